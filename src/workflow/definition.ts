@@ -1,0 +1,125 @@
+import * as z from "zod";
+import { type Document, dataDocument, type Library } from "./document.js";
+import { durationSchema, positiveDurationSchema } from "./duration.js";
+import { isObject, type Json, type JsonObject, own } from "./json.js";
+import { limitsSchema } from "./limits.js";
+
+/** A workflow and every document that it names. A run stores the one that it began with. */
+export interface Definition {
+  /** The file of the workflow itself. */
+  readonly entry: string;
+  readonly documents: Record<string, Json>;
+  /** The file that each name led to. */
+  readonly links: Record<string, string>;
+}
+
+const linkKey = (kind: string, name: string, from: string): string => `${kind} ${name} ${from}`;
+
+/** Wraps a library so that whatever is found through it is added to the definition. */
+export function pinning(entry: Document, library: Library): { definition: Definition; library: Library } {
+  const definition: Definition = { entry: entry.file, documents: { [entry.file]: entry.data ?? null }, links: {} };
+  const find: Library["find"] = async (kind, name, from) => {
+    const document = await library.find(kind, name, from);
+    if (document) {
+      definition.links[linkKey(kind, name, from)] = document.file;
+      definition.documents[document.file] = document.data ?? null;
+    }
+    return document;
+  };
+  return { definition, library: { find, names: (kind, from) => library.names(kind, from) } };
+}
+
+/** The documents of a stored definition, whatever has happened to their files since. */
+export function pinned({ entry, documents, links }: Definition): { entry: Document; library: Library } {
+  const open = (file: string): Document => dataDocument(file, own(documents, file));
+  const find: Library["find"] = async (kind, name, from) => {
+    const file = own(links, linkKey(kind, name, from));
+    return file === undefined ? undefined : open(file);
+  };
+  return { entry: open(entry), library: { find, names: async () => [] } };
+}
+
+/** Documents are JSON before any schema sees them, so these two need not look inside. */
+export const jsonSchema = z.custom<Json>((value) => value !== undefined, "is missing\nAdd it.");
+export const mapSchema = z
+  .custom<JsonObject>(isObject, "must be a map\nWrite its keys on the lines below, indented.")
+  .meta({ type: "object" });
+
+const IDENTIFIER_HELP =
+  "Use letters, digits and _, and do not start with a digit: expressions must be able to name it.";
+const RESERVED = "true false null in __proto__ constructor prototype".split(" ");
+
+export function nameFault(name: string): string | undefined {
+  if (!/^[A-Za-z_]\w*$/.test(name)) return IDENTIFIER_HELP;
+  return RESERVED.includes(name) ? "Expressions reserve this word. Choose another." : undefined;
+}
+
+export const textSchema = z.string().regex(/\S/, "cannot be blank\nFill it in, or remove the key.");
+export const conditionSchema = z.union([textSchema, z.boolean()]);
+export const modelSchema = textSchema.describe("A model, as provider/name.");
+export const schemaSchema = z.union([textSchema, mapSchema]);
+
+export type After = string | readonly After[] | { readonly any: readonly After[] };
+
+const afterSchema: z.ZodType<After> = z.lazy(() =>
+  z.union([textSchema, z.array(afterSchema).min(1), z.strictObject({ any: z.array(afterSchema).min(1) })]),
+);
+
+const retrySchema = z.strictObject({
+  times: z.int().nonnegative().describe("How many more attempts may follow the first."),
+  delay: durationSchema.prefault("1s").describe("The wait before the first of them."),
+  backoff: z.number().min(1).default(2).describe("What each later wait is multiplied by."),
+});
+
+export type Retry = z.output<typeof retrySchema>;
+
+/** The keys that every kind of step has. */
+export const stepKeys = {
+  description: z.string().optional().describe("What the step is for."),
+  after: afterSchema.optional().describe("Runs only if this holds: `x`, `x.outcome`, a list (all) or `{any: […]}`."),
+  if: conditionSchema.optional().describe("An expression. The step is skipped when it is false."),
+  again: z
+    .union([textSchema, z.array(textSchema).min(1)])
+    .optional()
+    .describe("Runs this step and all that need it afresh when `x.outcome` (or `x`, or one of a list) happens."),
+  set: mapSchema.optional().describe("State keys to write when the step ends. Its expressions see `result`."),
+  retry: z
+    .union([
+      z
+        .int()
+        .nonnegative()
+        .transform((times) => retrySchema.parse({ times })),
+      retrySchema,
+    ])
+    .optional()
+    .describe("More attempts after a thrown error: a count, or `{times, delay, backoff}`."),
+  timeout: positiveDurationSchema.optional().describe("The most active time for one attempt. Waiting does not count."),
+  idempotent: z
+    .boolean()
+    .optional()
+    .describe("Its code may run again, with the same key, when its outcome is unknown."),
+  on_error: z.enum(["fail", "continue"]).optional().describe("`continue` lets the block go on if this step fails."),
+};
+
+export type StepKeys = z.output<z.ZodObject<typeof stepKeys>>;
+
+/** The keys of a step that holds a block. */
+export const blockKeys = {
+  steps: mapSchema.describe("The steps of the block, by name."),
+  output: jsonSchema.optional().describe("The block's result. Default: that of its last step that ran."),
+};
+
+export const workflowSchema = z.strictObject({
+  $schema: z.string().optional().describe("For editors: where the JSON Schema of this file is."),
+  name: textSchema.optional().describe("What `holdfast run` and `workflow` steps call it. Default: the file's name."),
+  description: z.string().optional().describe("What the workflow is for."),
+  inputs: mapSchema.optional().describe("Each input's type name or JSON Schema. One with no default is required."),
+  state: mapSchema.optional().describe("The initial values of state keys. They may read `inputs`."),
+  functions: textSchema.optional().describe("The module of user code, relative to this file. Default: tools.ts."),
+  agents: mapSchema.optional().describe("Agents, by name."),
+  model: modelSchema.optional(),
+  limits: limitsSchema.omit({ definition: true }).optional().describe("Limits for this workflow."),
+  ...blockKeys,
+});
+
+export type WorkflowKeys = z.output<typeof workflowSchema>;

@@ -1,0 +1,49 @@
+import type { Problem } from "./problem.js";
+
+interface Details {
+  readonly problems?: readonly Problem[];
+  readonly cause?: unknown;
+  readonly final?: boolean;
+  readonly path?: string | undefined;
+  readonly run?: string;
+}
+
+/** Every error that Holdfast raises. Branch on `code`; the message is for people. */
+export class HoldfastError extends Error {
+  override readonly name = "HoldfastError";
+  readonly code: string;
+  /** What the checker found, when a definition or its inputs were refused. */
+  readonly problems: readonly Problem[] | undefined;
+  /** Trying again cannot help or is not safe, so a step's `retry` passes it by. */
+  readonly final: boolean;
+  /** Where in a run it happened. */
+  readonly path: string | undefined;
+  /** The run that was under way when it happened. That run is not lost: resume it. */
+  readonly run: string | undefined;
+
+  constructor(code: string, message: string, details: Details = {}) {
+    super(message, details.cause === undefined ? undefined : { cause: details.cause });
+    this.code = code;
+    this.problems = details.problems;
+    this.final = details.final ?? false;
+    this.path = details.path;
+    this.run = details.run;
+  }
+}
+
+/** An error that stopped this process from driving a run, which is otherwise as it was. */
+export function aboutRun(run: string, error: unknown, preface = ""): HoldfastError {
+  const code = error instanceof HoldfastError ? error.code : "internal";
+  return new HoldfastError(code, preface + messageOf(error), { cause: error, run });
+}
+
+export function hasCode(error: unknown, code: string): boolean {
+  return typeof error === "object" && error !== null && "code" in error && error.code === code;
+}
+
+/** The text of anything that user code can throw. */
+export function messageOf(thrown: unknown): string {
+  if (typeof thrown !== "object" || thrown === null) return String(thrown);
+  if ("message" in thrown && typeof thrown.message === "string" && thrown.message !== "") return thrown.message;
+  return thrown instanceof Error ? thrown.name : process.getBuiltinModule("node:util").inspect(thrown);
+}

@@ -1,0 +1,131 @@
+import { HoldfastError } from "./errors.js";
+
+export type Json = null | boolean | number | string | readonly Json[] | JsonObject;
+export type JsonObject = { readonly [key: string]: Json };
+
+/** The way to a value inside a document: keys and list positions. */
+export type Trail = readonly (string | number)[];
+
+/** Deeper data than this is a reference cycle or an attack, and would overflow the stack of whatever reads it. */
+export const DEEPEST_VALUE = 256;
+
+export function isObject(value: Json | undefined): value is JsonObject;
+export function isObject(value: unknown): value is Record<string, unknown>;
+export function isObject(value: unknown): boolean {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+export function isList(value: Json | undefined): value is readonly Json[] {
+  return Array.isArray(value);
+}
+
+/** Reads a key that may come from a user, so `constructor` finds nothing. */
+export function own<T>(object: Readonly<Record<string, T>> | undefined, key: string): T | undefined {
+  return object !== undefined && Object.hasOwn(object, key) ? object[key] : undefined;
+}
+
+/** Writes a key that may come from a user, so `__proto__` is a key like any other. */
+export function put<T>(object: Record<string, T>, key: string, value: T): void {
+  if (key !== "__proto__") object[key] = value;
+  else Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true });
+}
+
+export function sameJson(left: Json | undefined, right: Json | undefined): boolean {
+  return left === right || process.getBuiltinModule("node:util").isDeepStrictEqual(left, right);
+}
+
+export function trailText(root: string, trail: Trail): string {
+  return trail.reduce<string>((text, key) => {
+    if (typeof key === "number") return `${text}[${key}]`;
+    return text === "" ? key : `${text}.${key}`;
+  }, root);
+}
+
+/** A value as it is inserted into text: objects as JSON, null as nothing. */
+export function asText(value: Json): string {
+  if (typeof value === "string") return value;
+  return value === null ? "" : JSON.stringify(value);
+}
+
+export function clip(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length - 1)}…` : text;
+}
+
+/** A value as an error message quotes it. */
+export function describe(value: Json | undefined): string {
+  if (isList(value)) return "a list";
+  if (isObject(value)) return "an object";
+  return value === undefined ? "nothing" : clip(JSON.stringify(value), 60);
+}
+
+interface CopyOptions {
+  /** The most bytes that the value may take. */
+  readonly limit?: number;
+  /** Gives a JSON form to values that have none. */
+  readonly convert?: (value: unknown) => unknown;
+}
+
+/**
+ * Copies a value into the form that it will have after a restart, so nothing can tell a fresh result from a recorded
+ * one. `name` is what an error calls the value.
+ */
+export function toJson(value: unknown, name: string, { limit = Infinity, convert }: CopyOptions = {}): Json {
+  const trail: (string | number)[] = [];
+  let room = limit;
+
+  const refuse = (found: string): never => {
+    const place = trailText(name, trail.slice(0, 12));
+    throw new HoldfastError("not_json", `${place} is ${found}, which JSON cannot hold. Use plain data.`, {
+      final: true,
+    });
+  };
+
+  const copy = (value: unknown): Json => {
+    room -= typeof value === "string" ? Buffer.byteLength(value) + 3 : 4;
+    if (room < 0) {
+      const message = `${name} is larger than limits.value (${limit} bytes). Pass a reference to it, or raise the limit.`;
+      throw new HoldfastError("limit_value", message, { final: true });
+    }
+    if (typeof value === "string" || typeof value === "boolean") return value;
+    // Adding zero turns -0, which JSON cannot tell from 0, into 0.
+    if (typeof value === "number") return Number.isFinite(value) ? value + 0 : refuse(String(value));
+    if (value === null || value === undefined) return null;
+    if (trail.length > DEEPEST_VALUE) return refuse(`circular, or nested more than ${DEEPEST_VALUE} deep`);
+    if (Array.isArray(value)) return Array.from(value, (item, index) => within(index, item));
+    if (isPlain(value)) return copyFields(value);
+    if (value instanceof Date) return Number.isNaN(value.getTime()) ? refuse("an invalid Date") : value.toISOString();
+    const converted = convert ? convert(value) : value;
+    if (converted !== value) return copy(converted);
+    return refuse(`a ${typeof value === "object" ? (value.constructor?.name ?? "class instance") : typeof value}`);
+  };
+
+  const within = (key: string | number, value: unknown): Json => {
+    trail.push(key);
+    const result = copy(value);
+    trail.pop();
+    return result;
+  };
+
+  const copyFields = (object: Record<string, unknown>): JsonObject => {
+    const result: Record<string, Json> = {};
+    for (const key of Object.keys(object)) {
+      const field = object[key];
+      room -= key.length + 3;
+      if (field !== undefined) put(result, key, within(key, field));
+    }
+    return result;
+  };
+
+  return copy(value);
+}
+
+/** A copy that user code may change without changing the run. */
+export function copyOf<T>(value: T): T {
+  return toJson(value, "the value") as T;
+}
+
+function isPlain(value: unknown): value is Record<string, unknown> {
+  if (typeof value !== "object") return false;
+  const prototype: unknown = Object.getPrototypeOf(value);
+  return prototype === Object.prototype || prototype === null || Object.getPrototypeOf(prototype) === null;
+}

@@ -1,0 +1,71 @@
+import * as z from "zod";
+import { conditionSchema, jsonSchema, mapSchema, textSchema } from "./definition.js";
+import { positiveDurationSchema } from "./duration.js";
+import type { Trail } from "./json.js";
+import type { Reporter } from "./reporter.js";
+import { suggest } from "./suggest.js";
+
+export const answerSchema = z.strictObject({
+  action: z.string().optional().describe("One of the question's actions."),
+  text: z.string().optional().describe("A reason, feedback, or the answer to a free-text question."),
+  value: jsonSchema.optional().describe("Data, for an `ask` with a schema or an unknown outcome that is `done`."),
+  args: mapSchema.optional().describe("Changes to the arguments of a gated call."),
+});
+
+export type Answer = z.output<typeof answerSchema>;
+
+/** Who may answer a question, and until when. `ask` steps and `wait` gates share these keys. */
+export const policyKeys = {
+  timeout: positiveDurationSchema.optional().describe("How long the question stays open."),
+  default: z
+    .union([textSchema, answerSchema])
+    .optional()
+    .describe("The action, or the whole answer, to assume at the deadline. Without it the outcome is `expired`."),
+  approvers: z.array(textSchema).min(1).optional().describe("The names or roles that may answer. Default: anyone."),
+  quorum: z
+    .int()
+    .positive()
+    .optional()
+    .describe("How many distinct people must approve. Any other action decides at once."),
+};
+
+export type Policy = z.output<z.ZodObject<typeof policyKeys>>;
+
+export const APPROVAL = ["approve", "reject"];
+
+export function defaultAnswer(policy: Policy, actions: readonly string[]): Answer | undefined {
+  if (typeof policy.default !== "string") return policy.default;
+  return actions.length > 0 ? { action: policy.default } : { text: policy.default };
+}
+
+export function checkPolicy(policy: Policy, actions: readonly string[], at: Trail, reporter: Reporter): void {
+  const fallback = defaultAnswer(policy, actions);
+  if (fallback && policy.timeout === undefined) {
+    reporter.error(
+      "bad_policy",
+      [...at, "default"],
+      "A default applies at the deadline, and there is none.",
+      'Add "timeout".',
+    );
+  }
+  if (fallback && actions.length > 0 && !actions.includes(fallback.action ?? "")) {
+    const message = `The default, "${fallback.action ?? ""}", is not an action of this question.`;
+    reporter.error("unknown_outcome", [...at, "default"], message, suggest(fallback.action ?? "", actions));
+  }
+  if ((policy.quorum ?? 1) > 1 && !actions.includes("approve")) {
+    const message = 'A quorum counts "approve" answers, and this question has no such action.';
+    reporter.error("bad_policy", [...at, "quorum"], message, 'Name the action that needs agreement "approve".');
+  }
+}
+
+export const waitSchema = z
+  .union([
+    z.boolean(),
+    z.strictObject({
+      when: conditionSchema.optional().describe("An expression over `args`. Default: always."),
+      ...policyKeys,
+    }),
+  ])
+  .describe("Makes the call wait for approval: `true`, or a `when` and a policy.");
+
+export type WaitKeys = z.output<typeof waitSchema>;

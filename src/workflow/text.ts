@@ -1,0 +1,12 @@
+import { HoldfastError } from "./errors.js";
+
+/** A file's bytes as text, without a byte-order mark. `name` is what an error calls the file. */
+export function decodeText(bytes: Uint8Array, name: string): string {
+  try {
+    const text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+    if (!text.includes("\0")) return text;
+  } catch {
+    // Refused below, together with the UTF-16 that happens to decode.
+  }
+  throw new HoldfastError("bad_encoding", `${name} is not UTF-8 text. Save it with the UTF-8 encoding.`);
+}
