@@ -1,0 +1,31 @@
+/** Where a run gets the time. Leases do not use it: they are about real processes. */
+export interface Clock {
+  /** Milliseconds since 1970. */
+  now(): number;
+  /** Calls back at or after `time`. The result cancels it. */
+  at(time: number, callback: () => void): () => void;
+  /** A run sits out a timer that is at most this far off, and parks for a later one. Default: a minute. */
+  readonly patience?: number;
+}
+
+export const DEFAULT_PATIENCE = 60_000;
+
+/** `setTimeout` fires at once when given more than 24.8 days, and drifts from the wall clock when a machine sleeps. */
+const LONGEST_HOP = 60_000;
+
+export const systemClock: Clock = {
+  now: Date.now,
+  at(time, callback) {
+    const hop = (): NodeJS.Timeout => setTimeout(arrive, Math.max(0, Math.min(time - Date.now(), LONGEST_HOP)));
+    const arrive = (): void => {
+      if (Date.now() >= time) callback();
+      else timer = hop();
+    };
+    let timer = hop();
+    return () => clearTimeout(timer);
+  },
+};
+
+export function isoTime(time: number): string {
+  return new Date(time).toISOString();
+}

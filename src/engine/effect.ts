@@ -1,0 +1,168 @@
+import { HoldfastError } from "../workflow/errors.js";
+import type { Json } from "../workflow/json.js";
+import type { StateWrite } from "./entries.js";
+import { errorOf, failedAt, HALTED } from "./failure.js";
+import type { Frame } from "./frame.js";
+import { ask } from "./question.js";
+import type { Usage } from "./run.js";
+import type { Scope, Stop } from "./scope.js";
+
+/** Something that leaves the process. A path holds at most one. */
+export interface Effect {
+  readonly kind: "tool" | "model";
+  readonly name: string;
+  /** What is recorded of the request. */
+  readonly input?: Json | undefined;
+  /** It is safe to perform again when its outcome is unknown. */
+  readonly idempotent: boolean;
+  /** The caller goes on from a failure, so a recorded one must stand for good. */
+  readonly handled?: boolean;
+  perform(flight: Flight): Performed | Promise<Performed>;
+}
+
+export interface Performed {
+  readonly output: Json;
+  readonly usage?: Usage | undefined;
+  readonly set?: StateWrite | undefined;
+}
+
+/** An effect while it is being performed. */
+export class Flight {
+  // Most effects never look at their signal, and a controller costs more than the rest of the bookkeeping.
+  #controller: AbortController | undefined;
+
+  get signal(): AbortSignal {
+    this.#controller ??= new AbortController();
+    return this.#controller.signal;
+  }
+
+  abort(reason: Error): void {
+    this.#controller ??= new AbortController();
+    this.#controller.abort(reason);
+  }
+}
+
+/** The output of the effect at this path, if it has one. Throws its failure, if that stands. */
+export function recorded(scope: Scope): { readonly output: Json } | undefined {
+  const record = scope.execution.journal.effects.get(scope.path);
+  if (record?.entry.type === "effect.finished") return record.entry;
+  if (record?.entry.type === "effect.failed" && (record.entry.handled || record.seq > scope.since))
+    throw errorOf(record.entry);
+  return undefined;
+}
+
+/** Records that the effect at this path failed without being tried, and gives the error to throw. */
+export function refuse(scope: Scope, thrown: unknown, handled: boolean): HoldfastError {
+  const failed = { ...failedAt(scope.path, thrown), handled: handled || undefined };
+  scope.execution.record({
+    type: "effect.failed",
+    path: scope.path,
+    ...failed,
+    uncertain: isUncertain(scope) || undefined,
+  });
+  return errorOf(failed);
+}
+
+function isUncertain({ execution, path }: Scope): boolean {
+  const entry = execution.journal.effects.get(path)?.entry;
+  return entry?.type === "effect.started" || (entry?.type === "effect.failed" && entry.uncertain === true);
+}
+
+/**
+ * The one way out of a run. The start is committed before the effect begins, with every result that led to it; a
+ * successful effect is never performed again; and one that may or may not have happened is repeated only if that is safe
+ * or a person says so.
+ */
+export async function effect(frame: Frame, effect: Effect): Promise<Json> {
+  const { execution, path, watchers } = frame;
+  const known =
+    recorded(frame) ?? (!effect.idempotent && isUncertain(frame) ? await askOutcome(frame, effect) : undefined);
+  if (known) return known.output;
+
+  let entered = 0;
+  try {
+    for (const watcher of watchers) {
+      const turn = watcher.enter();
+      entered++;
+      if (turn) await turn;
+    }
+    if (execution.leaving) await execution.holdBack(frame);
+    frame.throwIfStopped();
+    execution.record({ type: "effect.started", path, kind: effect.kind, name: effect.name, input: effect.input });
+    execution.begin();
+    try {
+      await execution.committed();
+      if (frame.stopped) {
+        execution.record({ type: "effect.abandoned", path });
+        throw HALTED;
+      }
+      const flight = new Flight();
+      try {
+        const outcome = effect.perform(flight);
+        const { output, usage, set } =
+          outcome instanceof Promise ? await unlessAborted(outcome, flight, frame, effect) : outcome;
+        execution.record({ type: "effect.finished", path, output, usage, set });
+        return output;
+      } catch (thrown) {
+        throw thrown === HALTED ? thrown : fail(frame, effect, thrown);
+      }
+    } finally {
+      execution.end();
+    }
+  } finally {
+    while (entered > 0) watchers[--entered]?.leave();
+  }
+}
+
+/** Thrown by an effect that cannot tell whether it happened, such as a write whose connection was cut. */
+export class Uncertain extends HoldfastError {}
+
+function fail({ execution, path }: Scope, effect: Effect, thrown: unknown): HoldfastError {
+  const uncertain = thrown instanceof Uncertain && !effect.idempotent;
+  const { error, final } = failedAt(path, thrown);
+  const failed = { error, final: uncertain || final, handled: (effect.handled && !uncertain) || undefined };
+  execution.record({ type: "effect.failed", path, ...failed, uncertain: uncertain || undefined });
+  return errorOf(failed);
+}
+
+/** Code that ignores its signal cannot be stopped, so an abort stops waiting for it. */
+function unlessAborted(outcome: Promise<Performed>, flight: Flight, scope: Scope, effect: Effect): Promise<Performed> {
+  return new Promise((resolve, reject) => {
+    const onStop = (stop: Stop): void => {
+      if (!stop.abort) return;
+      scope.unlisten(onStop);
+      stop.uncertain ||= !effect.idempotent;
+      const { error } = failedAt(scope.path, stop.abort);
+      const unsafe = !effect.idempotent || undefined;
+      scope.execution.record({ type: "effect.failed", path: scope.path, error, final: unsafe, uncertain: unsafe });
+      reject(HALTED);
+      flight.abort(stop.abort);
+    };
+    scope.listen(onStop);
+    const settle =
+      <T>(to: (value: T) => void) =>
+      (value: T): void => {
+        scope.unlisten(onStop);
+        to(value);
+      };
+    outcome.then(settle(resolve), settle(reject));
+  });
+}
+
+/** Gives the output if a person says that the call was done, and nothing if they say to retry it. */
+async function askOutcome(frame: Frame, effect: Effect): Promise<{ output: Json } | undefined> {
+  const { execution, path } = frame;
+  const decision = await ask(frame, `outcome@${execution.journal.effects.get(path)?.seq}`, () => ({
+    kind: "unknown-outcome",
+    question: { function: effect.name, args: effect.input ?? null },
+    actions: ["retry", "done", "fail"],
+    policy: {},
+  }));
+  if (decision.action === "retry") return undefined;
+  if (decision.action === "done") {
+    execution.record({ type: "effect.finished", path, output: decision.value ?? null });
+    return { output: decision.value ?? null };
+  }
+  const message = `${effect.name} was interrupted, and ${decision.by ?? "a person"} chose to fail it${decision.text ? `: ${decision.text}` : "."}`;
+  throw refuse(frame, new HoldfastError("unknown_outcome", message, { final: true }), effect.handled ?? false);
+}

@@ -1,0 +1,137 @@
+import type { Json, JsonObject } from "../workflow/json.js";
+import type { Decision, Failure, Question, Usage } from "./run.js";
+
+/** The models that a run was started with, so that a process with other settings continues it the same way. */
+export interface ModelChoice {
+  /** Beats whatever the workflow names. */
+  readonly override?: string | undefined;
+  /** For steps that name none. */
+  readonly fallback?: string | undefined;
+}
+
+export interface RunStarted {
+  readonly type: "run.started";
+  readonly workflow: string;
+  readonly inputs: JsonObject;
+  readonly startedAt: string;
+  readonly session?: string | undefined;
+  readonly user?: string | undefined;
+  readonly models: ModelChoice;
+}
+
+/** Values written to the state of the workflow at path `scope` (the run's own, if none). */
+export interface StateWrite {
+  readonly scope?: string | undefined;
+  readonly values: JsonObject;
+}
+
+/** A failure as it is recorded. */
+export interface Failed {
+  readonly error: Failure;
+  /** `retry` must pass it by. */
+  readonly final?: true | undefined;
+  /** The run went on from it, so it stands even when what encloses it is tried again. */
+  readonly handled?: true | undefined;
+}
+
+/** What the engine keeps with a question for whoever acts on its answer. */
+export interface Terms {
+  /** Names the check, in the run's program, that an answer's `value` or `args` must pass. */
+  readonly validator?: string | undefined;
+  /** A gated call's arguments before validation, if they differ from those shown. */
+  readonly input?: JsonObject | undefined;
+  /** The arguments that an answer may not edit. */
+  readonly fixed?: readonly string[] | undefined;
+}
+
+/**
+ * A fact about a run. Stored journals outlive releases: add types and optional fields, and change none.
+ * Fields that are undefined are not stored.
+ */
+export type Entry =
+  | RunStarted
+  | { readonly type: "run.waiting" }
+  | { readonly type: "run.recovered" }
+  /** A failed run goes on. Failures before this that were not handled no longer stand. */
+  | { readonly type: "run.resumed"; readonly models: ModelChoice }
+  | { readonly type: "run.completed"; readonly output: Json }
+  | { readonly type: "run.failed"; readonly error: Failure }
+  | { readonly type: "run.cancelled"; readonly by: string | null }
+  | { readonly type: "step.started"; readonly path: string; readonly kind: string }
+  | { readonly type: "step.skipped"; readonly path: string }
+  | {
+      readonly type: "step.finished";
+      readonly path: string;
+      /** Left out when it is the output of the effect at the same path. */
+      readonly output?: Json | undefined;
+      readonly expired?: true | undefined;
+      /** What `errors` holds for a step that succeeded in part. */
+      readonly errors?: JsonObject | undefined;
+      readonly set?: StateWrite | undefined;
+      /** The name under which `last` finds this result. */
+      readonly lineage?: string | undefined;
+    }
+  | ({ readonly type: "step.failed"; readonly path: string } & Failed)
+  /** Another attempt follows. Failures inside the step that were not handled no longer stand. */
+  | { readonly type: "step.retried"; readonly path: string; readonly error: Failure }
+  /** The active time that an attempt has used of its `timeout`. */
+  | { readonly type: "step.clocked"; readonly path: string; readonly spent: number }
+  /** The step at `path` fired `again`: in the block at `block`, `steps` and all that need them run afresh. */
+  | {
+      readonly type: "step.again";
+      readonly path: string;
+      readonly block: string;
+      readonly steps: readonly string[];
+      readonly feedback: string;
+    }
+  | {
+      readonly type: "effect.started";
+      readonly path: string;
+      readonly kind: string;
+      readonly name: string;
+      readonly input?: Json | undefined;
+    }
+  | {
+      readonly type: "effect.finished";
+      readonly path: string;
+      readonly output: Json;
+      readonly usage?: Usage | undefined;
+      readonly set?: StateWrite | undefined;
+    }
+  /** `uncertain`: it was cut off, so it may have happened. */
+  | ({ readonly type: "effect.failed"; readonly path: string; readonly uncertain?: true | undefined } & Failed)
+  /** Its block stopped between the commit of its start and the call, so it never began. */
+  | { readonly type: "effect.abandoned"; readonly path: string }
+  /** `key` tells apart the questions of one path. */
+  | {
+      readonly type: "question.raised";
+      readonly path: string;
+      readonly key: string;
+      readonly question: Question;
+      readonly terms?: Terms | undefined;
+    }
+  /** One approval towards a quorum. */
+  | { readonly type: "question.voted"; readonly path: string; readonly id: string; readonly decision: Decision }
+  | { readonly type: "question.answered"; readonly path: string; readonly id: string; readonly decision: Decision }
+  | { readonly type: "question.expired"; readonly path: string; readonly id: string }
+  | { readonly type: "question.withdrawn"; readonly path: string; readonly id: string }
+  | { readonly type: "timer.set"; readonly path: string; readonly key: string; readonly until: number }
+  | { readonly type: "timer.fired"; readonly path: string; readonly key: string }
+  | { readonly type: "warning"; readonly path: string; readonly code: string; readonly message: string };
+
+export type EntryOf<Type extends Entry["type"]> = Extract<Entry, { type: Type }>;
+
+/** What reaches a run from outside, through its inbox. Each becomes an entry when the holder reads it. */
+export type Message = EntryOf<"question.voted" | "question.answered" | "question.expired" | "run.cancelled">;
+
+/** Entries that were committed together. `seq` numbers the first of them; a run's entries count from 1. */
+export interface Batch {
+  readonly seq: number;
+  readonly at: number;
+  readonly entries: readonly Entry[];
+  /** Its stored size, once it has one. */
+  readonly bytes?: number;
+}
+
+/** An entry as listeners see it. */
+export type RunEvent = Entry & { readonly run: string; readonly seq: number; readonly at: string };

@@ -1,0 +1,300 @@
+import { HoldfastError } from "../workflow/errors.js";
+import { Alarms } from "./alarms.js";
+import { type Clock, DEFAULT_PATIENCE } from "./clock.js";
+import type { Batch, Entry } from "./entries.js";
+import { failedAt } from "./failure.js";
+import { Frame } from "./frame.js";
+import type { Journal } from "./journal.js";
+import { type Program, runWorkflow } from "./program.js";
+import type { Usage } from "./run.js";
+import type { Scope } from "./scope.js";
+import {
+  type Append,
+  type Appended,
+  hasEnded,
+  type Mail,
+  type NewRun,
+  type Notice,
+  type Store,
+  type Summary,
+} from "./store.js";
+
+export interface Services {
+  readonly store: Store;
+  readonly clock: Clock;
+  /** What is to be announced of entries that are about to be committed. */
+  notices(entries: readonly Entry[], journal: Journal): readonly Notice[];
+  /** Told of each batch once it is durable. */
+  committed(run: string, batch: Batch): void;
+}
+
+/** How a spell under a lease ended. */
+export type Rest =
+  /** The lease was given up. A run that is `parked` can go on from memory. */
+  | { readonly type: "released"; readonly summary: Summary; readonly at: number; readonly parked: boolean }
+  /** The run is not this process's: another took its lease, or had its id first. */
+  | { readonly type: "stale" | "exists" }
+  /** This process could not go on with it. The run is as it was last committed. */
+  | { readonly type: "dropped"; readonly error: unknown };
+
+/** Work with no effects in it waits for a commit once this many entries are pending. */
+const MOST_PENDING = 20_000;
+
+/**
+ * One run in the memory of one process. It batches the run's entries into commits, reads its inbox, and parks it when
+ * nothing is in flight.
+ *
+ * All code between effects runs in microtasks, and the store takes each batch from a fresh turn of the event loop. So if
+ * nothing is in flight at that moment, the run has truly gone as far as it can. Any other await must go through `busy`.
+ */
+export class Execution {
+  readonly clock: Clock;
+  readonly alarms: Alarms;
+  /** Wakes whoever waits for each open question. */
+  readonly awaited = new Map<string, () => void>();
+  /** No effect starts any more, and the lease is released when those in flight have finished. */
+  leaving = false;
+  /** True while a commit that would release the lease is under way. */
+  releasing = false;
+  epoch = 0;
+  /** The stored size of its journal. */
+  bytes = 0;
+  /** For a new run: settles with its first commit, whether or not that created it. */
+  created: Promise<unknown> | undefined;
+  #root: Frame | undefined;
+  #create: NewRun | undefined;
+  #pending: Entry[] = [];
+  #busy = 0;
+  #read = 0;
+  #storedUsage: Usage | undefined;
+  #held = false;
+  #queued = false;
+  #dirty = false;
+  #heldBack = false;
+  #obstacle: unknown;
+  #cancelled: Entry | undefined;
+  #nextCommit: { readonly promise: Promise<void>; readonly resolve: () => void } | undefined;
+  #onRest: (rest: Rest) => void = () => {};
+
+  constructor(
+    readonly id: string,
+    readonly journal: Journal,
+    /** Missing only for a run that is to end without taking another step. */
+    private readonly program: Program | undefined,
+    private readonly services: Services,
+  ) {
+    this.clock = services.clock;
+    this.alarms = new Alarms(this.clock, () => this.flush());
+  }
+
+  /** Drives the run under a lease that the caller has just taken, or that `create` will take. */
+  drive(epoch: number, mail: readonly Mail[], onRest: (rest: Rest) => void, create?: NewRun): void {
+    Object.assign(this, { epoch, releasing: false });
+    this.#held = true;
+    this.#onRest = onRest;
+    this.#create = create;
+    this.alarms.turn(true);
+    this.#receive(mail);
+    if (this.program && !this.#root && !hasEnded(this.journal.status)) void this.#run(this.program);
+    this.flush();
+  }
+
+  /** Adds an entry to the journal, and gives its number. It is durable with the next commit. */
+  record(entry: Entry): number {
+    this.journal.apply(entry);
+    this.#pending.push(entry);
+    this.flush();
+    return this.journal.seq;
+  }
+
+  /** Resolves once all that is recorded is durable. If that can never be, it never resolves. */
+  committed(): Promise<void> {
+    if (!this.#nextCommit) {
+      let resolve = (): void => {};
+      const promise = new Promise<void>((settle) => (resolve = settle));
+      this.#nextCommit = { promise, resolve };
+      this.flush();
+    }
+    return this.#nextCommit.promise;
+  }
+
+  begin(): void {
+    this.#busy++;
+  }
+
+  end(): void {
+    if (--this.#busy === 0) this.flush();
+  }
+
+  /** Awaits something that is no effect, such as an async validator, without the run parking under it. */
+  async busy<T>(work: T | Promise<T>): Promise<T> {
+    this.begin();
+    try {
+      return await work;
+    } finally {
+      this.end();
+    }
+  }
+
+  /** Gives a promise to wait for if so much is pending that a commit should go first. */
+  breathe(): Promise<void> | undefined {
+    return this.#pending.length < MOST_PENDING ? undefined : this.busy(this.committed());
+  }
+
+  /** Makes a write of the holder's own to the store, and reads the inbox after it. */
+  write(write: (store: Store) => Promise<unknown>): void {
+    const written = this.committed().then(() => write(this.services.store));
+    this.busy(written.then(() => this.committed())).catch((error: unknown) => this.#drop({ type: "dropped", error }));
+  }
+
+  /** Starts nothing more. Given an obstacle, whoever drives the run is told of it; the run itself stays as it is. */
+  leave(obstacle?: unknown): void {
+    this.leaving = true;
+    this.#obstacle ??= obstacle;
+    this.flush();
+  }
+
+  /** Where work waits that the next holder is to do. It ends only if its scope stops. */
+  holdBack(scope: Scope): Promise<void> {
+    this.#heldBack = true;
+    return scope.wait(() => () => {});
+  }
+
+  /** Commits what is pending and reads the inbox. */
+  flush(): void {
+    this.#dirty = true;
+    if (this.#queued || !this.#held) return;
+    this.#queued = true;
+    const commit = this.#commit();
+    if (this.#create) this.created = commit;
+  }
+
+  async #commit(): Promise<void> {
+    let taken: Append | undefined;
+    let waiting: { resolve(): void } | undefined;
+    try {
+      const result = await this.services.store.append(() => {
+        taken = this.#take();
+        [waiting, this.#nextCommit, this.#dirty] = [this.#nextCommit, undefined, false];
+        return taken;
+      });
+      this.#queued = false;
+      if (taken) this.#settle(taken, result);
+      if (this.#held) waiting?.resolve();
+    } catch (error) {
+      this.#drop({ type: "dropped", error });
+    }
+  }
+
+  #take(): Append {
+    const { journal } = this;
+    const at = this.clock.now();
+    const release = this.#busy === 0 ? this.#parking(at) : undefined;
+    const status = release && !hasEnded(journal.status) && !this.#heldBack ? "waiting" : journal.status;
+    if (status === "waiting" && this.#pending.length > 0) this.record({ type: "run.waiting" });
+    const { output, error, usage } = journal;
+    const summary = release || usage !== this.#storedUsage ? { status, output, error, usage } : undefined;
+    const entries = this.#pending;
+    const append = {
+      run: this.id,
+      epoch: this.epoch,
+      seq: journal.seq - entries.length + 1,
+      at,
+      entries,
+      read: this.#read,
+    };
+    const create = this.#create;
+    [this.#pending, this.#create, this.#storedUsage, this.releasing] = [[], undefined, usage, release !== undefined];
+    // Nothing may happen to a run that could be another's by the time that this commit returns.
+    if (release) this.alarms.turn(false);
+    return { ...append, create, notices: this.services.notices(entries, journal), summary, release };
+  }
+
+  /** With nothing in flight: when the run is next due if it is to release its lease, or undefined if it is to stay. */
+  #parking(now: number): Append["release"] {
+    if (hasEnded(this.journal.status)) return { wakeAt: null };
+    if (this.#heldBack) return { wakeAt: 0 };
+    const next = this.alarms.next();
+    if (!this.leaving && next.any <= now) this.alarms.ring();
+    if (!this.leaving && (next.any <= now || next.work <= now + (this.clock.patience ?? DEFAULT_PATIENCE)))
+      return undefined;
+    if (this.journal.open.size > this.awaited.size) this.#withdrawUnawaited();
+    return { wakeAt: next.any === Infinity ? null : next.any };
+  }
+
+  #settle(taken: Append, result: Appended): void {
+    this.releasing = false;
+    if (result.type !== "appended") {
+      this.#drop(result);
+      return;
+    }
+    this.bytes += result.bytes;
+    if (taken.entries.length > 0) this.services.committed(this.id, taken);
+    if (result.released && taken.summary) {
+      const parked = taken.summary.status === "waiting" && !this.leaving;
+      const error = this.#heldBack ? this.#obstacle : undefined;
+      this.#rest(
+        error ? { type: "dropped", error } : { type: "released", summary: taken.summary, at: taken.at, parked },
+      );
+      return;
+    }
+    if (taken.release) this.alarms.turn(true);
+    this.#receive(result.mail);
+    if (this.#dirty || taken.release) this.flush();
+  }
+
+  #receive(mail: readonly Mail[]): void {
+    for (const { number, message } of mail) {
+      if (number <= this.#read) continue;
+      this.#read = number;
+      if (message.type === "run.cancelled") this.#cancel(message);
+      else this.record(message);
+      if (message.type === "question.answered" || message.type === "question.expired") this.awaited.get(message.id)?.();
+    }
+  }
+
+  async #run({ plan, limits }: Program): Promise<void> {
+    const root = new Frame({ execution: this, limits }, "");
+    this.#root = root;
+    let ending: Entry;
+    try {
+      ending = { type: "run.completed", output: await runWorkflow(plan, this.journal.started.inputs, root) };
+    } catch (thrown) {
+      ending = { type: "run.failed", error: failedAt("", thrown).error };
+    }
+    this.conclude(this.#cancelled ?? ending);
+  }
+
+  #cancel(message: Entry): void {
+    this.#cancelled ??= message;
+    if (this.#root) this.#root.stop({ abort: new HoldfastError("cancelled", "The run was cancelled.") });
+    else this.conclude(message);
+  }
+
+  /** Ends the run with this entry, unless it has ended. */
+  conclude(ending: Entry): void {
+    if (hasEnded(this.journal.status)) return;
+    this.#withdrawUnawaited();
+    this.record(ending);
+  }
+
+  #withdrawUnawaited(): void {
+    for (const { question } of this.journal.open) {
+      if (!this.awaited.has(question.id))
+        this.record({ type: "question.withdrawn", path: question.path, id: question.id });
+    }
+  }
+
+  /** Forgets the run. Its calls in flight are told to stop, and nothing that they still record is stored. */
+  #drop(rest: Rest): void {
+    if (!this.#held) return;
+    this.#rest(rest);
+    this.#root?.stop({ abort: new HoldfastError("lease_lost", "This process no longer drives the run.") });
+  }
+
+  #rest(rest: Rest): void {
+    this.#held = false;
+    this.alarms.turn(false);
+    this.#onRest(rest);
+  }
+}

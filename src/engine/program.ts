@@ -1,0 +1,35 @@
+import type { Definition } from "../workflow/definition.js";
+import { isObject, type Json, type JsonObject } from "../workflow/json.js";
+import type { Limits } from "../workflow/limits.js";
+import type { Plan } from "../workflow/plan.js";
+import type { Answer } from "../workflow/policy.js";
+import type { Frame, StepRun } from "./frame.js";
+import { runBlock } from "./scheduler.js";
+import type { StoredQuestion } from "./store.js";
+
+/** Says what is wrong with an answer's `value` or `args`, if anything. */
+export type Validator = (answer: Answer, question: StoredQuestion) => Promise<string | undefined>;
+
+/** A plan, bound to the user code and the models of this process. */
+export interface Program {
+  readonly definition: Definition;
+  readonly hash: string;
+  readonly plan: Plan<StepRun>;
+  /** The project's limits. A workflow's own go over them. */
+  readonly limits: Limits;
+  readonly validators: ReadonlyMap<string, Validator>;
+}
+
+/** Runs a workflow beneath `parent`. It has its own inputs and state, and sees none of the steps around it. */
+export function runWorkflow(plan: Plan<StepRun>, inputs: JsonObject, parent: Frame): Promise<Json> {
+  const frame = parent.child("");
+  const { id, journal } = frame.execution;
+  const { startedAt, session = null, user = null } = journal.started;
+  const limits = { ...frame.limits, ...plan.limits };
+  frame.neighbours = undefined;
+  frame.variables = { inputs, feedback: "", run: { id, started_at: startedAt, session, user } };
+  frame.workflow = { path: frame.path, limits, initialState: {} };
+  const state = plan.state.evaluate(frame);
+  if (isObject(state)) frame.workflow = { ...frame.workflow, initialState: state };
+  return runBlock(plan.block, frame);
+}

@@ -1,0 +1,208 @@
+import type { Definition } from "../workflow/definition.js";
+import type { Json } from "../workflow/json.js";
+import type { Batch, Message, Terms } from "./entries.js";
+import type { Decision, Failure, Question, RunStatus, Usage } from "./run.js";
+
+/**
+ * Where runs live. An open store is also a lease holder: it keeps its own leases alive until it is closed.
+ *
+ * Each write is atomic, and durable when its promise resolves. Writes are applied in the order of their calls, and those
+ * made in one turn of the event loop share a commit.
+ */
+export interface Store {
+  /** Where it is, for messages. It holds no password. */
+  readonly location: string;
+
+  /**
+   * Adds to a run's journal, if the lease is still this store's. `take` is called once, at the last moment before the
+   * commit and from a fresh turn of the event loop, so it holds all that the run had to say.
+   */
+  append(take: () => Append): Promise<Appended>;
+  /** Takes a run's lease, unless a live holder has it or the run has nothing to do. */
+  claim(claim: Claim): Promise<Claimed>;
+  /** Gives up a lease and leaves the run in `status` and due, for a holder that cannot go on with it. */
+  release(run: string, epoch: number, status: RunStatus): Promise<void>;
+  /** Changes an open question by compare-and-set, and posts the message to its run. False if it lost. */
+  decide(decision: Decide): Promise<boolean>;
+  /** Posts a message to a run that has not ended. False if it has. */
+  post(run: string, message: Message): Promise<boolean>;
+
+  run(id: string): Promise<StoredRun | undefined>;
+  /** Newest first. */
+  runs(filter: RunFilter): Promise<StoredRun[]>;
+  /** The batches that hold entries numbered above `after`: the first `limit` of them, or all. */
+  journal(run: string, after: number, limit?: number): Promise<Batch[]>;
+  definition(hash: string): Promise<Definition | undefined>;
+  question(id: string): Promise<StoredQuestion | undefined>;
+  /** Open questions, oldest first. */
+  questions(filter: QuestionFilter): Promise<Question[]>;
+  /** The runs held by this store that have unread messages. */
+  unread(): Promise<string[]>;
+  /** Runs that need a holder: theirs has died, a message waits, or a timer falls due by `now`. Longest due first. */
+  due(now: number, limit: number): Promise<string[]>;
+
+  /** Keeps a signal that came before its question. */
+  keepSignal(signal: Signal): Promise<void>;
+  /** The kept signals of a correlation, oldest first. */
+  signals(correlation: string): Promise<Signal[]>;
+
+  /** Takes notices that are due by `now`, oldest first, and makes them due again at `until` in case the taker dies. */
+  takeNotices(take: TakeNotices): Promise<StoredNotice[]>;
+  /** Removes a notice, or makes it due again at `retryAt`. */
+  settleNotice(id: number, retryAt: number | undefined): Promise<void>;
+
+  close(): Promise<void>;
+}
+
+/** The part of a run that listings show. It is derived from the journal and written with it. */
+export interface Summary {
+  readonly status: RunStatus;
+  readonly output: Json;
+  readonly error: Failure | null;
+  readonly usage: Usage;
+}
+
+export interface NewRun {
+  readonly workflow: string;
+  readonly hash: string;
+  readonly definition: Definition;
+  readonly session: string | undefined;
+  readonly user: string | undefined;
+}
+
+/** The store opens a question for each `question.raised` among the entries, and closes each that is withdrawn. */
+export interface Append extends Batch {
+  readonly run: string;
+  readonly epoch: number;
+  /** Creates the run, held by this store at epoch 1, unless its id is taken. */
+  readonly create: NewRun | undefined;
+  /** Messages numbered up to this are in the journal now, and leave the inbox. */
+  readonly read: number;
+  /** Go into the outbox, due at once. */
+  readonly notices: readonly Notice[];
+  /** Given when it has changed, and with every release. */
+  readonly summary: Summary | undefined;
+  /**
+   * Also gives up the lease, if the inbox is then empty or the run has ended. The run is next due at `wakeAt`.
+   * A run that keeps its lease stays `running`.
+   */
+  readonly release: { readonly wakeAt: number | null } | undefined;
+}
+
+export interface Mail {
+  /** Counts from 1 within a run. */
+  readonly number: number;
+  readonly message: Message;
+}
+
+export type Appended =
+  | { readonly type: "appended"; readonly released: boolean; readonly bytes: number; readonly mail: readonly Mail[] }
+  /** Nothing was written: another holder has taken the run. */
+  | { readonly type: "stale" }
+  /** Nothing was written: the id is taken. */
+  | { readonly type: "exists" };
+
+export interface Claim {
+  readonly run: string;
+  /** The last entry that the caller already has. */
+  readonly after: number;
+  /** A waiting run is claimed if it falls due by this time. */
+  readonly horizon: number;
+  /** Claims a failed run too. */
+  readonly revive: boolean;
+}
+
+export type Claimed =
+  | {
+      readonly type: "claimed";
+      readonly epoch: number;
+      /** The hash of its definition. */
+      readonly hash: string;
+      /** Its last holder died without releasing it. */
+      readonly recovered: boolean;
+      /** Its status until now. A held run is `running`. */
+      readonly was: RunStatus;
+      readonly batches: readonly Batch[];
+      readonly mail: readonly Mail[];
+    }
+  | { readonly type: "held" }
+  | { readonly type: "idle" }
+  | { readonly type: "missing" };
+
+export type QuestionState = "open" | "answered" | "expired" | "withdrawn";
+
+export interface StoredQuestion {
+  readonly question: Question;
+  readonly terms: Terms;
+  readonly state: QuestionState;
+  /** Every accepted answer, in order. The last one decided it, if it is `answered`. */
+  readonly decisions: readonly Decision[];
+}
+
+export interface Decide {
+  readonly id: string;
+  /** How many decisions the caller saw. The change loses if there are more by now. Undefined wins over any. */
+  readonly seen: number | undefined;
+  readonly state: QuestionState;
+  /** Added to the question's decisions. */
+  readonly decision: Decision | undefined;
+  readonly message: Message;
+  /** The id of a kept signal that this uses up. The change loses if that has gone. */
+  readonly signal?: string | undefined;
+}
+
+export interface Signal {
+  readonly id: string;
+  readonly correlation: string;
+  readonly body: Json;
+}
+
+/** Something that one announcer is to deliver. */
+export interface Notice {
+  readonly announcer: string;
+  /** An announcer's notices on one subject are taken one at a time, in order. */
+  readonly subject: string;
+  readonly body: Json;
+}
+
+export interface StoredNotice extends Notice {
+  readonly id: number;
+  /** How often it has been taken, this time included. */
+  readonly attempts: number;
+}
+
+export interface TakeNotices {
+  readonly announcers: readonly string[];
+  readonly now: number;
+  readonly until: number;
+  readonly limit: number;
+}
+
+export interface StoredRun extends Summary {
+  readonly id: string;
+  readonly workflow: string;
+  readonly hash: string;
+  readonly startedAt: number;
+  readonly updatedAt: number;
+}
+
+export interface Page {
+  /** Default: all. */
+  readonly limit?: number | undefined;
+  /** The id of the last item of the page before. */
+  readonly after?: string | undefined;
+}
+
+export interface RunFilter extends Page {
+  readonly status?: RunStatus | undefined;
+  readonly workflow?: string | undefined;
+}
+
+export interface QuestionFilter extends Page {
+  readonly run?: string | undefined;
+  readonly correlation?: string | undefined;
+}
+
+export function hasEnded(status: RunStatus): boolean {
+  return status !== "running" && status !== "waiting";
+}

@@ -1,0 +1,52 @@
+import { readFileSync, readlinkSync } from "node:fs";
+import { hostname } from "node:os";
+import { randomId } from "../engine/ids.js";
+import { hasCode } from "../workflow/errors.js";
+
+/** How long a holder that has gone silent keeps its leases. */
+export const LEASE_PERIOD = 15_000;
+export const HEARTBEAT_INTERVAL = LEASE_PERIOD / 5;
+
+/** An open store, as other processes know it. One heartbeat keeps all of its leases alive. */
+export interface Holder {
+  readonly id: string;
+  /** Names the space in which `pid` means something. */
+  readonly host: string;
+  readonly pid: number;
+}
+
+let here: string | undefined;
+
+/** Containers can share a host name and still not see each other's processes, so on Linux the namespace counts too. */
+function thisHost(): string {
+  here ??= [
+    hostname(),
+    proc(() => readFileSync("/proc/sys/kernel/random/boot_id", "utf8").trim()),
+    proc(() => readlinkSync("/proc/self/ns/pid")),
+  ].join(" ");
+  return here;
+}
+
+function proc(read: () => string): string {
+  try {
+    return read();
+  } catch {
+    return "";
+  }
+}
+
+export function newHolder(): Holder {
+  return { id: randomId(), host: thisHost(), pid: process.pid };
+}
+
+/** True only if the holder's process is certainly gone, which can be known only on its own host. */
+export function hasDied({ host, pid }: Pick<Holder, "host" | "pid">): boolean {
+  if (host !== thisHost()) return false;
+  try {
+    process.kill(pid, 0);
+  } catch (error) {
+    return hasCode(error, "ESRCH");
+  }
+  // A killed process whose parent has not collected it still takes signals.
+  return /\) Z /.test(proc(() => readFileSync(`/proc/${pid}/stat`, "utf8")));
+}

@@ -1,0 +1,76 @@
+import { HoldfastError } from "../../workflow/errors.js";
+import type { Database } from "./driver.js";
+
+/** "Hold", in the header of the file. */
+const APPLICATION_ID = 0x486f6c64;
+
+/** Migration N brings a store from format N to N + 1. A released one is never edited. */
+const MIGRATIONS = [
+  `CREATE TABLE definitions (hash TEXT PRIMARY KEY, body TEXT NOT NULL);
+   CREATE TABLE holders (id TEXT PRIMARY KEY, host TEXT NOT NULL, pid INTEGER NOT NULL, expires_at INTEGER NOT NULL) WITHOUT ROWID;
+
+   -- mail counts the messages ever posted. wake_at is when a run with no holder next needs one.
+   CREATE TABLE runs (
+     key INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE,
+     holder TEXT, epoch INTEGER NOT NULL, mail INTEGER NOT NULL DEFAULT 0, wake_at INTEGER,
+     status TEXT NOT NULL, workflow TEXT NOT NULL, hash TEXT NOT NULL, session TEXT, user TEXT,
+     started_at INTEGER NOT NULL, updated_at INTEGER NOT NULL, usage TEXT, error TEXT, output TEXT);
+   CREATE INDEX runs_held ON runs (holder) WHERE holder IS NOT NULL;
+   CREATE INDEX runs_due ON runs (wake_at) WHERE wake_at IS NOT NULL;
+   CREATE INDEX runs_by_status ON runs (status);
+   CREATE INDEX runs_by_workflow ON runs (workflow);
+
+   -- One row for each commit of each run: a JSON list of entries, of which seq numbers the last.
+   CREATE TABLE journal (run INTEGER NOT NULL, seq INTEGER NOT NULL, at INTEGER NOT NULL, entries TEXT NOT NULL, PRIMARY KEY (run, seq));
+   CREATE TABLE inbox (run INTEGER NOT NULL, number INTEGER NOT NULL, message TEXT NOT NULL, PRIMARY KEY (run, number)) WITHOUT ROWID;
+
+   CREATE TABLE questions (
+     key INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, run INTEGER NOT NULL, state TEXT NOT NULL, correlation TEXT,
+     decisions TEXT NOT NULL DEFAULT '[]', question TEXT NOT NULL, terms TEXT NOT NULL);
+   CREATE INDEX questions_of_run ON questions (run);
+   CREATE INDEX questions_open ON questions (key) WHERE state = 'open';
+   CREATE INDEX questions_correlated ON questions (correlation) WHERE state = 'open' AND correlation IS NOT NULL;
+
+   CREATE TABLE signals (key INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, correlation TEXT NOT NULL, body TEXT NOT NULL);
+   CREATE INDEX signals_by_correlation ON signals (correlation);
+   CREATE TABLE outbox (
+     id INTEGER PRIMARY KEY AUTOINCREMENT, announcer TEXT NOT NULL, subject TEXT NOT NULL,
+     due_at INTEGER NOT NULL DEFAULT 0, attempts INTEGER NOT NULL DEFAULT 0, body TEXT NOT NULL);
+   CREATE INDEX outbox_due ON outbox (due_at);
+   CREATE INDEX outbox_by_subject ON outbox (subject, announcer);`,
+];
+
+export const FORMAT = MIGRATIONS.length;
+
+/** Brings a file to today's format. It changes nothing in one that is newer, or that is not a Holdfast store. */
+export function migrate(database: Database, location: string): void {
+  const current = formatOf(database, location) === FORMAT;
+  // Journal rows are a few hundred bytes to a few kilobytes. Small pages waste less around them, and commit faster.
+  database.exec("PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON");
+  if (current) return;
+  database.exec("BEGIN IMMEDIATE");
+  try {
+    for (const migration of MIGRATIONS.slice(formatOf(database, location))) database.exec(migration);
+    database.exec(`PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${FORMAT}; COMMIT`);
+  } finally {
+    if (database.isTransaction) database.exec("ROLLBACK");
+  }
+}
+
+function formatOf(database: Database, location: string): number {
+  const header =
+    "SELECT user_version AS format, application_id AS owner, (SELECT count(*) FROM sqlite_schema) AS objects";
+  const { format, owner, objects } = database
+    .prepare(`${header} FROM pragma_user_version, pragma_application_id`)
+    .get();
+  if (owner !== APPLICATION_ID && objects > 0) {
+    throw new HoldfastError("bad_store", `${location} is a database, but not a Holdfast store. Choose another path.`);
+  }
+  if (format > FORMAT) {
+    throw new HoldfastError(
+      "newer_store",
+      `${location} has format ${format}, and this Holdfast reads up to ${FORMAT}. Upgrade Holdfast.`,
+    );
+  }
+  return format;
+}
