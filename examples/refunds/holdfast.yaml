@@ -1,0 +1,2 @@
+# HOLDFAST_MODEL, in the environment or in .env, beats this script of replies.
+model: script/replies.yaml

@@ -1,0 +1,32 @@
+import { createEngine } from "../project/engine.js";
+import { HoldfastError } from "../workflow/errors.js";
+import { isError, type Problem } from "../workflow/problem.js";
+import type { Action } from "./commands.js";
+import { EXIT } from "./output.js";
+import { exportEnv } from "./session.js";
+
+export const check: Action = async (paths, _flags, output) => {
+  const problems = await findProblems(paths);
+  const errors = problems.filter(isError).length;
+  const count = (number: number, noun: string): string => `${number} ${noun}${number === 1 ? "" : "s"}`;
+  const total =
+    problems.length === 0
+      ? "No problems."
+      : `${count(errors, "error")}, ${count(problems.length - errors, "warning")}.`;
+  output.result({ ok: errors === 0, problems }, () =>
+    [...problems.map((problem) => output.problem(problem, process.stdout)), total].join("\n\n"),
+  );
+  return errors === 0 ? EXIT.done : EXIT.refused;
+};
+
+async function findProblems(paths: string[]): Promise<readonly Problem[]> {
+  try {
+    // Checking has no use for the project's store, which may be out of reach.
+    const engine = await createEngine({ store: ":memory:" });
+    exportEnv(engine);
+    return (await engine.check(...paths).finally(() => engine.close())).problems;
+  } catch (error) {
+    if (error instanceof HoldfastError && error.problems) return error.problems;
+    throw error;
+  }
+}

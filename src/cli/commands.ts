@@ -1,0 +1,104 @@
+import type { Output } from "./output.js";
+
+/** What a command does. It gives the exit code, or nothing for 0. `Flags` is what its options parse to. */
+export type Action<Flags = never> = (args: string[], flags: Flags, output: Output) => Promise<number | undefined>;
+
+export interface CommandSpec {
+  readonly usage: string;
+  readonly summary: string;
+  readonly options?: readonly (readonly [flags: string, description: string, repeats?: true])[];
+  readonly example: string;
+  /** A command's code loads when it runs, so `--help` loads none. */
+  readonly load?: () => Promise<Action>;
+  readonly commands?: readonly CommandSpec[];
+}
+
+const MODEL = ["--model <model>", "use this model for every step, as provider/name"] as const;
+const AS = ["--as <name>", "who you are, as a user or a role (default: your login name)"] as const;
+
+export const COMMANDS: readonly CommandSpec[] = [
+  {
+    usage: "init [dir]",
+    summary: "make a project that runs at once",
+    example: "holdfast init demo",
+    load: async () => (await import("./init.js")).init,
+  },
+  {
+    usage: "check [path...]",
+    summary: "find the mistakes in workflows, or in the whole project, without calling a model",
+    example: "holdfast check workflows/refunds.yaml",
+    load: async () => (await import("./check.js")).check,
+  },
+  {
+    usage: "run <workflow>",
+    summary: "run a workflow, by file or name, until it ends or waits",
+    options: [
+      ["-i, --input <key=value>", "an input, read as its declared type; key=@file reads a file", true],
+      ["--inputs <json>", "all inputs, as JSON, or @file for a JSON or YAML file"],
+      ["--id <id>", "the run's id; a run that has it is continued"],
+      ["--session <session>", "the session that the run belongs to"],
+      MODEL,
+      AS,
+    ],
+    example: "holdfast run refunds -i tickets=@tickets.json",
+    load: async () => (await import("./run.js")).run,
+  },
+  {
+    usage: "questions",
+    summary: "list the open questions",
+    options: [["--run <id>", "only those of this run"]],
+    example: "holdfast questions --json",
+    load: async () => (await import("./questions.js")).questions,
+  },
+  {
+    usage: "answer <id> [action]",
+    summary: "answer a question, and continue its run",
+    options: [
+      ["--text <text>", "a reason, feedback, or the answer to a free-text question"],
+      ["--value <json>", "data for an ask with a schema, or the result of a call that is done"],
+      ["--args <json>", "changes to the arguments of a gated call"],
+      AS,
+      MODEL,
+    ],
+    example: "holdfast answer q_5f0c1d2e3a4b5c6d7e8f approve --as finance",
+    load: async () => (await import("./answer.js")).answer,
+  },
+  {
+    usage: "resume [id]",
+    summary: "continue a run that was interrupted or has failed; with no id, all that are interrupted or due",
+    options: [MODEL, AS],
+    example: "holdfast resume",
+    load: async () => (await import("./resume.js")).resume,
+  },
+  {
+    usage: "runs",
+    summary: "list runs, newest first",
+    options: [
+      ["--status <status>", "running, waiting, completed, failed or cancelled"],
+      ["--workflow <name>", "only those of this workflow"],
+      ["--limit <n>", "how many (default: 100)"],
+      ["--after <id>", "the page after this run"],
+    ],
+    example: "holdfast runs --status waiting",
+    load: async () => (await import("./runs.js")).runs,
+  },
+  {
+    usage: "show <id>",
+    summary: "show what happened in a run",
+    example: "holdfast show order-1042",
+    load: async () => (await import("./show.js")).show,
+  },
+  {
+    usage: "cancel <id>",
+    summary: "stop a run, and withdraw its questions",
+    options: [AS],
+    example: "holdfast cancel order-1042",
+    load: async () => (await import("./cancel.js")).cancel,
+  },
+  {
+    usage: "graph <workflow>",
+    summary: "draw a workflow as a Mermaid flowchart",
+    example: "holdfast graph refunds > refunds.mmd",
+    load: async () => (await import("./graph.js")).graph,
+  },
+];

@@ -1,0 +1,47 @@
+import type { Question, Run } from "../engine/run.js";
+import { HoldfastError } from "../workflow/errors.js";
+import type { Answer } from "../workflow/policy.js";
+import { type Output, oneLine, safe } from "./output.js";
+import { prompt } from "./prompt.js";
+import { describeQuestion } from "./question-text.js";
+import { type SessionFlags, whoAmI } from "./session.js";
+import { parseData } from "./values.js";
+
+const WORTH_ANOTHER_TRY = ["bad_answer", "bad_usage", "not_approver"];
+
+/** Asks one question on the terminal, until an answer is accepted or the person leaves it. */
+export async function interview(
+  question: Question,
+  flags: SessionFlags,
+  output: Output,
+  send: (answer: Answer, by: string) => Promise<Run>,
+): Promise<Run | "later" | "quit"> {
+  output.note(`\n${describeQuestion(question, output, process.stderr).join("\n")}`);
+  for (;;) {
+    try {
+      const answer = await readAnswer(question);
+      if (typeof answer === "string") return answer;
+      const me = whoAmI(flags);
+      const by = question.approvers && flags.as === undefined ? await prompt(`Answer as (${me}): `) : me;
+      return by === undefined ? "quit" : await send(answer, by || me);
+    } catch (error) {
+      if (!(error instanceof HoldfastError)) throw error;
+      output.note(output.paint("red", safe(error.message)));
+      if (!WORTH_ANOTHER_TRY.includes(error.code)) return "later";
+    }
+  }
+}
+
+async function readAnswer({ kind, actions, schema }: Question): Promise<Answer | "later" | "quit"> {
+  const wanted = actions.length > 0 ? oneLine(actions.join(" / ")) : schema ? "Value, as JSON" : "Answer";
+  const typed = await prompt(`${wanted} (Enter leaves it for later): `);
+  if (!typed) return typed === undefined ? "quit" : "later";
+  if (actions.length === 0) return schema ? { value: await parseData(typed, "The value") } : { text: typed };
+
+  const action = actions.find((known) => known.toLowerCase() === typed.toLowerCase());
+  if (action === undefined) throw new HoldfastError("bad_answer", `Type one of: ${actions.join(", ")}.`);
+  const value = action === "done" || (kind === "ask" && schema) ? await prompt("Value, as JSON: ") : "";
+  const text = value === undefined || action === "approve" ? "" : await prompt("Reason or feedback (optional): ");
+  if (value === undefined || text === undefined) return "quit";
+  return { action, ...(text && { text }), ...(value && { value: await parseData(value, "The value") }) };
+}

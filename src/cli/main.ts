@@ -1,0 +1,48 @@
+#!/usr/bin/env node
+import { Command, CommanderError, Option } from "commander";
+import manifest from "../../package.json" with { type: "json" };
+import { COMMANDS, type CommandSpec } from "./commands.js";
+import { EXIT, Output } from "./output.js";
+
+const words = process.argv.slice(2);
+const output = new Output(words.includes("--json"));
+let exitCode: number = EXIT.done;
+
+function declare(parent: Command, { usage, summary, options = [], example, load, commands = [] }: CommandSpec): void {
+  const command = parent.command(usage).description(summary).addHelpText("after", `\nExample:\n  ${example}`);
+  for (const inner of commands) declare(command, inner);
+  if (!load) return;
+  for (const [flags, description, repeats] of options) {
+    const option = new Option(flags, description);
+    command.addOption(
+      repeats ? option.argParser((value: string, earlier: string[] = []) => [...earlier, value]) : option,
+    );
+  }
+  command.option("--json", "print one JSON value, and never prompt").action(async () => {
+    const action = await load();
+    exitCode = (await action(command.args, command.opts(), output)) ?? EXIT.done;
+  });
+}
+
+const program = new Command("holdfast")
+  .description("Runs LLM-agent workflows that outlive their process.")
+  .version(manifest.version)
+  .addHelpText(
+    "after",
+    "\nExample:\n  holdfast init demo && cd demo && holdfast run hello\n\nExit codes: 0 completed, 1 failed or cancelled, 2 refused, 3 waiting.",
+  )
+  .configureOutput({ outputError: () => {} })
+  .exitOverride();
+for (const spec of COMMANDS) declare(program, spec);
+
+// An error that user code throws outside any call ends the process as a crash would, and the run can be resumed.
+process.on("uncaughtException", (error) => void output.crash(error));
+
+try {
+  await program.parseAsync(words, { from: "user" });
+} catch (error) {
+  if (!(error instanceof CommanderError)) exitCode = output.refuse(error);
+  else if (error.code === "commander.help" && error.exitCode !== 0) exitCode = EXIT.refused;
+  else if (error.exitCode !== 0) exitCode = output.misuse(error.message.replace(/^error: /, ""));
+}
+await output.exit(exitCode);

@@ -1,0 +1,10 @@
+import type { Action } from "./commands.js";
+import { questionText } from "./question-text.js";
+import { withEngine } from "./session.js";
+
+export const questions: Action<{ run?: string }> = (_args, { run }, output) =>
+  withEngine({}, output, async (engine) => {
+    const open = run === undefined ? await engine.questions() : (await engine.get(run)).questions;
+    if (open.length === 0) output.note(`No open questions in ${await engine.location()}.`);
+    return output.result(open, () => open.map((question) => questionText(question, output)).join("\n\n") || undefined);
+  });

@@ -1,0 +1,44 @@
+import type { Run } from "../engine/run.js";
+import type { Engine } from "../project/engine.js";
+import { HoldfastError } from "../workflow/errors.js";
+import type { Action } from "./commands.js";
+import { converse, driveAndReport, exitCodeOf, report } from "./drive.js";
+import { EXIT, type Output } from "./output.js";
+import { withProgress } from "./progress.js";
+import { type SessionFlags, withEngine } from "./session.js";
+
+const AT_ONCE = 100;
+
+export const resume: Action<SessionFlags> = ([id], flags, output) =>
+  withEngine(flags, output, (engine) =>
+    id === undefined
+      ? resumeAll(engine, flags, output)
+      : driveAndReport(engine, flags, output, () => engine.resume(id)),
+  );
+
+async function resumeAll(engine: Engine, flags: SessionFlags, output: Output): Promise<number> {
+  const due = (await engine.due()).values();
+  const driven: Run[] = [];
+  const work = async (): Promise<void> => {
+    for (const id of due) driven.push(await resumeOne(engine, id));
+  };
+  await withProgress(engine, output, () => Promise.all(Array.from({ length: AT_ONCE }, work)));
+
+  const runs: Run[] = [];
+  for (const run of driven) runs.push(await converse(engine, run, flags, output));
+  if (runs.length === 0 && !output.json)
+    output.note(`No run in ${await engine.location()} is interrupted or due. To try a failed one again, give its id.`);
+  output.result(runs, () => runs.flatMap((run) => report(run, output) ?? []).join("\n") || undefined);
+  const codes = runs.map(exitCodeOf);
+  return [EXIT.failed, EXIT.waiting].find((code) => codes.includes(code)) ?? EXIT.done;
+}
+
+/** One run that cannot go on here must not keep the others from it. */
+async function resumeOne(engine: Engine, id: string): Promise<Run> {
+  try {
+    return await engine.resume(id, { failed: false });
+  } catch (error) {
+    if (!(error instanceof HoldfastError)) throw error;
+    return { ...(await engine.get(id)), error: { code: error.code, message: error.message } };
+  }
+}

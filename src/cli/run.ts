@@ -1,0 +1,70 @@
+import type { Engine } from "../project/engine.js";
+import { HoldfastError, hasCode } from "../workflow/errors.js";
+import { type Inputs, isRequired } from "../workflow/inputs.js";
+import { type Json, own, put } from "../workflow/json.js";
+import type { Action } from "./commands.js";
+import { driveAndReport } from "./drive.js";
+import { type Output, oneLine, safe } from "./output.js";
+import { prompt } from "./prompt.js";
+import { type SessionFlags, withEngine } from "./session.js";
+import { parseInput, parseMap } from "./values.js";
+
+interface Flags extends SessionFlags {
+  readonly input?: string[];
+  readonly inputs?: string;
+  readonly id?: string;
+  readonly session?: string;
+}
+
+export const run: Action<Flags> = ([workflow = ""], flags, output) =>
+  withEngine(flags, output, async (engine) => {
+    const { id, session } = flags;
+    const { inputs: declared, warnings } = await engine.describe(workflow, { id });
+    if (!output.json) for (const warning of warnings) output.note(output.problem(warning));
+    const { value: limit } = engine.project.limits;
+    const inputs = await readInputs(flags, declared, limit);
+    if (output.interactive && !(await exists(engine, id))) await askForMissing(inputs, declared, limit, output);
+    return driveAndReport(engine, flags, output, () => engine.run(workflow, inputs, { id, session }));
+  });
+
+async function readInputs(flags: Flags, declared: Inputs, limit: number): Promise<Record<string, Json>> {
+  const inputs = flags.inputs === undefined ? {} : { ...(await parseMap(flags.inputs, "--inputs", limit)) };
+  const typed = new Set<string>();
+  for (const pair of flags.input ?? []) {
+    const [name = "", text] = pair.split(/=(.*)/s);
+    if (text === undefined) throw new HoldfastError("bad_usage", `-i takes key=value, and "${pair}" has no "=".`);
+    if (typed.has(name))
+      throw new HoldfastError("bad_usage", `-i ${name} is given twice. Write a list as -i '${name}=["a", "b"]'.`);
+    typed.add(name);
+    const schema = own(declared, name);
+    put(inputs, name, schema ? await parseInput(name, text, schema, limit) : text);
+  }
+  return inputs;
+}
+
+async function exists(engine: Engine, id: string | undefined): Promise<boolean> {
+  return id !== undefined && engine.get(id).then(Boolean, (error) => !hasCode(error, "unknown_run"));
+}
+
+async function askForMissing(
+  inputs: Record<string, Json>,
+  declared: Inputs,
+  limit: number,
+  output: Output,
+): Promise<void> {
+  // An input that is not declared is probably the missing one, misspelt. The engine's refusal says so.
+  if (Object.keys(inputs).some((name) => !Object.hasOwn(declared, name))) return;
+  for (const [name, schema] of Object.entries(declared)) {
+    const about = [schema.description, schema.type].filter(Boolean).join("; ");
+    while (isRequired(schema) && !Object.hasOwn(inputs, name)) {
+      const text = await prompt(`${name}${about && ` (${oneLine(about)})`}: `);
+      if (text === undefined) return;
+      try {
+        inputs[name] = await parseInput(name, text, schema, limit);
+      } catch (error) {
+        if (!(error instanceof HoldfastError)) throw error;
+        output.note(output.paint("red", safe(error.message)));
+      }
+    }
+  }
+}

@@ -1,0 +1,29 @@
+import { RUN_STATUSES } from "../engine/run.js";
+import { HoldfastError } from "../workflow/errors.js";
+import { suggest } from "../workflow/suggest.js";
+import type { Action } from "./commands.js";
+import { wholeNumber, withEngine } from "./session.js";
+import { table } from "./table.js";
+
+type Flags = Partial<Record<"status" | "workflow" | "limit" | "after", string>>;
+
+export const runs: Action<Flags> = (_args, flags, output) =>
+  withEngine({}, output, async (engine) => {
+    const status = RUN_STATUSES.find((known) => known === flags.status);
+    if (flags.status !== undefined && !status)
+      throw new HoldfastError("bad_usage", `"${flags.status}" is not a status. ${suggest(flags.status, RUN_STATUSES)}`);
+    const limit = wholeNumber(flags.limit, "--limit") ?? 100;
+    const found = await engine.list({ status, workflow: flags.workflow, after: flags.after, limit });
+    if (found.length === 0) output.note(`No ${status ? `${status} ` : ""}runs in ${await engine.location()}.`);
+    else if (found.length === limit) output.note(`There may be more: add --after ${found.at(-1)?.id}`);
+    const rows = found.map((run) => [
+      run.id,
+      run.workflow,
+      run.status,
+      `${run.startedAt.slice(0, 19)}Z`,
+      String(run.questions.length || ""),
+    ]);
+    return output.result(found, () =>
+      rows.length > 0 ? table([["ID", "WORKFLOW", "STATUS", "STARTED", "QUESTIONS"], ...rows]) : undefined,
+    );
+  });

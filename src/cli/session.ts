@@ -1,0 +1,52 @@
+import { userInfo } from "node:os";
+import { createEngine, type Engine } from "../project/engine.js";
+import { HoldfastError } from "../workflow/errors.js";
+import type { Output } from "./output.js";
+
+export interface SessionFlags {
+  readonly model?: string;
+  readonly as?: string;
+}
+
+/** Opens the project for one command. The first SIGINT or SIGTERM lets calls in flight finish; a second stops at once. */
+export async function withEngine<T>(
+  { model }: SessionFlags,
+  output: Output,
+  use: (engine: Engine) => Promise<T>,
+): Promise<T> {
+  const engine = await createEngine({ model });
+  exportEnv(engine);
+  let stopping = false;
+  const onSignal = (signal: NodeJS.Signals): void => {
+    if (stopping) process.exit(signal === "SIGINT" ? 130 : 143);
+    stopping = true;
+    output.note("Letting calls in flight finish. Send the signal again to stop at once.");
+    void engine.close();
+  };
+  process.on("SIGINT", onSignal).on("SIGTERM", onSignal);
+  try {
+    return await use(engine);
+  } finally {
+    await engine.close();
+  }
+}
+
+/** User code reads `.env` through `process.env`. */
+export function exportEnv({ project }: Engine): void {
+  for (const [name, value] of Object.entries(project.env)) process.env[name] ??= value;
+}
+
+/** The command trusts whoever can open the store, and only asks who they are. */
+export function whoAmI({ as }: SessionFlags): string {
+  if (as !== undefined) return as;
+  try {
+    return userInfo().username;
+  } catch {
+    return `uid ${process.getuid?.()}`;
+  }
+}
+
+export function wholeNumber(text: string | undefined, flag: string): number | undefined {
+  if (text === undefined || /^\d{1,15}$/.test(text)) return text === undefined ? undefined : Number(text);
+  throw new HoldfastError("bad_usage", `${flag} takes a whole number, not "${text}".`);
+}

@@ -1,0 +1,12 @@
+export type { AgentDefinition } from "./agent/definition.js";
+export type { Clock } from "./engine/clock.js";
+export type { RunEvent } from "./engine/entries.js";
+export type { Decision, Failure, Identity, Question, Run, RunStatus, Usage } from "./engine/run.js";
+export type { CheckResult } from "./project/check.js";
+export { createEngine, type Engine, type EngineOptions, type RunOptions } from "./project/engine.js";
+export { type Tool, type ToolContext, tool } from "./tools/tool.js";
+export { HoldfastError } from "./workflow/errors.js";
+export type { Json, JsonObject } from "./workflow/json.js";
+export type { Answer } from "./workflow/policy.js";
+export type { Problem } from "./workflow/problem.js";
+export { defineWorkflow, type InputsOf, type OutputOf } from "./workflow/typed.js";

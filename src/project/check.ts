@@ -1,0 +1,71 @@
+import { statSync } from "node:fs";
+import { resolve } from "node:path";
+import type { Models } from "../models/models.js";
+import { readAgent } from "../steps/agents.js";
+import type { Document } from "../workflow/document.js";
+import { HoldfastError } from "../workflow/errors.js";
+import { isError, type Problem, tidy } from "../workflow/problem.js";
+import { Reporter } from "../workflow/reporter.js";
+import { shownPath } from "./files.js";
+import { nameOf } from "./library.js";
+import type { Programs, WorkflowReference } from "./programs.js";
+
+export interface CheckResult {
+  /** No problem is an error. */
+  readonly ok: boolean;
+  readonly problems: readonly Problem[];
+}
+
+/** Checks workflows, agent files and whole folders. It needs no key and no store. */
+export async function checkAll(
+  targets: readonly WorkflowReference[],
+  programs: Programs,
+  models: Models,
+): Promise<CheckResult> {
+  const library = programs.library();
+  const problems: Problem[] = [];
+  const workflows: Document[] = [];
+  const agents: Document[] = [];
+  for (const target of targets) {
+    if (typeof target === "string" && statSync(target, { throwIfNoEntry: false })?.isDirectory()) {
+      const found = [
+        await library.all("workflow", resolve(target)),
+        await library.all("agent", resolve(target)),
+      ] as const;
+      if (found.flat().length === 0) {
+        throw new HoldfastError(
+          "unknown_workflow",
+          `There are no workflows or agents in ${shownPath(resolve(target))}. Name a file, or run \`holdfast init\`.`,
+        );
+      }
+      for (const documents of found) checkNames(documents, problems);
+      workflows.push(...found[0]);
+      agents.push(...found[1]);
+    } else if (typeof target === "string" && /\.prompt\.md$/i.test(target))
+      agents.push(await library.read(resolve(target), "agent"));
+    else workflows.push(await programs.document(target, library));
+  }
+  for (const workflow of workflows)
+    for (const problem of await programs.problems(workflow, library)) problems.push(problem);
+  for (const agent of agents) {
+    for (const problem of agent.problems) problems.push(problem);
+    if (agent.data !== undefined) readAgent(agent.data, new Reporter(agent, problems), models);
+  }
+  return { ok: !problems.some(isError), problems: tidy(problems) };
+}
+
+function checkNames(documents: readonly Document[], problems: Problem[]): void {
+  const files = new Map<string, string>();
+  for (const document of documents) {
+    const name = nameOf(document);
+    const first = files.get(name);
+    if (first === undefined) files.set(name, document.file);
+    else
+      new Reporter(document, problems).error(
+        "duplicate_name",
+        ["name"],
+        `${first} is also named "${name}".`,
+        "Rename one of them.",
+      );
+  }
+}

@@ -1,0 +1,292 @@
+import type { AgentDefinition } from "../agent/definition.js";
+import { type Clock, systemClock } from "../engine/clock.js";
+import type { RunEvent } from "../engine/entries.js";
+import { type EventOptions, type Listener, Listeners, readEvents } from "../engine/events.js";
+import { newRunId } from "../engine/ids.js";
+import type { Identity, Question, Run } from "../engine/run.js";
+import { Runner } from "../engine/runner.js";
+import type { QuestionFilter, RunFilter, Store } from "../engine/store.js";
+import { storedView } from "../engine/view.js";
+import type { LanguageModel } from "../models/model.js";
+import type { Models } from "../models/models.js";
+import type { Tool, ToolFunction } from "../tools/tool.js";
+import { aboutRun, HoldfastError } from "../workflow/errors.js";
+import { graphOf, type WorkflowGraph } from "../workflow/graph.js";
+import { fillInputs } from "../workflow/inputs.js";
+import { isObject, type JsonObject, own, sameJson, toJson } from "../workflow/json.js";
+import type { Answer } from "../workflow/policy.js";
+import type { Problem } from "../workflow/problem.js";
+import type { SchemaSource } from "../workflow/schema.js";
+import type { InputsOf, OutputOf, WorkflowObject } from "../workflow/typed.js";
+import { type CheckResult, checkAll } from "./check.js";
+import { projectModels } from "./models.js";
+import { Programs, type WorkflowReference } from "./programs.js";
+import { openProject, type Project } from "./project.js";
+import { ProjectStore } from "./stores.js";
+
+export interface EngineOptions {
+  /** The project's folder. Default: the nearest, from the working directory up, that has `holdfast.yaml` or `.holdfast/`. */
+  readonly project?: string | undefined;
+  /** `":memory:"` or the path of a SQLite file. Default: `.holdfast/holdfast.db`. */
+  readonly store?: string | undefined;
+  /** Used for every step, whatever the workflow names. */
+  readonly model?: string | LanguageModel | undefined;
+  /** Tools, functions and schemas by name. They override the project's. */
+  readonly tools?: Readonly<Record<string, Tool | ToolFunction | SchemaSource>> | undefined;
+  /** Agents by name. They override the project's. */
+  readonly agents?: Readonly<Record<string, AgentDefinition>> | undefined;
+  readonly clock?: Clock | undefined;
+}
+
+export interface RunOptions {
+  /** If a run has this id, that run is continued and no other is started. */
+  readonly id?: string | undefined;
+  readonly session?: string | undefined;
+  readonly user?: string | undefined;
+  /** Cancels the run if it aborts before the run ends or waits. */
+  readonly signal?: AbortSignal | undefined;
+}
+
+type AnyInputs = Readonly<Record<string, unknown>>;
+
+/** Opens a project. Close the engine when you are done with it. */
+export async function createEngine(options: EngineOptions = {}): Promise<Engine> {
+  const engine = new Engine(await openProject(options.project), options);
+  await engine.ready();
+  return engine;
+}
+
+export class Engine {
+  readonly #models: Models;
+  readonly #programs: Programs;
+  readonly #store: ProjectStore;
+  readonly #clock: Clock;
+  readonly #listeners = new Listeners();
+  #runner: Promise<Runner> | undefined;
+  #emptyRunner: Promise<Runner> | undefined;
+  #closed: Promise<void> | undefined;
+  #storeClosed = false;
+  readonly #calls = new Set<Promise<unknown>>();
+
+  constructor(
+    readonly project: Project,
+    options: EngineOptions,
+  ) {
+    this.#models = projectModels(project, options.model);
+    this.#programs = new Programs(project, this.#models, options);
+    this.#store = new ProjectStore(project, options.store);
+    this.#clock = options.clock ?? systemClock;
+  }
+
+  /** Where the runs are stored. */
+  location(): Promise<string> {
+    return this.#use(false, async ({ store }) => store.location);
+  }
+
+  /** Checks workflows, agent files and folders, or with no argument the whole project. It calls no model. */
+  check(...targets: WorkflowReference[]): Promise<CheckResult> {
+    return checkAll(targets.length > 0 ? targets : [this.project.root], this.#programs, this.#models);
+  }
+
+  /** A workflow's inputs and steps: today's, or those that the run `id` began with, if there is such a run. */
+  async describe(
+    workflow: WorkflowReference,
+    { id }: Pick<RunOptions, "id"> = {},
+  ): Promise<WorkflowGraph & { warnings: readonly Problem[] }> {
+    const stored = id === undefined ? undefined : await this.#use(false, async (runner) => runner.programOf(id));
+    if (stored) return { ...graphOf(stored.plan), warnings: [] };
+    const { plan, warnings } = await this.#programs.current(workflow);
+    return { ...graphOf(plan), warnings };
+  }
+
+  /** Starts a run, and drives it until it ends or waits. A run that fails is a result; a refusal throws. */
+  run<Definition extends WorkflowObject>(
+    workflow: Definition,
+    inputs?: InputsOf<Definition>,
+    options?: RunOptions,
+  ): Promise<Run<OutputOf<Definition>>>;
+  run(workflow: string, inputs?: AnyInputs, options?: RunOptions): Promise<Run>;
+  async run(workflow: WorkflowReference, inputs: unknown = {}, options: RunOptions = {}): Promise<Run<unknown>> {
+    return (await this.#launch(workflow, inputs, options)).rest;
+  }
+
+  /** `run` without the waiting: it gives the run as soon as its start is durable. */
+  start<Definition extends WorkflowObject>(
+    workflow: Definition,
+    inputs?: InputsOf<Definition>,
+    options?: RunOptions,
+  ): Promise<Run<OutputOf<Definition>>>;
+  start(workflow: string, inputs?: AnyInputs, options?: RunOptions): Promise<Run>;
+  async start(workflow: WorkflowReference, inputs: unknown = {}, options: RunOptions = {}): Promise<Run<unknown>> {
+    const { id, begun, rest } = await this.#launch(workflow, inputs, options);
+    let started = false;
+    rest.catch((error: Error) => started && process.emitWarning(`The run ${id} stopped: ${error.message}`));
+    await Promise.race([begun, rest]);
+    started = true;
+    return this.get(id);
+  }
+
+  /** Answers a question, then drives its run until it ends or waits. The first valid answer wins; any other throws. */
+  answer(id: string, answer: Answer, { by, roles = [] }: Identity = {}): Promise<Run> {
+    return this.#use(false, async (runner) => {
+      const known = by === undefined ? undefined : own(this.project.settings.users, by)?.roles;
+      const question = await runner.answer(id, answer, { by, roles: [...roles, ...(known ?? [])] });
+      return runner.drive(question.run).catch((error: unknown) => {
+        throw aboutRun(question.run, error, "The answer is recorded. ");
+      });
+    });
+  }
+
+  /** Drives a run that was interrupted or is due, and unless `failed` is false, tries a failed one again from where it failed. */
+  resume(id: string, { failed = true }: { readonly failed?: boolean } = {}): Promise<Run> {
+    return this.#use(false, (runner) => runner.drive(id, { revive: failed }));
+  }
+
+  /** The ids of runs that need a process: theirs died, an answer waits, or a timer is due. */
+  due(): Promise<string[]> {
+    return this.#use(false, (runner) => runner.due());
+  }
+
+  /** Stops a run wherever it is driven. One that has ended stays as it is. */
+  cancel(id: string, { by }: Pick<Identity, "by"> = {}): Promise<Run> {
+    return this.#use(false, (runner) => runner.cancel(id, by));
+  }
+
+  get(id: string): Promise<Run> {
+    return this.#use(false, (runner) => runner.get(id));
+  }
+
+  /** Runs, newest first. Default: the first 100. */
+  list({ limit = 100, ...filter }: RunFilter = {}): Promise<Run[]> {
+    return this.#use(false, async ({ store }) =>
+      Promise.all((await store.runs({ ...filter, limit })).map((run) => storedView(run, store))),
+    );
+  }
+
+  /** Open questions, oldest first. Default: all. */
+  questions(filter: QuestionFilter = {}): Promise<Question[]> {
+    return this.#use(false, ({ store }) => store.questions(filter));
+  }
+
+  /** A run's events from the journal, then live, until it ends or waits. Any process can read them. */
+  async *events(id: string, options: EventOptions = {}): AsyncGenerator<RunEvent> {
+    await this.get(id);
+    yield* readEvents(id, options, this.#listeners, (read) => this.#use(false, ({ store }) => read(store)));
+  }
+
+  /** Hears the events of every run that this engine drives or follows. The result stops it. */
+  on(listener: Listener): () => void {
+    return this.#listeners.add(listener);
+  }
+
+  /** Lets calls in flight finish, releases every run for another process to resume, and closes the store. */
+  close(): Promise<void> {
+    this.#closed ??= (async () => {
+      const opened = await Promise.allSettled([this.#runner, this.#emptyRunner]);
+      const runners = opened.flatMap((result) => (result.status === "fulfilled" && result.value) || []);
+      await Promise.all(runners.map((runner) => runner.close()));
+      while (this.#calls.size > 0) await Promise.allSettled(this.#calls);
+      this.#storeClosed = true;
+      await Promise.all(runners.map(({ store }) => store.close()));
+    })();
+    return this.#closed;
+  }
+
+  /** Opens the store if it exists, so that a bad one is reported at once. */
+  async ready(): Promise<void> {
+    if (this.#store.exists) await this.#open(false);
+  }
+
+  async #launch(
+    workflow: WorkflowReference,
+    inputs: unknown,
+    options: RunOptions,
+  ): Promise<{ id: string; begun: Promise<unknown>; rest: Promise<Run> }> {
+    const { id = newRunId(), session, user, signal } = options;
+    if (!/^[^\s/\p{C}]{1,200}$/u.test(id))
+      throw new HoldfastError(
+        "bad_id",
+        `${JSON.stringify(id)} cannot be a run's id. Use up to 200 characters, with no spaces or slashes.`,
+      );
+    if (signal?.aborted) throw new HoldfastError("cancelled", "The signal had aborted, so no run was started.");
+    const exists = options.id !== undefined && (await this.#use(false, ({ store }) => store.run(id))) !== undefined;
+    const program = exists
+      ? await this.#programs.current(workflow).catch(() => undefined)
+      : await this.#programs.current(workflow);
+    const given = toJson(inputs, "inputs", { limit: program?.plan.limits.value ?? this.project.limits.value });
+    if (!isObject(given))
+      throw new HoldfastError("bad_inputs", "The inputs must be an object, with a key for each input.");
+    const filled = program && !exists ? fillInputs(program.plan.inputs, given, program.plan.name) : undefined;
+    if (filled) await program?.preflight();
+
+    let begin = (): void => {};
+    const begun = new Promise<void>((resolve) => (begin = resolve));
+    const rest = this.#use(true, async (runner) => {
+      const cancel = (): void => void runner.cancel(id, undefined).catch(() => {});
+      try {
+        const started = program && filled && runner.start(program, { id, inputs: filled, session, user }, begin);
+        if (signal?.aborted) cancel();
+        signal?.addEventListener("abort", cancel);
+        const run = await started;
+        if (run) return run;
+        await checkSameRun(runner.store, id, program?.plan.name, given, user);
+        begin();
+        return await runner.drive(id);
+      } finally {
+        signal?.removeEventListener("abort", cancel);
+      }
+    });
+    return { id, begun, rest };
+  }
+
+  /** Closing waits for every use of the store. */
+  #use<T>(create: boolean, use: (runner: Runner) => Promise<T>): Promise<T> {
+    if (this.#storeClosed || (create && this.#closed))
+      return Promise.reject(new HoldfastError("closed", "This engine is closed."));
+    const call = this.#open(create).then(use);
+    const forget = (): void => void this.#calls.delete(call);
+    this.#calls.add(call);
+    call.then(forget, forget);
+    return call;
+  }
+
+  #open(create: boolean): Promise<Runner> {
+    const runnerOn = (store: Store): Runner =>
+      new Runner({
+        store,
+        clock: this.#clock,
+        limits: this.project.limits,
+        models: this.#models.choice,
+        listeners: this.#listeners,
+        notices: () => [],
+        load: (hash) => this.#programs.stored(hash, () => store.definition(hash)),
+      });
+    if (!this.#runner && !create && !this.#store.exists) {
+      this.#emptyRunner ??= this.#store.empty().then(runnerOn);
+      return this.#emptyRunner;
+    }
+    this.#runner ??= this.#store.open().then(runnerOn, (error: unknown) => {
+      this.#runner = undefined;
+      throw error;
+    });
+    return this.#runner;
+  }
+}
+
+/** To hand back another request's result would be a wrong answer, and perhaps another user's. */
+async function checkSameRun(
+  store: Store,
+  id: string,
+  workflow: string | undefined,
+  inputs: JsonObject,
+  user: string | undefined,
+): Promise<void> {
+  const started = (await store.journal(id, 0, 1))[0]?.entries[0];
+  if (started?.type !== "run.started") return;
+  const changed = Object.keys(inputs).find((name) => !sameJson(inputs[name], own(started.inputs, name)));
+  const difference =
+    (workflow !== undefined && workflow !== started.workflow && `is of the workflow ${started.workflow}`) ||
+    (changed !== undefined && `began with another value of the input "${changed}"`) ||
+    (user !== undefined && user !== started.user && "is another user's");
+  if (difference) throw new HoldfastError("id_conflict", `The run ${id} exists, and ${difference}. Choose another id.`);
+}

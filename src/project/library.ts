@@ -1,0 +1,134 @@
+import { existsSync, readdirSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import { workflowName } from "../workflow/checker.js";
+import { type Document, dataDocument, type Library } from "../workflow/document.js";
+import { isObject, type Json, own, toJson } from "../workflow/json.js";
+import { isFile, readDocument, signatureOf } from "./files.js";
+import type { Project } from "./project.js";
+import { SETTINGS_FILE } from "./settings.js";
+
+interface Shelf {
+  readonly folder: string;
+  readonly pattern: RegExp;
+  /** The key that the body of a Markdown file fills. */
+  readonly bodyKey?: string;
+}
+
+const SHELVES: Readonly<Record<string, Shelf>> = {
+  workflow: { folder: "workflows", pattern: /(?<!\.test)\.(ya?ml|json|workflow\.md)$/i },
+  agent: { folder: "agents", pattern: /\.prompt\.md$/i, bodyKey: "instructions" },
+};
+
+/**
+ * The folders in which a file's agents, workflows and code are looked for, nearest first. A workflow outside the
+ * project brings its own surroundings with it.
+ */
+export function homesOf(root: string, file: string): string[] {
+  const folder = dirname(resolve(root, file));
+  const homes = [folder];
+  for (let above = folder; above !== root && dirname(above) !== above; above = dirname(above)) {
+    if (basename(above) === "workflows") homes.push(dirname(above));
+    else if (existsSync(join(above, SETTINGS_FILE))) homes.push(above);
+    else continue;
+    break;
+  }
+  return [...new Set([...homes, root])];
+}
+
+export function looksLikePath(name: string): boolean {
+  return /[/\\]|\.(ya?ml|json|md)$/i.test(name);
+}
+
+function filesIn(folder: string, pattern: RegExp, recursive: boolean): string[] {
+  if (!existsSync(folder) || isFile(folder)) return [];
+  const names = readdirSync(folder, { recursive, encoding: "utf8" });
+  return names
+    .filter((name) => pattern.test(name) && !basename(name).startsWith("."))
+    .sort()
+    .map((name) => join(folder, name))
+    .filter(isFile);
+}
+
+/** The documents of a project. Each file is read once, so one check sees one version of it. */
+export class FileLibrary implements Library {
+  /** Of every file that was read, as it was then. */
+  readonly signatures = new Map<string, string>();
+  readonly #documents = new Map<string, Promise<Document>>();
+  readonly #found = new Map<string, Promise<Document | undefined>>();
+
+  constructor(
+    private readonly project: Project,
+    /** Agents given in code, which beat those in files. */
+    private readonly agents: Readonly<Record<string, unknown>> = {},
+  ) {}
+
+  read(path: string, kind: string): Promise<Document> {
+    let document = this.#documents.get(path);
+    if (!document) {
+      this.signatures.set(path, signatureOf(path));
+      document = readDocument(path, this.project, SHELVES[kind]?.bodyKey);
+      this.#documents.set(path, document);
+    }
+    return document;
+  }
+
+  find(kind: string, name: string, from: string): Promise<Document | undefined> {
+    const key = `${kind} ${name} ${from}`;
+    const found = this.#found.get(key) ?? this.#search(kind, name, from);
+    this.#found.set(key, found);
+    return found;
+  }
+
+  async names(kind: string, from: string): Promise<string[]> {
+    const documents = await Promise.all(homesOf(this.project.root, from).map((home) => this.all(kind, home)));
+    return [...new Set([...(kind === "agent" ? Object.keys(this.agents) : []), ...documents.flat().map(nameOf)])];
+  }
+
+  /** The documents of a kind in a folder's own shelf, and those that lie loose in it. */
+  async all(kind: string, home: string): Promise<Document[]> {
+    const read = (paths: string[]): Promise<Document[]> => Promise.all(paths.map((path) => this.read(path, kind)));
+    const { shelved, loose } = this.#files(kind, home);
+    const belongs = ({ file, data }: Document): boolean =>
+      /\.md$/i.test(file) || (isObject(data) && isObject(data.steps));
+    return [
+      ...(await read(shelved)).filter(({ data }) => !Array.isArray(data)),
+      ...(await read(loose)).filter(belongs),
+    ];
+  }
+
+  #files(kind: string, home: string): { shelved: string[]; loose: string[] } {
+    const shelf = SHELVES[kind];
+    if (!shelf) return { shelved: [], loose: [] };
+    const onShelf = basename(home) === shelf.folder;
+    const shelved = filesIn(onShelf ? home : join(home, shelf.folder), shelf.pattern, true);
+    // Lock files and data sets lie about in projects too, and are slow to read.
+    return {
+      shelved,
+      loose: onShelf ? [] : filesIn(home, shelf.pattern, false).filter((path) => !/(\.json|lock\.yaml)$/i.test(path)),
+    };
+  }
+
+  async #search(kind: string, name: string, from: string): Promise<Document | undefined> {
+    const { root } = this.project;
+    const given = kind === "agent" ? own(this.agents, name) : undefined;
+    if (given !== undefined) return dataDocument(`<agents.${name}>`, toJson(given, `agents.${name}`));
+    const homes = homesOf(root, from);
+    if (looksLikePath(name)) {
+      const path = homes.map((home) => resolve(home, name)).find(isFile);
+      return path === undefined ? undefined : this.read(path, kind);
+    }
+    for (const home of homes) {
+      const { shelved, loose } = this.#files(kind, home);
+      const path = [...shelved, ...loose].find((file) => nameOf({ file: basename(file), data: null }) === name);
+      const byFile = path === undefined ? undefined : await this.read(path, kind);
+      if (byFile && nameOf(byFile) === name && !Array.isArray(byFile.data)) return byFile;
+      const found = (await this.all(kind, home)).find((document) => nameOf(document) === name) ?? byFile;
+      if (found) return found;
+    }
+    return undefined;
+  }
+}
+
+export function nameOf({ file, data }: { readonly file: string; readonly data: Json | undefined }): string {
+  return workflowName({ file: file.replace(/\.prompt\.md$/i, ".md"), data });
+}

@@ -1,0 +1,171 @@
+import { createHash } from "node:crypto";
+import { resolve } from "node:path";
+import type { StepRun } from "../engine/frame.js";
+import type { Program } from "../engine/program.js";
+import type { Models } from "../models/models.js";
+import type { Resources, UserCode } from "../steps/kind.js";
+import { createLanguage } from "../steps/language.js";
+import { MISSING_CODE } from "../steps/user-code.js";
+import { checkWorkflow } from "../workflow/checker.js";
+import { type Definition, pinned, pinning } from "../workflow/definition.js";
+import { type Document, dataDocument, type Library } from "../workflow/document.js";
+import { HoldfastError } from "../workflow/errors.js";
+import { toJson } from "../workflow/json.js";
+import type { Plan } from "../workflow/plan.js";
+import { isError, type Problem, refusal } from "../workflow/problem.js";
+import { suggest } from "../workflow/suggest.js";
+import type { WorkflowObject } from "../workflow/typed.js";
+import { isFile, signatureOf } from "./files.js";
+import { FileLibrary, looksLikePath } from "./library.js";
+import type { Project } from "./project.js";
+import { findModule, loadUserCode } from "./user-code.js";
+
+/** A workflow's name, the path of its file, or the definition itself. */
+export type WorkflowReference = string | WorkflowObject;
+
+export interface Given {
+  readonly tools?: Readonly<Record<string, unknown>> | undefined;
+  readonly agents?: Readonly<Record<string, unknown>> | undefined;
+}
+
+export interface ReadyProgram extends Program {
+  readonly warnings: readonly Problem[];
+  /** Throws if this process lacks a model or a key that the run will need. */
+  preflight(): Promise<void>;
+}
+
+interface Compiled {
+  readonly plan: Plan<StepRun> | undefined;
+  readonly problems: readonly Problem[];
+  readonly resources: Resources;
+}
+
+/** Stands for the file of a definition that has none. It is found beside the project's root. */
+const OBJECT_FILE = "<definition>";
+const MOST_CACHED = 200;
+
+/** Checks definitions and binds them to this process's code. A program is kept until one of its files changes. */
+export class Programs {
+  readonly #current = new Map<string, Promise<{ program: ReadyProgram; signatures: Map<string, string> }>>();
+  readonly #stored = new Map<string, Promise<Program>>();
+
+  constructor(
+    private readonly project: Project,
+    private readonly models: Models,
+    private readonly given: Given,
+  ) {}
+
+  /** Today's version of a workflow. Throws `bad_definition` if it has errors. */
+  async current(reference: WorkflowReference): Promise<ReadyProgram> {
+    const key = typeof reference === "string" ? `${process.cwd()} ${reference}` : objectKey(reference);
+    const cached = await this.#current.get(key);
+    if (cached && [...cached.signatures].every(([path, signature]) => signatureOf(path) === signature))
+      return cached.program;
+    if (cached) this.#current.delete(key);
+    return (await remember(this.#current, key, () => this.#build(reference))).program;
+  }
+
+  /** The program of a run's own definition. Throws `code_missing` if its user code has gone. */
+  stored(hash: string, read: () => Promise<Definition | undefined>): Promise<Program> {
+    return remember(this.#stored, hash, async () => {
+      const definition = await read();
+      if (!definition) throw new HoldfastError("store_failed", `The store has lost the definition ${hash}.`);
+      const { entry, library } = pinned(definition);
+      const { plan, problems, resources } = await this.#compile(entry, library, new Map());
+      const missing = problems.filter((problem) => (plan ? MISSING_CODE.has(problem.code) : isError(problem)));
+      if (plan && missing.length === 0)
+        return { definition, hash, plan, limits: this.project.limits, validators: resources.validators };
+      const causes = [...new Set(missing.map(({ message }) => message))].join(" ");
+      throw new HoldfastError(
+        "code_missing",
+        `The run cannot go on here, and stays as it is. ${causes} Restore that, then resume the run.`,
+      );
+    });
+  }
+
+  library(): FileLibrary {
+    return new FileLibrary(this.project, this.given.agents);
+  }
+
+  async problems(document: Document, library: FileLibrary): Promise<readonly Problem[]> {
+    return (await this.#compile(document, library, library.signatures)).problems;
+  }
+
+  async document(reference: WorkflowReference, library: FileLibrary): Promise<Document> {
+    if (typeof reference !== "string")
+      return dataDocument(OBJECT_FILE, toJson(reference, "The definition", { limit: this.project.limits.definition }));
+    if (looksLikePath(reference) && isFile(resolve(reference))) return library.read(resolve(reference), "workflow");
+    const document = await library.find("workflow", reference, OBJECT_FILE);
+    if (document) return document;
+    const hint = suggest(
+      reference.replace(/^.*[/\\]|\..*$/g, ""),
+      await library.names("workflow", OBJECT_FILE),
+      "`holdfast init` makes a project with one.",
+    );
+    throw new HoldfastError("unknown_workflow", `There is no workflow "${reference}" in ${this.project.root}. ${hint}`);
+  }
+
+  async #build(reference: WorkflowReference): Promise<{ program: ReadyProgram; signatures: Map<string, string> }> {
+    const files = this.library();
+    const entry = await this.document(reference, files);
+    const { definition, library } = pinning(entry, files);
+    const { plan, problems, resources } = await this.#compile(entry, library, files.signatures);
+    if (!plan || problems.some(isError)) throw refusal("bad_definition", problems);
+    const hash = createHash("sha256").update(JSON.stringify(definition)).digest("hex").slice(0, 32);
+    let ready = false;
+    const preflight = async (): Promise<void> => {
+      if (!ready) for (const need of resources.preflight) await need();
+      ready = true;
+    };
+    const program = {
+      definition,
+      hash,
+      plan,
+      limits: this.project.limits,
+      validators: resources.validators,
+      warnings: problems,
+      preflight,
+    };
+    this.#stored.delete(hash);
+    void remember(this.#stored, hash, async () => program);
+    return { program, signatures: files.signatures };
+  }
+
+  async #compile(entry: Document, library: Library, signatures: Map<string, string>): Promise<Compiled> {
+    const { root, env, limits } = this.project;
+    const loaded = new Map<string, Promise<UserCode>>();
+    const load = (file: string, functions: string | undefined): Promise<UserCode> => {
+      const path = findModule(root, file, functions);
+      if (path !== undefined) signatures.set(path, signatureOf(path));
+      return loadUserCode(path, this.given.tools);
+    };
+    const code: Resources["code"] = (file, functions) => {
+      const found = loaded.get(file) ?? load(file, functions);
+      loaded.set(file, found);
+      return found;
+    };
+    const allowScripts = env.HOLDFAST_ALLOW_SCRIPTS === "1";
+    const resources: Resources = { models: this.models, allowScripts, code, validators: new Map(), preflight: [] };
+    return { ...(await checkWorkflow(entry, createLanguage(resources, library, limits))), resources };
+  }
+}
+
+function objectKey(definition: WorkflowObject): string {
+  try {
+    return JSON.stringify(definition);
+  } catch {
+    // Building it says what is wrong, and a failure is not kept.
+    return "";
+  }
+}
+
+/** Shares work that is under way, keeps what succeeded, and forgets the oldest when there is too much. */
+function remember<T>(cache: Map<string, Promise<T>>, key: string, make: () => Promise<T>): Promise<T> {
+  let value = cache.get(key);
+  if (value) return value;
+  value = make();
+  value.catch(() => cache.delete(key));
+  cache.set(key, value);
+  for (const oldest of cache.keys()) if (cache.size <= MOST_CACHED || !cache.delete(oldest)) break;
+  return value;
+}

@@ -1,0 +1,58 @@
+import { existsSync, statSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { parseEnv } from "node:util";
+import { HoldfastError } from "../workflow/errors.js";
+import { DEFAULT_LIMITS, type Limits } from "../workflow/limits.js";
+import { isError, refusal } from "../workflow/problem.js";
+import { Reporter } from "../workflow/reporter.js";
+import { readDocument, readText } from "./files.js";
+import { SETTINGS_FILE, type Settings, settingsSchema } from "./settings.js";
+
+export type Env = Readonly<Record<string, string | undefined>>;
+
+export interface Project {
+  readonly root: string;
+  /** The folder of the SQLite file and other data. */
+  readonly home: string;
+  /** The process's environment, over that of `.env`. */
+  readonly env: Env;
+  readonly settings: Settings;
+  readonly limits: Limits;
+}
+
+const HOME = ".holdfast";
+
+/** The nearest folder, at or above `start`, that holds settings or a store. Else `start`. */
+export function findRoot(start: string): string {
+  for (let folder = start; ; folder = dirname(folder)) {
+    if (existsSync(join(folder, SETTINGS_FILE)) || existsSync(join(folder, HOME))) return folder;
+    if (dirname(folder) === folder) return start;
+  }
+}
+
+export async function openProject(folder: string | undefined): Promise<Project> {
+  const root = folder === undefined ? findRoot(process.cwd()) : resolve(folder);
+  if (!statSync(root, { throwIfNoEntry: false })?.isDirectory())
+    throw new HoldfastError("no_project", `The project ${root} is not a folder.`);
+  const dotenv = join(root, ".env");
+  const env: Env = {
+    ...(statSync(dotenv, { throwIfNoEntry: false })?.isFile() && parseEnv(readText(dotenv))),
+    ...process.env,
+  };
+  const settings = await readSettings(root);
+  // A path in the process's environment is meant from the working directory, and one in .env from the project.
+  const home = process.env.HOLDFAST_HOME
+    ? resolve(process.env.HOLDFAST_HOME)
+    : resolve(root, env.HOLDFAST_HOME || HOME);
+  return { root, home, env, settings, limits: { ...DEFAULT_LIMITS, ...settings.limits } };
+}
+
+async function readSettings(root: string): Promise<Settings> {
+  const path = join(root, SETTINGS_FILE);
+  if (!existsSync(path)) return {};
+  const document = await readDocument(path, { root, limits: DEFAULT_LIMITS });
+  const reporter = new Reporter(document, [...document.problems]);
+  const settings = document.data === undefined ? undefined : reporter.parse(settingsSchema, document.data ?? {});
+  if (!settings || reporter.problems.some(isError)) throw refusal("bad_settings", reporter.problems);
+  return settings;
+}

@@ -1,0 +1,16 @@
+import * as z from "zod";
+import { modelSchema, textSchema } from "../workflow/definition.js";
+import { limitsSchema } from "../workflow/limits.js";
+
+export const SETTINGS_FILE = "holdfast.yaml";
+
+export const settingsSchema = z.strictObject({
+  model: modelSchema.optional(),
+  limits: limitsSchema.optional().describe("Limits for every workflow of the project."),
+  users: z
+    .record(textSchema, z.strictObject({ roles: z.array(textSchema).default([]) }))
+    .optional()
+    .describe("The roles of each person, for `approvers`."),
+});
+
+export type Settings = z.output<typeof settingsSchema>;

@@ -1,0 +1,35 @@
+import { existsSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import type { Store } from "../engine/store.js";
+import { isUrl, openStore } from "../store/open.js";
+import type { Project } from "./project.js";
+
+/** A project's store. Its file is made by the first run, so looking and checking leave no trace. */
+export class ProjectStore {
+  readonly #location: string;
+  readonly #home: string | undefined;
+
+  constructor({ home, env }: Project, given: string | undefined) {
+    const named = given ?? (env.HOLDFAST_DATABASE_URL || undefined);
+    this.#home = named === undefined ? home : undefined;
+    this.#location =
+      named === undefined ? join(home, "holdfast.db") : named === ":memory:" || isUrl(named) ? named : resolve(named);
+  }
+
+  get exists(): boolean {
+    return this.#location === ":memory:" || isUrl(this.#location) || existsSync(this.#location);
+  }
+
+  async open(): Promise<Store> {
+    const fresh = this.#home !== undefined && !existsSync(this.#home);
+    const store = await openStore(this.#location);
+    // The journal holds prompts and results, which must not reach a repository by accident.
+    if (fresh && this.#home) writeFileSync(join(this.#home, ".gitignore"), "*\n");
+    return store;
+  }
+
+  /** Reads as the store would before its first run. */
+  async empty(): Promise<Store> {
+    return { ...(await openStore(":memory:")), location: this.#location };
+  }
+}

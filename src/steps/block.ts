@@ -1,0 +1,14 @@
+import { runBlock } from "../engine/scheduler.js";
+import { blockKeys } from "../workflow/definition.js";
+import { defineKind } from "./kind.js";
+
+export const block = defineKind({
+  key: "steps",
+  shared: true,
+  summary: "Runs an inline block once, and gives its result.",
+  keys: blockKeys,
+  async compile(step, check) {
+    const { block } = await check.block(step);
+    return { run: (frame) => runBlock(block, frame.child("")), shape: block.shape };
+  },
+});

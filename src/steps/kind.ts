@@ -1,0 +1,71 @@
+import * as z from "zod";
+import type { StepRun } from "../engine/frame.js";
+import type { Validator } from "../engine/program.js";
+import type { Models } from "../models/models.js";
+import type { Check as AnyCheck, StepKind } from "../workflow/check.js";
+import { type StepKeys, stepKeys } from "../workflow/definition.js";
+import type { Behaviour } from "../workflow/plan.js";
+
+export type Check = AnyCheck<StepRun>;
+
+/** The exports of user code that one workflow can name. */
+export interface UserCode {
+  /** Where they come from, for messages. */
+  readonly source: string;
+  readonly exports: Readonly<Record<string, unknown>>;
+}
+
+/** What step kinds get from the project, and what they tell it, while one definition is checked. */
+export interface Resources {
+  readonly models: Models;
+  readonly allowScripts: boolean;
+  /** Throws if the module cannot be loaded. */
+  code(file: string, functions: string | undefined): Promise<UserCode>;
+  /** The checks of answers, by the name that a question's terms give. */
+  readonly validators: Map<string, Validator>;
+  /** Each throws if this process lacks something that the run is sure to need. They run before it starts. */
+  readonly preflight: (() => unknown)[];
+}
+
+export interface Kind {
+  readonly key: string;
+  readonly summary: string;
+  /** The keys that it adds to those of every step. */
+  readonly keys: z.ZodRawShape;
+  readonly schema: z.ZodObject;
+  bind(resources: Resources): StepKind<StepRun>;
+}
+
+interface KindDefinition<Keys extends z.ZodRawShape> {
+  readonly key: keyof Keys & string;
+  readonly shared?: boolean;
+  readonly summary: string;
+  readonly keys: Keys;
+  compile(
+    step: z.output<z.ZodObject<Keys>> & StepKeys,
+    check: Check,
+    resources: Resources,
+  ): Behaviour<StepRun> | Promise<Behaviour<StepRun>>;
+}
+
+export function defineKind<Keys extends z.ZodRawShape>({
+  key,
+  shared = false,
+  summary,
+  keys,
+  compile,
+}: KindDefinition<Keys>): Kind {
+  const schema = z.strictObject({ ...stepKeys, ...keys });
+  const typed = schema as unknown as z.ZodType<z.output<z.ZodObject<Keys>> & StepKeys>;
+  const bind = (resources: Resources): StepKind<StepRun> => ({
+    key,
+    shared,
+    schema,
+    read(source, check) {
+      const { keys: step, whole } = check.salvage(typed, source);
+      check.workflow.whole &&= whole;
+      return step && { keys: step, compile: () => compile(step, check, resources) };
+    },
+  });
+  return { key, summary, keys, schema, bind };
+}

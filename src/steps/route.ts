@@ -1,0 +1,75 @@
+import * as z from "zod";
+import { decide } from "../agent/decide.js";
+import type { Frame } from "../engine/frame.js";
+import { conditionSchema, jsonSchema, modelSchema, textSchema } from "../workflow/definition.js";
+import { HoldfastError } from "../workflow/errors.js";
+import { asText, describe, type Trail } from "../workflow/json.js";
+import { suggest } from "../workflow/suggest.js";
+import { checkModel, modelFor } from "./agents.js";
+import { defineKind } from "./kind.js";
+
+/** YAML reads the labels in `to: [true, false]` and `to: [200, 404]` as other things than text. */
+const labelSchema = z.union([textSchema, z.boolean().transform(String), z.number().transform(String)]);
+
+export const route = defineKind({
+  key: "route",
+  summary: "Chooses an outcome: by the first true rule, by the value itself, by a model, or by default.",
+  keys: {
+    route: jsonSchema.describe("The value to route."),
+    to: z
+      .union([z.array(labelSchema).min(1), z.record(textSchema, textSchema)])
+      .describe("The outcomes: a list, or a map to descriptions that let a model choose."),
+    rules: z
+      .array(z.strictObject({ if: conditionSchema, to: labelSchema }))
+      .optional()
+      .describe("Tried in order. The first whose `if` is true wins."),
+    default: labelSchema.optional().describe("The outcome when nothing else gives one."),
+    model: modelSchema.optional(),
+  },
+  compile(step, check, resources) {
+    const value = check.template(step.route, ["route"]);
+    const choices = Array.isArray(step.to) ? undefined : new Map(Object.entries(step.to));
+    const outcomes = Array.isArray(step.to) ? step.to : Object.keys(step.to);
+    const known = (outcome: string, at: Trail): string => {
+      if (!outcomes.includes(outcome))
+        check.error("unknown_outcome", at, `"${outcome}" is not listed under "to".`, suggest(outcome, outcomes));
+      return outcome;
+    };
+    const rules = (step.rules ?? []).map((rule, index) => ({
+      condition: check.condition(rule.if, ["rules", index, "if"]),
+      outcome: known(rule.to, ["rules", index, "to"]),
+    }));
+    const fallback = step.default === undefined ? undefined : known(step.default, ["default"]);
+    if (outcomes.length === 0) check.error("bad_value", ["to"], "There are no outcomes here.", "List them.");
+    if (step.model !== undefined) checkModel(step.model, check, resources.models);
+    if (step.model !== undefined && !choices)
+      check.error(
+        "bad_value",
+        ["model"],
+        "No model is asked, as the outcomes have no descriptions.",
+        'Make "to" a map.',
+      );
+    if (typeof step.route === "string" && /^(steps|inputs|state|item)\.[\w.]+$/.test(step.route)) {
+      check.error("bad_expression", ["route"], "This routes the text as it is written.", `Write \${${step.route}}.`);
+    }
+    const model = modelFor(step.model, check, resources);
+
+    const run = async (frame: Frame): Promise<string> => {
+      const ruled = rules.find(({ condition }) => condition.evaluate(frame));
+      if (ruled) return ruled.outcome;
+      const given = value.evaluate(frame);
+      const evidence = asText(given);
+      if (rules.length === 0 && outcomes.includes(evidence)) return evidence;
+      const task = "Choose the one outcome that best fits the user's message.";
+      const outcome = (choices && (await decide(frame, model, { task, choices, evidence }))?.choice) ?? fallback;
+      if (outcome !== undefined) return outcome;
+      const cause = choices
+        ? "The model chose none of"
+        : `${rules.length > 0 ? "No rule led to one" : `${describe(given)} is not one`} of`;
+      throw new HoldfastError("no_route", `${cause} the outcomes (${outcomes.join(", ")}). Add a "default".`, {
+        final: true,
+      });
+    };
+    return { run, outcomes, outcomeOf: String, shape: () => ({ type: "string", enum: outcomes }), pure: true };
+  },
+});

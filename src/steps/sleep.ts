@@ -1,0 +1,46 @@
+import type { Frame } from "../engine/frame.js";
+import { sleep as sleepUntil } from "../engine/timer.js";
+import { jsonSchema } from "../workflow/definition.js";
+import { DURATION_HELP, parseDuration, parseInstant } from "../workflow/duration.js";
+import { HoldfastError } from "../workflow/errors.js";
+import { describe, type Json } from "../workflow/json.js";
+import { defineKind } from "./kind.js";
+
+const HINT = `Give ${DURATION_HELP}, or a time with its zone, such as 2030-01-31T09:00:00Z.`;
+
+export const sleep = defineKind({
+  key: "sleep",
+  summary: "Waits for a while, or until a time, across restarts. Gives null.",
+  keys: { sleep: jsonSchema.describe("A duration, or an ISO 8601 time with its zone.") },
+  compile(step, check) {
+    const when = check.template(step.sleep, ["sleep"]);
+    const fault = (value: Json): string => `${describe(value)} is neither a duration nor a time.`;
+    if (when.constant !== undefined && wakeTime(when.constant, 0) === undefined)
+      check.error("bad_value", ["sleep"], fault(when.constant), HINT);
+    if (step.timeout !== undefined)
+      check.error(
+        "bad_value",
+        ["timeout"],
+        "A timeout does not count waiting, so it never ends a sleep.",
+        "Remove it.",
+      );
+
+    const run = async (frame: Frame): Promise<null> => {
+      await sleepUntil(frame, "sleep", (now) => {
+        const value = when.evaluate(frame);
+        const time = wakeTime(value, now);
+        if (time === undefined)
+          throw new HoldfastError("expression_failed", `${fault(value)} ${HINT}`, { final: true });
+        return time;
+      });
+      return null;
+    };
+    return { run, shape: () => ({ type: "null" }) };
+  },
+});
+
+function wakeTime(value: Json, now: number): number | undefined {
+  if (typeof value !== "string") return undefined;
+  const duration = parseDuration(value);
+  return duration === undefined ? parseInstant(value) : now + duration;
+}

@@ -1,0 +1,126 @@
+import { editValidator } from "../tools/arguments.js";
+import { type Binding, bindTool, type Gate, isCallable } from "../tools/binding.js";
+import { messageOf } from "../workflow/errors.js";
+import { isObject, type JsonObject, own, type Trail } from "../workflow/json.js";
+import { APPROVAL, checkPolicy, type WaitKeys } from "../workflow/policy.js";
+import { Reporter } from "../workflow/reporter.js";
+import { compileSchema, isStandardSchema, type Schema, type SchemaSource } from "../workflow/schema.js";
+import { checkJsonSchema } from "../workflow/schema-check.js";
+import { ANY } from "../workflow/shape.js";
+import { suggest } from "../workflow/suggest.js";
+import type { Check, Resources, UserCode } from "./kind.js";
+
+/** The problems that mean a stored run cannot go on in this process. It passed the other checks when it began. */
+export const MISSING_CODE: ReadonlySet<string> = new Set([
+  "bad_code",
+  "unknown_function",
+  "unknown_tool",
+  "unknown_schema",
+  "bad_tool",
+  "scripts_disabled",
+]);
+
+/** Undefined once the failure to load it is reported. */
+export async function loadCode({ workflow, problems }: Check, resources: Resources): Promise<UserCode | undefined> {
+  try {
+    return await resources.code(workflow.document.file, workflow.keys.functions);
+  } catch (error) {
+    new Reporter(workflow.document, problems).error(
+      "bad_code",
+      ["functions"],
+      messageOf(error),
+      'Fix that module, or point "functions" at another.',
+    );
+    return undefined;
+  }
+}
+
+async function findExport(
+  name: string,
+  what: string,
+  fits: (value: unknown) => boolean,
+  at: Trail,
+  check: Check,
+  resources: Resources,
+): Promise<unknown> {
+  const code = await loadCode(check, resources);
+  const found = own(code?.exports, name);
+  if (!code || fits(found)) return found;
+  const names = Object.keys(code.exports).filter((key) => fits(code.exports[key]));
+  const hint =
+    found === undefined
+      ? suggest(name, names, `Export it from ${code.source}.`)
+      : `What it exports by that name is not a ${what}.`;
+  check.error(`unknown_${what}`, at, `There is no ${what} "${name}" in ${code.source}.`, hint);
+  return undefined;
+}
+
+const bindings = new WeakMap<Resources, Map<string, ReturnType<typeof bindTool>>>();
+
+/** The function or tool of this name, or undefined once the problem is reported. */
+export async function findTool(
+  name: string,
+  what: "function" | "tool",
+  at: Trail,
+  check: Check,
+  resources: Resources,
+): Promise<Binding | undefined> {
+  const id = `${check.workflow.document.file}#${name}`;
+  const known = bindings.get(resources) ?? new Map<string, ReturnType<typeof bindTool>>();
+  bindings.set(resources, known);
+  let binding = known.get(id);
+  if (!binding) {
+    const exported = await findExport(name, what, isCallable, at, check, resources);
+    if (exported === undefined) return undefined;
+    binding = bindTool(name, id, exported);
+    known.set(id, binding);
+    if (!Array.isArray(binding)) resources.validators.set(id, editValidator(binding));
+  }
+  if (!Array.isArray(binding)) return binding;
+  for (const { message, hint } of binding) check.error("bad_tool", at, `In the tool ${name}: ${message}`, hint);
+  return undefined;
+}
+
+/** Adds the gate that a workflow asks for to those that the tool has itself. */
+export function withGate(
+  binding: Binding | undefined,
+  wait: WaitKeys | undefined,
+  at: Trail,
+  check: Check,
+): Binding | undefined {
+  if (!wait) return binding;
+  const { when = true, ...policy } = wait === true ? {} : wait;
+  checkPolicy(policy, APPROVAL, at, check);
+  const condition = check.seeing({ args: () => binding?.input?.gives ?? ANY }).condition(when, [...at, "when"]);
+  const gate: Gate = {
+    key: "step",
+    policy,
+    when: (_live, args, frame) => condition.evaluate(frame.child("", { args })),
+  };
+  return binding && { ...binding, gates: [gate, ...binding.gates] };
+}
+
+function isSchema(value: unknown): value is SchemaSource {
+  return isStandardSchema(value) || (isObject(value) && !isCallable(value));
+}
+
+/** A `schema` key: a JSON Schema, or the name of one that user code exports. */
+export async function findSchema(
+  source: string | JsonObject,
+  at: Trail,
+  check: Check,
+  resources: Resources,
+): Promise<Schema | undefined> {
+  const found =
+    typeof source === "string" ? await findExport(source, "schema", isSchema, at, check, resources) : source;
+  if (!isSchema(found) || !(isStandardSchema(found) || checkJsonSchema(found, at, check))) return undefined;
+  const schema = compileSchema(found);
+  if (schema.accepts) return schema;
+  check.error(
+    "bad_schema",
+    at,
+    `"${source}" cannot be written as a JSON Schema.`,
+    "Use a library that implements Standard JSON Schema, such as Zod 4.",
+  );
+  return undefined;
+}

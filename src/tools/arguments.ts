@@ -1,0 +1,98 @@
+import type { Validator } from "../engine/program.js";
+import { HoldfastError, messageOf } from "../workflow/errors.js";
+import { copyOf, isObject, type JsonObject, own, put, sameJson, toJson } from "../workflow/json.js";
+import { issuesText, type Verdict } from "../workflow/schema.js";
+import type { Binding } from "./binding.js";
+
+/** The arguments of a call, in the three forms that they take. */
+export interface Arguments {
+  /** As the step or the model gave them. A schema's transforms apply to these, and so only once. */
+  readonly input: JsonObject;
+  /** As the schema gave them back. The tool gets these. */
+  readonly live: unknown;
+  /** `live` as JSON: what is recorded, and what an approver sees. */
+  readonly shown: JsonObject;
+}
+
+export function validateArguments(
+  { name, input: schema }: Binding,
+  input: JsonObject,
+  limit = Infinity,
+): Arguments | Promise<Arguments> {
+  const copy = toJson(input, "with", { limit });
+  if (!schema) return { input, live: copy, shown: input };
+  const conclude = (verdict: Verdict): Arguments => {
+    if (verdict.issues) {
+      throw new HoldfastError("bad_arguments", `The arguments do not fit ${name}: ${issuesText(verdict.issues)}.`, {
+        final: true,
+      });
+    }
+    // A transform may give something that JSON cannot hold, such as a URL or a bigint. It is shown as text.
+    const shown = toJson(verdict.value, "with", { convert: String });
+    return { input, live: verdict.value, shown: isObject(shown) ? shown : input };
+  };
+  const verdict = schema.validate(copy);
+  return verdict instanceof Promise ? verdict.then(conclude) : conclude(verdict);
+}
+
+/**
+ * The arguments that an approval lets run: exactly those shown, but for the approver's edits. Validating again brings
+ * back values such as Dates; wherever that gives something else than was shown (a random default), what was shown wins.
+ */
+export async function approvedArguments(
+  binding: Binding,
+  input: JsonObject,
+  shown: JsonObject,
+  given: JsonObject = {},
+): Promise<Arguments> {
+  const edits = Object.fromEntries(Object.entries(given).filter(([key, value]) => !sameJson(value, own(shown, key))));
+  const fresh = await validateArguments(binding, { ...input, ...edits });
+  const edited = Object.keys(edits).length > 0;
+  if (!isObject(fresh.live)) return fresh;
+  const live: Record<string, unknown> = {};
+  const final: Record<string, JsonObject[string]> = {};
+  for (const key of new Set([...Object.keys(shown), ...(edited ? Object.keys(fresh.shown) : [])])) {
+    const [before, after] = [own(shown, key), own(fresh.shown, key)];
+    // A key that the schema derives from an edited one follows the edit.
+    const useFresh =
+      Object.hasOwn(edits, key) ||
+      sameJson(before, after) ||
+      (edited && (await isDerived(binding, input, key, before)));
+    const value = useFresh ? after : before;
+    if (value === undefined) continue;
+    put(live, key, useFresh ? fresh.live[key] : copyOf(value));
+    put(final, key, value);
+  }
+  return { input: fresh.input, live, shown: final };
+}
+
+/** Whether the unedited input gives this key the same value each time. If so, only an edit can have changed it. */
+async function isDerived(
+  binding: Binding,
+  input: JsonObject,
+  key: string,
+  shown: JsonObject[string] | undefined,
+): Promise<boolean> {
+  return sameJson(own((await validateArguments(binding, input)).shown, key), shown);
+}
+
+export function shownArguments(question: JsonObject[string]): JsonObject {
+  return isObject(question) && isObject(question.args) ? question.args : {};
+}
+
+/** Checks an approver's edits while the question is still open. */
+export function editValidator(binding: Binding): Validator {
+  return async ({ args = {} }, { question, terms }) => {
+    const shown = shownArguments(question.question);
+    const fixed = terms.fixed?.find((key) => Object.hasOwn(args, key) && !sameJson(args[key], shown[key]));
+    if (fixed !== undefined) return `"${fixed}" is fixed by the workflow, and cannot be edited`;
+    try {
+      const approved = await approvedArguments(binding, terms.input ?? shown, shown, args);
+      const known = (key: string): boolean => Object.hasOwn(binding.input ? approved.shown : shown, key);
+      const stray = Object.keys(args).find((key) => !known(key));
+      return stray === undefined ? undefined : `${binding.name} takes no argument "${stray}"`;
+    } catch (error) {
+      return messageOf(error).replace(/\.$/, "");
+    }
+  };
+}

@@ -1,0 +1,48 @@
+import type { Flight } from "../engine/effect.js";
+import type { StateWrite } from "../engine/entries.js";
+import type { Frame } from "../engine/frame.js";
+import { copyOf, type Json, type JsonObject, own, sameJson, toJson } from "../workflow/json.js";
+import type { ToolContext } from "./tool.js";
+
+/** A call's `ctx`. The costly parts are made when they are first read. */
+export class CallContext implements ToolContext {
+  readonly key: string;
+  readonly runId: string;
+  readonly user: string | undefined;
+  readonly #frame: Frame;
+  readonly #flight: Flight;
+  #state: { readonly before: JsonObject; readonly copy: Record<string, Json> } | undefined;
+
+  constructor(frame: Frame, flight: Flight) {
+    const { id, journal } = frame.execution;
+    this.key = `${id}/${frame.path}`;
+    this.runId = id;
+    this.user = journal.started.user;
+    this.#frame = frame;
+    this.#flight = flight;
+  }
+
+  get signal(): AbortSignal {
+    return this.#flight.signal;
+  }
+
+  get state(): Record<string, Json> {
+    if (!this.#state) {
+      const before = this.#frame.state(Infinity);
+      this.#state = { before, copy: copyOf(before) };
+    }
+    return this.#state.copy;
+  }
+
+  /** The state keys that the call changed. One that it deleted becomes null. */
+  changes(): StateWrite | undefined {
+    if (!this.#state) return undefined;
+    const { before, copy } = this.#state;
+    const { value: limit } = this.#frame.limits;
+    const after = Object.keys({ ...before, ...copy }).map(
+      (key) => [key, toJson(own(copy, key), `ctx.state.${key}`, { limit })] as const,
+    );
+    const changed = after.filter(([key, value]) => !sameJson(value, own(before, key)));
+    return changed.length > 0 ? this.#frame.stateWrite(Object.fromEntries(changed)) : undefined;
+  }
+}

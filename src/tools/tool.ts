@@ -1,0 +1,56 @@
+import type { StandardSchemaV1 } from "@standard-schema/spec";
+import type * as z from "zod";
+import type { Json, JsonObject } from "../workflow/json.js";
+import type { policyKeys } from "../workflow/policy.js";
+import type { SchemaSource } from "../workflow/schema.js";
+
+export interface ToolContext {
+  /** The run's id and the call's path. It is the same on every attempt, so use it as an idempotency key. */
+  readonly key: string;
+  /** Aborts on a timeout or a cancel. */
+  readonly signal: AbortSignal;
+  readonly runId: string;
+  readonly user: string | undefined;
+  /** A copy of the workflow's state. Keys that the call changes commit with its result. */
+  readonly state: Record<string, Json>;
+}
+
+/** When a call waits for a person, and the policy of that question. */
+export type Wait<Args> = z.input<z.ZodObject<typeof policyKeys>> & {
+  /** Default: always. If it throws, the call waits. */
+  when?(args: Args): boolean | Promise<boolean>;
+};
+
+export type ArgsOf<Input> = Input extends StandardSchemaV1 ? StandardSchemaV1.InferOutput<Input> : JsonObject;
+
+export interface ToolDefinition<Input extends SchemaSource = SchemaSource, Args = ArgsOf<Input>> {
+  /** What a model is told that it does. */
+  readonly description?: string;
+  /** Any Standard Schema, or a JSON Schema. Arguments are validated before anything else sees them. */
+  readonly input?: Input;
+  /** The schema of its result. The checker uses it to follow fields. */
+  readonly output?: SchemaSource;
+  /** It may run again, with the same `ctx.key`, when a crash or a timeout leaves its outcome unknown. */
+  readonly idempotent?: boolean;
+  readonly wait?: boolean | Wait<Args>;
+  run(args: Args, context: ToolContext): unknown;
+}
+
+// User code may load its own copy of this package, so a tool is known by a registered symbol and not by a class.
+const TOOL: unique symbol = Symbol.for("holdfast.tool");
+
+export type Tool = ToolDefinition<SchemaSource, unknown> & { readonly [TOOL]: true };
+
+/** A plain function, which a `call` step can run and a model cannot. */
+export type ToolFunction = (args: never, context: ToolContext) => unknown;
+
+/** Declares a tool: a function that a step can call and a model can be offered. */
+export function tool<Input extends SchemaSource = JsonObject, Args = ArgsOf<Input>>(
+  definition: ToolDefinition<Input, Args>,
+): Tool {
+  return { ...definition, [TOOL]: true };
+}
+
+export function isTool(value: unknown): value is Tool {
+  return typeof value === "object" && value !== null && TOOL in value;
+}

@@ -1,0 +1,5 @@
+// A developer's own keys and settings must not reach a test, or it could call a real service.
+for (const name of Object.keys(process.env)) {
+  const ours = /^HOLDFAST_(?!TEST_)/.test(name);
+  if (ours || /_API_KEY$|_BASE_URL$|^(OTEL|LANGFUSE|AWS)_|^FORCE_COLOR$/.test(name)) delete process.env[name];
+}
