@@ -89,7 +89,7 @@ export class Execution {
 
   /** Drives the run under a lease that the caller has just taken, or that `create` will take. */
   drive(epoch: number, mail: readonly Mail[], onRest: (rest: Rest) => void, create?: NewRun): void {
-    Object.assign(this, { epoch, releasing: false });
+    this.epoch = epoch;
     this.#held = true;
     this.#onRest = onRest;
     this.#create = create;
@@ -175,7 +175,9 @@ export class Execution {
     try {
       const result = await this.services.store.append(() => {
         taken = this.#take();
-        [waiting, this.#nextCommit, this.#dirty] = [this.#nextCommit, undefined, false];
+        waiting = this.#nextCommit;
+        this.#nextCommit = undefined;
+        this.#dirty = false;
         return taken;
       });
       this.#queued = false;
@@ -195,19 +197,16 @@ export class Execution {
     const { output, error, usage } = journal;
     const summary = release || usage !== this.#storedUsage ? { status, output, error, usage } : undefined;
     const entries = this.#pending;
-    const append = {
-      run: this.id,
-      epoch: this.epoch,
-      seq: journal.seq - entries.length + 1,
-      at,
-      entries,
-      read: this.#read,
-    };
     const create = this.#create;
-    [this.#pending, this.#create, this.#storedUsage, this.releasing] = [[], undefined, usage, release !== undefined];
+    this.#pending = [];
+    this.#create = undefined;
+    this.#storedUsage = usage;
+    this.releasing = release !== undefined;
     // Nothing may happen to a run that could be another's by the time that this commit returns.
     if (release) this.alarms.turn(false);
-    return { ...append, create, notices: this.services.notices(entries, journal), summary, release };
+    const seq = journal.seq - entries.length + 1;
+    const notices = this.services.notices(entries, journal);
+    return { run: this.id, epoch: this.epoch, seq, at, entries, read: this.#read, create, notices, summary, release };
   }
 
   /** With nothing in flight: when the run is next due if it is to release its lease, or undefined if it is to stay. */

@@ -1,0 +1,74 @@
+import assert from "node:assert/strict";
+
+const range = (length) => Array.from({ length }, (_, index) => index);
+
+/** Maps over the items with at most `width` under way. */
+export async function pool(items, width, work) {
+  const results = [];
+  const queue = items.entries();
+  const worker = async () => {
+    for (const [index, item] of queue) results[index] = await work(item);
+  };
+  await Promise.all(range(width).map(worker));
+  return results;
+}
+
+/** Text that does not compress to nothing, and differs in every round. */
+export function payload(round) {
+  return range(256)
+    .map((word) => (Math.imul(round * 256 + word + 1, 2654435761) >>> 0).toString(36).padStart(7, "0"))
+    .join(" ")
+    .padEnd(2048);
+}
+
+const chains = (steps, width) => async (subject) => {
+  const run = await subject.chain(steps);
+  return async (runs) =>
+    assert.deepEqual(
+      await pool(range(runs), width, run),
+      range(runs).map((start) => start + steps),
+    );
+};
+
+const fanout = async (subject) => {
+  const run = await subject.fanout(100);
+  return async (items) => assert.equal(await run(range(items)), items * (items - 1));
+};
+
+/**
+ * `prepare` builds a workflow on a subject, and gives the function that is timed, which checks its own results.
+ * `target` is how many times faster than the fastest peer Holdfast is meant to be.
+ */
+export const WORKLOADS = {
+  chain: { size: 20, target: 4, prepare: chains(100, 1) },
+  many: { size: 1000, target: 12, prepare: chains(5, 100) },
+  fanout: { size: 1000, target: 4, prepare: fanout },
+  "fanout-10k": { size: 10_000, target: 4, prepare: fanout },
+  agent: {
+    size: 200,
+    target: 4,
+    async prepare(subject) {
+      const pages = range(2000).map(payload);
+      let calls = 0;
+      const run = await subject.agent((round) => ++calls && pages[round]);
+      return async (rounds) => {
+        calls = 0;
+        assert.deepEqual([await run(rounds), calls], ["done", rounds]);
+      };
+    },
+  },
+  park: {
+    size: 1000,
+    target: 10,
+    async prepare(subject) {
+      const { start, answer } = await subject.park();
+      return async (runs) => {
+        const parked = await pool(range(runs), 100, start);
+        assert.deepEqual(
+          await pool(parked, 100, answer),
+          range(runs).map((first) => first + 2),
+        );
+      };
+    },
+  },
+};
