@@ -75,7 +75,7 @@ export class Programs {
       const missing = problems.filter((problem) => (plan ? MISSING_CODE.has(problem.code) : isError(problem)));
       if (plan && missing.length === 0)
         return { definition, hash, plan, limits: this.project.limits, validators: resources.validators };
-      const causes = [...new Set(missing.map(({ message }) => message))].join(" ");
+      const causes = [...new Set(missing.map(({ message }) => message.replace(/ \(at \S+\)$/, "")))].join(" ");
       throw new HoldfastError(
         "code_missing",
         `The run cannot go on here, and stays as it is. ${causes} Restore that, then resume the run.`,

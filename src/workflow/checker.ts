@@ -79,6 +79,7 @@ class WorkflowChecker<Run> implements Checker<Run> {
     }
     const plan = await this.plan(document);
     if (plan) this.#grow(check, plan.size, check.level.depth + plan.depth);
+    else check.workflow.runnable = false;
     return plan;
   }
 

@@ -40,7 +40,7 @@ export function pinned({ entry, documents, links }: Definition): { entry: Docume
 }
 
 /** Documents are JSON before any schema sees them, so these two need not look inside. */
-export const jsonSchema = z.custom<Json>((value) => value !== undefined, "is missing\nAdd it.");
+export const jsonSchema = z.custom<Json>((value) => value !== undefined);
 export const mapSchema = z
   .custom<JsonObject>(isObject, "must be a map\nWrite its keys on the lines below, indented.")
   .meta({ type: "object" });

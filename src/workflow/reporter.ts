@@ -26,8 +26,11 @@ export class Reporter {
 
   #report(severity: Problem["severity"], code: string, at: Trail | Spot, message: string, hint: string): void {
     const spot = "trail" in at ? at : { trail: at };
-    const place = this.document.locate({ ...spot, trail: [...this.trail, ...spot.trail] });
-    this.problems.push({ ...place, code, severity, message, hint });
+    const trail = [...this.trail, ...spot.trail];
+    const place = this.document.locate({ ...spot, trail });
+    // With no text to point into, the key's path is the only way to tell where.
+    const where = place.frame === undefined && trail.length > 0 ? ` (at ${trailText("", trail)})` : "";
+    this.problems.push({ ...place, code, severity, message: message + where, hint });
   }
 
   /** The value as the schema gives it, or undefined once its faults are reported. */
@@ -62,7 +65,7 @@ export class Reporter {
       }
     } else if (issue.code === "invalid_key") {
       this.error("bad_name", { trail, key: true }, `${name} is not a valid name.`, issue.issues[0]?.message ?? "");
-    } else if (issue.input === undefined && issue.code !== "custom") {
+    } else if (issue.input === undefined && (issue.code !== "custom" || issue.path.length > 0)) {
       this.error("missing_key", trail, `${name} is missing.`, "Add it.");
     } else {
       const [fault, hint = "See docs/reference.md."] = issue.message.split("\n");

@@ -8,7 +8,7 @@ import { project } from "../support/project.js";
 import { FILES, KINDS, workflows } from "./workflows.js";
 
 const SEED = Number(process.env.HOLDFAST_TEST_SEED ?? 4);
-const CASES = Number(process.env.HOLDFAST_TEST_CASES ?? 30);
+const CASES = Number(process.env.HOLDFAST_TEST_CASES ?? 50);
 const MOST_ENTRIES = 160;
 
 const pathOf = (key) => key.slice(key.indexOf("/") + 1);

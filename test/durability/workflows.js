@@ -43,12 +43,13 @@ const LEAVES = {
   }),
   sleep: () => ({ sleep: "2h" }),
   script: (input) => ({ script: "return [args.input, feedback]", with: { input } }),
+  cycle: (input) => ({ workflow: "cycle", with: { input } }),
   workflow: (input) => ({ workflow: "child", with: { input } }),
-  failing: (input) => ({
+  failing: () => ({
     on_error: "continue",
     steps: {
       open: { ask: "Ignore this" },
-      good: { call: "work", with: { input } },
+      good: { call: "work" },
       bad: { after: "good", value: "${1 / 0}" },
     },
   }),
@@ -65,7 +66,7 @@ const BLOCKS = {
   retried: (block) => ({
     retry: { times: 2, delay: "0s" },
     timeout: "1h",
-    steps: { first: block, then: { after: "first", call: "flaky" } },
+    steps: { first: block, second: { after: "first", call: "flaky" } },
     output: "${steps.first}",
   }),
   each: (block, option, key) => ({
@@ -73,7 +74,7 @@ const BLOCKS = {
       all: {
         each: ["a", "b"],
         concurrency: 1 + (option % 2),
-        steps: { body: { ...block, set: { [key]: `\${state.?${key}.orValue(0) * 0 + 2}` } } },
+        steps: { body: { ...block, set: { [key]: `\${state.?${key}.orValue(0) + 1}` } } },
       },
       seen: { after: "all", value: ["${steps.all}", `\${state.${key}}`] },
     },
@@ -83,10 +84,6 @@ const BLOCKS = {
     until: ["index == 1", { call: "second" }, { judge: "Pass ${index}" }][option % 3],
     steps: { body: block, note: { after: "body", value: ["${feedback}", "${size(earlier)}", "${last.note}"] } },
     output: ["${steps.body}", "${steps.note}"],
-  }),
-  cycle: (block) => ({
-    workflow: "cycle",
-    with: { input: JSON.stringify(block).length },
   }),
   again: (block) => ({
     steps: {
@@ -100,14 +97,14 @@ const BLOCKS = {
 
 export const KINDS = [...Object.keys(LEAVES), ...Object.keys(BLOCKS)];
 
-/** With `last` in it, a block's result would depend on how far it got before an `again` around it fired. */
+/** With `last` or `state` in it, a block's result would depend on how far it got before an `again` around it fired. */
 function build(parts, prefix, used, settled) {
   const steps = {};
   for (const [index, { kind: choice, link, source, option, inner }] of parts.entries()) {
     const name = `${prefix}${index}`;
     const earlier = index > 0 ? `${prefix}${source % index}` : undefined;
     const kinds = inner
-      ? KINDS.filter((kind) => settled || (kind !== "again" && kind !== "loop"))
+      ? KINDS.filter((kind) => settled || !["again", "loop", "each"].includes(kind))
       : Object.keys(LEAVES);
     const kind = kinds[choice % kinds.length];
     used.add(kind);
