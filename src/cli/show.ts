@@ -1,4 +1,4 @@
-import type { RunEvent } from "../engine/entries.js";
+import type { RunEvent } from "../engine/event.js";
 import { type Line, outline } from "../engine/outline.js";
 import { formatDuration } from "../workflow/duration.js";
 import { clip } from "../workflow/json.js";

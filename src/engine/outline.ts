@@ -1,4 +1,4 @@
-import type { RunEvent } from "./entries.js";
+import type { RunEvent } from "./event.js";
 import type { Decision, Failure, Usage } from "./run.js";
 
 /** One step, call or question of a run. */
@@ -25,7 +25,7 @@ export function outline(events: Iterable<RunEvent>): Line[] {
       for (const line of lines.values())
         if (line.status === "running" || line.status === "waiting") line.status = "stopped";
     }
-    if (!("path" in event) || event.type === "warning") continue;
+    if (event.path === "" || event.type === "warning") continue;
     const line = lines.get(event.path) ?? { path: event.path, kind: "", status: "running", startedAt: event.at };
     lines.set(event.path, line);
     const open = (waits.get(event.path) ?? 0) + update(line, event);
@@ -46,12 +46,16 @@ function update(line: Line, event: RunEvent): number {
   };
   switch (event.type) {
     case "step.started":
-    case "effect.started":
       begin(event.kind);
-      if ("name" in event) line.name = event.name;
+      return 0;
+    case "model.started":
+    case "tool.started":
+      begin(event.type === "model.started" ? "model" : "tool");
+      line.name = event.name;
       return 0;
     case "step.finished":
-    case "effect.finished":
+    case "model.finished":
+    case "tool.finished":
       if ("usage" in event && event.usage) line.usage = event.usage;
       end("finished");
       return 0;
@@ -59,7 +63,8 @@ function update(line: Line, event: RunEvent): number {
       end("skipped");
       return 0;
     case "step.failed":
-    case "effect.failed":
+    case "model.failed":
+    case "tool.failed":
       line.error = event.error;
       end("failed");
       return 0;

@@ -1,0 +1,9 @@
+import { createHash } from "node:crypto";
+
+/** A short stand-in for a value that is too large to record, by which to tell later whether it is the same. */
+export function digestOf(value: unknown): string {
+  return createHash("sha256")
+    .update(JSON.stringify(value) ?? "")
+    .digest("base64url")
+    .slice(0, 16);
+}

@@ -1,0 +1,82 @@
+import type { Json } from "../workflow/json.js";
+import { isoTime } from "./clock.js";
+import type { Batch, EffectKind, Entry, EntryOf } from "./entries.js";
+
+/** What every event says. The run's own events have the path `""`. */
+interface Origin {
+  readonly run: string;
+  readonly path: string;
+  readonly at: string;
+}
+
+/** Entries and fields that only replay has a use for. */
+const HIDDEN_ENTRIES = ["step.clocked"] as const;
+const HIDDEN_FIELDS = ["key", "terms", "lineage", "final", "digest", "keyed", "sawState", "reused"] as const;
+
+type EffectEntry = Extract<Entry, { type: `effect.${string}` }>;
+type Visible<Fields> = Fields extends unknown ? Omit<Fields, (typeof HIDDEN_FIELDS)[number]> : never;
+
+/** `effect.started` is seen as `model.started` or `tool.started`, and so on. */
+type CallEvent<Kind extends EffectKind, Of extends EffectEntry = EffectEntry> = Of extends {
+  type: `effect.${infer Phase}`;
+}
+  ? Omit<Of, "type" | "kind"> & { readonly type: `${Kind}.${Phase}` }
+  : never;
+
+/** A fork took the result from its parent, and made no call. */
+type ReusedEvent<Kind extends EffectKind> = Omit<EntryOf<"effect.finished">, "type" | "kind" | "usage"> & {
+  readonly type: `${Kind}.reused`;
+};
+
+type Fact =
+  | Exclude<Entry, EffectEntry | { type: "step.finished" | (typeof HIDDEN_ENTRIES)[number] }>
+  | (EntryOf<"step.finished"> & { readonly output: Json })
+  | { [Kind in EffectKind]: CallEvent<Kind> | ReusedEvent<Kind> }[EffectKind];
+
+/** Something that happened in a run, and is stored. `seq` rises within a run, and may skip numbers. */
+export type RunEvent = Visible<Fact> & Origin & { readonly seq: number };
+
+export type EventOf<Type extends RunEvent["type"]> = Extract<RunEvent, { type: Type }>;
+
+/** Part of a reply that is still being written. It is never stored. */
+export type Delta =
+  | { readonly type: "model.delta"; readonly path: string; readonly kind: "text" | "reasoning"; readonly text: string }
+  /** The earlier deltas at this path are void, because the call starts over. */
+  | { readonly type: "model.discarded"; readonly path: string };
+
+export type DeltaEvent = Delta & Origin;
+
+/**
+ * The events of a batch that are numbered above `after`. They depend on nothing but the batch, so a reader that joins
+ * at any point sees the same as one that was there from the start.
+ */
+export function eventsOf(run: string, { seq, at, entries }: Batch, after = 0): RunEvent[] {
+  const time = isoTime(at);
+  const outputs = new Map<string, Json>();
+  const events: RunEvent[] = [];
+  for (const [index, entry] of entries.entries()) {
+    if (entry.type === "effect.finished") outputs.set(entry.path, entry.output);
+    const type = typeOf(entry);
+    if (type === undefined || seq + index <= after) continue;
+    const fields = Object.fromEntries(Object.entries(entry).filter(([field]) => isVisible(entry, field)));
+    if (entry.type === "step.finished" && entry.output === undefined) fields.output = outputs.get(entry.path) ?? null;
+    events.push({ type, run, path: "", seq: seq + index, at: time, ...fields } as RunEvent);
+  }
+  return events;
+}
+
+function typeOf(entry: Entry): string | undefined {
+  if (HIDDEN_ENTRIES.some((type) => type === entry.type)) return undefined;
+  if (!isEffect(entry)) return entry.type;
+  if (entry.type === "effect.started" && entry.reused) return undefined;
+  if (entry.type === "effect.finished" && entry.reused) return `${entry.kind}.reused`;
+  return entry.type.replace("effect", entry.kind);
+}
+
+function isVisible(entry: Entry, field: string): boolean {
+  return field !== "type" && !(field === "kind" && isEffect(entry)) && !HIDDEN_FIELDS.some((name) => name === field);
+}
+
+function isEffect(entry: Entry): entry is EffectEntry {
+  return entry.type.startsWith("effect.");
+}
