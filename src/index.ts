@@ -1,6 +1,6 @@
 export type { AgentDefinition } from "./agent/definition.js";
 export type { Clock } from "./engine/clock.js";
-export type { RunEvent } from "./engine/entries.js";
+export type { DeltaEvent, EventOf, RunEvent } from "./engine/event.js";
 export type { Decision, Failure, Identity, Question, Run, RunStatus, Usage } from "./engine/run.js";
 export type { CheckResult } from "./project/check.js";
 export { createEngine, type Engine, type EngineOptions, type RunOptions } from "./project/engine.js";

@@ -89,6 +89,16 @@ export const COMMANDS: readonly CommandSpec[] = [
     load: async () => (await import("./show.js")).show,
   },
   {
+    usage: "events <id>",
+    summary: "print a run's events, one JSON object a line",
+    options: [
+      ["--after <seq>", "only those after this one"],
+      ["--follow", "keep printing them until the run ends"],
+    ],
+    example: "holdfast events order-1042 --follow",
+    load: async () => (await import("./events.js")).events,
+  },
+  {
     usage: "cancel <id>",
     summary: "stop a run, and withdraw its questions",
     options: [AS],

@@ -1,4 +1,4 @@
-import type { RunEvent } from "../engine/entries.js";
+import type { RunEvent } from "../engine/event.js";
 import type { Engine } from "../project/engine.js";
 import { formatDuration } from "../workflow/duration.js";
 import { clip } from "../workflow/json.js";
@@ -38,7 +38,7 @@ class Progress {
   hear(event: RunEvent): void {
     const line = this.#describe(event);
     if (line === undefined) return;
-    const routine = "path" in event && event.path.includes("/") && !/failed|warning/.test(event.type);
+    const routine = event.path.includes("/") && !/failed|warning/.test(event.type);
     if (routine && ++this.#nested > MOST_NESTED_LINES) return;
     // Written before the next effect begins, so the run's id is on the screen even if that effect kills the process.
     if (this.#lines.push(line) === 1) queueMicrotask(() => this.draw(true));
@@ -75,24 +75,27 @@ class Progress {
       case "step.started":
         this.#started.set(event.path, Date.parse(event.at));
         return undefined;
-      case "effect.started":
+      case "model.started":
+      case "tool.started":
         this.#active.set(event.path, event.name);
         return undefined;
       case "timer.set":
         this.#active.set(event.path, `until ${new Date(event.until).toISOString()}`);
         return undefined;
       case "timer.fired":
-      case "effect.abandoned":
+      case "model.abandoned":
+      case "tool.abandoned":
+      case "model.finished":
+      case "model.failed":
         this.#active.delete(event.path);
         return undefined;
-      case "effect.finished":
-      case "effect.failed": {
-        const name = this.#active.get(event.path) ?? "";
+      case "tool.finished":
+      case "tool.failed": {
         this.#active.delete(event.path);
         if (!/\/tool\[\d+\]$/.test(event.path)) return undefined;
         return "error" in event
           ? mark("red", "✗", `${event.path} ${event.error.message}`)
-          : mark("green", "✓", `${event.path} ${name}`);
+          : mark("green", "✓", `${event.path} ${event.name}`);
       }
       case "step.finished": {
         const began = this.#started.get(event.path);

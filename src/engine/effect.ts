@@ -1,6 +1,7 @@
 import { HoldfastError } from "../workflow/errors.js";
 import type { Json } from "../workflow/json.js";
-import type { StateWrite } from "./entries.js";
+import { digestOf } from "./digest.js";
+import type { EffectKind, Observed, StateWrite } from "./entries.js";
 import { errorOf, failedAt, HALTED } from "./failure.js";
 import type { Frame } from "./frame.js";
 import { ask } from "./question.js";
@@ -9,10 +10,12 @@ import type { Scope, Stop } from "./scope.js";
 
 /** Something that leaves the process. A path holds at most one. */
 export interface Effect {
-  readonly kind: "tool" | "model";
+  readonly kind: EffectKind;
   readonly name: string;
   /** What is recorded of the request. */
   readonly input?: Json | undefined;
+  /** Stands for whatever else shapes the request, so that a fork can tell whether it is unchanged. */
+  readonly digest?: string | undefined;
   /** It is safe to perform again when its outcome is unknown. */
   readonly idempotent: boolean;
   /** The caller goes on from a failure, so a recorded one must stand for good. */
@@ -27,9 +30,23 @@ export interface Performed {
 }
 
 /** An effect while it is being performed. */
-export class Flight {
+export class Flight implements Observed {
+  keyed: true | undefined;
+  sawState: string | undefined;
   // Most effects never look at their signal, and a controller costs more than the rest of the bookkeeping.
   #controller: AbortController | undefined;
+
+  constructor(private readonly scope: Scope) {}
+
+  /** The same on every attempt. */
+  get key(): string {
+    this.keyed = true;
+    return `${this.scope.execution.id}/${this.scope.path}`;
+  }
+
+  readState(state: Json): void {
+    this.sawState = digestOf(state);
+  }
 
   get signal(): AbortSignal {
     this.#controller ??= new AbortController();
@@ -51,12 +68,14 @@ export function recorded(scope: Scope): { readonly output: Json } | undefined {
   return undefined;
 }
 
-/** Records that the effect at this path failed without being tried, and gives the error to throw. */
-export function refuse(scope: Scope, thrown: unknown, handled: boolean): HoldfastError {
+/** Records that the tool call at this path failed without being tried, and gives the error to throw. */
+export function refuse(scope: Scope, thrown: unknown, handled: boolean, name = ""): HoldfastError {
   const failed = { ...failedAt(scope.path, thrown), handled: handled || undefined };
   scope.execution.record({
     type: "effect.failed",
     path: scope.path,
+    kind: "tool",
+    name,
     ...failed,
     uncertain: isUncertain(scope) || undefined,
   });
@@ -75,6 +94,7 @@ function isUncertain({ execution, path }: Scope): boolean {
  */
 export async function effect(frame: Frame, effect: Effect): Promise<Json> {
   const { execution, path, watchers } = frame;
+  const { kind, name } = effect;
   const known =
     recorded(frame) ?? (!effect.idempotent && isUncertain(frame) ? await askOutcome(frame, effect) : undefined);
   if (known) return known.output;
@@ -88,20 +108,21 @@ export async function effect(frame: Frame, effect: Effect): Promise<Json> {
     }
     if (execution.leaving) await execution.holdBack(frame);
     frame.throwIfStopped();
-    execution.record({ type: "effect.started", path, kind: effect.kind, name: effect.name, input: effect.input });
+    execution.record({ type: "effect.started", path, kind, name, input: effect.input, digest: effect.digest });
     execution.begin();
     try {
       await execution.committed();
       if (frame.stopped) {
-        execution.record({ type: "effect.abandoned", path });
+        execution.record({ type: "effect.abandoned", path, kind, name });
         throw HALTED;
       }
-      const flight = new Flight();
+      const flight = new Flight(frame);
       try {
         const outcome = effect.perform(flight);
         const { output, usage, set } =
           outcome instanceof Promise ? await unlessAborted(outcome, flight, frame, effect) : outcome;
-        execution.record({ type: "effect.finished", path, output, usage, set });
+        const { keyed, sawState } = flight;
+        execution.record({ type: "effect.finished", path, kind, name, output, usage, set, keyed, sawState });
         return output;
       } catch (thrown) {
         throw thrown === HALTED ? thrown : fail(frame, effect, thrown);
@@ -121,7 +142,14 @@ function fail({ execution, path }: Scope, effect: Effect, thrown: unknown): Hold
   const uncertain = thrown instanceof Uncertain && !effect.idempotent;
   const { error, final } = failedAt(path, thrown);
   const failed = { error, final: uncertain || final, handled: (effect.handled && !uncertain) || undefined };
-  execution.record({ type: "effect.failed", path, ...failed, uncertain: uncertain || undefined });
+  execution.record({
+    type: "effect.failed",
+    path,
+    kind: effect.kind,
+    name: effect.name,
+    ...failed,
+    uncertain: uncertain || undefined,
+  });
   return errorOf(failed);
 }
 
@@ -134,7 +162,16 @@ function unlessAborted(outcome: Promise<Performed>, flight: Flight, scope: Scope
       stop.uncertain ||= !effect.idempotent;
       const { error } = failedAt(scope.path, stop.abort);
       const unsafe = !effect.idempotent || undefined;
-      scope.execution.record({ type: "effect.failed", path: scope.path, error, final: unsafe, uncertain: unsafe });
+      const { kind, name } = effect;
+      scope.execution.record({
+        type: "effect.failed",
+        path: scope.path,
+        kind,
+        name,
+        error,
+        final: unsafe,
+        uncertain: unsafe,
+      });
       reject(HALTED);
       flight.abort(stop.abort);
     };
@@ -160,9 +197,20 @@ async function askOutcome(frame: Frame, effect: Effect): Promise<{ output: Json 
   }));
   if (decision.action === "retry") return undefined;
   if (decision.action === "done") {
-    execution.record({ type: "effect.finished", path, output: decision.value ?? null });
+    execution.record({
+      type: "effect.finished",
+      path,
+      kind: effect.kind,
+      name: effect.name,
+      output: decision.value ?? null,
+    });
     return { output: decision.value ?? null };
   }
   const message = `${effect.name} was interrupted, and ${decision.by ?? "a person"} chose to fail it${decision.text ? `: ${decision.text}` : "."}`;
-  throw refuse(frame, new HoldfastError("unknown_outcome", message, { final: true }), effect.handled ?? false);
+  throw refuse(
+    frame,
+    new HoldfastError("unknown_outcome", message, { final: true }),
+    effect.handled ?? false,
+    effect.name,
+  );
 }

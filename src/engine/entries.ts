@@ -44,6 +44,23 @@ export interface Terms {
   readonly fixed?: readonly string[] | undefined;
 }
 
+export type EffectKind = "tool" | "model";
+
+/** What every entry about an effect says, so that each can be read without the others. */
+interface AboutEffect {
+  readonly path: string;
+  readonly kind: EffectKind;
+  readonly name: string;
+}
+
+/** What an effect took from the run besides its request. A fork needs to know. */
+export interface Observed {
+  /** It read its idempotency key, so some service may know it by that. */
+  readonly keyed?: true | undefined;
+  /** The digest of the state that it read. */
+  readonly sawState?: string | undefined;
+}
+
 /**
  * A fact about a run. Stored journals outlive releases: add types and optional fields, and change none.
  * Fields that are undefined are not stored.
@@ -62,7 +79,7 @@ export type Entry =
   | {
       readonly type: "step.finished";
       readonly path: string;
-      /** Left out when it is the output of the effect at the same path. */
+      /** Left out when it is the output of the effect at the same path, in the same batch. */
       readonly output?: Json | undefined;
       readonly expired?: true | undefined;
       /** What `errors` holds for a step that succeeded in part. */
@@ -85,23 +102,31 @@ export type Entry =
       readonly feedback: string;
     }
   | {
-      readonly type: "effect.started";
+      readonly type: "route.chosen";
       readonly path: string;
-      readonly kind: string;
-      readonly name: string;
-      readonly input?: Json | undefined;
+      readonly outcome: string;
+      readonly by: "rule" | "value" | "model" | "default";
+      readonly reason?: string | undefined;
     }
-  | {
+  | ({
+      readonly type: "effect.started";
+      readonly input?: Json | undefined;
+      readonly digest?: string | undefined;
+      /** A fork copied it, and its end, from its parent. */
+      readonly reused?: true | undefined;
+    } & AboutEffect)
+  | ({
       readonly type: "effect.finished";
-      readonly path: string;
+      readonly reused?: true | undefined;
       readonly output: Json;
       readonly usage?: Usage | undefined;
       readonly set?: StateWrite | undefined;
-    }
+    } & AboutEffect &
+      Observed)
   /** `uncertain`: it was cut off, so it may have happened. */
-  | ({ readonly type: "effect.failed"; readonly path: string; readonly uncertain?: true | undefined } & Failed)
+  | ({ readonly type: "effect.failed"; readonly uncertain?: true | undefined } & AboutEffect & Failed)
   /** Its block stopped between the commit of its start and the call, so it never began. */
-  | { readonly type: "effect.abandoned"; readonly path: string }
+  | ({ readonly type: "effect.abandoned" } & AboutEffect)
   /** `key` tells apart the questions of one path. */
   | {
       readonly type: "question.raised";
@@ -132,6 +157,3 @@ export interface Batch {
   /** Its stored size, once it has one. */
   readonly bytes?: number;
 }
-
-/** An entry as listeners see it. */
-export type RunEvent = Entry & { readonly run: string; readonly seq: number; readonly at: string };

@@ -2,6 +2,8 @@ import { HoldfastError } from "../workflow/errors.js";
 import { Alarms } from "./alarms.js";
 import { type Clock, DEFAULT_PATIENCE } from "./clock.js";
 import type { Batch, Entry } from "./entries.js";
+import type { Delta } from "./event.js";
+import type { Listeners } from "./events.js";
 import { failedAt } from "./failure.js";
 import { Frame } from "./frame.js";
 import type { Journal } from "./journal.js";
@@ -22,6 +24,7 @@ import {
 export interface Services {
   readonly store: Store;
   readonly clock: Clock;
+  readonly listeners: Listeners;
   /** What is to be announced of entries that are about to be committed. */
   notices(entries: readonly Entry[], journal: Journal): readonly Notice[];
   /** Told of each batch once it is durable. */
@@ -105,6 +108,23 @@ export class Execution {
     this.#pending.push(entry);
     this.flush();
     return this.journal.seq;
+  }
+
+  /** The last entry that the store has taken. Those after it will share a batch. */
+  get taken(): number {
+    return this.journal.seq - this.#pending.length;
+  }
+
+  /** Whether anyone in this process wants the deltas of this run. */
+  get listening(): boolean {
+    return this.services.listeners.wantDeltas(this.id);
+  }
+
+  /** Tells listeners of part of a reply. Nothing is stored. */
+  emit(delta: Delta): void {
+    const call = this.journal.effects.get(delta.path);
+    if (this.#held && call?.entry.type === "effect.started")
+      this.services.listeners.tellDelta(this.id, delta, this.clock.now(), call.seq);
   }
 
   /** Resolves once all that is recorded is durable. If that can never be, it never resolves. */

@@ -164,6 +164,7 @@ export class Journal implements Summary {
         this.recoveries = 0;
         break;
       case "question.voted":
+      case "route.chosen":
       case "warning":
         break;
       default:

@@ -5,7 +5,6 @@ import type { Limits } from "../workflow/limits.js";
 import { acceptAnswer } from "./answers.js";
 import { DEFAULT_PATIENCE, isoTime } from "./clock.js";
 import type { ModelChoice } from "./entries.js";
-import type { Listeners } from "./events.js";
 import { Execution, type Rest, type Services } from "./execution.js";
 import { Journal } from "./journal.js";
 import { Parked } from "./parked.js";
@@ -16,7 +15,6 @@ import { liveView, storedView } from "./view.js";
 
 export interface RunnerOptions extends Omit<Services, "committed"> {
   readonly limits: Limits;
-  readonly listeners: Listeners;
   /** The models that this process would choose. */
   readonly models: ModelChoice;
   /** The program of a stored definition. Throws `code_missing` if this process cannot run it. */
@@ -51,9 +49,9 @@ export class Runner {
   #closing = false;
 
   constructor(private readonly options: RunnerOptions) {
-    const { store, clock, notices } = options;
+    const { store, clock, notices, listeners } = options;
     this.store = store;
-    this.#services = { store, clock, notices, committed: (run, batch) => this.options.listeners.tell(run, batch) };
+    this.#services = { store, clock, notices, listeners, committed: (run, batch) => listeners.tell(run, batch) };
   }
 
   /**

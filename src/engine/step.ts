@@ -25,7 +25,8 @@ export function failStep(step: Step<StepRun>, frame: Frame, thrown: unknown): vo
 
 function finish(step: Step<StepRun>, frame: Frame, output: Json): void {
   const { execution, path } = frame;
-  const effect = execution.journal.effects.get(path)?.entry;
+  const record = execution.journal.effects.get(path);
+  const effect = record && record.seq > execution.taken ? record.entry : undefined;
   execution.record({
     type: "step.finished",
     path,

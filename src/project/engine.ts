@@ -1,6 +1,6 @@
 import type { AgentDefinition } from "../agent/definition.js";
 import { type Clock, systemClock } from "../engine/clock.js";
-import type { RunEvent } from "../engine/entries.js";
+import type { DeltaEvent, RunEvent } from "../engine/event.js";
 import { type EventOptions, type Listener, Listeners, readEvents } from "../engine/events.js";
 import { newRunId } from "../engine/ids.js";
 import type { Identity, Question, Run } from "../engine/run.js";
@@ -169,14 +169,18 @@ export class Engine {
   }
 
   /** A run's events from the journal, then live, until it ends or waits. Any process can read them. */
-  async *events(id: string, options: EventOptions = {}): AsyncGenerator<RunEvent> {
+  events(id: string, options?: EventOptions & { readonly deltas?: false }): AsyncGenerator<RunEvent>;
+  events(id: string, options: EventOptions): AsyncGenerator<RunEvent | DeltaEvent>;
+  async *events(id: string, options: EventOptions = {}): AsyncGenerator<RunEvent | DeltaEvent> {
     await this.get(id);
     yield* readEvents(id, options, this.#listeners, (read) => this.#use(false, ({ store }) => read(store)));
   }
 
   /** Hears the events of every run that this engine drives or follows. The result stops it. */
-  on(listener: Listener): () => void {
-    return this.#listeners.add(listener);
+  on(listener: Listener): () => void;
+  on(listener: Listener<RunEvent | DeltaEvent>, options: Pick<EventOptions, "deltas">): () => void;
+  on(listener: Listener, { deltas }: Pick<EventOptions, "deltas"> = {}): () => void {
+    return this.#listeners.add(listener, deltas ? (listener as Listener<RunEvent | DeltaEvent>) : undefined);
   }
 
   /** Lets calls in flight finish, releases every run for another process to resume, and closes the store. */

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { decide } from "../agent/decide.js";
+import type { EntryOf } from "../engine/entries.js";
 import type { Frame } from "../engine/frame.js";
 import { conditionSchema, jsonSchema, modelSchema, textSchema } from "../workflow/definition.js";
 import { HoldfastError } from "../workflow/errors.js";
@@ -37,6 +38,7 @@ export const route = defineKind({
     };
     const rules = (step.rules ?? []).map((rule, index) => ({
       condition: check.condition(rule.if, ["rules", index, "if"]),
+      source: String(rule.if),
       outcome: known(rule.to, ["rules", index, "to"]),
     }));
     const fallback = step.default === undefined ? undefined : known(step.default, ["default"]);
@@ -54,21 +56,27 @@ export const route = defineKind({
     }
     const model = modelFor(step.model, check, resources);
 
-    const run = async (frame: Frame): Promise<string> => {
+    const choose = async (frame: Frame): Promise<Omit<EntryOf<"route.chosen">, "type" | "path">> => {
       const ruled = rules.find(({ condition }) => condition.evaluate(frame));
-      if (ruled) return ruled.outcome;
+      if (ruled) return { outcome: ruled.outcome, by: "rule", reason: ruled.source };
       const given = value.evaluate(frame);
       const evidence = asText(given);
-      if (rules.length === 0 && outcomes.includes(evidence)) return evidence;
+      if (rules.length === 0 && outcomes.includes(evidence)) return { outcome: evidence, by: "value" };
       const task = "Choose the one outcome that best fits the user's message.";
-      const outcome = (choices && (await decide(frame, model, { task, choices, evidence }))?.choice) ?? fallback;
-      if (outcome !== undefined) return outcome;
+      const verdict = choices && (await decide(frame, model, { task, choices, evidence }));
+      if (verdict) return { outcome: verdict.choice, by: "model", reason: verdict.reason || undefined };
+      if (fallback !== undefined) return { outcome: fallback, by: "default" };
       const cause = choices
         ? "The model chose none of"
         : `${rules.length > 0 ? "No rule led to one" : `${describe(given)} is not one`} of`;
       throw new HoldfastError("no_route", `${cause} the outcomes (${outcomes.join(", ")}). Add a "default".`, {
         final: true,
       });
+    };
+    const run = async (frame: Frame): Promise<string> => {
+      const choice = await choose(frame);
+      frame.execution.record({ type: "route.chosen", path: frame.path, ...choice });
+      return choice.outcome;
     };
     return { run, outcomes, outcomeOf: String, shape: () => ({ type: "string", enum: outcomes }), pure: true };
   },
