@@ -1,12 +1,12 @@
 import { HoldfastError } from "../workflow/errors.js";
-import { sameJson, toJson } from "../workflow/json.js";
-import { type Answer, answerSchema } from "../workflow/policy.js";
+import { sameJson } from "../workflow/json.js";
+import type { Answer } from "../workflow/policy.js";
 import { issuesText, jsonIssues } from "../workflow/schema.js";
-import { suggest } from "../workflow/suggest.js";
+import { badAnswer, checkForm, editsOf, shownArguments } from "./answer-form.js";
 import { type Clock, isoTime } from "./clock.js";
 import type { Program } from "./program.js";
 import type { Decision, Identity, Question } from "./run.js";
-import type { Store, StoredQuestion } from "./store.js";
+import type { Decide, QuestionState, Store, StoredQuestion } from "./store.js";
 
 export interface Desk {
   readonly store: Store;
@@ -16,118 +16,121 @@ export interface Desk {
   programOf(run: string): Promise<Program | undefined>;
 }
 
+/** An answer, and where it came from. */
+export interface Submission extends Identity {
+  readonly answer: Answer;
+  /** When it was given, if that was before now. */
+  readonly at?: number | undefined;
+  /** When its sender wants it to lapse. */
+  readonly validUntil?: number | undefined;
+  /** The id of the kept signal that it uses up. */
+  readonly signal?: string | undefined;
+}
+
 /** Puts a valid answer in its run's inbox, or says why not. The first to get there wins. Gives the question. */
-export async function acceptAnswer(
-  desk: Desk,
-  id: string,
-  given: unknown,
-  { by, roles = [] }: Identity,
-): Promise<Question> {
-  const answer = parseAnswer(given, desk.limit);
+export async function acceptAnswer(desk: Desk, id: string, submission: Submission): Promise<Question> {
   for (;;) {
-    const stored = await desk.store.question(id);
-    if (!stored) throw new HoldfastError("unknown_question", `There is no question "${id}" in ${desk.store.location}.`);
-    const { question, decisions } = stored;
-    checkOpen(stored, desk.clock.now());
-    checkAuthority(question, by, roles);
-    checkForm(question, answer);
-    await checkData(stored, answer, desk);
-    // Loading user code to validate with takes time, and the deadline may have passed in it.
-    const now = desk.clock.now();
-    checkOpen(stored, now);
-
-    const decision: Decision = { ...answer, by: by ?? null, at: isoTime(now) };
-    const decides = isDecisive(stored, decision);
-    const message = {
-      type: decides ? "question.answered" : "question.voted",
-      path: question.path,
-      id,
-      decision,
-    } as const;
-    if (
-      await desk.store.decide({ id, seen: decisions.length, state: decides ? "answered" : "open", decision, message })
-    )
-      return question;
+    const stored = await findQuestion(desk.store, id);
+    if (await desk.store.decide(await judge(desk, stored, submission))) return stored.question;
   }
 }
 
-function refusal(message: string): HoldfastError {
-  return new HoldfastError("bad_answer", message);
+export async function findQuestion(store: Store, id: string): Promise<StoredQuestion> {
+  const stored = await store.question(id);
+  if (stored) return stored;
+  throw new HoldfastError("unknown_question", `There is no question "${id}" in ${store.location}.`);
 }
 
-function parseAnswer(given: unknown, limit: number): Answer {
-  const json = toJson(given, "The answer");
-  if (Buffer.byteLength(JSON.stringify(json)) > limit) {
-    throw new HoldfastError(
-      "limit_question",
-      `The answer is larger than limits.question (${limit} bytes). Send less, or raise the limit.`,
-    );
-  }
-  const { data, error } = answerSchema.safeParse(json, { jitless: true });
-  if (data) return data;
-  const issues = error.issues.map(({ path, message }) => ({ trail: path.map(String), message }));
-  throw refusal(`An answer is {action, text?, value?, args?}. ${issuesText(issues)}.`);
+export interface QuestionStatus extends Question {
+  readonly state: QuestionState;
+  /** Every accepted answer, in order. While it is open, these are approvals towards its quorum. */
+  readonly decisions: readonly Decision[];
 }
 
-function checkOpen({ question, state, decisions }: StoredQuestion, now: number): void {
-  const { id, expiresAt } = question;
-  const winner = decisions.at(-1);
-  if (state === "answered" && winner) {
+export async function questionStatus(store: Store, id: string, now: number): Promise<QuestionStatus> {
+  const stored = await findQuestion(store, id);
+  const state = stored.state === "open" && !isOpen(stored, now) ? "expired" : stored.state;
+  return { ...stored.question, state, decisions: stored.decisions };
+}
+
+/** The change that an answer would make to a question. It throws the refusal, if there is one, and writes nothing. */
+export async function judge(desk: Desk, stored: StoredQuestion, submission: Submission): Promise<Decide> {
+  const { question, decisions } = stored;
+  const { id, path, answerTtl = Infinity } = question;
+  const { answer, by, signal } = submission;
+  checkOpen(stored, desk.clock.now());
+  checkAuthority(question, submission);
+  checkForm(question, answer);
+  await checkData(stored, answer, desk);
+  // Loading user code to validate with takes time, and the deadline may have passed in it.
+  const now = desk.clock.now();
+  checkOpen(stored, now);
+
+  const at = submission.at ?? now;
+  const until = Math.min(at + answerTtl, submission.validUntil ?? Infinity);
+  const given: Decision = {
+    ...answer,
+    by: by ?? null,
+    at: isoTime(at),
+    ...(until < Infinity && { validUntil: isoTime(until) }),
+    ...(signal !== undefined && { signal }),
+  };
+  if (hasLapsed(given, now))
+    throw new HoldfastError("answer_lapsed", `The answer was good only until ${given.validUntil}. Answer again.`);
+  const deciding = withQuorum(stored, given, now);
+  const decision = deciding ?? given;
+  const message = { type: deciding ? "question.answered" : "question.voted", path, id, decision } as const;
+  return { id, seen: decisions.length, state: deciding ? "answered" : "open", decision, message, signal };
+}
+
+/** A rejection does not lapse: acting on one late does no harm. */
+export function hasLapsed({ action, validUntil }: Decision, now: number): boolean {
+  return validUntil !== undefined && action !== "reject" && Date.parse(validUntil) <= now;
+}
+
+/** A question past its deadline is closed, whether or not any process has yet seen to it. */
+export function isOpen({ question: { expiresAt }, state }: StoredQuestion, now: number): boolean {
+  return state === "open" && (expiresAt === null || now < Date.parse(expiresAt));
+}
+
+function checkOpen(stored: StoredQuestion, now: number): void {
+  if (isOpen(stored, now)) return;
+  const { id, expiresAt } = stored.question;
+  const winner = stored.decisions.at(-1);
+  if (stored.state === "answered" && winner) {
     const what = winner.action === undefined ? "" : ` "${winner.action}"`;
     throw new HoldfastError(
       "already_answered",
       `${id} was already answered${what} by ${winner.by ?? "someone unnamed"} at ${winner.at}.`,
     );
   }
-  if (state === "withdrawn") {
+  if (stored.state === "withdrawn") {
     throw new HoldfastError(
       "question_withdrawn",
       `${id} was withdrawn: its run no longer waits for it. List the open questions again.`,
     );
   }
-  if (state === "expired" || (expiresAt !== null && Date.parse(expiresAt) <= now)) {
-    throw new HoldfastError("question_expired", `${id} expired at ${expiresAt}, so it takes no answer.`);
-  }
+  throw new HoldfastError("question_expired", `${id} expired at ${expiresAt}, so it takes no answer.`);
 }
 
-export function mayAnswer({ approvers }: Question, by: string | undefined, roles: readonly string[]): boolean {
+export function mayAnswer({ approvers }: Question, { by, roles = [] }: Identity): boolean {
   return !approvers || approvers.some((approver) => approver === by || roles.includes(approver));
 }
 
-function checkAuthority(question: Question, by: string | undefined, roles: readonly string[]): void {
-  if (!mayAnswer(question, by, roles)) {
+function checkAuthority(question: Question, identity: Identity): void {
+  const { by } = identity;
+  if (!mayAnswer(question, identity)) {
     const who = by === undefined ? "the answer names nobody" : `${by} is not among them`;
     throw new HoldfastError(
       "not_approver",
       `Only ${question.approvers?.join(" or ")} may answer ${question.id}, and ${who}.`,
     );
   }
-  if ((question.quorum ?? 1) > 1 && !by) {
+  if ((question.quorum ?? 1) > 1 && !by?.trim()) {
     throw new HoldfastError(
       "not_approver",
       `${question.id} needs ${question.quorum} different people, so say who answers.`,
     );
-  }
-}
-
-function checkForm({ kind, actions, schema }: Question, { action, text, value, args }: Answer): void {
-  if (actions.length === 0) {
-    if (action !== undefined)
-      throw refusal(`This question has no actions. Answer it with ${schema ? "a value" : "text"} alone.`);
-    if (schema ? value === undefined : text === undefined)
-      throw refusal(`This question needs ${schema ? "a value" : "text"}.`);
-  } else if (action === undefined) {
-    throw refusal(`The answer needs an action. Choose from: ${actions.join(", ")}.`);
-  } else if (!actions.includes(action)) {
-    throw refusal(`"${action}" is not an action of this question. ${suggest(action, actions)}`);
-  }
-  if (args !== undefined && !(kind === "gate" && action === "approve"))
-    throw refusal('"args" goes only with the approval of a gated call.');
-  if (value !== undefined && !(kind === "ask" ? schema : action === "done")) {
-    throw refusal('"value" goes only with an ask that has a schema, or with "done" for an unknown outcome.');
-  }
-  if (kind === "ask" && schema && value === undefined && (action === "approve" || actions.length === 1)) {
-    throw refusal(`"${action}" needs a value that fits the question's schema.`);
   }
 }
 
@@ -137,24 +140,38 @@ async function checkData(stored: StoredQuestion, answer: Answer, desk: Desk): Pr
   if (terms.validator !== undefined) {
     const validator = (await desk.programOf(question.run))?.validators.get(terms.validator);
     const fault = validator ? await validator(answer, stored) : "The code that checks this answer has gone";
-    if (fault) throw refusal(`${fault}.`);
+    if (fault) throw badAnswer(`${fault}.`);
   } else if (question.schema && answer.value !== undefined) {
     const issues = jsonIssues(question.schema, answer.value);
-    if (issues.length > 0) throw refusal(`${issuesText(issues, "value")}.`);
+    if (issues.length > 0) throw badAnswer(`${issuesText(issues, "value")}.`);
   }
 }
 
-/** Approvals count towards a quorum only if they approve the same thing. */
-function isDecisive({ question, decisions }: StoredQuestion, decision: Decision): boolean {
-  if (decision.action !== "approve") return true;
-  const agreeing = decisions.filter(
-    ({ args, value }) => sameJson(args ?? {}, decision.args ?? {}) && sameJson(value, decision.value),
+/** "Dana" and "dana " are one person. */
+function person(by: string | null): string {
+  return (by ?? "").normalize("NFKC").trim().toLowerCase();
+}
+
+/**
+ * The decision, if this answer settles the question. Approvals count towards a quorum only while they are good, and
+ * only if they approve the same thing. The quorum lapses with the first of them.
+ */
+function withQuorum({ question, decisions }: StoredQuestion, given: Decision, now: number): Decision | undefined {
+  const { id, quorum = 1 } = question;
+  if (given.action !== "approve" || quorum === 1) return given;
+  const shown = shownArguments(question);
+  const edits = editsOf(given.args, shown);
+  const votes = decisions.filter(
+    (vote) => !hasLapsed(vote, now) && sameJson(editsOf(vote.args, shown), edits) && sameJson(vote.value, given.value),
   );
-  if (agreeing.some(({ by }) => by === decision.by)) {
+  if (votes.some(({ by }) => person(by) === person(given.by))) {
     throw new HoldfastError(
       "already_answered",
-      `${decision.by} has already approved ${question.id}. It needs ${question.quorum} different people.`,
+      `${given.by} has already approved ${id}. It needs ${quorum} different people.`,
     );
   }
-  return agreeing.length + 1 >= (question.quorum ?? 1);
+  votes.push(given);
+  if (votes.length < quorum) return undefined;
+  const [validUntil] = votes.flatMap((vote) => vote.validUntil ?? []).sort();
+  return { ...given, approvedBy: votes.flatMap(({ by }) => by ?? []), ...(validUntil && { validUntil }) };
 }

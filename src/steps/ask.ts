@@ -1,13 +1,19 @@
 import * as z from "zod";
+import type { Agent } from "../agent/agent.js";
+import { decide } from "../agent/decide.js";
+import { hasLapsed } from "../engine/answers.js";
 import type { Frame } from "../engine/frame.js";
-import { ask as askQuestion } from "../engine/question.js";
-import { jsonSchema, schemaSchema, textSchema } from "../workflow/definition.js";
+import { type Asking, asked, ask as askQuestion, lapseReason } from "../engine/question.js";
+import type { Decision, Question } from "../engine/run.js";
+import { jsonSchema, modelSchema, schemaSchema, textSchema } from "../workflow/definition.js";
 import { HoldfastError } from "../workflow/errors.js";
-import { asText, isObject, type Json, toJson, trailText } from "../workflow/json.js";
-import { APPROVAL, checkPolicy, policyKeys } from "../workflow/policy.js";
+import { asText, clip, isObject, type Json, toJson, trailText } from "../workflow/json.js";
+import { APPROVAL, policyKeys } from "../workflow/policy.js";
 import { issuesText, type Schema } from "../workflow/schema.js";
 import { ANY, objectShape, type Shape, TEXT } from "../workflow/shape.js";
+import { checkModel, modelFor } from "./agents.js";
 import { defineKind } from "./kind.js";
+import { compilePolicy } from "./policy.js";
 import { findSchema } from "./user-code.js";
 
 const OPTIONAL_TEXT: Shape = { type: ["string", "null"] };
@@ -18,16 +24,23 @@ export const ask = defineKind({
   keys: {
     ask: textSchema.describe("The question."),
     show: jsonSchema.optional().describe("What the person is shown with it."),
-    actions: z.array(textSchema).default(APPROVAL).describe("What they may choose. `[]` takes free text."),
+    actions: z
+      .union([z.array(textSchema), z.record(textSchema, textSchema)])
+      .default(APPROVAL)
+      .describe("What they may choose: a list, or a map to what each means. `[]` takes free text."),
     schema: schemaSchema.optional().describe("The schema of the answer's `value`."),
+    model: modelSchema.optional().describe("The model that maps a reply in free text to one of the actions."),
     ...policyKeys,
   },
   async compile(step, check, resources) {
-    const { actions } = step;
+    const meanings = new Map(
+      Array.isArray(step.actions) ? step.actions.map((name) => [name, name]) : Object.entries(step.actions),
+    );
+    const actions = [...meanings.keys()];
     const text = check.prose(step.ask, ["ask"]);
     const show = step.show === undefined ? undefined : check.template(step.show, ["show"]);
     const schema = step.schema === undefined ? undefined : await findSchema(step.schema, ["schema"], check, resources);
-    checkPolicy(step, actions, [], check);
+    const policyOf = compilePolicy(step, actions, [], check);
     if (actions.includes("expired"))
       check.error("bad_name", ["actions"], '"expired" is the outcome of a passed deadline.', "Rename the action.");
     // A JSON Schema travels with the question. A schema in code may check more than its JSON form says.
@@ -35,16 +48,33 @@ export const ask = defineKind({
     if (validator && schema)
       resources.validators.set(validator, async ({ value = null }) => faultIn(await schema.validate(value)));
 
+    const readable = actions.length > 0 && step.schema === undefined && (step.quorum ?? 1) === 1;
+    if (step.model !== undefined) checkModel(step.model, check, resources.models);
+    if (step.model !== undefined && !readable) {
+      const message = "A model reads replies only for a question that has actions, and no schema or quorum.";
+      check.error("bad_value", ["model"], message, "Remove it.");
+    }
+    const model = modelFor(step.model, check, resources);
+    const hasModel = ({ execution }: Frame): boolean =>
+      Boolean(
+        step.model ??
+          check.workflow.keys.model ??
+          execution.journal.models.override ??
+          execution.journal.models.fallback,
+      );
+
     const run = async (frame: Frame): Promise<Json> => {
-      const decision = await askQuestion(frame, "ask", () => ({
+      const asking = (): Asking => ({
         kind: "ask",
         question: asText(text.evaluate(frame)),
         show: show?.evaluate(frame),
         schema: schema?.accepts,
         actions,
-        policy: step,
+        freeText: readable && hasModel(frame),
+        policy: { ...policyOf(frame), ...(step.reason === undefined && { reason: step.description }) },
         terms: { validator },
-      }));
+      });
+      const decision = await usableAnswer(frame, asking, meanings, model);
       const value =
         schema && decision.value !== undefined ? await frame.execution.busy(validated(schema, decision.value)) : null;
       return { action: decision.action ?? null, text: decision.text ?? "", value, by: decision.by, at: decision.at };
@@ -65,6 +95,60 @@ export const ask = defineKind({
     };
   },
 });
+
+/** Asks until there is an answer to act on: one that is clear, and not too old. */
+async function usableAnswer(
+  frame: Frame,
+  first: () => Asking,
+  meanings: ReadonlyMap<string, string>,
+  model: Agent["model"],
+): Promise<Decision> {
+  const keyOf = (round: number): string => (round === 0 ? "ask" : `ask@${round + 1}`);
+  let round = 0;
+  while (asked(frame, keyOf(round + 1))) round++;
+  for (let asking = first; ; round++) {
+    const given = await askQuestion(frame, keyOf(round), asking);
+    const question = asked(frame, keyOf(round))?.question;
+    const reading = question?.freeText && given.action === undefined;
+    const action = reading
+      ? await actionMeant(frame.child(`/reply[${round}]`), question, given.text ?? "", meanings, model)
+      : given.action;
+    const decision = { ...given, action };
+    const unclear = reading && action === undefined;
+    if (!unclear && !hasLapsed(decision, frame.execution.clock.now())) return decision;
+    const reason = unclear
+      ? `The reply ${JSON.stringify(clip(given.text ?? "", 200))} did not clearly choose an action.`
+      : lapseReason(given);
+    asking = () => {
+      const again = first();
+      // Unclear replies must not put off the deadline.
+      return { ...again, policy: { ...again.policy, reason }, expiresAt: unclear ? question.expiresAt : undefined };
+    };
+  }
+}
+
+/** The action that a reply in free text chooses, unless that is unclear. */
+async function actionMeant(
+  frame: Frame,
+  { question, actions }: Question,
+  reply: string,
+  meanings: ReadonlyMap<string, string>,
+  model: Agent["model"],
+): Promise<string | undefined> {
+  const named = actions.filter((action) => action.toLowerCase() === reply.trim().toLowerCase());
+  if (named.length === 1) return named[0];
+  let unclear = "unclear";
+  while (meanings.has(unclear)) unclear += "_";
+  const verdict = await decide(frame, model, {
+    task: "A person was asked a question, and replied in their own words. Choose the action that the reply asks for.",
+    choices: new Map(meanings).set(
+      unclear,
+      "The reply hedges, sets a condition, asks something back or fits no one action. When in doubt, choose this.",
+    ),
+    evidence: JSON.stringify({ question, reply }),
+  });
+  return verdict?.choice === unclear ? undefined : verdict?.choice;
+}
 
 function field(result: Json, name: string): string {
   return asText(isObject(result) ? (result[name] ?? null) : null);

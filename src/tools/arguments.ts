@@ -1,3 +1,4 @@
+import { editsOf, shownArguments } from "../engine/answer-form.js";
 import type { Validator } from "../engine/program.js";
 import { HoldfastError, messageOf } from "../workflow/errors.js";
 import { copyOf, isObject, type JsonObject, own, put, sameJson, toJson } from "../workflow/json.js";
@@ -45,7 +46,7 @@ export async function approvedArguments(
   shown: JsonObject,
   given: JsonObject = {},
 ): Promise<Arguments> {
-  const edits = Object.fromEntries(Object.entries(given).filter(([key, value]) => !sameJson(value, own(shown, key))));
+  const edits = editsOf(given, shown);
   const fresh = await validateArguments(binding, { ...input, ...edits });
   const edited = Object.keys(edits).length > 0;
   if (!isObject(fresh.live)) return fresh;
@@ -76,15 +77,11 @@ async function isDerived(
   return sameJson(own((await validateArguments(binding, input)).shown, key), shown);
 }
 
-export function shownArguments(question: JsonObject[string]): JsonObject {
-  return isObject(question) && isObject(question.args) ? question.args : {};
-}
-
 /** Checks an approver's edits while the question is still open. */
 export function editValidator(binding: Binding): Validator {
   return async ({ args = {} }, { question, terms }) => {
-    const shown = shownArguments(question.question);
-    const fixed = terms.fixed?.find((key) => Object.hasOwn(args, key) && !sameJson(args[key], shown[key]));
+    const shown = shownArguments(question);
+    const fixed = question.fixed?.find((key) => Object.hasOwn(args, key));
     if (fixed !== undefined) return `"${fixed}" is fixed by the workflow, and cannot be edited`;
     try {
       const approved = await approvedArguments(binding, terms.input ?? shown, shown, args);

@@ -1,68 +1,208 @@
+import { shownArguments } from "../engine/answer-form.js";
+import { hasLapsed } from "../engine/answers.js";
+import type { Detachment } from "../engine/detached.js";
+import { refuse } from "../engine/effect.js";
+import { HALTED } from "../engine/failure.js";
 import type { Frame } from "../engine/frame.js";
-import { ask, asked } from "../engine/question.js";
+import type { Gate } from "../engine/gate.js";
+import type { QuestionRecord } from "../engine/journal.js";
+import { asked, decisionOf, lapseReason, raise, stands } from "../engine/question.js";
+import type { Decision } from "../engine/run.js";
 import { HoldfastError, messageOf } from "../workflow/errors.js";
-import { sameJson } from "../workflow/json.js";
-import { APPROVAL } from "../workflow/policy.js";
-import { type Arguments, approvedArguments, shownArguments } from "./arguments.js";
-import type { Binding, Gate } from "./binding.js";
+import { type Json, sameJson } from "../workflow/json.js";
+import { APPROVAL, type Policy } from "../workflow/policy.js";
+import { type Arguments, approvedArguments } from "./arguments.js";
+import type { Binding } from "./binding.js";
+
+/** What the gates let through. */
+export interface Pass {
+  readonly args: Arguments;
+  /** The answer to a gate that `decides`. */
+  readonly decision?: Decision | undefined;
+  /** For the call's effect. */
+  readonly admit?: () => void;
+}
+
+interface GateOptions {
+  /** The arguments that an approver cannot edit. */
+  readonly fixed?: readonly string[] | undefined;
+  /** The caller goes on from a refusal, so it is recorded as the call's failure. */
+  readonly handled?: boolean | undefined;
+}
+
+/** Unwinds a call that was about to start on an approval that has grown too old. */
+const LAPSED = Object.freeze(new HoldfastError("answer_lapsed", "The approval is too old."));
+
+/** Takes a call through its gates, and then to `run`. Throws `rejected` or `expired` if a gate stops it. */
+export async function throughGates(
+  frame: Frame,
+  binding: Binding,
+  args: Arguments,
+  { fixed, handled }: GateOptions,
+  run: (pass: Pass) => Promise<Json>,
+): Promise<Json> {
+  const passage = new Passage(frame, binding, fixed);
+  for (;;) {
+    const outcome = await passage.clear(args).catch((thrown: unknown) => {
+      throw handled && thrown !== HALTED ? refuse(frame, thrown, true) : thrown;
+    });
+    if ("pending" in outcome) return outcome.pending;
+    try {
+      return await run(outcome);
+    } catch (thrown) {
+      if (thrown !== LAPSED) throw thrown;
+    }
+  }
+}
+
+/** The arguments that a call's gates let through. */
+export async function passGates(frame: Frame, binding: Binding, args: Arguments, fixed: readonly string[]) {
+  const outcome = await new Passage(frame, binding, fixed).clear(args);
+  return "args" in outcome ? outcome.args : args;
+}
+
+interface Asked {
+  readonly gate: Gate;
+  readonly record: QuestionRecord;
+}
 
 /**
- * Takes a call through its gates, and gives the arguments that may run. Throws `rejected` or `expired`.
- * `when` needs no entry of its own: the question records that it was true, and the call's start that it was false.
+ * One call's way through its gates. Its questions come one at a time and each holds the arguments so far, so the newest
+ * says where a replay stands. `when` needs no entry of its own: a gate's question records that it was true, and a later
+ * gate's question, or the call's start, that it was false.
  */
-export async function passGates(
-  frame: Frame,
-  binding: Binding,
-  given: Arguments,
-  fixed: readonly string[],
-): Promise<Arguments> {
-  const begun = frame.execution.journal.effects.has(frame.path);
-  const passed = new Set<Gate>();
-  let args = given;
-  for (let queue = [...binding.gates], gate = queue.shift(); gate; gate = queue.shift()) {
-    if (!asked(frame, gate.key) && (begun || !(await mustWait(gate, args, frame)))) continue;
-    const before = args.shown;
-    args = await approval(frame, binding, gate, args, fixed);
-    passed.add(gate);
-    // An edit can bring the call under a gate that let it by.
-    if (!sameJson(before, args.shown)) queue = binding.gates.filter((other) => !passed.has(other));
-  }
-  return args;
-}
+class Passage {
+  readonly #gates: readonly Gate[];
+  #lapsed: Asked | undefined;
 
-async function mustWait(gate: Gate, { live, shown }: Arguments, frame: Frame): Promise<boolean> {
-  try {
-    return Boolean(await frame.execution.busy(gate.when(live, shown, frame)));
-  } catch (error) {
-    frame.warn("when_failed", `The call waits, because its "when" failed: ${messageOf(error)}`);
-    return true;
+  constructor(
+    private readonly frame: Frame,
+    private readonly binding: Binding,
+    private readonly fixed: readonly string[] | undefined,
+  ) {
+    this.#gates = binding.gates;
   }
-}
 
-async function approval(
-  frame: Frame,
-  binding: Binding,
-  gate: Gate,
-  args: Arguments,
-  fixed: readonly string[],
-): Promise<Arguments> {
-  const decision = await ask(frame, gate.key, () => ({
-    kind: "gate",
-    question: { function: binding.name, args: args.shown },
-    actions: APPROVAL,
-    policy: gate.policy,
-    schema: binding.input?.accepts,
-    terms: {
-      validator: binding.id,
-      input: sameJson(args.input, args.shown) ? undefined : args.input,
-      fixed: fixed.length > 0 ? fixed : undefined,
-    },
-  }));
-  if (decision.action !== "approve") {
-    const message = `${decision.by ?? "The reviewer"} rejected the call to ${binding.name}${decision.text ? `: ${decision.text}` : "."}`;
+  /** Waits until every gate that wants a say has approved exactly the arguments that will run. */
+  async clear(given: Arguments): Promise<Pass | { readonly pending: Json }> {
+    const { frame } = this;
+    let [current] = this.#questions();
+    if (this.#lapsed?.record.decision) {
+      const { gate, record } = this.#lapsed;
+      const reason = lapseReason(this.#lapsed.record.decision);
+      current = this.#raise(frame, gate, await this.#argumentsOf(record), record.terms.detached, reason);
+      this.#lapsed = undefined;
+    }
+    for (;;) {
+      const args = current ? await this.#answered(current) : given;
+      const gate = await this.#nextGate(current?.gate, args);
+      if (!gate) return this.#pass(args);
+      const place = this.#gates.find((other) => other.place !== undefined)?.place;
+      if (!current && place !== undefined) return { pending: this.#detach(place, gate, args) };
+      current = this.#raise(frame, gate, args, current?.record.terms.detached);
+    }
+  }
+
+  /** The newest question of each gate, newest first. */
+  #questions(): Asked[] {
+    const questions = this.#gates.flatMap((gate) => {
+      const record = asked(this.frame, gate.key);
+      return record ? [{ gate, record }] : [];
+    });
+    return questions.sort((a, b) => b.record.seq - a.record.seq);
+  }
+
+  async #answered({ gate, record }: Asked): Promise<Arguments> {
+    const { frame, binding } = this;
+    const standing = stands(record, frame)
+      ? record
+      : this.#raise(frame, gate, await this.#argumentsOf(record), record.terms.detached).record;
+    const { action, by, text, assumed } = await decisionOf(standing, frame);
+    if (action === "approve" || gate.policy.decides) return this.#argumentsOf(standing);
+    const who = assumed ? "Nobody answered in time, and the default" : (by ?? "The reviewer");
+    const message = `${who} rejected the call to ${binding.name}${text ? `: ${text}` : "."}`;
     throw new HoldfastError("rejected", message, { final: true });
   }
-  const record = asked(frame, gate.key);
-  const shown = shownArguments(record?.question.question ?? null);
-  return frame.execution.busy(approvedArguments(binding, record?.terms.input ?? shown, shown, decision.args));
+
+  /** Those that a question showed, with the edits of its answer. */
+  #argumentsOf({ question, terms, decision }: QuestionRecord): Promise<Arguments> {
+    const shown = shownArguments(question);
+    return this.frame.execution.busy(approvedArguments(this.binding, terms.input ?? shown, shown, decision?.args));
+  }
+
+  /** The first gate that has yet to approve these arguments, and wants to. */
+  async #nextGate(last: Gate | undefined, args: Arguments): Promise<Gate | undefined> {
+    const { frame } = this;
+    const newest = last && asked(frame, last.key);
+    const call = frame.execution.journal.effects.get(frame.path);
+    if (call && call.seq > (newest?.seq ?? 0)) return undefined;
+    // An edit can bring the call under a gate that let it by, and voids what the others approved.
+    const edited = newest && !sameJson(shownArguments(newest.question), args.shown);
+    for (const gate of this.#gates.slice(last && !edited ? this.#gates.indexOf(last) : 0)) {
+      const record = asked(frame, gate.key);
+      if (gate === last || (record?.decision && sameJson((await this.#argumentsOf(record)).shown, args.shown)))
+        continue;
+      if (record || (await this.#mustWait(gate, args))) return gate;
+    }
+    return undefined;
+  }
+
+  async #mustWait(gate: Gate, { live, shown }: Arguments): Promise<boolean> {
+    const { frame } = this;
+    try {
+      return Boolean(await frame.execution.busy(gate.when(live, shown, frame)));
+    } catch (error) {
+      frame.warn("when_failed", `The call waits, because its "when" failed: ${messageOf(error)}`);
+      return true;
+    }
+  }
+
+  #policyOf(gate: Gate, { live, shown }: Arguments): Policy {
+    return gate.policyFor?.(live, shown, this.frame) ?? gate.policy;
+  }
+
+  #raise(frame: Frame, gate: Gate, args: Arguments, detached: Detachment | undefined, reason?: string): Asked {
+    const { name, id, input } = this.binding;
+    const policy = this.#policyOf(gate, args);
+    const record = raise(frame, gate.key, {
+      kind: "gate",
+      question: { function: name, args: args.shown },
+      actions: APPROVAL,
+      policy: reason === undefined ? policy : { ...policy, reason: `${policy.reason ?? ""} ${reason}`.trim() },
+      schema: input?.accepts,
+      fixed: this.fixed,
+      terms: { validator: id, input: sameJson(args.input, args.shown) ? undefined : args.input, detached },
+    });
+    return { gate, record };
+  }
+
+  #pass(args: Arguments): Pass {
+    const { frame, binding } = this;
+    const { clock, journal } = frame.execution;
+    const questions = this.#questions();
+    if (questions.length === 0) return { args };
+    const decisions = questions.flatMap(({ gate, record }) => (gate.policy.decides && record.decision) || []);
+    const admit = (): void => {
+      // An idempotent call that a crash cut off began in time. Running it again only finishes it.
+      const cutOff = journal.effects.get(frame.path)?.entry.type === "effect.started";
+      if (cutOff && (frame.idempotent ?? binding.idempotent)) return;
+      this.#lapsed = questions.findLast(({ record }) => record.decision && hasLapsed(record.decision, clock.now()));
+      if (this.#lapsed) throw LAPSED;
+    };
+    return { args, decision: decisions.find(({ action }) => action !== "approve") ?? decisions[0], admit };
+  }
+
+  /** The question and the caller's result share a commit, so a restart finds both or neither. */
+  #detach(place: string, gate: Gate, args: Arguments): Json {
+    const { frame } = this;
+    const { execution, path, idempotent, workflow } = frame;
+    const scoped = this.#gates.filter((other) => other.scoped);
+    const policies = Object.fromEntries(scoped.map((other) => [other.key, this.#policyOf(other, args)]));
+    const detachment = { place, policies, idempotent, scope: workflow.path, initialState: workflow.initialState };
+    const { record } = this.#raise(frame.child("/detached"), gate, args, detachment);
+    const output = { status: "pending_approval", question_id: record.question.id };
+    execution.record({ type: "effect.finished", path, kind: "tool", name: this.binding.name, output });
+    execution.detached?.follow(record);
+    return output;
+  }
 }

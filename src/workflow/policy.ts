@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { conditionSchema, jsonSchema, mapSchema, textSchema } from "./definition.js";
-import { positiveDurationSchema } from "./duration.js";
+import { durationSchema, positiveDurationSchema } from "./duration.js";
 import type { Trail } from "./json.js";
 import type { Reporter } from "./reporter.js";
 import { suggest } from "./suggest.js";
@@ -27,9 +27,34 @@ export const policyKeys = {
     .positive()
     .optional()
     .describe("How many distinct people must approve. Any other action decides at once."),
+  answer_ttl: positiveDurationSchema
+    .optional()
+    .describe("How long an approval stays good. One that is older when the run would act on it is asked for again."),
+  remind: durationSchema
+    .refine((milliseconds) => milliseconds >= 1000, "must be at least 1s")
+    .optional()
+    .describe("Announces the question again at this interval."),
+  reason: textSchema.optional().describe("Why a person is asked. It is shown with the question."),
+  correlation: textSchema.optional().describe("The name under which `engine.signal` answers the question."),
+  tags: z
+    .record(textSchema, z.union([z.string(), z.number().transform(String), z.boolean().transform(String)]))
+    .optional()
+    .describe("Labels that choose announcers, and are passed on to them."),
 };
 
 export type Policy = z.output<z.ZodObject<typeof policyKeys>>;
+
+/** The keys of a gate, which has a call to decide on as well as a question to ask. */
+export const gateKeys = {
+  ...policyKeys,
+  decides: z.boolean().optional().describe("The function runs on any answer, and reads it as `ctx.decision`."),
+  detach: z
+    .boolean()
+    .optional()
+    .describe('The caller gets `{status: "pending_approval", question_id}` at once, and the call runs on approval.'),
+};
+
+export type GatePolicy = z.output<z.ZodObject<typeof gateKeys>>;
 
 export const APPROVAL = ["approve", "reject"];
 
@@ -52,6 +77,10 @@ export function checkPolicy(policy: Policy, actions: readonly string[], at: Trai
     const message = `The default, "${fallback.action ?? ""}", is not an action of this question.`;
     reporter.error("unknown_outcome", [...at, "default"], message, suggest(fallback.action ?? "", actions));
   }
+  if (fallback?.args !== undefined) {
+    const message = "A default cannot edit arguments: nobody would have seen the call that runs.";
+    reporter.error("bad_policy", [...at, "default", "args"], message, "Remove it.");
+  }
   if ((policy.quorum ?? 1) > 1 && !actions.includes("approve")) {
     const message = 'A quorum counts "approve" answers, and this question has no such action.';
     reporter.error("bad_policy", [...at, "quorum"], message, 'Name the action that needs agreement "approve".');
@@ -63,7 +92,7 @@ export const waitSchema = z
     z.boolean(),
     z.strictObject({
       when: conditionSchema.optional().describe("An expression over `args`. Default: always."),
-      ...policyKeys,
+      ...gateKeys,
     }),
   ])
   .describe("Makes the call wait for approval: `true`, or a `when` and a policy.");

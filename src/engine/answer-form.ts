@@ -1,0 +1,63 @@
+import { HoldfastError } from "../workflow/errors.js";
+import { isObject, type JsonObject, own, sameJson, toJson } from "../workflow/json.js";
+import { type Answer, answerSchema } from "../workflow/policy.js";
+import { issuesText } from "../workflow/schema.js";
+import { suggest } from "../workflow/suggest.js";
+import type { Question } from "./run.js";
+
+export function badAnswer(message: string): HoldfastError {
+  return new HoldfastError("bad_answer", message);
+}
+
+/** An answer of at most `limit` bytes, to whatever question. */
+export function parseAnswer(given: unknown, limit: number): Answer {
+  const json = toJson(given, "The answer");
+  if (Buffer.byteLength(JSON.stringify(json)) > limit) {
+    throw new HoldfastError(
+      "limit_question",
+      `The answer is larger than limits.question (${limit} bytes). Send less, or raise the limit.`,
+    );
+  }
+  const { data, error } = answerSchema.safeParse(json, { jitless: true });
+  if (data) return data;
+  const issues = error.issues.map(({ path, message }) => ({ trail: path.map(String), message }));
+  throw badAnswer(`An answer is {action, text?, value?, args?}. ${issuesText(issues)}.`);
+}
+
+/** Refuses an answer whose keys are not those that the question takes. */
+export function checkForm({ kind, actions, schema, freeText }: Question, { action, text, value, args }: Answer): void {
+  if (actions.length === 0) {
+    if (action !== undefined)
+      throw badAnswer(`This question has no actions. Answer it with ${schema ? "a value" : "text"} alone.`);
+    if (schema ? value === undefined : text === undefined)
+      throw badAnswer(`This question needs ${schema ? "a value" : "text"}.`);
+  } else if (action === undefined) {
+    if (!(freeText && text?.trim())) throw badAnswer(`The answer needs an action. Choose from: ${actions.join(", ")}.`);
+  } else if (!actions.includes(action)) {
+    throw badAnswer(`"${action}" is not an action of this question. ${suggest(action, actions)}`);
+  }
+  if (args !== undefined && !(kind === "gate" && action === "approve"))
+    throw badAnswer('"args" goes only with the approval of a gated call.');
+  if (value !== undefined && !(kind === "ask" ? schema : action === "done")) {
+    throw badAnswer('"value" goes only with an ask that has a schema, or with "done" for an unknown outcome.');
+  }
+  if (value === undefined && needsValue({ kind, actions, schema }, action))
+    throw badAnswer(`"${action}" needs a value that fits the question's schema.`);
+}
+
+/** Whether this action must come with a `value`. */
+export function needsValue(
+  { kind, actions, schema }: Pick<Question, "kind" | "actions"> & { readonly schema?: JsonObject | undefined },
+  action: string | undefined,
+): boolean {
+  return kind === "ask" && schema !== undefined && (action === "approve" || actions.length <= 1);
+}
+
+export function shownArguments({ question }: Question): JsonObject {
+  return isObject(question) && isObject(question.args) ? question.args : {};
+}
+
+/** The keys of an answer's `args` that differ from what was shown. */
+export function editsOf(args: JsonObject | undefined, shown: JsonObject): JsonObject {
+  return Object.fromEntries(Object.entries(args ?? {}).filter(([key, value]) => !sameJson(value, own(shown, key))));
+}

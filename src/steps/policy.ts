@@ -1,0 +1,94 @@
+import type { Frame } from "../engine/frame.js";
+import type { Gate } from "../engine/gate.js";
+import { signalName } from "../engine/signals.js";
+import type { Binding } from "../tools/binding.js";
+import { HoldfastError } from "../workflow/errors.js";
+import { asText, describe, isList, isObject, type Json, type Trail, trailText } from "../workflow/json.js";
+import { APPROVAL, answerSchema, checkPolicy, type Policy, type WaitKeys } from "../workflow/policy.js";
+import { ANY } from "../workflow/shape.js";
+import type { Template } from "../workflow/template.js";
+import { detachedRun } from "./detached.js";
+import type { Check, Resources } from "./kind.js";
+
+/** Checks a policy as a workflow writes it, and gives the way to fill in its expressions for one question. */
+export function compilePolicy(
+  policy: Policy,
+  actions: readonly string[],
+  at: Trail,
+  check: Check,
+): (frame: Frame) => Policy {
+  checkPolicy(policy, actions, at, check);
+  const compile = (key: keyof Policy, value: Json | undefined): Template | undefined =>
+    value === undefined ? undefined : check.template(value, [...at, key]);
+  const approvers = compile("approvers", policy.approvers);
+  const reason = compile("reason", policy.reason);
+  const correlation = compile("correlation", policy.correlation);
+  const tags = compile("tags", policy.tags);
+  const fallback = compile("default", JSON.parse(JSON.stringify(policy.default ?? null)) ?? undefined);
+  const { timeout, quorum, answer_ttl, remind } = policy;
+  return (frame) => ({
+    timeout,
+    quorum,
+    answer_ttl,
+    remind,
+    default: fallback && defaultOf(fallback.evaluate(frame)),
+    approvers: approvers && namesOf(approvers.evaluate(frame)),
+    reason: reason && asText(reason.evaluate(frame)),
+    correlation: correlation && signalName(correlation.evaluate(frame), "The correlation"),
+    tags: tags && tagsOf(tags.evaluate(frame)),
+  });
+}
+
+function defaultOf(value: Json): Policy["default"] {
+  if (!isObject(value)) return asText(value);
+  return answerSchema.parse({ ...value, ...(value.text !== undefined && { text: asText(value.text) }) });
+}
+
+/** An expression that finds nobody must not open the question to anybody. */
+function namesOf(value: Json): string[] {
+  const given = isList(value) ? value.flat() : [];
+  const names = given.filter((name): name is string => typeof name === "string" && name.trim() !== "");
+  if (names.length > 0 && names.length === given.length) return names;
+  const found = given.length === 0 ? "nobody" : describe(given.find((name) => !names.some((good) => good === name)));
+  throw new HoldfastError("bad_policy", `"approvers" gave ${found}, where names or roles are needed.`, { final: true });
+}
+
+function tagsOf(value: Json): Record<string, string> {
+  return Object.fromEntries(Object.entries(isObject(value) ? value : {}).map(([name, tag]) => [name, asText(tag)]));
+}
+
+/** Adds the gate that a workflow asks for to those that the tool has itself. Nothing may wrap the binding after this. */
+export function withGate(
+  binding: Binding | undefined,
+  wait: WaitKeys | undefined,
+  at: Trail,
+  check: Check,
+  resources: Resources,
+): Binding | undefined {
+  const added = wait ? [stepGate(binding, wait, at, check)] : [];
+  if (!binding || added.length + binding.gates.length === 0) return binding;
+  const place = trailText(check.document.file, [...check.trail, ...at]);
+  const gates = [...added, ...binding.gates].map((gate: Gate) => (gate.policy.detach ? { ...gate, place } : gate));
+  const gated = { ...binding, gates };
+  // Whether or not it detaches today: a run may have detached it under older code.
+  resources.detachable.set(place, detachedRun(gated));
+  return gated;
+}
+
+function stepGate(binding: Binding | undefined, wait: Exclude<WaitKeys, false>, at: Trail, outer: Check): Gate {
+  const { when, ...policy } = wait === true ? {} : wait;
+  const check = outer.seeing({ args: () => binding?.input?.gives ?? ANY });
+  const condition = check.condition(when ?? true, [...at, "when"]);
+  const policyOf = compilePolicy(policy, APPROVAL, at, check);
+  const rule = `The workflow needs approval ${typeof when === "string" ? `when ${when.trim()}` : "for this call"}.`;
+  return {
+    key: "step",
+    policy,
+    scoped: true,
+    when: (_live, args, frame) => condition.evaluate(frame.child("", { args })),
+    policyFor(_live, args, frame) {
+      const filled = policyOf(frame.child("", { args }));
+      return { ...filled, reason: filled.reason ?? rule };
+    },
+  };
+}
