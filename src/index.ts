@@ -1,7 +1,10 @@
 export type { AgentDefinition } from "./agent/definition.js";
+export type { AnswerMessage } from "./engine/answer-message.js";
+export type { QuestionStatus } from "./engine/answers.js";
 export type { Clock } from "./engine/clock.js";
 export type { DeltaEvent, EventOf, RunEvent } from "./engine/event.js";
 export type { Decision, Failure, Identity, Question, Run, RunStatus, Usage } from "./engine/run.js";
+export type { Signalled, SignalOptions } from "./engine/signals.js";
 export type { CheckResult } from "./project/check.js";
 export { createEngine, type Engine, type EngineOptions, type RunOptions } from "./project/engine.js";
 export { type Tool, type ToolContext, tool } from "./tools/tool.js";

@@ -20,6 +20,8 @@ export interface Effect {
   readonly idempotent: boolean;
   /** The caller goes on from a failure, so a recorded one must stand for good. */
   readonly handled?: boolean;
+  /** Called at the last moment before the start is recorded. If it throws, the effect does not start. */
+  readonly admit?: (() => void) | undefined;
   perform(flight: Flight): Performed | Promise<Performed>;
 }
 
@@ -108,6 +110,7 @@ export async function effect(frame: Frame, effect: Effect): Promise<Json> {
     }
     if (execution.leaving) await execution.holdBack(frame);
     frame.throwIfStopped();
+    effect.admit?.();
     execution.record({ type: "effect.started", path, kind, name, input: effect.input, digest: effect.digest });
     execution.begin();
     try {

@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from "../workflow/json.js";
+import type { Detachment } from "./detached.js";
 import type { Decision, Failure, Question, Usage } from "./run.js";
 
 /** The models that a run was started with, so that a process with other settings continues it the same way. */
@@ -40,8 +41,9 @@ export interface Terms {
   readonly validator?: string | undefined;
   /** A gated call's arguments before validation, if they differ from those shown. */
   readonly input?: JsonObject | undefined;
-  /** The arguments that an answer may not edit. */
-  readonly fixed?: readonly string[] | undefined;
+  /** Those that were told of it, and so are told what becomes of it, by whichever process sees that. */
+  readonly announcers?: readonly string[] | undefined;
+  readonly detached?: Detachment | undefined;
 }
 
 export type EffectKind = "tool" | "model";
@@ -135,6 +137,8 @@ export type Entry =
       readonly question: Question;
       readonly terms?: Terms | undefined;
     }
+  /** `count` intervals of its `remind` have passed. */
+  | { readonly type: "question.reminded"; readonly path: string; readonly id: string; readonly count: number }
   /** One approval towards a quorum. */
   | { readonly type: "question.voted"; readonly path: string; readonly id: string; readonly decision: Decision }
   | { readonly type: "question.answered"; readonly path: string; readonly id: string; readonly decision: Decision }

@@ -1,6 +1,7 @@
 import { HoldfastError } from "../workflow/errors.js";
 import { Alarms } from "./alarms.js";
 import { type Clock, DEFAULT_PATIENCE } from "./clock.js";
+import { DetachedCalls } from "./detached.js";
 import type { Batch, Entry } from "./entries.js";
 import type { Delta } from "./event.js";
 import type { Listeners } from "./events.js";
@@ -8,7 +9,7 @@ import { failedAt } from "./failure.js";
 import { Frame } from "./frame.js";
 import type { Journal } from "./journal.js";
 import { type Program, runWorkflow } from "./program.js";
-import type { Usage } from "./run.js";
+import type { Question, Usage } from "./run.js";
 import type { Scope } from "./scope.js";
 import {
   type Append,
@@ -25,6 +26,8 @@ export interface Services {
   readonly store: Store;
   readonly clock: Clock;
   readonly listeners: Listeners;
+  /** The names of the announcers that want a new question. */
+  announcers(question: Question): readonly string[];
   /** What is to be announced of entries that are about to be committed. */
   notices(entries: readonly Entry[], journal: Journal): readonly Notice[];
   /** Told of each batch once it is durable. */
@@ -64,6 +67,7 @@ export class Execution {
   bytes = 0;
   /** For a new run: settles with its first commit, whether or not that created it. */
   created: Promise<unknown> | undefined;
+  detached: DetachedCalls | undefined;
   #root: Frame | undefined;
   #create: NewRun | undefined;
   #pending: Entry[] = [];
@@ -83,8 +87,8 @@ export class Execution {
     readonly id: string,
     readonly journal: Journal,
     /** Missing only for a run that is to end without taking another step. */
-    private readonly program: Program | undefined,
-    private readonly services: Services,
+    readonly program: Program | undefined,
+    readonly services: Services,
   ) {
     this.clock = services.clock;
     this.alarms = new Alarms(this.clock, () => this.flush());
@@ -275,9 +279,11 @@ export class Execution {
   async #run({ plan, limits }: Program): Promise<void> {
     const root = new Frame({ execution: this, limits }, "");
     this.#root = root;
+    this.detached = new DetachedCalls(root);
     let ending: Entry;
     try {
-      ending = { type: "run.completed", output: await runWorkflow(plan, this.journal.started.inputs, root) };
+      const output = await this.detached.beside(() => runWorkflow(plan, this.journal.started.inputs, root));
+      ending = { type: "run.completed", output };
     } catch (thrown) {
       ending = { type: "run.failed", error: failedAt("", thrown).error };
     }

@@ -26,6 +26,8 @@ export interface QuestionRecord {
   /** The entry that gave it that state. */
   seq: number;
   decision: Decision | undefined;
+  /** The `count` of its last reminder. */
+  reminded?: number;
 }
 
 export interface TimerRecord {
@@ -120,6 +122,9 @@ export class Journal implements Summary {
         this.open.add(record);
         break;
       }
+      case "question.reminded":
+        Object.assign(this.questions.get(entry.id) ?? {}, { reminded: entry.count });
+        break;
       case "question.answered":
         this.#close(entry.id, "answered", entry.decision);
         break;

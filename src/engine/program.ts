@@ -3,6 +3,7 @@ import { isObject, type Json, type JsonObject } from "../workflow/json.js";
 import type { Limits } from "../workflow/limits.js";
 import type { Plan } from "../workflow/plan.js";
 import type { Answer } from "../workflow/policy.js";
+import type { DetachedRun } from "./detached.js";
 import type { Frame, StepRun } from "./frame.js";
 import { runBlock } from "./scheduler.js";
 import type { StoredQuestion } from "./store.js";
@@ -18,6 +19,7 @@ export interface Program {
   /** The project's limits. A workflow's own go over them. */
   readonly limits: Limits;
   readonly validators: ReadonlyMap<string, Validator>;
+  readonly detachable: ReadonlyMap<string, DetachedRun>;
 }
 
 /** Runs a workflow beneath `parent`. It has its own inputs and state, and sees none of the steps around it. */

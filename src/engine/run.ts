@@ -62,6 +62,17 @@ export interface Question {
   readonly approvers?: readonly string[];
   readonly quorum?: number;
   readonly correlation?: string;
+  /** Why a person is asked. */
+  readonly reason?: string;
+  readonly tags?: Readonly<Record<string, string>>;
+  /** The milliseconds for which an approval stays good. */
+  readonly answerTtl?: number;
+  /** The milliseconds between reminders. */
+  readonly remind?: number;
+  /** The arguments of a gated call that an answer may not edit. */
+  readonly fixed?: readonly string[];
+  /** It also takes text with no action, which a model maps to one. */
+  readonly freeText?: true;
 }
 
 /** An answer as it is recorded. */
@@ -69,6 +80,14 @@ export interface Decision extends Answer {
   /** Null if nobody was named, and for the default that a deadline assumes. */
   readonly by: string | null;
   readonly at: string;
+  /** From then on it is too old to act on. */
+  readonly validUntil?: string | undefined;
+  /** Everyone whose approval counted, if it completed a quorum. */
+  readonly approvedBy?: readonly string[] | undefined;
+  /** The id of the signal that brought it. */
+  readonly signal?: string | undefined;
+  /** Nobody gave it: it is the default, taken at the deadline. */
+  readonly assumed?: true | undefined;
 }
 
 /** Who gives an answer. */

@@ -2,14 +2,14 @@ import { setTimeout as delay } from "node:timers/promises";
 import { aboutRun, HoldfastError } from "../workflow/errors.js";
 import type { JsonObject } from "../workflow/json.js";
 import type { Limits } from "../workflow/limits.js";
-import { acceptAnswer } from "./answers.js";
+import type { Desk } from "./answers.js";
 import { DEFAULT_PATIENCE, isoTime } from "./clock.js";
 import type { ModelChoice } from "./entries.js";
 import { Execution, type Rest, type Services } from "./execution.js";
 import { Journal } from "./journal.js";
 import { Parked } from "./parked.js";
 import type { Program } from "./program.js";
-import type { Identity, Question, Run } from "./run.js";
+import type { Run } from "./run.js";
 import type { Claimed, Mail, NewRun, Store } from "./store.js";
 import { liveView, storedView } from "./view.js";
 
@@ -49,9 +49,16 @@ export class Runner {
   #closing = false;
 
   constructor(private readonly options: RunnerOptions) {
-    const { store, clock, notices, listeners } = options;
+    const { store, clock, announcers, notices, listeners } = options;
     this.store = store;
-    this.#services = { store, clock, notices, listeners, committed: (run, batch) => listeners.tell(run, batch) };
+    this.#services = {
+      store,
+      clock,
+      announcers,
+      notices,
+      listeners,
+      committed: (run, batch) => listeners.tell(run, batch),
+    };
   }
 
   /**
@@ -97,16 +104,11 @@ export class Runner {
     }
   }
 
-  /** Records an answer. It does not drive the run. */
-  answer(id: string, answer: unknown, identity: Identity): Promise<Question> {
+  /** Where answers and signals are handed in. Taking one does not drive its run. */
+  get desk(): Desk {
     this.#refuseIfClosing();
     const { store, clock, limits } = this.options;
-    return acceptAnswer(
-      { store, clock, limit: limits.question, programOf: (run) => this.programOf(run) },
-      id,
-      answer,
-      identity,
-    );
+    return { store, clock, limit: limits.question, programOf: (run) => this.programOf(run) };
   }
 
   /** The program that a run began with, if there is such a run. */

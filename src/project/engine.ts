@@ -1,10 +1,14 @@
 import type { AgentDefinition } from "../agent/definition.js";
+import { parseAnswer } from "../engine/answer-form.js";
+import { type AnswerMessage, acceptMessage } from "../engine/answer-message.js";
+import { acceptAnswer, type QuestionStatus, questionStatus } from "../engine/answers.js";
 import { type Clock, systemClock } from "../engine/clock.js";
 import type { DeltaEvent, RunEvent } from "../engine/event.js";
 import { type EventOptions, type Listener, Listeners, readEvents } from "../engine/events.js";
 import { newRunId } from "../engine/ids.js";
 import type { Identity, Question, Run } from "../engine/run.js";
 import { Runner } from "../engine/runner.js";
+import { type Signalled, type SignalOptions, sendSignal } from "../engine/signals.js";
 import type { QuestionFilter, RunFilter, Store } from "../engine/store.js";
 import { storedView } from "../engine/view.js";
 import type { LanguageModel } from "../models/model.js";
@@ -127,14 +131,33 @@ export class Engine {
   }
 
   /** Answers a question, then drives its run until it ends or waits. The first valid answer wins; any other throws. */
-  answer(id: string, answer: Answer, { by, roles = [] }: Identity = {}): Promise<Run> {
+  answer(id: string, answer: Answer, identity?: Identity): Promise<Run>;
+  answer(message: AnswerMessage, identity?: Identity): Promise<Run>;
+  answer(to: string | AnswerMessage, second?: Answer & Identity, third?: Identity): Promise<Run> {
     return this.#use(false, async (runner) => {
-      const known = by === undefined ? undefined : own(this.project.settings.users, by)?.roles;
-      const question = await runner.answer(id, answer, { by, roles: [...roles, ...(known ?? [])] });
-      return runner.drive(question.run).catch((error: unknown) => {
-        throw aboutRun(question.run, error, "The answer is recorded. ");
-      });
+      const { desk } = runner;
+      const question = await (typeof to === "string"
+        ? acceptAnswer(desk, to, { ...this.#identify(third), answer: parseAnswer(second, desk.limit) })
+        : acceptMessage(desk, to, this.#identify(second)));
+      return driveAnswered(runner, question.run);
     });
+  }
+
+  /**
+   * Answers the oldest open question with this correlation, and drives its run. With none open, the answer is kept for
+   * the next. `run` is null unless this call used it.
+   */
+  signal(correlation: string | number, answer: Answer, options: SignalOptions = {}): Promise<Signalled> {
+    return this.#use(true, async (runner) => {
+      const sender = { id: options.id, ...this.#identify(options) };
+      const { status, run } = await sendSignal(runner.desk, correlation, answer, sender);
+      return { status, run: run === undefined ? null : await driveAnswered(runner, run) };
+    });
+  }
+
+  /** One question, open or not, with the answers that it has had. */
+  question(id: string): Promise<QuestionStatus> {
+    return this.#use(false, ({ store }) => questionStatus(store, id, this.#clock.now()));
   }
 
   /** Drives a run that was interrupted or is due, and unless `failed` is false, tries a failed one again from where it failed. */
@@ -201,6 +224,11 @@ export class Engine {
     if (this.#store.exists) await this.#open(false);
   }
 
+  #identify({ by, roles = [] }: Identity = {}): Identity {
+    const known = by === undefined ? undefined : own(this.project.settings.users, by)?.roles;
+    return { by, roles: [...roles, ...(known ?? [])] };
+  }
+
   async #launch(
     workflow: WorkflowReference,
     inputs: unknown,
@@ -262,6 +290,7 @@ export class Engine {
         limits: this.project.limits,
         models: this.#models.choice,
         listeners: this.#listeners,
+        announcers: () => [],
         notices: () => [],
         load: (hash) => this.#programs.stored(hash, () => store.definition(hash)),
       });
@@ -275,6 +304,12 @@ export class Engine {
     });
     return this.#runner;
   }
+}
+
+function driveAnswered(runner: Runner, run: string): Promise<Run> {
+  return runner.drive(run).catch((error: unknown) => {
+    throw aboutRun(run, error, "The answer is recorded. ");
+  });
 }
 
 /** To hand back another request's result would be a wrong answer, and perhaps another user's. */

@@ -74,7 +74,14 @@ export class Programs {
       const { plan, problems, resources } = await this.#compile(entry, library, new Map());
       const missing = problems.filter((problem) => (plan ? MISSING_CODE.has(problem.code) : isError(problem)));
       if (plan && missing.length === 0)
-        return { definition, hash, plan, limits: this.project.limits, validators: resources.validators };
+        return {
+          definition,
+          hash,
+          plan,
+          limits: this.project.limits,
+          validators: resources.validators,
+          detachable: resources.detachable,
+        };
       const causes = [...new Set(missing.map(({ message }) => message.replace(/ \(at \S+\)$/, "")))].join(" ");
       throw new HoldfastError(
         "code_missing",
@@ -123,6 +130,7 @@ export class Programs {
       plan,
       limits: this.project.limits,
       validators: resources.validators,
+      detachable: resources.detachable,
       warnings: problems,
       preflight,
     };
@@ -145,7 +153,14 @@ export class Programs {
       return found;
     };
     const allowScripts = env.HOLDFAST_ALLOW_SCRIPTS === "1";
-    const resources: Resources = { models: this.models, allowScripts, code, validators: new Map(), preflight: [] };
+    const resources: Resources = {
+      models: this.models,
+      allowScripts,
+      code,
+      validators: new Map(),
+      detachable: new Map(),
+      preflight: [],
+    };
     return { ...(await checkWorkflow(entry, createLanguage(resources, library, limits))), resources };
   }
 }

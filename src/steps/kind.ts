@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { DetachedRun } from "../engine/detached.js";
 import type { StepRun } from "../engine/frame.js";
 import type { Validator } from "../engine/program.js";
 import type { Models } from "../models/models.js";
@@ -23,6 +24,8 @@ export interface Resources {
   code(file: string, functions: string | undefined): Promise<UserCode>;
   /** The checks of answers, by the name that a question's terms give. */
   readonly validators: Map<string, Validator>;
+  /** The calls that may be detached, by the place where each is written. */
+  readonly detachable: Map<string, DetachedRun>;
   /** Each throws if this process lacks something that the run is sure to need. They run before it starts. */
   readonly preflight: (() => unknown)[];
 }
