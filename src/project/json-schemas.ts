@@ -28,7 +28,7 @@ function convert(schema: z.ZodType): JsonSchema {
 /** The JSON Schemas that ship for editors, by file name. They come from the schemas that the checker uses. */
 export function jsonSchemas(): Record<string, JsonSchema> {
   // Converted as one, so that their shared parts get one set of names.
-  const step = z.union(KINDS.map(({ schema, summary }) => schema.describe(summary)));
+  const step = z.union(KINDS.map(({ key, schema, summary }) => schema.meta({ title: key, description: summary })));
   const whole = JSON.stringify(convert(z.object({ workflow: workflowSchema, step, agent: agentSchema })));
   const { $schema, properties, definitions } = JSON.parse(whole.replaceAll('"#/properties/', '"#/definitions/'));
   const { workflow, ...parts } = properties;

@@ -8,7 +8,10 @@ export const settingsSchema = z.strictObject({
   model: modelSchema.optional(),
   limits: limitsSchema.optional().describe("Limits for every workflow of the project."),
   users: z
-    .record(textSchema, z.strictObject({ roles: z.array(textSchema).default([]) }))
+    .record(
+      textSchema,
+      z.strictObject({ roles: z.array(textSchema).default([]).describe("The roles that they answer in.") }),
+    )
     .optional()
     .describe("The roles of each person, for `approvers`."),
 });

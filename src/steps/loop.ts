@@ -15,8 +15,16 @@ import { findTool } from "./user-code.js";
 
 const untilSchema = z.union([
   conditionSchema,
-  z.strictObject({ call: textSchema, with: argumentsSchema.optional() }),
-  z.strictObject({ judge: textSchema, model: modelSchema.optional() }),
+  z.strictObject({
+    call: textSchema.describe(
+      "A function. It gives true to stop; to go on, false, a reason, or `{done: false, reason}`.",
+    ),
+    with: argumentsSchema.optional().describe("Its arguments. Default: `{result, index, feedback}`."),
+  }),
+  z.strictObject({
+    judge: textSchema.describe("A condition in English, for a model to judge each pass's result by."),
+    model: modelSchema.optional(),
+  }),
 ]);
 
 /** Whether the pass that gave `result` was the last, and if not, why not. */

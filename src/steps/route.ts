@@ -21,7 +21,9 @@ export const route = defineKind({
       .union([z.array(labelSchema).min(1), z.record(textSchema, textSchema)])
       .describe("The outcomes: a list, or a map to descriptions that let a model choose."),
     rules: z
-      .array(z.strictObject({ if: conditionSchema, to: labelSchema }))
+      .array(
+        z.strictObject({ if: conditionSchema.describe("An expression."), to: labelSchema.describe("An outcome.") }),
+      )
       .optional()
       .describe("Tried in order. The first whose `if` is true wins."),
     default: labelSchema.optional().describe("The outcome when nothing else gives one."),

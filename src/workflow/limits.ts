@@ -16,18 +16,29 @@ export const DEFAULT_LIMITS = {
 
 export type Limits = Readonly<typeof DEFAULT_LIMITS>;
 
-const limit = (meaning: string) => z.int().positive().exactOptional().describe(meaning);
+const MEANINGS: Record<keyof Limits, string> = {
+  definition: "Bytes in one workflow or agent file, with aliases expanded. Set it in holdfast.yaml.",
+  steps: "Steps in a workflow, counting nested ones and those of its sub-workflows.",
+  nesting: "Depth of blocks and sub-workflows.",
+  value: "Bytes in the inputs, or in one result of a call or an expression.",
+  items: "Items in one `each`, and passes in one `loop`.",
+  turns: "Model calls in one agent step.",
+  visits: "Times that `again` may run one step.",
+  question: "Bytes in one question or answer.",
+  expression: "Work in one expression: about one unit for each list item that it visits or builds.",
+  recoveries: "Times in a row that a run may be recovered from a dead process without finishing an effect.",
+  tokens: "Input and output tokens in one run.",
+};
 
-export const limitsSchema = z.strictObject({
-  definition: limit("Bytes in one workflow or agent file, with aliases expanded. Set it in holdfast.yaml."),
-  steps: limit("Steps in a workflow, counting nested ones and those of its sub-workflows."),
-  nesting: limit("Depth of blocks and sub-workflows."),
-  value: limit("Bytes in the inputs, or in one result of a call or an expression."),
-  items: limit("Items in one `each`, and passes in one `loop`."),
-  turns: limit("Model calls in one agent step."),
-  visits: limit("Times that `again` may run one step."),
-  question: limit("Bytes in one question or answer."),
-  expression: limit("Work in one expression: about one unit for each list item that it visits or builds."),
-  recoveries: limit("Times in a row that a run may be recovered from a dead process without finishing an effect."),
-  tokens: limit("Input and output tokens in one run."),
-} satisfies Record<keyof Limits, z.ZodType>);
+function limit(name: keyof Limits): z.ZodExactOptional<z.ZodInt> {
+  const usual = Number.isFinite(DEFAULT_LIMITS[name])
+    ? String(DEFAULT_LIMITS[name]).replace(/\B(?=(\d{3})+$)/g, ",")
+    : "none";
+  return z.int().positive().exactOptional().describe(`${MEANINGS[name]} Default: ${usual}.`);
+}
+
+const names = Object.keys(DEFAULT_LIMITS) as (keyof Limits)[];
+
+export const limitsSchema = z.strictObject(
+  Object.fromEntries(names.map((name) => [name, limit(name)])) as Record<keyof Limits, ReturnType<typeof limit>>,
+);

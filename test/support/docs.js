@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { REPOSITORY } from "./project.js";
+import { expect } from "vitest";
+import { COMMAND, REPOSITORY } from "./project.js";
 
 /** The fenced blocks of a page. One that opens as "```yaml workflows/a.yaml" has that `file`. */
 export function blocksOf(page) {
@@ -16,4 +17,21 @@ export function filesOf(page) {
       .filter(({ file }) => file)
       .map(({ file, code }) => [file, code]),
   );
+}
+
+/**
+ * Runs the `console` blocks of a page in a project. A line that starts with `$ ` is a command, and the lines up to the
+ * next are its stdout; with none, it must only not fail. QUESTION stands for the id of the oldest open question.
+ */
+export async function runTranscripts(page, here) {
+  const shell = `holdfast() { "${process.execPath}" "${COMMAND}" "$@"; }; node() { "${process.execPath}" "$@"; };`;
+  const blocks = blocksOf(page).filter(({ language }) => language === "console");
+  const exchanges = blocks.flatMap(({ code }) => code.split(/^\$ /m).slice(1));
+  for (const [command, expected] of exchanges.map((text) => text.split(/\n(.*)/s))) {
+    const question = command.includes("QUESTION") ? (await here.json("questions")).json[0].id : "";
+    const { code, stdout, stderr } = await here.spawn("sh", ["-c", shell + command.replace("QUESTION", question)]).done;
+    expect([0, 3], `${command}\n${stderr}`).toContain(code);
+    if (expected !== "") expect(stdout, command).toBe(expected);
+  }
+  return exchanges.length;
 }
