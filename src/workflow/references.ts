@@ -1,4 +1,13 @@
-import { findStep, findVariable, type Level, levelsOf, type Mention, stepNames, type WorkflowDraft } from "./draft.js";
+import {
+  findStep,
+  findVariable,
+  type Level,
+  levelsOf,
+  type Mention,
+  type StepDraft,
+  stepNames,
+  type WorkflowDraft,
+} from "./draft.js";
 import { BY_MEMBER, type Reference } from "./expression.js";
 import type { Surroundings } from "./infer.js";
 import { ANY, fieldShape, listShape, NUMBER, objectShape, type Shape, TEXT } from "./shape.js";
@@ -69,6 +78,8 @@ export function resolve<Run>(reference: Reference, level: Level<Run>, workflow: 
         if (root !== "errors" && level.depth + Number(!!level.within) > 1) {
           step.tested ||= fields[1] === undefined || fields[1] === behaviour?.choice?.field;
         }
+        if (root === "steps" && behaviour?.choice)
+          workflow.later.push(() => warnIfUntested(step, level, workflow, mention));
         if (root === "errors" && behaviour && keys.on_error !== "continue" && !behaviour.partial) {
           fail(
             "no_such_error",
@@ -82,6 +93,23 @@ export function resolve<Run>(reference: Reference, level: Level<Run>, workflow: 
     workflow.whole = false;
     fail("unknown_root", `"${root}" is not known here.`, rootHint(root, level, workflow));
   }
+}
+
+/** To read an answer's text is also to run after it, whichever action came with it. */
+function warnIfUntested<Run>(
+  ask: StepDraft<Run>,
+  { within }: Level<Run>,
+  { whole }: WorkflowDraft,
+  { reporter, spot }: Mention,
+): void {
+  if (ask.tested || !whole || !within || within.after || within.behaviour?.pure) return;
+  const message = `This runs whatever the answer to "${ask.name}" is, and nothing tests that answer.`;
+  reporter.warn(
+    "unchecked_answer",
+    spot,
+    message,
+    `Add "after: ${ask.name}.${ask.behaviour?.outcomes?.[0]}" to run on that answer alone.`,
+  );
 }
 
 function rootHint<Run>(root: string, level: Level<Run>, workflow: WorkflowDraft): string {

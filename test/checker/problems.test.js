@@ -193,6 +193,11 @@ const ERRORS = [
 ];
 
 const WARNINGS = [
+  [
+    "unchecked_answer",
+    `${ask}  b:\n    call: plain\n    with:\n      why: \${‸steps.gate.text}`,
+    "after: gate.approve",
+  ],
   ["unused_result", "steps:\n  ‸a: { prompt: Think }\n  b: { value: 1 }", "steps.a"],
   [
     "never_runs",
