@@ -1,4 +1,5 @@
 import { Console } from "node:console";
+import { Writable } from "node:stream";
 import { styleText } from "node:util";
 import { HoldfastError, messageOf } from "../workflow/errors.js";
 import type { Problem } from "../workflow/problem.js";
@@ -22,11 +23,19 @@ export function oneLine(text: string): string {
 export class Output {
   /** A person is there to be asked. */
   readonly interactive: boolean;
+  #status: readonly string[] = [];
 
   constructor(readonly json: boolean) {
     this.interactive = !json && process.stdin.isTTY === true && process.stderr.isTTY === true;
     // What user code logs is not the result.
-    globalThis.console = new Console(process.stderr);
+    globalThis.console = new Console(
+      new Writable({
+        write: (chunk, _encoding, done) => {
+          this.#write(String(chunk), this.#status);
+          done();
+        },
+      }),
+    );
     // `| head` closes the pipe, which is no reason to stop a run.
     for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
   }
@@ -38,7 +47,19 @@ export class Output {
   }
 
   note(text: string): void {
-    process.stderr.write(`${text}\n`);
+    this.#write(`${text}\n`, this.#status);
+  }
+
+  /** Adds lines to stderr, and replaces the status that stays below whatever is written there. */
+  progress(lines: readonly string[], status: readonly string[]): void {
+    this.#write(lines.map((line) => `${line}\n`).join(""), status);
+  }
+
+  #write(text: string, status: readonly string[]): void {
+    const erase = this.#status.length > 0 ? `\u001b[${this.#status.length}F\u001b[J` : "";
+    const all = erase + text + status.map((line) => `${line}\n`).join("");
+    this.#status = status;
+    if (all !== "") process.stderr.write(all);
   }
 
   /** Colours text for a stream, if that is a terminal that wants colour. */

@@ -29,8 +29,7 @@ class Progress {
   readonly #live = process.stderr.isTTY === true && process.env.TERM !== "dumb";
   readonly #started = new Map<string, number>();
   readonly #active = new Map<string, string>();
-  #lines: string[] = [];
-  #drawn = 0;
+  readonly #lines: string[] = [];
   #nested = 0;
 
   constructor(private readonly output: Output) {}
@@ -46,11 +45,7 @@ class Progress {
   }
 
   draw(active: boolean): void {
-    const below = this.#live && active ? this.#activeLines() : [];
-    const erase = this.#drawn > 0 ? `\u001b[${this.#drawn}F\u001b[J` : "";
-    const text = erase + [...this.#lines, ...below].map((line) => `${line}\n`).join("");
-    [this.#lines, this.#drawn] = [[], below.length];
-    if (text !== "") process.stderr.write(text);
+    this.output.progress(this.#lines.splice(0), this.#live && active ? this.#activeLines() : []);
   }
 
   #activeLines(): string[] {
