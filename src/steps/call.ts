@@ -4,9 +4,9 @@ import { broken } from "../workflow/check.js";
 import { textSchema } from "../workflow/definition.js";
 import { waitSchema } from "../workflow/policy.js";
 import { ANY } from "../workflow/shape.js";
-import { argumentsSchema, compileArguments } from "./arguments.js";
+import { argumentsSchema } from "./arguments.js";
 import { defineKind } from "./kind.js";
-import { findTool, withGate } from "./user-code.js";
+import { calledTool } from "./tools.js";
 
 export const call = defineKind({
   key: "call",
@@ -17,18 +17,14 @@ export const call = defineKind({
     wait: waitSchema.optional(),
   },
   async compile(step, check, resources) {
-    const binding = withGate(
-      await findTool(step.call, "function", ["call"], check, resources),
-      step.wait,
-      ["wait"],
-      check,
-    );
-    const args = compileArguments(step.with, binding?.input?.accepts, step.call, check);
+    const { binding, args } = await calledTool(step, check, resources);
     if (!binding) return { run: broken };
-    const expires = binding.gates.some(({ policy }) => policy.timeout !== undefined && policy.default === undefined);
+    const detaches = binding.gates.some(({ policy }) => policy.detach);
+    const expires =
+      !detaches && binding.gates.some(({ policy }) => policy.timeout !== undefined && policy.default === undefined);
     return {
       run: (frame: Frame) => callTool(frame, binding, args(frame)),
-      shape: () => binding.output?.accepts ?? ANY,
+      shape: () => (detaches ? ANY : (binding.output?.accepts ?? ANY)),
       ...(expires && { expiry: null }),
     };
   },

@@ -1,5 +1,6 @@
+import type { Gate } from "../engine/gate.js";
 import { editValidator } from "../tools/arguments.js";
-import { type Binding, bindTool, type Gate, isCallable } from "../tools/binding.js";
+import { type Binding, bindTool, isCallable } from "../tools/binding.js";
 import { messageOf } from "../workflow/errors.js";
 import { isObject, type JsonObject, own, type Trail } from "../workflow/json.js";
 import { APPROVAL, checkPolicy, type WaitKeys } from "../workflow/policy.js";
@@ -7,7 +8,7 @@ import { Reporter } from "../workflow/reporter.js";
 import { compileSchema, isStandardSchema, type Schema, type SchemaSource } from "../workflow/schema.js";
 import { checkJsonSchema } from "../workflow/schema-check.js";
 import { ANY } from "../workflow/shape.js";
-import { suggest } from "../workflow/suggest.js";
+import { nearest, suggest } from "../workflow/suggest.js";
 import type { Check, Resources, UserCode } from "./kind.js";
 
 /** The problems that mean a stored run cannot go on in this process. It passed the other checks when it began. */
@@ -42,6 +43,7 @@ async function findExport(
   at: Trail,
   check: Check,
   resources: Resources,
+  others: readonly string[] = [],
 ): Promise<unknown> {
   const code = await loadCode(check, resources);
   const found = own(code?.exports, name);
@@ -49,15 +51,15 @@ async function findExport(
   const names = Object.keys(code.exports).filter((key) => fits(code.exports[key]));
   const hint =
     found === undefined
-      ? suggest(name, names, `Export it from ${code.source}.`)
+      ? suggest(name, nearest(name, others) ? [...names, ...others] : names, `Export it from ${code.source}.`)
       : `What it exports by that name is not a ${what}.`;
   check.error(`unknown_${what}`, at, `There is no ${what} "${name}" in ${code.source}.`, hint);
   return undefined;
 }
 
-const bindings = new WeakMap<Resources, Map<string, ReturnType<typeof bindTool>>>();
+const sources = new WeakMap<Resources, Map<string, ReturnType<typeof bindTool>>>();
 
-/** The function or tool of this name, or undefined once the problem is reported. */
+/** The function or tool of this name in user code, or undefined once the problem is reported. */
 export async function findTool(
   name: string,
   what: "function" | "tool",
@@ -66,18 +68,21 @@ export async function findTool(
   resources: Resources,
 ): Promise<Binding | undefined> {
   const id = `${check.workflow.document.file}#${name}`;
-  const known = bindings.get(resources) ?? new Map<string, ReturnType<typeof bindTool>>();
-  bindings.set(resources, known);
-  let binding = known.get(id);
-  if (!binding) {
-    const exported = await findExport(name, what, isCallable, at, check, resources);
+  const known = sources.get(resources) ?? new Map<string, ReturnType<typeof bindTool>>();
+  sources.set(resources, known);
+  let source = known.get(id);
+  if (!source) {
+    const exported = await findExport(name, what, isCallable, at, check, resources, resources.tools.names());
     if (exported === undefined) return undefined;
-    binding = bindTool(name, id, exported);
-    known.set(id, binding);
-    if (!Array.isArray(binding)) resources.validators.set(id, editValidator(binding));
+    source = bindTool(name, exported);
+    known.set(id, source);
   }
-  if (!Array.isArray(binding)) return binding;
-  for (const { message, hint } of binding) check.error("bad_tool", at, `In the tool ${name}: ${message}`, hint);
+  if (!Array.isArray(source)) {
+    const binding = { ...source, id, secrets: resources.secrets };
+    resources.validators.set(id, editValidator(binding));
+    return binding;
+  }
+  for (const { message, hint } of source) check.error("bad_tool", at, `In the tool ${name}: ${message}`, hint);
   return undefined;
 }
 

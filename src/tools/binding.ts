@@ -1,37 +1,58 @@
 import * as z from "zod";
 import type { Frame } from "../engine/frame.js";
+import { type Gate, toolGates, toolWaitSchema } from "../engine/gate.js";
 import { dataDocument } from "../workflow/document.js";
 import { isObject, type Json, type JsonObject } from "../workflow/json.js";
-import { APPROVAL, checkPolicy, type Policy, policyKeys } from "../workflow/policy.js";
 import type { Problem } from "../workflow/problem.js";
 import { Reporter } from "../workflow/reporter.js";
 import { compileSchema, isStandardSchema, type Schema } from "../workflow/schema.js";
 import { checkJsonSchema } from "../workflow/schema-check.js";
+import type { SecretSpot } from "./secret-marker.js";
+import type { NeededSecrets, RunSecrets } from "./secrets.js";
 import { isTool, type Tool, type ToolContext } from "./tool.js";
 
-/** A point at which a call may have to wait for a person. */
-export interface Gate {
-  /** Tells its question from that of the call's other gate. */
-  readonly key: string;
-  readonly policy: Policy;
-  /** `args` is what the tool would get, and `shown` the same as JSON. */
-  when(args: unknown, shown: JsonObject, frame: Frame): unknown;
+/** What Holdfast's own tools get of a call, beyond `ctx`. */
+export interface Call {
+  readonly frame: Frame;
+  readonly secrets: RunSecrets;
+  /** It is safe to make again, by the word of its tool, the settings or its step. */
+  readonly idempotent: boolean;
 }
 
-/** A tool as one place in a workflow uses it, whatever its source. */
-export interface Binding {
+/** A tool as its source gives it: user code, a built-in, an MCP server or an HTTP endpoint. */
+export interface Source {
   readonly name: string;
-  /** The same in every process that runs the definition. */
-  readonly id: string;
   readonly description: string | undefined;
   /** A plain function declares nothing, so it cannot be offered to a model. */
   readonly plain: boolean;
   readonly input: Schema | undefined;
   readonly output: Schema | undefined;
-  readonly idempotent: boolean;
+  readonly idempotent: boolean | ((args: JsonObject) => boolean);
   /** All of them apply, in order: a workflow can add a gate to a tool, and never remove the tool's own. */
   readonly gates: readonly Gate[];
-  run(args: unknown, context: ToolContext): unknown;
+  /** Stands for whatever shapes the call besides its name and arguments, such as a URL in the settings. */
+  readonly digest?: string | undefined;
+  /** The secrets that it is sure to read. */
+  readonly needs?: readonly string[] | undefined;
+  /** Why it cannot be used as it is written, and the fix. */
+  readonly fault?: readonly [message: string, hint: string] | undefined;
+  /** A durable wait between the gates and the call. */
+  readonly before?: ((args: unknown, frame: Frame) => Promise<unknown>) | undefined;
+  run(args: unknown, context: ToolContext, call: Call): unknown;
+}
+
+/** A tool as one place in a workflow uses it, whatever its source. */
+export interface Binding extends Source {
+  /** The same in every process that runs the definition. */
+  readonly id: string;
+  readonly secrets: NeededSecrets;
+  /** Where that place wrote `{$secret: NAME}` among the arguments. */
+  readonly spots?: readonly SecretSpot[] | undefined;
+}
+
+/** A step's own word beats the tool's. */
+export function isIdempotent({ idempotent }: Source, args: JsonObject, frame: Frame): boolean {
+  return frame.idempotent ?? (typeof idempotent === "function" ? idempotent(args) : idempotent);
 }
 
 const isFunction = (value: unknown): value is (...args: unknown[]) => unknown => typeof value === "function";
@@ -46,7 +67,8 @@ const toolSchema = z.strictObject({
   input: sourceSchema.optional(),
   output: sourceSchema.optional(),
   idempotent: z.boolean().optional(),
-  wait: z.union([z.boolean(), z.strictObject({ ...policyKeys, when: functionSchema.optional() })]).optional(),
+  secrets: z.array(z.string()).optional(),
+  wait: toolWaitSchema.optional(),
   run: functionSchema,
 });
 
@@ -55,37 +77,35 @@ export function isCallable(value: unknown): boolean {
 }
 
 /** User code is not type-checked on its way here, and a misspelt `wait` must not let a payment through. Gives the faults, if any. */
-export function bindTool(name: string, id: string, exported: unknown): Binding | Problem[] {
+export function bindTool(name: string, exported: unknown): Source | Problem[] {
   if (isFunction(exported)) {
     return {
       name,
-      id,
       description: undefined,
       plain: true,
       input: undefined,
       output: undefined,
       idempotent: false,
       gates: [],
-      run: exported,
+      run: (args, context) => exported(args, context),
     };
   }
   const reporter = new Reporter(dataDocument(name, null), []);
   const tool = reporter.parse(toolSchema, isObject(exported) ? Object.fromEntries(Object.entries(exported)) : exported);
   if (!tool) return reporter.problems;
-  const { when = () => true, ...policy } = typeof tool.wait === "object" ? tool.wait : {};
-  checkPolicy(policy, APPROVAL, ["wait"], reporter);
+  const gates = toolGates(name, tool.wait, reporter);
   for (const schema of [tool.input, tool.output])
     if (schema && !isStandardSchema(schema)) checkJsonSchema(schema as Json, [], reporter);
   if (reporter.problems.length > 0) return reporter.problems;
   return {
     name,
-    id,
     description: tool.description,
     plain: false,
     input: tool.input && compileSchema(tool.input),
     output: tool.output && compileSchema(tool.output),
     idempotent: tool.idempotent ?? false,
-    gates: tool.wait ? [{ key: "tool", policy, when: (args) => when(args) }] : [],
-    run: tool.run,
+    gates,
+    needs: tool.secrets,
+    run: (args, context) => tool.run(args, context),
   };
 }

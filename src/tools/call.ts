@@ -1,17 +1,20 @@
-import { effect, type Flight, type Performed, recorded, refuse, Uncertain } from "../engine/effect.js";
+import { CutOff, effect, type Flight, type Performed, recorded, refuse, Uncertain } from "../engine/effect.js";
 import { HALTED } from "../engine/failure.js";
 import type { Frame } from "../engine/frame.js";
 import { HoldfastError, messageOf } from "../workflow/errors.js";
 import { type Json, type JsonObject, toJson } from "../workflow/json.js";
 import { issuesText } from "../workflow/schema.js";
 import { type Arguments, validateArguments } from "./arguments.js";
-import type { Binding } from "./binding.js";
+import { type Binding, type Call, isIdempotent } from "./binding.js";
 import { CallContext } from "./context.js";
-import { passGates } from "./gates.js";
+import { type Pass, throughGates } from "./gates.js";
+import type { Masker } from "./mask.js";
+import { Worded } from "./reply.js";
+import { concealed, revealed, secretKeys } from "./secret-arguments.js";
 
 export interface CallOptions {
   /** The arguments that the workflow fixed. An approver cannot edit them. */
-  readonly fixed?: readonly string[];
+  readonly fixed?: readonly string[] | undefined;
   /** The caller goes on from a failure, as a model does. */
   readonly handled?: boolean;
 }
@@ -21,48 +24,97 @@ export async function callTool(
   frame: Frame,
   binding: Binding,
   input: JsonObject,
-  { fixed = [], handled = false }: CallOptions = {},
+  { fixed, handled = false }: CallOptions = {},
 ): Promise<Json> {
   const known = recorded(frame);
   if (known) return known.output;
+  const { execution } = frame;
+  const { name, spots, before, digest } = binding;
+  const secrets = binding.secrets.of(frame);
+  const refusal = (thrown: unknown): never => {
+    if (thrown === HALTED) throw thrown;
+    const error = maskedError(thrown, secrets.masker);
+    throw handled ? refuse(frame, error, true, name) : error;
+  };
+  const run = async ({ args, decision, admit }: Pass): Promise<Json> => {
+    if (before) await before(args.live, frame).catch(refusal);
+    const live = spots ? await execution.busy(revealed(binding, args, frame)).catch(refusal) : args.live;
+    const idempotent = isIdempotent(binding, args.shown, frame);
+    return await effect(frame, {
+      kind: "tool",
+      name,
+      input: args.shown,
+      digest,
+      idempotent,
+      handled,
+      admit,
+      perform: (flight) => perform(binding, live, { frame, secrets, idempotent }, flight, decision),
+    });
+  };
+
+  if (secrets.loading) await execution.busy(secrets.loading);
+  let seen = binding;
   let args: Arguments;
   try {
-    const validated = validateArguments(binding, input, frame.limits.value);
-    args = validated instanceof Promise ? await frame.execution.busy(validated) : validated;
-    if (binding.gates.length > 0) args = await passGates(frame, binding, args, fixed);
+    if (spots) seen = await execution.busy(concealed(binding, frame));
+    const validated = validateArguments(seen, input, frame.limits.value);
+    args = validated instanceof Promise ? await execution.busy(validated) : validated;
   } catch (thrown) {
-    throw handled && thrown !== HALTED ? refuse(frame, thrown, true) : thrown;
+    return refusal(thrown);
   }
-  return await effect(frame, {
-    kind: "tool",
-    name: binding.name,
-    input: args.shown,
-    idempotent: frame.idempotent ?? binding.idempotent,
-    handled,
-    perform: (flight) => perform(binding, args, frame, flight),
-  });
+  if (binding.gates.length === 0) return await run({ args });
+  return await throughGates(
+    frame,
+    seen,
+    args,
+    { handled, fixed: spots ? [...new Set([...(fixed ?? []), ...secretKeys(spots)])] : fixed },
+    run,
+  );
 }
 
-function perform(binding: Binding, args: Arguments, frame: Frame, flight: Flight): Performed | Promise<Performed> {
-  const context = new CallContext(frame, flight);
+/** Nothing leaves this unmasked: not the result, a state write or an error. */
+function perform(
+  binding: Binding,
+  args: unknown,
+  call: Call,
+  flight: Flight,
+  decision: Pass["decision"],
+): Performed | Promise<Performed> {
+  const { frame, secrets } = call;
+  const { masker } = secrets;
+  const context = new CallContext(frame, flight, secrets, decision);
   const failed = (thrown: unknown): never => {
-    if (thrown instanceof HoldfastError) throw thrown;
-    throw new HoldfastError("tool_failed", `${binding.name} failed: ${messageOf(thrown)}`, { cause: thrown });
+    if (thrown instanceof HoldfastError) throw maskedError(thrown, masker);
+    throw new HoldfastError("tool_failed", masker.text(`${binding.name} failed: ${messageOf(thrown)}`));
   };
   const returned = (result: unknown): Performed | Promise<Performed> => {
-    const performed = afterReturn(binding, () => ({
-      output: toJson(result, "result", { limit: frame.limits.value }),
-      set: context.changes(),
-    }));
-    return binding.output ? checkOutput(binding, performed) : performed;
+    let performed: Performed;
+    let output: Json;
+    try {
+      const worded = result instanceof Worded ? result : undefined;
+      output = toJson(worded ? worded.output : result, "result", { limit: frame.limits.value });
+      performed = { output: masker.json(output), text: worded && masker.text(worded.text), set: context.changes() };
+    } catch (error) {
+      const code = error instanceof HoldfastError ? error.code : "not_json";
+      return failed(unusable(binding, code, `its ${messageOf(error)}`));
+    }
+    return binding.output ? checkOutput(binding, output).then(() => performed, failed) : performed;
   };
   let result: unknown;
   try {
-    result = binding.run(args.live, context);
+    result = binding.run(args, context, call);
   } catch (thrown) {
     failed(thrown);
   }
   return isThenable(result) ? Promise.resolve(result).then(returned, failed) : returned(result);
+}
+
+function maskedError(thrown: unknown, masker: Masker): unknown {
+  const message = masker.text(messageOf(thrown));
+  if (message === messageOf(thrown)) return thrown;
+  if (!(thrown instanceof HoldfastError)) return new Error(message);
+  const Kind = [Uncertain, CutOff].find((kind) => thrown instanceof kind) ?? HoldfastError;
+  return new Kind(thrown.code, message, { final: thrown.final, path: thrown.path });
 }
 
 /** The call has happened, so a fault in its result must not lead anyone to repeat it unasked. */
@@ -70,19 +122,10 @@ function unusable({ name }: Binding, code: string, fault: string): Uncertain {
   return new Uncertain(code, `${name} ran, but ${fault}`, { final: true });
 }
 
-function afterReturn(binding: Binding, read: () => Performed): Performed {
-  try {
-    return read();
-  } catch (error) {
-    throw unusable(binding, error instanceof HoldfastError ? error.code : "not_json", `its ${messageOf(error)}`);
-  }
-}
-
-async function checkOutput(binding: Binding, performed: Performed): Promise<Performed> {
-  const verdict = await binding.output?.validate(performed.output);
+async function checkOutput(binding: Binding, output: Json): Promise<void> {
+  const verdict = await binding.output?.validate(output);
   if (verdict?.issues)
     throw unusable(binding, "bad_result", `its result does not fit its output schema: ${issuesText(verdict.issues)}.`);
-  return performed;
 }
 
 function isThenable(value: unknown): value is PromiseLike<unknown> {

@@ -1,34 +1,48 @@
 import type { Flight } from "../engine/effect.js";
 import type { StateWrite } from "../engine/entries.js";
 import type { Frame } from "../engine/frame.js";
+import type { Decision } from "../engine/run.js";
 import { copyOf, type Json, type JsonObject, own, sameJson, toJson } from "../workflow/json.js";
+import type { RunSecrets } from "./secrets.js";
 import type { ToolContext } from "./tool.js";
 
 /** A call's `ctx`. The costly parts are made when they are first read. */
 export class CallContext implements ToolContext {
-  readonly key: string;
+  readonly decision: Decision | undefined;
   readonly runId: string;
   readonly user: string | undefined;
   readonly #frame: Frame;
+  readonly #secrets: RunSecrets;
   readonly #flight: Flight;
   #state: { readonly before: JsonObject; readonly copy: Record<string, Json> } | undefined;
 
-  constructor(frame: Frame, flight: Flight) {
+  constructor(frame: Frame, flight: Flight, secrets: RunSecrets, decision: Decision | undefined) {
     const { id, journal } = frame.execution;
-    this.key = `${id}/${frame.path}`;
+    this.decision = decision && copyOf(decision);
     this.runId = id;
     this.user = journal.started.user;
     this.#frame = frame;
+    this.#secrets = secrets;
     this.#flight = flight;
+  }
+
+  get key(): string {
+    return this.#flight.key;
   }
 
   get signal(): AbortSignal {
     return this.#flight.signal;
   }
 
+  /** A getter, so that it can be destructured. */
+  get secret(): ToolContext["secret"] {
+    return (name) => this.#secrets.read(name, this.#frame);
+  }
+
   get state(): Record<string, Json> {
     if (!this.#state) {
       const before = this.#frame.state(Infinity);
+      this.#flight.readState(before);
       this.#state = { before, copy: copyOf(before) };
     }
     return this.#state.copy;
@@ -43,6 +57,10 @@ export class CallContext implements ToolContext {
       (key) => [key, toJson(own(copy, key), `ctx.state.${key}`, { limit })] as const,
     );
     const changed = after.filter(([key, value]) => !sameJson(value, own(before, key)));
-    return changed.length > 0 ? this.#frame.stateWrite(Object.fromEntries(changed)) : undefined;
+    if (changed.length === 0) return undefined;
+    const { masker } = this.#secrets;
+    return this.#frame.stateWrite(
+      Object.fromEntries(changed.map(([key, value]) => [masker.text(key), masker.json(value)])),
+    );
   }
 }

@@ -1,7 +1,7 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
-import type * as z from "zod";
+import type { Wait } from "../engine/gate.js";
+import type { Decision } from "../engine/run.js";
 import type { Json, JsonObject } from "../workflow/json.js";
-import type { policyKeys } from "../workflow/policy.js";
 import type { SchemaSource } from "../workflow/schema.js";
 
 export interface ToolContext {
@@ -11,15 +11,16 @@ export interface ToolContext {
   readonly signal: AbortSignal;
   readonly runId: string;
   readonly user: string | undefined;
+  /** For a tool with `wait.decides`: the answer, whatever it was. Undefined if nobody had to be asked. */
+  readonly decision: Decision | undefined;
   /** A copy of the workflow's state. Keys that the call changes commit with its result. */
   readonly state: Record<string, Json>;
+  /**
+   * A secret's value for the run's user. It is masked in all that the call returns or throws. Throws if it is not set.
+   * It gives a promise only when the engine's `secrets` function does.
+   */
+  secret(name: string): string | Promise<string>;
 }
-
-/** When a call waits for a person, and the policy of that question. */
-export type Wait<Args> = z.input<z.ZodObject<typeof policyKeys>> & {
-  /** Default: always. If it throws, the call waits. */
-  when?(args: Args): boolean | Promise<boolean>;
-};
 
 export type ArgsOf<Input> = Input extends StandardSchemaV1 ? StandardSchemaV1.InferOutput<Input> : JsonObject;
 
@@ -32,6 +33,8 @@ export interface ToolDefinition<Input extends SchemaSource = SchemaSource, Args 
   readonly output?: SchemaSource;
   /** It may run again, with the same `ctx.key`, when a crash or a timeout leaves its outcome unknown. */
   readonly idempotent?: boolean;
+  /** The secrets that it reads. `check` lists them, and a run that lacks one is refused before it starts. */
+  readonly secrets?: readonly string[];
   readonly wait?: boolean | Wait<Args>;
   run(args: Args, context: ToolContext): unknown;
 }
@@ -39,7 +42,7 @@ export interface ToolDefinition<Input extends SchemaSource = SchemaSource, Args 
 // User code may load its own copy of this package, so a tool is known by a registered symbol and not by a class.
 const TOOL: unique symbol = Symbol.for("holdfast.tool");
 
-export type Tool = ToolDefinition<SchemaSource, unknown> & { readonly [TOOL]: true };
+export type Tool = ToolDefinition<SchemaSource, never> & { readonly [TOOL]: true };
 
 /** A plain function, which a `call` step can run and a model cannot. */
 export type ToolFunction = (args: never, context: ToolContext) => unknown;

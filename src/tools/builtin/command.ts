@@ -1,0 +1,76 @@
+import * as z from "zod";
+import { Uncertain } from "../../engine/effect.js";
+import { formatDuration, positiveDurationSchema } from "../../workflow/duration.js";
+import { HoldfastError } from "../../workflow/errors.js";
+import { Excerpt, startChild } from "../child.js";
+import { builtin, refused } from "./builtin.js";
+import { pathArgument, rootArgument, Workspace } from "./workspace.js";
+
+const USUAL_TIMEOUT = 120_000;
+const MOST_OUTPUT = { step: 1_000_000, model: 30_000 };
+
+const inputSchema = z.strictObject({
+  command: z
+    .array(z.string())
+    .min(1)
+    .optional()
+    .describe('The program and its arguments, such as ["git", "status"]. No shell reads them.'),
+  shell: z.string().min(1).optional().describe("Instead of command: a line for the shell, for pipes and redirection."),
+  cwd: pathArgument.optional().describe("The folder to run in, from the root folder."),
+  stdin: z.string().optional().describe("Text for its standard input."),
+  allow_failure: z.boolean().optional().describe("An exit code other than 0 is a result, not an error."),
+  timeout: positiveDurationSchema.optional().describe("The most time that it may take."),
+  max_output: z.int().positive().optional().describe("The most characters to keep of each of stdout and stderr."),
+  env: z.record(z.string(), z.string()).optional().describe("Variables to add to its environment."),
+  root: rootArgument,
+});
+
+/** Input is as good as an argument to an interpreter, and another folder may hold another `./script`. */
+function isAllowed({ command, shell, cwd, stdin }: z.output<typeof inputSchema>, allowed: readonly string[]): boolean {
+  if (!command || shell !== undefined) return false;
+  if (cwd !== undefined && /[/\\]/.test(command[0] ?? "")) return false;
+  return allowed.some((entry) => {
+    const words = entry.trim().split(/\s+/);
+    const open = words.at(-1) === "*";
+    if (open) words.pop();
+    return (
+      words.every((word, index) => command[index] === word) && (open || (command.length === words.length && !stdin))
+    );
+  });
+}
+
+export const runCommand = builtin({
+  name: "run_command",
+  description: "Runs a program and gives its exit code and output.",
+  input: inputSchema,
+  reserved: ["timeout", "max_output", "env", "root"],
+  output: z.object({ code: z.number().nullable(), stdout: z.string(), stderr: z.string(), truncated: z.boolean() }),
+  idempotent: false,
+  wait: {
+    reason: "A model wants to run a command that is not allow-listed.",
+    when: (args, { use, settings }) => use.by === "model" && !isAllowed(args, settings.allow ?? []),
+  },
+  async run(args, { toolbox, settings, use, context, frame, secrets }) {
+    const command = args.shell === undefined ? args.command : args.command ? undefined : [args.shell];
+    if (!command) throw refused("bad_arguments", 'Give either "command" or "shell".');
+    const cwd = new Workspace(toolbox, args.root ?? settings.root).existing(args.cwd ?? ".", "directory").real;
+    const env = { ...(await secrets.fill(settings.env, frame)), ...args.env };
+    const child = await startChild({ command, cwd, env, shell: args.shell !== undefined });
+    const most = args.max_output ?? MOST_OUTPUT[use.by];
+    const [out, errors] = [new Excerpt(child.process.stdout, most), new Excerpt(child.process.stderr, most)];
+    child.process.stdin.end(args.stdin);
+
+    const timeout = args.timeout ?? settings.timeout ?? USUAL_TIMEOUT;
+    const { code, signal, late } = await child.within(timeout, context.signal);
+    const [stdout, stderr] = [out.text(secrets.masker), errors.text(secrets.masker)];
+    if (!late && (code === 0 || args.allow_failure)) return { code, stdout, stderr, truncated: out.cut || errors.cut };
+
+    const said = [stdout, stderr].map((text) => text.trim().slice(-8000)).filter(Boolean);
+    const report = (what: string): string => [`${command[0]} ${what}.`, ...said].join("\n");
+    if (!late)
+      throw new HoldfastError("command_failed", report(signal ? `was ended by ${signal}` : `exited with code ${code}`));
+    // It may have done part of its work. A model is told so and decides; a step is not repeated unasked.
+    const Kind = use.by === "model" ? HoldfastError : Uncertain;
+    throw new Kind("timeout", report(`was stopped after ${formatDuration(timeout)}, perhaps partway through its work`));
+  },
+});

@@ -1,0 +1,73 @@
+import * as z from "zod";
+import { positiveDurationSchema } from "../../workflow/duration.js";
+import { Worded } from "../reply.js";
+import type { Query } from "../sql/query.js";
+import { builtin, limitOf, refused, writtenArgument } from "./builtin.js";
+import { rootArgument, Workspace } from "./workspace.js";
+
+const USUAL_TIMEOUT = 30_000;
+
+export const sql = builtin({
+  name: "sql",
+  description:
+    "Runs one SQL statement on SQLite or PostgreSQL, and gives its rows. " +
+    "To see the tables, read sqlite_schema or information_schema.columns.",
+  input: z.strictObject({
+    query: z.string().min(1).describe("One statement. Mark each value with ? on SQLite, and $1, $2 on PostgreSQL."),
+    params: z
+      .union([z.array(z.unknown()), z.record(z.string(), z.unknown())])
+      .optional()
+      .describe("The values, in order. SQLite also takes a map, for :name."),
+    limit: z.int().positive().optional().describe("The most rows to give."),
+    database: z.string().min(1).optional().describe("A SQLite file or a PostgreSQL URL."),
+    write: z.boolean().optional().describe("Lets the statement change the database."),
+    timeout: positiveDurationSchema.optional().describe("The most time that it may take."),
+    root: rootArgument,
+  }),
+  reserved: ["database", "write", "timeout", "root"],
+  output: z.object({ rows: z.array(z.record(z.string(), z.unknown())), changed: z.number() }),
+  idempotent: ({ write }, { settings }) => !(write ?? settings.write),
+  fault({ use, settings }) {
+    const query = writtenArgument(use, "query");
+    if (typeof query === "string" && /'[^'\n$]*\$\{[^}]*\}[^'\n]*'/.test(query.replace(/'[^'$]*'/g, "")))
+      return [
+        "A value is written into the SQL, where it could change the statement.",
+        'Put ? or $1 there, and the value in "params".',
+      ];
+    if (settings.database || typeof use.written === "string" || writtenArgument(use, "database") !== undefined) return;
+    return ["sql has no database to use.", 'Give "database" under "with", or under tools.sql in holdfast.yaml.'];
+  },
+  async run(args, call) {
+    const { settings, secrets, frame, toolbox } = call;
+    const database = args.database ?? (await secrets.fill(settings.database, frame));
+    if (database === undefined) throw refused("bad_arguments", 'Give "database": a SQLite file or a PostgreSQL URL.');
+    const most = limitOf(args.limit, call);
+    const query: Query = {
+      database,
+      text: args.query,
+      params: (args.params ?? []) as Query["params"],
+      write: args.write ?? settings.write ?? false,
+      timeout: args.timeout ?? settings.timeout ?? USUAL_TIMEOUT,
+      rows: most + 1,
+      bytes: frame.limits.value,
+      signal: call.context.signal,
+    };
+    const file = (): string => {
+      if (database.includes("://")) throw refused("bad_arguments", "A database is a SQLite file or a postgres:// URL.");
+      const workspace = new Workspace(toolbox, args.root ?? settings.root);
+      return query.write ? workspace.resolve(database) : workspace.existing(database, "file").real;
+    };
+    const answer = /^postgres(ql)?:\/\//i.test(database)
+      ? await (await import("../sql/postgres.js")).queryPostgres(query)
+      : await (await import("../sql/sqlite.js")).querySqlite({ ...query, database: file() });
+    const rows = answer.rows
+      .slice(0, most)
+      .map((row) => Object.fromEntries(answer.columns.map((name, index) => [name, row[index]])));
+    const result = { rows, changed: answer.changed };
+    if (call.use.by === "step" || answer.rows.length <= most) return result;
+    return new Worded(
+      result,
+      `${JSON.stringify(result)}\n(These are the first ${most} rows. Narrow the query, or raise "limit".)`,
+    );
+  },
+});

@@ -1,0 +1,115 @@
+import * as z from "zod";
+import { positiveDurationSchema } from "../../workflow/duration.js";
+import type { JsonObject } from "../../workflow/json.js";
+import { splitText } from "../../workflow/template.js";
+import { Worded } from "../reply.js";
+import { secretSpots } from "../secret-marker.js";
+import { METHODS } from "../settings.js";
+import { withQuery } from "../web/endpoint.js";
+import { isRead, type Request, send } from "../web/request.js";
+import { checkStatus, contentOf, mediaTypeOf, textOf } from "../web/response.js";
+import { builtin, type Running, refused, writtenArgument } from "./builtin.js";
+
+export const USUAL_TIMEOUT = 30_000;
+const LARGEST_PAGE = 5_000_000;
+
+type Caller = Running<"http" | "fetch_page">;
+
+const urlArgument = z.string().min(1).describe("An http:// or https:// URL.");
+const timeoutArgument = positiveDurationSchema.optional().describe("The most time that it may take.");
+
+/**
+ * Whether a URL's host is written in the workflow, or is an input of the run. Anything else may have come from a model,
+ * however many steps it has passed through.
+ */
+function hostIsAuthors({ use, frame }: Caller): boolean {
+  const written = writtenArgument(use, "url");
+  if (typeof written !== "string") return written !== undefined;
+  const isInput = (source: string): boolean => frame.workflow.path === "" && /^\s*inputs(\.\w+)+\s*$/.test(source);
+  const outline = splitText(written)
+    .map((piece) => (typeof piece === "string" ? piece : isInput(piece.source) ? "input" : "\0"))
+    .join("");
+  return !outline.includes("\0") || /^[^\0/?#]+[/?#]/.test(outline.replace(/^[^\0/]*:\/*(?=\/)\/+/, ""));
+}
+
+function reach(call: Caller, timeout: number | undefined): Omit<Request, "url" | "method"> {
+  const { settings, toolbox, frame, context } = call;
+  return {
+    trusted: hostIsAuthors(call),
+    allowed: [...(toolbox.host.settings.web?.allow ?? []), ...(settings.allow ?? [])],
+    timeout: timeout ?? settings.timeout ?? USUAL_TIMEOUT,
+    most: frame.limits.value,
+    signal: context.signal,
+  };
+}
+
+export const http = builtin({
+  name: "http",
+  description: "Makes an HTTP request, and gives the status, the headers and the body.",
+  input: z.strictObject({
+    url: urlArgument,
+    method: z
+      .enum([...METHODS, ...METHODS.map((method) => method.toLowerCase())])
+      .default("GET")
+      .transform((method) => method.toUpperCase())
+      .describe("The method."),
+    query: z.record(z.string(), z.unknown()).optional().describe("Parameters to add to the URL."),
+    headers: z.record(z.string(), z.string()).optional().describe("Headers to send."),
+    body: z.unknown().optional().describe("Text is sent as it is, and anything else as JSON."),
+    allow_failure: z.boolean().optional().describe("A status of 400 or more is a result, not an error."),
+    timeout: timeoutArgument,
+  }),
+  reserved: ["timeout"],
+  output: z.object({
+    status: z.number(),
+    url: z.string(),
+    headers: z.record(z.string(), z.string()),
+    body: z.unknown(),
+  }),
+  idempotent: ({ method = "GET" }) => isRead(String(method).toUpperCase()),
+  fault({ use }) {
+    if (use.by === "step" || writtenArgument(use, "url") !== undefined || secretSpots(use.written).length === 0) return;
+    return [
+      "The model chooses the URL, so it could send this secret to any host.",
+      'Fix "url" under "with", or declare the endpoint as a tool in holdfast.yaml.',
+    ];
+  },
+  async run({ url, method, query = {}, headers, body, allow_failure, timeout }, call) {
+    const json = body !== undefined && typeof body !== "string";
+    if (body !== undefined && isRead(method))
+      throw refused("bad_arguments", `${method} sends no body. Give a "method".`);
+    const response = await send({
+      ...reach(call, timeout),
+      url: withQuery(url, query as JsonObject),
+      method,
+      headers: { ...(json && { "content-type": "application/json" }), ...headers },
+      body: json ? JSON.stringify(body) : body,
+    });
+    if (!allow_failure) checkStatus(response, call.secrets.masker);
+    // A cookie is a credential that nobody named, so it could not be masked.
+    const { "set-cookie": _cookies, ...received } = response.headers;
+    return { status: response.status, url: response.url.href, headers: received, body: contentOf(response) };
+  },
+});
+
+export const fetchPage = builtin({
+  name: "fetch_page",
+  description: "Fetches a web page, and gives its readable text.",
+  input: z.strictObject({ url: urlArgument, timeout: timeoutArgument }),
+  reserved: ["timeout"],
+  output: z.object({ url: z.string(), title: z.string(), text: z.string() }),
+  idempotent: true,
+  async run({ url, timeout }, call) {
+    const headers = { accept: "text/html, text/*;q=0.9, */*;q=0.5" };
+    const response = await send({ ...reach(call, timeout), url, method: "GET", headers, most: LARGEST_PAGE });
+    checkStatus(response, call.secrets.masker);
+    const type = mediaTypeOf(response);
+    if (!/^$|^text\/|[/+](json|xml)$/.test(type)) throw refused("not_text", `${url} is ${type}, not a page of text.`);
+    const source = textOf(response);
+    const { title, text } = type.includes("html")
+      ? (await import("../web/readable.js")).readable(source, response.url)
+      : { title: "", text: source };
+    const page = { url: response.url.href, title, text };
+    return call.use.by === "step" ? page : new Worded(page, `${title}\n${page.url}\n\n${text}`.trim());
+  },
+});

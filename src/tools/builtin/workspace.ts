@@ -1,0 +1,131 @@
+import { lstatSync, readlinkSync, realpathSync, type Stats, statSync } from "node:fs";
+import { readdir, readFile } from "node:fs/promises";
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import * as z from "zod";
+import { hasCode } from "../../workflow/errors.js";
+import type { Toolbox } from "../toolbox.js";
+import { refused } from "./builtin.js";
+
+export const pathArgument = z.string().min(1).describe("A path, from the root folder.");
+export const rootArgument = z.string().min(1).optional().describe("The folder that paths stay inside.");
+
+/** Names that no path may pass through, in any letter case, and with the endings that Windows ignores. */
+const PRIVATE = /^(\.git|\.holdfast|\.envrc|\.env(?!\.(example|sample|template)$)(\..*)?)[. ]*(:.*)?$/is;
+
+export interface Entry {
+  readonly name: string;
+  /** Where it really is. */
+  readonly real: string;
+  readonly type: "file" | "directory";
+  readonly linked: boolean;
+}
+
+/** The folder that a call's paths stay inside. Every path is resolved to where it really leads before it is judged. */
+export class Workspace {
+  readonly root: string;
+  readonly project: string;
+  /** Real paths that are private whatever their names: Holdfast's data, the store, and what `.env` links to. */
+  readonly #private: readonly string[];
+
+  constructor({ host, store }: Toolbox, root?: string) {
+    this.project = realPath(host.root);
+    this.root = realPath(resolve(host.root, root ?? host.settings.files?.root ?? "."));
+    const home = realPath(host.home);
+    const stores = [join(home, "holdfast.db"), ...(isAbsolute(store) ? [realPath(store)] : [])];
+    this.#private = [
+      ...(isInside(home, this.project) ? [] : [home]),
+      ...stores.flatMap((file) => ["", "-wal", "-shm", "-journal"].map((ending) => file + ending)),
+      realPath(join(host.root, ".env")),
+    ].map((path) => path.toLowerCase());
+  }
+
+  /** The real path. Throws if that is outside the root, or private. The file need not exist. */
+  resolve(path: string): string {
+    if (path.includes("\0")) throw refused("bad_path", "A path cannot hold a null character.");
+    const spelled = resolve(this.root, path);
+    const real = realPath(spelled);
+    if (!isInside(this.root, real))
+      throw refused("outside_root", `${path} is outside the folder that this tool may use. Give a path inside it.`);
+    if (this.#isPrivate(real) || this.#isPrivate(spelled))
+      throw refused("private_path", `${path} is private. No tool reaches .env, .git or Holdfast's store.`);
+    return real;
+  }
+
+  /** A real path as results give it: from the root, with forward slashes. */
+  shown(real: string): string {
+    return relative(this.root, real).split(sep).join("/") || ".";
+  }
+
+  /** The real path of something that must exist. Pipes and devices are neither kind: reading one may never end. */
+  existing(path: string, ...kinds: Entry["type"][]): { real: string; size: number; type: Entry["type"] } {
+    const real = this.resolve(path);
+    const stats = statOf(real);
+    if (!stats) throw refused("no_file", `${path} does not exist.`);
+    const type = kinds.find((kind) => (kind === "file" ? stats.isFile() : stats.isDirectory()));
+    if (!type) throw refused("bad_path", `${path} is not a ${kinds.join(" or ")}.`);
+    return { real, size: stats.size, type };
+  }
+
+  /** The real path of a file that is small enough to read whole. `most` is the run's `limits.value`. */
+  fitting(path: string, most: number): string {
+    const { real, size } = this.existing(path, "file");
+    if (size > most)
+      throw refused("limit_value", `${path} is larger than limits.value (${most} bytes). Raise the limit.`);
+    return real;
+  }
+
+  bytes(path: string, most: number): Promise<Buffer> {
+    return readFile(this.fitting(path, most));
+  }
+
+  /** What a real folder holds, by name, but for what is private or leads outside. */
+  async entries(folder: string): Promise<Entry[]> {
+    const found: Entry[] = [];
+    for (const entry of await readdir(folder, { withFileTypes: true })) {
+      const linked = entry.isSymbolicLink();
+      const spelled = join(folder, entry.name);
+      const stats = linked ? statOf(spelled) : entry;
+      const type = stats?.isFile() ? "file" : stats?.isDirectory() ? "directory" : undefined;
+      if (!type || PRIVATE.test(entry.name)) continue;
+      const real = linked ? realPath(spelled) : spelled;
+      if (linked ? isInside(this.root, real) && !this.#isPrivate(real) : !this.#private.includes(real.toLowerCase()))
+        found.push({ name: entry.name, real, type, linked });
+    }
+    return found.sort((a, b) => (a.name < b.name ? -1 : 1));
+  }
+
+  #isPrivate(path: string): boolean {
+    const names = relative(this.project, path).split(sep);
+    return names.some((name) => PRIVATE.test(name)) || this.#private.some((it) => isInside(it, path.toLowerCase()));
+  }
+}
+
+export function isInside(folder: string, path: string): boolean {
+  const way = relative(folder, path);
+  return way !== ".." && !way.startsWith(`..${sep}`) && !isAbsolute(way);
+}
+
+function statOf(path: string): Stats | undefined {
+  try {
+    return statSync(path);
+  } catch (error) {
+    if (["ENOENT", "ENOTDIR", "ELOOP"].some((code) => hasCode(error, code))) return undefined;
+    throw error;
+  }
+}
+
+const MOST_LINKS = 40;
+
+/** Where a path leads, even through a link to something that does not exist yet: a write would go there. */
+export function realPath(path: string, links = 0): string {
+  try {
+    return realpathSync.native(path);
+  } catch (error) {
+    if (!(hasCode(error, "ENOENT") || hasCode(error, "ENOTDIR")) || dirname(path) === path || links > MOST_LINKS)
+      throw error;
+  }
+  const folder = realPath(dirname(path), links);
+  const last = join(folder, basename(path));
+  const linked = statOf(folder)?.isDirectory() && lstatSync(last, { throwIfNoEntry: false })?.isSymbolicLink();
+  return linked ? realPath(resolve(folder, readlinkSync(last)), links + 1) : last;
+}

@@ -1,0 +1,146 @@
+import { type ChildProcessWithoutNullStreams, spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { HoldfastError, hasCode, messageOf } from "../workflow/errors.js";
+import type { Masker } from "./mask.js";
+
+/** What programs need to start at all. Keys and tokens are not among them. */
+const INHERITED = (
+  "PATH HOME USER LOGNAME LANG LC_ALL LC_CTYPE TZ TMPDIR " +
+  "SYSTEMROOT SYSTEMDRIVE COMSPEC PATHEXT TEMP TMP USERPROFILE APPDATA LOCALAPPDATA PROGRAMFILES"
+).split(" ");
+
+/** Node fires a longer timer at once. */
+export const LONGEST_TIMER = 2 ** 31 - 1;
+
+const WINDOWS = process.platform === "win32";
+
+export interface Launch {
+  readonly command: readonly string[];
+  readonly cwd: string;
+  readonly env?: Readonly<Record<string, string>> | undefined;
+  /** The one word of `command` is a line for the system's shell. */
+  readonly shell?: boolean;
+}
+
+interface Ending {
+  readonly code: number | null;
+  readonly signal: string | null;
+}
+
+export interface Child {
+  readonly process: ChildProcessWithoutNullStreams;
+  /** Settles once it has exited and its output has been read. */
+  readonly ended: Promise<Ending>;
+  /** Waits for its end, and brings that about, for it and all that it started, at the timeout or on an abort. */
+  within(timeout: number, abort?: AbortSignal): Promise<Ending & { late: boolean }>;
+}
+
+/** How long output may go on after the exit. Only a process that has left the group can hold the pipes open. */
+const LAST_OUTPUT = 1000;
+
+/** Starts a program in a process group of its own, which ends when the program does, and when this process does. */
+export async function startChild({
+  command: [program = "", ...args],
+  cwd,
+  env,
+  shell = false,
+}: Launch): Promise<Child> {
+  const inherited = Object.fromEntries(INHERITED.map((name) => [name, process.env[name]]));
+  const child = spawn(program, args, {
+    cwd,
+    env: { ...inherited, ...env },
+    shell,
+    detached: !WINDOWS,
+    windowsHide: true,
+  });
+  const { pid } = child;
+  if (pid === undefined) {
+    const [error] = await once(child, "error");
+    const cause = hasCode(error, "ENOENT")
+      ? `there is no such program on the PATH, or no folder ${cwd}`
+      : messageOf(error);
+    throw new HoldfastError("no_program", `"${program}" could not be started: ${cause}.`, { final: true });
+  }
+  // Nothing in this process runs after SIGKILL, but the system closes its end of this pipe, and the shell sees that.
+  const guard = WINDOWS
+    ? undefined
+    : spawn("/bin/sh", ["-c", 'read line || kill -s KILL -- "-$0"', String(pid)], {
+        detached: true,
+        env: {},
+        stdio: ["pipe", "ignore", "ignore"],
+      });
+  for (const source of [child.stdin, guard, guard?.stdin]) source?.on("error", () => {});
+  let gone = false;
+  const kill = (): void => {
+    // Once the group is empty, its number may be given to another.
+    if (gone) return;
+    gone = true;
+    try {
+      if (WINDOWS) spawnSync("taskkill", ["/pid", String(pid), "/t", "/f"]);
+      else process.kill(-pid, "SIGKILL");
+    } catch {
+      // Nothing of it was left.
+    }
+    guard?.stdin.end("\n");
+  };
+  child.once("exit", () => {
+    kill();
+    setTimeout(() => [child.stdout, child.stderr].map((stream) => stream.destroy()), LAST_OUTPUT).unref();
+  });
+  const ended: Child["ended"] = new Promise((resolve) =>
+    child.once("close", (code, signal) => resolve({ code, signal })),
+  );
+  const within: Child["within"] = async (timeout, abort) => {
+    let late = false;
+    const timer = setTimeout(
+      () => {
+        late = !gone;
+        kill();
+      },
+      Math.min(timeout, LONGEST_TIMER),
+    );
+    if (abort?.aborted) kill();
+    abort?.addEventListener("abort", kill);
+    const ending = await ended;
+    clearTimeout(timer);
+    abort?.removeEventListener("abort", kill);
+    return { ...ending, late };
+  };
+  return { process: child, ended, within };
+}
+
+/** Longer than any secret that a cut could fall in. */
+const MARGIN = 8192;
+
+/** The start and the end of a stream's text, in bounded memory. */
+export class Excerpt {
+  #head = "";
+  #tail = "";
+  #length = 0;
+
+  constructor(
+    stream: NodeJS.ReadableStream,
+    private readonly most: number,
+  ) {
+    const room = Math.ceil(most / 2) + MARGIN;
+    stream.setEncoding("utf8").on("data", (text: string) => {
+      const taken = Math.max(0, room - this.#head.length);
+      this.#length += text.length;
+      this.#head += text.slice(0, taken);
+      this.#tail += text.slice(taken);
+      if (this.#tail.length > 2 * room) this.#tail = this.#tail.slice(-room);
+    });
+  }
+
+  get cut(): boolean {
+    return this.#length > this.most;
+  }
+
+  /** Masked before it is cut, or half a secret would get by. */
+  text(masker: Masker): string {
+    const text = masker.text(this.#head + this.#tail);
+    if (!this.cut) return text;
+    const half = Math.floor(Math.min(this.most, text.length) / 2);
+    return `${text.slice(0, half)}\n[${this.#length - this.most} characters left out]\n${text.slice(text.length - half)}`;
+  }
+}

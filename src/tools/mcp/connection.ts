@@ -1,0 +1,132 @@
+import {
+  type CallToolResult,
+  Client,
+  type JSONRPCMessage,
+  ProtocolError,
+  SdkError,
+  SdkErrorCode,
+  SdkHttpError,
+  StreamableHTTPClientTransport,
+  type Tool,
+} from "@modelcontextprotocol/client";
+import manifest from "../../../package.json" with { type: "json" };
+import { CutOff } from "../../engine/effect.js";
+import { formatDuration } from "../../workflow/duration.js";
+import { HoldfastError, hasCode, messageOf } from "../../workflow/errors.js";
+import type { JsonObject } from "../../workflow/json.js";
+import { LONGEST_TIMER } from "../child.js";
+import type { Masker } from "../mask.js";
+import type { Filled } from "../secrets.js";
+import type { Server } from "../settings.js";
+import { parseUrl } from "../web/request.js";
+import { StdioTransport } from "./stdio.js";
+
+const USUAL_TIMEOUT = 60_000;
+const FAREWELL = 1000;
+const MOST_PAGES = 1000;
+
+/** Thrown when the server is sure not to have acted on a call, so it can be made again on a new connection. */
+export class NotDelivered extends HoldfastError {}
+
+/** The SDK would wait out the whole timeout for a reply whose stream has ended. */
+class HttpTransport extends StreamableHTTPClientTransport {
+  override send(...[message, options]: Parameters<StreamableHTTPClientTransport["send"]>): Promise<void> {
+    const id = "id" in message && "method" in message ? message.id : undefined;
+    const onRequestStreamEnd = (): void => {
+      options?.onRequestStreamEnd?.();
+      // A request that has had its reply is no longer listening.
+      if (id !== undefined) this.onmessage?.({ jsonrpc: "2.0", id, error: STREAM_ENDED } satisfies JSONRPCMessage);
+    };
+    return super.send(message, { ...options, onRequestStreamEnd });
+  }
+}
+
+const STREAM_ENDED = { code: -31_999, message: "the reply's stream ended" };
+
+/** One session with one server. Once it is `lost`, the next call needs another. */
+export class Connection {
+  lost = false;
+  readonly #client = new Client(
+    { name: "holdfast", version: manifest.version },
+    { listMaxPages: MOST_PAGES, logger: {} },
+  );
+  readonly #transport: StdioTransport | HttpTransport;
+  readonly #timeout: number;
+  readonly #connected: Promise<void>;
+
+  constructor(
+    private readonly name: string,
+    server: Filled<Server> & { readonly cwd: string },
+    private readonly masker: Masker,
+  ) {
+    const { command = "", args = [], env, cwd, url, headers = {} } = server;
+    this.#timeout = Math.min(server.timeout ?? USUAL_TIMEOUT, LONGEST_TIMER);
+    this.#transport =
+      url === undefined
+        ? new StdioTransport({ command: [command, ...args], env, cwd })
+        : new HttpTransport(parseUrl(url), { requestInit: { headers } });
+    this.#client.onclose = () => {
+      this.lost = true;
+    };
+    // `timeout` is for calls. A first start may have a package to download.
+    this.#connected = this.#client
+      .connect(this.#transport, { timeout: Math.max(this.#timeout, USUAL_TIMEOUT) })
+      .catch(async (error: unknown) => {
+        await this.close();
+        throw new HoldfastError("mcp_unreachable", this.#report("could not be reached", error));
+      });
+  }
+
+  async tools(): Promise<Tool[]> {
+    await this.#connected;
+    try {
+      return (await this.#client.listTools(undefined, { timeout: Math.max(this.#timeout, USUAL_TIMEOUT) })).tools;
+    } catch (error) {
+      this.lost = true;
+      throw new NotDelivered("mcp_unreachable", this.#report("did not list its tools", error));
+    }
+  }
+
+  /** Throws `CutOff` if the server may have acted and its answer is missing. */
+  async call(tool: string, args: JsonObject, signal: AbortSignal): Promise<CallToolResult> {
+    await this.#connected;
+    if (this.lost) throw new NotDelivered("mcp_unreachable", this.#report("has stopped", "connection closed"));
+    try {
+      // Progress keeps a long call alive. The step's own `timeout` still ends it.
+      const options = { signal, timeout: this.#timeout, resetTimeoutOnProgress: true, onprogress: () => {} };
+      return await this.#client.request({ method: "tools/call", params: { name: tool, arguments: args } }, options);
+    } catch (error) {
+      signal.throwIfAborted();
+      if (error instanceof ProtocolError && error.code !== STREAM_ENDED.code)
+        throw new HoldfastError("tool_failed", `${this.name}.${tool} failed: ${messageOf(error)}`);
+      if (error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout)
+        throw new CutOff("timeout", `${this.name}.${tool} gave no answer within ${formatDuration(this.#timeout)}.`);
+      this.lost = true;
+      if (wasRefused(error)) throw new NotDelivered("mcp_unreachable", this.#report(`did not take ${tool}`, error));
+      throw new CutOff("cut_off", this.#report(`was cut off during ${tool}`, error));
+    }
+  }
+
+  async close(): Promise<void> {
+    this.lost = true;
+    if (this.#transport instanceof HttpTransport) {
+      const patience = new Promise((resolve) => setTimeout(resolve, FAREWELL).unref());
+      await Promise.race([this.#transport.terminateSession().catch(() => {}), patience]);
+    }
+    await this.#transport.close();
+  }
+
+  #report(what: string, error: unknown): string {
+    const cause = messageOf(error instanceof Error && error.cause ? error.cause : error).replace(/\.$/, "");
+    const status = error instanceof SdkHttpError ? `HTTP ${error.status}, ` : "";
+    const said = this.#transport instanceof StdioTransport ? this.#transport.said(this.masker) : "";
+    return this.masker.text(`The MCP server ${this.name} ${what}: ${status}${cause}.${said && ` It said: ${said}`}`);
+  }
+}
+
+/** A restarted server has forgotten the session, and says so with a status in the 400s. */
+function wasRefused(error: unknown): boolean {
+  if (error instanceof SdkHttpError) return error.status >= 400 && error.status < 500;
+  const cause = error instanceof Error ? error.cause : undefined;
+  return ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN", "UND_ERR_CONNECT_TIMEOUT"].some((code) => hasCode(cause, code));
+}

@@ -1,0 +1,161 @@
+import { join } from "node:path";
+import { type Document, dataDocument } from "../../workflow/document.js";
+import { HoldfastError, messageOf } from "../../workflow/errors.js";
+import type { JsonObject } from "../../workflow/json.js";
+import { compileSchema, type Schema } from "../../workflow/schema.js";
+import { ANY, objectShape, TEXT } from "../../workflow/shape.js";
+import type { Source } from "../binding.js";
+import { secretSpots } from "../secret-marker.js";
+import type { Server } from "../settings.js";
+import type { Host, StandIns } from "../toolbox.js";
+import { type Configured, configuredServers, SERVER_FILES } from "./config.js";
+import type { Pool } from "./pool.js";
+import { resultOf } from "./result.js";
+
+export type ListedTool = {
+  readonly name: string;
+  readonly description: string;
+  readonly input: JsonObject;
+  readonly output?: JsonObject;
+  readonly idempotent: boolean;
+};
+
+/** What a run pins of a server. Stored definitions hold it. */
+type Catalog = {
+  readonly tools: readonly ListedTool[];
+  /** The server was asked, so a tool that is not here does not exist. */
+  readonly complete: boolean;
+  readonly fault?: { readonly code: string; readonly message: string };
+};
+
+const WITH_MEDIA = objectShape({ text: TEXT, media: { type: "array" }, structured: ANY });
+
+/** A project's MCP servers. Each starts when its tools are first listed or called. */
+export class Servers {
+  readonly files: readonly string[];
+  #pool: Promise<Pool> | undefined;
+
+  constructor(private readonly host: Host) {
+    this.files = SERVER_FILES.map((file) => join(host.root, file));
+  }
+
+  configured(): Map<string, Configured> {
+    return configuredServers(this.host);
+  }
+
+  /** Asks a server for its tools, with the secrets that are no user's. */
+  async list(name: string): Promise<ListedTool[]> {
+    const { secrets } = this.host;
+    const server = await secrets.fill(this.#settings(name));
+    const target = { name, server, masker: secrets.masker, repeatable: true };
+    const tools = await (await this.#connections()).use(target, (connection) => connection.tools());
+    const listed = tools.map(({ name, title, description, inputSchema, outputSchema, annotations }) => ({
+      name,
+      description: description ?? title ?? "",
+      input: withoutDialect(inputSchema),
+      ...(outputSchema && { output: withoutDialect(outputSchema) }),
+      idempotent: annotations?.readOnlyHint === true || annotations?.idempotentHint === true,
+    }));
+    return secrets.masker.json(listed) as ListedTool[];
+  }
+
+  /** A server's tools as a document. `listed` is false if it is unknown, or should have answered and did not. */
+  async catalog(name: string, standIns?: StandIns): Promise<{ document: Document | undefined; listed: boolean }> {
+    if (!this.configured().has(name)) return { document: undefined, listed: false };
+    const named = standIns?.names.filter((tool) => tool.startsWith(`${name}.`)) ?? [];
+    let catalog: Catalog;
+    if (standIns && ![...named, `${name}.*`].some((tool) => standIns.real(tool))) {
+      const tools = named.map((tool) => anyTool(tool.slice(name.length + 1)));
+      catalog = { tools: tools.filter((tool) => tool.name !== "*"), complete: false };
+    } else {
+      catalog = await this.list(name).then(
+        (tools) => ({ tools, complete: true }),
+        (error: unknown) => {
+          const code = error instanceof HoldfastError ? error.code : "mcp_unreachable";
+          return { tools: [], complete: false, fault: { code, message: messageOf(error) } };
+        },
+      );
+    }
+    return { document: dataDocument(`<mcp.${name}>`, catalog), listed: !catalog.fault };
+  }
+
+  /** The tools of a document that `catalog` made, now or for a stored run. */
+  read(
+    name: string,
+    { data }: Document,
+  ): Omit<Catalog, "tools"> & { sources: Source[]; unlisted(tool: string): Source } {
+    const { tools, ...rest } = data as Catalog;
+    let needs: string[] = [];
+    try {
+      needs = secretSpots(this.#settings(name)).map((spot) => spot.name);
+    } catch {
+      // Listing the tools, or calling one, says what is wrong with the entry.
+    }
+    const source = (tool: ListedTool): Source => ({ ...this.#source(name, tool), needs });
+    return { ...rest, sources: tools.map(source), unlisted: (tool) => source(anyTool(tool)) };
+  }
+
+  async close(): Promise<void> {
+    await (await this.#pool)?.close();
+  }
+
+  #source(name: string, tool: ListedTool): Source {
+    const full = `${name}.${tool.name}`;
+    const { description, idempotent, output } = tool;
+    return {
+      name: full,
+      description,
+      plain: false,
+      input: lenient(compileSchema(tool.input)),
+      output: output && lenient(compileSchema({ ...definitionsOf(output), anyOf: [output, WITH_MEDIA] })),
+      idempotent,
+      gates: [],
+      run: async (args, { signal }, { frame, secrets, idempotent: repeatable }) => {
+        const server = await secrets.fill(this.#settings(name), frame);
+        const target = { name, server, masker: secrets.masker, repeatable };
+        const pool = await this.#connections();
+        return resultOf(
+          full,
+          await pool.use(target, (connection) => connection.call(tool.name, args as JsonObject, signal)),
+        );
+      },
+    };
+  }
+
+  #settings(name: string): Server {
+    const configured = this.configured().get(name);
+    if (!configured) throw new HoldfastError("unknown_tool", `There is no MCP server "${name}".`);
+    return configured.settings();
+  }
+
+  #connections(): Promise<Pool> {
+    this.#pool ??= import("./pool.js").then(({ Pool }) => new Pool(this.host.root));
+    return this.#pool;
+  }
+}
+
+function anyTool(name: string): ListedTool {
+  return { name, description: "", input: { type: "object" }, idempotent: false };
+}
+
+function withoutDialect(schema: object): JsonObject {
+  const { $schema: _dialect, ...rest } = JSON.parse(JSON.stringify(schema));
+  return rest;
+}
+
+/** A `$ref` is resolved from the top of the schema that holds it. */
+function definitionsOf({ $defs, definitions }: JsonObject): JsonObject {
+  return { ...($defs && { $defs }), ...(definitions && { definitions }) };
+}
+
+/** A schema that the validator cannot follow, such as one with a Python pattern, is left to its server to enforce. */
+function lenient(schema: Schema): Schema {
+  const validate: Schema["validate"] = (value) => {
+    try {
+      return schema.validate(value);
+    } catch {
+      return { value };
+    }
+  };
+  return { ...schema, validate };
+}

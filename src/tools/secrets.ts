@@ -1,0 +1,149 @@
+import type { Execution } from "../engine/execution.js";
+import type { Frame } from "../engine/frame.js";
+import { hasEnded } from "../engine/store.js";
+import { HoldfastError } from "../workflow/errors.js";
+import { type Json, own } from "../workflow/json.js";
+import { Masker, SHORTEST_MASKED } from "./mask.js";
+import { fillSpots, type Marker, secretSpots } from "./secret-marker.js";
+
+type Values = Readonly<Record<string, string | undefined>>;
+type Found = string | undefined | null;
+
+/** Secrets by name, or a function that finds one for a run's user. Whatever it lacks comes from the environment. */
+export type SecretSource =
+  Values | ((name: string, asker: { readonly user: string | undefined }) => Found | Promise<Found>);
+
+/** `T`, with text in place of each `{$secret: NAME}`. */
+export type Filled<T> = T extends Marker ? string : T extends object ? { [Key in keyof T]: Filled<T[Key]> } : T;
+
+/** Local servers take any key, and people give them words such as "not-needed". */
+const SHORTEST_UNNAMED = 12;
+
+/** An engine's secrets. */
+export class Secrets {
+  /** Knows the secrets that are not one user's. */
+  readonly masker = new Masker();
+  readonly #env: Values;
+  readonly #values: Values;
+  readonly #find: Exclude<SecretSource, Values> | undefined;
+
+  constructor(env: Values, source: SecretSource = {}, settings: unknown = {}) {
+    this.#env = env;
+    this.#find = typeof source === "function" ? source : undefined;
+    this.#values = typeof source === "function" ? {} : source;
+    for (const name of Object.keys(env)) {
+      const unnamed = name.endsWith("_API_KEY") || name === "HOLDFAST_DATABASE_URL";
+      if (unnamed && (env[name]?.length ?? 0) >= SHORTEST_UNNAMED) this.shared(name);
+    }
+    for (const name of [...Object.keys(this.#values), ...secretSpots(settings).map(({ name }) => name)])
+      this.shared(name);
+  }
+
+  /** Whether a secret may differ from user to user. */
+  get personal(): boolean {
+    return this.#find !== undefined;
+  }
+
+  /** The value that is the same for everyone, if there is one. It is masked from now on. */
+  shared(name: string): string | undefined {
+    const value = own(this.#values, name) || own(this.#env, name) || undefined;
+    if (value !== undefined) this.masker.add(value, name);
+    return value;
+  }
+
+  /** Throws `missing_secret`. It gives a promise only if the engine's `secrets` function does. */
+  get(name: string, user?: string, masker = this.masker): string | Promise<string> {
+    const settle = (found: Found): string => {
+      if (found) masker.add(found, name);
+      const value = found || this.shared(name);
+      if (value !== undefined) return value;
+      const whose = this.personal && user !== undefined ? ` for the user ${user}` : "";
+      const fix = "Set it in .env or the environment, or give it through createEngine({ secrets }).";
+      throw new HoldfastError("missing_secret", `The secret ${name} is not set${whose}. ${fix}`, { final: true });
+    };
+    const found = this.#find?.(name, { user });
+    return typeof found === "object" && found !== null ? Promise.resolve(found).then(settle) : settle(found);
+  }
+
+  /** Settings, with their secrets filled in. Never give it data. */
+  fill<T>(settings: T): Promise<Filled<T>> {
+    return fill(settings, (name) => this.get(name));
+  }
+}
+
+async function fill<T>(settings: T, get: (name: string) => string | Promise<string>): Promise<Filled<T>> {
+  const spots = secretSpots(settings);
+  const values = new Map<string, string>();
+  for (const { name } of spots) values.set(name, await get(name));
+  return fillSpots(settings as Json, spots, ({ name, prefix }) => prefix + values.get(name)) as Filled<T>;
+}
+
+/** The secrets that one workflow names. */
+export class NeededSecrets {
+  readonly names = new Set<string>();
+  readonly #runs = new WeakMap<Execution, RunSecrets>();
+
+  constructor(private readonly secrets: Secrets) {}
+
+  add(name: string): void {
+    this.names.add(name);
+    this.secrets.shared(name);
+  }
+
+  /** Throws if a run is sure to lack this one. */
+  require(name: string): void {
+    if (!this.secrets.personal) this.secrets.get(name);
+  }
+
+  of({ execution }: Frame): RunSecrets {
+    let run = this.#runs.get(execution);
+    if (!run) {
+      run = new RunSecrets(this.secrets, execution, this.names);
+      this.#runs.set(execution, run);
+    }
+    return run;
+  }
+}
+
+/** The secrets of one run in this process. They go with it, so one user's are never held or matched for another. */
+export class RunSecrets {
+  readonly masker: Masker;
+  /** Pending until the masker knows all that the run names or has read, in this process or an earlier one. */
+  loading: Promise<unknown> | undefined;
+
+  constructor(
+    private readonly secrets: Secrets,
+    private readonly execution: Execution,
+    named: ReadonlySet<string>,
+  ) {
+    this.masker = secrets.personal ? new Masker(secrets.masker) : secrets.masker;
+    const read = execution.journal.secrets;
+    if (read.size === 0 && (named.size === 0 || !secrets.personal)) return;
+    // One that cannot be had fails the call that asks for it, and no other.
+    const loads = [...new Set([...named, ...read])].map(async (name) => this.#get(name));
+    this.loading = Promise.allSettled(loads).then(() => (this.loading = undefined));
+  }
+
+  /** The journal keeps the name, so that the next process masks the value too. */
+  read(name: string, frame: Frame): string | Promise<string> {
+    const note = (value: string): string => {
+      const { journal } = this.execution;
+      if (journal.secrets.has(name) || hasEnded(journal.status)) return value;
+      this.execution.record({ type: "secret.read", path: frame.path, name });
+      if (value.length < SHORTEST_MASKED)
+        frame.warn("short_secret", `The secret ${name} has under ${SHORTEST_MASKED} characters, so it is not masked.`);
+      return value;
+    };
+    const value = this.#get(name);
+    return typeof value === "string" ? note(value) : value.then(note);
+  }
+
+  /** What an author wrote, with its secrets filled in for the run's user. Never give it data. */
+  fill<T>(written: T, frame: Frame): Promise<Filled<T>> {
+    return fill(written, (name) => this.read(name, frame));
+  }
+
+  #get(name: string): string | Promise<string> {
+    return this.secrets.get(name, this.execution.journal.started.user, this.masker);
+  }
+}

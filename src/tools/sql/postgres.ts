@@ -1,0 +1,110 @@
+import type pg from "pg";
+import { CutOff } from "../../engine/effect.js";
+import { HoldfastError, messageOf } from "../../workflow/errors.js";
+import { isList } from "../../workflow/json.js";
+import { importPeer } from "../../workflow/peer.js";
+import { LONGEST_TIMER } from "../child.js";
+import { parseJson } from "../table/json.js";
+import { type Answer, type Query, READ_ONLY, REPEATED_COLUMN, TOO_LARGE } from "./query.js";
+
+type Driver = typeof pg;
+
+/** Conflicts, a lack of resources and a server that is stopping may pass. */
+const PASSING = /^(40|53|55P03|57|08)/;
+
+/** One statement in a transaction of its own, on a connection of its own, so no setting outlasts it. */
+export async function queryPostgres(query: Query): Promise<Answer> {
+  const { default: driver } = await importPeer(() => import("pg"), "sql on PostgreSQL", "pg");
+  const timeout = Math.min(query.timeout, LONGEST_TIMER);
+  const client = new driver.Client({
+    connectionString: query.database,
+    connectionTimeoutMillis: timeout,
+    types: typesOf(driver),
+  });
+  // The statement that is under way fails with the same error.
+  client.on("error", () => {});
+  const end = (): void => void client.end().catch(() => {});
+  // The server enforces the timeout. This is for a server that has stopped answering.
+  const timer = setTimeout(end, Math.min(2 * timeout + 1000, LONGEST_TIMER));
+  query.signal.addEventListener("abort", end);
+  let committing = false;
+  try {
+    await client.connect();
+    // After a first query, PostgreSQL no longer lets a transaction be made writable.
+    await client.query(`BEGIN ${query.write ? "" : "READ ONLY"}; SET LOCAL statement_timeout = ${timeout}; SELECT 1`);
+    const answer = await collect(driver, client, query);
+    committing = query.write;
+    if (committing) await client.query("COMMIT");
+    return answer;
+  } catch (error) {
+    const code = error instanceof driver.DatabaseError ? (error.code ?? "") : undefined;
+    if (error instanceof HoldfastError) throw error;
+    if (committing && (code === undefined || /^(57|08)/.test(code)))
+      throw new CutOff("cut_off", `The connection was lost during the commit: ${messageOf(error)}.`);
+    if (code === "25006" && !query.write) throw new HoldfastError("read_only", READ_ONLY, { final: true });
+    const message = `The statement failed: ${messageOf(error instanceof AggregateError ? error.errors[0] : error)}.`;
+    throw new HoldfastError(code === "57014" ? "timeout" : "sql_failed", message, {
+      final: !PASSING.test(code ?? "08"),
+    });
+  } finally {
+    clearTimeout(timer);
+    query.signal.removeEventListener("abort", end);
+    end();
+  }
+}
+
+/** Takes rows as they come, so memory is bounded whatever the statement selects. */
+function collect(
+  driver: Driver,
+  client: pg.Client,
+  { text, params, write, rows: most, bytes }: Query,
+): Promise<Answer> {
+  return new Promise((resolve, reject) => {
+    const refuse = (message: string): void => reject(new HoldfastError("sql_failed", `${message}.`, { final: true }));
+    if (!isList(params)) return refuse("PostgreSQL takes params as a list, for $1, $2 and so on");
+    // The extended protocol takes one statement only, so none can end the transaction and go on.
+    const config = { text, values: [...params], rowMode: "array", queryMode: "extended" };
+    const rows: unknown[][] = [];
+    let room = bytes;
+    const finish = ({ fields, command, rowCount }: Pick<pg.QueryResult, "fields" | "command" | "rowCount">): void => {
+      const columns = fields.map(({ name }) => name);
+      if (new Set(columns).size < columns.length) refuse(REPEATED_COLUMN);
+      resolve({ columns, rows, changed: /^(INSERT|UPDATE|DELETE|MERGE)$/.test(command ?? "") ? (rowCount ?? 0) : 0 });
+    };
+    client
+      .query(new driver.Query<unknown[]>(config))
+      .on("row", (row, result) => {
+        if (room >= 0 && rows.length < most) room -= JSON.stringify(rows[rows.push(row) - 1]).length;
+        else if (!write && result) finish(result);
+        if (room < 0) refuse(TOO_LARGE);
+      })
+      .on("error", reject)
+      .on("end", finish);
+  });
+}
+
+/** Values as JSON can hold them without loss. The driver would move dates into this machine's time zone. */
+function typesOf({ types }: Driver): pg.CustomTypesConfig {
+  const { INT8, NUMERIC, FLOAT4, FLOAT8, DATE, TIMESTAMP, INTERVAL, BYTEA, JSON: JSON_TEXT, JSONB } = types.builtins;
+  const exact = (text: string): unknown => {
+    const digits = text.replace(/(\.\d*?)0+$/, "$1").replace(/^-?[0.]*|\./g, "");
+    return Number.isFinite(Number(text)) &&
+      (digits.length <= 15 || (Number.isSafeInteger(Number(text)) && !text.includes(".")))
+      ? Number(text)
+      : text;
+  };
+  const finite = (text: string): unknown => (Number.isFinite(Number(text)) ? Number(text) : text);
+  const parsers = new Map<number, (text: string) => unknown>([
+    [INT8, exact],
+    [NUMERIC, exact],
+    [FLOAT4, finite],
+    [FLOAT8, finite],
+    [DATE, String],
+    [INTERVAL, String],
+    [TIMESTAMP, (text) => text.replace(" ", "T")],
+    [BYTEA, (text) => Buffer.from(text.slice(2), "hex").toString("base64")],
+    [JSON_TEXT, parseJson],
+    [JSONB, parseJson],
+  ]);
+  return { getTypeParser: (oid: number) => parsers.get(oid) ?? types.getTypeParser(oid) };
+}

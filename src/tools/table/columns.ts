@@ -1,0 +1,111 @@
+import { clip, type Json, type JsonObject, put } from "../../workflow/json.js";
+import { suggest } from "../../workflow/suggest.js";
+import { type DateOrder, type Decimal, readAmount, readBoolean, readDate, readNumber, unguarded } from "./cells.js";
+import { ambiguous, badTable, type Grid, plainName } from "./delimited.js";
+
+export const COLUMN_TYPES = ["auto", "text", "number", "date", "boolean"] as const;
+export type ColumnType = (typeof COLUMN_TYPES)[number];
+
+export interface Spelling {
+  readonly columns?: Readonly<Record<string, ColumnType>> | undefined;
+  readonly decimal?: Decimal | undefined;
+  readonly dates?: DateOrder | undefined;
+}
+
+/** One way to read a column. `way` is the decimal mark or the order of a date. */
+interface Reading {
+  readonly option?: "decimal" | "dates";
+  readonly way?: string;
+  read(cell: string): Json | undefined;
+}
+
+interface Column {
+  readonly name: string;
+  readonly position: number;
+  /** The ways in which every cell can be read. Text has none. */
+  readonly readings: readonly Reading[];
+}
+
+/** A grid's rows as objects. A column has one type, so one code such as 007 keeps all of its column text. */
+export function typedRows(grid: Grid, spelling: Spelling): JsonObject[] {
+  const declared = declaredColumns(grid.names, spelling.columns);
+  const columns = grid.names.flatMap((found, position): Column[] => {
+    const [name, type] = declared.get(found) ?? [found, "auto"];
+    return found === "" ? [] : [{ name, position, readings: readingsOf(grid, position, name, type, spelling) }];
+  });
+  const readers = columns.map((column) => ({ ...column, reading: choose(column, columns, grid) }));
+  return grid.rows.map((row) => {
+    const record: Record<string, Json> = {};
+    for (const { name, position, reading } of readers) {
+      const cell = row[position];
+      put(record, name, cell ? (reading ? (reading.read(cell) ?? null) : unguarded(cell)) : null);
+    }
+    return record;
+  });
+}
+
+/** Each declared column's name and type, by the name that the file gives it. */
+export function declaredColumns(
+  names: readonly string[],
+  columns: Spelling["columns"] = {},
+): Map<string, [string, ColumnType]> {
+  const entries = Object.entries(columns).map(([name, type]): [string, [string, ColumnType]] => {
+    const [found, other] = names.includes(name) ? [name] : names.filter((it) => plainName(it) === plainName(name));
+    if (found === undefined) throw badTable(`there is no column "${name}". ${suggest(name, names)}`);
+    if (other !== undefined)
+      throw ambiguous(`"${name}" could be the column "${found}" or "${other}". Spell it as one of them.`);
+    return [found, [name, type]];
+  });
+  return new Map(entries);
+}
+
+function candidates(type: ColumnType, { decimal, dates }: Spelling): Reading[] {
+  const number = type === "number" ? readAmount : readNumber;
+  const marks: Decimal[] = decimal ? [decimal] : [".", ","];
+  const orders: DateOrder[] = dates ? [dates] : ["dmy", "mdy"];
+  const byType = {
+    number: marks.map((way): Reading => ({ option: "decimal", way, read: (cell) => number(cell, way) })),
+    date: orders.map((way): Reading => ({ option: "dates", way, read: (cell) => readDate(cell, way) })),
+    boolean: [{ read: readBoolean }],
+    text: [],
+  };
+  return type === "auto" ? Object.values(byType).flat() : byType[type];
+}
+
+function readingsOf(
+  { rows, numbers }: Grid,
+  position: number,
+  name: string,
+  type: ColumnType,
+  spelling: Spelling,
+): Reading[] {
+  let readings = candidates(type, spelling);
+  for (let index = 0; index < rows.length && readings.length > 0; index++) {
+    const cell = rows[index]?.[position];
+    if (!cell || readings.every(({ read }) => read(cell) !== undefined)) continue;
+    readings = readings.filter(({ read }) => read(cell) !== undefined);
+    if (readings.length === 0 && type !== "auto")
+      throw badTable(
+        `row ${numbers[index]} has "${clip(cell, 40)}" under ${name}, which is not a ${type} like those above it.`,
+      );
+  }
+  return readings;
+}
+
+/** Where a column reads two ways with different values, the rest of the file must settle it. */
+function choose({ name, position, readings }: Column, columns: readonly Column[], grid: Grid): Reading | undefined {
+  const [first, second] = readings;
+  if (!first || !second) return first;
+  const index = grid.rows.findIndex((row) => row[position] && first.read(row[position]) !== second.read(row[position]));
+  if (index < 0) return first;
+  const settled = columns.filter((other) => other.readings.length === 1 && other.readings[0]?.option === first.option);
+  const ways = new Set(settled.map((other) => other.readings[0]?.way));
+  const cell = grid.rows[index]?.[position] ?? "";
+  // Where commas separate cells, a point is the decimal mark.
+  if (ways.size === 0 && first.option === "decimal" && grid.delimiter === "," && cell.includes(".")) ways.add(".");
+  const chosen = ways.size === 1 ? readings.find(({ way }) => way !== undefined && ways.has(way)) : undefined;
+  if (chosen) return chosen;
+  const meanings = `${first.read(cell)} or ${second.read(cell)}`;
+  const fix = `Give "${first.option}" as "${first.way}" or "${second.way}", or declare the column as text.`;
+  throw ambiguous(`row ${grid.numbers[index]} has ${cell} under ${name}, which could be ${meanings}. ${fix}`);
+}

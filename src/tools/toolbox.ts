@@ -1,0 +1,104 @@
+import type { Document } from "../workflow/document.js";
+import type { Json } from "../workflow/json.js";
+import type { Binding, Source } from "./binding.js";
+import type { Servers } from "./mcp/servers.js";
+import type { Secrets } from "./secrets.js";
+import { entryOf, type ToolSettings } from "./settings.js";
+import type { ToolContext } from "./tool.js";
+
+/** The project, as tools see it. */
+export interface Host {
+  readonly root: string;
+  /** The folder of Holdfast's own data. */
+  readonly home: string;
+  readonly env: Readonly<Record<string, string | undefined>>;
+  readonly settings: ToolSettings;
+  readonly settingsDocument: Document;
+  readonly secrets: Secrets;
+}
+
+/** Takes the place of tools in a test. They keep their validation and their gates, and read no secret. */
+export interface StandIns {
+  /** The tools that the test names. They are all that `server.*` offers of a server that is not started. */
+  readonly names: readonly string[];
+  /** Whether this tool really runs. */
+  real(name: string): boolean;
+  run(name: string, args: unknown, context: ToolContext): unknown;
+}
+
+/** One place in a workflow that names a tool. */
+export interface Use {
+  readonly by: "step" | "model";
+  /** Its `with`, as written. */
+  readonly written: Json;
+  /** The file of the workflow, from the project's root. */
+  readonly file: string;
+}
+
+const files = () => import("./builtin/files.js");
+const search = () => import("./builtin/search.js");
+const tables = () => import("./builtin/tables.js");
+const web = () => import("./builtin/web.js");
+const agent = () => import("./builtin/agent.js");
+
+/** Each loads when a workflow names it. */
+const BUILTINS = new Map<string, () => Promise<(use: Use, toolbox: Toolbox) => Source>>([
+  ["read_file", async () => (await files()).readFile],
+  ["write_file", async () => (await files()).writeFile],
+  ["edit_file", async () => (await files()).editFile],
+  ["list_dir", async () => (await search()).listDir],
+  ["glob", async () => (await search()).glob],
+  ["grep", async () => (await search()).grep],
+  ["run_command", async () => (await import("./builtin/command.js")).runCommand],
+  ["http", async () => (await web()).http],
+  ["fetch_page", async () => (await web()).fetchPage],
+  ["web_search", async () => (await import("./builtin/web-search.js")).webSearch],
+  ["read_table", async () => (await tables()).readTable],
+  ["write_table", async () => (await tables()).writeTable],
+  ["sql", async () => (await import("./builtin/sql.js")).sql],
+  ["ask_user", async () => (await agent()).askUser],
+  ["todo", async () => (await agent()).todo],
+]);
+
+/** An engine's tools that are not user code: built-ins, HTTP tools and MCP servers. */
+export class Toolbox {
+  #servers: Promise<Servers> | undefined;
+
+  constructor(
+    readonly host: Host,
+    /** Where the runs are stored. No tool may reach it. */
+    readonly store: string,
+    readonly standIns: StandIns | undefined,
+  ) {}
+
+  /** The built-ins and the HTTP tools. */
+  names(): string[] {
+    const { settings } = this.host;
+    const declared = Object.keys(settings.tools ?? {}).filter((name) => entryOf(settings, name)?.url !== undefined);
+    return [...new Set([...BUILTINS.keys(), ...declared])];
+  }
+
+  /** The built-in or HTTP tool of this name. */
+  async find(name: string, use: Use): Promise<Source | undefined> {
+    const builtin = BUILTINS.get(name);
+    if (builtin) return (await builtin())(use, this);
+    const entry = entryOf(this.host.settings, name);
+    return entry?.url === undefined ? undefined : (await import("./web/endpoint.js")).endpointTool(name, entry);
+  }
+
+  servers(): Promise<Servers> {
+    this.#servers ??= import("./mcp/servers.js").then(({ Servers }) => new Servers(this.host));
+    return this.#servers;
+  }
+
+  /** Whether a test runs something else in this tool's place. One that only asks a person needs nothing else. */
+  standsIn({ name, before }: Pick<Binding, "name" | "before">): boolean {
+    if (!this.standIns || this.standIns.real(name)) return false;
+    return !before || this.standIns.names.includes(name);
+  }
+
+  /** Stops the MCP servers. */
+  async close(): Promise<void> {
+    await (await this.#servers)?.close();
+  }
+}

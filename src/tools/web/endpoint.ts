@@ -1,0 +1,107 @@
+import { digestOf } from "../../engine/digest.js";
+import { HoldfastError } from "../../workflow/errors.js";
+import { asText, isList, isObject, type Json, type JsonObject, own } from "../../workflow/json.js";
+import { compileSchema } from "../../workflow/schema.js";
+import type { Source } from "../binding.js";
+import { secretSpots } from "../secret-marker.js";
+import type { Endpoint } from "../settings.js";
+import { isRead, parseUrl, send } from "./request.js";
+import { checkStatus, contentOf } from "./response.js";
+
+const USUAL_TIMEOUT = 120_000;
+const PLACEHOLDER = /\{(\w+)\}/g;
+
+/** An endpoint that holdfast.yaml declares, as a tool. */
+export function endpointTool(name: string, endpoint: Endpoint): Source {
+  const { method = "POST", protocol, input, output, description, timeout = USUAL_TIMEOUT } = endpoint;
+  return {
+    name,
+    description,
+    plain: false,
+    input: compileSchema(input ?? { type: "object" }),
+    output: output && compileSchema(output),
+    idempotent: isRead(method),
+    gates: [],
+    digest: digestOf([endpoint.url, method, protocol, endpoint.headers]),
+    needs: secretSpots([endpoint.url, endpoint.headers]).map((spot) => spot.name),
+    fault: faultIn(name, endpoint),
+    async run(given, context, { frame, secrets }) {
+      const args = given as JsonObject;
+      const { url = "", headers } = await secrets.fill({ url: endpoint.url, headers: endpoint.headers }, frame);
+      const target =
+        protocol === "agentflow"
+          ? { url: `${url.replace(/\/+$/, "")}/tools/run`, body: JSON.stringify({ tool: name, input: args }) }
+          : restTarget(url, method, args);
+      const response = await send({
+        ...target,
+        method,
+        headers: {
+          ...(target.body !== undefined && { "content-type": "application/json" }),
+          ...(!isRead(method) && { "idempotency-key": encodeURI(context.key) }),
+          ...headers,
+        },
+        trusted: true,
+        timeout,
+        most: frame.limits.value,
+        signal: context.signal,
+      });
+      checkStatus(response, secrets.masker);
+      return protocol === "agentflow" ? agentflowResult(name, contentOf(response)) : contentOf(response);
+    },
+  };
+}
+
+function faultIn(name: string, { url, input }: Endpoint): Source["fault"] {
+  if (typeof url !== "string") return undefined;
+  if (!/^https?:\/\/[^/?#{}]+([/?#]|$)/i.test(url))
+    return [`The url of ${name} must begin with http:// or https:// and a fixed host.`, "Correct it in holdfast.yaml."];
+  const declared = isObject(input?.properties) ? input.properties : undefined;
+  const stray = declared && [...url.matchAll(PLACEHOLDER)].find(([, key = ""]) => !Object.hasOwn(declared, key));
+  return stray
+    ? [`The url of ${name} has ${stray[0]}, and its input does not.`, "Add it to the properties."]
+    : undefined;
+}
+
+/** Arguments fill the URL's placeholders. The others are its query, or a JSON body if the method has one. */
+function restTarget(template: string, method: string, args: JsonObject): { url: string; body?: string } {
+  const rest = new Map(Object.entries(args));
+  const url = template.replace(PLACEHOLDER, (_placeholder, key: string) => {
+    const text = asText(own(args, key) ?? null);
+    // Encoding leaves dots alone, and these would name another resource.
+    if (/^\.{0,2}$/.test(text))
+      throw new HoldfastError("bad_arguments", `"${key}" is part of the URL, and cannot be "${text}".`, {
+        final: true,
+      });
+    rest.delete(key);
+    return encodeURIComponent(text);
+  });
+  const fields = Object.fromEntries(rest);
+  if (!isRead(method) && method !== "DELETE") return { url, body: JSON.stringify(fields) };
+  const declared = parseUrl(url).searchParams;
+  const clash = [...rest.keys()].find((key) => declared.has(key));
+  if (clash) throw new HoldfastError("bad_arguments", `"${clash}" is fixed by the tool's URL.`, { final: true });
+  return { url: withQuery(url, fields) };
+}
+
+/** A list repeats its key, and null is left out. */
+export function withQuery(address: string, query: JsonObject): string {
+  const url = parseUrl(address);
+  const pairs = Object.entries(query).flatMap(([key, value]) =>
+    (isList(value) ? value : [value]).flatMap((item): [string, string][] =>
+      item === null ? [] : [[key, asText(item)]],
+    ),
+  );
+  // The query that is there keeps its spelling, which a signature may depend on.
+  if (pairs.length > 0) url.search += (url.search ? "&" : "") + new URLSearchParams(pairs);
+  return url.href;
+}
+
+function agentflowResult(name: string, reply: Json): Json {
+  if (!isObject(reply) || !("result" in reply || "success" in reply))
+    throw new HoldfastError("bad_result", `${name} did not answer with {result, success}.`, { final: true });
+  if (reply.success !== false) return reply.result ?? null;
+  throw new HoldfastError(
+    "tool_failed",
+    `${name} failed: ${asText(reply.error ?? reply.result ?? "no reason was given")}`,
+  );
+}

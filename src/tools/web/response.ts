@@ -1,0 +1,49 @@
+import { HoldfastError } from "../../workflow/errors.js";
+import { clip, type Json } from "../../workflow/json.js";
+import type { Masker } from "../mask.js";
+import { parseJson } from "../table/json.js";
+import type { Response } from "./request.js";
+
+export function mediaTypeOf({ headers }: Response): string {
+  return headers["content-type"]?.split(";")[0]?.trim().toLowerCase() ?? "";
+}
+
+/** The body, in the character set that the response declares. */
+export function textOf(response: Response): string {
+  const { headers, body } = response;
+  const meta = mediaTypeOf(response).includes("html")
+    ? /<meta[^>]*charset[^>]*/i.exec(body.toString("latin1", 0, 1024))
+    : null;
+  const charset = /charset=["']?([\w-]+)/i.exec(`${headers["content-type"]} ${meta?.[0]}`)?.[1];
+  try {
+    return new TextDecoder(charset).decode(body);
+  } catch {
+    // Servers declare sets that do not exist, such as "binary".
+    return body.toString();
+  }
+}
+
+/** JSON as data, text as text, anything else as base64, and an empty body as null. */
+export function contentOf(response: Response): Json {
+  if (response.body.length === 0) return null;
+  const type = mediaTypeOf(response);
+  if (!/^$|^text\/|json|xml|javascript|yaml|csv|urlencoded/.test(type) || type.includes("openxml"))
+    return { mediaType: type, data: response.body.toString("base64") };
+  const text = textOf(response);
+  try {
+    return /[/+]json$/.test(type) ? parseJson(text) : text;
+  } catch {
+    return text;
+  }
+}
+
+/** Throws unless the status says that it succeeded. Only a fault that may pass is left for `retry`. */
+export function checkStatus(response: Response, masker: Masker): void {
+  const { status, url } = response;
+  if (status < 400) return;
+  const said = clip(masker.text(textOf(response)).trim(), 2000);
+  const final = status < 500 && ![408, 425, 429].includes(status);
+  throw new HoldfastError("http_status", `${url.origin}${url.pathname} answered ${status}${said ? `: ${said}` : "."}`, {
+    final,
+  });
+}
