@@ -7,6 +7,7 @@ export type { Decision, Failure, Identity, Question, Run, RunStatus, Usage } fro
 export type { Signalled, SignalOptions } from "./engine/signals.js";
 export type { CheckResult } from "./project/check.js";
 export { createEngine, type Engine, type EngineOptions, type RunOptions } from "./project/engine.js";
+export type { SecretSource } from "./tools/secrets.js";
 export { type Tool, type ToolContext, tool } from "./tools/tool.js";
 export { HoldfastError } from "./workflow/errors.js";
 export type { Json, JsonObject } from "./workflow/json.js";

@@ -1,32 +1,34 @@
+import type { CheckResult } from "../project/check.js";
 import { createEngine } from "../project/engine.js";
 import { HoldfastError } from "../workflow/errors.js";
-import { isError, type Problem } from "../workflow/problem.js";
+import { isError } from "../workflow/problem.js";
 import type { Action } from "./commands.js";
 import { EXIT } from "./output.js";
 import { exportEnv } from "./session.js";
 
 export const check: Action = async (paths, _flags, output) => {
-  const problems = await findProblems(paths);
+  const { problems, secrets } = await findProblems(paths);
   const errors = problems.filter(isError).length;
   const count = (number: number, noun: string): string => `${number} ${noun}${number === 1 ? "" : "s"}`;
   const total =
     problems.length === 0
       ? "No problems."
       : `${count(errors, "error")}, ${count(problems.length - errors, "warning")}.`;
-  output.result({ ok: errors === 0, problems }, () =>
-    [...problems.map((problem) => output.problem(problem, process.stdout)), total].join("\n\n"),
+  const needs = secrets ? [`Secrets needed: ${secrets.join(", ")}.`] : [];
+  output.result({ ok: errors === 0, problems, secrets }, () =>
+    [...problems.map((problem) => output.problem(problem, process.stdout)), ...needs, total].join("\n\n"),
   );
   return errors === 0 ? EXIT.done : EXIT.refused;
 };
 
-async function findProblems(paths: string[]): Promise<readonly Problem[]> {
+async function findProblems(paths: string[]): Promise<CheckResult> {
   try {
     // Checking has no use for the project's store, which may be out of reach.
     const engine = await createEngine({ store: ":memory:" });
     exportEnv(engine);
-    return (await engine.check(...paths).finally(() => engine.close())).problems;
+    return await engine.check(...paths).finally(() => engine.close());
   } catch (error) {
-    if (error instanceof HoldfastError && error.problems) return error.problems;
+    if (error instanceof HoldfastError && error.problems) return { ok: false, problems: error.problems };
     throw error;
   }
 }

@@ -106,6 +106,41 @@ export const COMMANDS: readonly CommandSpec[] = [
     load: async () => (await import("./cancel.js")).cancel,
   },
   {
+    usage: "mcp",
+    summary: "manage the MCP servers whose tools workflows can use",
+    example: "holdfast mcp list",
+    commands: [
+      {
+        usage: "add <name> <target...>",
+        summary: "add a server to holdfast.yaml: its URL, or -- and its command",
+        options: [
+          ["--env <key=value>", "a variable for its command; ${NAME} as the value is a secret", true],
+          ["--header <key=value>", "a header for its URL; ${NAME} at the end of the value is a secret", true],
+        ],
+        example: "holdfast mcp add files -- npx -y @modelcontextprotocol/server-filesystem ./data",
+        load: async () => (await import("./mcp.js")).add,
+      },
+      {
+        usage: "list",
+        summary: "list the servers, without starting them",
+        example: "holdfast mcp list --json",
+        load: async () => (await import("./mcp.js")).list,
+      },
+      {
+        usage: "remove <name>",
+        summary: "remove a server",
+        example: "holdfast mcp remove files",
+        load: async () => (await import("./mcp.js")).remove,
+      },
+      {
+        usage: "tools [name]",
+        summary: "start a server, or all of them, and list the tools",
+        example: "holdfast mcp tools files",
+        load: async () => (await import("./mcp.js")).tools,
+      },
+    ],
+  },
+  {
     usage: "graph <workflow>",
     summary: "draw a workflow as a Mermaid flowchart",
     example: "holdfast graph refunds > refunds.mmd",

@@ -27,6 +27,7 @@ export interface Effect {
 
 export interface Performed {
   readonly output: Json;
+  readonly text?: string | undefined;
   readonly usage?: Usage | undefined;
   readonly set?: StateWrite | undefined;
 }
@@ -122,13 +123,15 @@ export async function effect(frame: Frame, effect: Effect): Promise<Json> {
       const flight = new Flight(frame);
       try {
         const outcome = effect.perform(flight);
-        const { output, usage, set } =
+        const { output, text, usage, set } =
           outcome instanceof Promise ? await unlessAborted(outcome, flight, frame, effect) : outcome;
         const { keyed, sawState } = flight;
-        execution.record({ type: "effect.finished", path, kind, name, output, usage, set, keyed, sawState });
+        execution.record({ type: "effect.finished", path, kind, name, output, text, usage, set, keyed, sawState });
         return output;
       } catch (thrown) {
-        throw thrown === HALTED ? thrown : fail(frame, effect, thrown);
+        if (!(thrown instanceof CutOff) || effect.idempotent)
+          throw thrown === HALTED ? thrown : fail(frame, effect, thrown);
+        frame.warn(thrown.code, thrown.message);
       }
     } finally {
       execution.end();
@@ -136,10 +139,19 @@ export async function effect(frame: Frame, effect: Effect): Promise<Json> {
   } finally {
     while (entered > 0) watchers[--entered]?.leave();
   }
+  // It was cut off. Its start stands with no end, just as after a crash, so this asks what became of it.
+  return again(frame, effect);
 }
 
-/** Thrown by an effect that cannot tell whether it happened, such as a write whose connection was cut. */
+function again(frame: Frame, cut: Effect): Promise<Json> {
+  return effect(frame, cut);
+}
+
+/** Thrown by an effect that has happened, or may have. Its step fails, and nothing repeats it without asking. */
 export class Uncertain extends HoldfastError {}
+
+/** Thrown by an effect that cannot tell whether it happened, such as a write whose connection was cut. */
+export class CutOff extends HoldfastError {}
 
 function fail({ execution, path }: Scope, effect: Effect, thrown: unknown): HoldfastError {
   const uncertain = thrown instanceof Uncertain && !effect.idempotent;

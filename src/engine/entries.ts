@@ -121,6 +121,8 @@ export type Entry =
       readonly type: "effect.finished";
       readonly reused?: true | undefined;
       readonly output: Json;
+      /** What a model is told, when that is not just the output. */
+      readonly text?: string | undefined;
       readonly usage?: Usage | undefined;
       readonly set?: StateWrite | undefined;
     } & AboutEffect &
@@ -146,6 +148,8 @@ export type Entry =
   | { readonly type: "question.withdrawn"; readonly path: string; readonly id: string }
   | { readonly type: "timer.set"; readonly path: string; readonly key: string; readonly until: number }
   | { readonly type: "timer.fired"; readonly path: string; readonly key: string }
+  /** The first time that the run read this secret. Every later process masks it. */
+  | { readonly type: "secret.read"; readonly path: string; readonly name: string }
   | { readonly type: "warning"; readonly path: string; readonly code: string; readonly message: string };
 
 export type EntryOf<Type extends Entry["type"]> = Extract<Entry, { type: Type }>;

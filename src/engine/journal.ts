@@ -61,6 +61,8 @@ export class Journal implements Summary {
   readonly state = new Map<string, Versions>();
   /** The results that `last` reads, by lineage. */
   readonly results = new Versions();
+  /** The names of the secrets that the run has read. */
+  readonly secrets = new Set<string>();
   #started: RunStarted | undefined;
 
   get started(): RunStarted {
@@ -167,6 +169,9 @@ export class Journal implements Summary {
         break;
       case "run.waiting":
         this.recoveries = 0;
+        break;
+      case "secret.read":
+        this.secrets.add(entry.name);
         break;
       case "question.voted":
       case "route.chosen":

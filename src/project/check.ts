@@ -14,6 +14,8 @@ export interface CheckResult {
   /** No problem is an error. */
   readonly ok: boolean;
   readonly problems: readonly Problem[];
+  /** The names of the secrets that the workflows need, if they need any. */
+  readonly secrets?: readonly string[];
 }
 
 /** Checks workflows, agent files and whole folders. It needs no key and no store. */
@@ -45,13 +47,21 @@ export async function checkAll(
       agents.push(await library.read(resolve(target), "agent"));
     else workflows.push(await programs.document(target, library));
   }
-  for (const workflow of workflows)
-    for (const problem of await programs.problems(workflow, library)) problems.push(problem);
+  const secrets = new Set<string>();
+  for (const workflow of workflows) {
+    const found = await programs.check(workflow, library);
+    for (const problem of found.problems) problems.push(problem);
+    for (const name of found.secrets) secrets.add(name);
+  }
   for (const agent of agents) {
     for (const problem of agent.problems) problems.push(problem);
     if (agent.data !== undefined) readAgent(agent.data, new Reporter(agent, problems), models);
   }
-  return { ok: !problems.some(isError), problems: tidy(problems) };
+  return {
+    ok: !problems.some(isError),
+    problems: tidy(problems),
+    ...(secrets.size > 0 && { secrets: [...secrets].sort() }),
+  };
 }
 
 function checkNames(documents: readonly Document[], problems: Problem[]): void {

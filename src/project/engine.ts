@@ -13,7 +13,9 @@ import type { QuestionFilter, RunFilter, Store } from "../engine/store.js";
 import { storedView } from "../engine/view.js";
 import type { LanguageModel } from "../models/model.js";
 import type { Models } from "../models/models.js";
+import type { SecretSource } from "../tools/secrets.js";
 import type { Tool, ToolFunction } from "../tools/tool.js";
+import { type StandIns, Toolbox } from "../tools/toolbox.js";
 import { aboutRun, HoldfastError } from "../workflow/errors.js";
 import { graphOf, type WorkflowGraph } from "../workflow/graph.js";
 import { fillInputs } from "../workflow/inputs.js";
@@ -39,6 +41,10 @@ export interface EngineOptions {
   readonly tools?: Readonly<Record<string, Tool | ToolFunction | SchemaSource>> | undefined;
   /** Agents by name. They override the project's. */
   readonly agents?: Readonly<Record<string, AgentDefinition>> | undefined;
+  /** Secrets by name, or a function that finds one for a run's user. What it lacks comes from the environment. */
+  readonly secrets?: SecretSource | undefined;
+  /** For tests: runs in the place of tools, whatever their source. */
+  readonly standIns?: StandIns | undefined;
   readonly clock?: Clock | undefined;
 }
 
@@ -55,7 +61,7 @@ type AnyInputs = Readonly<Record<string, unknown>>;
 
 /** Opens a project. Close the engine when you are done with it. */
 export async function createEngine(options: EngineOptions = {}): Promise<Engine> {
-  const engine = new Engine(await openProject(options.project), options);
+  const engine = new Engine(await openProject(options.project, options.secrets), options);
   await engine.ready();
   return engine;
 }
@@ -64,6 +70,7 @@ export class Engine {
   readonly #models: Models;
   readonly #programs: Programs;
   readonly #store: ProjectStore;
+  readonly #toolbox: Toolbox;
   readonly #clock: Clock;
   readonly #listeners = new Listeners();
   #runner: Promise<Runner> | undefined;
@@ -77,8 +84,9 @@ export class Engine {
     options: EngineOptions,
   ) {
     this.#models = projectModels(project, options.model);
-    this.#programs = new Programs(project, this.#models, options);
     this.#store = new ProjectStore(project, options.store);
+    this.#toolbox = new Toolbox(project, this.#store.location, options.standIns);
+    this.#programs = new Programs(project, this.#models, this.#toolbox, options);
     this.#clock = options.clock ?? systemClock;
   }
 
@@ -214,6 +222,7 @@ export class Engine {
       await Promise.all(runners.map((runner) => runner.close()));
       while (this.#calls.size > 0) await Promise.allSettled(this.#calls);
       this.#storeClosed = true;
+      await this.#toolbox.close();
       await Promise.all(runners.map(({ store }) => store.close()));
     })();
     return this.#closed;

@@ -6,6 +6,8 @@ import type { Models } from "../models/models.js";
 import type { Resources, UserCode } from "../steps/kind.js";
 import { createLanguage } from "../steps/language.js";
 import { MISSING_CODE } from "../steps/user-code.js";
+import { NeededSecrets } from "../tools/secrets.js";
+import type { Toolbox } from "../tools/toolbox.js";
 import { checkWorkflow } from "../workflow/checker.js";
 import { type Definition, pinned, pinning } from "../workflow/definition.js";
 import { type Document, dataDocument, type Library } from "../workflow/document.js";
@@ -18,6 +20,7 @@ import type { WorkflowObject } from "../workflow/typed.js";
 import { isFile, signatureOf } from "./files.js";
 import { FileLibrary, looksLikePath } from "./library.js";
 import type { Project } from "./project.js";
+import { withServers } from "./tools.js";
 import { findModule, loadUserCode } from "./user-code.js";
 
 /** A workflow's name, the path of its file, or the definition itself. */
@@ -52,6 +55,7 @@ export class Programs {
   constructor(
     private readonly project: Project,
     private readonly models: Models,
+    private readonly tools: Toolbox,
     private readonly given: Given,
   ) {}
 
@@ -94,8 +98,9 @@ export class Programs {
     return new FileLibrary(this.project, this.given.agents);
   }
 
-  async problems(document: Document, library: FileLibrary): Promise<readonly Problem[]> {
-    return (await this.#compile(document, library, library.signatures)).problems;
+  async check(document: Document, files: FileLibrary): Promise<{ problems: readonly Problem[]; secrets: Set<string> }> {
+    const { problems, resources } = await this.#compile(document, withServers(files, this.tools), files.signatures);
+    return { problems, secrets: resources.secrets.names };
   }
 
   async document(reference: WorkflowReference, library: FileLibrary): Promise<Document> {
@@ -115,7 +120,7 @@ export class Programs {
   async #build(reference: WorkflowReference): Promise<{ program: ReadyProgram; signatures: Map<string, string> }> {
     const files = this.library();
     const entry = await this.document(reference, files);
-    const { definition, library } = pinning(entry, files);
+    const { definition, library } = pinning(entry, withServers(files, this.tools));
     const { plan, problems, resources } = await this.#compile(entry, library, files.signatures);
     if (!plan || problems.some(isError)) throw refusal("bad_definition", problems);
     const hash = createHash("sha256").update(JSON.stringify(definition)).digest("hex").slice(0, 32);
@@ -155,6 +160,8 @@ export class Programs {
     const allowScripts = env.HOLDFAST_ALLOW_SCRIPTS === "1";
     const resources: Resources = {
       models: this.models,
+      tools: this.tools,
+      secrets: new NeededSecrets(this.project.secrets),
       allowScripts,
       code,
       validators: new Map(),

@@ -1,6 +1,8 @@
 import { existsSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { parseEnv } from "node:util";
+import { type SecretSource, Secrets } from "../tools/secrets.js";
+import { type Document, dataDocument } from "../workflow/document.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { DEFAULT_LIMITS, type Limits } from "../workflow/limits.js";
 import { isError, refusal } from "../workflow/problem.js";
@@ -17,7 +19,10 @@ export interface Project {
   /** The process's environment, over that of `.env`. */
   readonly env: Env;
   readonly settings: Settings;
+  /** For placing a problem in holdfast.yaml. */
+  readonly settingsDocument: Document;
   readonly limits: Limits;
+  readonly secrets: Secrets;
 }
 
 const HOME = ".holdfast";
@@ -30,7 +35,7 @@ export function findRoot(start: string): string {
   }
 }
 
-export async function openProject(folder: string | undefined): Promise<Project> {
+export async function openProject(folder: string | undefined, given?: SecretSource): Promise<Project> {
   const root = folder === undefined ? findRoot(process.cwd()) : resolve(folder);
   if (!statSync(root, { throwIfNoEntry: false })?.isDirectory())
     throw new HoldfastError("no_project", `The project ${root} is not a folder.`);
@@ -39,20 +44,21 @@ export async function openProject(folder: string | undefined): Promise<Project> 
     ...(statSync(dotenv, { throwIfNoEntry: false })?.isFile() && parseEnv(readText(dotenv))),
     ...process.env,
   };
-  const settings = await readSettings(root);
+  const [settings, settingsDocument] = await readSettings(root);
   // A path in the process's environment is meant from the working directory, and one in .env from the project.
   const home = process.env.HOLDFAST_HOME
     ? resolve(process.env.HOLDFAST_HOME)
     : resolve(root, env.HOLDFAST_HOME || HOME);
-  return { root, home, env, settings, limits: { ...DEFAULT_LIMITS, ...settings.limits } };
+  const secrets = new Secrets(env, given, settingsDocument.data);
+  return { root, home, env, settings, settingsDocument, secrets, limits: { ...DEFAULT_LIMITS, ...settings.limits } };
 }
 
-async function readSettings(root: string): Promise<Settings> {
+async function readSettings(root: string): Promise<[Settings, Document]> {
   const path = join(root, SETTINGS_FILE);
-  if (!existsSync(path)) return {};
+  if (!existsSync(path)) return [{}, dataDocument(SETTINGS_FILE, {})];
   const document = await readDocument(path, { root, limits: DEFAULT_LIMITS });
   const reporter = new Reporter(document, [...document.problems]);
   const settings = document.data === undefined ? undefined : reporter.parse(settingsSchema, document.data ?? {});
   if (!settings || reporter.problems.some(isError)) throw refusal("bad_settings", reporter.problems);
-  return settings;
+  return [settings, document];
 }

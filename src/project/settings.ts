@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { toolSettingKeys } from "../tools/settings.js";
 import { modelSchema, textSchema } from "../workflow/definition.js";
 import { limitsSchema } from "../workflow/limits.js";
 
@@ -7,6 +8,7 @@ export const SETTINGS_FILE = "holdfast.yaml";
 export const settingsSchema = z.strictObject({
   model: modelSchema.optional(),
   limits: limitsSchema.optional().describe("Limits for every workflow of the project."),
+  ...toolSettingKeys,
   users: z
     .record(
       textSchema,

@@ -16,6 +16,10 @@ export class ProjectStore {
       named === undefined ? join(home, "holdfast.db") : named === ":memory:" || isUrl(named) ? named : resolve(named);
   }
 
+  get location(): string {
+    return this.#location;
+  }
+
   get exists(): boolean {
     return this.#location === ":memory:" || isUrl(this.#location) || existsSync(this.#location);
   }

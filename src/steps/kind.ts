@@ -3,6 +3,8 @@ import type { DetachedRun } from "../engine/detached.js";
 import type { StepRun } from "../engine/frame.js";
 import type { Validator } from "../engine/program.js";
 import type { Models } from "../models/models.js";
+import type { NeededSecrets } from "../tools/secrets.js";
+import type { Toolbox } from "../tools/toolbox.js";
 import type { Check as AnyCheck, StepKind } from "../workflow/check.js";
 import { type StepKeys, stepKeys } from "../workflow/definition.js";
 import type { Behaviour } from "../workflow/plan.js";
@@ -19,6 +21,8 @@ export interface UserCode {
 /** What step kinds get from the project, and what they tell it, while one definition is checked. */
 export interface Resources {
   readonly models: Models;
+  readonly tools: Toolbox;
+  readonly secrets: NeededSecrets;
   readonly allowScripts: boolean;
   /** Throws if the module cannot be loaded. */
   code(file: string, functions: string | undefined): Promise<UserCode>;

@@ -9,9 +9,9 @@ import { HoldfastError } from "../workflow/errors.js";
 import { asText, describe, isList, isObject, type Json } from "../workflow/json.js";
 import { listShape, NUMBER, type Shape } from "../workflow/shape.js";
 import { checkModel, modelFor } from "./agents.js";
-import { argumentsSchema, compileArguments } from "./arguments.js";
+import { argumentsSchema } from "./arguments.js";
 import { type Check, defineKind, type Resources } from "./kind.js";
-import { findTool } from "./user-code.js";
+import { calledTool } from "./tools.js";
 
 const untilSchema = z.union([
   conditionSchema,
@@ -112,9 +112,8 @@ async function untilCall(
   check: Check,
   resources: Resources,
 ): Promise<Until> {
-  const binding = await findTool(name, "function", ["call"], check, resources);
   const standard = { result: "${result}", index: "${index}", feedback: "${feedback}" };
-  const args = compileArguments(given ?? standard, (given && binding?.input?.accepts) || undefined, name, check);
+  const { binding, args } = await calledTool({ call: name, with: given }, check, resources, standard);
   return async (pass) => {
     const verdict = await callTool(pass, binding ?? broken(), args(pass));
     const [done, reason = ""] = isObject(verdict)

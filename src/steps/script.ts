@@ -1,3 +1,4 @@
+import { digestOf } from "../engine/digest.js";
 import type { Frame } from "../engine/frame.js";
 import type { Binding } from "../tools/binding.js";
 import { callTool } from "../tools/call.js";
@@ -9,6 +10,7 @@ import { messageOf } from "../workflow/errors.js";
 import { copyOf, isObject, type Json } from "../workflow/json.js";
 import { argumentsSchema, compileArguments } from "./arguments.js";
 import { type Check, defineKind } from "./kind.js";
+import { standIn } from "./tools.js";
 
 type Script = (scope: Json, args: unknown, context: ToolContext) => Promise<unknown>;
 
@@ -23,11 +25,11 @@ export const script = defineKind({
     ),
     with: argumentsSchema.optional().describe("Its `args`."),
   },
-  compile(step, check, { allowScripts }) {
+  compile(step, check, resources) {
     const args = compileArguments(step.with, undefined, "the script", check);
     const roots = rootsOf(step.script, check);
     const scope = check.template(roots, ["script"]);
-    if (!allowScripts) {
+    if (!resources.allowScripts) {
       const hint = "Move it to tools.ts, or set HOLDFAST_ALLOW_SCRIPTS=1 if you trust this file.";
       check.error(
         "scripts_disabled",
@@ -47,7 +49,12 @@ export const script = defineKind({
       );
       const run = (frame: Frame): Promise<Json> => {
         const seen = scope.evaluate(frame);
-        return callTool(frame, { ...SCRIPT, run: (given, context) => body(copyOf(seen), given, context) }, args(frame));
+        const run: Binding["run"] = (given, context) => body(copyOf(seen), given, context);
+        return callTool(
+          frame,
+          standIn({ ...SCRIPT, secrets: resources.secrets, digest: digestOf([step.script, seen]), run }, resources),
+          args(frame),
+        );
       };
       return { run };
     } catch (error) {
@@ -62,7 +69,7 @@ export const script = defineKind({
   },
 });
 
-const SCRIPT: Omit<Binding, "run"> = {
+const SCRIPT: Omit<Binding, "run" | "secrets"> = {
   name: "script",
   id: "script",
   description: undefined,
