@@ -1,76 +1,112 @@
-// npm run bench -- [WORKLOAD…] [--samples N] [--only SUBJECT,…] [--scale N]
+// npm run bench -- [WORKLOAD…] [--samples N] [--only SUBJECT,…] [--scale N] [--patience SECONDS]
 import { execFileSync, execSync } from "node:child_process";
-import { existsSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { cpus } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
+import { startPostgres } from "../test/support/postgres.js";
 import { WORKLOADS } from "./workloads.js";
 
-const PEERS = ["langgraph"];
+const PEERS = ["langgraph", "mastra", "mastra@v2", "dbos"];
 const here = import.meta.dirname;
+const text = (fallback) => ({ type: "string", default: fallback });
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: {
-    samples: { type: "string", default: "3" },
-    only: { type: "string" },
-    scale: { type: "string", default: "1" },
+    samples: text("3"),
+    only: text(["holdfast", "floor", ...PEERS].join()),
+    scale: text("1"),
+    patience: text("60"),
   },
 });
-const subjects = values.only?.split(",") ?? ["holdfast", "floor", ...PEERS];
-const peers = PEERS.filter((peer) => subjects.includes(peer));
 const unknown = positionals.find((name) => !Object.hasOwn(WORKLOADS, name));
 if (unknown) throw new Error(`There is no workload "${unknown}". Choose from: ${Object.keys(WORKLOADS).join(", ")}.`);
 
-if (peers.length > 0 && !existsSync(join(here, "node_modules"))) {
-  console.error("Installing the peers. One of them may compile SQLite, which takes minutes.");
+let subjects = values.only.split(",");
+function leaveOut(name, reason) {
+  if (subjects.some((subject) => subject.startsWith(name))) console.log(`Left out: ${name}. ${reason}`);
+  subjects = subjects.filter((subject) => !subject.startsWith(name));
+}
+if (Number.parseInt(process.versions.node, 10) < 22) leaveOut("mastra", "It needs Node 22.");
+const postgres = subjects.includes("dbos")
+  ? await startPostgres().catch((error) => leaveOut("dbos", error.message))
+  : undefined;
+const peers = PEERS.filter((peer) => subjects.includes(peer));
+
+// One of the peers compiles SQLite for the Node that installs it.
+const stamp = join(here, `node_modules/.built-for-${process.versions.modules}`);
+if (peers.length > 0 && !existsSync(stamp)) {
+  console.error("Installing the peers, which may take minutes.");
   execSync("npm ci", { cwd: here, stdio: ["ignore", 2, 2] });
+  writeFileSync(stamp, "");
 }
 
 // The system's temporary folder may be in memory, where a sync costs nothing.
 const scratch = join(here, "../.cache/bench");
 mkdirSync(scratch, { recursive: true });
-const env = { ...process.env, LANGSMITH_TRACING: "false", MASTRA_TELEMETRY_DISABLED: "1", DO_NOT_TRACK: "1" };
+const quiet = { LANGSMITH_TRACING: "false", MASTRA_TELEMETRY_DISABLED: "1", DO_NOT_TRACK: "1", NODE_NO_WARNINGS: "1" };
+const env = { ...process.env, ...quiet, BENCH_DATABASE_URL: postgres?.url };
 
+/** Undefined if the subject took longer than our patience. */
 function sample(subject, workload) {
   const folder = mkdtempSync(join(scratch, "sample-"));
   try {
     const args = [join(here, "sample.js"), subject, workload, folder, values.scale];
-    return JSON.parse(execFileSync(process.execPath, args, { env, encoding: "utf8", stdio: ["ignore", "pipe", 2] }));
+    const options = {
+      env,
+      encoding: "utf8",
+      stdio: ["ignore", "pipe", 2],
+      timeout: values.patience * 1000,
+      killSignal: "SIGKILL",
+    };
+    return JSON.parse(execFileSync(process.execPath, args, options).trim().split("\n").at(-1));
+  } catch (error) {
+    if (error.code !== "ETIMEDOUT") throw error;
   } finally {
     rmSync(folder, { recursive: true });
   }
 }
 
+/** Subjects take turns, so that a slow spell of the machine falls on all of them. */
+function measure(workload) {
+  const taken = new Map(subjects.map((subject) => [subject, []]));
+  for (let round = 0; round < values.samples; round++) {
+    for (const [subject, samples] of taken) if (!samples.includes(undefined)) samples.push(sample(subject, workload));
+  }
+  return new Map([...taken].map(([subject, samples]) => [subject, summarise(samples)]));
+}
+
 function summarise(samples) {
+  if (samples.includes(undefined)) return { milliseconds: Infinity, text: `over ${values.patience} s` };
   const sorted = samples.toSorted((a, b) => a.milliseconds - b.milliseconds);
   const [least, median, most] = [sorted[0], sorted[sorted.length >> 1], sorted.at(-1)];
-  const round = ({ milliseconds }) => Math.round(milliseconds);
+  const round = ({ milliseconds }) => Math.round(milliseconds).toLocaleString("en");
   return { ...median, text: `${round(median)} (${round(least)}–${round(most)})` };
 }
 
-console.log(
-  `Node ${process.version}, ${cpus().length} × ${cpus()[0]?.model}. Milliseconds: median (range) of ${values.samples}.\n`,
-);
 const row = (cells) => console.log(`| ${cells.join(" | ")} |`);
-const header = ["Workload", ...subjects, "Ahead of the peers", "Target", "Over the floor", "MB stored"];
-row(header);
-row(header.map(() => "---"));
-for (const workload of positionals.length > 0 ? positionals : Object.keys(WORKLOADS)) {
-  // Subjects take turns, so that a slow spell of the machine falls on all of them.
-  const rounds = Array.from({ length: Number(values.samples) }, () =>
-    subjects.map((subject) => sample(subject, workload)),
+const times = (ratio, digits = 1) => (Number.isFinite(ratio) ? `${ratio.toFixed(digits)}×` : "");
+try {
+  console.log(
+    `Node ${process.version}, ${cpus().length} × ${cpus()[0]?.model}. Milliseconds: median (range) of ${values.samples}.\n`,
   );
-  const results = Object.fromEntries(
-    subjects.map((subject, index) => [subject, summarise(rounds.map((round) => round[index]))]),
-  );
-  const ours = results.holdfast?.milliseconds;
-  const times = (ratio) => (Number.isFinite(ratio) ? `${ratio.toFixed(1)}×` : "");
-  row([
-    workload,
-    ...subjects.map((subject) => results[subject].text),
-    times(Math.min(...peers.map((peer) => results[peer].milliseconds)) / ours),
-    `${WORKLOADS[workload].target}×`,
-    times(ours / results.floor?.milliseconds),
-    subjects.map((subject) => (results[subject].bytes / 1e6).toFixed(2)).join(" / "),
-  ]);
+  const header = ["Workload", ...subjects, "Ahead of the fastest peer", "Target", "Over the floor"];
+  row(header);
+  row(header.map(() => "---"));
+  for (const workload of positionals.length > 0 ? positionals : Object.keys(WORKLOADS)) {
+    const results = measure(workload);
+    const time = (subject) => results.get(subject)?.milliseconds;
+    const ratios = [
+      times(Math.min(...peers.map(time)) / time("holdfast")),
+      times(WORKLOADS[workload].target, 0),
+      times(time("holdfast") / time("floor"), 2),
+    ];
+    row([workload, ...[...results.values()].map((result) => result.text), ...ratios]);
+    const also = (label, figure) =>
+      row([`${workload}, ${label}`, ...[...results.values()].map((result) => figure(result) || ""), "", "", ""]);
+    if (workload === "agent") also("MB stored", ({ bytes }) => bytes && (bytes / 1e6).toFixed(2));
+    if (workload === "cold") also("peak MiB", ({ memory }) => memory && Math.round(memory / 2 ** 20));
+  }
+} finally {
+  await postgres?.stop();
 }

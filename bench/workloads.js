@@ -37,7 +37,7 @@ const fanout = async (subject) => {
 
 /**
  * `prepare` builds a workflow on a subject, and gives the function that is timed, which checks its own results.
- * `target` is how many times faster than the fastest peer Holdfast is meant to be.
+ * A `cold` one is timed from the start of the process. `target` is how many times faster than the fastest peer Holdfast is meant to be.
  */
 export const WORKLOADS = {
   chain: { size: 20, target: 4, prepare: chains(100, 1) },
@@ -71,4 +71,16 @@ export const WORKLOADS = {
       };
     },
   },
+  skew: {
+    size: 1,
+    async prepare(subject) {
+      const branches = [
+        [200, 10, 10, 10],
+        [10, 10, 10, 200],
+      ];
+      const run = await subject.skew(branches, (time) => new Promise((resolve) => setTimeout(resolve, time, time)));
+      return async () => assert.equal(await run(), 210);
+    },
+  },
+  cold: { size: 1, target: 2, cold: true, prepare: chains(1, 1) },
 };

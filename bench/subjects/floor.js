@@ -36,6 +36,12 @@ export async function open(folder) {
       for (let round = 0; round < rounds; round++) await record(page(await record(round)));
       return record("done");
     },
+    skew: (branches, nap) => async () => {
+      const ends = branches.map((naps) =>
+        naps.reduce((before, time) => before.then(() => nap(time)).then(record), record(0)),
+      );
+      return (await Promise.all(ends)).reduce((sum, n) => sum + n, 0);
+    },
     park: () => ({ start: (n) => steps(1, n), answer: (n) => steps(1, n) }),
   };
 }

@@ -53,6 +53,22 @@ export async function open(folder) {
       return async (rounds) => (await engine.run(workflow, { rounds })).output;
     },
 
+    async skew(branches, nap) {
+      await start({ tools: { nap: ({ time }) => nap(time) } });
+      const steps = {};
+      for (const [row, naps] of branches.entries()) {
+        for (const [column, time] of naps.entries()) {
+          steps[`s${row}${column}`] = {
+            call: "nap",
+            with: { time },
+            ...(column > 0 && { after: `s${row}${column - 1}` }),
+          };
+        }
+      }
+      steps.join = { value: `\${${branches.map((naps, row) => `steps.s${row}${naps.length - 1}`).join(" + ")}}` };
+      return async () => (await engine.run({ steps })).output;
+    },
+
     async park() {
       await start({ tools: { add } });
       const steps = {

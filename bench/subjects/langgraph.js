@@ -1,7 +1,5 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
-import { AIMessage, HumanMessage } from "@langchain/core/messages";
-import { tool } from "@langchain/core/tools";
 import {
   Annotation,
   Command,
@@ -13,20 +11,18 @@ import {
   StateGraph,
   StateSchema,
 } from "@langchain/langgraph";
-import { ToolNode, toolsCondition } from "@langchain/langgraph/prebuilt";
 import { SqliteSaver } from "@langchain/langgraph-checkpoint-sqlite";
-import { z } from "zod";
 
 /** LangGraph.js with `durability: "sync"` on its SQLite saver, which runs WAL with synchronous=NORMAL. */
 export async function open(folder) {
   const checkpointer = SqliteSaver.fromConnString(join(folder, "runs.db"));
   const thread = (id = randomUUID()) => ({ configurable: { thread_id: id }, durability: "sync", recursionLimit: 1e6 });
   const add = ({ n }) => ({ n: n + 1 });
-  const line = (nodes) => {
+  const line = (nodes, options = { checkpointer }) => {
     const graph = new StateGraph(Annotation.Root({ n: Annotation() }));
     for (const [index, node] of nodes.entries())
       graph.addNode(`s${index}`, node).addEdge(index === 0 ? START : `s${index - 1}`, `s${index}`);
-    return graph.addEdge(`s${nodes.length - 1}`, END).compile({ checkpointer });
+    return graph.addEdge(`s${nodes.length - 1}`, END).compile(options);
   };
 
   return {
@@ -48,7 +44,28 @@ export async function open(folder) {
       return async (items) => (await graph.invoke({ items }, { ...thread(), maxConcurrency })).total;
     },
 
-    agent(page) {
+    skew(branches, nap) {
+      // One graph would run its nodes in waves. With a subgraph for each branch, neither waits for the other.
+      const ends = Annotation({ reducer: (all, more) => all.concat(more), default: () => [] });
+      const graph = new StateGraph(Annotation.Root({ ends, total: Annotation() }));
+      const names = branches.map((naps, row) => {
+        const branch = line(
+          naps.map((time) => async () => ({ n: await nap(time) })),
+          {},
+        );
+        graph.addNode(`b${row}`, async () => ({ ends: [(await branch.invoke({ n: 0 })).n] })).addEdge(START, `b${row}`);
+        return `b${row}`;
+      });
+      graph.addNode("join", (state) => ({ total: state.ends.reduce((sum, n) => sum + n, 0) })).addEdge(names, "join");
+      const compiled = graph.compile({ checkpointer });
+      return async () => (await compiled.invoke({ ends: [] }, thread())).total;
+    },
+
+    async agent(page) {
+      const modules = ["@langchain/core/messages", "@langchain/core/tools", "@langchain/langgraph/prebuilt", "zod"];
+      const [{ AIMessage, HumanMessage }, { tool }, { ToolNode, toolsCondition }, { z }] = await Promise.all(
+        modules.map((name) => import(name)),
+      );
       const fetch = tool(({ round }) => page(round), {
         name: "fetch",
         description: "Fetch a page",
