@@ -1,6 +1,6 @@
 import type { Engine } from "../project/engine.js";
 import { HoldfastError, hasCode } from "../workflow/errors.js";
-import { type Inputs, isRequired } from "../workflow/inputs.js";
+import { type Inputs, isRequired, OTHER_INPUTS } from "../workflow/inputs.js";
 import { type Json, own, put } from "../workflow/json.js";
 import type { Action } from "./commands.js";
 import { driveAndReport } from "./drive.js";
@@ -36,7 +36,7 @@ async function readInputs(flags: Flags, declared: Inputs, limit: number): Promis
     if (typed.has(name))
       throw new HoldfastError("bad_usage", `-i ${name} is given twice. Write a list as -i '${name}=["a", "b"]'.`);
     typed.add(name);
-    const schema = own(declared, name);
+    const schema = own(declared, name) ?? declared[OTHER_INPUTS];
     put(inputs, name, schema ? await parseInput(name, text, schema, limit) : text);
   }
   return inputs;

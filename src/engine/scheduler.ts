@@ -220,8 +220,10 @@ class Scheduler implements Neighbours {
     const place = this.#named(name);
     if (!place) return this.#outer?.member(root, name, asOf) ?? null;
     if (root === "steps") return this.#resultOf(place);
-    if (root === "last")
-      return this.frame.execution.journal.results.before(`${this.frame.lineage}/${name}`, asOf) ?? null;
+    if (root === "last" || root === "ended") {
+      const newest = this.frame.execution.journal.results.versionBefore(`${this.frame.lineage}/${name}`, asOf);
+      return root === "last" ? (newest?.value ?? null) : (newest?.seq ?? 0);
+    }
     const { end } = place;
     if (end?.type === "step.failed") return { code: end.error.code, message: end.error.message, items: [] };
     return (end?.type === "step.finished" && end.errors) || null;

@@ -11,6 +11,10 @@ export class Versions {
   }
 
   before(name: string, seq: number): Json | undefined {
+    return this.versionBefore(name, seq)?.value;
+  }
+
+  versionBefore(name: string, seq: number): { readonly seq: number; readonly value: Json } | undefined {
     const history = this.#histories.get(name) ?? [];
     let low = 0;
     for (let high = history.length; low < high; ) {
@@ -18,7 +22,7 @@ export class Versions {
       if ((history[middle]?.seq ?? seq) < seq) low = middle + 1;
       else high = middle;
     }
-    return history[low - 1]?.value;
+    return history[low - 1];
   }
 
   names(): Iterable<string> {

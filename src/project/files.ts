@@ -4,6 +4,7 @@ import { type Document, dataDocument } from "../workflow/document.js";
 import { HoldfastError, hasCode, messageOf } from "../workflow/errors.js";
 import type { Limits } from "../workflow/limits.js";
 import { decodeText } from "../workflow/text.js";
+import type { Foreign } from "../workflow/yaml-reader.js";
 
 interface Within {
   readonly root: string;
@@ -46,7 +47,12 @@ export function readText(path: string): string {
 }
 
 /** Reads YAML, JSON, or Markdown with front matter. What is wrong with the file is in the document's problems. */
-export async function readDocument(path: string, { root, limits }: Within, bodyKey?: string): Promise<Document> {
+export async function readDocument(
+  path: string,
+  { root, limits }: Within,
+  bodyKey?: string,
+  foreign?: Foreign,
+): Promise<Document> {
   const [file, shown] = [projectPath(root, path), shownPath(path)];
   const unreadable = (code: string, message: string, hint: string): Document =>
     dataDocument(file, undefined, [{ file: shown, line: 1, column: 1, severity: "error", code, message, hint }]);
@@ -62,6 +68,6 @@ export async function readDocument(path: string, { root, limits }: Within, bodyK
     return unreadable("bad_encoding", "This file is not UTF-8 text.", "Save it with the UTF-8 encoding.");
   }
   const { parseMarkdown, parseYaml } = await import("../workflow/yaml.js");
-  const source = { file, shown, text, limit: limits.definition };
+  const source = { file, shown, text, limit: limits.definition, foreign };
   return /\.md$/i.test(path) ? parseMarkdown(source, bodyKey) : parseYaml(source);
 }

@@ -18,6 +18,7 @@ import { isError, type Problem, refusal } from "../workflow/problem.js";
 import { suggest } from "../workflow/suggest.js";
 import type { WorkflowObject } from "../workflow/typed.js";
 import { isFile, signatureOf } from "./files.js";
+import { withImports } from "./imports.js";
 import { FileLibrary, looksLikePath } from "./library.js";
 import type { Project } from "./project.js";
 import { withServers } from "./tools.js";
@@ -147,13 +148,15 @@ export class Programs {
   async #compile(entry: Document, library: Library, signatures: Map<string, string>): Promise<Compiled> {
     const { root, env, limits } = this.project;
     const loaded = new Map<string, Promise<UserCode>>();
-    const load = (file: string, functions: string | undefined): Promise<UserCode> => {
+    const load: Resources["code"] = async (file, functions, imports) => {
       const path = findModule(root, file, functions);
       if (path !== undefined) signatures.set(path, signatureOf(path));
-      return loadUserCode(path, this.given.tools);
+      const code = await loadUserCode(path, this.given.tools);
+      const importer = { path: resolve(root, file), given: this.given.tools, signatures };
+      return imports ? withImports(code, imports, importer) : code;
     };
-    const code: Resources["code"] = (file, functions) => {
-      const found = loaded.get(file) ?? load(file, functions);
+    const code: Resources["code"] = (file, functions, imports) => {
+      const found = loaded.get(file) ?? load(file, functions, imports);
       loaded.set(file, found);
       return found;
     };

@@ -6,7 +6,7 @@ import type { Models } from "../models/models.js";
 import type { NeededSecrets } from "../tools/secrets.js";
 import type { Toolbox } from "../tools/toolbox.js";
 import type { Check as AnyCheck, StepKind } from "../workflow/check.js";
-import { type StepKeys, stepKeys } from "../workflow/definition.js";
+import { type StepKeys, stepKeys, type WorkflowKeys } from "../workflow/definition.js";
 import type { Behaviour } from "../workflow/plan.js";
 
 export type Check = AnyCheck<StepRun>;
@@ -25,7 +25,7 @@ export interface Resources {
   readonly secrets: NeededSecrets;
   readonly allowScripts: boolean;
   /** Throws if the module cannot be loaded. */
-  code(file: string, functions: string | undefined): Promise<UserCode>;
+  code(file: string, functions: string | undefined, imports?: WorkflowKeys["imports"]): Promise<UserCode>;
   /** The checks of answers, by the name that a question's terms give. */
   readonly validators: Map<string, Validator>;
   /** The calls that may be detached, by the place where each is written. */

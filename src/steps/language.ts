@@ -7,6 +7,7 @@ import { ask } from "./ask.js";
 import { block } from "./block.js";
 import { call } from "./call.js";
 import { each } from "./each.js";
+import { checkImports } from "./imports.js";
 import type { Check, Kind, Resources } from "./kind.js";
 import { loop } from "./loop.js";
 import { prompt } from "./prompt.js";
@@ -20,6 +21,7 @@ export const KINDS: readonly Kind[] = [value, call, prompt, route, each, loop, w
 
 export function createLanguage(resources: Resources, library: Library, limits: Limits): Language<StepRun> {
   const checkTop = async (check: Check): Promise<void> => {
+    await checkImports(check, resources);
     const { model, agents = {} } = check.workflow.keys;
     if (model !== undefined) checkModel(model, check, resources.models);
     for (const [name, agent] of Object.entries(agents)) readAgent(agent, check.under("agents", name), resources.models);

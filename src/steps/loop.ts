@@ -4,7 +4,7 @@ import type { Frame } from "../engine/frame.js";
 import { runBlock } from "../engine/scheduler.js";
 import { callTool } from "../tools/call.js";
 import { broken } from "../workflow/check.js";
-import { blockKeys, conditionSchema, modelSchema, textSchema } from "../workflow/definition.js";
+import { blockKeys, conditionSchema, jsonSchema, modelSchema, textSchema } from "../workflow/definition.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { asText, describe, isList, isObject, type Json } from "../workflow/json.js";
 import { listShape, NUMBER, type Shape } from "../workflow/shape.js";
@@ -23,9 +23,12 @@ const untilSchema = z.union([
   }),
   z.strictObject({
     judge: textSchema.describe("A condition in English, for a model to judge each pass's result by."),
+    of: jsonSchema.optional().describe("What to judge. Default: the pass's result."),
     model: modelSchema.optional(),
   }),
 ]);
+
+type Judge = Extract<z.output<typeof untilSchema>, { judge: string }>;
 
 /** Whether the pass that gave `result` was the last, and if not, why not. */
 type Until = (pass: Frame, result: Json) => Promise<{ done: boolean; reason: string }>;
@@ -101,9 +104,7 @@ async function compileUntil(until: z.output<typeof untilSchema>, check: Check, r
     return async (pass) => ({ done: condition.evaluate(pass) === true, reason: "" });
   }
   const place = check.at(check.under("until"));
-  return "call" in until
-    ? untilCall(until.call, until.with, place, resources)
-    : untilJudge(until.judge, until.model, place, resources);
+  return "call" in until ? untilCall(until.call, until.with, place, resources) : untilJudge(until, place, resources);
 }
 
 async function untilCall(
@@ -128,8 +129,9 @@ async function untilCall(
   };
 }
 
-function untilJudge(condition: string, named: string | undefined, check: Check, resources: Resources): Until {
-  const text = check.prose(condition, ["judge"]);
+function untilJudge({ judge, of, model: named }: Judge, check: Check, resources: Resources): Until {
+  const text = check.prose(judge, ["judge"]);
+  const work = of === undefined ? undefined : check.template(of, ["of"]);
   if (named !== undefined) checkModel(named, check, resources.models);
   resources.preflight.push(() => resources.models.choose(named ?? check.workflow.keys.model, {}));
   const model = modelFor(named, check, resources);
@@ -139,7 +141,7 @@ function untilJudge(condition: string, named: string | undefined, check: Check, 
     ["continue", "It does not yet."],
   ]);
   return async (pass, result) => {
-    const evidence = `Condition: ${asText(text.evaluate(pass))}\n\nWork:\n${asText(result)}`;
+    const evidence = `Condition: ${asText(text.evaluate(pass))}\n\nWork:\n${asText(work ? work.evaluate(pass) : result)}`;
     const verdict = await decide(pass, model, { task, choices, evidence });
     if (!verdict)
       throw new HoldfastError(

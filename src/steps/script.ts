@@ -88,7 +88,7 @@ function rootsOf(code: string, { level }: Check): Record<string, Json> {
   )) {
     const member = dotted ?? quoted;
     const seen = roots[root];
-    if (["steps", "errors", "last"].includes(root)) {
+    if (["steps", "errors", "last", "ended"].includes(root)) {
       // Only `steps` is surely ours. The code may have its own `errors` or `last`.
       if (member === undefined || (root !== "steps" && !findStep(level, member))) continue;
       roots[root] = { ...(isObject(seen) && seen), [member]: `\${${root}.${member}}` };

@@ -1,6 +1,7 @@
 import { createRequire } from "node:module";
 import { type ASTNode, Environment, Optional } from "@marcbachmann/cel-js";
 import type { RE2JS } from "re2js";
+import { registerFunctions } from "./cel-functions.js";
 import { HoldfastError, messageOf } from "./errors.js";
 import { type Json, toJson } from "./json.js";
 import type { Limits } from "./limits.js";
@@ -100,6 +101,12 @@ function createEnvironment(): Environment {
     return list.join(separator);
   };
   const add = (left: unknown[], right: unknown[]): unknown[] => weigh(left).concat(weigh(right));
+  const plain = (value: unknown): Json => {
+    const json = toJson(value, "the value", { convert: fromCel });
+    weigh(JSON.stringify(json));
+    return json;
+  };
+  registerFunctions(cel, { weigh, plain, numberOf });
   return cel
     .registerFunction("_weigh(A): A", weigh, sync)
     .registerFunction("_range(A): A", range, sync)
@@ -162,7 +169,7 @@ function lower(node: ASTNode): string {
     case "call": {
       const [name, args] = node.args;
       if (name === "matches") return `_matches(${args.map(lower).join(",")})`;
-      return `${name}(${args.map(name === "has" || name === "size" ? lower : weighed).join(",")})`;
+      return `${name}(${args.map(["has", "size", "get", "truthy"].includes(name) ? lower : weighed).join(",")})`;
     }
     case "rcall": {
       const [name, receiver, args] = node.args;

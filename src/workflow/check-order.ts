@@ -70,7 +70,7 @@ export class Order<Run> {
   }
 
   #conditionGuards(condition: Condition): Guards | "never" {
-    if ("all" in condition) return condition.all.map((inner) => this.#conditionGuards(inner)).reduce(both);
+    if ("all" in condition) return condition.all.map((inner) => this.#conditionGuards(inner)).reduce(both, UNGUARDED);
     if ("any" in condition) return either(condition.any.map((inner) => this.#conditionGuards(inner)));
     const inherited = this.#guardsNamed(condition.step);
     return condition.outcome === undefined

@@ -24,6 +24,10 @@ export async function checkStep<Run>(
   step.kind = kind.key;
   step.keys = keys;
   if (keys.after !== undefined) step.after = condition(keys.after, ["after"], check);
+  if (keys.needs !== undefined) {
+    for (const [index, name] of keys.needs.entries()) namedStep(name, name, ["needs", index], check, true);
+    step.after ??= { all: [] };
+  }
   if (keys.if !== undefined) step.if = check.condition(keys.if, ["if"]);
   if (keys.again !== undefined) step.again = checkAgain(keys.again, check);
   if (keys.set !== undefined) checkSet(step, keys.set, check);
@@ -74,24 +78,34 @@ function checkAgain<Run>(again: string | readonly string[], check: Check<Run>): 
   return again.map((text, index) => happening(text, ["again", index], check, "again"));
 }
 
+/** The step that `text` names, or undefined once the problem is reported. */
+function namedStep<Run>(
+  name: string,
+  text: string,
+  at: Trail,
+  check: Check<Run>,
+  needed: boolean,
+): StepDraft<Run> | undefined {
+  const found = findStep(check.level, name);
+  if (found && needed) found.from?.needs.add(found.step);
+  if (found) return found.step;
+  check.workflow.whole = false;
+  const hint = /^(\$\{|steps\.)/.test(text) ? "Write the step's name alone." : suggest(name, stepNames(check.level));
+  check.error(
+    "unknown_step",
+    at,
+    `There is no step "${name}".`,
+    text.includes(",") ? "Write several as a list: [a, b]." : hint,
+  );
+  return undefined;
+}
+
 function happening<Run>(text: string, at: Trail, check: Check<Run>, key: "after" | "again"): Happening {
   const dot = text.indexOf(".");
   const [name, outcome] = dot < 0 ? [text, undefined] : [text.slice(0, dot), text.slice(dot + 1)];
-  const found = findStep(check.level, name);
-  if (!found) {
-    check.workflow.whole = false;
-    const hint = /^(\$\{|steps\.)/.test(text) ? "Write the step's name alone." : suggest(name, stepNames(check.level));
-    check.error(
-      "unknown_step",
-      at,
-      `There is no step "${name}".`,
-      text.includes(",") ? "Write several as a list: [a, b]." : hint,
-    );
-    return { step: name, outcome };
-  }
-  const { step, from } = found;
-  if (key === "after") from?.needs.add(step);
-  else if (!check.level.steps.has(name)) {
+  const step = namedStep(name, text, at, check, key === "after");
+  if (!step) return { step: name, outcome };
+  if (key === "again" && !check.level.steps.has(name)) {
     check.error(
       "bad_again",
       at,

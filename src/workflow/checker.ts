@@ -104,7 +104,7 @@ class WorkflowChecker<Run> implements Checker<Run> {
       inputs,
       inputsShape: inputsShape(inputs),
       inputsRead: new Set(),
-      stateKeys: new Set(Object.keys(keys.state ?? {})),
+      stateKeys: new Set(Object.keys(isObject(keys.state) ? keys.state : {})),
       later: [],
       whole: whole && document.problems.length === 0,
       runnable: true,
@@ -121,6 +121,7 @@ class WorkflowChecker<Run> implements Checker<Run> {
     });
     await this.language.checkTop(check);
     const state = check.template(keys.state ?? {}, ["state"]);
+    check.expect(state, "object", ["state"], "Give it a map.");
     const { draft } = await this.#draftBlock(check, keys, {});
     finishBlock(draft, workflow);
     for (const task of workflow.later) task();

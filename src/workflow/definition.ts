@@ -77,6 +77,10 @@ export type Retry = z.output<typeof retrySchema>;
 export const stepKeys = {
   description: z.string().optional().describe("What the step is for."),
   after: afterSchema.optional().describe("Runs only if this holds: `x`, `x.outcome`, a list (all) or `{any: […]}`."),
+  needs: z
+    .array(textSchema)
+    .optional()
+    .describe("Waits for these steps to end, however they do. With no `after`, it then runs even if all were skipped."),
   if: conditionSchema.optional().describe("An expression. The step is skipped when it is false."),
   again: z
     .union([textSchema, z.array(textSchema).min(1)])
@@ -114,8 +118,15 @@ export const workflowSchema = z.strictObject({
   name: textSchema.optional().describe("What `holdfast run` and `workflow` steps call it. Default: the file's name."),
   description: z.string().optional().describe("What the workflow is for."),
   inputs: mapSchema.optional().describe("Each input's type name or JSON Schema. One with no default is required."),
-  state: mapSchema.optional().describe("The initial values of state keys. They may read `inputs`."),
+  state: z
+    .union([textSchema, mapSchema])
+    .optional()
+    .describe("The initial values of state keys, or one expression that gives them. They may read `inputs`."),
   functions: textSchema.optional().describe("The module of user code, relative to this file. Default: tools.ts."),
+  imports: z
+    .record(z.string(), textSchema)
+    .optional()
+    .describe("More user code, by the name that steps use: `./module.ts#name`, `./module.ts#Class.method` or `a.b`."),
   agents: mapSchema.optional().describe("Agents, by name."),
   model: modelSchema.optional(),
   limits: limitsSchema.omit({ definition: true }).optional().describe("Limits for this workflow."),

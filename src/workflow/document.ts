@@ -18,6 +18,8 @@ export interface Document {
   readonly data: Json | undefined;
   readonly problems: readonly Problem[];
   locate(spot: Spot): Place;
+  /** A translated document puts the checker's findings in its source's terms, or drops those that do not apply. */
+  reword?(problem: Problem, trail: Trail): Problem | undefined;
 }
 
 /** A document that has no text: an object from code, or one that a run has pinned. */

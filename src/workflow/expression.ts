@@ -14,7 +14,7 @@ export interface Values {
 }
 
 /** Roots that are looked up a member at a time, so an expression pays only for what it reads. */
-export const BY_MEMBER: ReadonlySet<string> = new Set(["steps", "errors", "last", "state"]);
+export const BY_MEMBER: ReadonlySet<string> = new Set(["steps", "errors", "last", "ended", "state"]);
 
 /** A root that an expression reads, and the fields that it takes from it, as far as they are written out. */
 export interface Reference {

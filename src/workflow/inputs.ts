@@ -10,10 +10,13 @@ import { suggest } from "./suggest.js";
 /** The JSON Schema of each input, by name. */
 export type Inputs = Readonly<Record<string, JsonObject>>;
 
+/** Under `inputs`, the key that gives the schema of every input that is not named. */
+export const OTHER_INPUTS = "*";
+
 export function checkInputs(declared: JsonObject, reporter: Reporter): Inputs {
   const inputs: Record<string, JsonObject> = {};
   for (const [name, source] of Object.entries(declared)) {
-    const fault = nameFault(name);
+    const fault = name === OTHER_INPUTS ? undefined : nameFault(name);
     if (fault) reporter.error("bad_name", { trail: [name], key: true }, `"${name}" is not a valid name.`, fault);
     const schema = source === "any" ? {} : inputSchema(source, name, reporter);
     const issues = schema.default == null ? [] : jsonIssues(schema, schema.default);
@@ -25,7 +28,7 @@ export function checkInputs(declared: JsonObject, reporter: Reporter): Inputs {
         "Change it or the type.",
       );
     }
-    put(inputs, name, schema);
+    put(inputs, name, name === OTHER_INPUTS ? { ...schema, default: null } : schema);
   }
   return inputs;
 }
@@ -42,7 +45,7 @@ export function isRequired(schema: JsonObject): boolean {
 }
 
 /** All the inputs as one object. One whose default is null also takes null. */
-export function inputsShape(inputs: Inputs): Shape {
+export function inputsShape({ [OTHER_INPUTS]: others, ...inputs }: Inputs): Shape {
   const entries = Object.entries(inputs);
   const nullable = (schema: JsonObject): Shape =>
     schema.default === null ? { anyOf: [schema, { type: "null" }] } : schema;
@@ -50,11 +53,14 @@ export function inputsShape(inputs: Inputs): Shape {
     type: "object",
     properties: Object.fromEntries(entries.map(([name, schema]) => [name, nullable(schema)])),
     required: entries.filter(([, schema]) => isRequired(schema)).map(([name]) => name),
+    ...(others && { additionalProperties: true }),
   };
 }
 
 /** The inputs with their defaults, or an error that names every fault. */
-export function fillInputs(inputs: Inputs, given: JsonObject, workflow: string): JsonObject {
+export function fillInputs(declared: Inputs, given: JsonObject, workflow: string): JsonObject {
+  const { [OTHER_INPUTS]: others, ...named } = declared;
+  const inputs = others ? { ...Object.fromEntries(Object.keys(given).map((name) => [name, others])), ...named } : named;
   const faults = Object.keys(given)
     .filter((name) => !Object.hasOwn(inputs, name))
     .map((name) => `${workflow} has no input "${name}". ${suggest(name, Object.keys(inputs), "It takes none.")}`);
@@ -66,7 +72,7 @@ export function fillInputs(inputs: Inputs, given: JsonObject, workflow: string):
     }
     const issues = value === undefined || value === schema.default ? [] : jsonIssues(schema, value);
     if (issues.length > 0) faults.push(`${issuesText(issues, `inputs.${name}`)}.`);
-    filled[name] = value === undefined ? (schema.default ?? null) : value;
+    put(filled, name, value === undefined ? (schema.default ?? null) : value);
   }
   if (faults.length > 0) throw new HoldfastError("bad_inputs", faults.join("\n"), { final: true });
   return filled;

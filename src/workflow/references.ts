@@ -10,6 +10,7 @@ import {
 } from "./draft.js";
 import { BY_MEMBER, type Reference } from "./expression.js";
 import type { Surroundings } from "./infer.js";
+import { OTHER_INPUTS } from "./inputs.js";
 import { ANY, fieldShape, listShape, NUMBER, objectShape, type Shape, TEXT } from "./shape.js";
 import { nearest, suggest } from "./suggest.js";
 
@@ -47,6 +48,7 @@ export function resolve<Run>(reference: Reference, level: Level<Run>, workflow: 
   if (root === "inputs") {
     for (const name of member === undefined ? Object.keys(workflow.inputs) : [member]) workflow.inputsRead.add(name);
     if (member === undefined || Object.hasOwn(workflow.inputs, member)) return;
+    if (Object.hasOwn(workflow.inputs, OTHER_INPUTS)) return void workflow.inputsRead.add(OTHER_INPUTS);
     const names = Object.keys(workflow.inputs);
     // The misspelt input is reported here, so it is not also reported as unread.
     workflow.inputsRead.add(nearest(member, names) ?? member);
@@ -68,7 +70,7 @@ export function resolve<Run>(reference: Reference, level: Level<Run>, workflow: 
     } else {
       const { step, from } = found;
       step.used = true;
-      if (root === "last") step.remembered = true;
+      if (root === "last" || root === "ended") step.remembered = true;
       else {
         from?.needs.add(step);
         level.within?.reads.add(member);
@@ -121,8 +123,8 @@ function rootHint<Run>(root: string, level: Level<Run>, workflow: WorkflowDraft)
 }
 
 /** User code may write keys that no file mentions, so only a near miss is surely a mistake. */
-function checkStateKey(key: string, { stateKeys }: WorkflowDraft, { reporter, spot }: Mention): void {
-  if (stateKeys.has(key)) return;
+function checkStateKey(key: string, { stateKeys, keys }: WorkflowDraft, { reporter, spot }: Mention): void {
+  if (stateKeys.has(key) || typeof keys.state === "string") return;
   const message = `Neither "state" nor any "set" gives the key "${key}".`;
   if (key.length > 3 && nearest(key, stateKeys))
     reporter.error("unknown_state", spot, message, suggest(key, stateKeys));
@@ -140,6 +142,7 @@ export function surroundings<Run>(
     member(root, name) {
       if (root === "inputs") return fieldShape(workflow.inputsShape, name) ?? ANY;
       if (root === "errors") return ERROR;
+      if (root === "ended") return NUMBER;
       return (root !== "state" && findStep(level, name)?.step.shape) || ANY;
     },
   };

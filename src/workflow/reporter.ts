@@ -30,7 +30,9 @@ export class Reporter {
     const place = this.document.locate({ ...spot, trail });
     // With no text to point into, the key's path is the only way to tell where.
     const where = place.frame === undefined && trail.length > 0 ? ` (at ${trailText("", trail)})` : "";
-    this.problems.push({ ...place, code, severity, message: message + where, hint });
+    const found = { ...place, code, severity, message: message + where, hint };
+    const problem = this.document.reword ? this.document.reword(found, trail) : found;
+    if (problem) this.problems.push(problem);
   }
 
   /** The value as the schema gives it, or undefined once its faults are reported. */

@@ -4,6 +4,12 @@ import type { Problem } from "./problem.js";
 
 type Finding = Pick<Problem, "code" | "severity" | "message" | "hint">;
 
+/**
+ * Reads an unquoted scalar as another system's parser does, or gives undefined to read it as usual. Such a parser also
+ * lets the last of two equal keys win.
+ */
+export type Foreign = (source: string) => Json | undefined;
+
 export const QUOTE_IT = "Put the whole value in quotes, or write it as a | block.";
 
 const CORE_TAG = /^tag:yaml\.org,2002:(str|int|float|bool|null|map|seq)$/;
@@ -19,6 +25,7 @@ export class YamlReader {
     private readonly text: string,
     private readonly limit: number,
     private readonly report: (offset: number, finding: Finding) => void,
+    private readonly foreign?: Foreign,
   ) {}
 
   /** Undefined when the data is past a limit. */
@@ -71,6 +78,8 @@ export class YamlReader {
     const { value, source = "" } = node;
     this.#size += source.length;
     if (node.type === "PLAIN") this.#comment(node);
+    const read = node.type === "PLAIN" && !node.tag ? this.foreign?.(source) : undefined;
+    if (read !== undefined) return read;
     if (typeof value === "string" || typeof value === "boolean") return value;
     if (typeof value !== "number") return null;
     const rounded = /^[-+]?\d+$/.test(source) && !Number.isSafeInteger(value);
@@ -122,6 +131,7 @@ export class YamlReader {
         for (const map of isList(maps) ? maps : [maps]) merged.push(map);
       } else if (Object.hasOwn(result, name)) {
         this.#error(key, "duplicate_key", `"${name}" is given twice.`, "Rename or remove one of them.");
+        if (this.foreign) put(result, name, this.#value(value, depth + 1));
       } else put(result, name, this.#value(value, depth + 1));
     }
     for (const map of merged) {

@@ -2,7 +2,7 @@ import { isAlias, isMap, isScalar, isSeq, LineCounter, type Node, parseDocument,
 import type { Document, Spot } from "./document.js";
 import { isObject, type Json } from "./json.js";
 import type { Place, Problem } from "./problem.js";
-import { QUOTE_IT, YamlReader } from "./yaml-reader.js";
+import { type Foreign, QUOTE_IT, YamlReader } from "./yaml-reader.js";
 
 export interface Source {
   /** The path from the project's root. */
@@ -12,6 +12,7 @@ export interface Source {
   readonly text: string;
   /** The most bytes that the data may take, with aliases expanded. */
   readonly limit: number;
+  readonly foreign?: Foreign | undefined;
 }
 
 const FRAME_WIDTH = 100;
@@ -19,7 +20,7 @@ const FRAME_WIDTH = 100;
 const MOST_SYNTAX_ERRORS = 5;
 
 /** Reads YAML 1.2 or JSON. */
-export function parseYaml({ file, shown, text: raw, limit }: Source): Document {
+export function parseYaml({ file, shown, text: raw, limit, foreign }: Source): Document {
   const text = cleanLines(raw);
   const lines = new LineCounter();
   const parsed = parseDocument(text, { lineCounter: lines, uniqueKeys: false, prettyErrors: false, schema: "core" });
@@ -42,7 +43,12 @@ export function parseYaml({ file, shown, text: raw, limit }: Source): Document {
     problems.push({ ...at, severity: "error", ...explain(error, lineAt(error.pos[0])) });
   }
 
-  const reader = new YamlReader(text, limit, (offset, finding) => problems.push({ ...place(offset), ...finding }));
+  const reader = new YamlReader(
+    text,
+    limit,
+    (offset, finding) => problems.push({ ...place(offset), ...finding }),
+    foreign,
+  );
   const data = problems.length === 0 ? reader.read(parsed.contents) : undefined;
   const finder = new Finder(parsed.contents, text);
   return { file, data, problems, locate: (spot) => place(finder.offsetOf(spot)) };
