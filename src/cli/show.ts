@@ -1,31 +1,126 @@
 import type { RunEvent } from "../engine/event.js";
 import { type Line, outline } from "../engine/outline.js";
+import type { Decision, Run, Usage } from "../engine/run.js";
+import type { Call } from "../project/inspect.js";
 import { formatDuration } from "../workflow/duration.js";
 import { clip } from "../workflow/json.js";
+import { callText } from "./call-text.js";
 import type { Action } from "./commands.js";
-import { safe } from "./output.js";
+import { type Output, oneLine, safe } from "./output.js";
 import { questionText } from "./question-text.js";
 import { withEngine } from "./session.js";
 import { table } from "./table.js";
 
-export const show: Action = ([id = ""], _flags, output) =>
+interface Flags {
+  readonly path?: string;
+  readonly all?: boolean;
+}
+
+/** Past this many lines, items and turns that went well are counted rather than listed. */
+const MOST_LINES = 200;
+const KEPT_OF_EACH = 3;
+
+export const show: Action<Flags> = ([id = ""], { path, all = false }, output) =>
   withEngine({}, output, async (engine) => {
     const run = await engine.get(id);
     const events: RunEvent[] = [];
     for await (const event of engine.events(id, { live: false })) events.push(event);
     const steps = outline(events);
-    return output.result({ ...run, steps }, () => {
-      const sections = [`${run.id}  ${safe(run.workflow)}  ${run.status}  ${run.startedAt}`, table(steps.map(row))];
-      if (run.error) sections.push(safe(run.error.message));
-      if (run.status === "completed") sections.push(safe(JSON.stringify(run.output, null, 2)));
-      return [...sections, ...run.questions.map((question) => questionText(question, output))].join("\n\n");
-    });
+    if (path === undefined) return output.result({ ...run, steps }, () => runText(run, events, steps, all, output));
+
+    const calls = await engine.inspect(id, path);
+    const result = events.findLast((event) => event.type === "step.finished" && event.path === path);
+    const line = steps.find((step) => step.path === path);
+    return output.result(
+      { ...line, path, calls, output: result && "output" in result ? result.output : undefined },
+      () => {
+        // A model's last request holds its earlier ones, so each shows only what it adds.
+        const sections = calls.map((call, index) =>
+          callText(
+            call,
+            calls.slice(0, index).findLast(({ kind }) => kind === "model"),
+            output,
+          ),
+        );
+        if (line && calls.every((call) => call.path !== path))
+          sections.unshift(table([row({ ...line, depth: 0, label: path })]));
+        if (result && "output" in result && calls.every((call) => call.path !== path))
+          sections.push(
+            `${output.paint("bold", "result", process.stdout)}\n${safe(JSON.stringify(result.output, null, 2))}`,
+          );
+        return sections.join("\n\n");
+      },
+    );
   });
 
-function row({ path, kind, name, status, startedAt, endedAt, usage, error, decisions = [] }: Line): string[] {
-  const notes = decisions.map(({ action, by }) => `${action ?? "answered"} by ${by ?? "default"}`);
-  if (usage && usage.input + usage.output > 0) notes.push(`${usage.input} tokens in, ${usage.output} out`);
-  if (error?.path === path) notes.push(clip(error.message, 120));
-  const took = endedAt && status !== "skipped" ? formatDuration(Date.parse(endedAt) - Date.parse(startedAt)) : "";
-  return [path, name ?? kind, status, took, notes.join("; ")];
+function runText(run: Run, events: readonly RunEvent[], steps: readonly Line[], all: boolean, output: Output): string {
+  const took = formatDuration(Date.parse(run.updatedAt) - Date.parse(run.startedAt));
+  const head = [run.id, run.workflow, run.status, run.startedAt, took, tokens(run.usage)].filter(Boolean).join("  ");
+  const rows = all || steps.length <= MOST_LINES ? steps.map(row) : abridged(steps);
+  const sections = [[oneLine(head), ...events.flatMap(history)].join("\n"), table(rows)];
+  if (run.error) sections.push(safe(`${run.error.path ? `Failed at ${run.error.path}: ` : ""}${run.error.message}`));
+  if (run.status === "completed") sections.push(safe(JSON.stringify(run.output, null, 2)));
+  return [...sections, ...run.questions.map((question) => questionText(question, output))].filter(Boolean).join("\n\n");
+}
+
+function history(event: RunEvent): string | [] {
+  if (event.type === "run.forked")
+    return oneLine(`forked from ${event.parent}${event.from ? ` at ${event.from}` : ""}`);
+  const told = event.type === "run.migrated" || event.type === "run.resumed" || event.type === "run.recovered";
+  return told ? `${event.type.slice("run.".length)} at ${event.at}` : [];
+}
+
+function row(line: Line): string[] {
+  const { path, depth, label, kind, name, status, startedAt, endedAt, usage, error, route, retries } = line;
+  const notes = [
+    route && `→ ${route.outcome}, by ${route.by}${route.reason ? `: ${clip(route.reason, 80)}` : ""}`,
+    ...(line.decisions ?? []).map(decisionText),
+    line.expired && "expired",
+    retries && `${retries + 1} attempts`,
+    tokens(usage),
+    error?.path === path && clip(error.message, 120),
+    ...(line.warnings ?? []).map((warning) => `warning: ${clip(warning, 120)}`),
+  ];
+  const timed = endedAt && status !== "skipped" && status !== "reused";
+  const took = timed ? formatDuration(Date.parse(endedAt) - Date.parse(startedAt)) : "";
+  return [
+    "  ".repeat(depth) + label,
+    name || (kind === "item" ? "" : kind),
+    status,
+    took,
+    notes.filter(Boolean).join("; "),
+  ];
+}
+
+function decisionText({ action = "answered", by, at, text, args, assumed }: Decision): string {
+  const edits = args ? ` with ${clip(JSON.stringify(args), 80)}` : "";
+  return `${action} by ${assumed ? "default" : (by ?? "someone unnamed")} at ${at}${edits}${text ? `: ${clip(text, 80)}` : ""}`;
+}
+
+function tokens(usage: Usage | undefined): string {
+  return usage && usage.input + usage.output > 0 ? `${usage.input} tokens in, ${usage.output} out` : "";
+}
+
+/** Keeps the first few items and turns of each step, and any in which something failed, waits or was decided. */
+function abridged(lines: readonly Line[]): string[][] {
+  const notable = new Set<Line>();
+  const above: Line[] = [];
+  for (const line of lines) {
+    above.length = line.depth;
+    above.push(line);
+    if (line.decisions || line.warnings || !/^(finished|reused|skipped)$/.test(line.status))
+      for (const outer of above) notable.add(outer);
+  }
+  const rows: string[][] = [];
+  let hidden: { readonly depth: number; count: number } | undefined;
+  for (const line of lines) {
+    if (hidden && line.depth > hidden.depth) continue;
+    const hide = Number(/\[(\d+)\]/.exec(line.label)?.[1]) >= KEPT_OF_EACH && !notable.has(line);
+    if (hide && hidden?.depth === line.depth) rows.pop();
+    else hidden = hide ? { depth: line.depth, count: 0 } : undefined;
+    rows.push(
+      hidden ? [`${"  ".repeat(line.depth)}…`, "", "", "", `${++hidden.count} more; --all lists them`] : row(line),
+    );
+  }
+  return rows;
 }

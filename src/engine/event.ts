@@ -10,8 +10,21 @@ interface Origin {
 }
 
 /** Entries and fields that only replay has a use for. */
-const HIDDEN_ENTRIES = ["step.clocked"] as const;
-const HIDDEN_FIELDS = ["key", "terms", "lineage", "final", "digest", "keyed", "sawState", "reused"] as const;
+const HIDDEN_ENTRIES = ["step.clocked", "deed.matched"] as const;
+const HIDDEN_FIELDS = [
+  "key",
+  "terms",
+  "lineage",
+  "final",
+  "digest",
+  "keyed",
+  "sawState",
+  "reused",
+  "deeds",
+  "ancestors",
+  "voided",
+  "idempotent",
+] as const;
 
 type EffectEntry = Extract<Entry, { type: `effect.${string}` }>;
 type Visible<Fields> = Fields extends unknown ? Omit<Fields, (typeof HIDDEN_FIELDS)[number]> : never;

@@ -1,4 +1,5 @@
 import { messageOf } from "../workflow/errors.js";
+import { Backlog } from "./backlog.js";
 import { isoTime } from "./clock.js";
 import type { Batch } from "./entries.js";
 import { type Delta, type DeltaEvent, eventsOf, type RunEvent } from "./event.js";
@@ -13,11 +14,16 @@ interface Watcher {
   readonly delta: ((event: DeltaEvent, after: number) => void) | undefined;
 }
 
+const MOST_STREAMED = 10_000;
+
 /** Tells listeners in this process of what was committed. Each gets a copy, none is awaited, and its errors are its own. */
 export class Listeners {
   readonly #listeners = new Set<Listener>();
   readonly #deltaListeners = new Set<Listener<DeltaEvent>>();
   readonly #watchers = new Map<string, Set<Watcher>>();
+  readonly #streamers = new Set<object>();
+  /** What each streamed call in flight has written so far, by run and path. */
+  readonly #written = new Map<string, Map<string, Backlog>>();
 
   add(listener: Listener, onDelta?: Listener<DeltaEvent>): () => void {
     this.#listeners.add(listener);
@@ -31,7 +37,21 @@ export class Listeners {
   watch(run: string, watcher: Watcher): () => void {
     const watchers = this.#watchers.get(run) ?? new Set();
     this.#watchers.set(run, watchers.add(watcher));
+    for (const written of (watcher.delta && this.#written.get(run)?.values()) || []) {
+      for (const [index, { event, after }] of written.unread().entries()) {
+        // A reader that is joining again may have some of this text already.
+        if (index === 0) watcher.delta?.({ type: "model.discarded", run, path: event.path, at: event.at }, after);
+        watcher.delta?.({ ...event }, after);
+      }
+    }
     return () => watchers.delete(watcher) && watchers.size === 0 && this.#watchers.delete(run);
+  }
+
+  /** Wants deltas, though nobody may be reading them yet. The result stops it. */
+  stream(): () => void {
+    const token = {};
+    this.#streamers.add(token);
+    return () => this.#streamers.delete(token);
   }
 
   get empty(): boolean {
@@ -40,6 +60,7 @@ export class Listeners {
 
   tell(run: string, batch: Batch): void {
     for (const watcher of this.#watchers.get(run) ?? []) watcher.committed();
+    if (this.#written.has(run)) this.#forgetEnded(run, batch);
     if (this.empty) return;
     const text = JSON.stringify(eventsOf(run, batch));
     for (const listener of this.#listeners) {
@@ -49,13 +70,30 @@ export class Listeners {
   }
 
   wantDeltas(run: string): boolean {
-    return this.#deltaListeners.size > 0 || [...(this.#watchers.get(run) ?? [])].some(({ delta }) => delta);
+    return (
+      this.#streamers.size + this.#deltaListeners.size > 0 ||
+      [...(this.#watchers.get(run) ?? [])].some(({ delta }) => delta)
+    );
   }
 
   tellDelta(run: string, delta: Delta, at: number, after: number): void {
     const event = { ...delta, run, at: isoTime(at) };
+    const calls = this.#written.get(run) ?? new Map<string, Backlog>();
+    const written = calls.get(delta.path) ?? new Backlog(1);
+    this.#written.set(run, calls.set(delta.path, written));
+    if (delta.type === "model.discarded") calls.delete(delta.path);
+    else written.add(event, after);
+    // A run whose lease was lost in the middle of a reply commits no end here.
+    for (const oldest of this.#written.keys())
+      if (this.#written.size <= MOST_STREAMED || !this.#written.delete(oldest)) break;
     for (const watcher of this.#watchers.get(run) ?? []) watcher.delta?.({ ...event }, after);
     for (const listener of this.#deltaListeners) deliver(listener, { ...event });
+  }
+
+  #forgetEnded(run: string, { entries }: Batch): void {
+    const calls = this.#written.get(run);
+    for (const entry of entries) if (entry.type.startsWith("effect.") && "path" in entry) calls?.delete(entry.path);
+    if (calls?.size === 0) this.#written.delete(run);
   }
 }
 
@@ -79,7 +117,11 @@ export interface EventOptions {
 }
 
 const BATCHES_PER_READ = 200;
-const POLL_INTERVAL = 100;
+/** Another process's commits are only found by looking. A reader looks less often while it finds nothing. */
+const SHORTEST_POLL = 50;
+const LONGEST_POLL = 1000;
+/** Past this many unread deltas, each call's text is joined up, so a slow reader holds no more than the text itself. */
+const MOST_SEPARATE = 1000;
 
 /** Reads a run's journal a page at a time, so a slow reader holds little and slows nobody. */
 export async function* readEvents(
@@ -91,7 +133,9 @@ export async function* readEvents(
   let cursor = after;
   let stale = true;
   let wake = (): void => {};
-  const backlog = new Backlog();
+  const backlog = new Backlog(MOST_SEPARATE);
+  let interval = SHORTEST_POLL;
+  let poller: NodeJS.Timeout | undefined;
   const committed = (): void => {
     stale = true;
     wake();
@@ -101,8 +145,7 @@ export async function* readEvents(
     wake();
   };
   const stop = listeners.watch(run, { committed, delta: deltas ? delta : undefined });
-  // Another process's commits are only found by looking.
-  const poller = setInterval(committed, POLL_INTERVAL).unref();
+  signal?.addEventListener("abort", committed);
   try {
     while (!signal?.aborted) {
       if (stale) {
@@ -120,45 +163,20 @@ export async function* readEvents(
         }
         if (batches.length === BATCHES_PER_READ) stale = true;
         else if (!live || !stored || hasEnded(stored.status) || (stored.status === "waiting" && !follow)) return;
+        interval = batches.length > 0 ? SHORTEST_POLL : Math.min(interval * 1.5, LONGEST_POLL);
+        clearTimeout(poller);
+        poller = setTimeout(committed, interval).unref();
       }
       yield* backlog.take(cursor);
       if (stale) continue;
       // Only a reader that is waiting for an event keeps the process alive.
-      poller.ref();
+      poller?.ref();
       await new Promise<void>((resolve) => (wake = resolve));
-      poller.unref();
+      poller?.unref();
     }
   } finally {
-    clearInterval(poller);
+    clearTimeout(poller);
+    signal?.removeEventListener("abort", committed);
     stop();
-  }
-}
-
-/** Past this many unread deltas, each call's text is joined up, so a slow reader holds no more than the text itself. */
-const MOST_SEPARATE = 1000;
-
-/** The deltas that a reader has yet to take. */
-class Backlog {
-  #queue: { event: DeltaEvent; readonly after: number }[] = [];
-  #head = 0;
-  readonly #newest = new Map<string, number>();
-
-  add(event: DeltaEvent, after: number): void {
-    const position = this.#newest.get(event.path) ?? -1;
-    const last = position >= this.#head && this.#queue.length - this.#head >= MOST_SEPARATE && this.#queue[position];
-    if (last && last.event.type === "model.delta" && event.type === "model.delta" && last.event.kind === event.kind)
-      last.event = { ...last.event, text: last.event.text + event.text };
-    else this.#newest.set(event.path, this.#queue.push({ event, after }) - 1);
-  }
-
-  /** Those that came before any entry numbered above `seq`. */
-  *take(seq: number): Generator<DeltaEvent> {
-    for (let next = this.#queue[this.#head]; next && next.after <= seq; next = this.#queue[this.#head]) {
-      if (++this.#head === this.#queue.length) {
-        [this.#queue, this.#head] = [[], 0];
-        this.#newest.clear();
-      }
-      yield next.event;
-    }
   }
 }

@@ -1,0 +1,84 @@
+import { sameJson } from "../workflow/json.js";
+import { deedsOf } from "./deeds.js";
+import type { Entry, EntryOf, RunStarted } from "./entries.js";
+import { Execution, type Services } from "./execution.js";
+import { Journal, type QuestionRecord } from "./journal.js";
+import type { Past, PastCall } from "./past.js";
+import { isWithin } from "./paths.js";
+import type { Program } from "./program.js";
+import { type Change, isSameQuestion, Rehearsal } from "./rehearsal.js";
+import type { Question } from "./run.js";
+
+export interface Fork {
+  readonly id: string;
+  readonly started: RunStarted;
+  readonly program: Program;
+  /** The path that runs afresh, with all that depends on it. */
+  readonly from: string | undefined;
+  /** The program is the one that the parent has. */
+  readonly sameProgram: boolean;
+}
+
+/**
+ * The entries that a fork begins with: all that it takes from its parent, and the deeds that it must not repeat unasked.
+ * From there on it is a run like any other, and outlives its parent.
+ */
+export async function forkEntries(past: Past, fork: Fork, services: Services): Promise<Entry[]> {
+  const { id, started, program, from } = fork;
+  const point = from === undefined ? Infinity : past.firstAt(from);
+  const unchanged = fork.sameProgram && sameJson(started.inputs, past.journal.started.inputs);
+  const forked: EntryOf<"run.forked"> = { type: "run.forked", parent: past.id, from, deeds: [], ancestors: [] };
+  // What reused calls refer to, and the secrets that the run knows to mask.
+  const kept = past.entries.filter(
+    (entry) => entry.type === "secret.read" || (!("path" in entry) && !entry.type.startsWith("run.")),
+  );
+
+  const execution = new Execution(id, new Journal(), program, services);
+  for (const entry of [started, forked, ...kept]) execution.record(entry);
+  const entries = await execution.rehearse(new ForkRehearsal(past, from, unchanged ? point : 0));
+  const { effects, questions } = execution.journal;
+
+  const earlier = past.entries.find((entry) => entry.type === "run.forked");
+  const { status, seq } = past.journal;
+  const live = status === "completed" || status === "cancelled" ? [] : [{ run: past.id, after: seq }];
+  const wasTaken = (path: string): boolean => effects.get(path)?.entry.reused === true;
+  const deeds = [...(earlier?.deeds ?? []), ...deedsOf(past.id, past.entries).filter(({ path }) => !wasTaken(path))];
+  return entries.flatMap((entry): Entry | [] => {
+    if (entry === forked) return { ...forked, deeds, ancestors: [...(earlier?.ancestors ?? []), ...live] };
+    // The run ends when it is driven.
+    if (entry.type === "run.completed" || entry.type === "run.failed") return [];
+    if (entry.type !== "question.raised" || questions.get(entry.question.id)?.state === "open") return entry;
+    // Nobody is to be shown this one, or told what became of it.
+    return { ...entry, type: "question.reused", terms: { ...entry.terms, announcers: undefined } };
+  });
+}
+
+class ForkRehearsal extends Rehearsal {
+  constructor(
+    past: Past,
+    private readonly from: string | undefined,
+    /**
+     * What began before this entry cannot depend on anything that the fork changes. It is taken without comparing, as
+     * `run.id`, a random default or another `--model` would make it look changed.
+     */
+    private readonly trusted: number,
+  ) {
+    super(past);
+  }
+
+  excludes(path: string): boolean {
+    return this.from !== undefined && isWithin(path, this.from);
+  }
+
+  protected takesCall({ startSeq }: PastCall, change: Change | undefined): boolean {
+    return change === undefined || (change !== "callee" && startSeq < this.trusted);
+  }
+
+  protected takesAnswer({ question, decision, seq }: QuestionRecord, fresh: Question): boolean {
+    // An approval is for one call. If that call is yet to be made, the parent may still make it.
+    if (question.kind === "gate" && decision?.action === "approve" && !this.past.call(question.path)) return false;
+    return seq < this.trusted || isSameQuestion(question, fresh);
+  }
+
+  protected idOf(): undefined {}
+}

@@ -1,0 +1,61 @@
+import { isoTime } from "../engine/clock.js";
+import { forkEntries } from "../engine/fork.js";
+import { newRunId } from "../engine/ids.js";
+import { Past } from "../engine/past.js";
+import type { Run } from "../engine/run.js";
+import type { Runner } from "../engine/runner.js";
+import { HoldfastError } from "../workflow/errors.js";
+import { isObject, toJson } from "../workflow/json.js";
+import type { WorkflowReference } from "./programs.js";
+import { inputsFor, referenceOf, type Workshop } from "./workshop.js";
+
+export interface ForkOptions {
+  /** The path that runs afresh, with all that depends on it. Default: only what has changed does. */
+  readonly from?: string | undefined;
+  /** Uses today's version of the workflow, in place of the one that the run has. */
+  readonly latest?: boolean | undefined;
+  /** Uses this workflow. A run that began from an object has no file to find today's version in. */
+  readonly workflow?: WorkflowReference | undefined;
+  /** Go over the run's own. */
+  readonly inputs?: Readonly<Record<string, unknown>> | undefined;
+  /** The fork's id. If that fork exists, it is continued. */
+  readonly id?: string | undefined;
+}
+
+/** Makes a fork, and drives it until it ends or waits. */
+export async function fork(workshop: Workshop, parent: string, options: ForkOptions): Promise<Run> {
+  const { runner, programs, project } = workshop;
+  const { store, clock } = runner.services;
+  const { id = newRunId(), from, latest, workflow } = options;
+  const run = await runner.stored(parent);
+  if (await store.run(id)) return continueFork(runner, id, parent, from);
+
+  const today = workflow ?? (latest ? await referenceOf(workshop, run) : undefined);
+  const program = await (today ? programs.current(today) : programs.stored(run.hash, () => store.definition(run.hash)));
+  const past = new Past(parent, await store.journal(parent, 0));
+  const given = toJson(options.inputs ?? {}, "inputs", { limit: program.plan.limits.value ?? project.limits.value });
+  if (!isObject(given))
+    throw new HoldfastError("bad_inputs", "The inputs must be an object, with a key for each input.");
+  const { override, fallback } = past.journal.models;
+  const started = {
+    ...past.journal.started,
+    workflow: program.plan.name,
+    inputs: inputsFor(program, past, given),
+    startedAt: isoTime(clock.now()),
+    traceparent: workshop.telemetry?.anchor(program.plan.name),
+    models: {
+      override: workshop.models.override ?? override,
+      fallback: today ? (workshop.models.fallback ?? fallback) : (fallback ?? workshop.models.fallback),
+    },
+  };
+  const entries = await forkEntries(past, { id, started, program, from, sameProgram: !today }, runner.services);
+  const { inputs, session, user } = started;
+  const forked = await runner.start(program, { id, inputs, session, user, entries }, () => {});
+  return forked ?? continueFork(runner, id, parent, from);
+}
+
+async function continueFork(runner: Runner, id: string, parent: string, from: string | undefined): Promise<Run> {
+  const forked = (await runner.store.journal(id, 0, 1))[0]?.entries[1];
+  if (forked?.type === "run.forked" && forked.parent === parent && forked.from === from) return runner.drive(id);
+  throw new HoldfastError("id_conflict", `The run ${id} exists, and is not this fork of ${parent}. Choose another id.`);
+}

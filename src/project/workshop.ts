@@ -1,0 +1,34 @@
+import { resolve } from "node:path";
+import type { ModelChoice } from "../engine/entries.js";
+import type { Past } from "../engine/past.js";
+import type { Program } from "../engine/program.js";
+import type { Runner } from "../engine/runner.js";
+import type { StoredRun } from "../engine/store.js";
+import type { Telemetry } from "../telemetry/telemetry.js";
+import { fillInputs } from "../workflow/inputs.js";
+import type { JsonObject } from "../workflow/json.js";
+import { isFile } from "./files.js";
+import type { Programs } from "./programs.js";
+import type { Project } from "./project.js";
+
+/** What forks and migrations need of an engine. */
+export interface Workshop {
+  readonly runner: Runner;
+  readonly programs: Programs;
+  readonly project: Project;
+  /** The models that this process would choose. */
+  readonly models: ModelChoice;
+  readonly telemetry: Telemetry | undefined;
+}
+
+/** Where today's version of a run's workflow is: in the file that it began from, or else under its name. */
+export async function referenceOf({ runner, project }: Workshop, { hash, workflow }: StoredRun): Promise<string> {
+  const file = resolve(project.root, (await runner.store.definition(hash))?.entry ?? "");
+  return isFile(file) ? file : workflow;
+}
+
+/** The run's inputs that the program still takes, under those given. */
+export function inputsFor({ plan }: Program, { journal }: Past, given: JsonObject): JsonObject {
+  const kept = Object.entries(journal.started.inputs).filter(([name]) => Object.hasOwn(plan.inputs, name));
+  return fillInputs(plan.inputs, { ...Object.fromEntries(kept), ...given }, plan.name);
+}
