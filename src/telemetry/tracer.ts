@@ -1,0 +1,116 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import type { Batch, Entry } from "../engine/entries.js";
+import type { Store } from "../engine/store.js";
+import { messageOf } from "../workflow/errors.js";
+import type { Json } from "../workflow/json.js";
+import type { Warn } from "./destinations.js";
+import { RunSpans } from "./run-spans.js";
+import type { Ended, Sink } from "./span.js";
+
+/** Rebuilds what a run's model calls were sent, from its entries. */
+export interface Requests {
+  add(entry: Entry): void;
+  at(path: string): Promise<Json | undefined>;
+}
+
+export interface TracerOptions {
+  readonly sinks: readonly Sink[];
+  /** Given if spans are to hold content. */
+  readonly requests: ((run: string, store: Store) => Requests) | undefined;
+  readonly warn: Warn;
+}
+
+/** Waiting runs whose open spans are kept. Any other is folded again from its journal when it goes on. */
+const MOST_RESTING = 1000;
+
+interface Traced {
+  readonly spans: RunSpans;
+  readonly requests: Requests | undefined;
+}
+
+/**
+ * Turns what this process commits into spans, away from the run's path. A span is given out by the process that commits
+ * its end, so each is given out once, wherever it began.
+ */
+export class Tracer {
+  readonly #active = new Map<string, Traced>();
+  readonly #resting = new Map<string, Traced>();
+  #queue: { readonly run: string; readonly batch: Batch; readonly store: Store }[] = [];
+  #draining: Promise<void> | undefined;
+
+  constructor(private readonly options: TracerOptions) {}
+
+  committed(run: string, batch: Batch, store: Store): void {
+    this.#queue.push({ run, batch, store });
+    this.#draining ??= this.#drain();
+  }
+
+  async flush(): Promise<void> {
+    await this.#draining;
+    await Promise.all(this.options.sinks.map((sink) => sink.close?.()));
+  }
+
+  async #drain(): Promise<void> {
+    do {
+      await nextTurn();
+      const queue = this.#queue;
+      this.#queue = [];
+      for (const { run, batch, store } of queue) {
+        try {
+          await this.#trace(run, batch, store);
+        } catch (error) {
+          this.#active.delete(run);
+          this.options.warn(`Spans of the run ${run} were dropped: ${messageOf(error)}`);
+        }
+      }
+    } while (this.#queue.length > 0);
+    this.#draining = undefined;
+  }
+
+  async #trace(run: string, { seq, at, entries }: Batch, store: Store): Promise<void> {
+    const { sinks } = this.options;
+    const traced = this.#wake(run, store);
+    const { spans, requests } = traced;
+    if (spans.seq < seq - 1) {
+      for (const earlier of await store.journal(run, spans.seq)) {
+        if (earlier.seq >= seq) break;
+        for (const entry of earlier.entries) {
+          requests?.add(entry);
+          spans.apply(entry, earlier.at);
+        }
+      }
+    }
+    for (const entry of entries) {
+      requests?.add(entry);
+      for (const ended of spans.apply(entry, at)) {
+        const given = requests ? await withRequest(ended, requests) : withoutContent(ended);
+        for (const sink of sinks) sink.take(given);
+      }
+    }
+    const last = entries.at(-1)?.type ?? "";
+    if (!/^run\.(waiting|completed|failed|cancelled)$/.test(last)) return;
+    for (const sink of sinks) sink.rest?.(run, at);
+    this.#active.delete(run);
+    if (last === "run.waiting") this.#resting.set(run, traced);
+    for (const oldest of this.#resting.keys())
+      if (this.#resting.size <= MOST_RESTING || !this.#resting.delete(oldest)) break;
+  }
+
+  #wake(run: string, store: Store): Traced {
+    const traced = this.#active.get(run) ??
+      this.#resting.get(run) ?? { spans: new RunSpans(run), requests: this.options.requests?.(run, store) };
+    this.#resting.delete(run);
+    this.#active.set(run, traced);
+    return traced;
+  }
+}
+
+async function withRequest(ended: Ended, requests: Requests): Promise<Ended> {
+  const { span } = ended;
+  return span.kind === "model" ? { ...ended, span: { ...span, input: await requests.at(span.path) } } : ended;
+}
+
+function withoutContent(ended: Ended): Ended {
+  const { input: _input, output: _output, ...span } = ended.span;
+  return { ...ended, span };
+}
