@@ -3,7 +3,7 @@ import { type Line, outline } from "../engine/outline.js";
 import type { Decision, Run, Usage } from "../engine/run.js";
 import type { Call } from "../project/inspect.js";
 import { formatDuration } from "../workflow/duration.js";
-import { clip } from "../workflow/json.js";
+import { clip, type Json } from "../workflow/json.js";
 import { callText } from "./call-text.js";
 import type { Action } from "./commands.js";
 import { type Output, oneLine, safe } from "./output.js";
@@ -29,29 +29,24 @@ export const show: Action<Flags> = ([id = ""], { path, all = false }, output) =>
     if (path === undefined) return output.result({ ...run, steps }, () => runText(run, events, steps, all, output));
 
     const calls = await engine.inspect(id, path);
-    const result = events.findLast((event) => event.type === "step.finished" && event.path === path);
+    const end = events.findLast((event) => event.type === "step.finished" && event.path === path);
+    const result = end && "output" in end ? end.output : undefined;
     const line = steps.find((step) => step.path === path);
-    return output.result(
-      { ...line, path, calls, output: result && "output" in result ? result.output : undefined },
-      () => {
-        // A model's last request holds its earlier ones, so each shows only what it adds.
-        const sections = calls.map((call, index) =>
-          callText(
-            call,
-            calls.slice(0, index).findLast(({ kind }) => kind === "model"),
-            output,
-          ),
-        );
-        if (line && calls.every((call) => call.path !== path))
-          sections.unshift(table([row({ ...line, depth: 0, label: path })]));
-        if (result && "output" in result && calls.every((call) => call.path !== path))
-          sections.push(
-            `${output.paint("bold", "result", process.stdout)}\n${safe(JSON.stringify(result.output, null, 2))}`,
-          );
-        return sections.join("\n\n");
-      },
-    );
+    return output.result({ ...line, path, calls, output: result }, () => pathText(line, calls, result, output));
   });
+
+function pathText(line: Line | undefined, calls: readonly Call[], result: Json | undefined, output: Output): string {
+  let before: Call | undefined;
+  const sections = calls.map((call) => {
+    const text = callText(call, before, output);
+    if (call.kind === "model") before = call;
+    return text;
+  });
+  if (line) sections.unshift(table([row({ ...line, depth: 0, label: line.path })]));
+  if (result !== undefined && calls.every(({ path }) => path !== line?.path))
+    sections.push(`${output.paint("bold", "result", process.stdout)}\n${safe(JSON.stringify(result, null, 2))}`);
+  return sections.join("\n\n");
+}
 
 function runText(run: Run, events: readonly RunEvent[], steps: readonly Line[], all: boolean, output: Output): string {
   const took = formatDuration(Date.parse(run.updatedAt) - Date.parse(run.startedAt));
