@@ -7,6 +7,9 @@ export type { Decision, Failure, Identity, Question, Run, RunStatus, Usage } fro
 export type { Signalled, SignalOptions } from "./engine/signals.js";
 export type { CheckResult } from "./project/check.js";
 export { createEngine, type Engine, type EngineOptions, type RunOptions } from "./project/engine.js";
+export type { ForkOptions } from "./project/fork.js";
+export type { Call } from "./project/inspect.js";
+export type { Span } from "./telemetry/span.js";
 export type { SecretSource } from "./tools/secrets.js";
 export { type Tool, type ToolContext, tool } from "./tools/tool.js";
 export { HoldfastError } from "./workflow/errors.js";

@@ -37,6 +37,7 @@ export const COMMANDS: readonly CommandSpec[] = [
       ["--inputs <json>", "all inputs, as JSON, or @file for a JSON or YAML file"],
       ["--id <id>", "the run's id; a run that has it is continued"],
       ["--session <session>", "the session that the run belongs to"],
+      ["--trace <json>", "the name, tags and metadata of its trace, as JSON, or @file"],
       MODEL,
       AS,
     ],
@@ -85,6 +86,10 @@ export const COMMANDS: readonly CommandSpec[] = [
   {
     usage: "show <id>",
     summary: "show what happened in a run",
+    options: [
+      ["--path <path>", "what the models and tools at this path were sent, and what they said"],
+      ["--all", "every step of a long run"],
+    ],
     example: "holdfast show order-1042",
     load: async () => (await import("./show.js")).show,
   },
@@ -104,6 +109,21 @@ export const COMMANDS: readonly CommandSpec[] = [
     options: [AS],
     example: "holdfast cancel order-1042",
     load: async () => (await import("./cancel.js")).cancel,
+  },
+  {
+    usage: "fork <id>",
+    summary: "start a new run that reuses what this one did, up to a path",
+    options: [
+      ["--from <path>", "what runs afresh, with all that depends on it (default: only what has changed)"],
+      ["--latest", "use today's version of the workflow"],
+      ["-i, --input <key=value>", "an input to change", true],
+      ["--inputs <json>", "inputs to change, as JSON, or @file"],
+      ["--id <id>", "the fork's id"],
+      MODEL,
+      AS,
+    ],
+    example: "holdfast fork order-1042 --from summary --latest",
+    load: async () => (await import("./fork.js")).fork,
   },
   {
     usage: "mcp",

@@ -64,6 +64,8 @@ class Progress {
     switch (event.type) {
       case "run.started":
         return mark("dim", "run", `${event.run} of ${event.workflow}`);
+      case "run.forked":
+        return mark("dim", "run", `${event.run} reuses what it can of ${event.parent}`);
       case "run.recovered":
       case "run.resumed":
         return mark("dim", "run", `${event.run} ${event.type.slice("run.".length)}`);

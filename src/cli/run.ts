@@ -9,11 +9,15 @@ import { prompt } from "./prompt.js";
 import { type SessionFlags, withEngine } from "./session.js";
 import { parseInput, parseMap } from "./values.js";
 
-interface Flags extends SessionFlags {
+export interface InputFlags {
   readonly input?: string[];
   readonly inputs?: string;
+}
+
+interface Flags extends SessionFlags, InputFlags {
   readonly id?: string;
   readonly session?: string;
+  readonly trace?: string;
 }
 
 export const run: Action<Flags> = ([workflow = ""], flags, output) =>
@@ -24,10 +28,11 @@ export const run: Action<Flags> = ([workflow = ""], flags, output) =>
     const { value: limit } = engine.project.limits;
     const inputs = await readInputs(flags, declared, limit);
     if (output.interactive && !(await exists(engine, id))) await askForMissing(inputs, declared, limit, output);
-    return driveAndReport(engine, flags, output, () => engine.run(workflow, inputs, { id, session }));
+    const trace = flags.trace === undefined ? undefined : await parseMap(flags.trace, "--trace", limit);
+    return driveAndReport(engine, flags, output, () => engine.run(workflow, inputs, { id, session, trace }));
   });
 
-async function readInputs(flags: Flags, declared: Inputs, limit: number): Promise<Record<string, Json>> {
+export async function readInputs(flags: InputFlags, declared: Inputs, limit: number): Promise<Record<string, Json>> {
   const inputs = flags.inputs === undefined ? {} : { ...(await parseMap(flags.inputs, "--inputs", limit)) };
   const typed = new Set<string>();
   for (const pair of flags.input ?? []) {

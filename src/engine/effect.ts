@@ -1,10 +1,11 @@
 import { HoldfastError } from "../workflow/errors.js";
-import type { Json } from "../workflow/json.js";
+import { isObject, type Json } from "../workflow/json.js";
+import { aboutDeed } from "./deeds.js";
 import { digestOf } from "./digest.js";
 import type { EffectKind, Observed, StateWrite } from "./entries.js";
 import { errorOf, failedAt, HALTED } from "./failure.js";
 import type { Frame } from "./frame.js";
-import { ask } from "./question.js";
+import { type Asking, ask, asked } from "./question.js";
 import type { Usage } from "./run.js";
 import type { Scope, Stop } from "./scope.js";
 
@@ -39,12 +40,16 @@ export class Flight implements Observed {
   // Most effects never look at their signal, and a controller costs more than the rest of the bookkeeping.
   #controller: AbortController | undefined;
 
-  constructor(private readonly scope: Scope) {}
+  constructor(
+    private readonly scope: Scope,
+    /** The key of the call that a fork's ancestor made, if this is that call again. */
+    private readonly inheritedKey: string | undefined,
+  ) {}
 
   /** The same on every attempt. */
   get key(): string {
     this.keyed = true;
-    return `${this.scope.execution.id}/${this.scope.path}`;
+    return this.inheritedKey ?? `${this.scope.execution.id}/${this.scope.path}`;
   }
 
   readState(state: Json): void {
@@ -99,8 +104,15 @@ export async function effect(frame: Frame, effect: Effect): Promise<Json> {
   const { execution, path, watchers } = frame;
   const { kind, name } = effect;
   const known =
-    recorded(frame) ?? (!effect.idempotent && isUncertain(frame) ? await askOutcome(frame, effect) : undefined);
+    recorded(frame) ??
+    (!effect.idempotent && isUncertain(frame)
+      ? await askOutcome(frame, effect, `outcome@${execution.journal.effects.get(path)?.seq}`, "was interrupted")
+      : undefined);
   if (known) return known.output;
+  if (execution.rehearsal) return execution.rehearsal.effect(frame, effect);
+  const repeat = execution.journal.deeds && kind === "tool" ? await guardRepeat(frame, effect) : undefined;
+  if (repeat && "output" in repeat) return repeat.output;
+  const key = repeat?.key;
 
   let entered = 0;
   try {
@@ -112,7 +124,9 @@ export async function effect(frame: Frame, effect: Effect): Promise<Json> {
     if (execution.leaving) await execution.holdBack(frame);
     frame.throwIfStopped();
     effect.admit?.();
-    execution.record({ type: "effect.started", path, kind, name, input: effect.input, digest: effect.digest });
+    const { input, digest } = effect;
+    const idempotent = (kind === "tool" && effect.idempotent) || undefined;
+    execution.record({ type: "effect.started", path, kind, name, input, digest, idempotent, key });
     execution.begin();
     try {
       await execution.committed();
@@ -120,7 +134,7 @@ export async function effect(frame: Frame, effect: Effect): Promise<Json> {
         execution.record({ type: "effect.abandoned", path, kind, name });
         throw HALTED;
       }
-      const flight = new Flight(frame);
+      const flight = new Flight(frame, key);
       try {
         const outcome = effect.perform(flight);
         const { output, text, usage, set } =
@@ -130,7 +144,7 @@ export async function effect(frame: Frame, effect: Effect): Promise<Json> {
         return output;
       } catch (thrown) {
         if (!(thrown instanceof CutOff) || effect.idempotent)
-          throw thrown === HALTED ? thrown : fail(frame, effect, thrown);
+          throw thrown === HALTED ? thrown : fail(frame, effect, flight, thrown);
         frame.warn(thrown.code, thrown.message);
       }
     } finally {
@@ -153,7 +167,7 @@ export class Uncertain extends HoldfastError {}
 /** Thrown by an effect that cannot tell whether it happened, such as a write whose connection was cut. */
 export class CutOff extends HoldfastError {}
 
-function fail({ execution, path }: Scope, effect: Effect, thrown: unknown): HoldfastError {
+function fail({ execution, path }: Scope, effect: Effect, { keyed }: Flight, thrown: unknown): HoldfastError {
   const uncertain = thrown instanceof Uncertain && !effect.idempotent;
   const { error, final } = failedAt(path, thrown);
   const failed = { error, final: uncertain || final, handled: (effect.handled && !uncertain) || undefined };
@@ -164,6 +178,7 @@ function fail({ execution, path }: Scope, effect: Effect, thrown: unknown): Hold
     name: effect.name,
     ...failed,
     uncertain: uncertain || undefined,
+    keyed,
   });
   return errorOf(failed);
 }
@@ -186,6 +201,8 @@ function unlessAborted(outcome: Promise<Performed>, flight: Flight, scope: Scope
         error,
         final: unsafe,
         uncertain: unsafe,
+        // It may run on, and read its key later.
+        keyed: true,
       });
       reject(HALTED);
       flight.abort(stop.abort);
@@ -201,31 +218,52 @@ function unlessAborted(outcome: Promise<Performed>, flight: Flight, scope: Scope
   });
 }
 
-/** Gives the output if a person says that the call was done, and nothing if they say to retry it. */
-async function askOutcome(frame: Frame, effect: Effect): Promise<{ output: Json } | undefined> {
+/**
+ * Keeps a fork from doing unasked what an ancestor did. An idempotent call is repeated under the ancestor's key, which
+ * makes it the same call to its service.
+ */
+async function guardRepeat(frame: Frame, effect: Effect): Promise<{ output: Json } | { key: string } | undefined> {
   const { execution, path } = frame;
-  const decision = await ask(frame, `outcome@${execution.journal.effects.get(path)?.seq}`, () => ({
+  const { deeds, effects } = execution.journal;
+  await execution.busy(deeds?.catchUp(execution.services.store));
+  const { deed, exact } = deeds?.repeatedBy(path, effect) ?? {};
+  const last = effects.get(path);
+  const begun = last && !(last.entry.type === "effect.failed" && last.entry.error.code === "unknown_outcome");
+  const key = `repeat@${last?.seq ?? 0}`;
+  if (!asked(frame, key)) {
+    if (!deed) return undefined;
+    if (exact && !last) execution.record({ type: "deed.matched", path, key: deed.key });
+    if (exact && deed.idempotent && effect.idempotent) return { key: deed.key };
+    if (begun) return undefined;
+  }
+  return askOutcome(frame, effect, key, "may repeat a call of an earlier run", deed && aboutDeed(deed));
+}
+
+/** Gives the output if a person says that the call was done, and nothing if they say to retry it. */
+async function askOutcome(
+  frame: Frame,
+  effect: Effect,
+  key: string,
+  doubt: string,
+  details?: Pick<Asking, "policy" | "show">,
+): Promise<{ output: Json } | undefined> {
+  const { execution, path } = frame;
+  const { kind, name, input = null, handled = false } = effect;
+  const decision = await ask(frame, key, () => ({
     kind: "unknown-outcome",
-    question: { function: effect.name, args: effect.input ?? null },
+    question: { function: name, args: input },
     actions: ["retry", "done", "fail"],
     policy: {},
+    ...details,
   }));
   if (decision.action === "retry") return undefined;
   if (decision.action === "done") {
-    execution.record({
-      type: "effect.finished",
-      path,
-      kind: effect.kind,
-      name: effect.name,
-      output: decision.value ?? null,
-    });
-    return { output: decision.value ?? null };
+    const earlier = asked(frame, key)?.question.show;
+    const output =
+      decision.value === undefined && isObject(earlier) ? (earlier.result ?? null) : (decision.value ?? null);
+    execution.record({ type: "effect.finished", path, kind, name, output });
+    return { output };
   }
-  const message = `${effect.name} was interrupted, and ${decision.by ?? "a person"} chose to fail it${decision.text ? `: ${decision.text}` : "."}`;
-  throw refuse(
-    frame,
-    new HoldfastError("unknown_outcome", message, { final: true }),
-    effect.handled ?? false,
-    effect.name,
-  );
+  const message = `${name} ${doubt}, and ${decision.by ?? "a person"} chose to fail it${decision.text ? `: ${decision.text}` : "."}`;
+  throw refuse(frame, new HoldfastError("unknown_outcome", message, { final: true }), handled, name);
 }

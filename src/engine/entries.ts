@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from "../workflow/json.js";
+import type { Ancestor, Deed } from "./deeds.js";
 import type { Detachment } from "./detached.js";
 import type { Decision, Failure, Question, Usage } from "./run.js";
 
@@ -18,6 +19,17 @@ export interface RunStarted {
   readonly session?: string | undefined;
   readonly user?: string | undefined;
   readonly models: ModelChoice;
+  readonly trace?: TraceLabels | undefined;
+  /** The span, in the trace of the application that started it, that its spans belong under. */
+  readonly traceparent?: string | undefined;
+}
+
+/** What a run's trace is filed under. */
+export interface TraceLabels {
+  /** Default: the workflow's. */
+  readonly name?: string | undefined;
+  readonly tags?: readonly string[] | undefined;
+  readonly metadata?: JsonObject | undefined;
 }
 
 /** Values written to the state of the workflow at path `scope` (the run's own, if none). */
@@ -46,6 +58,14 @@ export interface Terms {
   readonly detached?: Detachment | undefined;
 }
 
+interface Raised {
+  readonly path: string;
+  /** Tells apart the questions of one path. */
+  readonly key: string;
+  readonly question: Question;
+  readonly terms?: Terms | undefined;
+}
+
 export type EffectKind = "tool" | "model";
 
 /** What every entry about an effect says, so that each can be read without the others. */
@@ -53,6 +73,8 @@ interface AboutEffect {
   readonly path: string;
   readonly kind: EffectKind;
   readonly name: string;
+  /** A fork copied it from its parent. */
+  readonly reused?: true | undefined;
 }
 
 /** What an effect took from the run besides its request. A fork needs to know. */
@@ -69,6 +91,23 @@ export interface Observed {
  */
 export type Entry =
   | RunStarted
+  /** Follows the start of a fork. What it takes from its parent comes next, in the same batch. */
+  | {
+      readonly type: "run.forked";
+      readonly parent: string;
+      readonly from?: string | undefined;
+      readonly deeds: readonly Deed[];
+      readonly ancestors: readonly Ancestor[];
+    }
+  /** A call of a fork is the exact repeat of the deed with this key. */
+  | { readonly type: "deed.matched"; readonly path: string; readonly key: string }
+  /** The run has a new definition. The questions under the `voided` keys count as never asked. */
+  | {
+      readonly type: "run.migrated";
+      readonly workflow: string;
+      readonly inputs?: JsonObject | undefined;
+      readonly voided: readonly string[];
+    }
   | { readonly type: "run.waiting" }
   | { readonly type: "run.recovered" }
   /** A failed run goes on. Failures before this that were not handled no longer stand. */
@@ -114,12 +153,13 @@ export type Entry =
       readonly type: "effect.started";
       readonly input?: Json | undefined;
       readonly digest?: string | undefined;
-      /** A fork copied it, and its end, from its parent. */
-      readonly reused?: true | undefined;
+      /** For a tool: it was safe to repeat under the same key. */
+      readonly idempotent?: true | undefined;
+      /** Its `ctx.key`, if that is an ancestor's. */
+      readonly key?: string | undefined;
     } & AboutEffect)
   | ({
       readonly type: "effect.finished";
-      readonly reused?: true | undefined;
       readonly output: Json;
       /** What a model is told, when that is not just the output. */
       readonly text?: string | undefined;
@@ -128,17 +168,12 @@ export type Entry =
     } & AboutEffect &
       Observed)
   /** `uncertain`: it was cut off, so it may have happened. */
-  | ({ readonly type: "effect.failed"; readonly uncertain?: true | undefined } & AboutEffect & Failed)
+  | ({ readonly type: "effect.failed"; readonly uncertain?: true | undefined } & AboutEffect & Observed & Failed)
   /** Its block stopped between the commit of its start and the call, so it never began. */
   | ({ readonly type: "effect.abandoned" } & AboutEffect)
-  /** `key` tells apart the questions of one path. */
-  | {
-      readonly type: "question.raised";
-      readonly path: string;
-      readonly key: string;
-      readonly question: Question;
-      readonly terms?: Terms | undefined;
-    }
+  | ({ readonly type: "question.raised" } & Raised)
+  /** A fork takes its parent's answer to this, so it is put to nobody. */
+  | ({ readonly type: "question.reused" } & Raised)
   /** `count` intervals of its `remind` have passed. */
   | { readonly type: "question.reminded"; readonly path: string; readonly id: string; readonly count: number }
   /** One approval towards a quorum. */

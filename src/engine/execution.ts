@@ -1,3 +1,4 @@
+import { setTimeout as delay, setImmediate as nextTurn } from "node:timers/promises";
 import { HoldfastError } from "../workflow/errors.js";
 import { Alarms } from "./alarms.js";
 import { type Clock, DEFAULT_PATIENCE } from "./clock.js";
@@ -9,6 +10,7 @@ import { failedAt } from "./failure.js";
 import { Frame } from "./frame.js";
 import type { Journal } from "./journal.js";
 import { type Program, runWorkflow } from "./program.js";
+import type { Rehearsal } from "./rehearsal.js";
 import type { Question, Usage } from "./run.js";
 import type { Scope } from "./scope.js";
 import {
@@ -68,6 +70,8 @@ export class Execution {
   /** For a new run: settles with its first commit, whether or not that created it. */
   created: Promise<unknown> | undefined;
   detached: DetachedCalls | undefined;
+  /** Set if this is a dry run, which performs and stores nothing. */
+  rehearsal: Rehearsal | undefined;
   #root: Frame | undefined;
   #create: NewRun | undefined;
   #pending: Entry[] = [];
@@ -104,6 +108,16 @@ export class Execution {
     this.#receive(mail);
     if (this.program && !this.#root && !hasEnded(this.journal.status)) void this.#run(this.program);
     this.flush();
+  }
+
+  /** Takes the run as far as the rehearsal lets it go, with no lease. Gives all that it recorded. */
+  async rehearse(rehearsal: Rehearsal): Promise<readonly Entry[]> {
+    this.rehearsal = rehearsal;
+    if (this.program) void this.#run(this.program);
+    do await (this.#busy > 0 ? delay(1) : nextTurn());
+    while (this.#busy > 0 || rehearsal.next());
+    if (this.#obstacle) throw this.#obstacle;
+    return this.#pending;
   }
 
   /** Adds an entry to the journal, and gives its number. It is durable with the next commit. */
@@ -162,7 +176,7 @@ export class Execution {
 
   /** Gives a promise to wait for if so much is pending that a commit should go first. */
   breathe(): Promise<void> | undefined {
-    return this.#pending.length < MOST_PENDING ? undefined : this.busy(this.committed());
+    return this.#pending.length < MOST_PENDING || this.rehearsal ? undefined : this.busy(this.committed());
   }
 
   /** Makes a write of the holder's own to the store, and reads the inbox after it. */

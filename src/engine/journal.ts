@@ -1,4 +1,5 @@
 import type { Json } from "../workflow/json.js";
+import { Deeds } from "./deeds.js";
 import type { Batch, Entry, EntryOf, ModelChoice, RunStarted, StateWrite, Terms } from "./entries.js";
 import { addUsage, type Decision, type Failure, NO_USAGE, type Question, type RunStatus, type Usage } from "./run.js";
 import type { QuestionState, Summary } from "./store.js";
@@ -63,6 +64,8 @@ export class Journal implements Summary {
   readonly results = new Versions();
   /** The names of the secrets that the run has read. */
   readonly secrets = new Set<string>();
+  /** For a fork. */
+  deeds: Deeds | undefined;
   #started: RunStarted | undefined;
 
   get started(): RunStarted {
@@ -111,7 +114,8 @@ export class Journal implements Summary {
       case "effect.abandoned":
         this.effects.delete(entry.path);
         break;
-      case "question.raised": {
+      case "question.raised":
+      case "question.reused": {
         const record: QuestionRecord = {
           question: entry.question,
           terms: entry.terms ?? {},
@@ -145,6 +149,16 @@ export class Journal implements Summary {
       case "run.started":
         this.#started = entry;
         this.models = entry.models;
+        break;
+      case "run.forked":
+        this.deeds = new Deeds(entry);
+        break;
+      case "deed.matched":
+        this.deeds?.match(entry.key);
+        break;
+      case "run.migrated":
+        this.#started = { ...this.started, workflow: entry.workflow, inputs: entry.inputs ?? this.started.inputs };
+        for (const key of entry.voided) this.asked.delete(key);
         break;
       case "run.recovered":
         this.recoveries++;

@@ -4,16 +4,16 @@ import type { JsonObject } from "../workflow/json.js";
 import type { Limits } from "../workflow/limits.js";
 import type { Desk } from "./answers.js";
 import { DEFAULT_PATIENCE, isoTime } from "./clock.js";
-import type { ModelChoice } from "./entries.js";
+import type { Entry, ModelChoice, RunStarted } from "./entries.js";
 import { Execution, type Rest, type Services } from "./execution.js";
 import { Journal } from "./journal.js";
 import { Parked } from "./parked.js";
 import type { Program } from "./program.js";
 import type { Run } from "./run.js";
-import type { Claimed, Mail, NewRun, Store } from "./store.js";
+import type { Claimed, Mail, NewRun, Store, StoredRun } from "./store.js";
 import { liveView, storedView } from "./view.js";
 
-export interface RunnerOptions extends Omit<Services, "committed"> {
+export interface RunnerOptions extends Services {
   readonly limits: Limits;
   /** The models that this process would choose. */
   readonly models: ModelChoice;
@@ -21,11 +21,13 @@ export interface RunnerOptions extends Omit<Services, "committed"> {
   load(hash: string): Promise<Program>;
 }
 
-export interface Start {
+export interface Start extends Pick<RunStarted, "trace" | "traceparent"> {
   readonly id: string;
   readonly inputs: JsonObject;
   readonly session: string | undefined;
   readonly user: string | undefined;
+  /** A fork's first entries, its start among them. */
+  readonly entries?: readonly Entry[];
 }
 
 /** A run whose lease this process holds, or is about to. */
@@ -44,35 +46,31 @@ export class Runner {
   readonly #leases = new Map<string, Lease>();
   readonly #claims = new Map<string, Promise<Lease | "held" | "idle">>();
   readonly #parked = new Parked();
-  readonly #services: Services;
+  readonly services: Services;
   #poller: NodeJS.Timeout | undefined;
   #closing = false;
 
   constructor(private readonly options: RunnerOptions) {
-    const { store, clock, announcers, notices, listeners } = options;
-    this.store = store;
-    this.#services = {
-      store,
-      clock,
-      announcers,
-      notices,
-      listeners,
-      committed: (run, batch) => listeners.tell(run, batch),
-    };
+    this.store = options.store;
+    this.services = options;
   }
 
   /**
    * Starts a run and drives it. Gives undefined if the id was taken, or if another process has since taken the run.
    * `onCreated` is called once the start is durable.
    */
-  async start(program: Program, { id, inputs, session, user }: Start, onCreated: () => void): Promise<Run | undefined> {
+  async start(
+    program: Program,
+    { id, inputs, session, user, entries, trace, traceparent }: Start,
+    onCreated: () => void,
+  ): Promise<Run | undefined> {
     this.#refuseIfClosing();
     if (this.#leases.has(id) || this.#claims.has(id))
       return this.#leases.get(id)?.execution.created?.then(() => undefined);
     const { models, clock } = this.options;
     const { plan, hash, definition } = program;
-    const execution = new Execution(id, new Journal(), program, this.#services);
-    execution.record({
+    const execution = new Execution(id, new Journal(), program, this.services);
+    const started: Entry = {
       type: "run.started",
       workflow: plan.name,
       inputs,
@@ -80,7 +78,10 @@ export class Runner {
       session,
       user,
       models,
-    });
+      trace,
+      traceparent,
+    };
+    for (const entry of entries ?? [started]) execution.record(entry);
     const { rest } = this.#hold(execution, 1, [], { workflow: plan.name, hash, definition, session, user });
     void execution.created?.then(() => execution.bytes > 0 && onCreated());
     return rest;
@@ -129,10 +130,13 @@ export class Runner {
   }
 
   async get(id: string): Promise<Run> {
-    const { store } = this.options;
-    const stored = await store.run(id);
+    return storedView(await this.stored(id), this.store);
+  }
+
+  async stored(id: string): Promise<StoredRun> {
+    const stored = await this.store.run(id);
     if (!stored) throw this.#unknown(id);
-    return storedView(stored, store);
+    return stored;
   }
 
   /** Lets calls in flight finish, and releases every lease. */
@@ -191,7 +195,7 @@ export class Runner {
     const journal = new Journal().replay(batches);
     // A run whose code has gone can still be cancelled.
     const program = mail.some(({ message }) => message.type === "run.cancelled") ? undefined : await load(hash);
-    const execution = new Execution(id, journal, program, this.#services);
+    const execution = new Execution(id, journal, program, this.services);
     execution.bytes = batches.reduce((sum, { bytes = 0 }) => sum + bytes, 0);
     if (was === "failed") {
       const chosen = {

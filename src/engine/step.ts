@@ -9,6 +9,8 @@ import { sleep } from "./timer.js";
 /** Runs a step that has started, and records its end. It records nothing if the step is halted first, and never throws. */
 export async function runStep(step: Step<StepRun>, frame: Frame): Promise<void> {
   try {
+    const { rehearsal } = frame.execution;
+    if (rehearsal?.excludes(frame.path)) await rehearsal.hold(frame);
     finish(step, frame, await (step.retry || step.timeout ? attempts(step, frame) : step.run(frame)));
   } catch (thrown) {
     if (thrown !== HALTED) failStep(step, frame, thrown);

@@ -10,6 +10,7 @@ export async function sleep(scope: Scope, key: string, until: (now: number) => n
   const timer = execution.journal.timers.get(keyOf(path, key));
   if (timer?.fired) return;
   scope.throwIfStopped();
+  if (execution.rehearsal) return execution.rehearsal.sleep(scope, key);
   const time = timer?.until ?? Math.min(Math.ceil(until(execution.clock.now())), END_OF_TIME);
   if (!timer) execution.record({ type: "timer.set", path, key, until: time });
   if (time > execution.clock.now()) await scope.wait((wake) => execution.alarms.add(time, true, wake));

@@ -3,6 +3,7 @@ import { parseAnswer } from "../engine/answer-form.js";
 import { type AnswerMessage, acceptMessage } from "../engine/answer-message.js";
 import { acceptAnswer, type QuestionStatus, questionStatus } from "../engine/answers.js";
 import { type Clock, systemClock } from "../engine/clock.js";
+import type { TraceLabels } from "../engine/entries.js";
 import type { DeltaEvent, RunEvent } from "../engine/event.js";
 import { type EventOptions, type Listener, Listeners, readEvents } from "../engine/events.js";
 import { newRunId } from "../engine/ids.js";
@@ -13,6 +14,7 @@ import type { QuestionFilter, RunFilter, Store } from "../engine/store.js";
 import { storedView } from "../engine/view.js";
 import type { LanguageModel } from "../models/model.js";
 import type { Models } from "../models/models.js";
+import type { Telemetry } from "../telemetry/telemetry.js";
 import type { SecretSource } from "../tools/secrets.js";
 import type { Tool, ToolFunction } from "../tools/tool.js";
 import { type StandIns, Toolbox } from "../tools/toolbox.js";
@@ -25,12 +27,16 @@ import type { Problem } from "../workflow/problem.js";
 import type { SchemaSource } from "../workflow/schema.js";
 import type { InputsOf, OutputOf, WorkflowObject } from "../workflow/typed.js";
 import { type CheckResult, checkAll } from "./check.js";
+import type { ForkOptions } from "./fork.js";
+import type { Call } from "./inspect.js";
 import { projectModels } from "./models.js";
 import { Programs, type WorkflowReference } from "./programs.js";
 import { openProject, type Project } from "./project.js";
 import { ProjectStore } from "./stores.js";
+import { projectTelemetry, type TraceOptions, traceLabels } from "./telemetry.js";
+import type { Workshop } from "./workshop.js";
 
-export interface EngineOptions {
+export interface EngineOptions extends TraceOptions {
   /** The project's folder. Default: the nearest, from the working directory up, that has `holdfast.yaml` or `.holdfast/`. */
   readonly project?: string | undefined;
   /** `":memory:"` or the path of a SQLite file. Default: `.holdfast/holdfast.db`. */
@@ -53,6 +59,8 @@ export interface RunOptions {
   readonly id?: string | undefined;
   readonly session?: string | undefined;
   readonly user?: string | undefined;
+  /** The name, tags and metadata of its trace. */
+  readonly trace?: TraceLabels | undefined;
   /** Cancels the run if it aborts before the run ends or waits. */
   readonly signal?: AbortSignal | undefined;
 }
@@ -61,7 +69,8 @@ type AnyInputs = Readonly<Record<string, unknown>>;
 
 /** Opens a project. Close the engine when you are done with it. */
 export async function createEngine(options: EngineOptions = {}): Promise<Engine> {
-  const engine = new Engine(await openProject(options.project, options.secrets), options);
+  const project = await openProject(options.project, options.secrets);
+  const engine = new Engine(project, options, await projectTelemetry(project, options));
   await engine.ready();
   return engine;
 }
@@ -82,6 +91,7 @@ export class Engine {
   constructor(
     readonly project: Project,
     options: EngineOptions,
+    private readonly telemetry: Telemetry | undefined,
   ) {
     this.#models = projectModels(project, options.model);
     this.#store = new ProjectStore(project, options.store);
@@ -183,6 +193,12 @@ export class Engine {
     return this.#use(false, (runner) => runner.cancel(id, by));
   }
 
+  /** Starts a new run that reuses this one's unchanged work, and drives it until it ends or waits. */
+  async fork(id: string, options: ForkOptions = {}): Promise<Run> {
+    if (options.id !== undefined) checkId(options.id);
+    return this.#use(false, async (runner) => (await import("./fork.js")).fork(this.#workshop(runner), id, options));
+  }
+
   get(id: string): Promise<Run> {
     return this.#use(false, (runner) => runner.get(id));
   }
@@ -214,6 +230,16 @@ export class Engine {
     return this.#listeners.add(listener, deltas ? (listener as Listener<RunEvent | DeltaEvent>) : undefined);
   }
 
+  /** Streams every reply, so that a reader who joins in the middle of one gets its text so far. The result stops it. */
+  streamReplies(): () => void {
+    return this.#listeners.stream();
+  }
+
+  /** The model and tool calls at or beneath a path of a run: what each was sent, and what came of it. */
+  inspect(id: string, path: string): Promise<Call[]> {
+    return this.#use(false, async (runner) => (await import("./inspect.js")).inspect(runner, id, path));
+  }
+
   /** Lets calls in flight finish, releases every run for another process to resume, and closes the store. */
   close(): Promise<void> {
     this.#closed ??= (async () => {
@@ -223,6 +249,7 @@ export class Engine {
       while (this.#calls.size > 0) await Promise.allSettled(this.#calls);
       this.#storeClosed = true;
       await this.#toolbox.close();
+      await this.telemetry?.close();
       await Promise.all(runners.map(({ store }) => store.close()));
     })();
     return this.#closed;
@@ -244,11 +271,8 @@ export class Engine {
     options: RunOptions,
   ): Promise<{ id: string; begun: Promise<unknown>; rest: Promise<Run> }> {
     const { id = newRunId(), session, user, signal } = options;
-    if (!/^[^\s/\p{C}]{1,200}$/u.test(id))
-      throw new HoldfastError(
-        "bad_id",
-        `${JSON.stringify(id)} cannot be a run's id. Use up to 200 characters, with no spaces or slashes.`,
-      );
+    checkId(id);
+    const trace = options.trace && traceLabels(options.trace);
     if (signal?.aborted) throw new HoldfastError("cancelled", "The signal had aborted, so no run was started.");
     const exists = options.id !== undefined && (await this.#use(false, ({ store }) => store.run(id))) !== undefined;
     const program = exists
@@ -265,7 +289,9 @@ export class Engine {
     const rest = this.#use(true, async (runner) => {
       const cancel = (): void => void runner.cancel(id, undefined).catch(() => {});
       try {
-        const started = program && filled && runner.start(program, { id, inputs: filled, session, user }, begin);
+        const traceparent = program && filled && this.telemetry?.anchor(program.plan.name);
+        const started =
+          program && filled && runner.start(program, { id, inputs: filled, session, user, trace, traceparent }, begin);
         if (signal?.aborted) cancel();
         signal?.addEventListener("abort", cancel);
         const run = await started;
@@ -278,6 +304,16 @@ export class Engine {
       }
     });
     return { id, begun, rest };
+  }
+
+  #workshop(runner: Runner): Workshop {
+    return {
+      runner,
+      programs: this.#programs,
+      project: this.project,
+      models: this.#models.choice,
+      telemetry: this.telemetry,
+    };
   }
 
   /** Closing waits for every use of the store. */
@@ -299,6 +335,10 @@ export class Engine {
         limits: this.project.limits,
         models: this.#models.choice,
         listeners: this.#listeners,
+        committed: (run, batch) => {
+          this.#listeners.tell(run, batch);
+          this.telemetry?.committed(run, batch, store);
+        },
         announcers: () => [],
         notices: () => [],
         load: (hash) => this.#programs.stored(hash, () => store.definition(hash)),
@@ -319,6 +359,12 @@ function driveAnswered(runner: Runner, run: string): Promise<Run> {
   return runner.drive(run).catch((error: unknown) => {
     throw aboutRun(run, error, "The answer is recorded. ");
   });
+}
+
+function checkId(id: string): void {
+  if (/^[^\s/\p{C}]{1,200}$/u.test(id)) return;
+  const message = `${JSON.stringify(id)} cannot be a run's id. Use up to 200 characters, with no spaces or slashes.`;
+  throw new HoldfastError("bad_id", message);
 }
 
 /** To hand back another request's result would be a wrong answer, and perhaps another user's. */

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { telemetrySchema } from "../telemetry/settings.js";
 import { toolSettingKeys } from "../tools/settings.js";
 import { modelSchema, textSchema } from "../workflow/definition.js";
 import { limitsSchema } from "../workflow/limits.js";
@@ -9,6 +10,7 @@ export const settingsSchema = z.strictObject({
   model: modelSchema.optional(),
   limits: limitsSchema.optional().describe("Limits for every workflow of the project."),
   ...toolSettingKeys,
+  telemetry: telemetrySchema.optional(),
   users: z
     .record(
       textSchema,
