@@ -1,0 +1,115 @@
+import type { JsonObject } from "../../workflow/json.js";
+import { MARKUP, type Offer, type Reading, readBare, readMarkup, type TextCall } from "./call-syntax.js";
+import { withoutReasoning } from "./reasoning.js";
+import { lineBefore, matchAt } from "./scan.js";
+
+/** A tool's name, or its name and the JSON Schema of its arguments. */
+export type OfferedName = string | { readonly name: string; readonly inputSchema?: JsonObject | undefined };
+
+/** Calls with nothing but separators between them. */
+interface Group {
+  readonly start: number;
+  end: number;
+  /** How the first of them is written. */
+  readonly style: "markup" | "bare" | "fenced";
+  readonly calls: (TextCall | undefined)[];
+}
+
+export interface TextCalls {
+  readonly calls: TextCall[];
+  /** The reply without its calls and its reasoning. */
+  readonly prose: string;
+  /** Why a call that the model clearly meant cannot run. */
+  readonly fault: string | undefined;
+}
+
+/** The calls that a model wrote as text. Examples, drafts in its reasoning and tools that were not offered give none. */
+export function extractToolCalls(text: string, tools: Iterable<OfferedName>): TextCall[] {
+  return readTextCalls(text, tools).calls;
+}
+
+export function readTextCalls(reply: string, tools: Iterable<OfferedName>): TextCalls {
+  const offer: Offer = new Map(
+    Array.from(tools, (tool) => (typeof tool === "string" ? [tool, undefined] : [tool.name, tool.inputSchema])),
+  );
+  const text = withoutReasoning(reply).trim();
+  const calls: TextCall[] = [];
+  let fault: string | undefined;
+  let prose = "";
+  let from = 0;
+  for (const group of groupsIn(text, offer, false)) {
+    if (!isMeant(group, text)) continue;
+    for (const call of group.calls) {
+      if (call && offer.has(call.name)) calls.push(call);
+      else if (group.style === "markup")
+        fault ??= call ? `There is no tool "${call.name}".` : "The reply's tool call is not well formed.";
+    }
+    prose += text.slice(from, group.start);
+    from = group.end;
+  }
+  return { calls, prose: (prose + text.slice(from)).trim(), fault };
+}
+
+const MARKS = new RegExp(String.raw`(?<markup>${MARKUP})|(?<fence>\x60{3,}|~{3,})|\x60[^\x60\n]+\x60(?!\x60)|(?<json>[{[])`, "g");
+const SEPARATORS = /[\s;,]*/y;
+
+function groupsIn(text: string, offer: Offer, fenced: boolean): Group[] {
+  const groups: Group[] = [];
+  const marks = new RegExp(MARKS);
+  let joinAt = -1;
+  for (let mark = marks.exec(text); mark; mark = marks.exec(text)) {
+    const { markup, fence, json } = mark.groups ?? {};
+    const start = mark.index;
+    let reading: Reading | undefined;
+    if (markup) reading = readMarkup(text, start, offer);
+    else if (json) reading = readBare(text, start);
+    else if (fence && !fenced) reading = readFence(text, start, fence, offer);
+    if (!reading) continue;
+    marks.lastIndex = reading.end;
+    const open = start === joinAt ? groups.at(-1) : undefined;
+    if (!markup && !reading.calls.some(Boolean)) continue;
+    const group = open ?? { start, end: start, style: markup ? "markup" : json ? "bare" : "fenced", calls: [] };
+    if (!open) groups.push(group);
+    for (const call of reading.calls) group.calls.push(call);
+    group.end = reading.end;
+    joinAt = reading.end + (matchAt(SEPARATORS, text, reading.end)?.[0].length ?? 0);
+  }
+  return groups;
+}
+
+/** A fence holds calls only if it holds nothing else. One inside a JSON string is not at the end of its line. */
+function readFence(text: string, start: number, fence: string, offer: Offer): Reading {
+  const closing = new RegExp(`(?<![\`~])${fence.slice(0, 16)}[\`~]*[ \\t]*\\r?$`, "gm");
+  const closer = matchAt(closing, text, start + fence.length);
+  const inside = text
+    .slice(start + fence.length, closer?.index)
+    .replace(/^[\w-]*/, "")
+    .trim();
+  const [group] = groupsIn(inside, offer, true);
+  const whole = group?.start === 0 && group.end === inside.length;
+  return { end: closer ? closing.lastIndex : text.length, calls: whole ? group.calls : [] };
+}
+
+const ILLUSTRATES =
+  /\b(?:examples?|e\.g|instance|samples?|would|could|might|such as|like(?: this| so)?(?=:)|looks? like|format|syntax|template|how (?:to|you|a|an|it)|you (?:can|may|write|send)|never|not|don't|won't|said|says|wrote|earlier)\b/i;
+const INTENDS = /\b(?:I['’]ll|I will|I['’]m going to|let me|let['’]s|calling|checking)\b/i;
+const DISOWNS = /\b(?:example|illustrat\w+|(?:not|n't) (?:yet |actually )?(?:sent|send|run|call\w*|execut\w+))\b/i;
+const REST_OF_LINE = /[ \t;.]*(?:\r?\n|$)/y;
+
+/**
+ * Whether a model is making these calls rather than showing them. Markup is a call unless the words around it say
+ * otherwise. Plain JSON must end the reply, and a fence, which is how examples are shown, must also be announced.
+ */
+function isMeant({ start, end, style }: Group, text: string): boolean {
+  const line = lineBefore(text, start);
+  const lead = text.slice(Math.max(0, start - 300), start).trimEnd();
+  const sentence = lead.split(/(?<!e\.g)[.!?]\s+|\n/).at(-1) ?? "";
+  if (line.startsWith(">") || !matchAt(REST_OF_LINE, text, end)) return false;
+  if (style === "markup") {
+    const introduced = !/[.!?]$/.test(sentence) || /\bexample\b/i.test(sentence);
+    return !(introduced && ILLUSTRATES.test(sentence)) && !DISOWNS.test(text.slice(end, end + 200));
+  }
+  if (text.length - end > 1) return false;
+  if (start === 0) return true;
+  return !ILLUSTRATES.test(sentence) && ((style === "bare" && line === "") || INTENDS.test(sentence));
+}
