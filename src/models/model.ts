@@ -1,20 +1,58 @@
-import type { LanguageModelV3, LanguageModelV3FunctionTool, LanguageModelV3Message } from "@ai-sdk/provider";
+import type {
+  LanguageModelV2,
+  LanguageModelV3,
+  LanguageModelV3FunctionTool,
+  LanguageModelV3Message,
+} from "@ai-sdk/provider";
 import type { Usage } from "../engine/run.js";
 import type { Json, JsonObject } from "../workflow/json.js";
 
-/** Any language model object of the AI SDK. */
-export type LanguageModel = LanguageModelV3;
+type Callable<Full extends LanguageModelV2 | LanguageModelV3> = Pick<
+  Full,
+  "specificationVersion" | "provider" | "modelId"
+> &
+  Partial<Pick<Full, "doGenerate" | "doStream" | "supportedUrls">>;
+
+/** Any language model object of the AI SDK. One of `doGenerate` and `doStream` is enough. */
+export type LanguageModel = Callable<LanguageModelV3> | Callable<LanguageModelV2>;
 
 export type Message = LanguageModelV3Message;
 
+/** A tool as a model is told of it. */
+export type ToolSpecification = Pick<LanguageModelV3FunctionTool, "type" | "name"> & {
+  readonly description: string;
+  readonly inputSchema: JsonObject;
+};
+
+/** How a model is to answer, as opposed to what it is asked. */
+export type Tuning = {
+  readonly temperature?: number;
+  readonly maxTokens?: number;
+  /** Merged into the request's body as they are. */
+  readonly params?: JsonObject;
+};
+
+/** Hears a reply as it is written. */
+export interface Listener {
+  delta(kind: "text" | "reasoning", text: string): void;
+  /** All that it has heard so far is void. */
+  discard(): void;
+}
+
 export interface Request {
-  readonly messages: Message[];
-  readonly tools: LanguageModelV3FunctionTool[];
-  /** The JSON Schema that the reply's text must fit. */
-  readonly schema: JsonObject | undefined;
+  /** Of the call's effect. */
+  readonly path: string;
   /** Of this step, from 0. */
   readonly turn: number;
+  readonly messages: Message[];
+  readonly tools: readonly ToolSpecification[];
+  /** The JSON Schema that the reply's text must fit. The messages say so too, for models that cannot be held to it. */
+  readonly schema: JsonObject | undefined;
+  readonly tuning: Tuning;
   readonly signal: AbortSignal;
+  /** Without one, nothing is streamed. */
+  readonly listener: Listener | undefined;
+  warn(code: string, message: string): void;
 }
 
 /** `vendor` is what the provider wants back with the part, such as a thinking signature. */
@@ -25,17 +63,35 @@ export type Part = (
   | { readonly type: "call"; readonly id: string; readonly name: string; readonly input: Json }
 ) & { readonly vendor?: { readonly [provider: string]: JsonObject } };
 
+export type Call = Extract<Part, { type: "call" }>;
+
 /** A model's reply, as the journal keeps it. */
 export type Reply = {
   readonly parts: readonly Part[];
   readonly finish: "stop" | "length" | "content-filter" | "tool-calls" | "error" | "other";
+  /** The model that gave it, if that was a fallback. */
+  readonly model?: string;
 };
+
+export interface Response {
+  readonly reply: Reply;
+  readonly usage: Usage;
+}
 
 export interface Model {
   readonly name: string;
-  call(request: Request): Promise<{ readonly reply: Reply; readonly usage: Usage }>;
+  call(request: Request): Promise<Response>;
 }
 
 export function textOf({ parts }: Reply): string {
   return parts.map((part) => (part.type === "text" ? part.text : "")).join("");
+}
+
+export function callsOf({ parts }: Reply): Call[] {
+  return parts.filter((part) => part.type === "call");
+}
+
+/** What follows a prompt whose reply must fit a schema. */
+export function schemaNotice(schema: JsonObject): string {
+  return `\n\nGive your final answer as JSON alone, fitting this JSON Schema:\n${JSON.stringify(schema)}`;
 }

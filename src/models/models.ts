@@ -3,23 +3,46 @@ import type { Document } from "../workflow/document.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { own } from "../workflow/json.js";
 import { suggest } from "../workflow/suggest.js";
+import type { Target } from "./http/http-model.js";
 import type { LanguageModel, Model } from "./model.js";
-import { PROVIDERS } from "./providers.js";
+import { isPreset, PRESET_NAMES } from "./presets.js";
+import { type Connection, type Endpoint, endpointOf, type ProviderSources } from "./providers.js";
+import { withFallbacks } from "./retry.js";
 import { scriptModel } from "./script.js";
 import { sdkModel } from "./sdk-model.js";
 
-export interface ModelSources {
+export interface ModelSources extends ProviderSources {
   /** `--model`, or `createEngine({model})`. */
-  readonly override: string | LanguageModel | undefined;
+  readonly override: string | LanguageModel | Model | undefined;
   /** From `holdfast.yaml`. */
   readonly configured: string | undefined;
-  readonly env: Readonly<Record<string, string | undefined>>;
+  /** `createEngine({baseURL, apiKey})`. */
+  readonly connection: Connection;
   /** Gives the name, from the project's root, of a script that was named from the working directory or from there. */
   locateScript(file: string): string;
   readScript(file: string): Promise<Document>;
 }
 
-const SCRIPT = "script/";
+/** What a step, its agent and its workflow say of their model. */
+export interface Wish {
+  readonly model?: string | LanguageModel | undefined;
+  readonly fallback?: readonly string[] | undefined;
+  /** The agent's address and key. They go only to the provider of the model that the agent itself names, if it does. */
+  readonly connection?: (Connection & Pick<Wish, "model">) | undefined;
+}
+
+/** A place that can name the model for a step whose workflow names none. */
+export interface Default {
+  readonly source: string;
+  readonly model: string | undefined;
+}
+
+const SCRIPT = "script";
+
+export function splitName(name: string): { provider: string; id: string } {
+  const [provider = "", id = ""] = name.split(/\/(.*)/s);
+  return { provider, id };
+}
 
 /** Turns the names of models into models. */
 export class Models {
@@ -27,63 +50,109 @@ export class Models {
   readonly choice: ModelChoice;
   readonly #object: Model | undefined;
   readonly #opened = new Map<string, Promise<Model>>();
+  readonly #queues: Target["queues"] = new Map();
+  readonly #mask = (text: string): string => this.sources.secrets.masker.text(text);
+  /** The provider that the engine's own `apiKey` has gone to. */
+  #keyed: string | undefined;
 
   constructor(private readonly sources: ModelSources) {
-    const { override, configured, env } = sources;
+    const { override } = sources;
     const pin = (name: string | undefined): string | undefined =>
-      name?.startsWith(SCRIPT) ? SCRIPT + sources.locateScript(name.slice(SCRIPT.length)) : name;
-    this.#object =
-      typeof override === "object" ? sdkModel(`${override.provider}/${override.modelId}`, override) : undefined;
-    this.choice = {
-      override: typeof override === "string" ? pin(override) : undefined,
-      fallback: pin(env.HOLDFAST_MODEL || configured),
-    };
+      name?.startsWith(`${SCRIPT}/`) ? `${SCRIPT}/${sources.locateScript(splitName(name).id)}` : name;
+    if (typeof override === "object") this.#object = "call" in override ? override : sdkModel(override, this.#mask);
+    const fallback = override === undefined ? pin(this.#default()) : undefined;
+    this.choice = { override: typeof override === "string" ? pin(override) : undefined, fallback };
+  }
+
+  #default(): string | undefined {
+    try {
+      for (const { model } of this.defaults()) if (model !== undefined) return model;
+    } catch {
+      // Profiles that cannot be read are reported to the run that needs a model.
+    }
+    return undefined;
+  }
+
+  /** In order of precedence. The profiles are read only if it gets that far. */
+  *defaults(): Generator<Default> {
+    const { env, configured, profiles } = this.sources;
+    yield { source: "HOLDFAST_MODEL", model: env.HOLDFAST_MODEL?.trim() || undefined };
+    yield { source: "holdfast.yaml", model: configured };
+    const { active = "", profiles: all } = profiles();
+    const profile = own(all, active);
+    yield { source: "the profile in use", model: profile && `${active}/${profile.model}` };
   }
 
   /** What is wrong with the name of a model, and the fix. */
   fault(name: string): [message: string, hint: string] | undefined {
-    const [provider = "", model] = name.split(/\/(.*)/s);
-    const known = [...Object.keys(PROVIDERS), "script"];
-    if (!model)
+    const { provider, id } = splitName(name);
+    const { providers = {}, profiles } = this.sources;
+    if (!id)
       return [`"${name}" is not the name of a model.`, "Write provider/name, such as anthropic/claude-sonnet-4-5."];
+    if (provider === SCRIPT || isPreset(provider) || own(providers, provider)) return undefined;
+    const known = [...Object.keys({ ...providers, ...profiles().profiles }), SCRIPT, ...PRESET_NAMES];
     return known.includes(provider) ? undefined : [`There is no provider "${provider}".`, suggest(provider, known)];
   }
 
-  /** The model for a step whose workflow names `named`, in a run that recorded `recorded`. Throws if it cannot be called. */
-  async choose(named: string | undefined, recorded: ModelChoice): Promise<Model> {
+  /** The model for a step, in a run that recorded `recorded`. Throws if it, or a fallback, cannot be called. */
+  async choose({ model, fallback = [], connection = {} }: Wish, recorded: ModelChoice): Promise<Model> {
     if (this.#object) return this.#object;
-    const name = this.choice.override ?? recorded.override ?? named ?? recorded.fallback ?? this.choice.fallback;
-    if (name === undefined) {
-      throw new HoldfastError(
-        "no_model",
-        "No model is chosen. Set HOLDFAST_MODEL (such as anthropic/claude-sonnet-4-5), or pass --model.",
-      );
+    const override = this.choice.override ?? recorded.override;
+    const first = override ?? model ?? recorded.fallback ?? this.choice.fallback ?? this.#noModel();
+    const provider = typeof first === "string" ? splitName(first).provider : undefined;
+    const { model: meant = first } = connection;
+    const displaced = typeof meant !== "string" || splitName(meant).provider !== provider;
+    const open = (name: string): Promise<Model> =>
+      this.#open(name, splitName(name).provider === provider ? this.#connect(name, displaced ? {} : connection) : {});
+    const chosen = typeof first === "string" ? await open(first) : sdkModel(first, this.#mask);
+    if (override !== undefined || fallback.length === 0) return chosen;
+    return withFallbacks(chosen, await Promise.all(fallback.map(open)));
+  }
+
+  /** Where a model would be called. Undefined for a script. */
+  async endpoint(name: string, connection: Connection = {}): Promise<Endpoint | undefined> {
+    const fault = this.fault(name);
+    if (fault) throw new HoldfastError("unknown_model", fault.join(" "));
+    const { provider } = splitName(name);
+    return provider === SCRIPT ? undefined : endpointOf(provider, name, connection, this.sources);
+  }
+
+  #noModel(): never {
+    this.sources.profiles();
+    const fix =
+      "Set HOLDFAST_MODEL (such as anthropic/claude-sonnet-4-5), pass --model, or run `holdfast provider add`.";
+    throw new HoldfastError("no_model", `No model is chosen. ${fix}`);
+  }
+
+  /** The agent's address and key over the engine's. One key is never sent to two vendors. */
+  #connect(name: string, agents: Connection): Connection {
+    const { baseURL = this.sources.connection.baseURL, apiKey = this.sources.connection.apiKey } = agents;
+    const { provider } = splitName(name);
+    if (apiKey !== undefined && agents.apiKey === undefined && baseURL === undefined && provider !== SCRIPT) {
+      const vendor = provider.replace(/-responses$/, "");
+      this.#keyed ??= vendor;
+      const message = `The engine's apiKey is in use for ${this.#keyed}, so it is not sent to ${name}. Give each agent its own apiKey.`;
+      if (this.#keyed !== vendor) throw new HoldfastError("missing_key", message);
     }
-    let model = this.#opened.get(name);
+    return { baseURL, apiKey };
+  }
+
+  #open(name: string, connection: Connection): Promise<Model> {
+    const key = JSON.stringify([name, connection]);
+    let model = this.#opened.get(key);
     if (!model) {
-      model = this.#open(name);
-      model.catch(() => this.#opened.delete(name));
-      this.#opened.set(name, model);
+      model = this.#load(name, connection);
+      model.catch(() => this.#opened.delete(key));
+      this.#opened.set(key, model);
     }
     return model;
   }
 
-  async #open(name: string): Promise<Model> {
-    const fault = this.fault(name);
-    if (fault) throw new HoldfastError("unknown_model", fault.join(" "));
-    const [prefix = "", id = ""] = name.split(/\/(.*)/s);
-    const provider = own(PROVIDERS, prefix);
-    if (!provider) return scriptModel(name, await this.sources.readScript(id));
-
-    const { env } = this.sources;
-    const key = provider.keys.map((variable) => env[variable]).find(Boolean);
-    const baseURL = env[provider.address] || undefined;
-    if (!key && provider.keys.length > 0) {
-      throw new HoldfastError(
-        "missing_key",
-        `${name} needs a key. Set ${provider.keys[0]} in the environment or in .env.`,
-      );
-    }
-    return sdkModel(name, await provider.open(id, { apiKey: key ?? "", ...(baseURL && { baseURL }) }), key);
+  async #load(name: string, connection: Connection): Promise<Model> {
+    const endpoint = await this.endpoint(name, connection);
+    const { provider, id } = splitName(name);
+    if (!endpoint) return scriptModel(name, await this.sources.readScript(id));
+    const { httpModel } = await import("./http/http-model.js");
+    return httpModel({ name, provider, id, endpoint, queues: this.#queues, mask: this.#mask });
   }
 }

@@ -6,49 +6,73 @@ import { HoldfastError } from "../workflow/errors.js";
 import { clip } from "../workflow/json.js";
 import { isError, refusal } from "../workflow/problem.js";
 import { Reporter } from "../workflow/reporter.js";
-import type { Message, Model, Part } from "./model.js";
+import { type Message, type Model, type Part, type Reply, type Request, schemaNotice } from "./model.js";
 
-const scriptSchema = z.array(
-  z.strictObject({
-    match: z.string().optional(),
-    turn: z.int().nonnegative().optional(),
-    text: z.string().optional(),
-    calls: z.array(z.strictObject({ tool: z.string(), args: mapSchema.default({}) })).optional(),
-  }),
-);
+export const scriptEntrySchema = z.strictObject({
+  match: z.string().optional().describe("Text that the request must hold."),
+  turn: z.int().nonnegative().optional().describe("Which of the step's model calls it answers, from 0."),
+  text: z.string().optional().describe("What the model says."),
+  calls: z
+    .array(
+      z.strictObject({
+        tool: z.string().describe("The tool's name."),
+        args: mapSchema.default({}).describe("Its arguments."),
+      }),
+    )
+    .optional()
+    .describe("The tools that the model calls."),
+});
+
+export type ScriptEntry = z.output<typeof scriptEntrySchema>;
 
 /** A model that takes each reply from a list. It keeps no state, so it behaves the same after a restart. */
 export function scriptModel(name: string, document: Document): Model {
   const reporter = new Reporter(document, [...document.problems]);
-  const script = document.data === undefined ? undefined : reporter.parse(scriptSchema, document.data);
+  const script = document.data === undefined ? undefined : reporter.parse(z.array(scriptEntrySchema), document.data);
   if (!script || reporter.problems.some(isError)) throw refusal("bad_script", reporter.problems);
   return {
     name,
-    async call({ messages, turn }) {
-      const request = messages.map(messageText).join("\n");
-      const entry = script.find((entry) => (entry.turn ?? turn) === turn && request.includes(entry.match ?? ""));
+    async call(request) {
+      const entry = script.find(fitsRequest(request));
       if (!entry) {
-        const asked = clip(messageText(messages.findLast(({ role }) => role === "user")), 200);
+        const asked = requestText({ ...request, messages: request.messages.filter(({ role }) => role === "user") });
         throw new HoldfastError(
           "no_script_entry",
-          `${name} has no entry for turn ${turn} of ${JSON.stringify(asked)}. Add one.`,
+          `${name} has no entry for turn ${request.turn} of ${JSON.stringify(clip(asked, 200))}. Add one.`,
           { final: true },
         );
       }
-      const calls = (entry.calls ?? []).map(
-        ({ tool, args }, index): Part => ({ type: "call", id: `call_${turn}_${index}`, name: tool, input: args }),
-      );
-      const text: Part[] = entry.text === undefined ? [] : [{ type: "text", text: entry.text }];
-      return {
-        reply: { parts: [...text, ...calls], finish: calls.length > 0 ? "tool-calls" : "stop" },
-        usage: NO_USAGE,
-      };
+      if (entry.text) request.listener?.delta("text", entry.text);
+      return { reply: scriptedReply(entry, request.turn), usage: NO_USAGE };
     },
   };
 }
 
-function messageText(message: Message | undefined): string {
-  if (message === undefined || message.role === "system") return message?.content ?? "";
+/** Tests whether an entry's `match` and `turn` fit this request. */
+export function fitsRequest(request: Request): (entry: Pick<ScriptEntry, "match" | "turn">) => boolean {
+  let text: string | undefined;
+  return ({ match, turn = request.turn }) => {
+    if (turn !== request.turn || !match) return turn === request.turn;
+    text ??= requestText(request);
+    return text.includes(match);
+  };
+}
+
+export function scriptedReply({ text, calls = [] }: Pick<ScriptEntry, "text" | "calls">, turn: number): Reply {
+  const parts: Part[] = text === undefined ? [] : [{ type: "text", text }];
+  for (const [index, { tool, args }] of calls.entries())
+    parts.push({ type: "call", id: `call_${turn}_${index}`, name: tool, input: args });
+  return { parts, finish: calls.length > 0 ? "tool-calls" : "stop" };
+}
+
+/** The schema is left out: its words are in every request of the step, so they would match them all. */
+function requestText({ messages, schema }: Request): string {
+  const text = messages.map(messageText).join("\n");
+  return schema ? text.replaceAll(schemaNotice(schema), "") : text;
+}
+
+function messageText(message: Message): string {
+  if (message.role === "system") return message.content;
   const texts = message.content.map((part) => {
     if (part.type === "text") return part.text;
     if (part.type === "tool-call") return `${part.toolName} ${JSON.stringify(part.input)}`;

@@ -1,63 +1,42 @@
-import type { JSONSchema7, LanguageModelV3Content } from "@ai-sdk/provider";
-import { HoldfastError, messageOf } from "../workflow/errors.js";
-import { clip, copyOf, isObject, type Json } from "../workflow/json.js";
-import type { LanguageModel, Model, Part } from "./model.js";
+import type { LanguageModelV3 } from "@ai-sdk/provider";
+import { HoldfastError } from "../workflow/errors.js";
+import { callOptions, readStream, readWhole } from "./adapter.js";
+import type { LanguageModel, Model, Request, Response } from "./model.js";
+import { DEFAULT_RETRIES, withRetries } from "./retry.js";
 
-/** Calls an AI SDK adapter. `key` is masked in its errors. */
-export function sdkModel(name: string, adapter: LanguageModel, key?: string): Model {
-  return {
-    name,
-    async call({ messages, tools, schema, signal }) {
-      try {
-        const { content, finishReason, usage } = await adapter.doGenerate({
-          prompt: messages,
-          abortSignal: signal,
-          ...(tools.length > 0 && { tools }),
-          ...(schema && { responseFormat: { type: "json", schema: schema as JSONSchema7 } }),
-        });
-        const { total = 0, cacheRead = 0, cacheWrite = 0 } = usage.inputTokens;
-        return {
-          reply: { parts: content.flatMap(partsOf), finish: finishReason.unified },
-          usage: { input: total, output: usage.outputTokens.total ?? 0, cacheRead, cacheWrite },
-        };
-      } catch (error) {
-        const { code, message } = explain(name, error);
-        throw new HoldfastError(code, clip(key ? message.replaceAll(key, "***") : message, 1000));
-      }
-    },
-  };
-}
-
-function partsOf(content: LanguageModelV3Content): Part[] {
-  const vendor = content.providerMetadata && {
-    vendor: copyOf(content.providerMetadata) as NonNullable<Part["vendor"]>,
-  };
-  if (content.type === "text" || content.type === "reasoning")
-    return [{ type: content.type, text: content.text, ...vendor }];
-  if (content.type !== "tool-call" || content.providerExecuted) return [];
-  return [
-    { type: "call", id: content.toolCallId, name: content.toolName, input: parseInput(content.input), ...vendor },
-  ];
-}
-
-function parseInput(text: string): Json {
-  try {
-    return JSON.parse(text.trim() || "{}");
-  } catch {
-    return text;
+/** A model object that the application made. Its request body is out of reach, so `params` go as its provider options. */
+export function sdkModel(given: LanguageModel, mask: (text: string) => string): Model {
+  // Both specifications take the same options, for all that is sent here.
+  const adapter = given as Partial<LanguageModelV3>;
+  if (!adapter.doGenerate && !adapter.doStream) {
+    const message = 'A model must be a name, such as "openai/gpt-5", or a language model object of the AI SDK.';
+    throw new HoldfastError("unknown_model", message);
   }
-}
+  const name = `${given.provider}/${given.modelId}`;
+  const subject = { name, keySource: "the key that the model object was made with", mask };
 
-function explain(name: string, error: unknown): { code: string; message: string } {
-  const { statusCode, url } = isObject(error) ? error : {};
-  if (typeof url === "string" && statusCode === undefined) {
-    return {
-      code: "model_unreachable",
-      message: `${name} cannot be reached at ${new URL(url).origin}: ${messageOf(error)}. Check the address, and that the server is up.`,
-    };
-  }
-  return {
-    code: "model_failed",
-    message: `${name} failed${statusCode ? ` with HTTP ${statusCode}` : ""}: ${messageOf(error)}`,
+  const ask = async (request: Request, streams: boolean): Promise<Response> => {
+    const { schema, tools, tuning, listener } = request;
+    // Many models cannot call tools while their text is held to a schema.
+    const options = callOptions(request, tools.length === 0 && schema?.type === "object" ? schema : undefined);
+    if (tuning.params)
+      options.providerOptions = { [given.provider.replace(/\..*/, "")]: structuredClone(tuning.params) as never };
+    if (adapter.doGenerate && !(streams && adapter.doStream))
+      return readWhole(await adapter.doGenerate(options), listener);
+    const { stream } = await (adapter as LanguageModelV3).doStream(options);
+    return readStream(name, stream, listener);
   };
+
+  const attempt = async (request: Request): Promise<Response> => {
+    const streams = request.listener !== undefined;
+    try {
+      return await ask(request, streams);
+    } catch (error) {
+      // The AI SDK's mock models have both methods, and throw this from the one that they were not given.
+      if (error instanceof Error && /^not implemented/i.test(error.message)) return ask(request, !streams);
+      throw error;
+    }
+  };
+
+  return { name, call: (request) => withRetries(subject, DEFAULT_RETRIES, request, () => attempt(request)) };
 }

@@ -1,0 +1,137 @@
+import type {
+  LanguageModelV2Content,
+  LanguageModelV2FinishReason,
+  LanguageModelV2StreamPart,
+  LanguageModelV2Usage,
+  LanguageModelV3CallOptions,
+  LanguageModelV3Content,
+  LanguageModelV3FinishReason,
+  LanguageModelV3StreamPart,
+  LanguageModelV3Usage,
+  SharedV3ProviderMetadata,
+} from "@ai-sdk/provider";
+import type { Usage } from "../engine/run.js";
+import { copyOf, type JsonObject } from "../workflow/json.js";
+import { ModelFailure } from "./failure.js";
+import type { Listener, Part, Reply, Request, Response } from "./model.js";
+import { parseJson } from "./text/scan.js";
+
+// Calls an AI SDK adapter, and reads what it gives. Specifications 2 and 3 differ only in finish reasons and usage.
+
+type Content = LanguageModelV3Content | LanguageModelV2Content | Block;
+type StreamPart = LanguageModelV3StreamPart | LanguageModelV2StreamPart;
+
+interface Ending {
+  readonly finishReason: LanguageModelV3FinishReason | LanguageModelV2FinishReason;
+  readonly usage?: LanguageModelV3Usage | LanguageModelV2Usage;
+}
+
+export interface Generated extends Ending {
+  readonly content: readonly Content[];
+}
+
+export function callOptions({ messages, tools, tuning, signal }: Request, schema?: JsonObject) {
+  const options: LanguageModelV3CallOptions = { prompt: messages, abortSignal: signal };
+  if (tools.length > 0) options.tools = [...tools];
+  if (schema) options.responseFormat = { type: "json", schema };
+  if (tuning.temperature !== undefined) options.temperature = tuning.temperature;
+  if (tuning.maxTokens !== undefined) options.maxOutputTokens = tuning.maxTokens;
+  return options;
+}
+
+/** A listener hears a whole reply as one delta for each part. */
+export function readWhole(generated: Generated, listener?: Listener): Response {
+  const parts = generated.content.flatMap(partsOf);
+  if (listener) for (const part of parts) if (part.type !== "call" && part.text) listener.delta(part.type, part.text);
+  return { reply: { parts, finish: finishOf(generated) }, usage: usageOf(generated) };
+}
+
+interface Block {
+  readonly type: "text" | "reasoning";
+  text: string;
+  providerMetadata?: SharedV3ProviderMetadata;
+}
+
+export async function readStream(
+  name: string,
+  stream: AsyncIterable<StreamPart>,
+  listener: Listener | undefined,
+): Promise<Response> {
+  const content: Content[] = [];
+  const open = new Map<string, Block>();
+  const brokeOff = new ModelFailure("model_unavailable", `${name} broke off its reply before the end.`);
+  let ending: Ending | undefined;
+  for await (const part of stream) {
+    switch (part.type) {
+      case "text-start":
+      case "text-delta":
+      case "text-end":
+      case "reasoning-start":
+      case "reasoning-delta":
+      case "reasoning-end": {
+        const type = part.type.startsWith("text") ? "text" : "reasoning";
+        const key = type + part.id;
+        let block = open.get(key);
+        if (!block) {
+          block = { type, text: "" };
+          content.push(block);
+          open.set(key, block);
+        }
+        // A signature may come with any part of its block.
+        for (const [provider, fields] of Object.entries(part.providerMetadata ?? {})) {
+          const known = block.providerMetadata;
+          block.providerMetadata = { ...known, [provider]: { ...known?.[provider], ...fields } };
+        }
+        if ("delta" in part && part.delta) {
+          block.text += part.delta;
+          listener?.delta(type, part.delta);
+        } else if (part.type.endsWith("-end")) open.delete(key);
+        break;
+      }
+      case "tool-call":
+        content.push(part);
+        break;
+      case "finish":
+        ending = part;
+        break;
+      case "error":
+        throw part.error instanceof Error && /ended without/.test(part.error.message) ? brokeOff : part.error;
+    }
+  }
+  // A proxy that gives up closes the stream cleanly, and half a reply must not pass for a whole one.
+  const reason = ending?.finishReason;
+  if (!ending || (typeof reason === "object" && reason.unified === "other" && !reason.raw)) throw brokeOff;
+  return readWhole({ ...ending, content });
+}
+
+function partsOf(content: Content): Part[] {
+  const metadata = "providerMetadata" in content ? content.providerMetadata : undefined;
+  const vendor = metadata && { vendor: copyOf(metadata) as NonNullable<Part["vendor"]> };
+  if (content.type === "text" || content.type === "reasoning")
+    return [{ type: content.type, text: content.text, ...vendor }];
+  if (content.type !== "tool-call" || content.providerExecuted) return [];
+  const input = parseJson(content.input.trim() || "{}") ?? content.input;
+  return [{ type: "call", id: content.toolCallId, name: content.toolName, input, ...vendor }];
+}
+
+/** Vendors' words for a reply that was given up, which the adapters file under "other". */
+const GIVEN_UP = /^(?:OTHER|LANGUAGE|UNEXPECTED_\w+|TOO_MANY_\w+|insufficient_\w+|abort|error|failed|incomplete)$/;
+
+function finishOf({ finishReason }: Ending): Reply["finish"] {
+  if (typeof finishReason === "string") return finishReason === "unknown" ? "other" : finishReason;
+  if (finishReason.raw === "model_length") return "length";
+  return GIVEN_UP.test(finishReason.raw ?? "") ? "error" : finishReason.unified;
+}
+
+function usageOf({ usage }: Ending): Usage {
+  const { inputTokens: input, outputTokens: output } = usage ?? {};
+  const cached = usage && "cachedInputTokens" in usage ? usage.cachedInputTokens : undefined;
+  const { total, cacheRead, cacheWrite } =
+    typeof input === "object" ? input : { total: input, cacheRead: cached, cacheWrite: 0 };
+  return {
+    input: total || 0,
+    output: (typeof output === "object" ? output.total : output) || 0,
+    cacheRead: cacheRead || 0,
+    cacheWrite: cacheWrite || 0,
+  };
+}

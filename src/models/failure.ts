@@ -1,0 +1,121 @@
+import { formatDuration } from "../workflow/duration.js";
+import { HoldfastError, messageOf } from "../workflow/errors.js";
+import { clip, isObject } from "../workflow/json.js";
+import { parseJson } from "./text/scan.js";
+
+/** What each kind of failure allows: another try soon, a step's `retry`, and another model. */
+const KINDS = {
+  model_unreachable: { transient: true, final: false, fallback: true },
+  model_unavailable: { transient: true, final: false, fallback: true },
+  rate_limited: { transient: true, final: false, fallback: true },
+  model_timeout: { transient: false, final: false, fallback: true },
+  model_failed: { transient: false, final: false, fallback: true },
+  quota_spent: { transient: false, final: true, fallback: true },
+  unknown_model: { transient: false, final: true, fallback: true },
+  // These are mistakes to fix, which another model would only hide.
+  bad_key: { transient: false, final: true, fallback: false },
+  request_refused: { transient: false, final: true, fallback: false },
+  context_overflow: { transient: false, final: true, fallback: false },
+} as const;
+
+/** A call that gave no reply. */
+export class ModelFailure extends HoldfastError {
+  readonly transient: boolean;
+  readonly fallback: boolean;
+
+  constructor(
+    code: keyof typeof KINDS,
+    message: string,
+    /** The server's own words. */
+    readonly said = "",
+    /** How long the server asked to be left alone, in milliseconds. */
+    readonly retryAfter: number | undefined = undefined,
+  ) {
+    const { transient, final, fallback } = KINDS[code];
+    super(code, message, { final });
+    this.transient = transient;
+    this.fallback = fallback;
+  }
+}
+
+/** The model that a failure is about. */
+export interface Subject {
+  readonly name: string;
+  /** Where its key came from, or should come from. */
+  readonly keySource: string;
+  mask(text: string): string;
+}
+
+const BAD_KEY = /API[ _]key[ _](?:not valid|invalid|expired)|(?:incorrect|invalid)[ _](?:x-)?api[ _-]key/i;
+const QUOTA =
+  /insufficient[ _](?:quota|credits|balance)|credit balance|billing_(?:hard_limit|not_active)|usage limits|spending limit|PerDay/i;
+const OVERFLOW =
+  /context[ _](?:length|window|size|limit)|(?:prompt|input) is too long|input token count.*exceeds|maximum prompt length|tokens_limit_reached/i;
+const BUSY = /overloaded|rate[ _]limit|server_error|api_error|unavailable|try again/i;
+
+/** Puts whatever an adapter threw into one line, with its cause and its fix. */
+export function explain(error: unknown, { name, keySource, mask }: Subject): HoldfastError {
+  if (error instanceof HoldfastError) return error;
+  const { statusCode, url, responseBody, responseHeaders } = isObject(error) ? error : {};
+  const body = typeof responseBody === "string" ? responseBody : error instanceof Error ? "" : JSON.stringify(error);
+  const said = clip(mask(wordsOf(error, body)).replace(/\s+/g, " ").trim(), 1000).replace(/\.$/, "");
+  const failure = (code: keyof typeof KINDS, what: string, fix = "", wait?: number): ModelFailure =>
+    new ModelFailure(code, `${name} ${what}: ${said}.${fix && ` ${fix}`}`, said, wait);
+
+  const network = networkCause(error);
+  if (network && /^UND_ERR_(HEADERS|BODY)_TIMEOUT$/.test(network.code))
+    return new ModelFailure("model_timeout", `${name} sent nothing for too long. Raise its provider's "timeout".`);
+  if (typeof url === "string" && statusCode === undefined) {
+    const cause = mask(network?.message || network?.code || said);
+    const fix = "Check the address, and that the server is up.";
+    return new ModelFailure(
+      "model_unreachable",
+      `${name} cannot be reached at ${new URL(url).origin}: ${cause}. ${fix}`,
+    );
+  }
+  if (network) return failure("model_unavailable", "broke off its reply");
+
+  const status = typeof statusCode === "number" ? statusCode : 0;
+  const http = status ? ` (HTTP ${status})` : "";
+  const evidence = `${said} ${body}`;
+  if (status === 402 || (status < 500 && status !== 200 && QUOTA.test(evidence)))
+    return failure("quota_spent", `has spent its quota${http}`, "Add credit or raise the quota, then resume the run.");
+  if (status === 401 || status === 403 || (status === 400 && BAD_KEY.test(evidence)))
+    return failure("bad_key", `refused the key${http}`, `Check ${keySource}.`);
+  if (status !== 429 && OVERFLOW.test(evidence))
+    return failure("context_overflow", `was sent more than it can hold${http}`, "Send less, or use a larger model.");
+  const wait = retryAfterOf(isObject(responseHeaders) ? responseHeaders : {}, body);
+  const asked = wait !== undefined && wait >= 1000 ? `It asks for a wait of ${formatDuration(wait)}.` : "";
+  if (status === 429) return failure("rate_limited", `is rate limited${http}`, asked, wait);
+  if (status >= 500 || status === 408 || status === 409 || (status <= 200 && BUSY.test(body)))
+    return failure("model_unavailable", `is unavailable${http}`, asked, wait);
+  if (status === 404)
+    return failure("unknown_model", `was not found${http}`, "Check the model's name, and the address.");
+  if (status >= 400) return failure("request_refused", `refused the request${http}`);
+  return failure("model_failed", `failed${http}`, status ? "Check that the address is that of its API." : "");
+}
+
+/** Servers put their complaint in different places, and an adapter knows only its own vendor's. */
+function wordsOf(error: unknown, body: string): string {
+  const parsed = parseJson(body);
+  const fields = isObject(parsed) ? parsed : {};
+  const { message, detail } = isObject(fields.error) ? fields.error : fields;
+  const words = [message, fields.error, detail].find((words) => typeof words === "string");
+  return words || (body.trimStart().startsWith("<") ? "" : body) || messageOf(error);
+}
+
+function networkCause(error: unknown): { code: string; message: string } | undefined {
+  for (let cause = error, depth = 0; isObject(cause) && depth < 8; cause = cause.cause, depth++) {
+    if (cause instanceof Error && typeof cause.code === "string" && /^(E[A-Z_]+|UND_ERR_\w+)$/.test(cause.code))
+      return cause.code.startsWith("ERR_") ? undefined : { code: cause.code, message: cause.message };
+  }
+  return undefined;
+}
+
+/** From `Retry-After` in seconds or as a date, OpenAI's header in milliseconds, or Gemini's `retryDelay`. */
+function retryAfterOf(headers: Record<string, unknown>, body: string): number | undefined {
+  const header = String(headers["retry-after"] || /"retryDelay":\s*"([\d.]+)s"/.exec(body)?.[1]);
+  const waits = [Number(headers["retry-after-ms"]), Number(header) * 1000, Date.parse(header) - Date.now()];
+  const wait = waits.find(Number.isFinite);
+  return wait === undefined ? undefined : Math.max(0, wait);
+}

@@ -1,0 +1,114 @@
+import type { LanguageModelV3, SharedV3ProviderOptions } from "@ai-sdk/provider";
+import { isList, isObject, type Json, type JsonObject } from "../../workflow/json.js";
+import type { Request } from "../model.js";
+import type { ApiName } from "../presets.js";
+import { strictSchema } from "./strict-schema.js";
+
+export type Body = Record<string, Json>;
+
+export interface AdapterSettings {
+  readonly baseURL: string;
+  readonly apiKey: string;
+  readonly headers: Record<string, string>;
+  readonly fetch: typeof fetch;
+}
+
+/** What is particular to one wire format. Each adapter takes about 100 ms to load, so it loads on first use. */
+export interface Api {
+  load(): Promise<(model: string, settings: AdapterSettings) => LanguageModelV3>;
+  /** The schema as the server can enforce it on this request, if it can without keeping the model from its tools. */
+  enforce(
+    schema: JsonObject,
+    request: Request,
+    model: string,
+  ): JsonObject | undefined | Promise<JsonObject | undefined>;
+  options?(request: Request): SharedV3ProviderOptions;
+  /** The last change to a body, once `params` are in it. */
+  complete?(body: Body, request: Request): void;
+}
+
+const strictness = ({ schema }: Request) => ({ strictJsonSchema: strictSchema(schema) !== undefined });
+const strictest = (schema: JsonObject): JsonObject => strictSchema(schema) ?? schema;
+
+export const APIS: Readonly<Record<ApiName, Api>> = {
+  anthropic: {
+    async load() {
+      const { createAnthropic } = await import("@ai-sdk/anthropic");
+      return (model, settings) => createAnthropic(settings)(model);
+    },
+    // Left to itself, the adapter makes up for an older model by forcing a tool call, which rules out thinking.
+    async enforce(schema, _request, model) {
+      const { getModelCapabilities, supportsNativeStructuredOutputSchema } = await import("@ai-sdk/anthropic/internal");
+      const able = getModelCapabilities(model).supportsStructuredOutput && supportsNativeStructuredOutputSchema(schema);
+      return able ? schema : undefined;
+    },
+    complete(body, request) {
+      allowThinking(body, request);
+      if (body.cache_control === undefined) markForCache(body);
+    },
+  },
+  chat: {
+    async load() {
+      const { createOpenAI } = await import("@ai-sdk/openai");
+      return (model, settings) => createOpenAI(settings).chat(model);
+    },
+    enforce: strictest,
+    options: (request) => ({ openai: strictness(request) }),
+  },
+  responses: {
+    async load() {
+      const { createOpenAI } = await import("@ai-sdk/openai");
+      return (model, settings) => createOpenAI(settings).responses(model);
+    },
+    enforce: strictest,
+    // The journal holds the conversation. A run may wait for longer than the vendor would keep it.
+    options: (request) => ({ openai: { ...strictness(request), store: false } }),
+  },
+  google: {
+    async load() {
+      const { createGoogleGenerativeAI } = await import("@ai-sdk/google");
+      return (model, settings) => createGoogleGenerativeAI(settings)(model);
+    },
+    // The adapter's translation of a schema has no way to say `$ref`.
+    enforce: (schema, { tools }) =>
+      tools.length > 0 || JSON.stringify(schema).includes('"$ref"') ? undefined : schema,
+  },
+  compatible: {
+    async load() {
+      const { createOpenAICompatible } = await import("@ai-sdk/openai-compatible");
+      // The adapter files Gemini's thought signatures under its own name, and sends back only those under "google".
+      const fixed = { name: "google", includeUsage: true, supportsStructuredOutputs: true };
+      return (model, settings) => createOpenAICompatible({ ...settings, ...fixed })(model);
+    },
+    // These servers enforce a schema with a grammar, under which no tool call can be written.
+    enforce: (schema, { tools }) => (tools.length > 0 ? undefined : strictest(schema)),
+    options: (request) => ({ openaiCompatible: strictness(request) }),
+  },
+};
+
+const ROOM_FOR_ANSWER = 4096;
+
+/** Anthropic refuses thinking together with a temperature, or with a budget that leaves no room for an answer. */
+function allowThinking(body: Body, { tuning, turn, warn }: Request): void {
+  const { thinking, max_tokens: most } = body;
+  if (!isObject(thinking) || thinking.type === "disabled") return;
+  if (body.temperature !== undefined && turn === 0)
+    warn("param_dropped", "Anthropic takes no temperature with thinking, so none is sent.");
+  delete body.temperature;
+  const budget = Number(thinking.budget_tokens);
+  if ((tuning.maxTokens ?? tuning.params?.max_tokens) === undefined && Number(most) <= budget)
+    body.max_tokens = budget + ROOM_FOR_ANSWER;
+}
+
+/** One mark ends what all steps of an agent share, and one ends what the next turn will repeat. */
+function markForCache(body: Body): void {
+  const marked = (blocks: Json | undefined): Json[] =>
+    (isList(blocks) ? blocks : []).map((block, index, { length }) =>
+      index === length - 1 && isObject(block) ? { ...block, cache_control: { type: "ephemeral" } } : block,
+    );
+  const shared = body.system ? "system" : "tools";
+  if (isList(body[shared])) body[shared] = marked(body[shared]);
+  const messages = isList(body.messages) ? body.messages : [];
+  const last = messages.at(-1);
+  if (isObject(last)) body.messages = messages.with(-1, { ...last, content: marked(last.content) });
+}

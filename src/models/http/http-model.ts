@@ -1,0 +1,140 @@
+import pLimit, { type LimitFunction } from "p-limit";
+import type { JsonObject } from "../../workflow/json.js";
+import { callOptions, readStream, readWhole } from "../adapter.js";
+import { ModelFailure } from "../failure.js";
+import type { Model, Response as ModelResponse, Request, Tuning } from "../model.js";
+import { mergeParams } from "../params.js";
+import type { Endpoint } from "../providers.js";
+import { withRetries } from "../retry.js";
+import { type Adaptation, adaptationsTo } from "./adaptations.js";
+import { APIS, type Api, type Body } from "./apis.js";
+import { patientFetch } from "./transport.js";
+
+export interface Target {
+  /** As provider/id. */
+  readonly name: string;
+  readonly provider: string;
+  readonly id: string;
+  readonly endpoint: Endpoint;
+  /** The queue of each provider that caps its calls. All its models share it. */
+  readonly queues: Map<string, LimitFunction>;
+  mask(text: string): string;
+}
+
+export async function httpModel(target: Target): Promise<Model> {
+  const api = APIS[target.endpoint.preset.api];
+  return new HttpModel(target, api, await api.load());
+}
+
+/** One call to a model, over all its tries. */
+interface Exchange {
+  readonly request: Request;
+  readonly adaptations: readonly Adaptation[];
+  /** The schema that the server is asked to enforce. */
+  readonly schema: JsonObject | undefined;
+  /** The body as it was last sent. */
+  sent: Body;
+}
+
+/** A provider's model. The adapter speaks its format, and the body is completed here, on the way out. */
+class HttpModel implements Model {
+  readonly name: string;
+  readonly #queue: LimitFunction | undefined;
+  /** What each agent's settings have needed, so that its later calls are not refused first. */
+  readonly #learned = new WeakMap<Tuning, readonly Adaptation[]>();
+
+  constructor(
+    private readonly target: Target,
+    private readonly api: Api,
+    private readonly open: Awaited<ReturnType<Api["load"]>>,
+  ) {
+    const { name, provider, endpoint, queues } = target;
+    this.name = name;
+    if (endpoint.concurrency && !queues.has(provider)) queues.set(provider, pLimit(endpoint.concurrency));
+    this.#queue = queues.get(provider);
+  }
+
+  async call(request: Request): Promise<ModelResponse> {
+    const { name, id, endpoint, mask } = this.target;
+    const { warn } = request;
+    const adaptations = [...(this.#learned.get(request.tuning) ?? [])];
+    if (request.turn === 0)
+      for (const { done } of adaptations) warn("request_adapted", `${name} refused this before, so ${done}.`);
+    for (;;) {
+      // No vendor enforces a schema whose root is not an object.
+      const wanted = request.schema?.type === "object" && !adaptations.some(({ to }) => to === "schema");
+      const schema = wanted && request.schema ? await this.api.enforce(request.schema, request, id) : undefined;
+      const exchange: Exchange = { request, adaptations, schema, sent: {} };
+      const attempt = (): Promise<ModelResponse> => this.#queue?.(() => this.#send(exchange)) ?? this.#send(exchange);
+      try {
+        const response = await withRetries(
+          { name, keySource: endpoint.keySource, mask },
+          endpoint.retries,
+          request,
+          attempt,
+        );
+        this.#learned.set(
+          request.tuning,
+          adaptations.filter(({ once }) => !once),
+        );
+        return response;
+      } catch (failure) {
+        if (!(failure instanceof ModelFailure) || !/^(request_refused|context_overflow)$/.test(failure.code))
+          throw failure;
+        const next = adaptationsTo(failure.said, exchange.sent, schema !== undefined).find(
+          ({ to }) => !adaptations.some((made) => made.to === to),
+        );
+        if (!next) throw failure;
+        adaptations.push(next);
+        warn("request_adapted", `${name} refused the request (${failure.said}), so ${next.done}.`);
+      }
+    }
+  }
+
+  async #send(exchange: Exchange): Promise<ModelResponse> {
+    const { request, adaptations, schema } = exchange;
+    const { id, endpoint } = this.target;
+    request.signal.throwIfAborted();
+    const options = { ...callOptions(request, schema), providerOptions: this.api.options?.(request) ?? {} };
+    let streams = request.listener !== undefined && !adaptations.some(({ to }) => to === "stream");
+    // Some servers stream, or do not, whatever they are asked. Such a reply is handed to the adapter's other reader.
+    let misfit: Response | undefined;
+    const fetch: typeof globalThis.fetch = async (url, init) => {
+      if (misfit) return misfit;
+      const response = await this.#post(String(url), init ?? {}, exchange);
+      const type = response.headers.get("content-type") ?? "";
+      if (!response.ok || !type.includes(streams ? "application/json" : "event-stream")) return response;
+      misfit = response;
+      streams = !streams;
+      throw new Error("The reply is not in the form that was asked for.");
+    };
+    const { url, key = "", headers, preset } = endpoint;
+    const adapter = this.open(id, {
+      baseURL: url.origin + url.pathname.replace(/\/$/, ""),
+      apiKey: key,
+      headers: { ...(preset.keyHeader && { [preset.keyHeader]: key }), ...headers },
+      fetch,
+    });
+    const read = async (): Promise<ModelResponse> =>
+      streams
+        ? readStream(this.name, (await adapter.doStream(options)).stream, request.listener)
+        : readWhole(await adapter.doGenerate(options), request.listener);
+    return read().catch((error: unknown) => (misfit ? read() : Promise.reject(error)));
+  }
+
+  #post(address: string, init: RequestInit, exchange: Exchange): Promise<Response> {
+    const { request, adaptations } = exchange;
+    const { warn } = request;
+    const { url: base, timeout } = this.target.endpoint;
+    const body = mergeParams(JSON.parse(String(init.body)), request.tuning.params ?? {});
+    this.api.complete?.(body, request);
+    for (const { change } of adaptations) change?.(body);
+    exchange.sent = body;
+    const { temperature } = request.tuning;
+    if (temperature !== undefined && request.turn === 0 && !/"temperature":/.test(String(init.body)))
+      warn("param_dropped", `${this.name} takes no temperature, so none is sent.`);
+    const url = new URL(address);
+    for (const [name, value] of base.searchParams) url.searchParams.set(name, value);
+    return patientFetch(url, { ...init, body: JSON.stringify(body) }, timeout);
+  }
+}
