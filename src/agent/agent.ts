@@ -1,5 +1,5 @@
 import type { Frame } from "../engine/frame.js";
-import type { Model } from "../models/model.js";
+import type { Model, Tuning } from "../models/model.js";
 import type { Binding } from "../tools/binding.js";
 import type { Schema } from "../workflow/schema.js";
 import type { Template } from "../workflow/template.js";
@@ -14,9 +14,26 @@ export interface OfferedTool {
 /** An agent as one step uses it. */
 export interface Agent {
   readonly name: string | undefined;
+  readonly description: string | undefined;
   readonly instructions: string | undefined;
-  readonly tools: ReadonlyMap<string, OfferedTool>;
+  /** What the model may call, by the name that it is told: tools, and other agents. */
+  readonly tools: ReadonlyMap<string, OfferedTool | Agent>;
   readonly schema: Schema | undefined;
+  /** The model is offered a tool to give its result with. */
+  readonly finish: boolean;
+  /** Goes over `limits.turns`. */
+  readonly turns: number | undefined;
+  readonly tuning: Tuning;
+  readonly context: {
+    /** The size at which the conversation is compacted. */
+    readonly tokens: number;
+    /** The most characters of one result that are sent. */
+    readonly result: number;
+  };
+  readonly onRepeat: "warn" | "fail" | "ignore";
+  readonly timeout: number | undefined;
+  readonly beforeRun: Binding | undefined;
+  readonly afterRun: Binding | undefined;
   /** Throws if this process cannot call it. */
   model(frame: Frame): Promise<Model>;
 }

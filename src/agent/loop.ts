@@ -1,136 +1,142 @@
-import type { LanguageModelV3ToolResultPart } from "@ai-sdk/provider";
-import { effect, recorded, refuse } from "../engine/effect.js";
-import { HALTED } from "../engine/failure.js";
+import { Deadline } from "../engine/deadline.js";
+import { recorded, refuse } from "../engine/effect.js";
+import { failedAt, HALTED } from "../engine/failure.js";
 import type { Frame } from "../engine/frame.js";
-import { type Message, type Model, type Reply, type Request, textOf } from "../models/model.js";
+import { type Call, callsOf, textOf } from "../models/model.js";
+import { answerText } from "../models/text/reasoning.js";
 import { callTool } from "../tools/call.js";
-import { HoldfastError, messageOf } from "../workflow/errors.js";
-import { clip, isObject, type Json, toJson } from "../workflow/json.js";
-import { issuesText } from "../workflow/schema.js";
+import { HoldfastError } from "../workflow/errors.js";
+import { isObject, type Json } from "../workflow/json.js";
 import { suggest } from "../workflow/suggest.js";
 import type { Agent } from "./agent.js";
-import { assistantMessage, type Call, resultPart, toolSpecification, userMessage } from "./messages.js";
+import type { Attachment } from "./attachments.js";
+import type { Link } from "./conversation.js";
+import { afterRun, beforeRun } from "./hooks.js";
+import { Review } from "./review.js";
+import { type Result, resultOf } from "./round.js";
+import { FINISH, setupOf, wireName } from "./setup.js";
+import { recall, retell } from "./transcript.js";
+import { Turns } from "./turn.js";
+
+export interface Task {
+  readonly prompt: string;
+  readonly files?: readonly Attachment[];
+  /** The conversation that this one continues. */
+  readonly history?: Link;
+}
+
+/** Runs an agent on a task, within its hooks and its timeout. `depth` counts the agents that handed the task down. */
+export async function runAgent(within: Frame, agent: Agent, given: Task, depth = 0): Promise<Json> {
+  const frame = within.child("");
+  const deadline = agent.timeout === undefined ? undefined : new Deadline(frame, agent.timeout);
+  if (deadline) frame.watchers = [...frame.watchers, deadline];
+  try {
+    const task = agent.beforeRun ? { ...given, prompt: await beforeRun(frame, agent, agent.beforeRun, given) } : given;
+    const output = await converse(frame, agent, task, depth);
+    return agent.afterRun ? await afterRun(frame, agent, agent.afterRun, task, output) : output;
+  } catch (thrown) {
+    throw thrown === HALTED ? (deadline?.error ?? HALTED) : thrown;
+  }
+}
 
 /**
- * Runs an agent until it answers. Each model call and each tool call is an effect of its own, and the conversation is
- * rebuilt from them, so nothing is stored twice and a restart picks up in the middle of a turn.
+ * The turn loop. Each model call and each tool call is an effect of its own, and the conversation is rebuilt from them,
+ * so nothing is stored twice and a restart picks up in the middle of a turn.
  */
-export async function runAgent(frame: Frame, agent: Agent, prompt: string): Promise<Json> {
-  const messages: Message[] = agent.instructions ? [{ role: "system", content: agent.instructions }] : [];
-  messages.push(userMessage(prompt));
-  const tools = [...agent.tools].map(([name, offered]) => toolSpecification(name, offered));
-  const called = new Set<string>();
-
-  for (let turn = 0; turn < frame.limits.turns; turn++) {
-    const turnFrame = frame.child(`/turn[${turn}]`);
-    const request = { messages, tools, schema: agent.schema?.accepts, turn };
-    const reply = await callModel(
-      turnFrame,
-      agent.model,
-      request,
-      turn === 0 ? { agent: agent.name ?? null, prompt } : undefined,
-    );
-    const calls = reply.parts.filter((part) => part.type === "call");
-    if (calls.length === 0) return frame.execution.busy(resultOf(reply, agent));
-    if (turn + 1 === frame.limits.turns) {
-      for (const { name } of calls) called.add(name);
-      break;
-    }
-    // Every call must have ended before this does, even if one of them is halted.
-    const outcomes = await Promise.allSettled(
-      calls.map((call, index) => runCall(turnFrame.child(`/tool[${index}]`), agent, call)),
-    );
-    const results = outcomes.map((outcome) => {
-      if (outcome.status === "rejected") throw outcome.reason;
-      return outcome.value;
-    });
-    messages.push(assistantMessage(reply), { role: "tool", content: results });
-    for (const { name } of calls) called.add(name);
+async function converse(frame: Frame, agent: Agent, task: Task, depth: number): Promise<Json> {
+  const turns = await open(frame, agent, task);
+  const review = new Review(agent);
+  const judge = review.judge.bind(review);
+  for (;;) {
+    const { turn, frame: turnFrame } = await turns.next(judge);
+    if (turn.value !== undefined) return turn.value;
+    const calls = turn.correction === undefined ? callsOf(turn) : [];
+    if (calls.length === 0 && turn.correction === undefined) return answerText(textOf(turn));
+    turns.conversation.add(turn, await runCalls(turnFrame, agent, calls, depth));
+    review.add(turn, calls);
   }
-  const message = `The agent had no answer after limits.turns (${frame.limits.turns}) turns. It called ${[...called].join(", ")}. Narrow the task, or raise the limit.`;
-  throw new HoldfastError("limit_turns", message, { final: true });
 }
 
-export async function callModel(
-  frame: Frame,
-  choose: Agent["model"],
-  request: Omit<Request, "signal">,
-  input: Json | undefined,
-): Promise<Reply> {
-  const known = recorded(frame);
-  if (known) return known.output as Reply;
-  const model = await reachableModel(frame, choose);
-  const { usage } = frame.execution.journal;
-  if (usage.input + usage.output >= frame.limits.tokens) {
-    throw new HoldfastError("limit_tokens", `The run has used up limits.tokens (${frame.limits.tokens}).`, {
-      final: true,
-    });
-  }
-  const output = await effect(frame, {
-    kind: "model",
-    name: model.name,
-    input,
-    idempotent: true,
-    async perform({ signal }) {
-      const { reply, usage } = await model.call({ ...request, messages: [...request.messages], signal });
-      if (reply.finish === "length")
-        throw new HoldfastError(
-          "reply_cut_off",
-          `The reply was cut off by its length limit: ${clip(textOf(reply), 2000)}`,
-        );
-      return { output: reply, usage };
-    },
-  });
-  return output as Reply;
+async function open(frame: Frame, agent: Agent, task: Task): Promise<Turns> {
+  const { execution } = frame;
+  const setup = setupOf(agent);
+  const opening = { ...(agent.name !== undefined && { agent: agent.name }), ...task };
+  const turns = new Turns(frame, agent.model, setup, opening, agent.context.tokens);
+  const earlier = task.history
+    ? await execution.busy(recall(task.history, execution.store, execution.journal.started.user))
+    : [];
+  const load = (): string => "";
+  for (const transcript of earlier) retell(transcript, turns.conversation, load);
+  turns.conversation.ask(task, setup, load);
+  return turns;
 }
 
-/** A process that lacks a key leaves the run as it is, for one that has it. */
-async function reachableModel(frame: Frame, choose: Agent["model"]): Promise<Model> {
+/** Every call has ended before this does. One that fails the step withdraws the questions of the others. */
+async function runCalls(frame: Frame, agent: Agent, calls: readonly Call[], depth: number): Promise<Result[]> {
+  let failure: unknown;
+  const fail = (thrown: unknown): undefined => {
+    if (failure === undefined || failure === HALTED) failure = thrown;
+    if (thrown !== HALTED) frame.stop();
+  };
+  const results = await Promise.all(
+    calls.map((call, index) => runCall(frame.child(`/tool[${index}]`), agent, call, depth).catch(fail)),
+  );
+  if (failure !== undefined) throw failure;
+  return results.filter((result) => result !== undefined);
+}
+
+/** Whatever goes wrong with a tool is the model's to hear of, unless nobody knows whether it happened. */
+async function runCall(frame: Frame, agent: Agent, { name, input }: Call, depth: number): Promise<Result | undefined> {
+  const { effects, steps } = frame.execution.journal;
+  const offered = agent.tools.get(wireName(name));
+  const refused = (code: string, message: string): HoldfastError => {
+    recorded(frame);
+    return refuse(frame, new HoldfastError(code, message), true, name);
+  };
   try {
-    return await frame.execution.busy(choose(frame));
-  } catch (obstacle) {
-    frame.execution.leave(obstacle);
-    await frame.execution.holdBack(frame);
-    throw HALTED;
-  }
-}
-
-/** Whatever goes wrong with a call is the model's to hear of, unless nobody knows whether it happened. */
-async function runCall(frame: Frame, agent: Agent, call: Call): Promise<LanguageModelV3ToolResultPart> {
-  const offered = agent.tools.get(call.name);
-  const fixed = offered?.fixed.evaluate(frame);
-  try {
-    if (!offered || !isObject(call.input)) {
-      const fault = offered
-        ? new HoldfastError("bad_arguments", `The arguments of ${call.name} must be a JSON object.`)
-        : new HoldfastError(
-            "unknown_tool",
-            `There is no tool "${call.name}". ${suggest(call.name, agent.tools.keys())}`,
-          );
-      recorded(frame);
-      throw refuse(frame, fault, true);
+    if (agent.finish && name === FINISH)
+      throw refused("bad_arguments", `Call ${FINISH} by itself, once you have seen the results of your other calls.`);
+    if (!offered) throw refused("unknown_tool", `There is no tool "${name}". ${suggest(name, agent.tools.keys())}`);
+    if (!isObject(input)) throw refused("bad_arguments", `The arguments of ${name} must be a JSON object.`);
+    if ("binding" in offered) {
+      const fixed = offered.fixed.evaluate(frame);
+      await callTool(
+        frame,
+        offered.binding,
+        { ...input, ...(isObject(fixed) && fixed) },
+        { fixed: offered.fixedNames, handled: true },
+      );
+      return resultOf(effects.get(frame.path)?.entry);
     }
-    const input = { ...call.input, ...(isObject(fixed) && fixed) };
-    const output = await callTool(frame, offered.binding, input, { fixed: offered.fixedNames, handled: true });
-    return resultPart(call, "text", typeof output === "string" ? output : JSON.stringify(output));
+    if (typeof input.prompt !== "string") throw refused("bad_arguments", `${name} needs a "prompt", as text.`);
+    if (depth >= frame.limits.delegation)
+      throw refused(
+        "limit_delegation",
+        `A task can be handed down only limits.delegation (${frame.limits.delegation}) times. Do it yourself.`,
+      );
+    await delegate(frame, offered, input.prompt, depth + 1);
+    return resultOf(steps.get(frame.path)?.end);
   } catch (thrown) {
-    const entry = frame.execution.journal.effects.get(frame.path)?.entry;
-    if (entry?.type !== "effect.failed" || !entry.handled) throw thrown;
-    return resultPart(call, "error-text", messageOf(thrown));
+    const result = thrown === HALTED ? undefined : resultOf(effects.get(frame.path)?.entry);
+    if (!result?.failed) throw thrown;
+    return result;
   }
 }
 
-async function resultOf(reply: Reply, { schema }: Agent): Promise<Json> {
-  const text = textOf(reply);
-  if (!schema) return text;
-  let value: Json;
+/**
+ * Runs an agent as a tool. Its failure fails the step, and `resume` goes on from there: were its caller told instead,
+ * it might hand the task over again and repeat what had been done.
+ */
+async function delegate(frame: Frame, agent: Agent, prompt: string, depth: number): Promise<void> {
+  const { execution, path } = frame;
+  const known = execution.journal.steps.get(path);
+  if (known?.end?.type === "step.finished") return;
+  frame.throwIfStopped();
+  if (!known?.start) execution.record({ type: "step.started", path, kind: "agent" });
   try {
-    value = JSON.parse(text);
-  } catch {
-    throw new HoldfastError("bad_reply", `The reply is not JSON: ${clip(text, 2000)}`);
+    execution.record({ type: "step.finished", path, output: await runAgent(frame, agent, { prompt }, depth) });
+  } catch (thrown) {
+    if (thrown !== HALTED) execution.record({ type: "step.failed", path, ...failedAt(path, thrown) });
+    throw thrown;
   }
-  const verdict = await schema.validate(value);
-  if (verdict.issues)
-    throw new HoldfastError("bad_reply", `The reply does not fit the schema: ${issuesText(verdict.issues)}.`);
-  return toJson(verdict.value, "the reply");
 }

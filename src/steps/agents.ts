@@ -1,122 +1,126 @@
 import type { Agent, OfferedTool } from "../agent/agent.js";
-import { agentSchema, type ToolUse } from "../agent/definition.js";
+import { LONGEST_RESULT, type sharedAgentKeys } from "../agent/definition.js";
+import { FINISH, wireName } from "../agent/setup.js";
 import type { Frame } from "../engine/frame.js";
-import type { Models } from "../models/models.js";
-import { isObject, type Json, type JsonObject, own, type Trail } from "../workflow/json.js";
-import { Reporter } from "../workflow/reporter.js";
-import { suggest } from "../workflow/suggest.js";
+import type { Wish } from "../models/models.js";
+import { mergeParams } from "../models/params.js";
+import type { Binding } from "../tools/binding.js";
+import { isObject, type JsonObject, own, type Trail } from "../workflow/json.js";
+import { type AgentKeys, checkSharedKeys, findAgent, type Written } from "./agent-keys.js";
 import type { Check, Resources } from "./kind.js";
-import { findSchema, findTool, withGate } from "./user-code.js";
+import { calledTool, offerTools } from "./tools.js";
+import { findSchema, loadCode } from "./user-code.js";
 
-type AgentKeys = ReturnType<typeof agentSchema.parse>;
+export { checkModel, readAgent } from "./agent-keys.js";
 
-/** An agent's keys, and the place where they are written. */
-interface Written {
-  readonly keys: AgentKeys;
-  readonly check: Check;
-}
+type StepKeys = Pick<AgentKeys, keyof typeof sharedAgentKeys> & { readonly agent?: string | JsonObject | undefined };
 
-/** A step's agent, with the step's own `model`, `tools` and `schema` over the agent's. */
-export async function compileAgent(
-  step: AgentKeys & { agent?: string | JsonObject | undefined },
-  check: Check,
-  resources: Resources,
-): Promise<Agent> {
-  const agent = step.agent === undefined ? undefined : await findAgent(step.agent, check, resources);
-  const from = (key: keyof AgentKeys): Written => (step[key] === undefined && agent ? agent : { keys: step, check });
-  const [tools, schema] = [from("tools"), from("schema")];
-  if (step.model !== undefined) checkModel(step.model, check, resources.models);
-  const named = step.model ?? agent?.keys.model;
-  resources.preflight.push(() => resources.models.choose(named ?? check.workflow.keys.model, {}));
-  return {
-    name: typeof step.agent === "string" ? step.agent : agent?.keys.name,
-    instructions: agent?.keys.instructions?.replaceAll("$${", () => "${"),
-    tools: await offerTools(tools.keys.tools ?? [], tools.check, resources),
-    schema:
-      schema.keys.schema === undefined
-        ? undefined
-        : await findSchema(schema.keys.schema, ["schema"], schema.check, resources),
-    model: modelFor(named, check, resources),
-  };
+/** A step's agent, with the step's own keys over the agent's. */
+export async function compileAgent(step: StepKeys, check: Check, resources: Resources): Promise<Agent> {
+  checkSharedKeys(step, check, resources.models);
+  const written = step.agent === undefined ? undefined : await findAgent(step.agent, ["agent"], check, resources);
+  const name = typeof step.agent === "string" ? step.agent : written?.keys.name;
+  return new Compiler(resources).compile(name, written ?? { keys: {}, check }, { keys: step, check });
 }
 
 /** The model for a step that names this one, or none. */
 export function modelFor(named: string | undefined, { workflow }: Check, { models }: Resources): Agent["model"] {
-  return (frame: Frame) => models.choose(named ?? workflow.keys.model, frame.execution.journal.models);
+  return (frame: Frame) => models.choose({ model: named ?? workflow.keys.model }, frame.execution.journal.models);
 }
 
-export function checkModel(name: string, reporter: Reporter, models: Models): void {
-  const fault = models.fault(name);
-  if (fault) reporter.error("unknown_model", ["model"], ...fault);
-}
+/** Compiles one step's agent and those that it can reach. Agents may name each other, so each is compiled once. */
+class Compiler {
+  readonly #delegates = new Map<string, Agent>();
 
-export function readAgent(source: Json, place: Reporter, models: Models): AgentKeys {
-  const { keys = {} } = place.salvage(agentSchema, source);
-  if (keys.model !== undefined) checkModel(keys.model, place, models);
-  const expression = /(?<!\$)\$\{.{0,20}/.exec(keys.instructions ?? "")?.[0];
-  if (expression) {
-    const hint = "Put it in the step's prompt, or write $${ for a literal ${.";
-    place.error(
-      "bad_expression",
-      { trail: ["instructions"], text: expression },
-      "An agent's instructions are the same for every step, so they take no ${…}.",
-      hint,
-    );
+  constructor(private readonly resources: Resources) {}
+
+  async compile(name: string | undefined, base: Written, step?: Written): Promise<Agent> {
+    const { resources } = this;
+    const from = (key: keyof typeof sharedAgentKeys): Written => (step?.keys[key] === undefined ? base : step);
+    const value = <Key extends keyof typeof sharedAgentKeys>(key: Key): AgentKeys[Key] => from(key).keys[key];
+    const [schema, temperature, maxTokens] = [value("schema"), value("temperature"), value("max_tokens")];
+    const params = mergeParams(base.keys.params ?? {}, step?.keys.params ?? {});
+    const { tokens = Infinity, result = Math.min(LONGEST_RESULT, tokens) } = {
+      ...base.keys.context,
+      ...step?.keys.context,
+    };
+    const connection = await this.#connection(base);
+    const wish: Wish = {
+      model: step?.keys.model ?? connection.model ?? base.check.workflow.keys.model,
+      fallback: [value("fallback") ?? []].flat(),
+      connection,
+    };
+    resources.preflight.push(() => resources.models.choose(wish, {}));
+
+    const tools = new Map<string, OfferedTool | Agent>();
+    const agent: Agent = {
+      name,
+      description: base.keys.description,
+      instructions: base.keys.instructions?.replaceAll("$${", () => "${"),
+      tools,
+      schema: schema === undefined ? undefined : await findSchema(schema, ["schema"], from("schema").check, resources),
+      finish: value("finish") ?? false,
+      turns: value("turns"),
+      tuning: {
+        ...(temperature !== undefined && { temperature }),
+        ...(maxTokens !== undefined && { maxTokens }),
+        ...(Object.keys(params).length > 0 && { params }),
+      },
+      context: { tokens, result },
+      onRepeat: value("on_repeat") ?? "warn",
+      timeout: base.keys.timeout,
+      beforeRun: await this.#hook("before_run", base),
+      afterRun: await this.#hook("after_run", base),
+      model: (frame) => resources.models.choose(wish, frame.execution.journal.models),
+    };
+    if (!step && name !== undefined) this.#delegates.set(name, agent);
+
+    const offer = (name: string, offered: OfferedTool | Agent, { check }: Written, at: Trail): void => {
+      const told = wireName(name);
+      if (tools.has(told) || (agent.finish && told === FINISH))
+        check.error(
+          "duplicate_key",
+          at,
+          `The model would be offered two tools named "${told}".`,
+          "Remove or rename one.",
+        );
+      tools.set(told, offered);
+    };
+    for (const [name, tool] of await offerTools(value("tools") ?? [], from("tools").check, resources))
+      offer(name, tool, from("tools"), ["tools"]);
+    for (const [index, name] of (value("agents") ?? []).entries()) {
+      const delegate = await this.#delegate(name, ["agents", index], from("agents").check);
+      if (delegate) offer(name, delegate, from("agents"), ["agents", index]);
+    }
+    return agent;
   }
-  return keys;
+
+  async #delegate(name: string, at: Trail, check: Check): Promise<Agent | undefined> {
+    const known = this.#delegates.get(name);
+    const written = known ? undefined : await findAgent(name, at, check, this.resources);
+    return known ?? (written && this.compile(name, written));
+  }
+
+  async #hook(key: "before_run" | "after_run", { keys, check }: Written): Promise<Binding | undefined> {
+    const call = keys[key];
+    if (call === undefined) return undefined;
+    return (await calledTool({ call }, check.at(check.under(key)), this.resources, {})).binding;
+  }
+
+  /** A key must not be stored with the definition, so the definition names the export that has it. */
+  async #connection({ keys: { connection: name, model }, check }: Written): Promise<NonNullable<Wish["connection"]>> {
+    const code = name === undefined ? undefined : await loadCode(check, this.resources);
+    if (name === undefined || !code) return { model };
+    const found = own(code.exports, name);
+    if (isConnection(found)) return { ...found, model: found.model ?? model };
+    const message = `There is no connection "${name}" in ${code.source}.`;
+    check.error("unknown_function", ["connection"], message, "Export an object with baseURL, apiKey or model.");
+    return { model };
+  }
 }
 
-async function findAgent(
-  reference: string | JsonObject,
-  check: Check,
-  resources: Resources,
-): Promise<Written | undefined> {
-  const written = (source: Json, place: Reporter): Written => ({
-    keys: readAgent(source, place, resources.models),
-    check: check.at(place),
-  });
-  if (isObject(reference)) return written(reference, check.under("agent"));
-  const { document, keys } = check.workflow;
-  const inline = own(keys.agents, reference);
-  if (inline !== undefined) return written(inline, new Reporter(document, check.problems, ["agents", reference]));
-  const { library } = check.checker;
-  const file = await library.find("agent", reference, document.file);
-  if (file) {
-    for (const problem of file.problems) check.problems.push(problem);
-    return file.data === undefined ? undefined : written(file.data, new Reporter(file, check.problems));
-  }
-  const names = [...Object.keys(keys.agents ?? {}), ...(await library.names("agent", document.file))];
-  check.error(
-    "unknown_agent",
-    ["agent"],
-    `There is no agent "${reference}".`,
-    suggest(reference, names, `Write agents/${reference}.prompt.md.`),
-  );
-  return undefined;
-}
-
-async function offerTools(
-  uses: readonly ToolUse[],
-  check: Check,
-  resources: Resources,
-): Promise<Map<string, OfferedTool>> {
-  const offered = new Map<string, OfferedTool>();
-  for (const [index, use] of uses.entries()) {
-    const at: Trail = ["tools", index];
-    const { name, with: args = {}, wait } = typeof use === "string" ? { name: use, wait: undefined } : use;
-    const binding = withGate(await findTool(name, "tool", at, check, resources), wait, [...at, "wait"], check);
-    const fixed = check.template(args, [...at, "with"]);
-    if (!binding) continue;
-    if (binding.plain || (binding.input && !binding.input.accepts)) {
-      check.error(
-        "bad_tool",
-        at,
-        `A model cannot be told how to call "${name}".`,
-        "Declare it with tool({ description, input, run }), with a Zod 4 or JSON Schema input.",
-      );
-    } else if (offered.has(name)) check.error("duplicate_key", at, `"${name}" is listed twice.`, "Remove one of them.");
-    check.fit(fixed, { ...binding.input?.accepts, required: [] }, [...at, "with"], name);
-    offered.set(name, { binding, fixed, fixedNames: Object.keys(args) });
-  }
-  return offered;
+function isConnection(value: unknown): value is NonNullable<Wish["connection"]> {
+  const fits = ([key, field]: [string, unknown]): boolean =>
+    key === "model" || (/^(?:baseURL|apiKey)$/.test(key) && (field === undefined || typeof field === "string"));
+  return isObject(value) && Object.entries(value).every(fits);
 }

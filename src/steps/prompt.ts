@@ -1,11 +1,19 @@
 import * as z from "zod";
+import type { Link } from "../agent/conversation.js";
 import { sharedAgentKeys } from "../agent/definition.js";
 import { runAgent } from "../agent/loop.js";
+import type { Frame } from "../engine/frame.js";
 import { mapSchema, textSchema } from "../workflow/definition.js";
-import { asText } from "../workflow/json.js";
+import { HoldfastError } from "../workflow/errors.js";
+import { asText, describe, isObject, type Json } from "../workflow/json.js";
 import { TEXT } from "../workflow/shape.js";
 import { compileAgent } from "./agents.js";
 import { defineKind } from "./kind.js";
+
+const linkSchema = z.strictObject({
+  run: textSchema.describe("The id of a run of the same user."),
+  step: textSchema.describe("The path of its `prompt` step."),
+});
 
 export const prompt = defineKind({
   key: "prompt",
@@ -13,18 +21,32 @@ export const prompt = defineKind({
   keys: {
     prompt: textSchema.describe("What the model is told."),
     agent: z.union([textSchema, mapSchema]).optional().describe("An agent's name, or its keys. Default: a bare model."),
+    history: z
+      .union([z.string().startsWith("${", "must be {run, step}, or an expression that gives that"), linkSchema])
+      .optional()
+      .describe("The conversation that this one continues, as `{run, step}`. Null starts a new one."),
     ...sharedAgentKeys,
   },
   async compile(step, check, resources) {
     const text = check.prose(step.prompt, ["prompt"]);
+    const history = check.template(step.history ?? null, ["history"]);
     const reported = check.problems.length;
     const agent = await compileAgent(step, check, resources);
-    // An agent that could not be read may have had a schema.
-    const shape = agent.schema?.gives ?? (check.problems.length > reported ? {} : TEXT);
-    return {
-      run: (frame) => runAgent(frame, agent, asText(text.evaluate(frame))),
-      shape: () => shape,
-      pure: agent.tools.size === 0,
+    // An agent that could not be read may have had a schema, and a hook may give anything.
+    const shape = agent.afterRun ? {} : (agent.schema?.gives ?? (check.problems.length > reported ? {} : TEXT));
+
+    const run = async (frame: Frame): Promise<Json> => {
+      const prompt = asText(text.evaluate(frame));
+      const link = linkOf(history.evaluate(frame));
+      return runAgent(frame, agent, { prompt, ...(link && { history: link }) });
     };
+    return { run, shape: () => shape, pure: agent.tools.size === 0 && !agent.beforeRun && !agent.afterRun };
   },
 });
+
+function linkOf(value: Json): Link | undefined {
+  if (value === null) return undefined;
+  const { run, step } = isObject(value) ? value : {};
+  if (typeof run === "string" && typeof step === "string") return { run, step };
+  throw new HoldfastError("no_history", `"history" gave ${describe(value)}, not {run, step} or null.`, { final: true });
+}

@@ -1,0 +1,132 @@
+import type { Entry } from "../engine/entries.js";
+import type { Store } from "../engine/store.js";
+import { callsOf, type Message, type ToolSpecification, type Tuning } from "../models/model.js";
+import { HoldfastError } from "../workflow/errors.js";
+import { isObject, type JsonObject } from "../workflow/json.js";
+import type { Attachment } from "./attachments.js";
+import { type Compaction, Conversation, type Link, type Opening } from "./conversation.js";
+import { type Result, resultOf, type Turn } from "./round.js";
+import type { Setup } from "./setup.js";
+
+/** One conversation, as a run's journal has it. */
+export interface Transcript {
+  readonly opening: Opening;
+  readonly setup: Setup;
+  readonly turns: readonly {
+    readonly model: string;
+    readonly compacted: Compaction | undefined;
+    /** Undefined while there is none. */
+    readonly reply: Turn | undefined;
+    /** One for each call that was to run. Undefined unless the reply was accepted. */
+    readonly results: readonly Result[] | undefined;
+  }[];
+}
+
+/** Its round is kept, because the calls beside it may have happened. */
+const UNFINISHED: Result = {
+  text: "There is no result: the task was stopped first. The call may or may not have taken effect.",
+  media: [],
+  failed: true,
+};
+
+/** The conversation of the step at `step`, if that has called a model. */
+export function transcriptOf(entries: Iterable<Entry>, step: string): Transcript | undefined {
+  const kept = new Map<string, unknown>();
+  const starts = new Map<string, Extract<Entry, { type: "effect.started" }>>();
+  const ends = new Map<string, Entry>();
+  for (const entry of entries) {
+    if (entry.type === "value.kept") kept.set(entry.hash, entry.value);
+    if (!("path" in entry) || !entry.path.startsWith(`${step}/turn[`)) continue;
+    if (entry.type === "effect.started") starts.set(entry.path, entry);
+    if (/^effect\.|^step\.finished$/.test(entry.type)) ends.set(entry.path, entry);
+  }
+  const opening = starts.get(`${step}/turn[0]`)?.input as Opening | undefined;
+  const setup = opening && (kept.get(opening.setup) as Setup | undefined);
+  if (!opening || !setup) return undefined;
+
+  const turns: Transcript["turns"][number][] = [];
+  for (let start = starts.get(`${step}/turn[0]`); start; start = starts.get(`${step}/turn[${turns.length}]`)) {
+    const { path, name, input } = start;
+    const end = ends.get(path);
+    const reply = (end && "output" in end ? end.output : undefined) as Turn | undefined;
+    const calls = reply && reply.correction === undefined && reply.value === undefined ? callsOf(reply) : [];
+    const results = calls.map((_call, index) => resultOf(ends.get(`${path}/tool[${index}]`)) ?? UNFINISHED);
+    const accepted = end?.type === "effect.finished" && !reply?.overflow;
+    const compacted = (isObject(input) ? input.compacted : undefined) as Compaction | undefined;
+    turns.push({ model: reply?.model ?? name, compacted, reply, results: accepted ? results : undefined });
+  }
+  return { opening, setup, turns };
+}
+
+/** The conversation at `link` and those that it continues, oldest first. It goes back as far as the store does. */
+export async function recall(
+  link: Link,
+  store: Pick<Store, "journal">,
+  user: string | undefined,
+): Promise<Transcript[]> {
+  const found: Transcript[] = [];
+  const seen = new Set<string>();
+  for (let at: Link | undefined = link; at && !seen.has(`${at.run}/${at.step}`); at = found.at(-1)?.opening.history) {
+    seen.add(`${at.run}/${at.step}`);
+    const entries = (await store.journal(at.run, 0)).flatMap((batch) => batch.entries);
+    const [started] = entries;
+    // Another user's conversation is as good as none.
+    const transcript =
+      started?.type === "run.started" && started.user === user ? transcriptOf(entries, at.step) : undefined;
+    if (!transcript) break;
+    if (found.push(transcript) === link.most) break;
+  }
+  if (found.length > 0) return found.reverse();
+  const message = `There is no conversation at the step "${link.step}" of a run ${link.run} of this user.`;
+  throw new HoldfastError("no_history", message, { final: true });
+}
+
+/** Adds an earlier conversation to a new one, which clips and compacts it by its own settings. */
+export function retell(
+  { opening, setup, turns }: Transcript,
+  conversation: Conversation,
+  load: (file: Attachment) => string,
+): void {
+  conversation.ask(opening, setup, load);
+  for (const { reply, results } of turns) if (reply && results) conversation.add(reply, results);
+}
+
+/** One model call, as it was made. A file's `data` is the hash of its content. */
+export interface ModelRequest extends Tuning {
+  readonly model: string;
+  readonly system: string | undefined;
+  readonly messages: readonly Message[];
+  readonly tools: readonly ToolSpecification[];
+  readonly schema: JsonObject | undefined;
+  readonly reply: Turn | undefined;
+}
+
+/** Rebuilds what the model call at `path` was sent, after clipping and compaction, and gives it with the reply. */
+export async function modelRequest(
+  store: Pick<Store, "journal">,
+  run: string,
+  path: string,
+): Promise<ModelRequest | undefined> {
+  const [, step, number] = /^(.*)\/turn\[(\d+)\]$/.exec(path) ?? [];
+  if (step === undefined) return undefined;
+  const entries = (await store.journal(run, 0)).flatMap((batch) => batch.entries);
+  const transcript = transcriptOf(entries, step);
+  const call = transcript?.turns[Number(number)];
+  if (!transcript || !call) return undefined;
+
+  const { opening, setup, turns } = transcript;
+  const conversation = new Conversation(setup, opening.setup);
+  const load = ({ hash }: Attachment): string => `sha256:${hash}`;
+  const user = entries[0]?.type === "run.started" ? entries[0].user : undefined;
+  for (const earlier of opening.history ? await recall(opening.history, store, user) : [])
+    retell(earlier, conversation, load);
+  conversation.ask(opening, setup, load);
+  for (const turn of turns) {
+    if (turn.compacted) conversation.compact(turn.compacted);
+    if (turn === call) break;
+    if (turn.reply && turn.results) conversation.add(turn.reply, turn.results);
+  }
+  const { system, tools, schema, tuning } = setup;
+  const messages = conversation.messages.filter(({ role }) => role !== "system");
+  return { model: call.model, system, messages, tools, schema, ...tuning, reply: call.reply };
+}

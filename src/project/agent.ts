@@ -1,0 +1,112 @@
+import type { StandardSchemaV1 } from "@standard-schema/spec";
+import type { Link } from "../agent/conversation.js";
+import type { DeltaEvent, RunEvent } from "../engine/event.js";
+import type { Identity, Run } from "../engine/run.js";
+import { hasEnded } from "../engine/store.js";
+import { HoldfastError } from "../workflow/errors.js";
+import type { Json } from "../workflow/json.js";
+import type { Limits } from "../workflow/limits.js";
+import type { Answer } from "../workflow/policy.js";
+import type { FromSchema, WorkflowObject } from "../workflow/typed.js";
+import { createEngine, type Engine, type EngineOptions, type RunOptions } from "./engine.js";
+import type { AgentOptions } from "./given-agents.js";
+
+export interface LoneAgentOptions extends AgentOptions, Pick<EngineOptions, "project" | "store" | "secrets" | "clock"> {
+  readonly limits?: Partial<Omit<Limits, "definition">> | undefined;
+}
+
+export type TaskOptions = RunOptions;
+
+type OutputOf<Options> = Options extends { readonly afterRun: unknown }
+  ? Json
+  : Options extends { readonly schema: infer Schema }
+    ? Schema extends StandardSchemaV1
+      ? StandardSchemaV1.InferOutput<Schema>
+      : FromSchema<Schema extends string ? unknown : Schema>
+    : string;
+
+const STEP = "reply";
+
+/** An agent with no workflow around it. Each task is a run like any other: durable, and able to wait for a person. */
+export function agent<const Options extends LoneAgentOptions>(options: Options): LoneAgent<OutputOf<Options>> {
+  return new LoneAgent(options);
+}
+
+export class LoneAgent<Output = Json> {
+  readonly #options: EngineOptions;
+  readonly #workflow: WorkflowObject;
+  #engine: Promise<Engine> | undefined;
+  /** The newest run of `prompt`, and the newest before it that completed. */
+  #conversation: { latest?: string; completed?: string } = {};
+  #prompting: Promise<unknown> = Promise.resolve();
+
+  constructor({ project, store, secrets, clock, limits = {}, ...keys }: LoneAgentOptions) {
+    const { name = "agent" } = keys;
+    this.#options = { project, store, secrets, clock, agents: { [name]: keys } };
+    this.#workflow = {
+      name,
+      limits,
+      inputs: { prompt: "string", history: { type: ["object", "null"] } },
+      steps: {
+        [STEP]: { agent: name, prompt: "${inputs.prompt}", history: "${inputs.history}" },
+      },
+    };
+  }
+
+  /** The engine that its runs are in, for all else that one can do with a run. */
+  engine(): Promise<Engine> {
+    this.#engine ??= createEngine(this.#options);
+    return this.#engine;
+  }
+
+  /** Does one task, with no memory of any other, until it ends or waits. */
+  run(prompt: string, options: TaskOptions = {}): Promise<Run<Output>> {
+    return this.#run(prompt, null, options);
+  }
+
+  /** Goes on with the conversation. Prompts are taken in order, and one that fails is left out of the history. */
+  prompt(prompt: string, options: TaskOptions = {}): Promise<Run<Output>> {
+    const conversation = this.#conversation;
+    const next = this.#prompting.then(async () => {
+      const latest =
+        conversation.latest === undefined ? undefined : await (await this.engine()).get(conversation.latest);
+      if (latest && !hasEnded(latest.status))
+        throw new HoldfastError(
+          "agent_busy",
+          `The last prompt's run, ${latest.id}, has not ended. Answer or cancel it first.`,
+        );
+      if (latest?.status === "completed") conversation.completed = latest.id;
+      const history = conversation.completed === undefined ? null : { run: conversation.completed, step: STEP };
+      const run = await this.#run(prompt, history, options);
+      conversation.latest = run.id;
+      return run;
+    });
+    this.#prompting = next.catch(() => {});
+    return next;
+  }
+
+  /** Makes the next `prompt` begin a new conversation. */
+  reset(): void {
+    this.#conversation = {};
+  }
+
+  /** `run`, as its events and the deltas of its replies. The last is `run.completed`, `run.failed` or `run.waiting`. */
+  async *stream(prompt: string, options: TaskOptions = {}): AsyncGenerator<RunEvent | DeltaEvent> {
+    const engine = await this.engine();
+    const { id } = await engine.start(this.#workflow, { prompt, history: null }, options);
+    yield* engine.events(id, { deltas: true });
+  }
+
+  /** Answers a question of one of its runs, and drives that run on. */
+  async answer(question: string, answer: Answer, identity?: Identity): Promise<Run<Output>> {
+    return (await (await this.engine()).answer(question, answer, identity)) as Run<Output>;
+  }
+
+  async close(): Promise<void> {
+    await (await this.#engine)?.close();
+  }
+
+  async #run(prompt: string, history: Link | null, options: TaskOptions): Promise<Run<Output>> {
+    return (await (await this.engine()).run(this.#workflow, { prompt, history }, options)) as Run<Output>;
+  }
+}
