@@ -1,0 +1,156 @@
+import { tool } from "holdfast";
+import { describe, expect, test } from "vitest";
+import { z } from "zod";
+import { eventsOf, open } from "../support/engine.js";
+import { KEY, MODELS, vendor } from "../support/vendor.js";
+
+const add = tool({ description: "Add", input: z.object({ a: z.number(), b: z.number() }), run: ({ a, b }) => a + b });
+const ask = (keys = {}) => ({ steps: { a: { prompt: "Hello", ...keys } } });
+const TOTAL = { type: "object", properties: { total: { type: "number" } }, required: ["total"] };
+
+describe.each(MODELS)("%s", (model) => {
+  test.each([false, true])(
+    "runs parallel tool calls to an answer, and sums the usage (streamed: %s)",
+    async (streamed) => {
+      const calls = [
+        { name: "add", args: { a: 1, b: 2 } },
+        { name: "add", args: { a: 3, b: 4 } },
+      ];
+      const usage = { input: 100, output: 7, cacheRead: 60 };
+      const server = await vendor([
+        { text: "Let me add.", calls, usage },
+        { text: "They are 3 and 7.", usage },
+      ]);
+      const engine = await server.open({ model, tools: { add } });
+      const deltas = [];
+      if (streamed) engine.on((event) => event.type === "model.delta" && deltas.push(event.text), { deltas: true });
+
+      const run = await engine.run(ask({ agent: { instructions: "Be exact.", tools: ["add"] } }));
+
+      expect(run).toMatchObject({ output: "They are 3 and 7.", usage: { input: 200, output: 14, cacheRead: 120 } });
+      expect(server.requests).toHaveLength(2);
+      expect(server.requests[1]).toMatchObject({
+        model: model.split("/")[1],
+        stream: streamed,
+        key: model.startsWith("ollama") ? undefined : KEY,
+        system: "Be exact.",
+        tools: [{ name: "add" }],
+        messages: [{ text: "Hello" }, { text: "Let me add.", calls }, { results: [{ text: "3" }, { text: "7" }] }],
+      });
+      expect(JSON.stringify(server.requests[0].body)).not.toContain("temperature");
+      expect(deltas).toEqual(streamed ? ["Let ", "me ", "add.", "They ", "are ", "3 ", "and ", "7."] : []);
+      expect((await eventsOf(engine, run.id)).map(({ type }) => type)).not.toContain("model.delta");
+    },
+  );
+
+  test("enforces a schema natively, but never at the cost of the tools", async () => {
+    const server = await vendor(['{"total": 3}']);
+    const engine = await server.open({ model, tools: { add } });
+    expect((await engine.run(ask({ schema: TOTAL }))).output).toEqual({ total: 3 });
+    expect((await engine.run(ask({ schema: TOTAL, tools: ["add"] }))).output).toEqual({ total: 3 });
+    const [alone, withTools] = server.requests;
+    expect(alone.schema).toMatchObject(TOTAL);
+    expect(withTools.tools).toMatchObject([{ name: "add" }]);
+    expect(withTools.schema !== undefined).toBe(/anthropic|openai/.test(model));
+    expect(withTools.last.text).toContain(JSON.stringify(TOTAL));
+  });
+
+  test("takes schemas that strict mode does not: optional fields, lists and null", async () => {
+    const server = await vendor(['{"total": 3}', "[1, 2]", "null"]);
+    const engine = await server.open({ model });
+    const optional = { ...TOTAL, properties: { ...TOTAL.properties, note: { type: "string" } } };
+    expect((await engine.run(ask({ schema: optional }))).output).toEqual({ total: 3 });
+    expect((await engine.run(ask({ schema: { type: "array", items: { type: "number" } } }))).output).toEqual([1, 2]);
+    expect(await engine.run(ask({ schema: { ...TOTAL, type: ["object", "null"] } }))).toMatchObject({
+      status: "completed",
+      output: null,
+    });
+    expect(server.requests).toHaveLength(3);
+  });
+
+  test.each([undefined, TOTAL])("fails a reply that is cut off, with its text and its tokens", async (schema) => {
+    const server = await vendor([{ text: '{"total": 3}', cutOff: true }]);
+    const run = await (await server.open({ model })).run(ask({ schema }));
+    expect(run).toMatchObject({ status: "failed", error: { code: "reply_cut_off" }, usage: { input: 10, output: 5 } });
+    expect(run.error.message).toContain('{"total": 3}');
+  });
+
+  test("discards the text of a stream that stops short, and asks again", async () => {
+    const server = await vendor([{ text: "The refund is not approved", stopAfter: 4 }, "Second try"]);
+    const engine = await server.open({ model });
+    let [shown, discarded] = ["", ""];
+    const render = (event) => {
+      if (event.type === "model.delta") shown += event.text;
+      if (event.type === "model.discarded") [shown, discarded] = ["", shown];
+    };
+    engine.on(render, { deltas: true });
+    expect((await engine.run(ask())).output).toBe("Second try");
+    expect([shown, discarded]).toEqual(["Second try", expect.stringMatching(/^The refund/)]);
+  });
+
+  test.each([false, true])("reads a reply in the form that it comes in, whatever was asked (%s)", async (stream) => {
+    const server = await vendor([{ text: "Either way", stream }]);
+    const engine = await server.open({ model });
+    if (!stream) engine.on(() => {}, { deltas: true });
+    expect((await engine.run(ask())).output).toBe("Either way");
+    expect(server.requests.map((request) => request.stream)).toEqual([!stream]);
+  });
+
+  test("is offered a tool with a dot in its name under one that it takes", async () => {
+    const long = `billing.${"x".repeat(70)}`;
+    const server = await vendor(({ turn, tools }) =>
+      turn ? "Done" : { calls: tools.map(({ name }) => ({ name, args: { a: 1, b: 1 } })) },
+    );
+    const engine = await server.open({ model, tools: { "math.add": add, [long]: add } });
+    expect((await engine.run(ask({ tools: ["math.add", long] }))).output).toBe("Done");
+    expect(server.requests[1].last.results).toMatchObject([{ text: "2" }, { text: "2" }]);
+  });
+});
+
+test.each(
+  MODELS.filter((model) => !model.startsWith("openai/")).flatMap((model) => [
+    [model, false],
+    [model, true],
+  ]),
+)("%s gets its thinking back byte for byte after a park and a restart (streamed: %s)", async (model, streamed) => {
+  const thinking = "  Überweisung — 41 000 €?\n\n\tYes. 🙂 ";
+  const server = await vendor([{ thinking, calls: [{ name: "pay" }, { name: "pay" }] }, "Paid"]);
+  const here = server.project();
+  const options = {
+    project: here.root,
+    store: here.path("runs.db"),
+    model,
+    tools: { pay: tool({ wait: true, run: () => "ok" }) },
+  };
+  const first = await open(options);
+  if (streamed) first.on(() => {}, { deltas: true });
+  const { questions } = await first.run(ask({ tools: ["pay"] }));
+  await first.close();
+
+  const second = await open(options);
+  await second.answer(questions[0].id, { action: "approve" });
+  expect((await second.answer(questions[1].id, { action: "reject" })).output).toBe("Paid");
+  expect(server.requests[1].messages[1]).toMatchObject({ thinking, signature: "sig+0/ü==" });
+});
+
+test("Anthropic's cache is marked at the system prompt and at the newest message, and its writes are counted", async () => {
+  const usage = { input: 2000, cacheRead: 500, cacheWrite: 1400 };
+  const server = await vendor([
+    { calls: [{ name: "add", args: { a: 1, b: 2 } }], usage },
+    { text: "3", usage },
+  ]);
+  const engine = await server.open({ model: MODELS[0], tools: { add } });
+  const run = await engine.run(ask({ agent: { instructions: "Be exact.", tools: ["add"] } }));
+  expect(run.usage).toEqual({ input: 4000, output: 10, cacheRead: 1000, cacheWrite: 2800 });
+  const { system, messages } = server.requests[1].body;
+  const marks = [system, ...messages.map(({ content }) => content)].map((blocks) => blocks.at(-1).cache_control?.type);
+  expect(marks).toEqual(["ephemeral", undefined, undefined, "ephemeral"]);
+});
+
+test("an Anthropic model without native schemas is not forced into a tool call", async () => {
+  const server = await vendor(['{"total": 3}']);
+  const engine = await server.open({ model: "anthropic/claude-3-haiku-20240307" });
+  const params = { thinking: { type: "enabled", budget_tokens: 8000 } };
+  expect((await engine.run(ask({ schema: TOTAL, params }))).output).toEqual({ total: 3 });
+  expect(server.requests[0].body.tools).toBeUndefined();
+});
