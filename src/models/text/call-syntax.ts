@@ -23,7 +23,8 @@ const HARMONY_HEAD = String.raw`(?:<\|start\|>)?(?:assistant(?:<\|channel\|>)?|<
 const HARMONY = new RegExp(String.raw`${HARMONY_HEAD}${NAME}[^{\n]{0,80}\s*`, "y");
 const BEFORE_JSON = /(?:<tool_call>|\[TOOL_CALLS\]|<\|python_tag\|>)\s*(?:```(?:json)?\s*)?(?=[{[]|$)/y;
 const PARAMETER = new RegExp(String.raw`<parameter=${NAME}>`, "y");
-const CLOSERS = /(?:\s*```(?=\s*<\/tool_call>))?(?:\s*(?:<\/(?:function|tool_call|s)>|<\|(?:call|eom_id|eot_id|im_end)\|>))*/y;
+const CLOSERS =
+  /(?:\s*```(?=\s*<\/tool_call>))?(?:\s*(?:<\/(?:function|tool_call|s)>|<\|(?:call|eom_id|eot_id|im_end)\|>))*/y;
 
 /** Where a call in a model family's own markup may begin. */
 export const MARKUP = String.raw`<tool_call>|<function=|\[TOOL_CALLS\]|<\|python_tag\|>|${HARMONY_HEAD}`;
@@ -84,7 +85,9 @@ function readParameters(text: string, start: number, name: string, schema: JsonO
 /** Text stays text wherever the schema allows it or is silent, so `00123` keeps its zeros. */
 function typed(raw: string, schema: Json | undefined): Json {
   const types = typesOf(schema);
-  const value = parseJson(raw.trim().replace(/^(?:True|False|None)$/, (word) => (word === "None" ? "null" : word.toLowerCase())));
+  const value = parseJson(
+    raw.trim().replace(/^(?:True|False|None)$/, (word) => (word === "None" ? "null" : word.toLowerCase())),
+  );
   if (value === null && types.includes("null")) return null;
   return value === undefined || types.length === 0 || types.includes("string") ? raw : value;
 }

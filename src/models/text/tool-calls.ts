@@ -50,7 +50,10 @@ export function readTextCalls(reply: string, tools: Iterable<OfferedName>): Text
   return { calls, prose: (prose + text.slice(from)).trim(), fault };
 }
 
-const MARKS = new RegExp(String.raw`(?<markup>${MARKUP})|(?<fence>\x60{3,}|~{3,})|\x60[^\x60\n]+\x60(?!\x60)|(?<json>[{[])`, "g");
+const MARKS = new RegExp(
+  String.raw`(?<markup>${MARKUP})|(?<fence>\x60{3,}|~{3,})|\x60[^\x60\n]+\x60(?!\x60)|(?<json>[{[])`,
+  "g",
+);
 const SEPARATORS = /[\s;,]*/y;
 
 function groupsIn(text: string, offer: Offer, fenced: boolean): Group[] {
