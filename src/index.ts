@@ -1,13 +1,18 @@
 export type { AgentDefinition } from "./agent/definition.js";
+export type { AfterRun, BeforeRun } from "./agent/hooks.js";
 export type { AnswerMessage } from "./engine/answer-message.js";
 export type { QuestionStatus } from "./engine/answers.js";
 export type { Clock } from "./engine/clock.js";
 export type { DeltaEvent, EventOf, RunEvent } from "./engine/event.js";
 export type { Decision, Failure, Identity, Question, Run, RunStatus, Usage } from "./engine/run.js";
 export type { Signalled, SignalOptions } from "./engine/signals.js";
+export { type JsonReplyOptions, parseJsonReply, ReplyError } from "./models/text/json-reply.js";
+export { extractToolCalls } from "./models/text/tool-calls.js";
+export { agent, type LoneAgent, type LoneAgentOptions, type TaskOptions } from "./project/agent.js";
 export type { CheckResult } from "./project/check.js";
 export { createEngine, type Engine, type EngineOptions, type RunOptions } from "./project/engine.js";
 export type { ForkOptions } from "./project/fork.js";
+export type { AgentOptions } from "./project/given-agents.js";
 export type { Call } from "./project/inspect.js";
 export type { Span } from "./telemetry/span.js";
 export type { SecretSource } from "./tools/secrets.js";

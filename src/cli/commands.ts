@@ -126,6 +126,50 @@ export const COMMANDS: readonly CommandSpec[] = [
     load: async () => (await import("./fork.js")).fork,
   },
   {
+    usage: "provider",
+    summary: "manage your own profiles: a model, its address and its key, for all your projects",
+    example: "holdfast provider list",
+    commands: [
+      {
+        usage: "add <name>",
+        summary: "add a profile, or replace it; the first is put in use",
+        options: [
+          ["--model <model>", "its model, as the provider names it"],
+          ["--type <preset>", "the preset that it starts from (default: that of its name, else openai-compatible)"],
+          ["--base-url <url>", "the address of its API"],
+          ["--api-key <key>", "its key; - reads it from standard input"],
+        ],
+        example: "holdfast provider add anthropic --model claude-sonnet-4-5 --api-key - < key.txt",
+        load: async () => (await import("./provider.js")).add,
+      },
+      {
+        usage: "list",
+        summary: "list the profiles, without their keys",
+        example: "holdfast provider list",
+        load: async () => (await import("./provider.js")).list,
+      },
+      {
+        usage: "use <name>",
+        summary: "use this profile's model wherever nothing else names one",
+        example: "holdfast provider use ollama",
+        load: async () => (await import("./provider.js")).use,
+      },
+      {
+        usage: "delete <name>",
+        summary: "delete a profile and its key",
+        example: "holdfast provider delete ollama",
+        load: async () => (await import("./provider.js")).remove,
+      },
+    ],
+  },
+  {
+    usage: "doctor",
+    summary: "say which model would be used and why, and whether it has what it needs",
+    options: [MODEL, ["--call", "also send the model one short prompt"]],
+    example: "holdfast doctor --call",
+    load: async () => (await import("./doctor.js")).doctor,
+  },
+  {
     usage: "mcp",
     summary: "manage the MCP servers whose tools workflows can use",
     example: "holdfast mcp list",

@@ -31,6 +31,8 @@ export interface Performed {
   readonly text?: string | undefined;
   readonly usage?: Usage | undefined;
   readonly set?: StateWrite | undefined;
+  /** The output is of no use, so the effect fails with this. What it gave and what it cost are recorded all the same. */
+  readonly fault?: HoldfastError | undefined;
 }
 
 /** An effect while it is being performed. */
@@ -135,16 +137,21 @@ export async function effect(frame: Frame, effect: Effect): Promise<Json> {
         throw HALTED;
       }
       const flight = new Flight(frame, key);
+      let wasted: Performed | undefined;
       try {
         const outcome = effect.perform(flight);
-        const { output, text, usage, set } =
-          outcome instanceof Promise ? await unlessAborted(outcome, flight, frame, effect) : outcome;
+        const performed = outcome instanceof Promise ? await unlessAborted(outcome, flight, frame, effect) : outcome;
+        const { output, text, usage, set, fault } = performed;
+        if (fault) {
+          wasted = performed;
+          throw fault;
+        }
         const { keyed, sawState } = flight;
         execution.record({ type: "effect.finished", path, kind, name, output, text, usage, set, keyed, sawState });
         return output;
       } catch (thrown) {
         if (!(thrown instanceof CutOff) || effect.idempotent)
-          throw thrown === HALTED ? thrown : fail(frame, effect, flight, thrown);
+          throw thrown === HALTED ? thrown : fail(frame, effect, flight, thrown, wasted);
         frame.warn(thrown.code, thrown.message);
       }
     } finally {
@@ -167,7 +174,13 @@ export class Uncertain extends HoldfastError {}
 /** Thrown by an effect that cannot tell whether it happened, such as a write whose connection was cut. */
 export class CutOff extends HoldfastError {}
 
-function fail({ execution, path }: Scope, effect: Effect, { keyed }: Flight, thrown: unknown): HoldfastError {
+function fail(
+  { execution, path }: Scope,
+  effect: Effect,
+  { keyed }: Flight,
+  thrown: unknown,
+  wasted?: Performed,
+): HoldfastError {
   const uncertain = thrown instanceof Uncertain && !effect.idempotent;
   const { error, final } = failedAt(path, thrown);
   const failed = { error, final: uncertain || final, handled: (effect.handled && !uncertain) || undefined };
@@ -179,6 +192,8 @@ function fail({ execution, path }: Scope, effect: Effect, { keyed }: Flight, thr
     ...failed,
     uncertain: uncertain || undefined,
     keyed,
+    output: wasted?.output,
+    usage: wasted?.usage,
   });
   return errorOf(failed);
 }

@@ -167,8 +167,18 @@ export type Entry =
       readonly set?: StateWrite | undefined;
     } & AboutEffect &
       Observed)
-  /** `uncertain`: it was cut off, so it may have happened. */
-  | ({ readonly type: "effect.failed"; readonly uncertain?: true | undefined } & AboutEffect & Observed & Failed)
+  | ({
+      readonly type: "effect.failed";
+      /** It was cut off, so it may have happened. */
+      readonly uncertain?: true | undefined;
+      /** What it gave that was of no use, such as half a reply, and what that cost. */
+      readonly output?: Json | undefined;
+      readonly usage?: Usage | undefined;
+    } & AboutEffect &
+      Observed &
+      Failed)
+  /** A value that later entries name by its hash, such as an agent's instructions, so that it is stored once. */
+  | { readonly type: "value.kept"; readonly hash: string; readonly value: Json }
   /** Its block stopped between the commit of its start and the call, so it never began. */
   | ({ readonly type: "effect.abandoned" } & AboutEffect)
   | ({ readonly type: "question.raised" } & Raised)

@@ -179,6 +179,11 @@ export class Execution {
     return this.#pending.length < MOST_PENDING || this.rehearsal ? undefined : this.busy(this.committed());
   }
 
+  /** For what lies outside the run's own journal: stored content, and other runs. */
+  get store(): Store {
+    return this.services.store;
+  }
+
   /** Makes a write of the holder's own to the store, and reads the inbox after it. */
   write(write: (store: Store) => Promise<unknown>): void {
     const written = this.committed().then(() => write(this.services.store));

@@ -66,6 +66,8 @@ export class Journal implements Summary {
   readonly secrets = new Set<string>();
   /** For a fork. */
   deeds: Deeds | undefined;
+  /** The hashes of the values that it holds. */
+  readonly kept = new Set<string>();
   #started: RunStarted | undefined;
 
   get started(): RunStarted {
@@ -110,6 +112,10 @@ export class Journal implements Summary {
       case "effect.started":
       case "effect.failed":
         this.effects.set(entry.path, { seq, entry });
+        if ("usage" in entry && entry.usage) this.usage = addUsage(this.usage, entry.usage);
+        break;
+      case "value.kept":
+        this.kept.add(entry.hash);
         break;
       case "effect.abandoned":
         this.effects.delete(entry.path);

@@ -1,4 +1,3 @@
-import type { AgentDefinition } from "../agent/definition.js";
 import { parseAnswer } from "../engine/answer-form.js";
 import { type AnswerMessage, acceptMessage } from "../engine/answer-message.js";
 import { acceptAnswer, type QuestionStatus, questionStatus } from "../engine/answers.js";
@@ -28,6 +27,7 @@ import type { SchemaSource } from "../workflow/schema.js";
 import type { InputsOf, OutputOf, WorkflowObject } from "../workflow/typed.js";
 import { type CheckResult, checkAll } from "./check.js";
 import type { ForkOptions } from "./fork.js";
+import { type AgentOptions, liftAgents } from "./given-agents.js";
 import type { Call } from "./inspect.js";
 import { projectModels } from "./models.js";
 import { Programs, type WorkflowReference } from "./programs.js";
@@ -43,10 +43,13 @@ export interface EngineOptions extends TraceOptions {
   readonly store?: string | undefined;
   /** Used for every step, whatever the workflow names. */
   readonly model?: string | LanguageModel | undefined;
+  /** The address and the key of the model, for agents that give none of their own. */
+  readonly baseURL?: string | undefined;
+  readonly apiKey?: string | undefined;
   /** Tools, functions and schemas by name. They override the project's. */
   readonly tools?: Readonly<Record<string, Tool | ToolFunction | SchemaSource>> | undefined;
   /** Agents by name. They override the project's. */
-  readonly agents?: Readonly<Record<string, AgentDefinition>> | undefined;
+  readonly agents?: Readonly<Record<string, AgentOptions>> | undefined;
   /** Secrets by name, or a function that finds one for a run's user. What it lacks comes from the environment. */
   readonly secrets?: SecretSource | undefined;
   /** For tests: runs in the place of tools, whatever their source. */
@@ -93,10 +96,10 @@ export class Engine {
     options: EngineOptions,
     private readonly telemetry: Telemetry | undefined,
   ) {
-    this.#models = projectModels(project, options.model);
+    this.#models = projectModels(project, options.model, options);
     this.#store = new ProjectStore(project, options.store);
     this.#toolbox = new Toolbox(project, this.#store.location, options.standIns);
-    this.#programs = new Programs(project, this.#models, this.#toolbox, options);
+    this.#programs = new Programs(project, this.#models, this.#toolbox, liftAgents(options));
     this.#clock = options.clock ?? systemClock;
   }
 

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { providersSchema } from "../models/providers.js";
 import { telemetrySchema } from "../telemetry/settings.js";
 import { toolSettingKeys } from "../tools/settings.js";
 import { modelSchema, textSchema } from "../workflow/definition.js";
@@ -8,6 +9,7 @@ export const SETTINGS_FILE = "holdfast.yaml";
 
 export const settingsSchema = z.strictObject({
   model: modelSchema.optional(),
+  providers: providersSchema.optional(),
   limits: limitsSchema.optional().describe("Limits for every workflow of the project."),
   ...toolSettingKeys,
   telemetry: telemetrySchema.optional(),

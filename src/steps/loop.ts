@@ -133,21 +133,19 @@ function untilJudge({ judge, of, model: named }: Judge, check: Check, resources:
   const text = check.prose(judge, ["judge"]);
   const work = of === undefined ? undefined : check.template(of, ["of"]);
   if (named !== undefined) checkModel(named, check, resources.models);
-  resources.preflight.push(() => resources.models.choose(named ?? check.workflow.keys.model, {}));
+  resources.preflight.push(() => resources.models.choose({ model: named ?? check.workflow.keys.model }, {}));
   const model = modelFor(named, check, resources);
   const task = "Judge whether a piece of work meets a condition. If it does not, your reason says what to change.";
   const choices = new Map([
     ["stop", "The work meets the condition."],
     ["continue", "It does not yet."],
   ]);
+  const message = 'The judge said neither "stop" nor "continue", twice. Use a stronger model.';
+  const otherwise = new HoldfastError("bad_reply", message);
   return async (pass, result) => {
     const evidence = `Condition: ${asText(text.evaluate(pass))}\n\nWork:\n${asText(work ? work.evaluate(pass) : result)}`;
-    const verdict = await decide(pass, model, { task, choices, evidence });
-    if (!verdict)
-      throw new HoldfastError(
-        "bad_reply",
-        'The judge said neither "stop" nor "continue", twice. Use a stronger model.',
-      );
+    const verdict = await decide(pass, model, { task, choices, evidence, otherwise });
+    if (!verdict) throw otherwise;
     return { done: verdict.choice === "stop", reason: verdict.reason };
   };
 }

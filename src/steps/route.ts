@@ -57,6 +57,9 @@ export const route = defineKind({
       check.error("bad_expression", ["route"], "This routes the text as it is written.", `Write \${${step.route}}.`);
     }
     const model = modelFor(step.model, check, resources);
+    const noRoute = (cause: string, final: boolean): HoldfastError =>
+      new HoldfastError("no_route", `${cause} of the outcomes (${outcomes.join(", ")}). Add a "default".`, { final });
+    const otherwise = choices && fallback === undefined ? noRoute("The model chose none", false) : undefined;
 
     const choose = async (frame: Frame): Promise<Omit<EntryOf<"route.chosen">, "type" | "path">> => {
       const ruled = rules.find(({ condition }) => condition.evaluate(frame));
@@ -65,15 +68,10 @@ export const route = defineKind({
       const evidence = asText(given);
       if (rules.length === 0 && outcomes.includes(evidence)) return { outcome: evidence, by: "value" };
       const task = "Choose the one outcome that best fits the user's message.";
-      const verdict = choices && (await decide(frame, model, { task, choices, evidence }));
+      const verdict = choices && (await decide(frame, model, { task, choices, evidence, otherwise }));
       if (verdict) return { outcome: verdict.choice, by: "model", reason: verdict.reason || undefined };
       if (fallback !== undefined) return { outcome: fallback, by: "default" };
-      const cause = choices
-        ? "The model chose none of"
-        : `${rules.length > 0 ? "No rule led to one" : `${describe(given)} is not one`} of`;
-      throw new HoldfastError("no_route", `${cause} the outcomes (${outcomes.join(", ")}). Add a "default".`, {
-        final: true,
-      });
+      throw noRoute(rules.length > 0 ? "No rule led to one" : `${describe(given)} is not one`, true);
     };
     const run = async (frame: Frame): Promise<string> => {
       const choice = await choose(frame);

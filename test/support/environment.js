@@ -3,3 +3,6 @@ for (const name of Object.keys(process.env)) {
   const ours = /^HOLDFAST_(?!TEST_)/.test(name);
   if (ours || /_API_KEY$|_BASE_URL$|^(OTEL|LANGFUSE|AWS)_|^FORCE_COLOR$/.test(name)) delete process.env[name];
 }
+// Nor may their profiles, which hold keys too.
+process.env.XDG_CONFIG_HOME = `${import.meta.dirname}/no-such-folder`;
+delete process.env.GITHUB_TOKEN;
