@@ -3,9 +3,7 @@ import { hostname } from "node:os";
 import { randomId } from "../engine/ids.js";
 import { hasCode } from "../workflow/errors.js";
 
-/** How long a holder that has gone silent keeps its leases. */
-export const LEASE_PERIOD = 15_000;
-export const HEARTBEAT_INTERVAL = LEASE_PERIOD / 5;
+export const DEFAULT_LEASE = 15_000;
 
 /** An open store, as other processes know it. One heartbeat keeps all of its leases alive. */
 export interface Holder {
@@ -13,6 +11,10 @@ export interface Holder {
   /** Names the space in which `pid` means something. */
   readonly host: string;
   readonly pid: number;
+  /** How long it keeps its leases once it has gone silent. */
+  readonly lease: number;
+  /** The time between its heartbeats. */
+  readonly beat: number;
 }
 
 let here: string | undefined;
@@ -35,8 +37,8 @@ function proc(read: () => string): string {
   }
 }
 
-export function newHolder(): Holder {
-  return { id: randomId(), host: thisHost(), pid: process.pid };
+export function newHolder(lease: number): Holder {
+  return { id: randomId(), host: thisHost(), pid: process.pid, lease, beat: Math.ceil(lease / 5) };
 }
 
 /** True only if the holder's process is certainly gone, which can be known only on its own host. */

@@ -1,14 +1,33 @@
 import type { Store } from "../engine/store.js";
+import { parseDuration } from "../workflow/duration.js";
 import { HoldfastError } from "../workflow/errors.js";
-import { openSqlite } from "./sqlite/store.js";
+import { DEFAULT_LEASE, newHolder } from "./holder.js";
+import { openSqlite } from "./sqlite/backend.js";
+import { storeOn } from "./store.js";
 
 export function isUrl(location: string): boolean {
   return /^[a-z][a-z\d+]+:\/\//i.test(location);
 }
 
-/** `location` is `:memory:` or the absolute path of a SQLite file. */
-export async function openStore(location: string): Promise<Store> {
-  if (isUrl(location))
-    throw new HoldfastError("bad_store", "A store is :memory: or the path of a SQLite file, not a URL.");
-  return openSqlite(location);
+/** `location` is `:memory:`, the absolute path of a SQLite file, or a PostgreSQL URL. `lease` is `HOLDFAST_LEASE`. */
+export async function openStore(location: string, lease?: string): Promise<Store> {
+  const holder = newHolder(lease ? leasePeriod(lease) : DEFAULT_LEASE);
+  if (!isUrl(location)) return storeOn(await openSqlite(location, holder), holder);
+  if (!/^postgres(ql)?:/i.test(location)) {
+    throw new HoldfastError(
+      "bad_store",
+      `A store cannot be a ${location.split(":")[0]}:// URL. Give a postgres:// URL, the path of a SQLite file, or :memory:.`,
+    );
+  }
+  const { openPostgres } = await import("./postgres/backend.js");
+  return storeOn(await openPostgres(location, holder), holder);
+}
+
+function leasePeriod(text: string): number {
+  const period = parseDuration(text) ?? 0;
+  if (period >= 1000 && period <= 3_600_000) return period;
+  throw new HoldfastError(
+    "bad_settings",
+    `HOLDFAST_LEASE must be a duration from 1s to 1h, such as 15s, not "${text}".`,
+  );
 }

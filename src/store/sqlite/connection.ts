@@ -1,6 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
+import type { Value } from "../../engine/store.js";
 import { HoldfastError, messageOf } from "../../workflow/errors.js";
 import { BUSY, type Database, openDatabase, resultCode, type Statement } from "./driver.js";
 import { migrate } from "./schema.js";
@@ -18,6 +19,7 @@ interface Write {
 
 const ADVICE = new Map([
   [8, "It is read-only. Make the file and its folder writable."],
+  [10, "The disk may be full, over its quota or failing. Put that right, then resume: all that was committed is safe."],
   [11, "It is damaged. Restore it from a backup."],
   [13, "The disk is full. Free some space, then resume: all that was committed is safe."],
   [14, "Check that its folder exists and may be written to."],
@@ -26,8 +28,12 @@ const ADVICE = new Map([
 
 /** One SQLite file: prepared statements, and a group commit for all the writes of one turn of the event loop. */
 export class Connection {
+  /** How many commits have failed. */
+  rollbacks = 0;
   readonly #statements = new Map<string, Statement>();
+  readonly #seen = new Set<string>();
   #writes: Write[] = [];
+  #wrote = false;
 
   private constructor(
     private readonly database: Database,
@@ -38,7 +44,7 @@ export class Connection {
     let database: Database | undefined;
     try {
       if (path !== IN_MEMORY) mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-      database = openDatabase(path, { timeout: BLOCKING_WAIT });
+      database = openDatabase(path, { timeout: BLOCKING_WAIT, allowExtension: true });
       const connection = new Connection(database, path);
       await connection.read(() => migrate(connection.database, path));
       return connection;
@@ -48,13 +54,24 @@ export class Connection {
     }
   }
 
-  sql(text: string): Statement {
+  sql(text: string, asArrays = false): Statement {
     let statement = this.#statements.get(text);
     if (!statement) {
       statement = this.database.prepare(text);
+      statement.setReturnArrays(asArrays);
       this.#statements.set(text, statement);
     }
     return statement;
+  }
+
+  /** A query's first row, as an array, which costs much less than an object. */
+  tuple<Row>(text: string, ...values: Value[]): Row | undefined {
+    return this.sql(text, true).get(...values);
+  }
+
+  /** True once for each name in each commit. */
+  isFirstInCommit(name: string): boolean {
+    return this.#seen.size < this.#seen.add(name).size;
   }
 
   async read<T>(query: () => T): Promise<T> {
@@ -81,21 +98,37 @@ export class Connection {
       this.sql("BEGIN IMMEDIATE").run();
       writes = this.#writes;
       this.#writes = [];
+      this.#seen.clear();
       const results = writes.map(({ apply }) => apply());
       this.sql("COMMIT").run();
+      this.#wrote = true;
       for (const [index, { resolve }] of writes.entries()) resolve(results[index] as never);
     } catch (error) {
       if (!writes && resultCode(error) === BUSY) {
         setTimeout(() => this.#commit(), 1);
         return;
       }
+      this.rollbacks++;
       if (this.database.isOpen && this.database.isTransaction) this.database.exec("ROLLBACK");
       for (const { reject } of writes ?? this.#writes.splice(0)) reject(storeError(error, this.location));
     }
   }
 
+  loadExtension(path: string): void {
+    this.database.enableLoadExtension(true);
+    this.database.loadExtension(path);
+    this.database.enableLoadExtension(false);
+  }
+
   close(): void {
-    if (this.database.isOpen) this.database.close();
+    if (!this.database.isOpen) return;
+    try {
+      // Statements keep the connection open until they are collected, so SQLite would leave everything in the log.
+      if (this.#wrote) this.database.exec("PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)");
+    } catch {
+      // What stays in the log is as durable as the rest.
+    }
+    this.database.close();
   }
 }
 
@@ -105,13 +138,4 @@ function storeError(error: unknown, location: string): HoldfastError {
   return new HoldfastError("store_failed", `The store ${location} failed: ${messageOf(error)}. ${advice}`.trim(), {
     cause: error,
   });
-}
-
-/** The clauses whose value is given, as one condition. */
-export function conditions(clauses: readonly (readonly [string, string | undefined])[]): {
-  where: string;
-  values: string[];
-} {
-  const given = clauses.filter((clause): clause is [string, string] => clause[1] !== undefined);
-  return { where: given.map(([clause]) => clause).join(" AND ") || "1", values: given.map(([, value]) => value) };
 }

@@ -11,7 +11,10 @@ export function driverPath(): string {
   return load.resolve("@photostructure/sqlite");
 }
 
-export function openDatabase(path: string, options: { readOnly?: boolean; timeout?: number } = {}): Database {
+export function openDatabase(
+  path: string,
+  options: { readOnly?: boolean; timeout?: number; allowExtension?: boolean } = {},
+): Database {
   const { DatabaseSync }: typeof import("@photostructure/sqlite") = load(driverPath());
   return new DatabaseSync(path, options);
 }

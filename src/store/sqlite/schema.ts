@@ -1,4 +1,4 @@
-import { HoldfastError } from "../../workflow/errors.js";
+import { checkFormat } from "../format.js";
 import type { Database } from "./driver.js";
 
 /** "Hold", in the header of the file. */
@@ -7,7 +7,9 @@ const APPLICATION_ID = 0x486f6c64;
 /** Migration N brings a store from format N to N + 1. A released one is never edited. */
 const MIGRATIONS = [
   `CREATE TABLE definitions (hash TEXT PRIMARY KEY, body TEXT NOT NULL);
-   CREATE TABLE holders (id TEXT PRIMARY KEY, host TEXT NOT NULL, pid INTEGER NOT NULL, expires_at INTEGER NOT NULL) WITHOUT ROWID;
+   CREATE TABLE holders (
+     id TEXT PRIMARY KEY, host TEXT NOT NULL, pid INTEGER NOT NULL,
+     expires_at INTEGER NOT NULL, wary_until INTEGER NOT NULL DEFAULT 0) WITHOUT ROWID;
 
    -- mail counts the messages ever posted. wake_at is when a run with no holder next needs one.
    CREATE TABLE runs (
@@ -19,28 +21,44 @@ const MIGRATIONS = [
    CREATE INDEX runs_due ON runs (wake_at) WHERE wake_at IS NOT NULL;
    CREATE INDEX runs_by_status ON runs (status);
    CREATE INDEX runs_by_workflow ON runs (workflow);
+   CREATE INDEX runs_by_session ON runs (session) WHERE session IS NOT NULL;
+   CREATE INDEX runs_by_user ON runs (user) WHERE user IS NOT NULL;
 
    -- One row for each commit of each run: a JSON list of entries, of which seq numbers the last.
    CREATE TABLE journal (run INTEGER NOT NULL, seq INTEGER NOT NULL, at INTEGER NOT NULL, entries TEXT NOT NULL, PRIMARY KEY (run, seq));
    CREATE TABLE inbox (run INTEGER NOT NULL, number INTEGER NOT NULL, message TEXT NOT NULL, PRIMARY KEY (run, number)) WITHOUT ROWID;
 
+   -- decisions holds JSON values with commas between them, and votes counts them.
    CREATE TABLE questions (
-     key INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, run INTEGER NOT NULL, state TEXT NOT NULL, correlation TEXT,
-     decisions TEXT NOT NULL DEFAULT '[]', question TEXT NOT NULL, terms TEXT NOT NULL);
+     key INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, run INTEGER NOT NULL, state TEXT NOT NULL DEFAULT 'open', correlation TEXT,
+     votes INTEGER NOT NULL DEFAULT 0, decisions TEXT NOT NULL DEFAULT '', question TEXT NOT NULL, terms TEXT NOT NULL);
    CREATE INDEX questions_of_run ON questions (run);
    CREATE INDEX questions_open ON questions (key) WHERE state = 'open';
    CREATE INDEX questions_correlated ON questions (correlation) WHERE state = 'open' AND correlation IS NOT NULL;
 
-   CREATE TABLE signals (key INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, correlation TEXT NOT NULL, body TEXT NOT NULL);
-   CREATE INDEX signals_by_correlation ON signals (correlation);
+   -- A signal that has been used keeps its id and loses its body.
+   CREATE TABLE signals (key INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, correlation TEXT NOT NULL, kept_at INTEGER NOT NULL, body TEXT);
+   CREATE INDEX signals_by_correlation ON signals (correlation) WHERE body IS NOT NULL;
    CREATE TABLE outbox (
      id INTEGER PRIMARY KEY AUTOINCREMENT, announcer TEXT NOT NULL, subject TEXT NOT NULL,
      due_at INTEGER NOT NULL DEFAULT 0, attempts INTEGER NOT NULL DEFAULT 0, body TEXT NOT NULL);
    CREATE INDEX outbox_due ON outbox (due_at);
-   CREATE INDEX outbox_by_subject ON outbox (subject, announcer);`,
+   CREATE INDEX outbox_by_subject ON outbox (subject, announcer);
+
+   CREATE TABLE contents (hash TEXT PRIMARY KEY, bytes BLOB NOT NULL);
+   CREATE TABLE content_uses (run TEXT NOT NULL, hash TEXT NOT NULL, PRIMARY KEY (run, hash)) WITHOUT ROWID;
+   CREATE INDEX content_uses_by_hash ON content_uses (hash);
+
+   CREATE TRIGGER forget_run AFTER DELETE ON runs BEGIN
+     DELETE FROM outbox WHERE subject IN (SELECT id FROM questions WHERE run = old.key);
+     DELETE FROM questions WHERE run = old.key;
+     DELETE FROM inbox WHERE run = old.key;
+     DELETE FROM journal WHERE run = old.key;
+     DELETE FROM content_uses WHERE run = old.id;
+   END;`,
 ];
 
-export const FORMAT = MIGRATIONS.length;
+const FORMAT = MIGRATIONS.length;
 
 /** Brings a file to today's format. It changes nothing in one that is newer, or that is not a Holdfast store. */
 export function migrate(database: Database, location: string): void {
@@ -63,14 +81,6 @@ function formatOf(database: Database, location: string): number {
   const { format, owner, objects } = database
     .prepare(`${header} FROM pragma_user_version, pragma_application_id`)
     .get();
-  if (owner !== APPLICATION_ID && objects > 0) {
-    throw new HoldfastError("bad_store", `${location} is a database, but not a Holdfast store. Choose another path.`);
-  }
-  if (format > FORMAT) {
-    throw new HoldfastError(
-      "newer_store",
-      `${location} has format ${format}, and this Holdfast reads up to ${FORMAT}. Upgrade Holdfast.`,
-    );
-  }
-  return format;
+  const foreign = owner !== APPLICATION_ID && objects > 0;
+  return checkFormat(location, foreign ? undefined : format, FORMAT, "Choose another path.");
 }

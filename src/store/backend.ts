@@ -1,0 +1,48 @@
+import type { Message } from "../engine/entries.js";
+import type { RunStatus } from "../engine/run.js";
+import type { Appended, Claim, Claimed, Database, Decide, Dispatch, Signal } from "../engine/store.js";
+import type { AppendRow, MigrationRow } from "./rows.js";
+
+/** A database, with the phrases that differ between dialects, so that a statement is written once for both. */
+export interface Sql extends Database {
+  /** An expression for the database's clock, in milliseconds since 1970. */
+  readonly now: string;
+  /** An expression for when the server last started, or 0 if there is no server. */
+  readonly started: string;
+  /** A condition that `column` is in the JSON list of strings that is its value. */
+  listed(column: string): string;
+}
+
+/** How a claim went, before the journal is read and before anyone asks whether the holder lives. */
+export type Attempt =
+  | Omit<Extract<Claimed, { type: "claimed" }>, "batches">
+  | { readonly type: "held"; readonly holder: string }
+  | { readonly type: "idle" | "missing" };
+
+/** What one kind of database must do in its own way: the writes that share a commit, and waking workers. */
+export interface Backend extends Sql {
+  readonly location: string;
+  readonly pollInterval: number;
+  append(take: () => AppendRow): Promise<Appended>;
+  /** A run that another holds is taken only if that holder is `gone`. */
+  claim(claim: Claim, gone: string | null): Promise<Attempt>;
+  release(run: string, status: RunStatus): Promise<void>;
+  post(run: string, message: Message): Promise<boolean>;
+  decide(decision: Decide): Promise<boolean>;
+  migrate(migration: MigrationRow): Promise<boolean>;
+  keepSignal(signal: Signal): Promise<boolean>;
+  keepContent(run: string, hash: string, bytes: Uint8Array): Promise<void>;
+  /** Runs statements that delete what no run refers to, while nothing can add a reference. */
+  collect(statements: readonly string[]): Promise<void>;
+  dispatch(dispatch: Dispatch): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** The clauses whose value is given, as one condition. */
+export function conditions(clauses: readonly (readonly [string, string | undefined])[]): {
+  where: string;
+  values: string[];
+} {
+  const given = clauses.filter((clause): clause is [string, string] => clause[1] !== undefined);
+  return { where: given.map(([clause]) => clause).join(" AND ") || "true", values: given.map(([, value]) => value) };
+}

@@ -1,0 +1,113 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import type { Pool } from "pg";
+import { type Connection, isTransient } from "./connection.js";
+
+/** A write as `commit` in functions.ts reads it. */
+export interface Write {
+  readonly op: "append" | "claim" | "release" | "post" | "decide" | "migrate" | "signal";
+  readonly [field: string]: unknown;
+  /** A definition that the write refers to. A commit carries each only once. */
+  readonly defines?: { readonly hash: string; readonly definition: unknown } | undefined;
+}
+
+interface Queued {
+  readonly take: () => Write;
+  readonly resolve: (result: never) => void;
+  readonly reject: (error: unknown) => void;
+}
+
+interface Taken extends Queued {
+  readonly text: string;
+  readonly defines: Write["defines"];
+}
+
+/** A commit takes no more writes once it is this large. */
+const MOST_BYTES = 16_000_000;
+
+/**
+ * Group commit: whatever was asked for while one commit was under way goes into the next.
+ *
+ * A commit is a single statement, so a process that stops or blocks never leaves a transaction open. It has a number, and
+ * the server keeps the results of each writer's last one. So when a connection is cut, the commit is simply sent
+ * again: it is applied if it was not, and its results are repeated if it was.
+ */
+export class Commits {
+  readonly #pool: Pool;
+  readonly #text: string;
+  #queue: Queued[] = [];
+  #number = 0;
+  #draining: Promise<void> | undefined;
+
+  /** `enlisting` gives the holder to enlist with the next commit, if there is one. */
+  constructor(
+    private readonly connection: Connection,
+    private readonly writer: string,
+    private readonly enlisting: () => { holder: string; done(): void } | undefined,
+  ) {
+    this.#pool = connection.pool({ max: 1 });
+    this.#text = connection.translate("SELECT main.commit(?, ?, ?, ?, ?) AS results");
+  }
+
+  get used(): boolean {
+    return this.#number > 0;
+  }
+
+  write<Result>(take: () => Write): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      this.#queue.push({ take, resolve, reject });
+      this.#draining ??= this.#drain();
+    });
+  }
+
+  async close(): Promise<void> {
+    await this.#draining;
+    await this.#pool.end();
+  }
+
+  async #drain(): Promise<void> {
+    while (this.#queue.length > 0) {
+      await nextTurn();
+      await this.#commit(this.#take());
+    }
+    this.#draining = undefined;
+  }
+
+  #take(): Taken[] {
+    const taken: Taken[] = [];
+    let bytes = 0;
+    let count = 0;
+    for (const queued of this.#queue) {
+      if (bytes > MOST_BYTES) break;
+      count++;
+      try {
+        const { defines, ...write } = queued.take();
+        const text = JSON.stringify(write);
+        bytes += text.length;
+        taken.push({ ...queued, text, defines });
+      } catch (error) {
+        queued.reject(this.connection.failure(error));
+      }
+    }
+    this.#queue = this.#queue.slice(count);
+    return taken;
+  }
+
+  async #commit(writes: readonly Taken[]): Promise<void> {
+    try {
+      const definitions: Record<string, string> = {};
+      for (const { defines } of writes) if (defines) definitions[defines.hash] ??= JSON.stringify(defines.definition);
+      const enlisting = this.enlisting();
+      const list = `[${writes.map(({ text }) => text).join()}]`;
+      const values = [this.writer, ++this.#number, enlisting?.holder, JSON.stringify(definitions), list];
+      const { rows } = await this.connection.persist(() => this.#pool.query(this.#text, values));
+      enlisting?.done();
+      for (const [index, { resolve }] of writes.entries()) resolve(rows[0].results[index] as never);
+    } catch (error) {
+      if (writes.length > 1 && !isTransient(error)) {
+        // One write that the server refuses must not take the others with it.
+        await this.#commit(writes.slice(0, writes.length >> 1));
+        await this.#commit(writes.slice(writes.length >> 1));
+      } else for (const { reject } of writes) reject(this.connection.failure(error));
+    }
+  }
+}

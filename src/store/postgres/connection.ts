@@ -1,0 +1,151 @@
+import { setTimeout as delay } from "node:timers/promises";
+import type { ClientConfig, Pool, PoolConfig } from "pg";
+import type { Value } from "../../engine/store.js";
+import { HoldfastError, messageOf } from "../../workflow/errors.js";
+import { importPeer } from "../../workflow/peer.js";
+
+type Driver = typeof import("pg").default;
+
+/** Loads `pg` or `graphile-worker`. */
+export function importPostgres<T>(load: () => Promise<T>): Promise<T> {
+  return importPeer(load, "A PostgreSQL store", "pg graphile-worker@0.17");
+}
+
+const INT8 = 20;
+/** A connection that has gone silent for this long is taken to be cut. */
+const REPLY_TIMEOUT = 30_000;
+
+const ADVICE = new Map([
+  ["25006", "It is read-only. Connect to the primary, as a role that may write."],
+  ["28000", "Check the user in the URL, and pg_hba.conf."],
+  ["28P01", "Check the user and the password in the URL."],
+  ["3D000", "Create the database, or correct its name in the URL."],
+  ["42501", "Grant the role CREATE on the database, or make it the owner of Holdfast's two schemas."],
+  ["53100", "Its disk is full. Free some space, then resume: all that was committed is safe."],
+  ["53300", "Raise max_connections, or run fewer workers."],
+]);
+
+/** The server's own code, if it was the server that refused. Then the statement certainly changed nothing. */
+function sqlState(error: unknown): string | undefined {
+  return error instanceof Error && "severity" in error && "code" in error ? String(error.code) : undefined;
+}
+
+/** A lost connection, a server that is starting, stopping or full, or a deadlock. */
+export function isTransient(error: unknown): boolean {
+  if (error instanceof HoldfastError) return false;
+  const state = sqlState(error);
+  return state === undefined || /^(08|40|57P0|53300)/.test(state);
+}
+
+/** One schema on one server: its pools, and statements that outlast a short outage. */
+export class Connection {
+  /** The URL without its password and options. */
+  readonly location: string;
+  readonly schema: string;
+  readonly config: ClientConfig;
+  readonly #pool: Pool;
+  #outage: { readonly since: number; readonly seen: number } | undefined;
+  #closed = false;
+
+  /** For as long as `patience`, a statement that fails for a passing reason is sent again. */
+  constructor(
+    private readonly driver: Driver,
+    given: string,
+    readonly patience: number,
+  ) {
+    // A URL for a Unix socket has a user and no host, which only PostgreSQL's own syntax allows.
+    const url = URL.parse(given.replace("@/", "@localhost/"));
+    if (!url) {
+      const form = "postgres://user:password@host:5432/database";
+      throw new HoldfastError(
+        "bad_store",
+        `The store's URL is not valid. Write ${form}, with # / ? % in a password percent-encoded.`,
+      );
+    }
+    this.schema = url.searchParams.get("schema") ?? "holdfast";
+    if (!/^[a-z_][a-z\d_]{0,39}$/.test(this.schema))
+      throw new HoldfastError("bad_store", "The schema in the store's URL takes up to 40 of a-z, 0-9 and _.");
+    const named = url.searchParams.has("schema") ? `?schema=${this.schema}` : "";
+    this.location = `${url.protocol}//${url.username && `${url.username}@`}${url.host}${url.pathname}${named}`;
+    this.config = {
+      connectionString: given,
+      fallback_application_name: "holdfast",
+      connectionTimeoutMillis: 10_000,
+      keepAlive: true,
+    };
+    this.#pool = this.pool({ max: 3 });
+  }
+
+  pool(config: PoolConfig): Pool {
+    const types = new this.driver.TypeOverrides();
+    types.setTypeParser(INT8, Number);
+    const all = { ...this.config, types, allowExitOnIdle: true, query_timeout: REPLY_TIMEOUT, ...config };
+    // A lost connection also fails its statement, if it has one, and that is where it is dealt with.
+    const ignore = (): void => {};
+    return new this.driver.Pool(all).on("error", ignore).on("connect", (client) => client.on("error", ignore));
+  }
+
+  /** `main.` stands for the store's schema, and `queue.` for Graphile Worker's. */
+  qualify(text: string): string {
+    return text.replace(/\b(main|queue)\./g, (_, name) => `"${this.schema}${name === "queue" ? "_queue" : ""}".`);
+  }
+
+  /** A statement with `?` for its values, as PostgreSQL takes it. */
+  translate(source: string): string {
+    let count = 0;
+    return this.qualify(source).replace(/\?/g, () => `$${++count}`);
+  }
+
+  /**
+   * Runs one statement as its own transaction. It is planned each time: a plan that was kept from when a table was
+   * small would scan it when it is large.
+   */
+  async query<Row>(source: string, values: readonly (Value | Uint8Array)[]): Promise<Row[]> {
+    const text = this.translate(source);
+    try {
+      // Several statements in one text give a list of results, which has no rows of its own.
+      return (await this.persist(() => this.#pool.query(text, [...values]))).rows ?? [];
+    } catch (error) {
+      throw this.failure(error);
+    }
+  }
+
+  async persist<T>(attempt: () => Promise<T>): Promise<T> {
+    let deadline: number | undefined;
+    for (let wait = 5; ; wait = Math.min(2 * wait, 500)) {
+      try {
+        const result = await attempt();
+        this.#outage = undefined;
+        return result;
+      } catch (error) {
+        if (!isTransient(error) || this.#closed) throw error;
+        // Statements share one wait, or each in a sequence would add its own.
+        const seen = Date.now();
+        const since = this.#outage && seen - this.#outage.seen < this.patience ? this.#outage.since : seen;
+        this.#outage = { since, seen };
+        deadline ??= since + this.patience;
+        if (seen > deadline) throw error;
+      }
+      await delay(wait * (0.5 + Math.random()));
+    }
+  }
+
+  failure(error: unknown): HoldfastError {
+    if (error instanceof HoldfastError) return error;
+    const state = sqlState(error);
+    const advice = state ? (ADVICE.get(state) ?? "") : "Check that the server is up, and that the URL is right.";
+    const cause = messageOf(error instanceof AggregateError ? error.errors[0] : error);
+    return new HoldfastError("store_failed", `The store ${this.location} failed: ${cause}. ${advice}`.trim(), {
+      cause: error,
+    });
+  }
+
+  /** From now on each statement gets one try. */
+  stopRetrying(): void {
+    this.#closed = true;
+  }
+
+  close(): Promise<void> {
+    return this.#pool.end();
+  }
+}

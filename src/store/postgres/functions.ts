@@ -1,0 +1,249 @@
+// The writes that share a commit, as they run in the server. sqlite/writes.ts has their twins, and one contract suite
+// holds both. They are part of a migration: to change one after a release, replace it in a new migration.
+
+/** Every lookup here is by key. Saying so keeps a plan that was made for an empty table right for a full one. */
+const BY_INDEX = `SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off
+  SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off`;
+
+/** Shared by whatever adds a reference to a definition or to content, and held alone to delete those that have none. */
+const REFERENCES = "'main.definitions'::regclass::oid::bigint";
+
+export const FUNCTIONS = `
+CREATE FUNCTION main.now() RETURNS bigint LANGUAGE sql STABLE AS
+  'SELECT (extract(epoch FROM statement_timestamp()) * 1000)::bigint';
+
+-- A server may be set to acknowledge commits before they are on disk. Ours never are.
+CREATE FUNCTION main.be_durable() RETURNS void LANGUAGE sql AS
+  $$SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'$$;
+
+-- Each run that needs a holder has one job, due when the run is. Its flags let a worker pass it by.
+CREATE FUNCTION main.enqueue(ids text[], due_by bigint) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  jobs queue.job_spec[] := ARRAY(
+    SELECT ROW('run', to_json(id), NULL,
+      CASE WHEN holder IS NOT NULL THEN to_timestamp(0)
+           WHEN status = 'running' OR wake_at <= due_by THEN now()
+           ELSE greatest(now(), to_timestamp(wake_at / 1000.0)) END,
+      1, 'run ' || id, 0, ARRAY[id, hash])::queue.job_spec
+    FROM main.runs WHERE id = ANY (ids) AND (wake_at IS NOT NULL OR holder IS NOT NULL) ORDER BY key);
+BEGIN
+  IF cardinality(jobs) > 0 THEN PERFORM queue.add_jobs(jobs); END IF;
+END $$;
+
+-- Each holder has one job, due when its lease would expire, and no sooner than the pause.
+CREATE FUNCTION main.watch(holder text, pause bigint) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  PERFORM queue.add_job('lease', to_json(holder), max_attempts => 1, job_key => 'lease ' || holder, priority => -1,
+    run_at => to_timestamp(greatest((SELECT expires_at FROM main.holders WHERE id = holder), main.now() + pause) / 1000.0));
+END $$;
+
+CREATE FUNCTION main.enlist(me jsonb) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  INSERT INTO main.holders (id, host, pid, expires_at)
+    VALUES (me->>'id', me->>'host', (me->'pid')::int, main.now() + (me->'lease')::bigint)
+    ON CONFLICT (id) DO UPDATE SET expires_at = excluded.expires_at;
+  PERFORM main.watch(me->>'id', 0);
+END $$;
+
+CREATE FUNCTION main.mail_of(run_key bigint) RETURNS jsonb LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN coalesce((SELECT jsonb_agg(jsonb_build_array(number, message) ORDER BY number)
+    FROM main.inbox WHERE run = run_key), '[]');
+END $$;
+
+CREATE FUNCTION main.append(me text, w jsonb) RETURNS jsonb LANGUAGE plpgsql AS $$
+DECLARE
+  run_key bigint;
+  posted bigint;
+  unread jsonb := '[]';
+  fresh jsonb := w->'create';
+  rest jsonb := w->'release';
+  released boolean;
+BEGIN
+  IF fresh IS NULL THEN
+    SELECT key, mail INTO run_key, posted FROM main.runs
+      WHERE id = w->>'run' AND holder IS NOT DISTINCT FROM me AND epoch = (w->'epoch')::bigint;
+    IF NOT FOUND THEN RETURN '"stale"'; END IF;
+  ELSE
+    INSERT INTO main.runs (id, holder, epoch, status, workflow, hash, session, "user", started_at, updated_at)
+      VALUES (w->>'run', me, 1, 'running', fresh->>'workflow', fresh->>'hash', fresh->>'session', fresh->>'user',
+        (w->'at')::bigint, (w->'at')::bigint)
+      ON CONFLICT (id) DO NOTHING RETURNING key, mail INTO run_key, posted;
+    IF NOT FOUND THEN RETURN '"exists"'; END IF;
+  END IF;
+
+  IF w ? 'entries' THEN
+    INSERT INTO main.journal VALUES (run_key, (w->'last')::bigint, (w->'at')::bigint, w->>'entries');
+  END IF;
+  IF w ? 'raised' THEN
+    INSERT INTO main.questions (id, run, correlation, question, terms)
+      SELECT q->>'id', run_key, q->>'correlation', q->>'question', q->>'terms' FROM jsonb_array_elements(w->'raised') AS q;
+  END IF;
+  IF w ? 'withdrawn' THEN
+    UPDATE main.questions SET state = 'withdrawn'
+      WHERE id = ANY (ARRAY(SELECT jsonb_array_elements_text(w->'withdrawn'))) AND state IS NOT DISTINCT FROM 'open';
+  END IF;
+  IF w ? 'notices' THEN
+    INSERT INTO main.outbox (announcer, subject, body)
+      SELECT n->>'announcer', n->>'subject', n->>'body' FROM jsonb_array_elements(w->'notices') AS n;
+  END IF;
+  IF posted > 0 THEN
+    DELETE FROM main.inbox WHERE run = run_key AND number <= (w->'read')::bigint;
+    unread := main.mail_of(run_key);
+  END IF;
+
+  released := rest IS NOT NULL AND (unread = '[]' OR (rest->'ended')::boolean);
+  IF released THEN
+    UPDATE main.runs SET holder = NULL, wake_at = ceil((rest->>'wakeAt')::numeric), status = rest->>'status',
+      updated_at = (w->'at')::bigint, usage = coalesce(w->>'usage', usage), error = rest->>'error', output = rest->>'output'
+      WHERE key = run_key;
+  ELSIF w->>'usage' IS NOT NULL THEN
+    UPDATE main.runs SET usage = w->>'usage', updated_at = (w->'at')::bigint WHERE key = run_key;
+  END IF;
+  RETURN jsonb_build_array(released, unread);
+END $$;
+
+CREATE FUNCTION main.claim(me text, w jsonb) RETURNS jsonb LANGUAGE plpgsql AS $$
+DECLARE
+  r record;
+BEGIN
+  SELECT key, epoch, mail, holder, wake_at, status, hash INTO r FROM main.runs WHERE id = w->>'run' FOR NO KEY UPDATE;
+  IF NOT FOUND THEN RETURN '{"type": "missing"}'; END IF;
+  IF r.holder <> me AND r.holder IS DISTINCT FROM w->>'gone' THEN
+    RETURN jsonb_build_object('type', 'held', 'holder', r.holder);
+  END IF;
+  IF (r.status = 'running' OR (r.status = 'waiting' AND r.wake_at <= (w->'horizon')::numeric)
+      OR (r.status = 'failed' AND (w->'revive')::boolean)) IS NOT TRUE THEN
+    RETURN '{"type": "idle"}';
+  END IF;
+  UPDATE main.runs SET holder = me, epoch = r.epoch + 1, status = 'running', wake_at = NULL WHERE key = r.key;
+  IF r.wake_at IS NOT NULL AND NOT (w->'dispatched')::boolean THEN PERFORM queue.remove_job('run ' || (w->>'run')); END IF;
+  RETURN jsonb_build_object('type', 'claimed', 'epoch', r.epoch + 1, 'hash', r.hash, 'recovered', r.holder IS NOT NULL,
+    'was', r.status, 'mail', CASE WHEN r.mail > 0 THEN main.mail_of(r.key) ELSE '[]' END);
+END $$;
+
+CREATE FUNCTION main.release(me text, w jsonb) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+  UPDATE main.runs SET holder = NULL, status = w->>'status', wake_at = CASE WHEN w->>'status' <> 'failed' THEN 0 END
+    WHERE id = w->>'run' AND holder IS NOT DISTINCT FROM me;
+  RETURN FOUND;
+END $$;
+
+CREATE FUNCTION main.migrate(me text, w jsonb) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+  taken bigint;
+BEGIN
+  UPDATE main.runs SET holder = me, epoch = epoch + 1, hash = w->>'hash'
+    WHERE id = w->>'run' AND status IS NOT DISTINCT FROM 'waiting' AND NOT EXISTS (SELECT FROM main.inbox WHERE run = key)
+      AND (SELECT max(seq) FROM main.journal WHERE run = key) = (w->'after')::bigint
+    RETURNING epoch INTO taken;
+  IF NOT FOUND THEN RETURN false; END IF;
+  PERFORM main.append(me, w || jsonb_build_object('epoch', taken));
+  RETURN true;
+END $$;
+
+CREATE FUNCTION main.post(run_id text, message text) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+  WITH posted AS (
+    UPDATE main.runs SET mail = mail + 1, wake_at = CASE WHEN holder IS NULL THEN 0 END
+    WHERE id = run_id AND status NOT IN ('completed', 'failed', 'cancelled') RETURNING key, mail)
+  INSERT INTO main.inbox SELECT key, mail, message FROM posted;
+  RETURN FOUND;
+END $$;
+
+-- Gives the id of the question's run, if the change won.
+CREATE FUNCTION main.decide(w jsonb) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+  run_id text;
+  q record;
+BEGIN
+  SELECT id INTO run_id FROM main.runs WHERE key = (SELECT run FROM main.questions WHERE id = w->>'id')
+    AND status NOT IN ('completed', 'failed', 'cancelled') FOR NO KEY UPDATE;
+  SELECT key, state, votes INTO q FROM main.questions WHERE id = w->>'id';
+  IF run_id IS NULL OR q.state <> 'open' OR q.votes <> (w->'seen')::int THEN RETURN NULL; END IF;
+  IF w ? 'signal' THEN
+    UPDATE main.signals SET body = NULL WHERE id = w->>'signal' AND num_nulls(body) = 0;
+    IF NOT FOUND THEN RETURN NULL; END IF;
+  END IF;
+  UPDATE main.questions SET state = w->>'state', votes = votes + (w ? 'decision')::int,
+    decisions = concat_ws(',', nullif(decisions, ''), w->>'decision') WHERE key = q.key;
+  PERFORM main.post(run_id, w->>'message');
+  RETURN run_id;
+END $$;
+
+CREATE FUNCTION main.commit(me text, serial bigint, enlisting jsonb, definitions jsonb, writes jsonb) RETURNS jsonb
+LANGUAGE plpgsql ${BY_INDEX} AS $$
+DECLARE
+  previous record;
+  w jsonb;
+  result jsonb;
+  outcomes jsonb[] := '{}';
+  run_id text;
+  touched text[] := '{}';
+BEGIN
+  PERFORM main.be_durable();
+  -- This lock makes a commit that was sent again wait for the first sending, should that still be running.
+  INSERT INTO main.writers (id) VALUES (me) ON CONFLICT (id) DO UPDATE SET id = me WHERE false;
+  SELECT number, results INTO previous FROM main.writers WHERE id = me;
+  IF previous.number >= serial THEN RETURN previous.results; END IF;
+
+  IF definitions <> '{}' THEN
+    PERFORM pg_advisory_xact_lock_shared(${REFERENCES});
+    INSERT INTO main.definitions SELECT key, value FROM jsonb_each_text(definitions) ORDER BY key ON CONFLICT DO NOTHING;
+  END IF;
+  -- Runs are locked in one order, and before all that belongs to them, so that commits do not deadlock.
+  PERFORM FROM main.runs WHERE id = ANY (ARRAY(
+    SELECT coalesce(e->>'run', (SELECT id FROM main.runs WHERE key = (SELECT run FROM main.questions WHERE id = e->>'id')))
+    FROM jsonb_array_elements(writes) AS e WHERE NOT e ? 'create')) ORDER BY id FOR NO KEY UPDATE;
+
+  FOR w IN SELECT jsonb_array_elements(writes) LOOP
+    run_id := w->>'run';
+    CASE w->>'op'
+      WHEN 'append' THEN
+        result := main.append(me, w);
+        IF w->'release'->>'wakeAt' IS NULL OR result->0 IS DISTINCT FROM 'true' THEN run_id := NULL; END IF;
+      WHEN 'claim' THEN result := main.claim(me, w); run_id := NULL;
+      WHEN 'release' THEN result := to_jsonb(main.release(me, w));
+      WHEN 'migrate' THEN result := to_jsonb(main.migrate(me, w));
+      WHEN 'post' THEN result := to_jsonb(main.post(run_id, w->>'message'));
+      WHEN 'decide' THEN run_id := main.decide(w); result := to_jsonb(run_id IS NOT NULL);
+      WHEN 'signal' THEN
+        INSERT INTO main.signals (id, correlation, kept_at, body)
+          VALUES (w->>'signal', w->>'correlation', main.now(), w->>'body') ON CONFLICT DO NOTHING;
+        result := to_jsonb(FOUND);
+    END CASE;
+    outcomes := array_append(outcomes, result);
+    IF run_id IS NOT NULL THEN touched := array_append(touched, run_id); END IF;
+  END LOOP;
+
+  IF touched <> '{}' THEN
+    PERFORM main.enqueue(ARRAY(SELECT id FROM main.runs WHERE id = ANY (touched) AND holder IS NULL), 0);
+  END IF;
+  IF enlisting IS NOT NULL THEN PERFORM main.enlist(enlisting); END IF;
+  result := to_jsonb(outcomes);
+  UPDATE main.writers SET number = serial, results = result, at = main.now() WHERE id = me;
+  RETURN result;
+END $$;
+
+CREATE FUNCTION main.keep_content(run_id text, content_hash text, content bytea) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  PERFORM main.be_durable(), pg_advisory_xact_lock_shared(${REFERENCES});
+  INSERT INTO main.contents VALUES (content_hash, content) ON CONFLICT DO NOTHING;
+  INSERT INTO main.content_uses VALUES (run_id, content_hash) ON CONFLICT DO NOTHING;
+END $$;
+
+CREATE FUNCTION main.forget_run() RETURNS trigger LANGUAGE plpgsql ${BY_INDEX} AS $$
+BEGIN
+  DELETE FROM main.outbox WHERE subject = ANY (ARRAY(SELECT id FROM main.questions WHERE run = old.key));
+  DELETE FROM main.questions WHERE run = old.key;
+  DELETE FROM main.inbox WHERE run = old.key;
+  DELETE FROM main.journal WHERE run = old.key;
+  DELETE FROM main.content_uses WHERE run = old.id;
+  RETURN NULL;
+END $$;
+CREATE TRIGGER forget_run AFTER DELETE ON main.runs FOR EACH ROW EXECUTE FUNCTION main.forget_run();`;
+
+/** Statements that are sent together share a transaction, and each sees what was committed before it began. */
+export function withoutNewReferences(statements: readonly string[]): string {
+  return [`SELECT pg_advisory_xact_lock(${REFERENCES})`, ...statements].join(";\n");
+}

@@ -1,0 +1,37 @@
+import type { Prune, Pruned } from "../engine/store.js";
+import type { Backend } from "./backend.js";
+
+/** Runs deleted in one commit, so that other writers never wait long. */
+const AT_ONCE = 200;
+
+const OLD = "status IN ('completed', 'failed', 'cancelled') AND updated_at < ?";
+
+/** A trigger deletes what belongs to each run. */
+export async function prune(backend: Backend, { before, dryRun }: Prune): Promise<Pruned> {
+  const pruned = { completed: 0, failed: 0, cancelled: 0 };
+  for (let cursor = 0; ; ) {
+    const found = await backend.read<{ key: number; status: keyof Pruned }>(
+      `SELECT key, status FROM main.runs WHERE key > ? AND ${OLD} ORDER BY key LIMIT ${AT_ONCE}`,
+      [cursor, before],
+    );
+    const last = found.at(-1)?.key;
+    if (last === undefined) break;
+    // The condition is tested again, since a failed run may have been resumed by now.
+    const statement = `DELETE FROM main.runs WHERE key > ? AND key <= ? AND ${OLD} RETURNING status`;
+    const gone = dryRun ? found : await backend.write<{ status: keyof Pruned }>(statement, [cursor, last, before]);
+    for (const { status } of gone) pruned[status]++;
+    cursor = last;
+  }
+  if (dryRun) return pruned;
+  // A signal that nothing has used may be meant for a question that an old, unfinished run has yet to ask.
+  await backend.write(
+    `DELETE FROM main.signals WHERE kept_at < ? AND (body IS NULL OR NOT EXISTS (
+       SELECT 1 FROM main.runs WHERE status IN ('running', 'waiting') AND started_at < ?))`,
+    [before, before],
+  );
+  await backend.collect([
+    "DELETE FROM main.definitions WHERE hash NOT IN (SELECT DISTINCT hash FROM main.runs)",
+    "DELETE FROM main.contents WHERE NOT EXISTS (SELECT 1 FROM main.content_uses AS uses WHERE uses.hash = contents.hash)",
+  ]);
+  return pruned;
+}

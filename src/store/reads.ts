@@ -1,0 +1,113 @@
+import type { Batch } from "../engine/entries.js";
+import { NO_USAGE, type Question, type RunStatus } from "../engine/run.js";
+import type { QuestionFilter, QuestionState, RunFilter, Signal, StoredQuestion, StoredRun } from "../engine/store.js";
+import type { Definition } from "../workflow/definition.js";
+import { conditions, type Sql } from "./backend.js";
+import { plain } from "./rows.js";
+
+export const ALL = Number.MAX_SAFE_INTEGER;
+
+interface RunRow {
+  readonly id: string;
+  readonly workflow: string;
+  readonly hash: string;
+  readonly status: RunStatus;
+  readonly output: string | null;
+  readonly error: string | null;
+  readonly usage: string | null;
+  readonly started_at: number;
+  readonly updated_at: number;
+}
+
+export async function readRuns(sql: Sql, filter: RunFilter & { readonly id?: string }): Promise<StoredRun[]> {
+  const { where, values } = conditions([
+    ["id = ?", filter.id],
+    ["status = ?", filter.status],
+    ["workflow = ?", filter.workflow],
+    ["session = ?", filter.session],
+    ['"user" = ?', filter.user],
+    ["key < (SELECT key FROM main.runs WHERE id = ?)", filter.after],
+  ]);
+  const rows = await sql.read<RunRow>(
+    `SELECT id, workflow, hash, status, output, error, usage, started_at, updated_at FROM main.runs
+     WHERE ${where} ORDER BY key DESC LIMIT ?`,
+    [...values.map(plain), filter.limit ?? ALL],
+  );
+  return rows.map(({ id, workflow, hash, status, output, error, usage, started_at, updated_at }) => ({
+    id,
+    workflow,
+    hash,
+    status,
+    output: JSON.parse(output ?? "null"),
+    error: status === "running" ? null : JSON.parse(error ?? "null"),
+    usage: usage === null ? NO_USAGE : JSON.parse(usage),
+    startedAt: started_at,
+    updatedAt: updated_at,
+  }));
+}
+
+export async function readJournal(sql: Sql, run: string, after: number, limit = ALL): Promise<Batch[]> {
+  const rows = await sql.read<{ seq: number; at: number; entries: string }>(
+    `SELECT seq, at, entries FROM main.journal
+     WHERE run = (SELECT key FROM main.runs WHERE id = ?) AND seq > ? ORDER BY seq LIMIT ?`,
+    [plain(run), after, limit],
+  );
+  return rows.map((row) => {
+    const entries = JSON.parse(row.entries);
+    return { seq: row.seq - entries.length + 1, at: row.at, entries, bytes: row.entries.length };
+  });
+}
+
+export async function readDefinition(sql: Sql, hash: string): Promise<Definition | undefined> {
+  const [row] = await sql.read<{ body: string }>("SELECT body FROM main.definitions WHERE hash = ?", [plain(hash)]);
+  return row && JSON.parse(row.body);
+}
+
+export async function readContent(sql: Sql, hash: string): Promise<Uint8Array | undefined> {
+  const [row] = await sql.read<{ bytes: Uint8Array }>("SELECT bytes FROM main.contents WHERE hash = ?", [plain(hash)]);
+  return row?.bytes;
+}
+
+export async function readQuestion(sql: Sql, id: string): Promise<StoredQuestion | undefined> {
+  const [row] = await sql.read<{ state: QuestionState; decisions: string; question: string; terms: string }>(
+    "SELECT state, decisions, question, terms FROM main.questions WHERE id = ?",
+    [plain(id)],
+  );
+  return (
+    row && {
+      state: row.state,
+      decisions: JSON.parse(`[${row.decisions}]`),
+      question: JSON.parse(row.question),
+      terms: JSON.parse(row.terms),
+    }
+  );
+}
+
+export async function readOpenQuestions(sql: Sql, filter: QuestionFilter): Promise<Question[]> {
+  const { where, values } = conditions([
+    ["run = (SELECT key FROM main.runs WHERE id = ?)", filter.run],
+    ["correlation = ?", filter.correlation],
+    ["key > (SELECT key FROM main.questions WHERE id = ?)", filter.after],
+  ]);
+  const rows = await sql.read<{ question: string }>(
+    `SELECT question FROM main.questions WHERE state = 'open' AND ${where} ORDER BY key LIMIT ?`,
+    [...values.map(plain), filter.limit ?? ALL],
+  );
+  return rows.map(({ question }) => JSON.parse(question));
+}
+
+export async function readSignals(sql: Sql, correlation: string): Promise<Signal[]> {
+  const rows = await sql.read<{ id: string; body: string }>(
+    "SELECT id, body FROM main.signals WHERE correlation = ? AND body IS NOT NULL ORDER BY key",
+    [plain(correlation)],
+  );
+  return rows.map(({ id, body }) => ({ id, correlation, body: JSON.parse(body) }));
+}
+
+export async function readUnread(sql: Sql, holder: string): Promise<string[]> {
+  const rows = await sql.read<{ id: string }>(
+    "SELECT id FROM main.runs WHERE holder = ? AND mail > 0 AND EXISTS (SELECT 1 FROM main.inbox WHERE run = key)",
+    [holder],
+  );
+  return rows.map(({ id }) => id);
+}

@@ -1,0 +1,108 @@
+import { NO_USAGE, type RunStatus } from "../engine/run.js";
+import { type Append, hasEnded, type Migration, type Notice } from "../engine/store.js";
+import type { Definition } from "../workflow/definition.js";
+
+/** What a batch adds to the tables, with its JSON as text. */
+interface BatchRow {
+  readonly run: string;
+  /** The number of its last entry. */
+  readonly last: number;
+  readonly at: number;
+  readonly entries: string | undefined;
+  readonly raised: { id: string; correlation: string | null; question: string; terms: string }[] | undefined;
+  readonly withdrawn: string[] | undefined;
+  readonly notices: { announcer: string; subject: string; body: string }[] | undefined;
+}
+
+export interface AppendRow extends BatchRow {
+  readonly epoch: number;
+  readonly read: number;
+  readonly create:
+    | { workflow: string; hash: string; definition: Definition; session: string | null; user: string | null }
+    | undefined;
+  readonly usage: string | null;
+  /** It applies if the inbox is empty, or if the run has `ended`. */
+  readonly release:
+    | { status: RunStatus; ended: boolean; wakeAt: number | null; error: string; output: string }
+    | undefined;
+}
+
+export interface MigrationRow extends Omit<AppendRow, "epoch"> {
+  /** The run's journal must end at this entry. */
+  readonly after: number;
+  readonly hash: string;
+  readonly definition: Definition;
+}
+
+/** Text as it is kept and looked up outside JSON. No database column holds a NUL or half of a surrogate pair. */
+export function plain(text: string): string {
+  return text.replace(/[\0\p{Cs}]/gu, "\ufffd");
+}
+
+function plainOrNull(text: string | undefined): string | null {
+  return text === undefined ? null : plain(text);
+}
+
+export function appendRow(append: Append): AppendRow {
+  const { run, epoch, read, seq, at, entries, create, notices, summary, release } = append;
+  let raised: BatchRow["raised"];
+  let withdrawn: BatchRow["withdrawn"];
+  for (const entry of entries) {
+    if (entry.type === "question.raised") {
+      const { question, terms = {} } = entry;
+      raised ??= [];
+      raised.push({
+        id: question.id,
+        correlation: plainOrNull(question.correlation),
+        question: JSON.stringify(question),
+        terms: JSON.stringify(terms),
+      });
+    } else if (entry.type === "question.withdrawn") {
+      withdrawn ??= [];
+      withdrawn.push(entry.id);
+    }
+  }
+  return {
+    run,
+    epoch,
+    read,
+    last: seq + entries.length - 1,
+    at,
+    entries: entries.length > 0 ? JSON.stringify(entries) : undefined,
+    raised,
+    withdrawn,
+    notices: notices.length > 0 ? notices.map(noticeRow) : undefined,
+    create: create && {
+      workflow: plain(create.workflow),
+      hash: create.hash,
+      definition: create.definition,
+      session: plainOrNull(create.session),
+      user: plainOrNull(create.user),
+    },
+    usage: !summary || summary.usage === NO_USAGE ? null : JSON.stringify(summary.usage),
+    release: release &&
+      summary && {
+        status: summary.status,
+        ended: hasEnded(summary.status),
+        wakeAt: release.wakeAt,
+        error: JSON.stringify(summary.error),
+        output: JSON.stringify(summary.output),
+      },
+  };
+}
+
+function noticeRow({ announcer, subject, body }: Notice): { announcer: string; subject: string; body: string } {
+  return { announcer, subject: plain(subject), body: JSON.stringify(body) };
+}
+
+/** A migration takes the run for the length of one append, which leaves it waiting and due. */
+export function migrationRow({ hash, definition, ...batch }: Migration): MigrationRow {
+  const summary = { status: "waiting", output: null, error: null, usage: NO_USAGE } as const;
+  const row = appendRow({ ...batch, epoch: 0, read: 0, create: undefined, summary, release: { wakeAt: 0 } });
+  return { ...row, after: batch.seq - 1, hash, definition };
+}
+
+/** A run that is created only to be queued is never held, so its store need not become a holder. */
+export function takesLease({ create, release }: AppendRow): boolean {
+  return create !== undefined && release?.status !== "running";
+}

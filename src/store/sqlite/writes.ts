@@ -1,0 +1,154 @@
+// The writes that share a commit. postgres/functions.ts has their twins, and one contract suite holds both.
+import type { Message } from "../../engine/entries.js";
+import type { RunStatus } from "../../engine/run.js";
+import type { Appended, Claim, Decide, Mail, Signal } from "../../engine/store.js";
+import type { Definition } from "../../workflow/definition.js";
+import type { Attempt } from "../backend.js";
+import type { AppendRow, MigrationRow } from "../rows.js";
+import type { Connection } from "./connection.js";
+
+type Head = readonly [key: number, mail: number];
+
+export function append(connection: Connection, holder: string, row: AppendRow): Appended {
+  const { at, entries, usage, release } = row;
+  const head = row.create
+    ? create(connection, holder, row, row.create)
+    : connection.tuple<Head>(
+        "SELECT key, mail FROM runs WHERE id = ? AND holder = ? AND epoch = ?",
+        row.run,
+        holder,
+        row.epoch,
+      );
+  if (!head) return { type: row.create ? "exists" : "stale" };
+  const [key, posted] = head;
+
+  if (entries) connection.sql("INSERT INTO journal VALUES (?, ?, ?, ?)").run(key, row.last, at, entries);
+  for (const { id, correlation, question, terms } of row.raised ?? []) {
+    connection
+      .sql("INSERT INTO questions (id, run, correlation, question, terms) VALUES (?, ?, ?, ?, ?)")
+      .run(id, key, correlation, question, terms);
+  }
+  for (const id of row.withdrawn ?? [])
+    connection.sql("UPDATE questions SET state = 'withdrawn' WHERE id = ? AND state = 'open'").run(id);
+  for (const { announcer, subject, body } of row.notices ?? [])
+    connection.sql("INSERT INTO outbox (announcer, subject, body) VALUES (?, ?, ?)").run(announcer, subject, body);
+  if (row.read > 0) connection.sql("DELETE FROM inbox WHERE run = ? AND number <= ?").run(key, row.read);
+  const mail = posted > row.read ? readInbox(connection, key) : [];
+
+  const released = release !== undefined && (mail.length === 0 || release.ended);
+  if (released) {
+    connection
+      .sql(`UPDATE runs SET holder = NULL, wake_at = ?, status = ?, updated_at = ?, usage = coalesce(?, usage),
+            error = ?, output = ? WHERE key = ?`)
+      .run(release.wakeAt, release.status, at, usage, release.error, release.output, key);
+  } else if (usage !== null)
+    connection.sql("UPDATE runs SET usage = ?, updated_at = ? WHERE key = ?").run(usage, at, key);
+  return { type: "appended", released, bytes: entries?.length ?? 0, mail };
+}
+
+function create(
+  connection: Connection,
+  holder: string,
+  { run, at }: AppendRow,
+  { workflow, hash, definition, session, user }: NonNullable<AppendRow["create"]>,
+): Head | undefined {
+  const { changes, lastInsertRowid } = connection
+    .sql(`INSERT OR IGNORE INTO runs (id, holder, epoch, status, workflow, hash, session, user, started_at, updated_at)
+          VALUES (?, ?, 1, 'running', ?, ?, ?, ?, ?, ?)`)
+    .run(run, holder, workflow, hash, session, user, at, at);
+  if (changes === 0) return undefined;
+  keepDefinition(connection, hash, definition);
+  return [Number(lastInsertRowid), 0];
+}
+
+function keepDefinition(connection: Connection, hash: string, definition: Definition): void {
+  if (connection.isFirstInCommit(hash) && !connection.tuple("SELECT 1 FROM definitions WHERE hash = ?", hash))
+    connection.sql("INSERT INTO definitions VALUES (?, ?)").run(hash, JSON.stringify(definition));
+}
+
+export function claim(connection: Connection, me: string, request: Claim, gone: string | null): Attempt {
+  const row = connection.tuple<[number, number, number, string | null, number | null, RunStatus, string]>(
+    "SELECT key, epoch + 1, mail, holder, wake_at, status, hash FROM runs WHERE id = ?",
+    request.run,
+  );
+  if (!row) return { type: "missing" };
+  const [key, epoch, posted, holder, wakeAt, was, hash] = row;
+  if (holder !== null && holder !== me && holder !== gone) return { type: "held", holder };
+  const due = was === "running" || (was === "waiting" && wakeAt !== null && wakeAt <= request.horizon);
+  if (!due && !(request.revive && was === "failed")) return { type: "idle" };
+  connection
+    .sql("UPDATE runs SET holder = ?, epoch = ?, status = 'running', wake_at = NULL WHERE key = ?")
+    .run(me, epoch, key);
+  const mail = posted > 0 ? readInbox(connection, key) : [];
+  return { type: "claimed", epoch, hash, recovered: holder !== null, was, mail };
+}
+
+export function release(connection: Connection, holder: string, run: string, status: RunStatus): void {
+  connection
+    .sql("UPDATE runs SET holder = NULL, wake_at = ?, status = ? WHERE id = ? AND holder = ?")
+    .run(status === "failed" ? null : 0, status, run, holder);
+}
+
+export function migrate(connection: Connection, holder: string, row: MigrationRow): boolean {
+  const taken = connection
+    .sql(`UPDATE runs SET holder = ?, epoch = epoch + 1, hash = ?
+          WHERE id = ? AND status = 'waiting' AND NOT EXISTS (SELECT 1 FROM inbox WHERE run = key)
+            AND (SELECT max(seq) FROM journal WHERE run = key) = ? RETURNING epoch`)
+    .all(holder, row.hash, row.run, row.after)[0];
+  if (!taken) return false;
+  keepDefinition(connection, row.hash, row.definition);
+  append(connection, holder, { ...row, epoch: taken.epoch });
+  return true;
+}
+
+/** A run with no holder falls due at once. */
+export function post(connection: Connection, run: string, message: Message): boolean {
+  const head = connection.tuple<Head>(
+    "SELECT key, mail + 1 FROM runs WHERE id = ? AND status IN ('running', 'waiting')",
+    run,
+  );
+  if (head) deliver(connection, head, message);
+  return head !== undefined;
+}
+
+function deliver(connection: Connection, [key, number]: Head, message: Message): void {
+  connection.sql("UPDATE runs SET mail = ?, wake_at = iif(holder IS NULL, 0, NULL) WHERE key = ?").run(number, key);
+  connection.sql("INSERT INTO inbox VALUES (?, ?, ?)").run(key, number, JSON.stringify(message));
+}
+
+export function decide(connection: Connection, { id, seen, state, decision, message, signal }: Decide): boolean {
+  const row = connection.tuple<[...Head, question: number, votes: number]>(
+    `SELECT runs.key, mail + 1, questions.key, votes FROM questions JOIN runs ON runs.key = run
+     WHERE questions.id = ? AND state = 'open' AND status IN ('running', 'waiting')`,
+    id,
+  );
+  if (!row) return false;
+  const [run, number, key, votes] = row;
+  if (seen !== undefined && seen !== votes) return false;
+  const use = "UPDATE signals SET body = NULL WHERE id = ? AND body IS NOT NULL";
+  if (signal !== undefined && connection.sql(use).run(signal).changes === 0) return false;
+  const added = decision ? `${votes > 0 ? "," : ""}${JSON.stringify(decision)}` : "";
+  connection
+    .sql("UPDATE questions SET state = ?, votes = ?, decisions = decisions || ? WHERE key = ?")
+    .run(state, decision ? votes + 1 : votes, added, key);
+  deliver(connection, [run, number], message);
+  return true;
+}
+
+export function keepSignal(connection: Connection, { id, correlation, body }: Signal): boolean {
+  const { changes } = connection
+    .sql("INSERT OR IGNORE INTO signals (id, correlation, kept_at, body) VALUES (?, ?, ?, ?)")
+    .run(id, correlation, Date.now(), JSON.stringify(body));
+  return changes > 0;
+}
+
+export function keepContent(connection: Connection, run: string, hash: string, bytes: Uint8Array): void {
+  connection.sql("INSERT OR IGNORE INTO content_uses VALUES (?, ?)").run(run, hash);
+  // The driver binds an empty array as null.
+  connection.sql("INSERT OR IGNORE INTO contents VALUES (?, coalesce(?, x''))").run(hash, bytes);
+}
+
+function readInbox(connection: Connection, key: number): Mail[] {
+  const rows = connection.sql("SELECT number, message FROM inbox WHERE run = ? ORDER BY number").all(key);
+  return rows.map(({ number, message }) => ({ number, message: JSON.parse(message) }));
+}

@@ -1,0 +1,87 @@
+import type { Append, Appended, Claim, Claimed, Store } from "../engine/store.js";
+import type { Backend } from "./backend.js";
+import type { Holder } from "./holder.js";
+import { dueRuns, goneAmong } from "./leases.js";
+import { settleNotice, takeNotices } from "./outbox.js";
+import { prune } from "./prune.js";
+import {
+  readContent,
+  readDefinition,
+  readJournal,
+  readOpenQuestions,
+  readQuestion,
+  readRuns,
+  readSignals,
+  readUnread,
+} from "./reads.js";
+import { appendRow, migrationRow, plain } from "./rows.js";
+
+/** All that the two kinds of store have in common. */
+export function storeOn(backend: Backend, holder: Holder): Store {
+  return {
+    location: backend.location,
+    pollInterval: backend.pollInterval,
+    database: backend,
+
+    append: (take) => append(backend, holder, take),
+    claim: (request) => claim(backend, holder, { ...request, run: plain(request.run) }),
+    release: (run, status) => backend.release(plain(run), status),
+    post: (run, message) => backend.post(plain(run), message),
+    decide: (decision) => backend.decide({ ...decision, signal: decision.signal && plain(decision.signal) }),
+    migrate: (migration) => backend.migrate(migrationRow(migration)),
+
+    run: async (id) => (await readRuns(backend, { id }))[0],
+    runs: (filter) => readRuns(backend, filter),
+    journal: (run, after, limit) => readJournal(backend, run, after, limit),
+    definition: (hash) => readDefinition(backend, hash),
+    question: (id) => readQuestion(backend, id),
+    questions: (filter) => readOpenQuestions(backend, filter),
+    unread: () => readUnread(backend, holder.id),
+    due: (now, limit) => dueRuns(backend, holder, { now, limit, shunned: [] }),
+    dispatch: (dispatch) => backend.dispatch(dispatch),
+
+    keepContent: (run, hash, bytes) => backend.keepContent(run, hash, bytes),
+    content: (hash) => readContent(backend, hash),
+    keepSignal: ({ id, correlation, body }) =>
+      backend.keepSignal({ id: plain(id), correlation: plain(correlation), body }),
+    signals: (correlation) => readSignals(backend, correlation),
+    takeNotices: (take) => takeNotices(backend, take),
+    settleNotice: (id, retryAt) => settleNotice(backend, id, retryAt),
+
+    prune: (request) => prune(backend, request),
+    close: () => backend.close(),
+  };
+}
+
+/**
+ * Effects begin on the word that their start is committed. After a pause or an outage that word may be older than the
+ * lease, and another holder may be asking whether to repeat them, so late word is checked before it is passed on.
+ */
+async function append(backend: Backend, holder: Holder, take: () => Append): Promise<Appended> {
+  let run = "";
+  let asked = 0;
+  const result = await backend.append(() => {
+    const row = appendRow(take());
+    run = row.run;
+    asked = Date.now();
+    return row;
+  });
+  while (result.type === "appended" && !result.released && Date.now() - asked > 2 * holder.beat) {
+    asked = Date.now();
+    const held = await backend.read("SELECT 1 FROM main.runs WHERE id = ? AND holder = ?", [run, holder.id]);
+    if (held.length === 0) return { type: "stale" };
+    // A database that always answers slowly must not keep a run here for ever.
+    if (Date.now() - asked < holder.lease) break;
+  }
+  return result;
+}
+
+async function claim(backend: Backend, holder: Holder, request: Claim): Promise<Claimed> {
+  let attempt = await backend.claim(request, null);
+  if (attempt.type === "held") {
+    const [gone] = await goneAmong(backend, holder, [attempt.holder]);
+    if (gone !== undefined) attempt = await backend.claim(request, gone);
+  }
+  if (attempt.type !== "claimed") return { type: attempt.type };
+  return { ...attempt, batches: await readJournal(backend, request.run, request.after) };
+}

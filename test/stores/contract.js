@@ -1,0 +1,429 @@
+import { randomUUID } from "node:crypto";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { openStore } from "../../src/store/open.ts";
+import { latch } from "../support/engine.js";
+import { eventually } from "../support/project.js";
+
+const NO_USAGE = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
+const CANCEL = { type: "run.cancelled", by: null };
+/** Text that databases are apt to refuse or change. */
+const AWKWARD = "nul \0, half a pair \ud83d, quotes '\" \\u0000, main.runs ? $1, 😀";
+
+export const note = (message) => ({ type: "warning", path: "", code: "note", message });
+const raised = (id, more) => ({ type: "question.raised", path: "q", key: "k", question: { id, ...more } });
+const vote = (id, seen, state, by, more) => ({
+  id,
+  seen,
+  state,
+  decision: { by },
+  message: { type: "question.answered", path: "q", id, decision: { by } },
+  ...more,
+});
+
+export async function open(location, lease) {
+  const store = await openStore(location, lease);
+  onTestFinished(() => store.close().catch(() => {}));
+  return store;
+}
+
+export function append(store, run, more) {
+  return store.append(() => ({ run, epoch: 1, seq: 2, at: 1000, entries: [], read: 0, notices: [], ...more }));
+}
+
+export function create(store, run, { workflow = "w", hash = "h", ...more } = {}) {
+  const made = { workflow, hash, definition: { of: hash } };
+  return append(store, run, { seq: 1, entries: [note("first")], create: made, ...more });
+}
+
+export const rest = (status, wakeAt = null, more = {}) => ({
+  summary: { status, output: null, error: null, usage: NO_USAGE, ...more },
+  release: { wakeAt },
+});
+
+export const claim = (store, run, more) => store.claim({ run, after: 0, horizon: 0, revive: false, ...more });
+
+/** Starts dispatch, and gives the ids that it hands over. Each is claimed, then settles when `hold` does. */
+export function dispatching(store, { hold, ...more } = {}) {
+  const taken = [];
+  const stop = new AbortController();
+  const take = async (run) => {
+    if ((await claim(store, run, { horizon: Date.now() + 1000 })).type !== "claimed") return;
+    taken.push(run);
+    await hold?.(run);
+  };
+  const settings = { concurrency: 10, now: Date.now, shunned: () => [], onError() {}, ...more };
+  const done = store.dispatch({ ...settings, take, signal: stop.signal });
+  onTestFinished(() => stop.abort() ?? done);
+  return taken;
+}
+
+/** What every store does. `locate` gives the location of a new, empty one. */
+export function storeContract(locate) {
+  async function stores(count = 2) {
+    const location = await locate();
+    return Promise.all(Array.from({ length: count }, () => open(location)));
+  }
+
+  describe("the journal", () => {
+    test("gives back exactly what was appended, from any entry on", async () => {
+      const [a, b] = await stores();
+      await create(a, "r");
+      const entries = [note(AWKWARD), { ...note("big"), z: 1e21, a: 0.1, list: "x".repeat(3_000_000) }];
+      const bytes = JSON.stringify(entries).length;
+      expect(await append(a, "r", { entries, at: 2e12 })).toEqual({
+        type: "appended",
+        released: false,
+        bytes,
+        mail: [],
+      });
+      await append(a, "r", { seq: 4, entries: [note("last")] });
+
+      const batches = await b.journal("r", 0);
+      expect(batches.map(({ seq, at }) => [seq, at])).toEqual([
+        [1, 1000],
+        [2, 2e12],
+        [4, 1000],
+      ]);
+      expect(JSON.stringify(batches[1].entries) === JSON.stringify(entries)).toBe(true);
+      expect((await b.journal("r", 2, 1)).map(({ seq }) => seq)).toEqual([2]);
+      expect(await b.journal("r", 4)).toEqual([]);
+      expect(await b.definition("h")).toEqual({ of: "h" });
+    });
+
+    test("lets one of many create an id", async () => {
+      const all = await stores(4);
+      const results = await Promise.all(all.flatMap((store) => [create(store, "r"), create(store, "r")]));
+      expect(results.map(({ type }) => type).sort()).toEqual(["appended", ...Array(7).fill("exists")]);
+      expect(await all[0].journal("r", 0)).toHaveLength(1);
+    });
+
+    test("finds nothing under a name that was never used, whatever it holds", async () => {
+      const [a] = await stores(1);
+      for (const read of ["run", "definition", "question", "content"]) expect(await a[read](AWKWARD)).toBeUndefined();
+      expect(await claim(a, AWKWARD)).toEqual({ type: "missing" });
+      expect(await a.post(AWKWARD, CANCEL)).toBe(false);
+      expect(await a.decide(vote("q", 0, "answered", "x"))).toBe(false);
+    });
+
+    test("lists runs newest first, by filter and page, with their summaries", async () => {
+      const [a, b] = await stores();
+      const usage = { ...NO_USAGE, input: 7 };
+      await Promise.all([
+        create(a, "one", rest("completed", null, { output: { text: AWKWARD }, usage })),
+        create(a, "two", { workflow: AWKWARD }),
+        create(a, "three", rest("failed", null, { error: { code: "c", message: "m" } })),
+      ]);
+      await append(a, "two", { summary: rest("running", null, { usage }).summary });
+      const ids = async (filter) => (await b.runs(filter)).map(({ id }) => id);
+      expect(await ids({})).toEqual(["three", "two", "one"]);
+      expect(await ids({ limit: 1, after: "three" })).toEqual(["two"]);
+      expect(await ids({ status: "failed" })).toEqual(["three"]);
+      expect(await ids({ workflow: AWKWARD })).toEqual(["two"]);
+      expect(await b.run("one")).toEqual({
+        ...{ id: "one", workflow: "w", hash: "h", status: "completed", output: { text: AWKWARD }, error: null },
+        ...{ usage, startedAt: 1000, updatedAt: 1000 },
+      });
+      expect(await b.run("two")).toMatchObject({ status: "running", usage });
+    });
+  });
+
+  describe("leases", () => {
+    test("a live holder keeps its run, and one that has gone gives it up as recovered", async () => {
+      const [a, b] = await stores();
+      await create(a, "r");
+      expect(await claim(b, "r")).toEqual({ type: "held" });
+      expect(await b.due(0, 10)).toEqual([]);
+      await a.close();
+      expect(await b.due(0, 10)).toEqual(["r"]);
+      expect(await claim(b, "r")).toMatchObject({ epoch: 2, recovered: true, was: "running", batches: [{ seq: 1 }] });
+    });
+
+    test("one of many claims wins", async () => {
+      const all = await stores(4);
+      await create(all[0], "r", rest("waiting", 0));
+      const results = await Promise.all(all.map((store) => claim(store, "r")));
+      expect(results.map(({ type }) => type).sort()).toEqual(["claimed", "held", "held", "held"]);
+    });
+
+    test("a stale append writes nothing, and the rest of its commit stands", async () => {
+      const [a, b] = await stores();
+      await Promise.all([
+        create(a, "lost", rest("waiting", 0)),
+        create(a, "again", rest("waiting", 0)),
+        create(a, "kept"),
+      ]);
+      await Promise.all([claim(b, "lost"), claim(a, "again")]);
+      const late = (id) => ({
+        entries: [raised(id)],
+        notices: [{ announcer: "x", subject: id, body: 1 }],
+        ...rest("completed"),
+      });
+      const results = await Promise.all(["lost", "again", "kept"].map((id) => append(a, id, late(id))));
+      expect(results.map(({ type }) => type)).toEqual(["stale", "stale", "appended"]);
+      await a.release("lost", "running");
+      expect(await claim(a, "lost")).toEqual({ type: "held" });
+      expect(await a.journal("lost", 0)).toHaveLength(1);
+      expect(await a.question("lost")).toBeUndefined();
+      expect(await a.takeNotices({ announcers: ["x"], now: 0, until: 1, limit: 9 })).toMatchObject([
+        { subject: "kept" },
+      ]);
+    });
+
+    test("a run is claimed only when it has something to do", async () => {
+      const [a] = await stores(1);
+      const states = {
+        timer: rest("waiting", 500),
+        asked: rest("waiting"),
+        done: rest("completed"),
+        bad: rest("failed"),
+      };
+      await Promise.all(Object.entries(states).map(([id, state]) => create(a, id, state)));
+      for (const id of Object.keys(states)) expect(await claim(a, id, { horizon: 499 })).toEqual({ type: "idle" });
+      expect([await a.due(499, 10), await a.due(500, 10)]).toEqual([[], ["timer"]]);
+      expect(await claim(a, "timer", { horizon: 500, after: 1 })).toMatchObject({ recovered: false, batches: [] });
+      expect(await claim(a, "done", { revive: true })).toEqual({ type: "idle" });
+      expect(await claim(a, "bad", { revive: true })).toMatchObject({ was: "failed" });
+
+      await Promise.all([a.release("timer", "waiting"), a.release("bad", "failed")]);
+      expect(await a.due(0, 10)).toEqual(["timer"]);
+      expect((await a.run("bad")).status).toBe("failed");
+    });
+  });
+
+  describe("the inbox", () => {
+    test("a holder cannot release a run until it has read its messages", async () => {
+      const [a, b] = await stores();
+      await create(a, "r");
+      expect(await b.post("r", CANCEL)).toBe(true);
+      expect([await a.unread(), await b.unread()]).toEqual([["r"], []]);
+      expect(await append(a, "r", rest("waiting"))).toMatchObject({
+        released: false,
+        mail: [{ number: 1, message: CANCEL }],
+      });
+      expect((await b.run("r")).status).toBe("running");
+      expect(await append(a, "r", { read: 1, ...rest("cancelled") })).toMatchObject({ released: true, mail: [] });
+      expect(await b.post("r", CANCEL)).toBe(false);
+    });
+
+    test("a message that races with a release is never left unnoticed", async () => {
+      const [a, b] = await stores();
+      const ids = Array.from({ length: 40 }, (_, index) => `r${index}`);
+      await Promise.all(ids.map((id) => create(a, id)));
+      for (const [index, id] of ids.entries()) {
+        const writes = [() => append(a, id, rest("waiting")), () => b.post(id, CANCEL)];
+        const results = await Promise.all((index % 2 ? writes : writes.toReversed()).map((write) => write()));
+        const { released, mail } = results.find((result) => result !== true);
+        expect(released ? (await claim(b, id)).mail : mail).toHaveLength(1);
+      }
+    });
+  });
+
+  describe("questions", () => {
+    test("open ones are listed oldest first, until withdrawn or decided", async () => {
+      const [a, b] = await stores();
+      const correlation = AWKWARD + Array.from({ length: 300 }, randomUUID).join();
+      await create(a, "r", { entries: [raised("q1"), raised("q2", { correlation }), raised("q3")] });
+      await create(a, "s", { entries: [{ ...raised("q4"), terms: { validator: "v" } }] });
+      const ids = async (filter) => (await b.questions(filter)).map(({ id }) => id);
+      expect(await ids({})).toEqual(["q1", "q2", "q3", "q4"]);
+      expect(await ids({ run: "r", after: "q1", limit: 1 })).toEqual(["q2"]);
+      expect(await b.questions({ correlation })).toEqual([{ id: "q2", correlation }]);
+      expect(await b.question("q4")).toEqual({
+        question: { id: "q4" },
+        terms: { validator: "v" },
+        state: "open",
+        decisions: [],
+      });
+
+      await b.decide(vote("q1", 0, "answered", "x"));
+      await append(a, "r", {
+        seq: 4,
+        entries: ["q1", "q2"].map((id) => ({ type: "question.withdrawn", path: "q", id })),
+      });
+      expect(await ids({ run: "r" })).toEqual(["q3"]);
+      expect([(await b.question("q1")).state, (await b.question("q2")).state]).toEqual(["answered", "withdrawn"]);
+      expect(await b.decide(vote("q2", 0, "answered", "x"))).toBe(false);
+    });
+
+    test("one of many answers wins, and it alone reaches the run", async () => {
+      const all = await stores(4);
+      await create(all[0], "r", { entries: [raised("q")], ...rest("waiting") });
+      const won = await Promise.all(all.map((store, by) => store.decide(vote("q", 0, "answered", by))));
+      expect(won.filter(Boolean)).toHaveLength(1);
+      expect((await claim(all[0], "r")).mail).toMatchObject([{ message: { decision: { by: won.indexOf(true) } } }]);
+    });
+
+    test("a vote loses to one that it had not seen, and an expiry to neither", async () => {
+      const [a] = await stores(1);
+      await create(a, "r", { entries: [raised("q")] });
+      const votes = [vote("q", 0, "open", AWKWARD), vote("q", 0, "open", "late"), vote("q", 1, "open", "lee")];
+      votes.push(vote("q", undefined, "expired", "", { decision: undefined }));
+      expect(await Promise.all(votes.map((one) => a.decide(one)))).toEqual([true, false, true, true]);
+      expect(await a.question("q")).toMatchObject({ state: "expired", decisions: [{ by: AWKWARD }, { by: "lee" }] });
+      expect((await append(a, "r", { read: 1 })).mail.map(({ number }) => number)).toEqual([2, 3]);
+    });
+
+    test("a signal is kept once and used once", async () => {
+      const [a, b] = await stores();
+      await create(a, "r", { entries: [raised("q1")] });
+      await create(a, "s", { entries: [raised("q2")] });
+      const [first, second] = [null, AWKWARD].map((body, index) => ({ id: `s${index}`, correlation: AWKWARD, body }));
+      expect([await a.keepSignal(first), await b.keepSignal(second), await b.keepSignal(first)]).toEqual([
+        true,
+        true,
+        false,
+      ]);
+      expect(await a.signals(AWKWARD)).toEqual([first, second]);
+
+      const use = (store, id) => store.decide(vote(id, 0, "answered", "x", { signal: "s0" }));
+      expect((await Promise.all([use(a, "q1"), use(b, "q2")])).sort()).toEqual([false, true]);
+      expect(await a.questions({})).toHaveLength(1);
+      expect(await a.keepSignal(first)).toBe(false);
+      expect(await a.signals(AWKWARD)).toEqual([second]);
+    });
+  });
+
+  describe("the outbox", () => {
+    const notice = (announcer, subject, body) => ({ announcer, subject, body });
+    const take = (store, now, more) =>
+      store.takeNotices({ announcers: ["x"], now, until: now + 10, limit: 99, ...more });
+
+    test("gives an announcer's notices on a subject one at a time, and again if they are not settled", async () => {
+      const [a] = await stores(1);
+      await create(a, "r", {
+        notices: [notice("x", "s", 1), notice("x", "s", 2), notice("y", "s", 3), notice("x", "t", AWKWARD)],
+      });
+      const [first, other] = await take(a, 0);
+      expect([first, other]).toMatchObject([{ body: 1, attempts: 1 }, { body: AWKWARD }]);
+      expect(await take(a, 9)).toEqual([]);
+      await a.settleNotice(other.id, 100.5);
+      expect(await take(a, 10)).toMatchObject([{ body: 1, attempts: 2 }]);
+      await a.settleNotice(first.id, undefined);
+      expect(await take(a, 11, { announcers: ["x", "y"], limit: 1 })).toMatchObject([{ body: 2 }]);
+      expect(await take(a, 101)).toMatchObject([{ body: 2 }, { body: AWKWARD }]);
+    });
+
+    test("gives each notice to one of many takers", async () => {
+      const all = await stores(4);
+      await create(all[0], "r", { notices: Array.from({ length: 50 }, (_, index) => notice("x", `s${index}`, index)) });
+      const taken = (await Promise.all(all.map((store) => take(store, 0)))).flat();
+      expect(taken.map(({ body }) => body).sort((a, b) => a - b)).toEqual([...Array(50).keys()]);
+    });
+  });
+
+  test("a migration wins only over a waiting run that is as its caller saw it", async () => {
+    const [a, b] = await stores();
+    const usage = { ...NO_USAGE, input: 7 };
+    await Promise.all([
+      create(a, "r", rest("waiting", null, { usage })),
+      create(a, "held"),
+      create(a, "mail", rest("waiting")),
+    ]);
+    await a.post("mail", CANCEL);
+    const migrate = (run, seq) =>
+      b.migrate({ run, seq, at: 5, entries: [raised("q")], hash: "new", definition: { n: 1 }, notices: [] });
+    const results = await Promise.all([
+      migrate("held", 2),
+      migrate("mail", 2),
+      migrate("r", 3),
+      migrate("r", 2),
+      migrate("r", 2),
+    ]);
+    expect(results).toEqual([false, false, false, true, false]);
+    expect(await a.run("r")).toMatchObject({ status: "waiting", hash: "new", usage });
+    expect(await a.definition("new")).toEqual({ n: 1 });
+    expect(await a.questions({ run: "r" })).toEqual([{ id: "q" }]);
+    expect(await claim(a, "r", { after: 1 })).toMatchObject({ epoch: 3, hash: "new", batches: [{ seq: 2 }] });
+  });
+
+  describe("pruning", () => {
+    test("deletes old ended runs with all that only they use, and nothing else", async () => {
+      const [a] = await stores(1);
+      const notices = [{ announcer: "x", subject: "q", body: 1 }];
+      await Promise.all([
+        ...Array.from({ length: 450 }, (_, index) => create(a, `done${index}`, rest("completed"))),
+        create(a, "bad", { hash: "own", entries: [raised("q")], notices, ...rest("failed") }),
+        create(a, "stopped", rest("cancelled")),
+        create(a, "recent", { at: 2000, ...rest("completed") }),
+        create(a, "waiting", { entries: [raised("open")], ...rest("waiting") }),
+        create(a, "queued", rest("running", 0)),
+        create(a, "held"),
+      ]);
+      const bytes = Uint8Array.of(0, 255, 7);
+      for (const [run, hash] of [
+        ["bad", "own"],
+        ["bad", "shared"],
+        ["held", "shared"],
+        ["held", "shared"],
+      ])
+        await a.keepContent(run, hash, bytes);
+      await a.keepContent("held", "empty", new Uint8Array());
+
+      const counts = { completed: 450, failed: 1, cancelled: 1 };
+      expect(await a.prune({ before: 2000, dryRun: true })).toEqual(counts);
+      expect(await a.runs({})).toHaveLength(456);
+      expect(await a.prune({ before: 2000, dryRun: false })).toEqual(counts);
+      expect((await a.runs({})).map(({ id }) => id)).toEqual(["held", "queued", "waiting", "recent"]);
+      for (const gone of [a.question("q"), a.definition("own"), a.content("own")]) expect(await gone).toBeUndefined();
+      expect(await a.takeNotices({ announcers: ["x"], now: 0, until: 1, limit: 9 })).toEqual([]);
+      expect([[...(await a.content("shared"))], [...(await a.content("empty"))]]).toEqual([[0, 255, 7], []]);
+      expect(await a.definition("h")).toBeDefined();
+      expect(await a.questions({})).toEqual([{ id: "open" }]);
+      expect(await a.journal("waiting", 0)).toHaveLength(1);
+    });
+
+    test("keeps an unused signal while a run as old might ask for it, and frees a pruned run's id", async () => {
+      const [a] = await stores(1);
+      await create(a, "r");
+      await a.keepSignal({ id: "s", correlation: "c", body: 1 });
+      const everything = { before: Date.now() + 60_000, dryRun: false };
+      await a.prune(everything);
+      expect(await a.signals("c")).toHaveLength(1);
+      await append(a, "r", { entries: [note("end")], ...rest("completed") });
+      await a.prune(everything);
+      expect(await a.signals("c")).toEqual([]);
+      await create(a, "r");
+      expect(await a.journal("r", 0)).toHaveLength(1);
+      expect(await a.definition("h")).toBeDefined();
+    });
+  });
+
+  describe("dispatch", () => {
+    test("hands over queued runs, messages, timers and orphans, and nothing that is shunned or idle", async () => {
+      const [a, b, dying] = await stores(3);
+      await Promise.all([
+        create(a, "mail", rest("waiting")),
+        create(a, "idle", rest("waiting")),
+        create(a, "held"),
+        create(dying, "orphan"),
+      ]);
+      await create(a, "by id", rest("running", 0));
+      await create(a, "by hash", { hash: "other", ...rest("running", 0) });
+      await create(a, "far", rest("waiting", Date.now() + 3_600_000));
+      let shunned = ["by id", "other"];
+      const taken = dispatching(b, { shunned: () => shunned });
+      await Promise.all([
+        create(a, "queued", rest("running", 0)),
+        create(a, "timer", rest("waiting", Date.now() + 300)),
+        a.post("mail", CANCEL),
+        dying.close(),
+      ]);
+      await eventually(() => taken.length >= 4);
+      expect(taken.toSorted()).toEqual(["mail", "orphan", "queued", "timer"]);
+      shunned = [];
+      await eventually(() => taken.length === 6);
+    });
+
+    test("a full worker leaves the other runs to other workers", async () => {
+      const [a, b] = await stores();
+      await Promise.all(Array.from({ length: 30 }, (_, index) => create(a, `r${index}`, rest("running", 0))));
+      const finish = latch();
+      const few = dispatching(a, { concurrency: 3, hold: () => finish });
+      await eventually(() => few.length >= 3);
+      const others = dispatching(b, { concurrency: 1 });
+      await eventually(() => few.length + others.length === 30);
+      finish.open();
+      expect(few).toHaveLength(3);
+    });
+  });
+}
