@@ -6,6 +6,7 @@ export type { Clock } from "./engine/clock.js";
 export type { DeltaEvent, EventOf, RunEvent } from "./engine/event.js";
 export type { Decision, Failure, Identity, Question, Run, RunStatus, Usage } from "./engine/run.js";
 export type { Signalled, SignalOptions } from "./engine/signals.js";
+export type { WorkOptions } from "./engine/worker.js";
 export { type JsonReplyOptions, parseJsonReply, ReplyError } from "./models/text/json-reply.js";
 export { extractToolCalls } from "./models/text/tool-calls.js";
 export { agent, type LoneAgent, type LoneAgentOptions, type TaskOptions } from "./project/agent.js";

@@ -38,6 +38,7 @@ export const COMMANDS: readonly CommandSpec[] = [
       ["--id <id>", "the run's id; a run that has it is continued"],
       ["--session <session>", "the session that the run belongs to"],
       ["--trace <json>", "the name, tags and metadata of its trace, as JSON, or @file"],
+      ["--detach", "only queue the run for a worker, and print its id"],
       MODEL,
       AS,
     ],
@@ -109,6 +110,23 @@ export const COMMANDS: readonly CommandSpec[] = [
     options: [AS],
     example: "holdfast cancel order-1042",
     load: async () => (await import("./cancel.js")).cancel,
+  },
+  {
+    usage: "worker",
+    summary: "take queued runs, recover interrupted ones and fire timers, until stopped",
+    options: [["--concurrency <n>", "the most runs to drive at once (default: 100)"]],
+    example: "holdfast worker --concurrency 20",
+    load: async () => (await import("./worker.js")).worker,
+  },
+  {
+    usage: "prune",
+    summary: "delete runs that ended long ago",
+    options: [
+      ["--older-than <duration>", "how long ago a run must have ended"],
+      ["--dry-run", "only count them"],
+    ],
+    example: "holdfast prune --older-than 30d --dry-run",
+    load: async () => (await import("./prune.js")).prune,
   },
   {
     usage: "fork <id>",

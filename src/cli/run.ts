@@ -18,6 +18,7 @@ interface Flags extends SessionFlags, InputFlags {
   readonly id?: string;
   readonly session?: string;
   readonly trace?: string;
+  readonly detach?: boolean;
 }
 
 export const run: Action<Flags> = ([workflow = ""], flags, output) =>
@@ -29,6 +30,12 @@ export const run: Action<Flags> = ([workflow = ""], flags, output) =>
     const inputs = await readInputs(flags, declared, limit);
     if (output.interactive && !(await exists(engine, id))) await askForMissing(inputs, declared, limit, output);
     const trace = flags.trace === undefined ? undefined : await parseMap(flags.trace, "--trace", limit);
+    if (flags.detach) {
+      const queued = await engine.run(workflow, inputs, { id, session, trace, detach: true });
+      if (!output.json)
+        output.note(`${queued.status === "running" ? "queued" : queued.status} in ${await engine.location()}`);
+      return output.result(queued, () => queued.id);
+    }
     return driveAndReport(engine, flags, output, () => engine.run(workflow, inputs, { id, session, trace }));
   });
 

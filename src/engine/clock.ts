@@ -1,3 +1,5 @@
+import { setTimeout as delay } from "node:timers/promises";
+
 /** Where a run gets the time. Leases do not use it: they are about real processes. */
 export interface Clock {
   /** Milliseconds since 1970. */
@@ -25,6 +27,11 @@ export const systemClock: Clock = {
     return () => clearTimeout(timer);
   },
 };
+
+/** Waits in real time, or until the signal aborts. */
+export function pause(milliseconds: number, signal: AbortSignal): Promise<void> {
+  return delay(milliseconds, undefined, { signal }).catch(() => {});
+}
 
 export function isoTime(time: number): string {
   return new Date(time).toISOString();

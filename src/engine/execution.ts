@@ -1,7 +1,7 @@
 import { setTimeout as delay, setImmediate as nextTurn } from "node:timers/promises";
 import { HoldfastError } from "../workflow/errors.js";
 import { Alarms } from "./alarms.js";
-import { type Clock, DEFAULT_PATIENCE } from "./clock.js";
+import type { Clock } from "./clock.js";
 import { DetachedCalls } from "./detached.js";
 import type { Batch, Entry } from "./entries.js";
 import type { Delta } from "./event.js";
@@ -64,6 +64,8 @@ export class Execution {
   leaving = false;
   /** True while a commit that would release the lease is under way. */
   releasing = false;
+  /** It stays in memory for a timer that is at most this far off. */
+  patience = 0;
   epoch = 0;
   /** The stored size of its journal. */
   bytes = 0;
@@ -258,8 +260,7 @@ export class Execution {
     if (this.#heldBack) return { wakeAt: 0 };
     const next = this.alarms.next();
     if (!this.leaving && next.any <= now) this.alarms.ring();
-    if (!this.leaving && (next.any <= now || next.work <= now + (this.clock.patience ?? DEFAULT_PATIENCE)))
-      return undefined;
+    if (!this.leaving && (next.any <= now || next.work <= now + this.patience)) return undefined;
     if (this.journal.open.size > this.awaited.size) this.#withdrawUnawaited();
     return { wakeAt: next.any === Infinity ? null : next.any };
   }
@@ -332,6 +333,8 @@ export class Execution {
   /** Forgets the run. Its calls in flight are told to stop, and nothing that they still record is stored. */
   #drop(rest: Rest): void {
     if (!this.#held) return;
+    // A commit that is still queued must be stale.
+    this.epoch = 0;
     this.#rest(rest);
     this.#root?.stop({ abort: new HoldfastError("lease_lost", "This process no longer drives the run.") });
   }

@@ -1,5 +1,5 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { aboutRun, HoldfastError } from "../workflow/errors.js";
+import { aboutRun, HoldfastError, hasCode } from "../workflow/errors.js";
 import type { JsonObject } from "../workflow/json.js";
 import type { Limits } from "../workflow/limits.js";
 import type { Desk } from "./answers.js";
@@ -8,8 +8,9 @@ import type { Entry, ModelChoice, RunStarted } from "./entries.js";
 import { Execution, type Rest, type Services } from "./execution.js";
 import { Journal } from "./journal.js";
 import { Parked } from "./parked.js";
+import { isSuspect, Probation } from "./probation.js";
 import type { Program } from "./program.js";
-import type { Run } from "./run.js";
+import { NO_USAGE, type Run, type RunStatus } from "./run.js";
 import type { Claimed, Mail, NewRun, Store, StoredRun } from "./store.js";
 import { liveView, storedView } from "./view.js";
 
@@ -37,67 +38,121 @@ interface Lease {
   readonly rest: Promise<Run | undefined>;
 }
 
-/** How often a holder looks for messages, and a follower for the end of another's lease. */
-const POLL_INTERVAL = 50;
+/** "later": the run is a suspect, and another is on probation here. */
+type Found = Lease | "held" | "idle" | "later";
+
+/** A worker keeps its places for runs that have work to do. */
+const WORKER_PATIENCE = 1000;
+const RETRY_INTERVAL = 1000;
 
 /** Takes, holds and releases the leases of one process. */
 export class Runner {
   readonly store: Store;
   readonly #leases = new Map<string, Lease>();
-  readonly #claims = new Map<string, Promise<Lease | "held" | "idle">>();
+  readonly #claims = new Map<string, Promise<Found>>();
   readonly #parked = new Parked();
   readonly services: Services;
+  readonly #probation = new Probation();
+  readonly #patience: number;
   #poller: NodeJS.Timeout | undefined;
+  #polling = false;
   #closing = false;
 
   constructor(private readonly options: RunnerOptions) {
     this.store = options.store;
     this.services = options;
+    this.#patience = options.clock.patience ?? DEFAULT_PATIENCE;
   }
 
   /**
    * Starts a run and drives it. Gives undefined if the id was taken, or if another process has since taken the run.
    * `onCreated` is called once the start is durable.
    */
-  async start(
-    program: Program,
-    { id, inputs, session, user, entries, trace, traceparent }: Start,
-    onCreated: () => void,
-  ): Promise<Run | undefined> {
+  async start(program: Program, start: Start, onCreated: () => void): Promise<Run | undefined> {
     this.#refuseIfClosing();
-    if (this.#leases.has(id) || this.#claims.has(id))
-      return this.#leases.get(id)?.execution.created?.then(() => undefined);
-    const { models, clock } = this.options;
-    const { plan, hash, definition } = program;
+    const { id } = start;
+    if (this.#leases.has(id)) return this.#leases.get(id)?.execution.created?.then(() => undefined);
+    const claim = this.#claims.get(id)?.catch(() => {});
+    if (claim) return claim.then(() => this.start(program, start, onCreated));
+    const { started, create } = this.#beginning(program, start);
     const execution = new Execution(id, new Journal(), program, this.services);
-    const started: Entry = {
-      type: "run.started",
-      workflow: plan.name,
-      inputs,
-      startedAt: isoTime(clock.now()),
-      session,
-      user,
-      models,
-      trace,
-      traceparent,
-    };
-    for (const entry of entries ?? [started]) execution.record(entry);
-    const { rest } = this.#hold(execution, 1, [], { workflow: plan.name, hash, definition, session, user });
+    for (const entry of start.entries ?? [started]) execution.record(entry);
+    const { rest } = this.#hold(execution, this.#patience, 1, [], create);
     void execution.created?.then(() => execution.bytes > 0 && onCreated());
     return rest;
+  }
+
+  /** Creates a run with no holder, for a worker to take. Gives undefined if the id was taken. */
+  async enqueue(program: Program, start: Start): Promise<Run | undefined> {
+    this.#refuseIfClosing();
+    const { started, create } = this.#beginning(program, start);
+    const { id } = start;
+    const batch = { seq: 1, at: this.options.clock.now(), entries: [started] };
+    const summary = { status: "running", output: null, error: null, usage: { ...NO_USAGE } } as const;
+    const append = {
+      ...batch,
+      run: id,
+      epoch: 1,
+      create,
+      read: 0,
+      notices: [],
+      summary,
+      release: { wakeAt: batch.at },
+    };
+    if ((await this.store.append(() => append)).type !== "appended") return undefined;
+    this.services.committed(id, batch);
+    const { workflow, startedAt } = started;
+    return { id, workflow, ...summary, questions: [], startedAt, updatedAt: startedAt };
+  }
+
+  #beginning(
+    { plan, hash, definition }: Program,
+    { inputs, session, user, trace, traceparent }: Start,
+  ): { started: RunStarted; create: NewRun } {
+    const { models, clock } = this.options;
+    const workflow = plan.name;
+    return {
+      started: {
+        type: "run.started",
+        workflow,
+        inputs,
+        startedAt: isoTime(clock.now()),
+        session,
+        user,
+        models,
+        trace,
+        traceparent,
+      },
+      create: { workflow, hash, definition, session, user },
+    };
+  }
+
+  /** For a worker: drives a run to its next rest, unless it needs nothing or has a holder. */
+  async attend(id: string): Promise<"later" | undefined> {
+    const own = this.#leases.get(id);
+    if (own?.execution.releasing) await own.rest.catch(() => {});
+    if (this.#closing || this.#leases.has(id)) return undefined;
+    const found = await this.#claim(id, false, Math.min(this.#patience, WORKER_PATIENCE)).catch((error: unknown) => {
+      // It was pruned while its job waited.
+      if (!hasCode(error, "unknown_run")) throw error;
+    });
+    if (typeof found === "object") await found.rest;
+    return found === "later" ? found : undefined;
   }
 
   /** Drives a run until it ends or waits, or follows it while another process does. `revive` resumes a failed one. */
   async drive(id: string, { revive = false } = {}): Promise<Run> {
     let followed: number | undefined;
     for (let reviving = revive; ; reviving = false) {
-      const found = this.#leases.get(id) ?? (this.#closing ? "idle" : await this.#claim(id, reviving));
+      const found = this.#leases.get(id) ?? (this.#closing ? "idle" : await this.#claim(id, reviving, this.#patience));
       if (found === "held" || (found === "idle" && followed !== undefined)) followed = await this.#relay(id, followed);
       if (found === "idle") return this.get(id);
-      if (found === "held") await delay(POLL_INTERVAL);
+      if (found === "held") await delay(this.store.pollInterval);
+      else if (found === "later") await delay(RETRY_INTERVAL);
       else {
         // A release that is already on its way has not seen what the caller just posted.
         const late = found.execution.releasing || this.#leases.get(id) !== found;
+        found.execution.patience = this.#patience;
         found.execution.flush();
         const run = await found.rest;
         if (run && !late) return run;
@@ -119,7 +174,7 @@ export class Runner {
   }
 
   due(): Promise<string[]> {
-    return this.store.due(this.#horizon(), Number.MAX_SAFE_INTEGER);
+    return this.store.due(this.options.clock.now() + this.#patience, Number.MAX_SAFE_INTEGER);
   }
 
   /** A run that has ended stays as it is. */
@@ -145,6 +200,7 @@ export class Runner {
     await Promise.allSettled(this.#claims.values());
     for (const { execution } of this.#leases.values()) execution.leave();
     await Promise.allSettled([...this.#leases.values()].map(({ rest }) => rest));
+    await Promise.allSettled(this.#claims.values());
     clearInterval(this.#poller);
   }
 
@@ -157,19 +213,42 @@ export class Runner {
     return last ? last.seq + last.entries.length - 1 : after;
   }
 
-  #claim(id: string, revive: boolean): Promise<Lease | "held" | "idle"> {
+  #claim(id: string, revive: boolean, patience: number): Promise<Found> {
     const earlier = this.#claims.get(id);
     // An earlier claim may have looked before the caller posted, so its "idle" proves nothing.
-    if (earlier) return earlier.then(() => this.#leases.get(id) ?? this.#claim(id, revive));
-    const claim = this.#tryClaim(id, revive).finally(() => this.#claims.delete(id));
+    if (earlier) return earlier.then(() => this.#leases.get(id) ?? this.#claim(id, revive, patience));
+    return this.#alone(id, this.#tryClaim(id, revive, patience));
+  }
+
+  /** Nothing else in this process claims or releases the run until `change` has settled. */
+  #alone(id: string, change: Promise<Found>): Promise<Found> {
+    const claim = change.finally(() => this.#claims.delete(id));
     this.#claims.set(id, claim);
     return claim;
   }
 
-  async #tryClaim(id: string, revive: boolean): Promise<Lease | "held" | "idle"> {
+  /**
+   * Gives up a lease that this process cannot use. Its heartbeat would keep the run from everyone else for good, so if
+   * the store fails, it tries again for as long as the process lives.
+   */
+  async #abandon(id: string, status: RunStatus): Promise<"idle"> {
+    const again = (): void => {
+      if (!this.#closing && !this.#leases.has(id) && !this.#claims.has(id))
+        void this.#alone(id, this.#abandon(id, status));
+    };
+    await this.store.release(id, status).catch(() => setTimeout(again, RETRY_INTERVAL).unref());
+    return "idle";
+  }
+
+  async #tryClaim(id: string, revive: boolean, patience: number): Promise<Found> {
     const { store } = this;
     const parked = this.#parked.take(id);
-    const claimed = await store.claim({ run: id, after: parked?.journal.seq ?? 0, horizon: this.#horizon(), revive });
+    const claim = { run: id, after: parked?.journal.seq ?? 0, horizon: this.options.clock.now() + patience, revive };
+    const claimed = await store.claim(claim).catch(async (error: unknown) => {
+      // It may have been committed all the same.
+      await this.#abandon(id, "running");
+      throw error;
+    });
     if (claimed.type === "missing") throw this.#unknown(id);
     if (claimed.type !== "claimed") {
       if (parked && claimed.type === "idle") this.#parked.put(parked);
@@ -180,17 +259,20 @@ export class Runner {
       const execution = current
         ? parked
         : await this.#rebuild(id, parked ? { ...claimed, batches: await store.journal(id, 0) } : claimed);
-      return this.#hold(execution, claimed.epoch, claimed.mail);
+      if (execution) return this.#hold(execution, patience, claimed.epoch, claimed.mail);
+      await this.#abandon(id, claimed.was);
+      return "later";
     } catch (error) {
-      await store.release(id, claimed.epoch, claimed.was);
+      await this.#abandon(id, claimed.was);
       throw error;
     }
   }
 
+  /** Gives nothing if the run must wait for another's probation. */
   async #rebuild(
     id: string,
     { hash, batches, recovered, was, mail }: Extract<Claimed, { type: "claimed" }>,
-  ): Promise<Execution> {
+  ): Promise<Execution | undefined> {
     const { load, models, limits } = this.options;
     const journal = new Journal().replay(batches);
     // A run whose code has gone can still be cancelled.
@@ -203,7 +285,8 @@ export class Runner {
         fallback: models.fallback ?? journal.models.fallback,
       };
       execution.record({ type: "run.resumed", models: chosen });
-    } else if (recovered) {
+    } else if (recovered || isSuspect(journal)) {
+      if (program && isSuspect(journal) && !this.#probation.admit(execution)) return undefined;
       execution.record({ type: "run.recovered" });
       const most = program?.plan.limits.recoveries ?? limits.recoveries;
       const message = `The run's process died ${journal.recoveries} times in a row, which is more than limits.recoveries (${most}). Find what kills it, then resume the run.`;
@@ -213,24 +296,26 @@ export class Runner {
     return execution;
   }
 
-  #hold(execution: Execution, epoch: number, mail: readonly Mail[], create?: NewRun): Lease {
+  #hold(execution: Execution, patience: number, epoch: number, mail: readonly Mail[], create?: NewRun): Lease {
+    execution.patience = patience;
+    if (this.#closing) execution.leave();
     const rest = new Promise<Run | undefined>((resolve, reject) => {
       const onRest = (how: Rest): void => {
         this.#leases.delete(execution.id);
+        this.#probation.end(execution);
         if (how.type === "released" && how.parked) this.#parked.put(execution);
         if (how.type !== "dropped")
           resolve(how.type === "released" ? liveView(execution, how.summary, how.at) : undefined);
         else {
-          const fail = (): void => reject(execution.bytes > 0 ? aboutRun(execution.id, how.error) : how.error);
-          // If the store is what failed, this fails too, and the lease ends with the process.
-          this.store.release(execution.id, epoch, "running").then(fail, fail);
+          void this.#alone(execution.id, this.#abandon(execution.id, "running"));
+          reject(execution.bytes > 0 ? aboutRun(execution.id, how.error) : how.error);
         }
       };
       execution.drive(epoch, mail, onRest, create);
     });
     const lease = { execution, rest };
     this.#leases.set(execution.id, lease);
-    this.#poller ??= setInterval(() => void this.#poll(), POLL_INTERVAL);
+    this.#poller ??= setInterval(() => void this.#poll(), this.store.pollInterval);
     return lease;
   }
 
@@ -241,14 +326,11 @@ export class Runner {
       this.#poller = undefined;
       return;
     }
+    if (this.#polling) return;
+    this.#polling = true;
     // A store that is down says so at the run's next commit.
     for (const id of await this.store.unread().catch(() => [])) this.#leases.get(id)?.execution.flush();
-  }
-
-  /** A timer that falls due by this time is worth holding the run for. */
-  #horizon(): number {
-    const { clock } = this.options;
-    return clock.now() + (clock.patience ?? DEFAULT_PATIENCE);
+    this.#polling = false;
   }
 
   #unknown(id: string): HoldfastError {

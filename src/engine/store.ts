@@ -7,11 +7,16 @@ import type { Decision, Failure, Question, RunStatus, Usage } from "./run.js";
  * Where runs live. An open store is also a lease holder: it keeps its own leases alive until it is closed.
  *
  * Each write is atomic, and durable when its promise resolves. Writes are applied in the order of their calls, and those
- * made in one turn of the event loop share a commit.
+ * made in one turn of the event loop share a commit. The outbox, content and pruning keep no such order. A write that
+ * fails with `store_failed` may or may not have been applied, if the database went out of reach under it.
  */
 export interface Store {
   /** Where it is, for messages. It holds no password. */
   readonly location: string;
+  /** How often it is worth asking whether another process has written, in milliseconds. */
+  readonly pollInterval: number;
+  /** For adapters that keep tables of their own beside the runs. */
+  readonly database: Database;
 
   /**
    * Adds to a run's journal, if the lease is still this store's. `take` is called once, at the last moment before the
@@ -20,12 +25,14 @@ export interface Store {
   append(take: () => Append): Promise<Appended>;
   /** Takes a run's lease, unless a live holder has it or the run has nothing to do. */
   claim(claim: Claim): Promise<Claimed>;
-  /** Gives up a lease and leaves the run in `status` and due, for a holder that cannot go on with it. */
-  release(run: string, epoch: number, status: RunStatus): Promise<void>;
+  /** Gives up the lease, if this store has it, and leaves the run in `status` and due: for one that cannot go on with it. */
+  release(run: string, status: RunStatus): Promise<void>;
   /** Changes an open question by compare-and-set, and posts the message to its run. False if it lost. */
   decide(decision: Decide): Promise<boolean>;
   /** Posts a message to a run that has not ended. False if it has. */
   post(run: string, message: Message): Promise<boolean>;
+  /** Moves a waiting run to another definition, and makes it due. False if it has gone on, or has unread messages. */
+  migrate(migration: Migration): Promise<boolean>;
 
   run(id: string): Promise<StoredRun | undefined>;
   /** Newest first. */
@@ -40,10 +47,16 @@ export interface Store {
   unread(): Promise<string[]>;
   /** Runs that need a holder: theirs has died, a message waits, or a timer falls due by `now`. Longest due first. */
   due(now: number, limit: number): Promise<string[]>;
+  /** Hands a worker runs as they fall due. It ends once the signal has aborted, and all that it handed over has settled. */
+  dispatch(dispatch: Dispatch): Promise<void>;
 
-  /** Keeps a signal that came before its question. */
-  keepSignal(signal: Signal): Promise<void>;
-  /** The kept signals of a correlation, oldest first. */
+  /** Keeps bytes under their hash, once, for as long as any run that uses them is kept. */
+  keepContent(run: string, hash: string, bytes: Uint8Array): Promise<void>;
+  content(hash: string): Promise<Uint8Array | undefined>;
+
+  /** Keeps a signal that came before its question. False if its id has been kept before, used or not. */
+  keepSignal(signal: Signal): Promise<boolean>;
+  /** The unused signals of a correlation, oldest first. */
   signals(correlation: string): Promise<Signal[]>;
 
   /** Takes notices that are due by `now`, oldest first, and makes them due again at `until` in case the taker dies. */
@@ -51,8 +64,51 @@ export interface Store {
   /** Removes a notice, or makes it due again at `retryAt`. */
   settleNotice(id: number, retryAt: number | undefined): Promise<void>;
 
+  /** Deletes runs that ended before a time, with all that only they use. */
+  prune(prune: Prune): Promise<Pruned>;
   close(): Promise<void>;
 }
+
+export type Value = string | number | null;
+
+/** Runs single statements, which mark values with `?` and name tables as `main.runs`. One may be sent twice. */
+export interface Database {
+  readonly dialect: "sqlite" | "postgres";
+  read<Row>(text: string, values: readonly Value[]): Promise<Row[]>;
+  write<Row>(text: string, values: readonly Value[]): Promise<Row[]>;
+  /** SQLite only. */
+  loadExtension?(path: string): void;
+}
+
+export interface Dispatch {
+  /** The most calls of `take` that may be unsettled at once. */
+  readonly concurrency: number;
+  readonly signal: AbortSignal;
+  now(): number;
+  /** The ids of runs, and the hashes of definitions, to leave to other workers. */
+  shunned(): string[];
+  /** The run may turn out to need nothing. It never rejects. */
+  take(run: string): Promise<void>;
+  /** Dispatch goes on after it. */
+  onError(error: unknown): void;
+}
+
+/** The batch must follow the run's last entry. */
+export interface Migration extends Batch {
+  readonly run: string;
+  readonly hash: string;
+  readonly definition: Definition;
+  readonly notices: readonly Notice[];
+}
+
+export interface Prune {
+  readonly before: number;
+  /** Only counts them. */
+  readonly dryRun: boolean;
+}
+
+/** Numbers of runs. */
+export type Pruned = Readonly<Record<"completed" | "failed" | "cancelled", number>>;
 
 /** The part of a run that listings show. It is derived from the journal and written with it. */
 export interface Summary {
@@ -147,7 +203,7 @@ export interface Decide {
   /** Added to the question's decisions. */
   readonly decision: Decision | undefined;
   readonly message: Message;
-  /** The id of a kept signal that this uses up. The change loses if that has gone. */
+  /** The id of a kept signal that this uses up. The change loses if it has been used. */
   readonly signal?: string | undefined;
 }
 
@@ -196,6 +252,8 @@ export interface Page {
 export interface RunFilter extends Page {
   readonly status?: RunStatus | undefined;
   readonly workflow?: string | undefined;
+  readonly session?: string | undefined;
+  readonly user?: string | undefined;
 }
 
 export interface QuestionFilter extends Page {

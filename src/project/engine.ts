@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { parseAnswer } from "../engine/answer-form.js";
 import { type AnswerMessage, acceptMessage } from "../engine/answer-message.js";
 import { acceptAnswer, type QuestionStatus, questionStatus } from "../engine/answers.js";
@@ -9,14 +10,16 @@ import { newRunId } from "../engine/ids.js";
 import type { Identity, Question, Run } from "../engine/run.js";
 import { Runner } from "../engine/runner.js";
 import { type Signalled, type SignalOptions, sendSignal } from "../engine/signals.js";
-import type { QuestionFilter, RunFilter, Store } from "../engine/store.js";
+import type { Pruned, QuestionFilter, RunFilter, Store } from "../engine/store.js";
 import { storedView } from "../engine/view.js";
+import type { WorkOptions } from "../engine/worker.js";
 import type { LanguageModel } from "../models/model.js";
 import type { Models } from "../models/models.js";
 import type { Telemetry } from "../telemetry/telemetry.js";
 import type { SecretSource } from "../tools/secrets.js";
 import type { Tool, ToolFunction } from "../tools/tool.js";
 import { type StandIns, Toolbox } from "../tools/toolbox.js";
+import { DURATION_HELP, parseDuration } from "../workflow/duration.js";
 import { aboutRun, HoldfastError } from "../workflow/errors.js";
 import { graphOf, type WorkflowGraph } from "../workflow/graph.js";
 import { fillInputs } from "../workflow/inputs.js";
@@ -39,7 +42,7 @@ import type { Workshop } from "./workshop.js";
 export interface EngineOptions extends TraceOptions {
   /** The project's folder. Default: the nearest, from the working directory up, that has `holdfast.yaml` or `.holdfast/`. */
   readonly project?: string | undefined;
-  /** `":memory:"` or the path of a SQLite file. Default: `.holdfast/holdfast.db`. */
+  /** `":memory:"`, the path of a SQLite file or a PostgreSQL URL. Default: `HOLDFAST_DATABASE_URL`, else `.holdfast/holdfast.db`. */
   readonly store?: string | undefined;
   /** Used for every step, whatever the workflow names. */
   readonly model?: string | LanguageModel | undefined;
@@ -66,6 +69,8 @@ export interface RunOptions {
   readonly trace?: TraceLabels | undefined;
   /** Cancels the run if it aborts before the run ends or waits. */
   readonly signal?: AbortSignal | undefined;
+  /** Only queues the run, for a worker to drive. */
+  readonly detach?: boolean | undefined;
 }
 
 type AnyInputs = Readonly<Record<string, unknown>>;
@@ -88,6 +93,7 @@ export class Engine {
   #runner: Promise<Runner> | undefined;
   #emptyRunner: Promise<Runner> | undefined;
   #closed: Promise<void> | undefined;
+  #working: AbortController | undefined;
   #storeClosed = false;
   readonly #calls = new Set<Promise<unknown>>();
 
@@ -191,6 +197,25 @@ export class Engine {
     return this.#use(false, (runner) => runner.due());
   }
 
+  /** Makes this process a worker: it takes queued runs, recovers interrupted ones and fires timers, until it is closed. */
+  work(options: WorkOptions = {}): Promise<void> {
+    this.#working ??= new AbortController();
+    const { signal } = this.#working;
+    setMaxListeners(0, signal);
+    return this.#use(true, async (runner) => {
+      const { work } = await import("../engine/worker.js");
+      await work(runner, this.#clock, options, signal);
+    });
+  }
+
+  /** Deletes the runs that ended longer ago than a duration, such as `30d`, and counts them. */
+  async prune({ olderThan, dryRun = false }: { olderThan: string; dryRun?: boolean }): Promise<Pruned> {
+    const age = parseDuration(String(olderThan));
+    if (age === undefined)
+      throw new HoldfastError("bad_usage", `The age to prune at must be ${DURATION_HELP}, not "${olderThan}".`);
+    return this.#use(false, ({ store }) => store.prune({ before: Math.floor(this.#clock.now()) - age, dryRun }));
+  }
+
   /** Stops a run wherever it is driven. One that has ended stays as it is. */
   cancel(id: string, { by }: Pick<Identity, "by"> = {}): Promise<Run> {
     return this.#use(false, (runner) => runner.cancel(id, by));
@@ -245,6 +270,7 @@ export class Engine {
 
   /** Lets calls in flight finish, releases every run for another process to resume, and closes the store. */
   close(): Promise<void> {
+    this.#working?.abort();
     this.#closed ??= (async () => {
       const opened = await Promise.allSettled([this.#runner, this.#emptyRunner]);
       const runners = opened.flatMap((result) => (result.status === "fulfilled" && result.value) || []);
@@ -273,7 +299,7 @@ export class Engine {
     inputs: unknown,
     options: RunOptions,
   ): Promise<{ id: string; begun: Promise<unknown>; rest: Promise<Run> }> {
-    const { id = newRunId(), session, user, signal } = options;
+    const { id = newRunId(), session, user, signal, detach } = options;
     checkId(id);
     const trace = options.trace && traceLabels(options.trace);
     if (signal?.aborted) throw new HoldfastError("cancelled", "The signal had aborted, so no run was started.");
@@ -285,7 +311,8 @@ export class Engine {
     if (!isObject(given))
       throw new HoldfastError("bad_inputs", "The inputs must be an object, with a key for each input.");
     const filled = program && !exists ? fillInputs(program.plan.inputs, given, program.plan.name) : undefined;
-    if (filled) await program?.preflight();
+    // The keys that a queued run needs are the worker's.
+    if (filled && !detach) await program?.preflight();
 
     let begin = (): void => {};
     const begun = new Promise<void>((resolve) => (begin = resolve));
@@ -293,15 +320,16 @@ export class Engine {
       const cancel = (): void => void runner.cancel(id, undefined).catch(() => {});
       try {
         const traceparent = program && filled && this.telemetry?.anchor(program.plan.name);
+        const start = filled && { id, inputs: filled, session, user, trace, traceparent };
         const started =
-          program && filled && runner.start(program, { id, inputs: filled, session, user, trace, traceparent }, begin);
+          program && start && (detach ? runner.enqueue(program, start) : runner.start(program, start, begin));
         if (signal?.aborted) cancel();
         signal?.addEventListener("abort", cancel);
         const run = await started;
         if (run) return run;
         await checkSameRun(runner.store, id, program?.plan.name, given, user);
         begin();
-        return await runner.drive(id);
+        return await (detach ? runner.get(id) : runner.drive(id));
       } finally {
         signal?.removeEventListener("abort", cancel);
       }

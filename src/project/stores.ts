@@ -8,9 +8,11 @@ import type { Project } from "./project.js";
 export class ProjectStore {
   readonly #location: string;
   readonly #home: string | undefined;
+  readonly #lease: string | undefined;
 
   constructor({ home, env }: Project, given: string | undefined) {
     const named = given ?? (env.HOLDFAST_DATABASE_URL || undefined);
+    this.#lease = env.HOLDFAST_LEASE;
     this.#home = named === undefined ? home : undefined;
     this.#location =
       named === undefined ? join(home, "holdfast.db") : named === ":memory:" || isUrl(named) ? named : resolve(named);
@@ -26,7 +28,7 @@ export class ProjectStore {
 
   async open(): Promise<Store> {
     const fresh = this.#home !== undefined && !existsSync(this.#home);
-    const store = await openStore(this.#location);
+    const store = await openStore(this.#location, this.#lease);
     // The journal holds prompts and results, which must not reach a repository by accident.
     if (fresh && this.#home) writeFileSync(join(this.#home, ".gitignore"), "*\n");
     return store;
