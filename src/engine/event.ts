@@ -10,7 +10,7 @@ interface Origin {
 }
 
 /** Entries and fields that only replay has a use for. */
-const HIDDEN_ENTRIES = ["step.clocked", "deed.matched"] as const;
+const HIDDEN_ENTRIES = ["step.clocked", "deed.matched", "value.kept"] as const;
 const HIDDEN_FIELDS = [
   "key",
   "terms",
@@ -87,7 +87,9 @@ function typeOf(entry: Entry): string | undefined {
 }
 
 function isVisible(entry: Entry, field: string): boolean {
-  return field !== "type" && !(field === "kind" && isEffect(entry)) && !HIDDEN_FIELDS.some((name) => name === field);
+  // A reused call keeps its count of tokens, by which its conversation is compacted, but the fork spent none.
+  if (isEffect(entry) && (field === "kind" || (field === "usage" && entry.reused))) return false;
+  return field !== "type" && !HIDDEN_FIELDS.some((name) => name === field);
 }
 
 function isEffect(entry: Entry): entry is EffectEntry {

@@ -29,9 +29,7 @@ export async function forkEntries(past: Past, fork: Fork, services: Services): P
   const unchanged = fork.sameProgram && sameJson(started.inputs, past.journal.started.inputs);
   const forked: EntryOf<"run.forked"> = { type: "run.forked", parent: past.id, from, deeds: [], ancestors: [] };
   // What reused calls refer to, and the secrets that the run knows to mask.
-  const kept = past.entries.filter(
-    (entry) => entry.type === "secret.read" || (!("path" in entry) && !entry.type.startsWith("run.")),
-  );
+  const kept = past.entries.filter((entry) => entry.type === "secret.read" || entry.type === "value.kept");
 
   const execution = new Execution(id, new Journal(), program, services);
   for (const entry of [started, forked, ...kept]) execution.record(entry);

@@ -61,7 +61,7 @@ export abstract class Rehearsal {
 
     const key = start.kind === "tool" ? (start.key ?? `${this.past.id}/${path}`) : undefined;
     execution.record({ ...start, key, reused: true });
-    const copy = { ...end, usage: undefined, reused: true } as const;
+    const copy = { ...end, reused: true } as const;
     if (copy.type === "effect.finished") {
       execution.record(copy);
       return copy.output;

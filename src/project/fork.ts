@@ -49,8 +49,9 @@ export async function fork(workshop: Workshop, parent: string, options: ForkOpti
     },
   };
   const entries = await forkEntries(past, { id, started, program, from, sameProgram: !today }, runner.services);
-  const { inputs, session, user } = started;
-  const forked = await runner.start(program, { id, inputs, session, user, entries }, () => {});
+  // It reads its parent's session, but takes no turn in it.
+  const { inputs, user } = started;
+  const forked = await runner.start(program, { id, inputs, session: undefined, user, entries }, () => {});
   return forked ?? continueFork(runner, id, parent, from);
 }
 

@@ -11,7 +11,7 @@ export interface Call {
   readonly path: string;
   readonly kind: EffectKind;
   readonly name: string;
-  /** A tool's arguments. For a model: `{system, messages, tools, schema, params}`. */
+  /** A tool's arguments. For a model: `{system, messages, tools, schema, temperature, maxTokens, params}`. */
   readonly sent: Json | undefined;
   /** A tool's result. For a model: `{parts, finish}`. */
   readonly output: Json | undefined;
@@ -26,7 +26,7 @@ export async function inspect(runner: Runner, id: string, path: string): Promise
   await runner.stored(id);
   const past = new Past(id, await runner.store.journal(id, 0));
   if (path !== "") past.firstAt(path);
-  const requests = requestsOf();
+  const requests = requestsOf(id, runner.store);
   for (const entry of past.entries) requests.add(entry);
   const calls: Call[] = [];
   for (const [at, { entry }] of past.journal.effects) {
