@@ -1,0 +1,72 @@
+import type { RunEvent } from "../engine/event.js";
+import type { Question } from "../engine/run.js";
+import { createEngine, type Engine, type EngineOptions } from "../project/engine.js";
+import { type Follower, followers, type ManualClock, manualClock } from "./clock.js";
+import { scriptedModel } from "./model.js";
+
+export interface TestEngineOptions extends EngineOptions {
+  readonly clock?: ManualClock | undefined;
+}
+
+export type TestEngine = Engine & { readonly clock: ManualClock };
+
+const QUIET = { announce: [] };
+
+/**
+ * An engine that leaves no trace: its runs are in memory, its clock is manual, and it announces and exports nothing.
+ * Unless it is given a model, every model call fails. Tools really run, so pass others by the same names in `tools`.
+ */
+export async function testEngine(options: TestEngineOptions = {}): Promise<TestEngine> {
+  const { clock = manualClock(), store = ":memory:", model = scriptedModel([]) } = options;
+  const telemetry = { exporters: [], ...options.telemetry };
+  const engine = await createEngine({ ...QUIET, ...options, clock, store, model, telemetry });
+  const agenda = new Agenda(engine);
+  followers.get(clock)?.add(agenda);
+  const close = engine.close.bind(engine);
+  return Object.assign(engine, {
+    clock,
+    close(): Promise<void> {
+      followers.get(clock)?.delete(agenda);
+      return close();
+    },
+  });
+}
+
+/** The times at which an engine's runs may have something to do. */
+class Agenda implements Follower {
+  readonly #times = new Set<number>();
+  readonly #reminding = new Map<string, Question>();
+
+  constructor(private readonly engine: Engine) {
+    engine.on((event) => this.#hear(event));
+  }
+
+  next(now: number): number {
+    let next = Infinity;
+    for (const time of this.#times) {
+      if (time > now) next = Math.min(next, time);
+      else this.#times.delete(time);
+    }
+    return next;
+  }
+
+  async catchUp(): Promise<void> {
+    const { engine } = this;
+    // One at a time, so that a test sees the same order every time.
+    for (const id of await engine.due()) await engine.resume(id, { failed: false });
+  }
+
+  #hear(event: RunEvent): void {
+    if (event.type === "timer.set") this.#times.add(event.until);
+    if (event.type === "question.reminded") this.#remind(this.#reminding.get(event.id), event.count + 1);
+    if (event.type !== "question.raised") return;
+    const { question } = event;
+    if (question.expiresAt !== null) this.#times.add(Date.parse(question.expiresAt));
+    if (question.remind) this.#reminding.set(question.id, question);
+    this.#remind(question, 1);
+  }
+
+  #remind(question: Question | undefined, count: number): void {
+    if (question?.remind) this.#times.add(Date.parse(question.askedAt) + count * question.remind);
+  }
+}

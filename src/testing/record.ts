@@ -1,0 +1,116 @@
+import type { EventOf, RunEvent } from "../engine/event.js";
+import { hasEnded } from "../engine/store.js";
+import type { Engine } from "../project/engine.js";
+import type { Call } from "../project/inspect.js";
+import { HoldfastError } from "../workflow/errors.js";
+import { isList, isObject, type JsonObject } from "../workflow/json.js";
+import { sentTexts } from "./sent.js";
+
+/** A case that repeats a run: its replies, results, answers and waits, with what each model call was sent. */
+export async function recordCase(engine: Engine, id: string): Promise<JsonObject> {
+  const { workflow, status, output, error } = await engine.get(id);
+  if (status === "cancelled" || (status !== "waiting" && !hasEnded(status)))
+    throw new HoldfastError(
+      "bad_usage",
+      `The run ${id} is ${status}. Record one that has completed or failed, or that waits.`,
+    );
+  const { file } = await engine.describe(workflow, { id });
+  const events: RunEvent[] = [];
+  for await (const event of engine.events(id, { live: false })) events.push(event);
+  const started = events.find((event) => event.type === "run.started");
+  const calls = await engine.inspect(id, "");
+  const sent = sentTexts(calls);
+
+  const replies = calls.filter(({ kind }) => kind === "model").flatMap((call) => replyOf(call, sent.get(call.path)));
+  const asking = new Set(
+    events.flatMap((event) => (isQuestion(event) && event.question.kind === "ask" ? event.path : [])),
+  );
+  const writes = new Map(
+    events.flatMap((event) =>
+      "set" in event && event.type.startsWith("tool.") ? [[event.path, event.set?.values]] : [],
+    ),
+  );
+  const tools = new Map<string, unknown[]>();
+  // One with nothing sent was refused, and will be again. One that asked a person is played by its answer.
+  for (const { name, path, sent, output, text, error } of calls.filter(
+    (call) => call.kind === "tool" && call.sent !== undefined,
+  )) {
+    if (asking.has(path)) continue;
+    const failure = error && { code: error.code, message: error.message };
+    const stub = { path, args: sent, result: output, text, state: writes.get(path), error: failure };
+    if (!tools.get(name)?.push(stub)) tools.set(name, [stub]);
+  }
+  // A call that fails is made again if its step has `retry`.
+  const failing = new Set(calls.flatMap(({ name, error }) => (error ? name : [])));
+  const expect = [...tools].map(
+    ([name, { length }]) => `${callsOf(name)}.size() ${failing.has(name) ? ">=" : "=="} ${length}`,
+  );
+  const recorded = {
+    name: `the run ${id}`,
+    workflow: /^(workflows\/|<)/.test(file) ? workflow : file,
+    id,
+    now: started?.startedAt,
+    session: started?.session,
+    user: started?.user,
+    inputs: events.flatMap((event) => ("inputs" in event && event.inputs) || []).at(-1),
+    replies: orNothing(replies),
+    tools: tools.size > 0 ? Object.fromEntries(tools) : undefined,
+    when_waiting: orNothing(movesOf(events)),
+    status,
+    output: status === "completed" ? output : undefined,
+    expect: orNothing(error ? [`error.code == ${JSON.stringify(error.code)}`, ...expect] : expect),
+  };
+  return JSON.parse(JSON.stringify(recorded));
+}
+
+function replyOf({ path, output, error, usage }: Call, sent: string | undefined): unknown[] {
+  if (!isObject(output)) return error ? [{ path, sent, error: { code: error.code, message: error.message } }] : [];
+  const parts = (isList(output.parts) ? output.parts : []).filter((part): part is JsonObject => isObject(part));
+  const text = parts.flatMap(({ type, text }) => (type === "text" ? [text] : [])).join("");
+  const calls = parts.flatMap(({ type, name, input }) =>
+    type === "call" ? [{ tool: name, args: isObject(input) ? input : {} }] : [],
+  );
+  return [
+    {
+      path,
+      sent,
+      text: text || undefined,
+      calls: orNothing(calls),
+      usage: usage && { input: usage.input, output: usage.output },
+    },
+  ];
+}
+
+/** The clock goes to the very time of each answer, since an `ask` gives that time as part of its result. */
+function movesOf(events: readonly RunEvent[]): unknown[] {
+  const moves: unknown[] = [];
+  const questions = new Map(events.filter(isQuestion).map(({ question }) => [question.id, question]));
+  const voided = new Set(events.flatMap((event) => (event.type === "question.withdrawn" ? event.id : [])));
+  for (const event of events) {
+    if (event.type === "timer.fired" || event.type === "question.expired") moves.push({ advance: event.at });
+    if (event.type !== "question.answered" && event.type !== "question.voted") continue;
+    const question = questions.get(event.id);
+    // A replay has no crash to ask about.
+    if (!question || question.kind === "unknown-outcome" || voided.has(event.id)) continue;
+    const { action, text, value, args, by, at, assumed } = event.decision;
+    moves.push({ advance: at });
+    const roles =
+      question.approvers && !question.approvers.includes(by ?? "") ? question.approvers.slice(0, 1) : undefined;
+    const answer =
+      text === undefined && value === undefined && args === undefined ? action : { action, text, value, args };
+    if (!assumed) moves.push({ answer, at: event.path, as: by ?? undefined, roles });
+  }
+  return moves;
+}
+
+function isQuestion(event: RunEvent): event is EventOf<"question.raised" | "question.reused"> {
+  return event.type === "question.raised" || event.type === "question.reused";
+}
+
+function callsOf(name: string): string {
+  return /^[A-Za-z_]\w*$/.test(name) ? `calls.${name}` : `calls[${JSON.stringify(name)}]`;
+}
+
+function orNothing<T>(list: T[]): T[] | undefined {
+  return list.length > 0 ? list : undefined;
+}

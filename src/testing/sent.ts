@@ -1,0 +1,22 @@
+import type { Call } from "../project/inspect.js";
+import { requestSections } from "../project/request-text.js";
+
+/**
+ * What each model call was sent, by path, as text for a case to pin. A later turn has only what it adds, and the model's
+ * own words are left out, since the case supplies them.
+ */
+export function sentTexts(calls: readonly Call[]): Map<string, string> {
+  const texts = new Map<string, string>();
+  const previous = new Map<string, Call>();
+  for (const call of calls.filter(({ kind }) => kind === "model")) {
+    const conversation = call.path.replace(/\/turn\[\d+\]$/, "");
+    const { sections, continues } = requestSections(call.sent, previous.get(conversation)?.sent);
+    previous.set(conversation, call);
+    const lines = sections
+      .filter(([title, body]) => body !== "" && !(continues && title === "assistant"))
+      .map(([title, body]) => `[${title}]\n${body}\n`);
+    // A question's id is random.
+    texts.set(call.path, lines.join("").replace(/\bq_[0-9a-f]{20}\b/g, "q_…") || "(nothing new)\n");
+  }
+  return texts;
+}
