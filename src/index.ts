@@ -15,6 +15,7 @@ export { createEngine, type Engine, type EngineOptions, type RunOptions } from "
 export type { ForkOptions } from "./project/fork.js";
 export type { AgentOptions } from "./project/given-agents.js";
 export type { Call } from "./project/inspect.js";
+export type { MigrateOptions, Migration } from "./project/migrate.js";
 export type { Span } from "./telemetry/span.js";
 export type { SecretSource } from "./tools/secrets.js";
 export { type Tool, type ToolContext, tool } from "./tools/tool.js";

@@ -30,6 +30,17 @@ export const COMMANDS: readonly CommandSpec[] = [
     load: async () => (await import("./check.js")).check,
   },
   {
+    usage: "test [path...]",
+    summary: "run the cases in .test.yaml files, with no model and no real tool",
+    options: [
+      ["--name <text>", "only the cases whose name has this text"],
+      ["--junit <file>", "also write the results as JUnit XML"],
+      ["--record <run>", "write a case that repeats this run, to the path given or to tests/"],
+    ],
+    example: "holdfast test --junit results.xml",
+    load: async () => (await import("./test.js")).test,
+  },
+  {
     usage: "run <workflow>",
     summary: "run a workflow, by file or name, until it ends or waits",
     options: [
@@ -186,6 +197,17 @@ export const COMMANDS: readonly CommandSpec[] = [
     options: [MODEL, ["--call", "also send the model one short prompt"]],
     example: "holdfast doctor --call",
     load: async () => (await import("./doctor.js")).doctor,
+  },
+  {
+    usage: "migrate [id...]",
+    summary: "move waiting runs to today's version of their workflow",
+    options: [
+      ["--dry-run", "only say which could move"],
+      ["--workflow <workflow>", "only the runs of this workflow"],
+      ["--keep-answers", "let replies and answers stand that would now be asked for in other words"],
+    ],
+    example: "holdfast migrate --dry-run",
+    load: async () => (await import("./migrate.js")).migrate,
   },
   {
     usage: "mcp",

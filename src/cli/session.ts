@@ -32,7 +32,7 @@ export async function withEngine<T>(
 }
 
 /** User code reads `.env` through `process.env`. */
-export function exportEnv({ project }: Engine): void {
+export function exportEnv({ project }: Pick<Engine, "project">): void {
   for (const [name, value] of Object.entries(project.env)) process.env[name] ??= value;
 }
 

@@ -106,13 +106,13 @@ export class Journal implements Summary {
       case "effect.finished":
         this.effects.set(entry.path, { seq, entry });
         this.recoveries = 0;
-        if (entry.usage) this.usage = addUsage(this.usage, entry.usage);
+        if (entry.usage && !entry.reused) this.usage = addUsage(this.usage, entry.usage);
         if (entry.set) this.#write(entry.set, seq);
         break;
       case "effect.started":
       case "effect.failed":
         this.effects.set(entry.path, { seq, entry });
-        if ("usage" in entry && entry.usage) this.usage = addUsage(this.usage, entry.usage);
+        if ("usage" in entry && entry.usage && !entry.reused) this.usage = addUsage(this.usage, entry.usage);
         break;
       case "value.kept":
         this.kept.add(entry.hash);

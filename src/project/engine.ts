@@ -13,7 +13,7 @@ import { type Signalled, type SignalOptions, sendSignal } from "../engine/signal
 import type { Pruned, QuestionFilter, RunFilter, Store } from "../engine/store.js";
 import { storedView } from "../engine/view.js";
 import type { WorkOptions } from "../engine/worker.js";
-import type { LanguageModel } from "../models/model.js";
+import type { LanguageModel, Model } from "../models/model.js";
 import type { Models } from "../models/models.js";
 import type { Telemetry } from "../telemetry/telemetry.js";
 import type { SecretSource } from "../tools/secrets.js";
@@ -32,6 +32,7 @@ import { type CheckResult, checkAll } from "./check.js";
 import type { ForkOptions } from "./fork.js";
 import { type AgentOptions, liftAgents } from "./given-agents.js";
 import type { Call } from "./inspect.js";
+import type { MigrateOptions, Migration } from "./migrate.js";
 import { projectModels } from "./models.js";
 import { Programs, type WorkflowReference } from "./programs.js";
 import { openProject, type Project } from "./project.js";
@@ -45,7 +46,7 @@ export interface EngineOptions extends TraceOptions {
   /** `":memory:"`, the path of a SQLite file or a PostgreSQL URL. Default: `HOLDFAST_DATABASE_URL`, else `.holdfast/holdfast.db`. */
   readonly store?: string | undefined;
   /** Used for every step, whatever the workflow names. */
-  readonly model?: string | LanguageModel | undefined;
+  readonly model?: string | LanguageModel | Model | undefined;
   /** The address and the key of the model, for agents that give none of their own. */
   readonly baseURL?: string | undefined;
   readonly apiKey?: string | undefined;
@@ -123,11 +124,11 @@ export class Engine {
   async describe(
     workflow: WorkflowReference,
     { id }: Pick<RunOptions, "id"> = {},
-  ): Promise<WorkflowGraph & { warnings: readonly Problem[] }> {
+  ): Promise<WorkflowGraph & { file: string; warnings: readonly Problem[] }> {
     const stored = id === undefined ? undefined : await this.#use(false, async (runner) => runner.programOf(id));
-    if (stored) return { ...graphOf(stored.plan), warnings: [] };
-    const { plan, warnings } = await this.#programs.current(workflow);
-    return { ...graphOf(plan), warnings };
+    if (stored) return { ...graphOf(stored.plan), file: stored.definition.entry, warnings: [] };
+    const { plan, definition, warnings } = await this.#programs.current(workflow);
+    return { ...graphOf(plan), file: definition.entry, warnings };
   }
 
   /** Starts a run, and drives it until it ends or waits. A run that fails is a result; a refusal throws. */
@@ -225,6 +226,11 @@ export class Engine {
   async fork(id: string, options: ForkOptions = {}): Promise<Run> {
     if (options.id !== undefined) checkId(options.id);
     return this.#use(false, async (runner) => (await import("./fork.js")).fork(this.#workshop(runner), id, options));
+  }
+
+  /** Moves waiting runs to today's version of their workflow, if that would have led them to where they are. */
+  migrate(options: MigrateOptions = {}): Promise<Migration[]> {
+    return this.#use(false, async (runner) => (await import("./migrate.js")).migrate(this.#workshop(runner), options));
   }
 
   get(id: string): Promise<Run> {

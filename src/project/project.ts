@@ -27,11 +27,11 @@ export interface Project {
 
 const HOME = ".holdfast";
 
-/** The nearest folder, at or above `start`, that holds settings or a store. Else `start`. */
-export function findRoot(start: string): string {
+/** The nearest folder, at or above `start`, that holds settings or a store. Else `otherwise`. */
+export function findRoot(start: string, otherwise = start): string {
   for (let folder = start; ; folder = dirname(folder)) {
     if (existsSync(join(folder, SETTINGS_FILE)) || existsSync(join(folder, HOME))) return folder;
-    if (dirname(folder) === folder) return start;
+    if (dirname(folder) === folder) return otherwise;
   }
 }
 

@@ -18,6 +18,8 @@ export interface GraphNode {
   readonly parent: string | null;
   readonly description: string | null;
   readonly conditional: boolean;
+  /** The ways in which it can end that other steps can name. */
+  readonly outcomes: readonly string[];
 }
 
 export interface GraphEdge {
@@ -41,6 +43,11 @@ export function graphOf<Run>({ name, description, inputs, block }: Plan<Run>): W
         parent,
         description: step.description ?? null,
         conditional: step.if !== undefined,
+        outcomes: [
+          ...(step.outcomes ?? []),
+          ...(step.expiryHandled ? ["expired"] : []),
+          ...(step.continueOnError ? ["failed"] : []),
+        ],
       });
       const outcomes = new Map<string, string[]>();
       for (const { step: from, outcome } of happenings(step.after)) {
