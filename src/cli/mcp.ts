@@ -55,7 +55,7 @@ export const list: Action = async (_args, _flags, output) => {
   const servers = [...configuredServers(project)].map(([name, server]) => ({
     name,
     file: server.file,
-    ...summary(server),
+    ...summary(server, project),
   }));
   return output.result(servers, () =>
     servers.length === 0
@@ -94,9 +94,9 @@ function serverNamed(name: string, project: Project): Configured {
   throw new HoldfastError("unknown_server", `There is no MCP server "${name}". ${suggest(name, servers.keys())}`);
 }
 
-function summary(server: Configured): { transport: string; target: string } {
+function summary(server: Configured, { secrets }: Project): { transport: string; target: string } {
   const shown = (text: SecretText): string =>
-    typeof text === "string" ? text : `${text.prefix ?? ""}\${${text.$secret}}`;
+    typeof text === "string" ? secrets.masker.text(text) : `${text.prefix ?? ""}\${${text.$secret}}`;
   try {
     const { url, command = "", args = [] } = server.settings();
     return { transport: url ? "http" : "stdio", target: (url ? [url] : [command, ...args]).map(shown).join(" ") };

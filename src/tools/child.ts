@@ -1,5 +1,6 @@
-import { type ChildProcessWithoutNullStreams, spawn, spawnSync } from "node:child_process";
+import { ChildProcess, type ChildProcessWithoutNullStreams, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
+import { Socket } from "node:net";
 import { HoldfastError, hasCode, messageOf } from "../workflow/errors.js";
 import type { Masker } from "./mask.js";
 
@@ -31,6 +32,8 @@ export interface Child {
   readonly process: ChildProcessWithoutNullStreams;
   /** Settles once it has exited and its output has been read. */
   readonly ended: Promise<Ending>;
+  /** Lets this process exit while it runs, until `within` is called. */
+  release(): void;
   /** Waits for its end, and brings that about, for it and all that it started, at the timeout or on an abort. */
   within(timeout: number, abort?: AbortSignal): Promise<Ending & { late: boolean }>;
 }
@@ -90,8 +93,13 @@ export async function startChild({
   const ended: Child["ended"] = new Promise((resolve) =>
     child.once("close", (code, signal) => resolve({ code, signal })),
   );
+  const hold = (how: "ref" | "unref"): void => {
+    for (const handle of [child, child.stdin, child.stdout, child.stderr, guard, guard?.stdin])
+      if (handle instanceof Socket || handle instanceof ChildProcess) handle[how]();
+  };
   const within: Child["within"] = async (timeout, abort) => {
     let late = false;
+    hold("ref");
     const timer = setTimeout(
       () => {
         late = !gone;
@@ -106,7 +114,7 @@ export async function startChild({
     abort?.removeEventListener("abort", kill);
     return { ...ending, late };
   };
-  return { process: child, ended, within };
+  return { process: child, ended, within, release: () => hold("unref") };
 }
 
 /** Longer than any secret that a cut could fall in. */

@@ -64,13 +64,15 @@ export class Masker {
   }
 }
 
-/** The value, and the parts of it that get echoed alone: a URL's password, a header's token, a key's lines. */
+/** The value, and the parts of it that get echoed alone: a URL's password, path or key, a header's token, a key's lines. */
 function partsOf(value: string): string[] {
   const [, user, password] = /^[\w+]+:\/\/([^:/@]*):([^@]{8,})@/.exec(value) ?? [];
   const token = /^(?:Bearer|Basic|Token) (\S+)$/i.exec(value)?.[1];
   const lines = value.split(/\r?\n/).filter((line) => line.length >= 16 && !line.startsWith("-----"));
   const passwords = password && password !== user ? [password, percentDecoded(password)] : [];
-  return [...new Set([value, value.trim(), token ?? value, ...passwords, ...lines])];
+  const url = /^https?:/i.test(value) ? URL.parse(value) : null;
+  const keys = url ? [url.pathname, ...url.searchParams.values()].filter((part) => part.length >= 16) : [];
+  return [...new Set([value, ...keys, value.trim(), token ?? value, ...passwords, ...lines])];
 }
 
 function percentDecoded(text: string): string {

@@ -46,6 +46,7 @@ export const readTable = builtin({
     delimiter: delimiterArgument.describe("What separates cells. Default: it is found."),
     decimal: z.enum([".", ","]).optional().describe("The decimal mark. Default: it is found."),
     dates: z.enum(["dmy", "mdy"]).optional().describe("The order of day and month. Default: it is found."),
+    total_row: z.enum(["skip", "keep"]).optional().describe("What to do if the last row is labelled as a total."),
     encoding: encodingArgument,
     offset: z.int().positive().optional().describe("The first row to give, from 1."),
     limit: z.int().positive().optional().describe("The most rows to give."),

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { HoldfastError, messageOf } from "../../workflow/errors.js";
-import { isObject, type JsonObject } from "../../workflow/json.js";
+import { isObject } from "../../workflow/json.js";
 import { issuesText } from "../../workflow/schema.js";
 import { decodeText } from "../../workflow/text.js";
 import type { SecretText } from "../secret-marker.js";
@@ -19,14 +19,15 @@ export interface Configured {
 }
 
 /** The project's servers, by name. holdfast.yaml beats the `mcpServers` files. */
-export function configuredServers({ root, env, settings, settingsDocument }: Host): Map<string, Configured> {
+export function configuredServers(host: Host): Map<string, Configured> {
+  const { root, settings, settingsDocument } = host;
   const servers = new Map<string, Configured>();
   for (const [name, server] of Object.entries(settings.mcp ?? {}))
     servers.set(name, { file: settingsDocument.file, settings: () => server });
   for (const file of SERVER_FILES) {
     for (const [name, entry] of Object.entries(readServerFile(root, file)?.mcpServers ?? {})) {
       if (servers.has(name) || !SERVER_NAME.test(name) || !isObject(entry) || entry.disabled === true) continue;
-      servers.set(name, { file, settings: () => fromConvention(entry, env, `mcpServers.${name} in ${file}`) });
+      servers.set(name, { file, settings: () => fromConvention(entry, host, `mcpServers.${name} in ${file}`) });
     }
   }
   return servers;
@@ -47,33 +48,36 @@ export function asSecret(text: string): SecretText {
   return $secret === undefined ? text : { $secret, ...(prefix && { prefix }) };
 }
 
-function fromConvention(entry: Record<string, unknown>, env: Host["env"], place: string): Server {
+/** A variable in these files is a secret, unless it has a default or names a place: to mask that would spoil every path. */
+const PLACE = /(^|_)(HOME|PWD|USER|PATH|DIR|ROOT|HOST|PORT)$/;
+
+function fromConvention(entry: Record<string, unknown>, { env, secrets }: Host, place: string): Server {
   const refuse = (fault: string): never => {
     throw new HoldfastError("bad_settings", `${place}: ${fault}.`);
   };
   if (entry.type === "sse") refuse("the old SSE transport is not supported. Use the server's streamable HTTP address");
+  const variable = (_all: string, name: string, fallback?: string): string =>
+    (fallback !== undefined || PLACE.test(name) ? env[name] : secrets.shared(name)) ||
+    (fallback ?? refuse(`${name} is not set`));
   const expand = (value: unknown): unknown =>
-    typeof value !== "string"
-      ? value
-      : value.replace(
-          /\$\{(?:env:)?(\w+)(?::-([^}]*))?\}/g,
-          (_all, name: string, fallback?: string) => env[name] || (fallback ?? refuse(`${name} is not set`)),
-        );
-  const secrets = (map: unknown): unknown => {
-    if (!isObject(map)) return map;
-    const values = Object.entries(map as JsonObject).map(([key, value]) => {
-      const secret = asSecret(String(value));
-      return [key, typeof secret === "string" ? expand(secret) : secret];
-    });
-    return Object.fromEntries(values);
+    typeof value === "string" ? value.replace(/\$\{(?:env:)?(\w+)(?::-([^}]*))?\}/g, variable) : value;
+  const marked = (value: unknown): unknown => {
+    const secret = typeof value === "string" ? asSecret(value) : value;
+    return isObject(secret) && !PLACE.test(String(secret.$secret)) ? secret : expand(value);
   };
+  const each = (map: unknown): unknown =>
+    isObject(map)
+      ? Object.fromEntries(
+          Object.entries(map).map(([key, value]) => [key, marked(isObject(value) ? value : String(value))]),
+        )
+      : map;
   const { data, error } = serverSchema().safeParse({
     command: expand(entry.command),
-    args: Array.isArray(entry.args) ? entry.args.map(expand) : entry.args,
+    args: Array.isArray(entry.args) ? entry.args.map(marked) : entry.args,
     cwd: expand(entry.cwd),
-    url: expand(entry.url),
-    env: secrets(entry.env),
-    headers: secrets(entry.headers),
+    url: marked(entry.url),
+    env: each(entry.env),
+    headers: each(entry.headers),
   });
   const issues = error?.issues.map(({ path, message }) => ({
     trail: path.map(String),

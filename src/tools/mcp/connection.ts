@@ -46,41 +46,59 @@ const STREAM_ENDED = { code: -31_999, message: "the reply's stream ended" };
 /** One session with one server. Once it is `lost`, the next call needs another. */
 export class Connection {
   lost = false;
-  readonly #client = new Client(
-    { name: "holdfast", version: manifest.version },
-    { listMaxPages: MOST_PAGES, logger: {} },
-  );
-  readonly #transport: StdioTransport | HttpTransport;
+  #session: { readonly client: Client; readonly transport: StdioTransport | HttpTransport; readonly modern: boolean };
   readonly #timeout: number;
   readonly #connected: Promise<void>;
 
   constructor(
     private readonly name: string,
-    server: Filled<Server> & { readonly cwd: string },
+    private readonly server: Filled<Server> & { readonly cwd: string },
     private readonly masker: Masker,
   ) {
-    const { command = "", args = [], env, cwd, url, headers = {} } = server;
     this.#timeout = Math.min(server.timeout ?? USUAL_TIMEOUT, LONGEST_TIMER);
-    this.#transport =
+    this.#session = this.#prepare(false);
+    this.#connected = this.#connect();
+  }
+
+  #prepare(modern: boolean) {
+    const { command = "", args = [], env, cwd, url, headers = {} } = this.server;
+    const transport =
       url === undefined
         ? new StdioTransport({ command: [command, ...args], env, cwd })
         : new HttpTransport(parseUrl(url), { requestInit: { headers } });
-    this.#client.onclose = () => {
+    const client = new Client(
+      { name: "holdfast", version: manifest.version },
+      { listMaxPages: MOST_PAGES, logger: {}, versionNegotiation: { mode: modern ? "auto" : "legacy" } },
+    );
+    return { client, transport, modern };
+  }
+
+  /** The `initialize` handshake goes first: some servers exit on any other opening, and one that has dropped it says so. */
+  async #connect(): Promise<void> {
+    const { client, transport, modern } = this.#session;
+    try {
+      // `timeout` is for calls. A first start may have a package to download.
+      await client.connect(transport, { timeout: Math.max(this.#timeout, USUAL_TIMEOUT) });
+      client.onclose = () => {
+        this.lost = true;
+      };
+    } catch (error) {
+      await transport.close();
+      const declined = error instanceof ProtocolError || (error instanceof SdkHttpError && error.status === 400);
+      if (declined && !modern && !this.lost) {
+        this.#session = this.#prepare(true);
+        return this.#connect();
+      }
       this.lost = true;
-    };
-    // `timeout` is for calls. A first start may have a package to download.
-    this.#connected = this.#client
-      .connect(this.#transport, { timeout: Math.max(this.#timeout, USUAL_TIMEOUT) })
-      .catch(async (error: unknown) => {
-        await this.close();
-        throw new HoldfastError("mcp_unreachable", this.#report("could not be reached", error));
-      });
+      throw new HoldfastError("mcp_unreachable", this.#report("could not be reached", error));
+    }
   }
 
   async tools(): Promise<Tool[]> {
     await this.#connected;
     try {
-      return (await this.#client.listTools(undefined, { timeout: Math.max(this.#timeout, USUAL_TIMEOUT) })).tools;
+      return (await this.#session.client.listTools(undefined, { timeout: Math.max(this.#timeout, USUAL_TIMEOUT) }))
+        .tools;
     } catch (error) {
       this.lost = true;
       throw new NotDelivered("mcp_unreachable", this.#report("did not list its tools", error));
@@ -94,7 +112,12 @@ export class Connection {
     try {
       // Progress keeps a long call alive. The step's own `timeout` still ends it.
       const options = { signal, timeout: this.#timeout, resetTimeoutOnProgress: true, onprogress: () => {} };
-      return await this.#client.request({ method: "tools/call", params: { name: tool, arguments: args } }, options);
+      const { client, modern } = this.#session;
+      const params = { name: tool, arguments: args };
+      // `callTool` reports a result that misses its schema as a failed call, but the newer protocol needs its headers.
+      return await (modern
+        ? client.callTool(params, options)
+        : client.request({ method: "tools/call", params }, options));
     } catch (error) {
       signal.throwIfAborted();
       if (error instanceof ProtocolError && error.code !== STREAM_ENDED.code)
@@ -109,17 +132,17 @@ export class Connection {
 
   async close(): Promise<void> {
     this.lost = true;
-    if (this.#transport instanceof HttpTransport) {
+    if (this.#session.transport instanceof HttpTransport) {
       const patience = new Promise((resolve) => setTimeout(resolve, FAREWELL).unref());
-      await Promise.race([this.#transport.terminateSession().catch(() => {}), patience]);
+      await Promise.race([this.#session.transport.terminateSession().catch(() => {}), patience]);
     }
-    await this.#transport.close();
+    await this.#session.transport.close();
   }
 
   #report(what: string, error: unknown): string {
     const cause = messageOf(error instanceof Error && error.cause ? error.cause : error).replace(/\.$/, "");
     const status = error instanceof SdkHttpError ? `HTTP ${error.status}, ` : "";
-    const said = this.#transport instanceof StdioTransport ? this.#transport.said(this.masker) : "";
+    const said = this.#session.transport instanceof StdioTransport ? this.#session.transport.said(this.masker) : "";
     return this.masker.text(`The MCP server ${this.name} ${what}: ${status}${cause}.${said && ` It said: ${said}`}`);
   }
 }

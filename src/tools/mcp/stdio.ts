@@ -19,6 +19,8 @@ export class StdioTransport implements Transport {
   async start(): Promise<void> {
     const child = await startChild(this.launch);
     const buffer = new ReadBuffer({ maxBufferSize: LARGEST_MESSAGE });
+    // A request's own timer keeps this process alive. An idle server must not.
+    child.release();
     this.#child = child;
     this.#errors = new Excerpt(child.process.stderr, 2000);
     child.process.stdout.on("data", (piece: Buffer) => {

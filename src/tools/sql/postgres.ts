@@ -83,6 +83,10 @@ function collect(
   });
 }
 
+const TEXT_LIST = 1009;
+/** The ids of date[], timestamp[], interval[], numeric[] and bytea[]. */
+const LISTS_AS_TEXT = [1182, 1115, 1187, 1231, 1001];
+
 /** Values as JSON can hold them without loss. The driver would move dates into this machine's time zone. */
 function typesOf({ types }: Driver): pg.CustomTypesConfig {
   const { INT8, NUMERIC, FLOAT4, FLOAT8, DATE, TIMESTAMP, INTERVAL, BYTEA, JSON: JSON_TEXT, JSONB } = types.builtins;
@@ -93,6 +97,7 @@ function typesOf({ types }: Driver): pg.CustomTypesConfig {
       ? Number(text)
       : text;
   };
+  const driverParser: (oid: number) => (text: string) => unknown = types.getTypeParser;
   const finite = (text: string): unknown => (Number.isFinite(Number(text)) ? Number(text) : text);
   const parsers = new Map<number, (text: string) => unknown>([
     [INT8, exact],
@@ -105,6 +110,7 @@ function typesOf({ types }: Driver): pg.CustomTypesConfig {
     [BYTEA, (text) => Buffer.from(text.slice(2), "hex").toString("base64")],
     [JSON_TEXT, parseJson],
     [JSONB, parseJson],
+    ...LISTS_AS_TEXT.map((oid) => [oid, driverParser(TEXT_LIST)] as const),
   ]);
-  return { getTypeParser: (oid: number) => parsers.get(oid) ?? types.getTypeParser(oid) };
+  return { getTypeParser: (oid: number) => parsers.get(oid) ?? driverParser(oid) };
 }

@@ -52,12 +52,10 @@ try {
   database.close();
   reply = { columns, rows, changed };
 } catch (error) {
-  reply = { error: error.message, errcode: error.errcode };
+  reply = { error: error.message };
 }
 process.stdout.write(JSON.stringify(reply));
 `;
-
-const [BUSY, READONLY] = [5, 8];
 
 export async function querySqlite({ signal, ...query }: Query): Promise<Answer> {
   const child = await startChild({ command: [process.execPath, "-e", PROGRAM], cwd: dirname(query.database) });
@@ -71,9 +69,12 @@ export async function querySqlite({ signal, ...query }: Query): Promise<Answer> 
   ]);
   if (late) throw new CutOff("timeout", `The statement was stopped after ${formatDuration(query.timeout)}.`);
   if (code !== 0) throw new CutOff("cut_off", `SQLite stopped during the statement. ${errors.slice(-500)}`);
-  const reply: Answer | { error: string; errcode?: number } = JSON.parse(said);
+  const reply: Answer | { error: string } = JSON.parse(said);
   if (!("error" in reply)) return reply;
-  const result = (reply.errcode ?? 0) & 0xff;
-  if (result === READONLY && !query.write) throw new HoldfastError("read_only", READ_ONLY, { final: true });
-  throw new HoldfastError("sql_failed", `The statement failed: ${reply.error}.`, { final: result !== BUSY });
+  // The driver gives no result code for an error that comes while rows are read.
+  if (reply.error.includes("readonly database") && !query.write)
+    throw new HoldfastError("read_only", READ_ONLY, { final: true });
+  throw new HoldfastError("sql_failed", `The statement failed: ${reply.error}.`, {
+    final: !reply.error.includes("is locked"),
+  });
 }

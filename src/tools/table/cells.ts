@@ -26,10 +26,23 @@ export function readNumber(cell: string, decimal: Decimal): number | undefined {
   return (/^\d/.test(cell) ? Number(plain) : -Number(plain)) + 0;
 }
 
-/** For a column that is declared to be numbers: also with a currency sign, a plus, padding zeros, or brackets for minus. */
-export function readAmount(cell: string, decimal: Decimal): number | undefined {
-  const signed = cell.replace(/^\((.*)\)$/, "-$1").replace(/^(.*\d)-$/, "-$1");
-  return readNumber(signed.replace(/\p{Sc}|\s|^\+/gu, "").replace(/^(-?)0+(?=\d)/, "$1"), decimal);
+/** A number as accounts show it: with this currency sign, or with brackets or a last minus for a negative. */
+export function readAmount(cell: string, decimal: Decimal, currency: string | undefined): number | undefined {
+  const plain = readNumber(cell, decimal);
+  if (plain !== undefined || cell.length > 40) return plain;
+  const bare = currency === undefined ? cell : cell.replace(currency, "").trim();
+  return readNumber(bare.replace(/^\((.*)\)$|^(.*\d)-$/, "-$1$2").replace(/^-\s+/, "-"), decimal);
+}
+
+/** For a column that is declared to be numbers: also with any currency sign, a plus, padding zeros or wide digits. */
+export function readDeclared(cell: string, decimal: Decimal): number | undefined {
+  const bare = cell.normalize("NFKC").replace(/\p{Sc}|\s|^\+/gu, "");
+  return readAmount(bare.replace(/^(-?)0+(?=\d)/, "$1"), decimal, undefined);
+}
+
+/** What people type for "no value" among numbers or dates. Among text it is text. */
+export function isPlaceholder(cell: string): boolean {
+  return cell.length < 5 && /^(#?n\/a|na|nan|null|[-–—])$/i.test(cell);
 }
 
 export function readBoolean(cell: string): boolean | undefined {

@@ -1,6 +1,15 @@
 import { clip, type Json, type JsonObject, put } from "../../workflow/json.js";
 import { suggest } from "../../workflow/suggest.js";
-import { type DateOrder, type Decimal, readAmount, readBoolean, readDate, readNumber, unguarded } from "./cells.js";
+import {
+  type DateOrder,
+  type Decimal,
+  isPlaceholder,
+  readAmount,
+  readBoolean,
+  readDate,
+  readDeclared,
+  unguarded,
+} from "./cells.js";
 import { ambiguous, badTable, type Grid, plainName } from "./delimited.js";
 
 export const COLUMN_TYPES = ["auto", "text", "number", "date", "boolean"] as const;
@@ -59,8 +68,11 @@ export function declaredColumns(
   return new Map(entries);
 }
 
-function candidates(type: ColumnType, { decimal, dates }: Spelling): Reading[] {
-  const number = type === "number" ? readAmount : readNumber;
+/** A column may have one currency sign. With two, the signs are part of the data. */
+function candidates(type: ColumnType, { decimal, dates }: Spelling, first: string): Reading[] {
+  const currency = /\p{Sc}/u.exec(first)?.[0];
+  const number = (cell: string, way: Decimal) =>
+    type === "number" ? readDeclared(cell, way) : readAmount(cell, way, currency);
   const marks: Decimal[] = decimal ? [decimal] : [".", ","];
   const orders: DateOrder[] = dates ? [dates] : ["dmy", "mdy"];
   const byType = {
@@ -79,10 +91,12 @@ function readingsOf(
   type: ColumnType,
   spelling: Spelling,
 ): Reading[] {
-  let readings = candidates(type, spelling);
+  const first = rows.find((row) => row[position] && !isPlaceholder(row[position]))?.[position];
+  if (first === undefined && type === "auto") return [];
+  let readings = candidates(type, spelling, first ?? "");
   for (let index = 0; index < rows.length && readings.length > 0; index++) {
     const cell = rows[index]?.[position];
-    if (!cell || readings.every(({ read }) => read(cell) !== undefined)) continue;
+    if (!cell || isPlaceholder(cell) || readings.every(({ read }) => read(cell) !== undefined)) continue;
     readings = readings.filter(({ read }) => read(cell) !== undefined);
     if (readings.length === 0 && type !== "auto")
       throw badTable(

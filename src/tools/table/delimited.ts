@@ -1,11 +1,14 @@
 import Papa from "papaparse";
 import { HoldfastError } from "../../workflow/errors.js";
 import { clip } from "../../workflow/json.js";
+import { unguarded } from "./cells.js";
 
 export interface Layout {
   readonly delimiter?: string | undefined;
   /** The row of the header, from 1, as a spreadsheet numbers it. False if there is none. */
   readonly header?: number | false | undefined;
+  /** What to do with a last row that is labelled as a total. */
+  readonly total_row?: "skip" | "keep" | undefined;
   /** Names that the header is known to have. */
   readonly columns?: readonly string[] | undefined;
 }
@@ -71,6 +74,12 @@ export function readGrid(source: string, layout: Layout): Grid {
     rows.push(row);
     numbers.push(index + 1);
   }
+  if (layout.total_row !== "keep" && rows.length > 1 && isTotal(rows.at(-1) ?? [])) {
+    // Taken for data, it would double every sum, or be paid.
+    if (!layout.total_row)
+      throw ambiguous(`row ${numbers.at(-1)} looks like a total. Give "total_row" as "skip" or "keep".`);
+    rows.pop();
+  }
   return { delimiter, names: namesOf(header, used), rows, numbers };
 }
 
@@ -97,7 +106,7 @@ function namesOf(header: readonly string[], used: ReadonlySet<number>): string[]
   const width = [...used].reduce((most, column) => Math.max(most, column + 1), widthOf(header));
   const seen = new Set<string>();
   return Array.from({ length: width }, (_, column) => {
-    const name = header[column]?.normalize() || (used.has(column) ? `column_${column + 1}` : "");
+    const name = unguarded(header[column] ?? "").normalize() || (used.has(column) ? `column_${column + 1}` : "");
     if (name !== "" && seen.has(name)) throw ambiguous(`two columns are named "${name}". Rename one of them.`);
     seen.add(name);
     return name;
@@ -112,8 +121,9 @@ function findDelimiter(text: string, layout: Layout): string {
     const { width, count } = commonest(rows.map((row) => row.length).filter((width) => width > 1));
     const first = rows.find((row) => row.length === width) ?? [];
     // In a table of one column, a separator is just a character in some of its cells.
-    const plausible =
-      count > 0 && (rows[0]?.length !== 1 || (count * 2 > rows.length - rows.indexOf(first) && isHeading(first)));
+    const underTitle = isHeading(first) && count * 2 > rows.length - rows.indexOf(first);
+    const spaced = filled(data[data.indexOf(first) - 1] ?? []) === 0;
+    const plausible = rows[0]?.length !== 1 || (underTitle && (count > 1 || spaced));
     return { delimiter, width, count: plausible ? count : 0 };
   }).sort((a, b) => b.count - a.count || b.width - a.width);
   const [best, next] = ranked;
@@ -134,6 +144,11 @@ function commonest(widths: readonly number[]): { width: number; count: number } 
 }
 
 const isFigure = (cell: string): boolean => /^[-+$€£]?\d[\d.,:/ -]*%?$/.test(cell);
+
+function isTotal(row: readonly string[]): boolean {
+  const label = row.find((cell) => cell !== "") ?? "";
+  return /^((grand )?totals?|totale?|totaal|sum|summe|gesamt):?$/i.test(label) && row.some(isFigure);
+}
 
 function isHeading(row: readonly string[]): boolean {
   return row.some((cell) => cell !== "" && !isFigure(cell));

@@ -6,7 +6,7 @@ import { parseJson } from "./json.js";
 
 /** The rows of JSON (a list of objects, or an object that holds one such list) or of JSON Lines. */
 export function readRecords(text: string, format: "json" | "jsonl", spelling: Spelling): JsonObject[] {
-  const rows = (format === "jsonl" ? fromLines(text) : fromJson(text)).map((row, index) => {
+  const rows = (format === "jsonl" && !/^\s*\[/.test(text) ? fromLines(text) : fromJson(text)).map((row, index) => {
     if (!isObject(row)) throw badTable(`row ${index + 1} is ${describe(row)}, not an object.`);
     return row;
   });
