@@ -1,13 +1,9 @@
-import type { Gate } from "../engine/gate.js";
-import { editValidator } from "../tools/arguments.js";
-import { type Binding, bindTool, isCallable } from "../tools/binding.js";
+import { bindTool, isCallable, type Source } from "../tools/binding.js";
 import { messageOf } from "../workflow/errors.js";
 import { isObject, type JsonObject, own, type Trail } from "../workflow/json.js";
-import { APPROVAL, checkPolicy, type WaitKeys } from "../workflow/policy.js";
 import { Reporter } from "../workflow/reporter.js";
 import { compileSchema, isStandardSchema, type Schema, type SchemaSource } from "../workflow/schema.js";
 import { checkJsonSchema } from "../workflow/schema-check.js";
-import { ANY } from "../workflow/shape.js";
 import { nearest, suggest } from "../workflow/suggest.js";
 import type { Check, Resources, UserCode } from "./kind.js";
 
@@ -66,7 +62,7 @@ export async function findTool(
   at: Trail,
   check: Check,
   resources: Resources,
-): Promise<Binding | undefined> {
+): Promise<Source | undefined> {
   const id = `${check.workflow.document.file}#${name}`;
   const known = sources.get(resources) ?? new Map<string, ReturnType<typeof bindTool>>();
   sources.set(resources, known);
@@ -77,32 +73,9 @@ export async function findTool(
     source = bindTool(name, exported);
     known.set(id, source);
   }
-  if (!Array.isArray(source)) {
-    const binding = { ...source, id, secrets: resources.secrets };
-    resources.validators.set(id, editValidator(binding));
-    return binding;
-  }
+  if (!Array.isArray(source)) return source;
   for (const { message, hint } of source) check.error("bad_tool", at, `In the tool ${name}: ${message}`, hint);
   return undefined;
-}
-
-/** Adds the gate that a workflow asks for to those that the tool has itself. */
-export function withGate(
-  binding: Binding | undefined,
-  wait: WaitKeys | undefined,
-  at: Trail,
-  check: Check,
-): Binding | undefined {
-  if (!wait) return binding;
-  const { when = true, ...policy } = wait === true ? {} : wait;
-  checkPolicy(policy, APPROVAL, at, check);
-  const condition = check.seeing({ args: () => binding?.input?.gives ?? ANY }).condition(when, [...at, "when"]);
-  const gate: Gate = {
-    key: "step",
-    policy,
-    when: (_live, args, frame) => condition.evaluate(frame.child("", { args })),
-  };
-  return binding && { ...binding, gates: [gate, ...binding.gates] };
 }
 
 function isSchema(value: unknown): value is SchemaSource {

@@ -11,7 +11,7 @@ import { type Answer, type Query, READ_ONLY, REPEATED_COLUMN, TOO_LARGE } from "
  * Runs in a process of its own. The driver blocks and cannot be interrupted, so an endless query would otherwise stop
  * every run in this one. ATTACH is denied because it, and VACUUM INTO through it, name files outside the root.
  */
-const PROGRAM = String.raw`
+const PROGRAM = `
 const query = JSON.parse(require("node:fs").readFileSync(0, "utf8"));
 const { DatabaseSync, constants } = require(query.driver);
 const bound = (value) =>
@@ -27,18 +27,12 @@ try {
   const denied = [constants.SQLITE_ATTACH, constants.SQLITE_TRANSACTION];
   database.setAuthorizer((action) => (denied.includes(action) ? constants.SQLITE_DENY : constants.SQLITE_OK));
   const statement = database.prepare(query.text);
-  const rest = query.text.slice(statement.sourceSQL.length).replace(/--.*|\/\*[^]*?(\*\/|$)|[\s;]/g, "");
-  if (rest) throw new Error("Give one statement at a time");
   const columns = statement.columns().map(({ name }) => name);
   if (new Set(columns).size < columns.length) throw new Error(query.repeatedColumn);
   statement.setReadBigInts(true);
   statement.setReturnArrays(true);
   const params = Array.isArray(query.params) ? query.params.map(bound)
     : [Object.fromEntries(Object.entries(query.params).map(([name, value]) => [name, bound(value)]))];
-  const marks = query.text.replace(/'[^']*'|"[^"]*"|--.*|\/\*[^]*?(\*\/|$)/g, "").match(/\?\d*|(?<!\w)[:@$]\w+/g) ?? [];
-  const wanted = new Set(marks.map((mark, index) => (mark === "?" ? index : mark))).size;
-  const given = Object.keys(query.params).length;
-  if (given < wanted) throw new Error("The statement has " + wanted + " parameters, and params gives " + given);
   const rows = [];
   let room = query.bytes;
   for (const row of statement.iterate(...params)) {
@@ -57,7 +51,29 @@ try {
 process.stdout.write(JSON.stringify(reply));
 `;
 
+/** The driver would ignore a second statement, and take a missing parameter for NULL. */
+function faultIn({ text, params }: Pick<Query, "text" | "params">): string | undefined {
+  const bare = text.replace(/'[^']*'?|"[^"]*"?|`[^`]*`?|\[[^\]]*\]?|--[^\n]*|\/\*.*?(?:\*\/|$)/gs, (part) =>
+    /^[-/]/.test(part) ? " " : "x",
+  );
+  const parts = bare
+    .split(";")
+    .map((part) => part.trim())
+    .filter(Boolean);
+  const isTrigger = /^create\s+(temp\w*\s+)?trigger\b/i.test(parts[0] ?? "");
+  if (parts.length !== (isTrigger ? parts.findIndex((part) => /^end$/i.test(part)) + 1 : 1))
+    return "Give one statement";
+  const marks = bare.match(/\?\d*|(?<!\w)[:@$]\w+/g) ?? [];
+  const [wanted, given] = [
+    new Set(marks.map((mark, index) => (mark === "?" ? index : mark))).size,
+    Object.keys(params).length,
+  ];
+  return given < wanted ? `The statement has ${wanted} parameters, and "params" gives ${given}` : undefined;
+}
+
 export async function querySqlite({ signal, ...query }: Query): Promise<Answer> {
+  const fault = faultIn(query);
+  if (fault) throw new HoldfastError("sql_failed", `${fault}.`, { final: true });
   const child = await startChild({ command: [process.execPath, "-e", PROGRAM], cwd: dirname(query.database) });
   const rows = Math.min(query.rows, Number.MAX_SAFE_INTEGER);
   const words = { tooLarge: TOO_LARGE, repeatedColumn: REPEATED_COLUMN };

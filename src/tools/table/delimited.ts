@@ -172,13 +172,15 @@ function findHeader(all: readonly string[][], columns: readonly string[] = []): 
     return first;
   }
   const { width } = commonest(sample.filter((row) => filled(row) > 1).map((row) => row.length));
+  // A column of row labels often has no name.
+  const names = (row: readonly string[]): number => filled(row) + (row[0] === "" && row[1] && row.length === 2 ? 1 : 0);
   const candidate = sample.findIndex(
-    (row) => filled(row) > 1 && filled(row) * 2 > widest && row.length >= Math.min(width, widest),
+    (row) => names(row) > 1 && names(row) * 2 > widest && row.length >= Math.min(width, widest),
   );
   const start = candidate < 0 ? first : candidate;
-  const [header = [], top = []] = [all[start], all[first]];
+  const header = all[start] ?? [];
   const figures = header.filter(isFigure).length;
-  if (start > first && (figures > 0 || (widest === 2 && top[0] === "")))
+  if (start > first && figures > 0)
     throw ambiguous(`the header could be row ${first + 1} or row ${start + 1}. Give "header", or "columns".`);
   const fuller = sample.findIndex((row, index) => index > start && filled(row) > 0);
   const below = all[fuller] ?? [];
