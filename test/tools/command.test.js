@@ -1,0 +1,106 @@
+import { expect, onTestFinished, test } from "vitest";
+import { eventually, project } from "../support/project.js";
+import { bench, isRunning } from "./support.js";
+
+const node = (code, ...args) => [process.execPath, "-e", code, "--", ...args];
+const TREE = ["sh", "-c", "sleep 300 & echo $! >> pids; echo $$ >> pids; wait"];
+
+test("shell operators in an argument stay literal, unless a shell is asked for", async () => {
+  const { result, exists } = await bench();
+  const words = ["a; touch made", "$(touch made)", "`touch made`", "> made", "|", "*", "$HOME"];
+  const { stdout } = await result("run_command", {
+    command: node("console.log(JSON.stringify(process.argv.slice(1)))", ...words),
+  });
+  expect([JSON.parse(stdout), exists("made")]).toEqual([words, false]);
+  expect(await result("run_command", { shell: "tr a b | cat", stdin: "aa" })).toEqual({
+    code: 0,
+    stdout: "bb",
+    stderr: "",
+    truncated: false,
+  });
+});
+
+test("a command sees only a minimal environment, and what it is given", async () => {
+  process.env.PLANTED = "1";
+  onTestFinished(() => void delete process.env.PLANTED);
+  const { result } = await bench({
+    ".env": "DOTTED=1",
+    "holdfast.yaml": "tools: { run_command: { env: { A: set } } }",
+  });
+  const env = JSON.parse(
+    (await result("run_command", { command: node("console.log(JSON.stringify(process.env))"), env: { B: "given" } }))
+      .stdout,
+  );
+  expect(env).toMatchObject({ A: "set", B: "given", PATH: process.env.PATH });
+  expect(Object.keys(env).filter((name) => /PLANTED|DOTTED/.test(name))).toEqual([]);
+});
+
+test("a failing command fails its step, with what it said, unless failure is allowed", async () => {
+  const { result, error } = await bench();
+  const shell = "echo broke >&2; exit 3";
+  expect(await error("run_command", { shell })).toMatchObject({
+    code: "command_failed",
+    message: expect.stringMatching(/code 3.\nbroke/),
+  });
+  expect(await result("run_command", { shell, allow_failure: true })).toMatchObject({ code: 3, stderr: "broke\n" });
+  expect(await error("run_command", { command: ["no-such-program"] })).toMatchObject({ code: "no_program" });
+});
+
+test("output is bounded, keeping its start and its end", async () => {
+  const { result } = await bench();
+  const command = node('process.stdout.write("start" + "x".repeat(2e7) + "end")');
+  const { stdout, truncated } = await result("run_command", { command, max_output: 20 });
+  expect([stdout, truncated]).toEqual(["startxxxxx\n[19999988 characters left out]\nxxxxxxxend", true]);
+});
+
+test("a timeout ends the whole process tree, and the command is not repeated unasked", async () => {
+  const { call, engine, lines } = await bench();
+  const run = await call("run_command", { command: TREE, timeout: "1s" }, { retry: 2 });
+  expect(run.error.code).toBe("timeout");
+  await eventually(() => !lines("pids").some(isRunning));
+  expect((await engine.resume(run.id)).questions).toMatchObject([{ kind: "unknown-outcome" }]);
+  expect(lines("pids")).toHaveLength(2);
+});
+
+test("what a command leaves in the background ends with it", async () => {
+  const { result } = await bench();
+  const { stdout } = await result("run_command", { shell: "sleep 300 & echo $!" });
+  await eventually(() => !isRunning(stdout.trim()));
+});
+
+test("no command outlives a process that is killed", async () => {
+  const { start, lines } = project({ "a.yaml": { steps: { it: { call: "run_command", with: { command: TREE } } } } });
+  const { child } = start(["run", "a.yaml"]);
+  await eventually(() => lines("pids").length === 2);
+  expect(lines("pids").every(isRunning)).toBe(true);
+  child.kill("SIGKILL");
+  await eventually(() => !lines("pids").some(isRunning));
+});
+
+test("a model's command waits for approval unless it is allow-listed", async () => {
+  const { agent, engine, exists } = await bench({
+    "holdfast.yaml": 'tools: { run_command: { allow: ["echo *", "uname -s", sh] } }',
+  });
+  const attempt = (args) => agent(["run_command"], ["run_command", args]);
+  for (const command of [
+    ["echo", "a", "b"],
+    ["uname", "-s"],
+  ])
+    expect((await attempt({ command })).status).toBe("completed");
+  const others = [
+    { command: ["uname", "-s", "-r"] },
+    { command: ["./echo"] },
+    { shell: "echo a" },
+    { command: ["sh"], stdin: "touch made" },
+  ];
+  for (const args of others) expect((await attempt(args)).status, JSON.stringify(args)).toBe("waiting");
+  expect((await attempt({ command: ["echo"], env: { PATH: "." } })).output).toContain("do not fit");
+
+  const { questions } = await attempt({ command: ["touch", "made"] });
+  expect([questions[0].question, exists("made")]).toEqual([
+    { function: "run_command", args: { command: ["touch", "made"] } },
+    false,
+  ]);
+  await engine.answer(questions[0].id, { action: "approve" });
+  expect(exists("made")).toBe(true);
+});
