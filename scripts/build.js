@@ -36,7 +36,7 @@ const { metafile } = await build({
   chunkNames: "chunks/[name]-[hash]",
   metafile: true,
   // Bundled CommonJS packages call `require` for Node's own modules.
-  banner: { js: 'const require = process.getBuiltinModule("node:module").createRequire(import.meta.url);' },
+  banner: { js: 'const require = globalThis.process.getBuiltinModule("node:module").createRequire(import.meta.url);' },
 });
 
 writeFileSync("dist/LICENSES.txt", licensesOf(Object.keys(metafile.inputs)));
