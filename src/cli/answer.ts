@@ -1,6 +1,13 @@
+import type { Run } from "../engine/run.js";
+import type { Engine } from "../project/engine.js";
+import { HoldfastError } from "../workflow/errors.js";
+import type { Answer } from "../workflow/policy.js";
 import type { Action } from "./commands.js";
-import { driveAndReport } from "./drive.js";
+import { driveAndReport, driving, report, worstExitCode } from "./drive.js";
+import { interview } from "./interview.js";
+import { EXIT, type Output, oneLine } from "./output.js";
 import { type SessionFlags, whoAmI, withEngine } from "./session.js";
+import { reportUndelivered } from "./undelivered.js";
 import { expand, parseData, parseMap } from "./values.js";
 
 interface Flags extends SessionFlags {
@@ -9,13 +16,65 @@ interface Flags extends SessionFlags {
   readonly args?: string;
 }
 
-export const answer: Action<Flags> = ([id = "", action], flags, output) =>
+export const answer: Action<Flags> = ([id, action], flags, output) =>
   withEngine(flags, output, async (engine) => {
-    const { question: limit } = engine.project.limits;
-    const value =
-      flags.value === undefined ? undefined : await parseData((await expand(flags.value, limit)).text, "--value");
-    const args = flags.args === undefined ? undefined : await parseMap(flags.args, "--args", limit);
-    return driveAndReport(engine, flags, output, () =>
-      engine.answer(id, { action, text: flags.text, value, args }, { by: whoAmI(flags) }),
-    );
+    const given = await answerOf(action, flags, engine);
+    const blank = Object.values(given).every((part) => part === undefined);
+    if (blank && output.interactive) return goThrough(engine, id, flags, output);
+    if (id === undefined) {
+      const fix =
+        "List them with `holdfast questions`, or run `holdfast answer` alone on a terminal to go through them.";
+      throw new HoldfastError("bad_usage", `Give the id of the question to answer. ${fix}`);
+    }
+    return driveAndReport(engine, flags, output, () => engine.answer(id, given, { by: whoAmI(flags) }));
   });
+
+export const signal: Action<Flags & { readonly id?: string }> = ([correlation = "", action], flags, output) =>
+  withEngine(flags, output, async (engine) => {
+    const given = await answerOf(action, flags, engine);
+    const { status, run } = await engine.signal(correlation, given, { by: whoAmI(flags), id: flags.id });
+    if (run) return driveAndReport(engine, flags, output, async () => run);
+    const fates = {
+      kept: `No question waits for ${oneLine(correlation)} yet, so the signal is kept for the next that does.`,
+      duplicate: "A signal with this id has been sent before, so this one changes nothing.",
+      used: "The process that drives the run has taken the signal.",
+    };
+    output.result({ status }, () => fates[status]);
+    return EXIT.done;
+  });
+
+async function answerOf(action: string | undefined, flags: Flags, { project }: Engine): Promise<Answer> {
+  const { question: limit } = project.limits;
+  const value =
+    flags.value === undefined ? undefined : await parseData((await expand(flags.value, limit)).text, "--value");
+  const args = flags.args === undefined ? undefined : await parseMap(flags.args, "--args", limit);
+  return { action, text: flags.text, value, args };
+}
+
+/** Asks every open question, oldest first, with those that the answers lead to. Given an id, it asks that one. */
+async function goThrough(engine: Engine, only: string | undefined, flags: Flags, output: Output): Promise<number> {
+  const runs = new Map<string, Run>();
+  // A set's iterator also visits what is added on the way.
+  const ids = new Set(only === undefined ? (await engine.questions()).map(({ id }) => id) : [only]);
+  if (ids.size === 0) output.note(`No open questions in ${await engine.location()}.`);
+  let left = false;
+  for (const id of ids) {
+    const question = await engine.question(id);
+    if (question.state !== "open") {
+      output.note(`${id} is ${question.state} by now.`);
+      continue;
+    }
+    const outcome = await interview(question, flags, output, (given, by) =>
+      driving(engine, output, () => engine.answer(id, given, { by })),
+    );
+    left ||= typeof outcome === "string";
+    if (outcome === "quit") break;
+    if (outcome === "later") continue;
+    runs.set(outcome.id, outcome);
+    if (only === undefined) for (const next of outcome.questions) ids.add(next.id);
+  }
+  await reportUndelivered(engine, output);
+  const driven = [...runs.values()];
+  output.result(driven, () => driven.flatMap((run) => report(run, output) ?? []).join("\n") || undefined);
+  return worstExitCode(driven) || (left ? EXIT.waiting : EXIT.done);
+}

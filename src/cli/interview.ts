@@ -1,17 +1,19 @@
 import type { Question, Run } from "../engine/run.js";
 import { HoldfastError } from "../workflow/errors.js";
+import { isObject } from "../workflow/json.js";
 import type { Answer } from "../workflow/policy.js";
 import { type Output, oneLine, safe } from "./output.js";
 import { prompt } from "./prompt.js";
-import { describeQuestion } from "./question-text.js";
+import { describeQuestion, type Shown } from "./question-text.js";
 import { type SessionFlags, whoAmI } from "./session.js";
 import { parseData } from "./values.js";
 
 const WORTH_ANOTHER_TRY = ["bad_answer", "bad_usage", "not_approver"];
+const EDIT = "edit";
 
 /** Asks one question on the terminal, until an answer is accepted or the person leaves it. */
 export async function interview(
-  question: Question,
+  question: Shown,
   flags: SessionFlags,
   output: Output,
   send: (answer: Answer, by: string) => Promise<Run>,
@@ -22,7 +24,8 @@ export async function interview(
       const answer = await readAnswer(question);
       if (typeof answer === "string") return answer;
       const me = whoAmI(flags);
-      const by = question.approvers && flags.as === undefined ? await prompt(`Answer as (${me}): `) : me;
+      const by =
+        (question.approvers || question.quorum) && flags.as === undefined ? await prompt(`Answer as (${me}): `) : me;
       return by === undefined ? "quit" : await send(answer, by || me);
     } catch (error) {
       if (!(error instanceof HoldfastError)) throw error;
@@ -32,16 +35,30 @@ export async function interview(
   }
 }
 
-async function readAnswer({ kind, actions, schema }: Question): Promise<Answer | "later" | "quit"> {
-  const wanted = actions.length > 0 ? oneLine(actions.join(" / ")) : schema ? "Value, as JSON" : "Answer";
+async function readAnswer(question: Question): Promise<Answer | "later" | "quit"> {
+  const { kind, actions, schema, freeText } = question;
+  const choices = [...actions, ...(kind === "gate" ? [EDIT] : []), ...(freeText ? ["or your own words"] : [])];
+  const wanted = actions.length > 0 ? oneLine(choices.join(" / ")) : schema ? "Value, as JSON" : "Answer";
   const typed = await prompt(`${wanted} (Enter leaves it for later): `);
   if (!typed) return typed === undefined ? "quit" : "later";
   if (actions.length === 0) return schema ? { value: await parseData(typed, "The value") } : { text: typed };
+  if (kind === "gate" && typed.toLowerCase() === EDIT) return readEdits(question);
 
   const action = actions.find((known) => known.toLowerCase() === typed.toLowerCase());
-  if (action === undefined) throw new HoldfastError("bad_answer", `Type one of: ${actions.join(", ")}.`);
+  if (action === undefined && freeText) return { text: typed };
+  if (action === undefined) throw new HoldfastError("bad_answer", `Type one of: ${choices.join(", ")}.`);
   const value = action === "done" || (kind === "ask" && schema) ? await prompt("Value, as JSON: ") : "";
   const text = value === undefined || action === "approve" ? "" : await prompt("Reason or feedback (optional): ");
   if (value === undefined || text === undefined) return "quit";
   return { action, ...(text && { text }), ...(value && { value: await parseData(value, "The value") }) };
+}
+
+/** An approval of the call with some arguments changed. To change none is no approval. */
+async function readEdits(question: Question): Promise<Answer | "later" | "quit"> {
+  const typed = await prompt("The arguments to change, as JSON. The call is approved with them: ");
+  if (typed === undefined) return "quit";
+  if (typed === "") return readAnswer(question);
+  const args = await parseData(typed, "The arguments");
+  if (isObject(args)) return { action: "approve", args };
+  throw new HoldfastError("bad_answer", 'Type an object, such as {"amount": 100}.');
 }

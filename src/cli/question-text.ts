@@ -1,7 +1,10 @@
-import type { Question } from "../engine/run.js";
+import type { Decision, Question } from "../engine/run.js";
 import { formatDuration } from "../workflow/duration.js";
 import { asText, isObject, type Json } from "../workflow/json.js";
 import { type Output, oneLine, safe } from "./output.js";
+
+/** A question, with the approvals that it has had towards its quorum, where those are known. */
+export type Shown = Question & { readonly decisions?: readonly Decision[] };
 
 function indented(value: Json): string {
   const text = typeof value === "string" ? value : JSON.stringify(value, null, 2);
@@ -13,32 +16,52 @@ function shellWord(word: string): string {
   return /^[\w.@:-]+$/.test(word) ? word : `'${oneLine(word).replaceAll("'", "'\\''")}'`;
 }
 
-/** What is asked, of whom and until when. Nothing that an approver decides on is cut short. */
-export function describeQuestion(asked: Question, output: Output, stream: NodeJS.WriteStream): string[] {
-  const { id, run, kind, path, question, show, approvers, quorum = 1, expiresAt } = asked;
-  const lines = [`${output.paint("bold", id, stream)} ${output.paint("dim", `${run} ${path}`, stream)}`];
-  if (isObject(question)) {
-    const name = oneLine(asText(question.function ?? null));
-    lines.push(
-      kind === "gate"
-        ? `  May ${name} run with these arguments?`
-        : `  ${name} was cut off, and may or may not have taken effect. Its arguments:`,
-    );
-    lines.push(indented(question.args ?? null));
-  } else lines.push(safe(asText(question)).trimEnd().replace(/^/gm, "  "));
-  if (show !== undefined) lines.push(indented(show));
-  if (approvers || quorum > 1)
-    lines.push(
-      `  For: ${oneLine(approvers?.join(" or ") ?? "anyone")}${quorum > 1 ? ` (${quorum} must approve)` : ""}`,
-    );
-  if (expiresAt !== null) {
-    const left = Date.parse(expiresAt) - Date.now();
-    lines.push(`  Deadline: ${expiresAt} (${left > 0 ? `${formatDuration(left)} left` : "passed"})`);
-  }
-  return lines;
+function whatIsAsked({ kind, question, reason }: Question): string[] {
+  if (!isObject(question)) return [safe(asText(question)).trimEnd().replace(/^/gm, "  ")];
+  const name = oneLine(asText(question.function ?? null));
+  const unknown = reason
+    ? `What should become of this call to ${name}?`
+    : `${name} was cut off, and may or may not have taken effect. Its arguments:`;
+  return [`  ${kind === "gate" ? `May ${name} run with these arguments?` : unknown}`, indented(question.args ?? null)];
 }
 
-export function questionText(question: Question, output: Output): string {
+function deadlineOf({ expiresAt, default: fallback }: Question): string | undefined {
+  if (expiresAt === null) return undefined;
+  const left = Date.parse(expiresAt) - Date.now();
+  const then = fallback ? `, then ${fallback.action ?? "the default"} is assumed` : "";
+  return `${expiresAt} (${left > 0 ? `${formatDuration(left)} left` : "passed"})${then}`;
+}
+
+function voteOf({ by, at, args, value }: Decision): string {
+  const data = args ?? value;
+  return `${by} at ${at}${data === undefined ? "" : `, with ${JSON.stringify(data)}`}`;
+}
+
+/** What is asked, why, of whom and until when. Nothing that an approver decides on is cut short. */
+export function describeQuestion(asked: Shown, output: Output, stream: NodeJS.WriteStream): string[] {
+  const { id, run, path, show, reason, approvers, quorum = 1, correlation, tags = {}, decisions = [] } = asked;
+  const facts = [
+    ["Why", reason],
+    ["For", `${approvers?.join(" or ") ?? "anyone"}${quorum > 1 ? ` (${quorum} must approve)` : ""}`],
+    ...decisions.map((vote) => ["Approved by", voteOf(vote)]),
+    ["Deadline", deadlineOf(asked)],
+    ["Signal", correlation],
+    [
+      "Tags",
+      Object.entries(tags)
+        .map(([name, value]) => `${name}=${value}`)
+        .join(", "),
+    ],
+  ];
+  return [
+    `${output.paint("bold", id, stream)} ${output.paint("dim", `${run} ${path}`, stream)}`,
+    ...whatIsAsked(asked),
+    ...(show === undefined ? [] : [indented(show)]),
+    ...facts.flatMap(([label, fact]) => (fact ? `  ${label}: ${oneLine(fact)}` : [])),
+  ];
+}
+
+export function questionText(question: Shown, output: Output): string {
   const { id, kind, actions, schema, approvers } = question;
   const data = (kind === "ask" && schema && " --value JSON") || (actions.length === 0 && " --text TEXT") || "";
   const as = approvers?.[0] === undefined ? "" : ` --as ${shellWord(approvers[0])}`;

@@ -4,7 +4,10 @@ import { withEngine } from "./session.js";
 
 export const questions: Action<{ run?: string }> = (_args, { run }, output) =>
   withEngine({}, output, async (engine) => {
-    const open = run === undefined ? await engine.questions() : (await engine.get(run)).questions;
+    const listed = run === undefined ? await engine.questions() : (await engine.get(run)).questions;
+    const open = await Promise.all(
+      listed.map((question) => ((question.quorum ?? 1) > 1 ? engine.question(question.id) : question)),
+    );
     if (open.length === 0) output.note(`No open questions in ${await engine.location()}.`);
     return output.result(open, () => open.map((question) => questionText(question, output)).join("\n\n") || undefined);
   });

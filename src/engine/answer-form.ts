@@ -1,7 +1,7 @@
 import { HoldfastError } from "../workflow/errors.js";
 import { isObject, type JsonObject, own, sameJson, toJson } from "../workflow/json.js";
-import { type Answer, answerSchema } from "../workflow/policy.js";
-import { issuesText } from "../workflow/schema.js";
+import { type Answer, answerSchema, needsValue } from "../workflow/policy.js";
+import { issuesText, standardIssues } from "../workflow/schema.js";
 import { suggest } from "../workflow/suggest.js";
 import type { Question } from "./run.js";
 
@@ -20,8 +20,15 @@ export function parseAnswer(given: unknown, limit: number): Answer {
   }
   const { data, error } = answerSchema.safeParse(json, { jitless: true });
   if (data) return data;
-  const issues = error.issues.map(({ path, message }) => ({ trail: path.map(String), message }));
+  const issues = standardIssues(error.issues);
   throw badAnswer(`An answer is {action, text?, value?, args?}. ${issuesText(issues)}.`);
+}
+
+/** An empty reply, to a question that says what that means, as the action that it means. */
+export function spelledOut({ blank }: Question, answer: Answer): Answer {
+  return blank !== undefined && answer.action === undefined && answer.text?.trim() === ""
+    ? { ...answer, action: blank }
+    : answer;
 }
 
 /** Refuses an answer whose keys are not those that the question takes. */
@@ -43,14 +50,6 @@ export function checkForm({ kind, actions, schema, freeText }: Question, { actio
   }
   if (value === undefined && needsValue({ kind, actions, schema }, action))
     throw badAnswer(`"${action}" needs a value that fits the question's schema.`);
-}
-
-/** Whether this action must come with a `value`. */
-export function needsValue(
-  { kind, actions, schema }: Pick<Question, "kind" | "actions"> & { readonly schema?: JsonObject | undefined },
-  action: string | undefined,
-): boolean {
-  return kind === "ask" && schema !== undefined && (action === "approve" || actions.length <= 1);
 }
 
 export function shownArguments({ question }: Question): JsonObject {

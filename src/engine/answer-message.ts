@@ -1,7 +1,8 @@
 import * as z from "zod";
 import { parseInstant } from "../workflow/duration.js";
 import { isObject, type Json } from "../workflow/json.js";
-import { issuesText } from "../workflow/schema.js";
+import { RESUME } from "../workflow/policy.js";
+import { issuesText, standardIssues } from "../workflow/schema.js";
 import { badAnswer, parseAnswer } from "./answer-form.js";
 import { acceptAnswer, type Desk, findQuestion } from "./answers.js";
 import type { Identity, Question } from "./run.js";
@@ -14,9 +15,6 @@ export interface AnswerMessage {
   /** An ISO 8601 time, or seconds since 1970. The answer is not acted on after it. */
   readonly valid_until?: string | number | null | undefined;
 }
-
-/** agent-wait's one action for a question that has none to choose from. */
-export const RESUME = "resume";
 
 /** Takes an answer message as `acceptAnswer` takes an answer. A `by` in the message is no proof of anything, and is dropped. */
 export async function acceptMessage(desk: Desk, given: unknown, identity: Identity): Promise<Question> {
@@ -37,7 +35,7 @@ function parseMessage(given: unknown) {
   });
   const { data, error } = schema.safeParse(given, { jitless: true });
   if (data) return data;
-  const issues = error.issues.map(({ path, message }) => ({ trail: path.map(String), message }));
+  const issues = standardIssues(error.issues);
   throw badAnswer(`An answer message is {thread_id, question_id, answer, valid_until?}. ${issuesText(issues)}.`);
 }
 

@@ -2,7 +2,7 @@ import { HoldfastError } from "../workflow/errors.js";
 import { sameJson } from "../workflow/json.js";
 import type { Answer } from "../workflow/policy.js";
 import { issuesText, jsonIssues } from "../workflow/schema.js";
-import { badAnswer, checkForm, editsOf, shownArguments } from "./answer-form.js";
+import { badAnswer, checkForm, editsOf, shownArguments, spelledOut } from "./answer-form.js";
 import { type Clock, isoTime } from "./clock.js";
 import type { Program } from "./program.js";
 import type { Decision, Identity, Question } from "./run.js";
@@ -57,7 +57,8 @@ export async function questionStatus(store: Store, id: string, now: number): Pro
 export async function judge(desk: Desk, stored: StoredQuestion, submission: Submission): Promise<Decide> {
   const { question, decisions } = stored;
   const { id, path, answerTtl = Infinity } = question;
-  const { answer, by, signal } = submission;
+  const { by, signal } = submission;
+  const answer = spelledOut(question, submission.answer);
   checkOpen(stored, desk.clock.now());
   checkAuthority(question, submission);
   checkForm(question, answer);

@@ -19,6 +19,7 @@ export interface Asking {
   readonly schema?: JsonObject | undefined;
   readonly fixed?: readonly string[] | undefined;
   readonly freeText?: boolean;
+  readonly blank?: string | undefined;
   /** A deadline that it inherits, in place of the policy's `timeout`. */
   readonly expiresAt?: string | null | undefined;
   readonly terms?: Terms;
@@ -75,7 +76,7 @@ export function raise(frame: Frame, key: string, asking: Asking): QuestionRecord
 }
 
 function questionOf(asking: Asking, { execution, path }: Frame): Question {
-  const { kind, question, actions, policy, show, schema, fixed, freeText } = asking;
+  const { kind, question, actions, policy, show, schema, fixed, freeText, blank } = asking;
   const { timeout, approvers, quorum, correlation, reason, tags, answer_ttl: answerTtl, remind } = policy;
   const now = execution.clock.now();
   const fallback = defaultAnswer(policy, actions);
@@ -100,6 +101,7 @@ function questionOf(asking: Asking, { execution, path }: Frame): Question {
     ...(remind && { remind }),
     ...(fixed?.length && { fixed }),
     ...(freeText && { freeText }),
+    ...(blank && { blank }),
   };
 }
 

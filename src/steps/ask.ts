@@ -11,6 +11,7 @@ import { asText, clip, isObject, type Json, toJson, trailText } from "../workflo
 import { APPROVAL, policyKeys } from "../workflow/policy.js";
 import { issuesText, type Schema } from "../workflow/schema.js";
 import { ANY, objectShape, type Shape, TEXT } from "../workflow/shape.js";
+import { suggest } from "../workflow/suggest.js";
 import { checkModel, modelFor } from "./agents.js";
 import { defineKind } from "./kind.js";
 import { compilePolicy } from "./policy.js";
@@ -29,6 +30,7 @@ export const ask = defineKind({
       .default(APPROVAL)
       .describe("What they may choose: a list, or a map to what each means. `[]` takes free text."),
     schema: schemaSchema.optional().describe("The schema of the answer's `value`."),
+    blank: textSchema.optional().describe("The action that an empty reply in free text means."),
     model: modelSchema.optional().describe("The model that maps a reply in free text to one of the actions."),
     ...policyKeys,
   },
@@ -43,6 +45,13 @@ export const ask = defineKind({
     const policyOf = compilePolicy(step, actions, [], check);
     if (actions.includes("expired"))
       check.error("bad_name", ["actions"], '"expired" is the outcome of a passed deadline.', "Rename the action.");
+    if (step.blank !== undefined && !actions.includes(step.blank))
+      check.error(
+        "unknown_outcome",
+        ["blank"],
+        `"${step.blank}" is not listed under "actions".`,
+        suggest(step.blank, actions),
+      );
     // A JSON Schema travels with the question. A schema in code may check more than its JSON form says.
     const validator = typeof step.schema === "string" ? trailText(check.document.file, check.trail) : undefined;
     if (validator && schema)
@@ -71,6 +80,7 @@ export const ask = defineKind({
         schema: schema?.accepts,
         actions,
         freeText: readable && hasModel(frame),
+        blank: step.blank,
         policy: { ...policyOf(frame), ...(step.reason === undefined && { reason: step.description }) },
         terms: { validator },
       });

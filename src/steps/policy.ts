@@ -68,7 +68,7 @@ export function withGate(
   const added = wait ? [stepGate(binding, wait, at, check)] : [];
   if (!binding || added.length + binding.gates.length === 0) return binding;
   const place = trailText(check.document.file, [...check.trail, ...at]);
-  const gates = [...added, ...binding.gates].map((gate: Gate) => (gate.policy.detach ? { ...gate, place } : gate));
+  const gates = [...added, ...binding.gates].map((gate) => (gate.policy.detach ? { ...gate, place } : gate));
   const gated = { ...binding, gates };
   // Whether or not it detaches today: a run may have detached it under older code.
   resources.detachable.set(place, detachedRun(gated));

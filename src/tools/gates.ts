@@ -12,7 +12,7 @@ import { HoldfastError, messageOf } from "../workflow/errors.js";
 import { type Json, sameJson } from "../workflow/json.js";
 import { APPROVAL, type Policy } from "../workflow/policy.js";
 import { type Arguments, approvedArguments } from "./arguments.js";
-import type { Binding } from "./binding.js";
+import { type Binding, isIdempotent } from "./binding.js";
 
 /** What the gates let through. */
 export interface Pass {
@@ -55,12 +55,6 @@ export async function throughGates(
   }
 }
 
-/** The arguments that a call's gates let through. */
-export async function passGates(frame: Frame, binding: Binding, args: Arguments, fixed: readonly string[]) {
-  const outcome = await new Passage(frame, binding, fixed).clear(args);
-  return "args" in outcome ? outcome.args : args;
-}
-
 interface Asked {
   readonly gate: Gate;
   readonly record: QuestionRecord;
@@ -72,16 +66,13 @@ interface Asked {
  * gate's question, or the call's start, that it was false.
  */
 class Passage {
-  readonly #gates: readonly Gate[];
   #lapsed: Asked | undefined;
 
   constructor(
     private readonly frame: Frame,
     private readonly binding: Binding,
     private readonly fixed: readonly string[] | undefined,
-  ) {
-    this.#gates = binding.gates;
-  }
+  ) {}
 
   /** Waits until every gate that wants a say has approved exactly the arguments that will run. */
   async clear(given: Arguments): Promise<Pass | { readonly pending: Json }> {
@@ -97,7 +88,7 @@ class Passage {
       const args = current ? await this.#answered(current) : given;
       const gate = await this.#nextGate(current?.gate, args);
       if (!gate) return this.#pass(args);
-      const place = this.#gates.find((other) => other.place !== undefined)?.place;
+      const place = this.binding.gates.find((other) => other.place !== undefined)?.place;
       if (!current && place !== undefined) return { pending: this.#detach(place, gate, args) };
       current = this.#raise(frame, gate, args, current?.record.terms.detached);
     }
@@ -105,7 +96,7 @@ class Passage {
 
   /** The newest question of each gate, newest first. */
   #questions(): Asked[] {
-    const questions = this.#gates.flatMap((gate) => {
+    const questions = this.binding.gates.flatMap((gate) => {
       const record = asked(this.frame, gate.key);
       return record ? [{ gate, record }] : [];
     });
@@ -138,7 +129,7 @@ class Passage {
     if (call && call.seq > (newest?.seq ?? 0)) return undefined;
     // An edit can bring the call under a gate that let it by, and voids what the others approved.
     const edited = newest && !sameJson(shownArguments(newest.question), args.shown);
-    for (const gate of this.#gates.slice(last && !edited ? this.#gates.indexOf(last) : 0)) {
+    for (const gate of this.binding.gates.slice(last && !edited ? this.binding.gates.indexOf(last) : 0)) {
       const record = asked(frame, gate.key);
       if (gate === last || (record?.decision && sameJson((await this.#argumentsOf(record)).shown, args.shown)))
         continue;
@@ -185,7 +176,7 @@ class Passage {
     const admit = (): void => {
       // An idempotent call that a crash cut off began in time. Running it again only finishes it.
       const cutOff = journal.effects.get(frame.path)?.entry.type === "effect.started";
-      if (cutOff && (frame.idempotent ?? binding.idempotent)) return;
+      if (cutOff && isIdempotent(binding, args.shown, frame)) return;
       this.#lapsed = questions.findLast(({ record }) => record.decision && hasLapsed(record.decision, clock.now()));
       if (this.#lapsed) throw LAPSED;
     };
@@ -196,7 +187,7 @@ class Passage {
   #detach(place: string, gate: Gate, args: Arguments): Json {
     const { frame } = this;
     const { execution, path, idempotent, workflow } = frame;
-    const scoped = this.#gates.filter((other) => other.scoped);
+    const scoped = this.binding.gates.filter((other) => other.scoped);
     const policies = Object.fromEntries(scoped.map((other) => [other.key, this.#policyOf(other, args)]));
     const detachment = { place, policies, idempotent, scope: workflow.path, initialState: workflow.initialState };
     const { record } = this.#raise(frame.child("/detached"), gate, args, detachment);

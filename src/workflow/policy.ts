@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { conditionSchema, jsonSchema, mapSchema, textSchema } from "./definition.js";
 import { durationSchema, positiveDurationSchema } from "./duration.js";
-import type { Trail } from "./json.js";
+import type { JsonObject, Trail } from "./json.js";
 import type { Reporter } from "./reporter.js";
 import { suggest } from "./suggest.js";
 
@@ -13,6 +13,9 @@ export const answerSchema = z.strictObject({
 });
 
 export type Answer = z.output<typeof answerSchema>;
+
+/** YAML reads `urgent: true` and `tier: 1` as other things than text. */
+export const tagSchema = z.union([z.string(), z.number().transform(String), z.boolean().transform(String)]);
 
 /** Who may answer a question, and until when. `ask` steps and `wait` gates share these keys. */
 export const policyKeys = {
@@ -37,7 +40,7 @@ export const policyKeys = {
   reason: textSchema.optional().describe("Why a person is asked. It is shown with the question."),
   correlation: textSchema.optional().describe("The name under which `engine.signal` answers the question."),
   tags: z
-    .record(textSchema, z.union([z.string(), z.number().transform(String), z.boolean().transform(String)]))
+    .record(textSchema, tagSchema)
     .optional()
     .describe("Labels that choose announcers, and are passed on to them."),
 };
@@ -57,6 +60,17 @@ export const gateKeys = {
 export type GatePolicy = z.output<z.ZodObject<typeof gateKeys>>;
 
 export const APPROVAL = ["approve", "reject"];
+
+/** agent-wait's one action for a question that has none to choose from. */
+export const RESUME = "resume";
+
+/** Whether this action must come with a `value`. */
+export function needsValue(
+  { kind, actions, schema }: { kind: string; actions: readonly string[]; schema?: JsonObject | undefined },
+  action: string | undefined,
+): boolean {
+  return kind === "ask" && schema !== undefined && (action === "approve" || actions.length <= 1);
+}
 
 export function defaultAnswer(policy: Policy, actions: readonly string[]): Answer | undefined {
   if (typeof policy.default !== "string") return policy.default;

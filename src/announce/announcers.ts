@@ -1,0 +1,80 @@
+import type { Filled } from "../tools/secrets.js";
+import { dataDocument } from "../workflow/document.js";
+import { HoldfastError } from "../workflow/errors.js";
+import { isObject } from "../workflow/json.js";
+import { refusal } from "../workflow/problem.js";
+import { Reporter } from "../workflow/reporter.js";
+import type { Announcer, Deliver } from "./announcer.js";
+import { TRANSITIONS } from "./envelope.js";
+import { type AnnouncerSettings, type AnnouncerSource, schemas } from "./settings.js";
+
+/** What settings may refer to by name. */
+export interface Surroundings {
+  /** Puts in the values of secrets. */
+  fill<T>(settings: T): Promise<Filled<T>>;
+  /** An export of user code. */
+  exported(name: string): Promise<unknown>;
+}
+
+export type Announce = AnnouncerSource | readonly AnnouncerSource[];
+
+const DEFAULT_TIMEOUT = 10_000;
+
+/** Checks announcers that were given in code. */
+export function parseAnnouncers(given: Announce): AnnouncerSettings[] {
+  const reporter = new Reporter(dataDocument("announce", null), []);
+  const parsed = [given].flat().map((source, index) => reporter.parse(schemas().announcer, keysOf(source), [index]));
+  if (reporter.problems.length > 0) throw refusal("bad_settings", reporter.problems);
+  return parsed.filter((settings) => settings !== undefined);
+}
+
+/** An object with a `deliver` method may have state and methods of its own. */
+function keysOf(source: unknown): unknown {
+  if (typeof source === "function") return { name: source.name || undefined, deliver: source };
+  if (!isObject(source) || typeof source.deliver !== "function") return source;
+  const { name, tags, only, timeout } = source;
+  return { name, tags, only, timeout, deliver: source.deliver.bind(source) };
+}
+
+/** Nothing is loaded, and no secret is read, until the first delivery. What fails then is tried again with the next. */
+export function announcerOf(settings: AnnouncerSettings, surroundings: Surroundings): Announcer {
+  const { tags = {}, only = TRANSITIONS, timeout = DEFAULT_TIMEOUT } = settings;
+  const kind = Object.keys(schemas().kinds).find((key) => key in settings) ?? "";
+  const name =
+    settings.name ?? ("deliver" in settings && typeof settings.deliver === "string" ? settings.deliver : kind);
+  let connected: Promise<Deliver> | undefined;
+  const deliver: Deliver = async (envelope, delivery) => {
+    connected ??= connect(settings, surroundings).catch((error: unknown) => {
+      connected = undefined;
+      throw error;
+    });
+    return (await connected)(envelope, delivery);
+  };
+  return { name, tags, only, timeout, deliver };
+}
+
+async function connect(settings: AnnouncerSettings, { fill, exported }: Surroundings): Promise<Deliver> {
+  if ("webhook" in settings) return (await import("./webhook.js")).webhook(await fill(settings));
+  if ("slack" in settings) return (await import("./slack.js")).slack(await fill(settings));
+  if ("log" in settings) return (await import("./log.js")).log(settings);
+  if ("sns" in settings) return (await import("./aws.js")).sns(await filled(settings, fill));
+  if ("sqs" in settings) return (await import("./aws.js")).sqs(await filled(settings, fill));
+  if ("eventbridge" in settings) return (await import("./aws.js")).eventbridge(await filled(settings, fill));
+  if ("dynamodb" in settings) return (await import("./aws.js")).dynamodb(await filled(settings, fill));
+  const { deliver } = settings;
+  const found = typeof deliver === "string" ? await exported(deliver) : deliver;
+  if (typeof found === "function") return (envelope, delivery) => found(envelope, delivery);
+  throw new HoldfastError(
+    "unknown_function",
+    `There is no function "${deliver}". Export it from the project's tools.ts.`,
+  );
+}
+
+/** A client is no data, so it is not searched for secrets. */
+async function filled<T extends { client?: object | undefined }>(
+  settings: T,
+  fill: Surroundings["fill"],
+): Promise<Filled<T>> {
+  const { client } = settings;
+  return Object.assign(await fill<T>({ ...settings, client: undefined }), { client });
+}

@@ -1,0 +1,139 @@
+import { createHash } from "node:crypto";
+import type { AttributeValue } from "@aws-sdk/client-dynamodb";
+import { isList, isObject, type Json, type JsonObject } from "../workflow/json.js";
+import { importPeer } from "../workflow/peer.js";
+import { type Deliver, Refused } from "./announcer.js";
+import { type Envelope, transitionOf, wireText } from "./envelope.js";
+import type { SettingsOf } from "./settings.js";
+
+interface Where {
+  readonly region?: string | undefined;
+  readonly endpoint?: string | undefined;
+  readonly client?: object | undefined;
+}
+
+/** The user's own client, or one whose credentials come from the SDK's usual places. `target` may name a region. */
+function clientOf<Client extends object>(
+  Client: new (config: { region?: string; endpoint?: string }) => Client,
+  { region: given, endpoint, client }: Where,
+  target: string,
+): Client {
+  const region = given ?? /^(?:arn:[\w-]+:\w+:|https:\/\/sqs\.)([a-z0-9-]+)[:.]/.exec(target)?.[1];
+  // A client from the user's own copy of the SDK is no instance of ours.
+  return (client as Client | undefined) ?? new Client({ ...(region && { region }), ...(endpoint && { endpoint }) });
+}
+
+/** A FIFO queue or topic takes ids of up to 128 ASCII characters. Any other goes as its hash. */
+function fifoFields(target: string, group: string, dedupeKey: string) {
+  const fit = (id: string): string => (/^[!-~]{1,128}$/.test(id) ? id : createHash("sha256").update(id).digest("hex"));
+  return target.endsWith(".fifo") ? { MessageGroupId: fit(group), MessageDeduplicationId: fit(dedupeKey) } : {};
+}
+
+/** The names that SNS takes for an attribute. A tag with any other is only in the body. */
+const ATTRIBUTE_NAME = /^(?!aws\.|amazon\.)(?=.{1,256}$)[\w-]+(\.[\w-]+)*$/i;
+
+export async function sns(settings: SettingsOf<"sns">): Promise<Deliver> {
+  const sdk = await importPeer(() => import("@aws-sdk/client-sns"), "The sns announcer", "@aws-sdk/client-sns");
+  const client = clientOf(sdk.SNSClient, settings, settings.sns);
+  return (envelope, { dedupeKey, signal }) => {
+    const tags = Object.entries(envelope.tags).filter(([name, value]) => value !== "" && ATTRIBUTE_NAME.test(name));
+    const attributes = {
+      ...Object.fromEntries(tags),
+      transition: transitionOf(envelope),
+      thread_id: envelope.thread_id,
+    };
+    const command = new sdk.PublishCommand({
+      TopicArn: settings.sns,
+      Subject: envelope.type,
+      Message: wireText(envelope),
+      MessageAttributes: Object.fromEntries(
+        Object.entries(attributes).map(([name, StringValue]) => [name, { DataType: "String", StringValue }]),
+      ),
+      ...fifoFields(settings.sns, envelope.thread_id, dedupeKey),
+    });
+    return client.send(command, { abortSignal: signal });
+  };
+}
+
+export async function openQueue(url: string, where: Where, purpose: string) {
+  const sdk = await importPeer(() => import("@aws-sdk/client-sqs"), purpose, "@aws-sdk/client-sqs");
+  return { sdk, client: clientOf(sdk.SQSClient, where, url) };
+}
+
+export async function sqs(settings: SettingsOf<"sqs">): Promise<Deliver> {
+  const { sqs: QueueUrl, group_id: group } = settings;
+  const { sdk, client } = await openQueue(QueueUrl, settings, "The sqs announcer");
+  return (envelope, { dedupeKey, signal }) => {
+    const groupId = typeof group === "function" ? group(envelope) : (group ?? envelope.thread_id);
+    const message = { QueueUrl, MessageBody: wireText(envelope), ...fifoFields(QueueUrl, groupId, dedupeKey) };
+    return client.send(new sdk.SendMessageCommand(message), { abortSignal: signal });
+  };
+}
+
+export async function eventbridge(settings: SettingsOf<"eventbridge">): Promise<Deliver> {
+  const { eventbridge: EventBusName, source: Source = "agent-wait" } = settings;
+  const load = () => import("@aws-sdk/client-eventbridge");
+  const sdk = await importPeer(load, "The eventbridge announcer", "@aws-sdk/client-eventbridge");
+  const client = clientOf(sdk.EventBridgeClient, settings, EventBusName);
+  return async (envelope, { signal }) => {
+    const Entries = [{ EventBusName, Source, DetailType: envelope.type, Detail: wireText(envelope) }];
+    const reply = await client.send(new sdk.PutEventsCommand({ Entries }), { abortSignal: signal });
+    const { ErrorCode, ErrorMessage } = reply.Entries?.[0] ?? {};
+    if (reply.FailedEntryCount) throw new Refused(`EventBridge refused the event: ${ErrorCode}: ${ErrorMessage}`);
+  };
+}
+
+/** A row is written once and then only closed, so a retry or a reminder never reopens it or moves its deadline. */
+export async function dynamodb(settings: SettingsOf<"dynamodb">): Promise<Deliver> {
+  const { dynamodb: TableName, ttl } = settings;
+  const load = () => import("@aws-sdk/client-dynamodb");
+  const sdk = await importPeer(load, "The dynamodb announcer", "@aws-sdk/client-dynamodb");
+  const client = clientOf(sdk.DynamoDBClient, settings, TableName);
+  return async (envelope, { signal: abortSignal }) => {
+    const key = { pk: `THREAD#${envelope.thread_id}`, sk: `WAIT#${envelope.question_id}` };
+    const row = { ...rowOf(envelope), ...(ttl !== undefined && { ttl: Math.floor((Date.now() + ttl) / 1000) }) };
+    const { type, answer = null, answered_by = [], closed_at = null } = envelope;
+    const closing = type === "wait.created" ? {} : { status: transitionOf(envelope), answer, answered_by, closed_at };
+    const fields = Object.entries({ ...row, ...closing });
+    const assign = ([name]: [string, Json]): string =>
+      name in closing ? `#${name} = :${name}` : `#${name} = if_not_exists(#${name}, :${name})`;
+    const command = new sdk.UpdateItemCommand({
+      TableName,
+      Key: attributesOf(key),
+      UpdateExpression: `SET ${fields.map(assign).join(", ")}`,
+      ExpressionAttributeNames: Object.fromEntries(fields.map(([name]) => [`#${name}`, name])),
+      ExpressionAttributeValues: Object.fromEntries(fields.map(([name, value]) => [`:${name}`, attributeOf(value)])),
+    });
+    await client.send(command, { abortSignal });
+  };
+}
+
+function rowOf(envelope: Envelope): JsonObject {
+  const { thread_id, question_id, question, allowed_actions, expires_at, reply_with, tags, event_id } = envelope;
+  const { default: fallback, answer_ttl, source, reply_to } = envelope;
+  const given = Object.entries({ default: fallback, answer_ttl, source, reply_to }).filter(([, value]) => value);
+  return {
+    status: "open",
+    thread_id,
+    question_id,
+    question,
+    allowed_actions,
+    expires_at: expires_at ?? "never",
+    reply_with,
+    tags,
+    event_id,
+    ...Object.fromEntries(given),
+  };
+}
+
+function attributesOf(object: JsonObject): Record<string, AttributeValue> {
+  return Object.fromEntries(Object.entries(object).map(([name, value]) => [name, attributeOf(value)]));
+}
+
+function attributeOf(value: Json): AttributeValue {
+  if (isList(value)) return { L: value.map(attributeOf) };
+  if (isObject(value)) return { M: attributesOf(value) };
+  if (typeof value === "number") return { N: String(value) };
+  if (typeof value === "string") return { S: value };
+  return value === null ? { NULL: true } : { BOOL: value };
+}

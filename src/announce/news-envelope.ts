@@ -1,0 +1,45 @@
+import { isObject, type Json, toJson } from "../workflow/json.js";
+import { type Answer, RESUME } from "../workflow/policy.js";
+import { createdEnvelope, type Envelope, eventId, isoDuration, type ReplyTo, wholeSeconds } from "./envelope.js";
+import type { News } from "./notices.js";
+
+/** What happened to one of Holdfast's own questions, in agent-wait's terms. */
+export function envelopeOf(news: News, replyTo: ReplyTo | null): Envelope {
+  const { transition, at, chance, reminder, decision } = news;
+  const { id, run, path, question, show, actions, expiresAt, answerTtl, correlation, tags = {} } = news.question;
+  const created = createdEnvelope({
+    event_id: eventId(at, chance),
+    thread_id: run,
+    question_id: id,
+    question: show === undefined ? question : { text: question, show },
+    allowed_actions: actions.length > 0 ? actions : [RESUME],
+    deadline: expiresAt === null ? null : Date.parse(expiresAt),
+    default: answerOf(news.question.default),
+    answer_ttl: answerTtl === undefined ? null : isoDuration(answerTtl),
+    source: isObject(question) ? { function: question.function ?? null } : { step: path },
+    reply_to: replyTo,
+    correlation: correlation === undefined ? null : correlationOf(correlation),
+    tags,
+  });
+  if (transition === "created") return reminder === undefined ? created : { ...created, reminder };
+  const deadline = transition === "expired" ? expiresAt : null;
+  const closedAt = decision?.at ?? deadline;
+  return {
+    ...created,
+    type: `wait.${transition}`,
+    answer: answerOf(decision),
+    answered_by: decision?.approvedBy ?? (decision?.by ? [decision.by] : []),
+    closed_at: wholeSeconds(closedAt === null ? at : Date.parse(closedAt)),
+  };
+}
+
+function answerOf(answer: Answer | undefined): Json {
+  const { action, text, value, args } = answer ?? {};
+  return answer ? toJson({ action, text, value, args }, "The answer") : null;
+}
+
+/** `stripe:ch_1` names its provider. */
+function correlationOf(correlation: string): Envelope["correlation"] {
+  const [, provider = "holdfast", id = correlation] = /^([^:]+):(.+)$/s.exec(correlation) ?? [];
+  return { provider, id };
+}

@@ -1,0 +1,56 @@
+import type { Entry } from "../engine/entries.js";
+import { randomId } from "../engine/ids.js";
+import type { Journal } from "../engine/journal.js";
+import type { Decision, Question } from "../engine/run.js";
+import type { Notice } from "../engine/store.js";
+import { toJson } from "../workflow/json.js";
+import type { Transition } from "./envelope.js";
+
+/** The body of a notice: something that happened to a question. */
+export interface News {
+  readonly transition: Transition;
+  readonly question: Question;
+  readonly at: number;
+  /** The random part of its event's id. */
+  readonly chance: string;
+  readonly reminder?: number | undefined;
+  readonly decision?: Decision | undefined;
+}
+
+const NONE: readonly Notice[] = Object.freeze([]);
+
+/** A question names its announcers, so a process that has none of them still queues their notices. */
+export function noticesOf(entries: readonly Entry[], { questions }: Journal, now: () => number): readonly Notice[] {
+  if (questions.size === 0) return NONE;
+  return entries.flatMap((entry) => {
+    const change = changeOf(entry);
+    const record = change && questions.get(change.id);
+    if (!change || !record?.terms.announcers) return NONE;
+    const { id: subject, ...rest } = change;
+    const news: News = { ...rest, question: record.question, at: now(), chance: randomId() };
+    const body = toJson(news, "The announcement");
+    return record.terms.announcers.map((announcer) => ({ announcer, subject, body }));
+  });
+}
+
+function changeOf(entry: Entry): (Pick<News, "transition" | "reminder" | "decision"> & { id: string }) | undefined {
+  switch (entry.type) {
+    case "question.raised":
+      return { id: entry.question.id, transition: "created" };
+    case "question.reminded":
+      return { id: entry.id, transition: "created", reminder: entry.count };
+    case "question.answered":
+      return { id: entry.id, transition: entry.decision.assumed ? "expired" : "answered", decision: entry.decision };
+    case "question.expired":
+      return { id: entry.id, transition: "expired" };
+    case "question.withdrawn":
+      return { id: entry.id, transition: "withdrawn" };
+    default:
+      return undefined;
+  }
+}
+
+/** The body is what `noticesOf` wrote. */
+export function newsOf({ body }: Notice): News {
+  return body as News & Notice["body"];
+}

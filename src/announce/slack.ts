@@ -1,0 +1,110 @@
+import type { Question } from "../engine/run.js";
+import { asText, clip, isObject, type Json, type JsonObject } from "../workflow/json.js";
+import { needsValue, RESUME } from "../workflow/policy.js";
+import { safe } from "../workflow/text.js";
+import { type Deliver, Refused } from "./announcer.js";
+import type { Envelope } from "./envelope.js";
+import { post } from "./post.js";
+import type { SettingsOf } from "./settings.js";
+
+/** Slack refuses a text over 3,000 characters, a label over 75, more than 25 buttons, and a message of about 13,000. */
+const LONGEST_TEXT = 3000;
+const LONGEST_LABEL = 75;
+const MOST_BUTTONS = 25;
+const LONGEST_DETAILS = 6000;
+
+/** Posts through a bot's token to a channel, or to the URL of an incoming webhook. */
+export function slack({ slack: to, token, base_url: api = "https://slack.com/api" }: SettingsOf<"slack">): Deliver {
+  return async (envelope, { question, signal }) => {
+    const message = { ...messageOf(envelope, question), mrkdwn: false, unfurl_links: false, unfurl_media: false };
+    const headers = new Headers({ "Content-Type": "application/json; charset=utf-8" });
+    if (token === undefined) return (await post(to, headers, JSON.stringify(message), signal)).body?.cancel();
+    headers.set("Authorization", `Bearer ${token}`);
+    const url = `${api.replace(/\/$/, "")}/chat.postMessage`;
+    const reply: unknown = await (await post(url, headers, JSON.stringify({ channel: to, ...message }), signal)).json();
+    // The Web API reports most failures with status 200.
+    if (!isObject(reply) || reply.ok !== true)
+      throw new Refused(`Slack refused the message: ${isObject(reply) ? reply.error : "no reason given"}.`);
+  };
+}
+
+/** Blocks are all plain text, so nothing that a user or a model wrote can become a link or a mention. */
+function plain(text: string, length = LONGEST_TEXT): JsonObject {
+  return { type: "plain_text", text: clip(safe(text), length), emoji: false };
+}
+
+function section(text: string): JsonObject {
+  return { type: "section", text: plain(text) };
+}
+
+function messageOf(envelope: Envelope, question: Question | undefined): JsonObject {
+  const { title, details } = subjectOf(envelope.question);
+  const closed = envelope.type !== "wait.created";
+  const headline = closed ? `${outcomeOf(envelope)} ${title}` : `${envelope.reminder ? "Reminder: " : ""}${title}`;
+  const place = { type: "context", elements: [plain(`${envelope.question_id} in ${envelope.thread_id}`, 400)] };
+  // The text of the notification is the one part in which Slack reads <…>.
+  const text = clip(headline, 200).replace(/[&<>]/g, (sign) => ({ "&": "&amp;", "<": "&lt;" })[sign] ?? "&gt;");
+  if (closed) return { text, blocks: [section(headline), place] };
+
+  const shown = safe(details);
+  const pieces = clip(shown, LONGEST_DETAILS).match(/\S.{0,1499}/gsu) ?? [];
+  // Nobody should approve with one click what they could not read in full.
+  const whole = safe(headline).length <= LONGEST_TEXT && shown.length <= LONGEST_DETAILS;
+  const actions = whole ? clickable(envelope, question) : [];
+  const notes = [
+    question?.reason && `Why: ${clip(question.reason, 500)}`,
+    question?.approvers && `For: ${clip(question.approvers.join(" or "), 300)}`,
+    (question?.quorum ?? 1) > 1 && `${question?.quorum} people must approve.`,
+    envelope.expires_at && `Deadline: ${envelope.expires_at}`,
+    !whole && "It is too long to show in full here.",
+    question && actions.length === 0 && `To answer it: holdfast answer ${envelope.question_id}`,
+  ].filter(Boolean);
+  const buttons = {
+    type: "actions",
+    block_id: "holdfast",
+    elements: actions.map((action, index) => button(envelope, action, index)),
+  };
+  return {
+    text,
+    blocks: [
+      ...[headline, ...pieces, notes.join("\n")].filter((piece) => piece.trim() !== "").map(section),
+      ...(actions.length > 0 ? [buttons] : []),
+      place,
+    ],
+  };
+}
+
+function subjectOf(question: Json): { title: string; details: string } {
+  const pretty = (value: Json = null): string => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
+  if (!isObject(question)) return { title: asText(question), details: "" };
+  if (typeof question.function === "string")
+    return { title: `A call to ${question.function}`, details: pretty(question.args) };
+  if (typeof question.text === "string" && "show" in question)
+    return { title: question.text, details: pretty(question.show) };
+  return { title: "A question waits for an answer.", details: pretty(question) };
+}
+
+function outcomeOf({ type, answer, answered_by: names = [] }: Envelope): string {
+  const action = isObject(answer) && typeof answer.action === "string" ? ` "${answer.action}"` : "";
+  if (type === "wait.answered") return `Answered${action}${names.length > 0 ? ` by ${names.join(" and ")}` : ""}:`;
+  return type === "wait.expired" ? `Expired${action && `, so the answer is${action}`}:` : "Withdrawn:";
+}
+
+/** The actions that are a whole answer by themselves. */
+function clickable({ allowed_actions: allowed }: Envelope, question: Question | undefined): readonly string[] {
+  const actions = question
+    ? question.actions.filter((action) => !needsValue(question, action))
+    : allowed.filter((action) => action !== RESUME);
+  return actions.length > MOST_BUTTONS ? [] : actions;
+}
+
+/** Its value is a whole answer message for `engine.answer`, so whoever receives the click has only to say who clicked. */
+function button({ reply_with }: Envelope, action: string, index: number): JsonObject {
+  return {
+    type: "button",
+    action_id: `holdfast:${index}`,
+    text: plain(action, LONGEST_LABEL),
+    value: JSON.stringify({ ...reply_with, answer: { action } }),
+    ...((action === "approve" || action === "reject") && { style: action === "approve" ? "primary" : "danger" }),
+  };
+}

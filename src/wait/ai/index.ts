@@ -1,0 +1,89 @@
+import type { ModelMessage, ToolModelMessage } from "ai";
+import { HoldfastError } from "../../workflow/errors.js";
+import { isObject, type Json } from "../../workflow/json.js";
+import type { WaitOptions } from "../policy.js";
+import type { Parked } from "../question.js";
+import { type Body, type Framework, makePublishInterrupts, makeWait, type Reply } from "../wait.js";
+
+/** The parts of a tool's options that are read here. */
+export interface CallOptions {
+  readonly toolCallId: string;
+  readonly messages: readonly ModelMessage[];
+  readonly experimental_context?: unknown;
+}
+
+/** What `generateText` gives, or `{content: await stream.content}`. */
+export interface Generated {
+  readonly content: readonly {
+    readonly type: string;
+    readonly approvalId?: string;
+    readonly toolCall?: { readonly toolName: string; readonly input: unknown };
+  }[];
+}
+
+/** An approval request has no room for a policy, so that is kept by the call's input, for as long as the result lives. */
+const parked = new WeakMap<object, Parked>();
+
+/** An approval has no room for an answer either, so that travels as its `reason`, after this. */
+const ANSWER = "answer: ";
+
+export const ai: Framework<CallOptions, Generated> = {
+  // The SDK parks before it calls a tool, so by now the answer is in the history.
+  interrupt(_value, { toolCallId, messages }) {
+    const parts = messages.flatMap(({ content }) => (typeof content === "string" ? [] : [...content]));
+    const request = parts
+      .filter((part) => part.type === "tool-approval-request")
+      .findLast((part) => part.toolCallId === toolCallId);
+    const response = parts
+      .filter((part) => part.type === "tool-approval-response")
+      .findLast(({ approvalId }) => approvalId === request?.approvalId);
+    if (!response?.approved) {
+      const message =
+        "This call needs approval, and has none. Give the tool both the needsApproval and the execute of wait().";
+      throw new HoldfastError("bad_usage", message);
+    }
+    return response.reason?.startsWith(ANSWER)
+      ? JSON.parse(response.reason.slice(ANSWER.length))
+      : { action: "approve" };
+  },
+  interruptsIn: ({ content }) =>
+    content.flatMap(({ type, approvalId: id, toolCall }) => {
+      if (type !== "tool-approval-request" || id === undefined || !toolCall) return [];
+      const { toolName, input } = toolCall;
+      const plain = { question: { function: toolName, args: input }, __wait__: {}, __source__: { function: toolName } };
+      return [{ id, value: (isObject(input) && parked.get(input)) || plain }];
+    }),
+  currentThreadId: ({ experimental_context: context }) =>
+    isObject(context) && typeof context.threadId === "string" ? context.threadId : undefined,
+};
+
+const waitIn = makeWait(ai);
+
+/** Gives the two keys of a tool that wait for a person. Spread them into its definition. */
+export function wait<Args, Output>(options: WaitOptions<Args>, body: Body<Args, CallOptions, Output>) {
+  const call = waitIn(options, body);
+  return {
+    async needsApproval(args: Args): Promise<boolean> {
+      const value = await call.parksOn(args);
+      if (value && isObject(args)) parked.set(args, value);
+      return value !== undefined;
+    },
+    execute: (args: Args, context: CallOptions): Promise<Output | Json> => call(args, context),
+  };
+}
+
+export const publishInterrupts = makePublishInterrupts(ai);
+
+/**
+ * The message to add to the history, to give it these answers. The SDK never calls a tool that is denied, so mark
+ * a reply with `decides` if its tool is to hear of a rejection.
+ */
+export function resume(...replies: readonly (Reply & { readonly decides?: boolean })[]): ToolModelMessage {
+  const content = replies.map(({ question_id: approvalId, answer, decides = false }) => ({
+    type: "tool-approval-response" as const,
+    approvalId,
+    approved: decides || (isObject(answer) && answer.action === "approve"),
+    reason: ANSWER + JSON.stringify(answer),
+  }));
+  return { role: "tool", content };
+}

@@ -1,0 +1,26 @@
+import type { AgentResult, InterruptResponseContentData, JSONValue, ToolContext } from "@strands-agents/sdk";
+import { HoldfastError } from "../../workflow/errors.js";
+import type { Json } from "../../workflow/json.js";
+import { type Framework, makePublishInterrupts, makeWait, type Reply } from "../wait.js";
+
+/** Strands' type for JSON is not read-only. */
+const mutable = (value: Json): JSONValue => JSON.parse(JSON.stringify(value));
+
+export const strands: Framework<ToolContext | undefined, Pick<AgentResult, "interrupts">> = {
+  interrupt(value, context) {
+    if (!context) throw new HoldfastError("bad_usage", "A tool that waits must be called by an agent.");
+    return context.interrupt({ name: "agent_wait", reason: mutable(value) });
+  },
+  interruptsIn: ({ interrupts = [] }) => interrupts.map(({ id, name, reason }) => ({ id, value: reason ?? name })),
+  currentThreadId: (context) => context?.agent.sessionId,
+};
+
+export const wait = makeWait(strands);
+export const publishInterrupts = makePublishInterrupts(strands);
+
+/** What to invoke the agent with, to give it these answers. */
+export function resume(...replies: readonly Reply[]): InterruptResponseContentData[] {
+  return replies.map(({ question_id: interruptId, answer }) => ({
+    interruptResponse: { interruptId, response: mutable(answer) },
+  }));
+}

@@ -1,0 +1,140 @@
+import { type Announcer, wantsTags } from "../announce/announcer.js";
+import type { Announce } from "../announce/announcers.js";
+import type { Envelope } from "../announce/envelope.js";
+import { HoldfastError, messageOf } from "../workflow/errors.js";
+import { isObject, type Json } from "../workflow/json.js";
+import { DEFAULT_LIMITS } from "../workflow/limits.js";
+import { issuesText, standardIssues } from "../workflow/schema.js";
+import { parsePolicy, type WaitOptions } from "./policy.js";
+import { openAnnouncers, type PublishOptions, publish } from "./publish.js";
+import { canonical, type Interrupt, type Parked, questionIdFor, shown } from "./question.js";
+
+/** All that a binding must say of its framework. `Context` is what the framework gives a tool after its arguments. */
+export interface Framework<Context, Result> {
+  /** Parks the call on `value`. When the framework enters the call again, it gives the answer. */
+  interrupt(value: Parked, context: Context): unknown;
+  /** The pauses in what the framework returned. */
+  interruptsIn(result: Result): readonly Interrupt[];
+  /** For async mode. */
+  currentThreadId(context: Context): string | undefined;
+}
+
+/** An envelope's `reply_with`, with the answer filled in. */
+export interface Reply {
+  readonly question_id: string;
+  readonly answer: Json;
+}
+
+/** `decision` is the answer, under `decides`, unless `when` let the call through without one. */
+export type Body<Args, Context, Output> = (args: Args, context: Context, decision?: Json) => Output | Promise<Output>;
+
+export interface Waiting<Args, Context, Output> {
+  /** Gives the function's result, or the answer that kept it from running, or in async mode `{status, question_id, function}`. */
+  (args: Args, context: Context): Promise<Output | Json>;
+  /** What a call with these arguments would park on, if anything. It is for frameworks that ask before they call. */
+  parksOn(args: Args): Promise<Parked | undefined>;
+}
+
+export function makeWait<Context, Result>(framework: Framework<Context, Result>) {
+  return function wait<Args, Output>(
+    options: WaitOptions<Args>,
+    body: Body<Args, Context, Output>,
+  ): Waiting<Args, Context, Output> {
+    const { name = body.name, decides, announce } = options;
+    const policy = parsePolicy({ ...options, name });
+    const announcers = announce && openAnnouncers(announce);
+
+    const questionOf = async (args: Args): Promise<Parked | undefined> => {
+      if (!(await mustWait(options, args, name))) return undefined;
+      const question = { function: name, args: shown(args) };
+      if (Buffer.byteLength(canonical(question)) > DEFAULT_LIMITS.question) {
+        const message = `The arguments of ${name} are over ${DEFAULT_LIMITS.question} bytes, too many to ask about. Pass a reference.`;
+        throw new HoldfastError("limit_question", message);
+      }
+      return { question, __wait__: policy, __source__: { function: name }, __asked_at__: Date.now() };
+    };
+
+    const call = async (args: Args, context: Context): Promise<Output | Json> => {
+      const value = await questionOf(args);
+      if (!value) return body(args, context);
+      if (announcers) {
+        const thread = framework.currentThreadId(context);
+        if (!thread)
+          throw new HoldfastError(
+            "no_thread",
+            `${name} is in async mode, and this call has no thread id. See docs/wait.md.`,
+          );
+        const id = questionIdFor(thread, name, args);
+        await publishOrThrow({ id, value }, thread, announcers);
+        return { status: "pending_approval", question_id: id, function: name };
+      }
+      const answer = shown(await framework.interrupt(value, context));
+      if (decides) return body(args, context, answer);
+      if (!isObject(answer) || answer.action !== "approve") return answer;
+      return body(await edited(args, answer.args, options, name), context);
+    };
+    return Object.assign(call, { parksOn: async (args: Args) => (announcers ? undefined : questionOf(args)) });
+  };
+}
+
+export function makePublishInterrupts<Context, Result>(framework: Framework<Context, Result>) {
+  /** Announces the questions in a framework's result, and gives their envelopes whether or not they were delivered. */
+  return async function publishInterrupts(
+    result: Result,
+    threadId: string,
+    announce: Announce,
+    options?: PublishOptions,
+  ): Promise<Envelope[]> {
+    return publish(framework.interruptsIn(result), threadId, openAnnouncers(announce), options);
+  };
+}
+
+/** Nothing is parked that could be published again, so the caller is not told that someone was asked when nobody was. */
+async function publishOrThrow(interrupt: Interrupt, thread: string, announcers: readonly Announcer[]): Promise<void> {
+  const errors: string[] = [];
+  const onError = (error: unknown, _: Envelope, name: string): void => void errors.push(`${name}: ${messageOf(error)}`);
+  const [envelope] = await publish([interrupt], thread, announcers, { onError });
+  const tried = announcers.filter(
+    (announcer) => announcer.only.includes("created") && wantsTags(announcer, envelope?.tags),
+  );
+  if (errors.length < tried.length) {
+    for (const error of errors) process.emitWarning(`${interrupt.id} was not announced to ${error}`);
+    return;
+  }
+  const cause = errors.join(" ") || "No announcer takes it.";
+  throw new HoldfastError("delivery_failed", `The request for approval reached nobody. ${cause}`);
+}
+
+async function mustWait<Args>(options: WaitOptions<Args>, args: Args, name: string): Promise<boolean> {
+  try {
+    return options.when === undefined || Boolean(await options.when(args));
+  } catch (error) {
+    process.emitWarning(`The call to ${name} waits, because its "when" failed: ${messageOf(error)}`);
+    return true;
+  }
+}
+
+/** The arguments with an approver's edits. If those are not sound, nothing runs. */
+async function edited<Args>(
+  args: Args,
+  edits: Json | undefined,
+  { input }: WaitOptions<Args>,
+  name: string,
+): Promise<Args> {
+  if (edits === undefined || edits === null) return args;
+  const refuse = (fault: string): never => {
+    throw new HoldfastError("bad_answer", `${name} did not run, because the answer's "args" are wrong: ${fault}.`);
+  };
+  if (!isObject(edits) || !isObject(args)) return refuse("they must be an object");
+  const merged = { ...args, ...edits };
+  if (input) {
+    const result = await input["~standard"].validate(merged);
+    if (result.issues) return refuse(issuesText(standardIssues(result.issues)));
+    const { value } = result;
+    const stray = Object.keys(edits).find((key) => !isObject(value) || !Object.hasOwn(value, key));
+    return stray === undefined ? value : refuse(`there is no argument "${stray}"`);
+  }
+  const typeOf = (value: unknown): string => Object.prototype.toString.call(value);
+  const odd = Object.keys(edits).find((key) => !Object.hasOwn(args, key) || typeOf(args[key]) !== typeOf(edits[key]));
+  return odd === undefined ? merged : refuse(`"${odd}" was not shown, or has another type`);
+}
