@@ -63,7 +63,7 @@ export function lapseReason({ by, at }: Decision): string {
 export function raise(frame: Frame, key: string, asking: Asking): QuestionRecord {
   frame.throwIfStopped();
   const { execution, path, limits } = frame;
-  const question = questionOf(asking, frame);
+  const question = questionOf(execution.rehearsal?.questionId(path, key) ?? newQuestionId(), asking, frame);
   // An unknown outcome must be asked about whatever its size: there is no other way on.
   if (asking.kind !== "unknown-outcome" && Buffer.byteLength(JSON.stringify(question)) > limits.question) {
     const message = `This question is larger than limits.question (${limits.question} bytes). Show less, or raise the limit.`;
@@ -75,13 +75,13 @@ export function raise(frame: Frame, key: string, asking: Asking): QuestionRecord
   return asked(frame, key) as QuestionRecord;
 }
 
-function questionOf(asking: Asking, { execution, path }: Frame): Question {
+function questionOf(id: string, asking: Asking, { execution, path }: Frame): Question {
   const { kind, question, actions, policy, show, schema, fixed, freeText, blank } = asking;
   const { timeout, approvers, quorum, correlation, reason, tags, answer_ttl: answerTtl, remind } = policy;
   const now = execution.clock.now();
   const fallback = defaultAnswer(policy, actions);
   return {
-    id: newQuestionId(),
+    id,
     run: execution.id,
     kind,
     path,
@@ -107,6 +107,7 @@ function questionOf(asking: Asking, { execution, path }: Frame): Question {
 
 function answerTo(record: QuestionRecord, frame: Frame): Promise<void> {
   const { execution, path } = frame;
+  if (execution.rehearsal) return execution.rehearsal.answer(record, frame);
   const { id, expiresAt, correlation, remind } = record.question;
   return frame.wait((wake) => {
     execution.awaited.set(id, wake);

@@ -29,7 +29,7 @@ export class Announcing {
     private readonly clock: Clock,
   ) {}
 
-  /** Checks the announcers. One given in code takes the place of the project's of the same name. */
+  /** Checks the announcers. Those given in code take the place of the project's. */
   async ready(): Promise<void> {
     const { root, settings, secrets } = this.project;
     const { announce, tools } = this.given;
@@ -37,10 +37,9 @@ export class Announcing {
     const { announcerOf, parseAnnouncers } = await import("../announce/announcers.js");
     const exported = async (name: string): Promise<unknown> =>
       own((await loadUserCode(findModule(root, SETTINGS_FILE, undefined), tools)).exports, name);
-    const lists = [settings.announce ?? [], parseAnnouncers(announce ?? [])].map((list) =>
-      byName(list.map((keys) => announcerOf(keys, { fill: (value) => secrets.fill(value), exported }))),
-    );
-    this.#announcers = [...new Map(lists.flatMap((list) => [...list])).values()];
+    const list = announce ? parseAnnouncers(announce) : (settings.announce ?? []);
+    this.#announcers = list.map((keys) => announcerOf(keys, { fill: (value) => secrets.fill(value), exported }));
+    checkNames(this.#announcers);
   }
 
   /** The part of a runner's services that fills the outbox. */
@@ -101,10 +100,10 @@ export class Announcing {
 }
 
 /** A name that came from a place in the list would send what is queued to the wrong receiver once the list was edited. */
-function byName(announcers: readonly Announcer[]): Map<string, Announcer> {
+function checkNames(announcers: readonly Announcer[]): void {
   const named = new Map(announcers.map((announcer) => [announcer.name, announcer]));
   const twin = announcers.find((announcer) => named.get(announcer.name) !== announcer);
-  if (!twin) return named;
+  if (!twin) return;
   const message = `Two announcers are called "${twin.name}". Give each a "name": the outbox keeps what is undelivered under it.`;
   throw new HoldfastError("bad_settings", message);
 }
