@@ -1,4 +1,4 @@
-import { setTimeout as delay } from "node:timers/promises";
+import { pause } from "../engine/clock.js";
 import type { Filled } from "../tools/secrets.js";
 import { HoldfastError, messageOf } from "../workflow/errors.js";
 import { isObject } from "../workflow/json.js";
@@ -8,39 +8,37 @@ import type { AnswerQueue } from "./settings.js";
 export interface Receiver {
   /** Resolves once the answer is durable. */
   accept(message: unknown, by: string | undefined): Promise<unknown>;
-  report(error: Error): void;
+  report(error: HoldfastError): void;
 }
 
 /** The question has closed or the answer is too old, so no later try could go differently. */
 const SPENT = ["already_answered", "question_expired", "question_withdrawn", "answer_lapsed"];
 const LONGEST_PAUSE = 60_000;
 
-/** Takes answer messages from an SQS queue until `signal` aborts. */
-export async function takeAnswers(
-  settings: Filled<AnswerQueue>,
-  receiver: Receiver,
-  signal: AbortSignal,
-): Promise<void> {
+/** Gives the loop that takes answer messages from an SQS queue until its signal aborts. */
+export async function openAnswerQueue(settings: Filled<AnswerQueue>, receiver: Receiver) {
   const { sqs: QueueUrl, trust_by: trusted = false } = settings;
   const { sdk, client } = await openQueue(QueueUrl, settings, "Taking answers from SQS");
   const receive = { QueueUrl, MaxNumberOfMessages: 10, WaitTimeSeconds: 20 };
-  for (let failures = 0; !signal.aborted; ) {
-    try {
-      const { Messages = [] } = await client.send(new sdk.ReceiveMessageCommand(receive), { abortSignal: signal });
-      // In order, as a FIFO queue promises. A crash before the delete brings the message back, to be refused as a repeat.
-      for (const { Body = "", MessageId = "", ReceiptHandle } of Messages) {
-        if (await take(Body, MessageId, trusted, receiver))
-          await client.send(new sdk.DeleteMessageCommand({ QueueUrl, ReceiptHandle }));
+  return async (signal: AbortSignal): Promise<void> => {
+    for (let failures = 0; !signal.aborted; ) {
+      try {
+        const { Messages = [] } = await client.send(new sdk.ReceiveMessageCommand(receive), { abortSignal: signal });
+        // In order, as a FIFO queue promises. A crash before the delete brings the message back, to be refused as a repeat.
+        for (const { Body = "", MessageId = "", ReceiptHandle } of Messages) {
+          if (await take(Body, MessageId, trusted, receiver))
+            await client.send(new sdk.DeleteMessageCommand({ QueueUrl, ReceiptHandle }));
+        }
+        failures = 0;
+      } catch (error) {
+        if (signal.aborted) return;
+        receiver.report(
+          new HoldfastError("queue_failed", `The queue of answers failed: ${messageOf(error)}`, { cause: error }),
+        );
+        await pause(Math.min(1000 * 2 ** failures++, LONGEST_PAUSE), signal);
       }
-      failures = 0;
-    } catch (error) {
-      if (signal.aborted) return;
-      receiver.report(
-        new HoldfastError("queue_failed", `The queue of answers failed: ${messageOf(error)}`, { cause: error }),
-      );
-      await delay(Math.min(1000 * 2 ** failures++, LONGEST_PAUSE), undefined, { signal }).catch(() => {});
     }
-  }
+  };
 }
 
 /** Whether the queue is done with a message. One that is faulty stays, for its dead-letter queue. */

@@ -44,7 +44,7 @@ export async function sendSignal(desk: Desk, name: unknown, given: unknown, opti
   const waiting = await oldestOpen(desk, correlation);
   if (waiting?.decisions.some(({ signal }) => signal === id)) return { status: "duplicate", run: undefined };
   if (waiting) await judge(desk, waiting, submission);
-  const fresh: unknown = await store.keepSignal({ id, correlation, body: toJson(submission, "The signal") });
+  const fresh = await store.keepSignal({ id, correlation, body: toJson(submission, "The signal") });
 
   // A duplicate looks too: the first sender may have died between keeping it and using it.
   for (let open = await oldestOpen(desk, correlation); open; open = await oldestOpen(desk, correlation)) {
@@ -52,7 +52,7 @@ export async function sendSignal(desk: Desk, name: unknown, given: unknown, opti
     if (used.includes(id)) return { status: "used", run: open.question.run };
     if (!settled) break;
   }
-  if (fresh === false) return { status: "duplicate", run: undefined };
+  if (!fresh) return { status: "duplicate", run: undefined };
   const kept = (await store.signals(correlation)).some((signal) => signal.id === id);
   return { status: kept ? "kept" : "used", run: undefined };
 }

@@ -67,13 +67,13 @@ export class Announcing {
     return courier?.takeFailures() ?? [];
   }
 
-  /** A worker's share: it delivers the outbox, and takes answers from the project's queue until `signal` aborts. */
-  async work(store: Store, receiver: Receiver, signal: AbortSignal): Promise<void> {
+  /** A worker's share: it starts on the outbox, and gives the loop that takes answers from the project's queue, if any. */
+  async work(store: Store, receiver: Receiver): Promise<((signal: AbortSignal) => Promise<void>) | undefined> {
     const { settings, secrets } = this.project;
     this.wake(store);
-    if (!settings.answers) return;
-    const { takeAnswers } = await import("../announce/answer-queue.js");
-    await takeAnswers(await secrets.fill(settings.answers), receiver, signal);
+    if (!settings.answers) return undefined;
+    const { openAnswerQueue } = await import("../announce/answer-queue.js");
+    return openAnswerQueue(await secrets.fill(settings.answers), receiver);
   }
 
   async close(): Promise<void> {
