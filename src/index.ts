@@ -1,5 +1,9 @@
 export type { AgentDefinition } from "./agent/definition.js";
 export type { AfterRun, BeforeRun } from "./agent/hooks.js";
+export { type Deliver, type Delivery, inMemory } from "./announce/announcer.js";
+export type { Undelivered } from "./announce/courier.js";
+export type { Envelope } from "./announce/envelope.js";
+export { verifySignature, verifyWebhook } from "./announce/signature.js";
 export type { AnswerMessage } from "./engine/answer-message.js";
 export type { QuestionStatus } from "./engine/answers.js";
 export type { Clock } from "./engine/clock.js";
@@ -11,7 +15,13 @@ export { type JsonReplyOptions, parseJsonReply, ReplyError } from "./models/text
 export { extractToolCalls } from "./models/text/tool-calls.js";
 export { agent, type LoneAgent, type LoneAgentOptions, type TaskOptions } from "./project/agent.js";
 export type { CheckResult } from "./project/check.js";
-export { createEngine, type Engine, type EngineOptions, type RunOptions } from "./project/engine.js";
+export {
+  type AnswerOptions,
+  createEngine,
+  type Engine,
+  type EngineOptions,
+  type RunOptions,
+} from "./project/engine.js";
 export type { ForkOptions } from "./project/fork.js";
 export type { AgentOptions } from "./project/given-agents.js";
 export type { Call } from "./project/inspect.js";

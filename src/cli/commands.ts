@@ -15,6 +15,13 @@ export interface CommandSpec {
 
 const MODEL = ["--model <model>", "use this model for every step, as provider/name"] as const;
 const AS = ["--as <name>", "who you are, as a user or a role (default: your login name)"] as const;
+const ANSWER = [
+  ["--text <text>", "a reason, feedback, or the answer to a free-text question"],
+  ["--value <json>", "data for an ask with a schema, or the result of a call that is done"],
+  ["--args <json>", "changes to the arguments of a gated call"],
+  AS,
+  MODEL,
+] as const;
 
 export const COMMANDS: readonly CommandSpec[] = [
   {
@@ -64,17 +71,18 @@ export const COMMANDS: readonly CommandSpec[] = [
     load: async () => (await import("./questions.js")).questions,
   },
   {
-    usage: "answer <id> [action]",
-    summary: "answer a question, and continue its run",
-    options: [
-      ["--text <text>", "a reason, feedback, or the answer to a free-text question"],
-      ["--value <json>", "data for an ask with a schema, or the result of a call that is done"],
-      ["--args <json>", "changes to the arguments of a gated call"],
-      AS,
-      MODEL,
-    ],
+    usage: "answer [id] [action]",
+    summary: "answer a question, and continue its run; alone on a terminal, go through all that are open",
+    options: ANSWER,
     example: "holdfast answer q_5f0c1d2e3a4b5c6d7e8f approve --as finance",
     load: async () => (await import("./answer.js")).answer,
+  },
+  {
+    usage: "signal <correlation> [action]",
+    summary: "answer the question that has this correlation, now or when it is asked",
+    options: [["--id <id>", "the event's id; a second signal with it does nothing"], ...ANSWER],
+    example: "holdfast signal payment:A-1042 approve --as bank",
+    load: async () => (await import("./answer.js")).signal,
   },
   {
     usage: "resume [id]",

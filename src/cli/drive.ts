@@ -6,6 +6,7 @@ import { EXIT, type Output, safe } from "./output.js";
 import { withProgress } from "./progress.js";
 import { questionText } from "./question-text.js";
 import type { SessionFlags } from "./session.js";
+import { reportUndelivered } from "./undelivered.js";
 
 const MOST_QUESTIONS_SHOWN = 20;
 
@@ -42,6 +43,12 @@ export async function converse(engine: Engine, first: Run, flags: SessionFlags, 
 export function exitCodeOf({ status }: Run): number {
   if (status === "completed") return EXIT.done;
   return status === "failed" || status === "cancelled" ? EXIT.failed : EXIT.waiting;
+}
+
+/** One failure outweighs any waiting, and any waiting all that completed. */
+export function worstExitCode(runs: readonly Run[]): number {
+  const codes = runs.map(exitCodeOf);
+  return [EXIT.failed, EXIT.waiting].find((code) => codes.includes(code)) ?? EXIT.done;
 }
 
 /** Says how a run stands, and gives its result as text, if it has one. */
@@ -84,5 +91,6 @@ export async function driveAndReport(
 ): Promise<number> {
   const run = await converse(engine, await driving(engine, output, work), flags, output);
   output.result(run, () => report(run, output));
+  await reportUndelivered(engine, output);
   return exitCodeOf(run);
 }

@@ -3,16 +3,13 @@ import { Writable } from "node:stream";
 import { styleText } from "node:util";
 import { HoldfastError, messageOf } from "../workflow/errors.js";
 import type { Problem } from "../workflow/problem.js";
+import { safe } from "../workflow/text.js";
 
 export const EXIT = { done: 0, failed: 1, refused: 2, waiting: 3 } as const;
 
 type Style = "bold" | "dim" | "red" | "green" | "yellow";
 
-/** Text from users and models must not move the cursor, or hide part of what an approver is shown. */
-export function safe(text: string): string {
-  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return text.replace(/\r\n/g, "\n").replace(/[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu, escaped);
-}
+export { safe };
 
 /** {@link safe}, for a place that holds one line. */
 export function oneLine(text: string): string {

@@ -2,10 +2,11 @@ import type { Run } from "../engine/run.js";
 import type { Engine } from "../project/engine.js";
 import { HoldfastError } from "../workflow/errors.js";
 import type { Action } from "./commands.js";
-import { converse, driveAndReport, exitCodeOf, report } from "./drive.js";
-import { EXIT, type Output } from "./output.js";
+import { converse, driveAndReport, report, worstExitCode } from "./drive.js";
+import type { Output } from "./output.js";
 import { withProgress } from "./progress.js";
 import { type SessionFlags, withEngine } from "./session.js";
+import { reportUndelivered } from "./undelivered.js";
 
 const AT_ONCE = 100;
 
@@ -29,8 +30,8 @@ async function resumeAll(engine: Engine, flags: SessionFlags, output: Output): P
   if (runs.length === 0 && !output.json)
     output.note(`No run in ${await engine.location()} is interrupted or due. To try a failed one again, give its id.`);
   output.result(runs, () => runs.flatMap((run) => report(run, output) ?? []).join("\n") || undefined);
-  const codes = runs.map(exitCodeOf);
-  return [EXIT.failed, EXIT.waiting].find((code) => codes.includes(code)) ?? EXIT.done;
+  await reportUndelivered(engine, output);
+  return worstExitCode(runs);
 }
 
 /** One run that cannot go on here must not keep the others from it. */

@@ -73,6 +73,8 @@ export interface Question {
   readonly fixed?: readonly string[];
   /** It also takes text with no action, which a model maps to one. */
   readonly freeText?: true;
+  /** The action that an empty reply means. */
+  readonly blank?: string;
 }
 
 /** An answer as it is recorded. */

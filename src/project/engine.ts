@@ -1,4 +1,6 @@
 import { setMaxListeners } from "node:events";
+import type { Announce } from "../announce/announcers.js";
+import type { Undelivered } from "../announce/courier.js";
 import { parseAnswer } from "../engine/answer-form.js";
 import { type AnswerMessage, acceptMessage } from "../engine/answer-message.js";
 import { acceptAnswer, type QuestionStatus, questionStatus } from "../engine/answers.js";
@@ -28,6 +30,7 @@ import type { Answer } from "../workflow/policy.js";
 import type { Problem } from "../workflow/problem.js";
 import type { SchemaSource } from "../workflow/schema.js";
 import type { InputsOf, OutputOf, WorkflowObject } from "../workflow/typed.js";
+import { Announcing } from "./announcing.js";
 import { type CheckResult, checkAll } from "./check.js";
 import type { ForkOptions } from "./fork.js";
 import { type AgentOptions, liftAgents } from "./given-agents.js";
@@ -58,7 +61,14 @@ export interface EngineOptions extends TraceOptions {
   readonly secrets?: SecretSource | undefined;
   /** For tests: runs in the place of tools, whatever their source. */
   readonly standIns?: StandIns | undefined;
+  /** Where questions are announced, in place of the list in `holdfast.yaml`. */
+  readonly announce?: Announce | undefined;
   readonly clock?: Clock | undefined;
+}
+
+export interface AnswerOptions extends Identity {
+  /** False gives the run as soon as the answer is durable, and drives it in the background. */
+  readonly wait?: boolean | undefined;
 }
 
 export interface RunOptions {
@@ -89,6 +99,7 @@ export class Engine {
   readonly #programs: Programs;
   readonly #store: ProjectStore;
   readonly #toolbox: Toolbox;
+  readonly #announcing: Announcing;
   readonly #clock: Clock;
   readonly #listeners = new Listeners();
   #runner: Promise<Runner> | undefined;
@@ -108,6 +119,7 @@ export class Engine {
     this.#toolbox = new Toolbox(project, this.#store.location, options.standIns);
     this.#programs = new Programs(project, this.#models, this.#toolbox, liftAgents(options));
     this.#clock = options.clock ?? systemClock;
+    this.#announcing = new Announcing(project, options, this.#clock);
   }
 
   /** Where the runs are stored. */
@@ -159,15 +171,15 @@ export class Engine {
   }
 
   /** Answers a question, then drives its run until it ends or waits. The first valid answer wins; any other throws. */
-  answer(id: string, answer: Answer, identity?: Identity): Promise<Run>;
-  answer(message: AnswerMessage, identity?: Identity): Promise<Run>;
-  answer(to: string | AnswerMessage, second?: Answer & Identity, third?: Identity): Promise<Run> {
+  answer(id: string, answer: Answer, options?: AnswerOptions): Promise<Run>;
+  answer(message: AnswerMessage, options?: AnswerOptions): Promise<Run>;
+  answer(to: string | AnswerMessage, second?: Answer & AnswerOptions, third?: AnswerOptions): Promise<Run> {
     return this.#use(false, async (runner) => {
       const { desk } = runner;
       const question = await (typeof to === "string"
         ? acceptAnswer(desk, to, { ...this.#identify(third), answer: parseAnswer(second, desk.limit) })
         : acceptMessage(desk, to, this.#identify(second)));
-      return driveAnswered(runner, question.run);
+      return this.#driveAnswered(runner, question.run, typeof to === "string" ? third : second);
     });
   }
 
@@ -175,11 +187,15 @@ export class Engine {
    * Answers the oldest open question with this correlation, and drives its run. With none open, the answer is kept for
    * the next. `run` is null unless this call used it.
    */
-  signal(correlation: string | number, answer: Answer, options: SignalOptions = {}): Promise<Signalled> {
+  signal(
+    correlation: string | number,
+    answer: Answer,
+    options: SignalOptions & AnswerOptions = {},
+  ): Promise<Signalled> {
     return this.#use(true, async (runner) => {
       const sender = { id: options.id, ...this.#identify(options) };
       const { status, run } = await sendSignal(runner.desk, correlation, answer, sender);
-      return { status, run: run === undefined ? null : await driveAnswered(runner, run) };
+      return { status, run: run === undefined ? null : await this.#driveAnswered(runner, run, options) };
     });
   }
 
@@ -188,9 +204,17 @@ export class Engine {
     return this.#use(false, ({ store }) => questionStatus(store, id, this.#clock.now()));
   }
 
+  /** Attempts every announcement that is due, and gives those that have failed since the last call. They stay queued. */
+  deliver(): Promise<Undelivered[]> {
+    return this.#use(false, (runner) => (this.#runner ? this.#announcing.deliver(runner.store) : Promise.resolve([])));
+  }
+
   /** Drives a run that was interrupted or is due, and unless `failed` is false, tries a failed one again from where it failed. */
   resume(id: string, { failed = true }: { readonly failed?: boolean } = {}): Promise<Run> {
-    return this.#use(false, (runner) => runner.drive(id, { revive: failed }));
+    return this.#use(false, (runner) => {
+      if (this.#runner) this.#announcing.wake(runner.store);
+      return runner.drive(id, { revive: failed });
+    });
   }
 
   /** The ids of runs that need a process: theirs died, an answer waits, or a timer is due. */
@@ -205,7 +229,11 @@ export class Engine {
     setMaxListeners(0, signal);
     return this.#use(true, async (runner) => {
       const { work } = await import("../engine/worker.js");
-      await work(runner, this.#clock, options, signal);
+      const takeAnswers = await this.#announcing.work(runner.store, {
+        accept: (message, by) => acceptMessage(runner.desk, message, this.#identify({ by })),
+        report: options.onError ?? ((error) => process.emitWarning(error.message)),
+      });
+      await Promise.all([work(runner, this.#clock, options, signal), takeAnswers?.(signal)]);
     });
   }
 
@@ -283,7 +311,7 @@ export class Engine {
       await Promise.all(runners.map((runner) => runner.close()));
       while (this.#calls.size > 0) await Promise.allSettled(this.#calls);
       this.#storeClosed = true;
-      await this.#toolbox.close();
+      await Promise.all([this.#toolbox.close(), this.#announcing.close()]);
       await this.telemetry?.close();
       await Promise.all(runners.map(({ store }) => store.close()));
     })();
@@ -292,7 +320,17 @@ export class Engine {
 
   /** Opens the store if it exists, so that a bad one is reported at once. */
   async ready(): Promise<void> {
+    await this.#announcing.ready();
     if (this.#store.exists) await this.#open(false);
+  }
+
+  #driveAnswered(runner: Runner, id: string, { wait = true }: AnswerOptions = {}): Promise<Run> {
+    const driven = this.#use(false, () => runner.drive(id)).catch((error: unknown) => {
+      throw aboutRun(id, error, "The answer is recorded. ");
+    });
+    if (wait) return driven;
+    driven.catch((error: Error) => process.emitWarning(`The run ${id} stopped: ${error.message}`));
+    return runner.get(id);
   }
 
   #identify({ by, roles = [] }: Identity = {}): Identity {
@@ -376,8 +414,7 @@ export class Engine {
           this.#listeners.tell(run, batch);
           this.telemetry?.committed(run, batch, store);
         },
-        announcers: () => [],
-        notices: () => [],
+        ...this.#announcing.hooks(store),
         load: (hash) => this.#programs.stored(hash, () => store.definition(hash)),
       });
     if (!this.#runner && !create && !this.#store.exists) {
@@ -390,12 +427,6 @@ export class Engine {
     });
     return this.#runner;
   }
-}
-
-function driveAnswered(runner: Runner, run: string): Promise<Run> {
-  return runner.drive(run).catch((error: unknown) => {
-    throw aboutRun(run, error, "The answer is recorded. ");
-  });
 }
 
 function checkId(id: string): void {

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { announceKeys } from "../announce/settings.js";
 import { providersSchema } from "../models/providers.js";
 import { telemetrySchema } from "../telemetry/settings.js";
 import { toolSettingKeys } from "../tools/settings.js";
@@ -13,6 +14,7 @@ export const settingsSchema = z.strictObject({
   limits: limitsSchema.optional().describe("Limits for every workflow of the project."),
   ...toolSettingKeys,
   telemetry: telemetrySchema.optional(),
+  ...announceKeys,
   users: z
     .record(
       textSchema,

@@ -96,14 +96,8 @@ function fromStandard(source: StandardSchemaV1): Schema {
       return undefined;
     }
   };
-  const verdict = (result: StandardSchemaV1.Result<unknown>): Verdict => {
-    if (!result.issues) return { value: result.value };
-    const keyOf = (segment: PropertyKey | StandardSchemaV1.PathSegment): string | number => {
-      const key = typeof segment === "object" ? segment.key : segment;
-      return typeof key === "number" ? key : String(key);
-    };
-    return { issues: result.issues.map(({ path = [], message }) => ({ trail: path.map(keyOf), message })) };
-  };
+  const verdict = (result: StandardSchemaV1.Result<unknown>): Verdict =>
+    result.issues ? { issues: standardIssues(result.issues) } : { value: result.value };
   return {
     accepts: describe("input"),
     gives: describe("output"),
@@ -112,6 +106,14 @@ function fromStandard(source: StandardSchemaV1): Schema {
       return result instanceof Promise ? result.then(verdict) : verdict(result);
     },
   };
+}
+
+export function standardIssues(issues: readonly StandardSchemaV1.Issue[]): Issue[] {
+  const keyOf = (segment: PropertyKey | StandardSchemaV1.PathSegment): string | number => {
+    const key = typeof segment === "object" ? segment.key : segment;
+    return typeof key === "number" ? key : String(key);
+  };
+  return issues.map(({ path = [], message }) => ({ trail: path.map(keyOf), message }));
 }
 
 const MOST_ISSUES = 8;

@@ -10,3 +10,9 @@ export function decodeText(bytes: Uint8Array, name: string): string {
   }
   throw new HoldfastError("bad_encoding", `${name} is not UTF-8 text. Save it with the UTF-8 encoding.`);
 }
+
+/** Text from users and models must not move the cursor, or hide part of what an approver is shown. */
+export function safe(text: string): string {
+  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return text.replace(/\r\n/g, "\n").replace(/[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu, escaped);
+}
