@@ -1,0 +1,18 @@
+import * as z from "zod";
+import { markerSchema } from "../tools/secret-marker.js";
+import { textSchema } from "../workflow/definition.js";
+
+const urlSchema = z.url({ protocol: /^https?$/, error: "must be an address\nWrite it as https://example.com." });
+
+/** What the server adds to a user's entry. */
+export const userKeys = {
+  token: markerSchema.optional().describe("The bearer token that signs them in to the server, as `{$secret: NAME}`."),
+  slack: textSchema.optional().describe("Their Slack member id, so that the buttons they press count as theirs."),
+};
+
+export const serverSchema = z.strictObject({
+  url: urlSchema.optional().describe("Where people reach the server. Links start with it. HOLDFAST_URL beats it."),
+  hosts: z.array(textSchema).optional().describe("Host names to answer to, besides localhost and that of `url`."),
+  origins: z.array(urlSchema).optional().describe("Other sites whose pages may call the API."),
+  body_limit: z.int().positive().optional().describe("The most bytes in a request's body. Default: 4 MiB."),
+});
