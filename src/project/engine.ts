@@ -31,13 +31,14 @@ import type { Problem } from "../workflow/problem.js";
 import type { SchemaSource } from "../workflow/schema.js";
 import type { InputsOf, OutputOf, WorkflowObject } from "../workflow/typed.js";
 import { Announcing } from "./announcing.js";
+import type { Catalog, Catalogs } from "./catalog.js";
 import { type CheckResult, checkAll } from "./check.js";
 import type { ForkOptions } from "./fork.js";
 import { type AgentOptions, liftAgents } from "./given-agents.js";
 import type { Call } from "./inspect.js";
 import type { MigrateOptions, Migration } from "./migrate.js";
 import { projectModels } from "./models.js";
-import { Programs, type WorkflowReference } from "./programs.js";
+import { Programs, type Version, type WorkflowReference } from "./programs.js";
 import { openProject, type Project } from "./project.js";
 import { ProjectStore } from "./stores.js";
 import { projectTelemetry, type TraceOptions, traceLabels } from "./telemetry.js";
@@ -104,6 +105,7 @@ export class Engine {
   readonly #listeners = new Listeners();
   #runner: Promise<Runner> | undefined;
   #emptyRunner: Promise<Runner> | undefined;
+  #catalogs: Promise<Catalogs> | undefined;
   #closed: Promise<void> | undefined;
   #working: AbortController | undefined;
   #storeClosed = false;
@@ -120,6 +122,10 @@ export class Engine {
     this.#programs = new Programs(project, this.#models, this.#toolbox, liftAgents(options));
     this.#clock = options.clock ?? systemClock;
     this.#announcing = new Announcing(project, options, this.#clock);
+  }
+
+  get clock(): Clock {
+    return this.#clock;
   }
 
   /** Where the runs are stored. */
@@ -143,13 +149,19 @@ export class Engine {
     return { ...graphOf(plan), file: definition.entry, warnings };
   }
 
+  /** The project's workflows and agents. A workflow whose files are broken keeps its last good version. */
+  async catalog(): Promise<Catalog> {
+    this.#catalogs ??= import("./catalog.js").then(({ Catalogs }) => new Catalogs(this.project.root, this.#programs));
+    return (await this.#catalogs).current();
+  }
+
   /** Starts a run, and drives it until it ends or waits. A run that fails is a result; a refusal throws. */
   run<Definition extends WorkflowObject>(
     workflow: Definition,
     inputs?: InputsOf<Definition>,
     options?: RunOptions,
   ): Promise<Run<OutputOf<Definition>>>;
-  run(workflow: string, inputs?: AnyInputs, options?: RunOptions): Promise<Run>;
+  run(workflow: string | Version, inputs?: AnyInputs, options?: RunOptions): Promise<Run>;
   async run(workflow: WorkflowReference, inputs: unknown = {}, options: RunOptions = {}): Promise<Run<unknown>> {
     return (await this.#launch(workflow, inputs, options)).rest;
   }
@@ -160,7 +172,7 @@ export class Engine {
     inputs?: InputsOf<Definition>,
     options?: RunOptions,
   ): Promise<Run<OutputOf<Definition>>>;
-  start(workflow: string, inputs?: AnyInputs, options?: RunOptions): Promise<Run>;
+  start(workflow: string | Version, inputs?: AnyInputs, options?: RunOptions): Promise<Run>;
   async start(workflow: WorkflowReference, inputs: unknown = {}, options: RunOptions = {}): Promise<Run<unknown>> {
     const { id, begun, rest } = await this.#launch(workflow, inputs, options);
     let started = false;

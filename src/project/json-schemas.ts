@@ -3,6 +3,7 @@ import { agentSchema } from "../agent/definition.js";
 import { KINDS } from "../steps/language.js";
 import { blockKeys, workflowSchema } from "../workflow/definition.js";
 import { TYPES } from "../workflow/schema.js";
+import { cronTriggerSchema, webhookTriggerSchema } from "../workflow/triggers.js";
 import { settingsSchema } from "./settings.js";
 
 type JsonSchema = z.core.JSONSchema.BaseSchema;
@@ -13,6 +14,7 @@ function members(): Map<unknown, JsonSchema> {
   return new Map<unknown, JsonSchema>([
     [blockKeys.steps, byName({ $ref: "#/properties/step" })],
     [workflowSchema.shape.agents, byName({ $ref: "#/properties/agent" })],
+    [workflowSchema.shape.triggers, byName({ $ref: "#/properties/trigger" })],
     [workflowSchema.shape.inputs, byName({ anyOf: [{ enum: [...TYPES, "any"] }, { type: "object" }] })],
   ]);
 }
@@ -29,7 +31,8 @@ function convert(schema: z.ZodType): JsonSchema {
 export function jsonSchemas(): Record<string, JsonSchema> {
   // Converted as one, so that their shared parts get one set of names.
   const step = z.union(KINDS.map(({ key, schema, summary }) => schema.meta({ title: key, description: summary })));
-  const whole = JSON.stringify(convert(z.object({ workflow: workflowSchema, step, agent: agentSchema })));
+  const trigger = z.union([cronTriggerSchema, webhookTriggerSchema]);
+  const whole = JSON.stringify(convert(z.object({ workflow: workflowSchema, step, agent: agentSchema, trigger })));
   const { $schema, properties, definitions } = JSON.parse(whole.replaceAll('"#/properties/', '"#/definitions/'));
   const { workflow, ...parts } = properties;
   return {

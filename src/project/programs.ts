@@ -24,8 +24,13 @@ import type { Project } from "./project.js";
 import { withServers } from "./tools.js";
 import { findModule, loadUserCode } from "./user-code.js";
 
-/** A workflow's name, the path of its file, or the definition itself. */
-export type WorkflowReference = string | WorkflowObject;
+/** A workflow's name, the path of its file, the definition itself, or a version from the catalog. */
+export type WorkflowReference = string | WorkflowObject | Version;
+
+/** A workflow as it was when it was checked, whatever has happened to its files since. */
+export class Version {
+  constructor(readonly program: ReadyProgram) {}
+}
 
 export interface Given {
   readonly tools?: Readonly<Record<string, unknown>> | undefined;
@@ -45,7 +50,7 @@ interface Compiled {
 }
 
 /** Stands for the file of a definition that has none. It is found beside the project's root. */
-const OBJECT_FILE = "<definition>";
+export const OBJECT_FILE = "<definition>";
 const MOST_CACHED = 200;
 
 /** Checks definitions and binds them to this process's code. A program is kept until one of its files changes. */
@@ -62,6 +67,7 @@ export class Programs {
 
   /** Today's version of a workflow. Throws `bad_definition` if it has errors. */
   async current(reference: WorkflowReference): Promise<ReadyProgram> {
+    if (reference instanceof Version) return reference.program;
     const key = typeof reference === "string" ? `${process.cwd()} ${reference}` : objectKey(reference);
     const cached = await this.#current.get(key);
     if (cached && [...cached.signatures].every(([path, signature]) => signatureOf(path) === signature))
@@ -105,6 +111,7 @@ export class Programs {
   }
 
   async document(reference: WorkflowReference, library: FileLibrary): Promise<Document> {
+    if (reference instanceof Version) return pinned(reference.program.definition).entry;
     if (typeof reference !== "string")
       return dataDocument(OBJECT_FILE, toJson(reference, "The definition", { limit: this.project.limits.definition }));
     if (looksLikePath(reference) && isFile(resolve(reference))) return library.read(resolve(reference), "workflow");

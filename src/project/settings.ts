@@ -5,6 +5,7 @@ import { telemetrySchema } from "../telemetry/settings.js";
 import { toolSettingKeys } from "../tools/settings.js";
 import { modelSchema, textSchema } from "../workflow/definition.js";
 import { limitsSchema } from "../workflow/limits.js";
+import { serverSchema, userKeys } from "./server-settings.js";
 
 export const SETTINGS_FILE = "holdfast.yaml";
 
@@ -18,10 +19,14 @@ export const settingsSchema = z.strictObject({
   users: z
     .record(
       textSchema,
-      z.strictObject({ roles: z.array(textSchema).default([]).describe("The roles that they answer in.") }),
+      z.strictObject({
+        roles: z.array(textSchema).default([]).describe("The roles that they answer in."),
+        ...userKeys,
+      }),
     )
     .optional()
-    .describe("The roles of each person, for `approvers`."),
+    .describe("Each person's roles, for `approvers` and the server, and how they sign in."),
+  server: serverSchema.optional().describe("Settings of `holdfast serve`."),
 });
 
 export type Settings = z.output<typeof settingsSchema>;

@@ -122,6 +122,7 @@ class WorkflowChecker<Run> implements Checker<Run> {
     await this.language.checkTop(check);
     const state = check.template(keys.state ?? {}, ["state"]);
     check.expect(state, "object", ["state"], "Give it a map.");
+    const triggers = keys.triggers ? await (await import("./triggers.js")).checkTriggers(keys.triggers, check) : [];
     const { draft } = await this.#draftBlock(check, keys, {});
     finishBlock(draft, workflow);
     for (const task of workflow.later) task();
@@ -145,6 +146,7 @@ class WorkflowChecker<Run> implements Checker<Run> {
       inputs,
       state,
       limits: keys.limits ?? {},
+      triggers,
       block: draft.block,
       size,
       depth,

@@ -130,6 +130,7 @@ export const workflowSchema = z.strictObject({
   agents: mapSchema.optional().describe("Agents, by name."),
   model: modelSchema.optional(),
   limits: limitsSchema.omit({ definition: true }).optional().describe("Limits for this workflow."),
+  triggers: mapSchema.optional().describe("Schedules and webhooks that start it under `holdfast serve`, by name."),
   ...blockKeys,
 });
 

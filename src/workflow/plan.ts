@@ -4,6 +4,7 @@ import type { Json } from "./json.js";
 import type { Limits } from "./limits.js";
 import type { Shape } from "./shape.js";
 import type { Template } from "./template.js";
+import type { Trigger } from "./triggers.js";
 
 // A plan is a checked definition, ready to run. `Run` is the type of a step's run function, which the engine chooses.
 
@@ -15,6 +16,7 @@ export interface Plan<Run> {
   readonly state: Template;
   /** The limits that this workflow sets itself. */
   readonly limits: Partial<Limits>;
+  readonly triggers: readonly Trigger[];
   readonly block: Block<Run>;
   /** How many steps it holds and how deeply they nest, sub-workflows included. */
   readonly size: number;
