@@ -22,7 +22,7 @@ const MISTRAL = new RegExp(String.raw`\[TOOL_CALLS\]\s*${NAME}(?:\[CALL_ID\]\w+)
 const HARMONY_HEAD = String.raw`(?:<\|start\|>)?(?:assistant(?:<\|channel\|>)?|<\|channel\|>|\b(?=commentary|analysis))(?:commentary|analysis)? ?to=functions\.`;
 const HARMONY = new RegExp(String.raw`${HARMONY_HEAD}${NAME}[^{\n]{0,80}\s*`, "y");
 const BEFORE_JSON = /(?:<tool_call>|\[TOOL_CALLS\]|<\|python_tag\|>)\s*(?:```(?:json)?\s*)?(?=[{[]|$)/y;
-const PARAMETER = new RegExp(String.raw`<parameter=${NAME}>`, "y");
+const PARAMETER = new RegExp(`<parameter=${NAME}>`, "y");
 const CLOSERS =
   /(?:\s*```(?=\s*<\/tool_call>))?(?:\s*(?:<\/(?:function|tool_call|s)>|<\|(?:call|eom_id|eot_id|im_end)\|>))*/y;
 

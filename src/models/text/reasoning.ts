@@ -2,7 +2,7 @@ import { lineBefore, matchAt, spanAt } from "./scan.js";
 
 const MARKS = new RegExp(
   [
-    String.raw`(?<data>[{[]|<parameter=)`,
+    "(?<data>[{[]|<parameter=)",
     String.raw`(?<opens>(?<!\x60)<think(?:ing)?>|(?:<\|start\|>assistant)?<\|channel\|>analysis<\|message\|>)`,
     String.raw`(?<closes>(?<!\x60)<\/think(?:ing)?>)`,
     String.raw`(?:<\|start\|>assistant)?<\|channel\|>(?:final|commentary) ?(?:<\|constrain\|>\w+)?<\|message\|>`,
