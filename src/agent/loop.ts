@@ -9,7 +9,7 @@ import { HoldfastError } from "../workflow/errors.js";
 import { isObject, type Json } from "../workflow/json.js";
 import { suggest } from "../workflow/suggest.js";
 import type { Agent } from "./agent.js";
-import type { Attachment } from "./attachments.js";
+import { type Attachment, loadAttachments } from "./attachments.js";
 import type { Link } from "./conversation.js";
 import { afterRun, beforeRun } from "./hooks.js";
 import { Review } from "./review.js";
@@ -65,7 +65,8 @@ async function open(frame: Frame, agent: Agent, task: Task): Promise<Turns> {
   const earlier = task.history
     ? await execution.busy(recall(task.history, execution.store, execution.journal.started.user))
     : [];
-  const load = (): string => "";
+  const files = [...earlier.map(({ opening }) => opening), task].flatMap(({ files = [] }) => files);
+  const load = files.length > 0 ? await execution.busy(loadAttachments(execution, files)) : () => "";
   for (const transcript of earlier) retell(transcript, turns.conversation, load);
   turns.conversation.ask(task, setup, load);
   return turns;

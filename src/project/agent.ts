@@ -15,7 +15,10 @@ export interface LoneAgentOptions extends AgentOptions, Pick<EngineOptions, "pro
   readonly limits?: Partial<Omit<Limits, "definition">> | undefined;
 }
 
-export type TaskOptions = RunOptions;
+export interface TaskOptions extends RunOptions {
+  /** Images and PDFs: paths, `data:` URLs, or their bytes. */
+  readonly attach?: readonly (string | Uint8Array)[] | undefined;
+}
 
 type OutputOf<Options> = Options extends { readonly afterRun: unknown }
   ? Json
@@ -46,9 +49,9 @@ export class LoneAgent<Output = Json> {
     this.#workflow = {
       name,
       limits,
-      inputs: { prompt: "string", history: { type: ["object", "null"] } },
+      inputs: { prompt: "string", attach: "array", history: { type: ["object", "null"] } },
       steps: {
-        [STEP]: { agent: name, prompt: "${inputs.prompt}", history: "${inputs.history}" },
+        [STEP]: { agent: name, prompt: "${inputs.prompt}", attach: "${inputs.attach}", history: "${inputs.history}" },
       },
     };
   }
@@ -93,7 +96,7 @@ export class LoneAgent<Output = Json> {
   /** `run`, as its events and the deltas of its replies. The last is `run.completed`, `run.failed` or `run.waiting`. */
   async *stream(prompt: string, options: TaskOptions = {}): AsyncGenerator<RunEvent | DeltaEvent> {
     const engine = await this.engine();
-    const { id } = await engine.start(this.#workflow, { prompt, history: null }, options);
+    const { id } = await engine.start(this.#workflow, inputsOf(prompt, null, options), options);
     yield* engine.events(id, { deltas: true });
   }
 
@@ -107,6 +110,15 @@ export class LoneAgent<Output = Json> {
   }
 
   async #run(prompt: string, history: Link | null, options: TaskOptions): Promise<Run<Output>> {
-    return (await (await this.engine()).run(this.#workflow, { prompt, history }, options)) as Run<Output>;
+    return (await (
+      await this.engine()
+    ).run(this.#workflow, inputsOf(prompt, history, options), options)) as Run<Output>;
   }
+}
+
+function inputsOf(prompt: string, history: Link | null, { attach = [] }: TaskOptions) {
+  const files = attach.map((file) =>
+    typeof file === "string" ? file : { data: Buffer.from(file).toString("base64") },
+  );
+  return { prompt, attach: files, history };
 }

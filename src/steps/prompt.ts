@@ -1,9 +1,10 @@
 import * as z from "zod";
+import { attach, type ReadFile } from "../agent/attachments.js";
 import type { Link } from "../agent/conversation.js";
 import { sharedAgentKeys } from "../agent/definition.js";
 import { runAgent } from "../agent/loop.js";
 import type { Frame } from "../engine/frame.js";
-import { mapSchema, textSchema } from "../workflow/definition.js";
+import { jsonSchema, mapSchema, textSchema } from "../workflow/definition.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { asText, describe, isObject, type Json } from "../workflow/json.js";
 import { TEXT } from "../workflow/shape.js";
@@ -21,6 +22,7 @@ export const prompt = defineKind({
   keys: {
     prompt: textSchema.describe("What the model is told."),
     agent: z.union([textSchema, mapSchema]).optional().describe("An agent's name, or its keys. Default: a bare model."),
+    attach: jsonSchema.optional().describe("Images and PDFs to send with the prompt: paths, or `data:` URLs."),
     history: z
       .union([z.string().startsWith("${", "must be {run, step}, or an expression that gives that"), linkSchema])
       .optional()
@@ -29,16 +31,22 @@ export const prompt = defineKind({
   },
   async compile(step, check, resources) {
     const text = check.prose(step.prompt, ["prompt"]);
+    const sources = check.template(step.attach ?? null, ["attach"]);
     const history = check.template(step.history ?? null, ["history"]);
     const reported = check.problems.length;
     const agent = await compileAgent(step, check, resources);
     // An agent that could not be read may have had a schema, and a hook may give anything.
     const shape = agent.afterRun ? {} : (agent.schema?.gives ?? (check.problems.length > reported ? {} : TEXT));
+    const read: ReadFile = async (path, limit) => {
+      const { Workspace } = await import("../tools/builtin/workspace.js");
+      return new Workspace(resources.tools).bytes(path, limit);
+    };
 
     const run = async (frame: Frame): Promise<Json> => {
       const prompt = asText(text.evaluate(frame));
       const link = linkOf(history.evaluate(frame));
-      return runAgent(frame, agent, { prompt, ...(link && { history: link }) });
+      const files = step.attach === undefined ? [] : await attach(frame, sources.evaluate(frame), read);
+      return runAgent(frame, agent, { prompt, ...(files.length > 0 && { files }), ...(link && { history: link }) });
     };
     return { run, shape: () => shape, pure: agent.tools.size === 0 && !agent.beforeRun && !agent.afterRun };
   },

@@ -7,6 +7,8 @@ import { KEY, MODELS, vendor } from "../support/vendor.js";
 const add = tool({ description: "Add", input: z.object({ a: z.number(), b: z.number() }), run: ({ a, b }) => a + b });
 const ask = (keys = {}) => ({ steps: { a: { prompt: "Hello", ...keys } } });
 const TOTAL = { type: "object", properties: { total: { type: "number" } }, required: ["total"] };
+const PNG = Buffer.from("89504e470d0a1a0a0000", "hex");
+const PDF = Buffer.from("%PDF-1.7\n%%EOF\n");
 
 describe.each(MODELS)("%s", (model) => {
   test.each([false, true])(
@@ -94,6 +96,16 @@ describe.each(MODELS)("%s", (model) => {
     if (!stream) engine.on(() => {}, { deltas: true });
     expect((await engine.run(ask())).output).toBe("Either way");
     expect(server.requests.map((request) => request.stream)).toEqual([!stream]);
+  });
+
+  test("sends images and PDFs by what they are, not by their names", async () => {
+    const server = await vendor(["Seen"]);
+    const engine = await server.open({ model }, { "photo.jpg": PNG, "bill.pdf": PDF });
+    expect((await engine.run(ask({ attach: ["photo.jpg", "bill.pdf"] }))).output).toBe("Seen");
+    expect(server.requests[0].last.files).toEqual([
+      { type: "image/png", data: PNG.toString("base64") },
+      { type: "application/pdf", data: PDF.toString("base64") },
+    ]);
   });
 
   test("is offered a tool with a dot in its name under one that it takes", async () => {
