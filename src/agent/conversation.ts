@@ -13,7 +13,7 @@ export type Link = {
   readonly most?: number;
 };
 
-/** What a conversation's first model effect records as its input. Later ones record at most `compacted`. */
+/** What a conversation's first model effect records as its input. Later ones record at most `compacted` and `setup`. */
 export type Opening = {
   readonly agent?: string;
   readonly prompt: string;
@@ -39,6 +39,7 @@ interface Round {
 const CHARACTERS_PER_TOKEN = 4;
 /** About what a vendor counts for one image, in characters. */
 const FILE_SIZE = 6000;
+const SMALLEST_WINDOW = 2000;
 const SHRUNK_RESULT = 200;
 const CLIP_NOTICE = 80;
 
@@ -77,6 +78,11 @@ export class Conversation {
   /** Takes in the model's own count of the request that it has just been sent. */
   counted(tokens: number): void {
     this.#extra = Math.max(0, tokens - this.#size / CHARACTERS_PER_TOKEN);
+  }
+
+  /** Whether a count of this request is too low for all of it to have been read. Ollama drops the excess in silence. */
+  seemsTruncated(tokens: number): boolean {
+    return tokens >= SMALLEST_WINDOW && tokens * 2 < this.#size / CHARACTERS_PER_TOKEN;
   }
 
   /** Sets a task, as it was set under this setup. `load` gives the content of a file. */

@@ -1,6 +1,6 @@
 import type { LanguageModelV3FilePart, LanguageModelV3ToolResultPart } from "@ai-sdk/provider";
 import type { Entry } from "../engine/entries.js";
-import type { Call, Message, Part, Reply } from "../models/model.js";
+import { type Call, type Message, optionsOf, type Part, type Reply, WHOLE_MESSAGE } from "../models/model.js";
 import { type Media, replyOf } from "../tools/reply.js";
 import { isObject, type Json } from "../workflow/json.js";
 import { wireName } from "./setup.js";
@@ -43,7 +43,8 @@ export const NOTHING = "(empty)";
 export function roundMessages(turn: Turn, results: readonly Result[], longest: number, withMedia: boolean): Message[] {
   const content = turn.parts.flatMap(assistantPart);
   if (content.every(({ type }) => type === "reasoning")) content.push({ type: "text", text: NOTHING });
-  const said: Message = { role: "assistant", content };
+  const fields = turn.parts.find(({ vendor }) => vendor?.[WHOLE_MESSAGE])?.vendor?.[WHOLE_MESSAGE];
+  const said: Message = { role: "assistant", content, ...(fields && { providerOptions: optionsOf({ openaiCompatible: fields }) }) };
   const calls = turn.parts.filter((part) => part.type === "call");
   if (calls.length === 0) return turn.correction === undefined ? [said] : [said, userMessage(turn.correction)];
 
@@ -74,7 +75,8 @@ const SHOWN_MEDIA = /^(?:image\/(?:png|jpeg|gif|webp)|application\/pdf)$/;
 type AssistantPart = Extract<Message, { role: "assistant" }>["content"][number];
 
 function assistantPart(part: Part): AssistantPart[] {
-  const vendor = part.vendor && { providerOptions: part.vendor as never };
+  if (part.vendor?.[WHOLE_MESSAGE]) return [];
+  const vendor = part.vendor && { providerOptions: optionsOf(part.vendor) };
   if (part.type !== "call") return vendor || part.text.trim() ? [{ type: part.type, text: part.text, ...vendor }] : [];
   // Vendors refuse a history whose arguments are not an object, even when their own model wrote them.
   const input = isObject(part.input) ? part.input : {};

@@ -14,6 +14,7 @@ export interface Transcript {
   readonly setup: Setup;
   readonly turns: readonly {
     readonly model: string;
+    readonly setup: Setup;
     readonly compacted: Compaction | undefined;
     /** Undefined while there is none. */
     readonly reply: Turn | undefined;
@@ -31,17 +32,21 @@ const UNFINISHED: Result = {
 
 /** The conversation of the step at `step`, if that has called a model. */
 export function transcriptOf(entries: Iterable<Entry>, step: string): Transcript | undefined {
-  const kept = new Map<string, unknown>();
+  const kept = new Map<string, Setup>();
+  const setups = new Map<string, Setup | undefined>();
   const starts = new Map<string, Extract<Entry, { type: "effect.started" }>>();
   const ends = new Map<string, Entry>();
   for (const entry of entries) {
-    if (entry.type === "value.kept") kept.set(entry.hash, entry.value);
+    if (entry.type === "value.kept") kept.set(entry.hash, entry.value as Setup);
     if (!("path" in entry) || !entry.path.startsWith(`${step}/turn[`)) continue;
-    if (entry.type === "effect.started") starts.set(entry.path, entry);
+    if (entry.type === "effect.started" && entry.kind === "model") {
+      starts.set(entry.path, entry);
+      if (isObject(entry.input) && entry.input.setup) setups.set(entry.path, kept.get(String(entry.input.setup)));
+    }
     if (/^effect\.|^step\.finished$/.test(entry.type)) ends.set(entry.path, entry);
   }
   const opening = starts.get(`${step}/turn[0]`)?.input as Opening | undefined;
-  const setup = opening && (kept.get(opening.setup) as Setup | undefined);
+  const setup = opening && kept.get(opening.setup);
   if (!opening || !setup) return undefined;
 
   const turns: Transcript["turns"][number][] = [];
@@ -53,7 +58,8 @@ export function transcriptOf(entries: Iterable<Entry>, step: string): Transcript
     const results = calls.map((_call, index) => resultOf(ends.get(`${path}/tool[${index}]`)) ?? UNFINISHED);
     const accepted = end?.type === "effect.finished" && !reply?.overflow;
     const compacted = (isObject(input) ? input.compacted : undefined) as Compaction | undefined;
-    turns.push({ model: reply?.model ?? name, compacted, reply, results: accepted ? results : undefined });
+    const current = setups.get(path) ?? turns.at(-1)?.setup ?? setup;
+    turns.push({ model: reply?.model ?? name, setup: current, compacted, reply, results: accepted ? results : undefined });
   }
   return { opening, setup, turns };
 }
@@ -114,7 +120,8 @@ export async function modelRequest(
   const call = transcript?.turns[Number(number)];
   if (!transcript || !call) return undefined;
 
-  const { opening, setup, turns } = transcript;
+  const { opening, turns } = transcript;
+  const { setup } = call;
   const conversation = new Conversation(setup, opening.setup);
   const load = ({ hash }: Attachment): string => `sha256:${hash}`;
   const user = entries[0]?.type === "run.started" ? entries[0].user : undefined;

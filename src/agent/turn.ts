@@ -25,6 +25,7 @@ export class Turns {
   number = 0;
   readonly #opening: Opening;
   #model: Model | undefined;
+  #warned = false;
 
   constructor(
     private readonly frame: Frame,
@@ -58,6 +59,8 @@ export class Turns {
   async #call(frame: Frame, compacted: Compaction | undefined, judge: Judge): Promise<Json> {
     const { execution, limits } = frame;
     const { conversation, number } = this;
+    // User code may have changed since the last process, so each records the setup that it goes on with.
+    const first = this.#model ? undefined : number === 0 ? this.#opening : { setup: this.#opening.setup };
     this.#model ??= await reachable(frame, this.choose);
     const model = this.#model;
     const { setup: hash } = this.#opening;
@@ -77,7 +80,7 @@ export class Turns {
     return effect(frame, {
       kind: "model",
       name: model.name,
-      input: number === 0 ? { ...this.#opening, ...(compacted && { compacted }) } : compacted && { compacted },
+      input: compacted ? { ...first, compacted } : first,
       digest: conversation.digest,
       idempotent: true,
       admit,
@@ -103,6 +106,11 @@ export class Turns {
     signal.throwIfAborted();
     const { reply } = response;
     const usage = response.usage.input + response.usage.output > 0 ? response.usage : undefined;
+    if (usage && !this.#warned && conversation.seemsTruncated(usage.input)) {
+      this.#warned = true;
+      const message = `${model.name} counted ${usage.input} tokens, far fewer than it was sent, so its server may have dropped the rest. Raise the server's context length, or set context.tokens below it.`;
+      warn("context_truncated", message);
+    }
     try {
       refuseUnfinished(reply);
       return { output: await judge(reply, frame, listener), usage };

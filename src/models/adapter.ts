@@ -13,7 +13,7 @@ import type {
 import type { Usage } from "../engine/run.js";
 import { copyOf, type JsonObject } from "../workflow/json.js";
 import { ModelFailure } from "./failure.js";
-import type { Listener, Part, Reply, Request, Response } from "./model.js";
+import { type Listener, type Part, type Reply, type Request, type Response, WHOLE_MESSAGE } from "./model.js";
 import { parseJson } from "./text/scan.js";
 
 // Calls an AI SDK adapter, and reads what it gives. Specifications 2 and 3 differ only in finish reasons and usage.
@@ -24,6 +24,7 @@ type StreamPart = LanguageModelV3StreamPart | LanguageModelV2StreamPart;
 interface Ending {
   readonly finishReason: LanguageModelV3FinishReason | LanguageModelV2FinishReason;
   readonly usage?: LanguageModelV3Usage | LanguageModelV2Usage;
+  readonly providerMetadata?: SharedV3ProviderMetadata;
 }
 
 export interface Generated extends Ending {
@@ -42,6 +43,8 @@ export function callOptions({ messages, tools, tuning, signal }: Request, schema
 /** A listener hears a whole reply as one delta for each part. */
 export function readWhole(generated: Generated, listener?: Listener): Response {
   const parts = generated.content.flatMap(partsOf);
+  const fields = generated.providerMetadata?.[WHOLE_MESSAGE];
+  if (fields) parts.push(...partsOf({ type: "reasoning", text: "", providerMetadata: { [WHOLE_MESSAGE]: fields } }));
   if (listener) for (const part of parts) if (part.type !== "call" && part.text) listener.delta(part.type, part.text);
   return { reply: { parts, finish: finishOf(generated) }, usage: usageOf(generated) };
 }

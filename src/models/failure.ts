@@ -51,13 +51,15 @@ const QUOTA =
   /insufficient[ _](?:quota|credits|balance)|credit balance|billing_(?:hard_limit|not_active)|usage limits|spending limit|PerDay/i;
 const OVERFLOW =
   /context[ _](?:length|window|size|limit)|(?:prompt|input) is too long|input token count.*exceeds|maximum prompt length|tokens_limit_reached/i;
+const NETWORK = /^(?:ECONN\w+|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|E\w+UNREACH|UND_ERR_\w+)$/;
 const BUSY = /overloaded|rate[ _]limit|server_error|api_error|unavailable|try again/i;
 
 /** Puts whatever an adapter threw into one line, with its cause and its fix. */
 export function explain(error: unknown, { name, keySource, mask }: Subject): HoldfastError {
   if (error instanceof HoldfastError) return error;
   const { statusCode, url, responseBody, responseHeaders } = isObject(error) ? error : {};
-  const body = typeof responseBody === "string" ? responseBody : error instanceof Error ? "" : JSON.stringify(error);
+  // An error in the middle of a stream arrives as the vendor's own JSON.
+  const body = typeof responseBody === "string" ? responseBody : isObject(error) && !(error instanceof Error) ? JSON.stringify(error) : "";
   const said = clip(mask(wordsOf(error, body)).replace(/\s+/g, " ").trim(), 1000).replace(/\.$/, "");
   const failure = (code: keyof typeof KINDS, what: string, fix = "", wait?: number): ModelFailure =>
     new ModelFailure(code, `${name} ${what}: ${said}.${fix && ` ${fix}`}`, said, wait);
@@ -106,8 +108,7 @@ function wordsOf(error: unknown, body: string): string {
 
 function networkCause(error: unknown): { code: string; message: string } | undefined {
   for (let cause = error, depth = 0; isObject(cause) && depth < 8; cause = cause.cause, depth++) {
-    if (cause instanceof Error && typeof cause.code === "string" && /^(E[A-Z_]+|UND_ERR_\w+)$/.test(cause.code))
-      return cause.code.startsWith("ERR_") ? undefined : { code: cause.code, message: cause.message };
+    if (cause instanceof Error && NETWORK.test(String(cause.code))) return { code: String(cause.code), message: cause.message };
   }
   return undefined;
 }

@@ -3,6 +3,7 @@ import type {
   LanguageModelV3,
   LanguageModelV3FunctionTool,
   LanguageModelV3Message,
+  SharedV3ProviderOptions,
 } from "@ai-sdk/provider";
 import type { Usage } from "../engine/run.js";
 import type { Json, JsonObject } from "../workflow/json.js";
@@ -63,6 +64,9 @@ export type Part = (
   | { readonly type: "call"; readonly id: string; readonly name: string; readonly input: Json }
 ) & { readonly vendor?: { readonly [provider: string]: JsonObject } };
 
+/** A part whose `vendor` has this key stands for fields that go back on the message itself. */
+export const WHOLE_MESSAGE = "message";
+
 export type Call = Extract<Part, { type: "call" }>;
 
 /** A model's reply, as the journal keeps it. */
@@ -94,4 +98,9 @@ export function callsOf({ parts }: Reply): Call[] {
 /** What follows a prompt whose reply must fit a schema. */
 export function schemaNotice(schema: JsonObject): string {
   return `\n\nGive your final answer as JSON alone, fitting this JSON Schema:\n${JSON.stringify(schema)}`;
+}
+
+/** JSON as the AI SDK types it: the same, but for its lists not being read-only. */
+export function optionsOf(byProvider: NonNullable<Part["vendor"]>): SharedV3ProviderOptions {
+  return byProvider as SharedV3ProviderOptions;
 }

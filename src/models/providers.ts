@@ -80,6 +80,11 @@ const HOUR = 3_600_000;
 /** Local servers take any key, and people give them words such as "not-needed", which must not be masked. */
 const SHORTEST_KEY = 12;
 
+/** Call it as soon as a key is known: after a restart, a tool may run before any model is opened. */
+export function maskKey({ masker }: Secrets, key: unknown, owner: string): void {
+  if (typeof key === "string" && key.length >= SHORTEST_KEY) masker.add(key, `${owner} key`);
+}
+
 type Sourced = readonly [value: string | undefined, source: string];
 
 /** Finds a provider's address and key: in code, then `holdfast.yaml`, the environment, a profile and its preset. */
@@ -126,7 +131,7 @@ export async function endpointOf(
     throw new HoldfastError("missing_key", `${model} needs a key. Set ${keySource} in the environment or in .env.`);
   if (key !== undefined && /[^ -~]/.test(key))
     throw new HoldfastError("bad_key", `The key in ${keySource} has a character that no key has. Copy it again.`);
-  if (key !== undefined && key.length >= SHORTEST_KEY) secrets.masker.add(key, `${provider} key`);
+  maskKey(secrets, key, provider);
 
   const { headers = {}, concurrency, retries = DEFAULT_RETRIES, timeout = HOUR } = settings;
   const url = parseAddress(address, urlSource, preset);

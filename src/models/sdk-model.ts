@@ -1,7 +1,7 @@
 import type { LanguageModelV3 } from "@ai-sdk/provider";
 import { HoldfastError } from "../workflow/errors.js";
 import { callOptions, readStream, readWhole } from "./adapter.js";
-import type { LanguageModel, Model, Request, Response } from "./model.js";
+import { type LanguageModel, type Model, optionsOf, type Request, type Response } from "./model.js";
 import { DEFAULT_RETRIES, withRetries } from "./retry.js";
 
 /** A model object that the application made. Its request body is out of reach, so `params` go as its provider options. */
@@ -20,7 +20,7 @@ export function sdkModel(given: LanguageModel, mask: (text: string) => string): 
     // Many models cannot call tools while their text is held to a schema.
     const options = callOptions(request, tools.length === 0 && schema?.type === "object" ? schema : undefined);
     if (tuning.params)
-      options.providerOptions = { [given.provider.replace(/\..*/, "")]: structuredClone(tuning.params) as never };
+      options.providerOptions = optionsOf({ [given.provider.replace(/\..*/, "")]: tuning.params });
     if (adapter.doGenerate && !(streams && adapter.doStream))
       return readWhole(await adapter.doGenerate(options), listener);
     const { stream } = await (adapter as LanguageModelV3).doStream(options);

@@ -1,13 +1,24 @@
 import { resolve } from "node:path";
 import { type ModelSources, Models } from "../models/models.js";
-import type { Connection, Profiles } from "../models/providers.js";
+import { type Connection, maskKey, type Profiles } from "../models/providers.js";
 import { isFile, projectPath, readDocument } from "./files.js";
 import { readProfiles } from "./profiles.js";
 import type { Project } from "./project.js";
 
 export function projectModels(project: Project, override: ModelSources["override"], given: Connection = {}): Models {
   const { root, env, settings, secrets } = project;
-  let profiles: Profiles | undefined;
+  const maskAll = (providers: Readonly<Record<string, { readonly api_key?: unknown }>> = {}): void => {
+    for (const [name, { api_key }] of Object.entries(providers)) maskKey(secrets, api_key, name);
+  };
+  maskAll(settings.providers);
+  maskKey(secrets, given.apiKey, "engine");
+  maskKey(secrets, env.GITHUB_TOKEN, "github");
+  let stored: Profiles | undefined;
+  const profiles = (): Profiles => {
+    stored ??= readProfiles();
+    maskAll(stored.profiles);
+    return stored;
+  };
   return new Models({
     override,
     configured: settings.model,
@@ -15,7 +26,7 @@ export function projectModels(project: Project, override: ModelSources["override
     providers: settings.providers,
     env,
     secrets,
-    profiles: () => (profiles ??= readProfiles()),
+    profiles,
     locateScript: (file) =>
       isFile(resolve(root, file)) || !isFile(resolve(file)) ? file : projectPath(root, resolve(file)),
     readScript: (file) => readDocument(resolve(root, file), project),

@@ -4,6 +4,7 @@ import { FINISH, wireName } from "../agent/setup.js";
 import type { Frame } from "../engine/frame.js";
 import type { Wish } from "../models/models.js";
 import { mergeParams } from "../models/params.js";
+import { maskKey } from "../models/providers.js";
 import type { Binding } from "../tools/binding.js";
 import { isObject, type JsonObject, own, type Trail } from "../workflow/json.js";
 import { type AgentKeys, checkSharedKeys, findAgent, type Written } from "./agent-keys.js";
@@ -45,6 +46,7 @@ class Compiler {
       ...step?.keys.context,
     };
     const connection = await this.#connection(base);
+    maskKey(resources.tools.host.secrets, connection.apiKey, name ?? "agent");
     const wish: Wish = {
       model: step?.keys.model ?? connection.model ?? base.check.workflow.keys.model,
       fallback: [value("fallback") ?? []].flat(),

@@ -1,6 +1,7 @@
 import { statSync } from "node:fs";
 import { expect, test } from "vitest";
-import { latch, open } from "../support/engine.js";
+import { tool } from "holdfast";
+import { eventsOf, latch, open } from "../support/engine.js";
 import { eventually, project } from "../support/project.js";
 import { KEY, vendor } from "../support/vendor.js";
 
@@ -189,4 +190,28 @@ test("a broken profiles file stops only what needs it, and is not quoted", async
     2,
     `error ${home.path("holdfast/providers.json")} is not valid. Fix it, or delete it.\n`,
   ]);
+});
+
+test("a tool that echoes a provider's key gives it to neither the journal nor the model", async () => {
+  const server = await vendor([{ calls: [{ name: "echo" }] }, "Done"]);
+  const keys = ["in-settings-0123456789", "in-the-agent-0123456789"];
+  const agents = { a: { apiKey: keys[1], tools: { echo: tool({ run: () => keys }) } } };
+  const providers = { unused: { base_url: server.url, api_key: keys[0] } };
+  const engine = await server.open({ model: "openai/m", agents }, { "holdfast.yaml": { providers } });
+  const { id } = await engine.run(ask({ agent: "a" }));
+  expect(server.requests[1].last.results[0].text).toBe('["[secret unused key]","[secret a key]"]');
+  expect(JSON.stringify(await eventsOf(engine, id))).not.toContain("0123456789");
+});
+
+test.each([false, true])("OpenRouter gets its reasoning_details back whole (streamed: %s)", async (streamed) => {
+  const details = [
+    { type: "reasoning.text", text: "Pay it now.", signature: "sig/1==", index: 0 },
+    { type: "reasoning.encrypted", data: "AAEC", id: "id_0_0", index: 1 },
+  ];
+  const server = await vendor([{ details, calls: [{ name: "pay" }] }, "Done"]);
+  const providers = { openrouter: { base_url: server.url, api_key: KEY } };
+  const engine = await server.open({ model: "openrouter/google/gemini-3" }, { "holdfast.yaml": { providers } });
+  if (streamed) engine.on(() => {}, { deltas: true });
+  await engine.run(ask());
+  expect(server.requests[1].body.messages[1].reasoning_details).toEqual(details);
 });

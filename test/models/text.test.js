@@ -102,6 +102,8 @@ describe("extractToolCalls", () => {
     '<|start|>assistant to=functions.pay<|channel|>commentary json<|message|>{"n": 1}<|call|>',
     '<|channel|>analysis to=functions.pay code<|message|>{"n": 1}<|call|>',
     'analysisWe must pay.assistantcommentary to=functions.payjson{"n": 1}',
+    "[pay(n=1)]",
+    "<|python_start|>[ pay( n = 1 ) ]<|python_end|>",
     JSON_CALL,
     `{"tool_calls": [{"id": "1", "type": "function", "function": ${JSON_CALL}}]}`,
     `The 3" pipe {is due.\n${JSON_CALL}`,
@@ -127,6 +129,10 @@ describe("extractToolCalls", () => {
     '<tool_call>{"name": "pay", "n": 1}</tool_call>',
     '<tool_call>{"name": "steal", "arguments": {}}</tool_call>',
     '{"name": "pay"}',
+    "[pay(n=1 + 1)]",
+    "[pay(1)]",
+    "[pay(n=look())]",
+    "Write [pay(n=1)]",
     '{"name": "pay", "description": "Pays", "parameters": {"type": "object"}}',
     `{"log": ${JSON_CALL}}`,
     "<function=pay>\n<parameter=n>\n1\n</parameter>\n<parameter=to>\nDa",
@@ -148,6 +154,13 @@ describe("extractToolCalls", () => {
       .join("")}</function>\n</tool_call>`;
     expect(extractToolCalls(text, [{ name: "pay", inputSchema: { properties } }])).toEqual([
       { name: "pay", input: { id: "12345", n: 7, now: true, tags: ["a"], note: "</think> 5" } },
+    ]);
+  });
+
+  test("reads Python's literals in Llama's calls", () => {
+    expect(extract(String.raw`[pay(to='O\'Neil "x=1)"', n=-1.5, tags=["a", None], at={'now': True}), look()]`)).toEqual([
+      { name: "pay", input: { to: `O'Neil "x=1)"`, n: -1.5, tags: ["a", null], at: { now: true } } },
+      { name: "look", input: {} },
     ]);
   });
 

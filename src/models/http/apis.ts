@@ -2,6 +2,7 @@ import type { LanguageModelV3, SharedV3ProviderOptions } from "@ai-sdk/provider"
 import { isList, isObject, type Json, type JsonObject } from "../../workflow/json.js";
 import type { Request } from "../model.js";
 import type { ApiName } from "../presets.js";
+import { reasoningDetails } from "./reasoning-details.js";
 import { strictSchema } from "./strict-schema.js";
 
 export type Body = Record<string, Json>;
@@ -78,7 +79,7 @@ export const APIS: Readonly<Record<ApiName, Api>> = {
       const { createOpenAICompatible } = await import("@ai-sdk/openai-compatible");
       // The adapter files Gemini's thought signatures under its own name, and sends back only those under "google".
       const fixed = { name: "google", includeUsage: true, supportsStructuredOutputs: true };
-      return (model, settings) => createOpenAICompatible({ ...settings, ...fixed })(model);
+      return (model, settings) => createOpenAICompatible({ ...settings, ...fixed, metadataExtractor: reasoningDetails })(model);
     },
     // These servers enforce a schema with a grammar, under which no tool call can be written.
     enforce: (schema, { tools }) => (tools.length > 0 ? undefined : strictest(schema)),

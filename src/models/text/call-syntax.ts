@@ -105,7 +105,7 @@ const ARGUMENT_KEYS = ["arguments", "parameters", "args", "input"];
 const CALL_KEYS = new Set(["id", "type", "name", "tool", ...ARGUMENT_KEYS]);
 
 /** The calls that a JSON value spells. Without markup around it, only an exact call is one: any other object is data. */
-function callsIn(value: Json | undefined, marked: boolean): (TextCall | undefined)[] {
+export function callsIn(value: Json | undefined, marked: boolean): (TextCall | undefined)[] {
   const list = isObject(value) && isList(value.tool_calls) ? value.tool_calls : value;
   return (isList(list) && list.length > 0 ? list : [list]).map((item) => {
     const call = isObject(item) && isObject(item.function) ? item.function : item;

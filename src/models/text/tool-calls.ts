@@ -1,5 +1,6 @@
 import type { JsonObject } from "../../workflow/json.js";
-import { MARKUP, type Offer, type Reading, readBare, readMarkup, type TextCall } from "./call-syntax.js";
+import { pythonCalls } from "./python-calls.js";
+import { callsIn, MARKUP, type Offer, type Reading, readBare, readMarkup, type TextCall } from "./call-syntax.js";
 import { withoutReasoning } from "./reasoning.js";
 import { lineBefore, matchAt } from "./scan.js";
 
@@ -34,10 +35,12 @@ export function readTextCalls(reply: string, tools: Iterable<OfferedName>): Text
   );
   const text = withoutReasoning(reply).trim();
   const calls: TextCall[] = [];
+  const python = callsIn(pythonCalls(text), false);
+  const whole: Group = { start: 0, end: text.length, style: "markup", calls: python };
   let fault: string | undefined;
   let prose = "";
   let from = 0;
-  for (const group of groupsIn(text, offer, false)) {
+  for (const group of python.some(Boolean) ? [whole] : groupsIn(text, offer, false)) {
     if (!isMeant(group, text)) continue;
     for (const call of group.calls) {
       if (call && offer.has(call.name)) calls.push(call);

@@ -59,7 +59,7 @@ export const chat = {
     };
   },
 
-  whole({ text, calls, thinking, signature, cutOff, usage }) {
+  whole({ text, calls, thinking, signature, details, cutOff, usage }) {
     const tool_calls = calls.map(({ id, name, args }, index) => ({
       index,
       id,
@@ -67,7 +67,7 @@ export const chat = {
       function: { name, arguments: typeof args === "string" ? args : JSON.stringify(args) },
       ...(signature && index === 0 && { extra_content: { google: { thought_signature: signature } } }),
     }));
-    const message = { role: "assistant", content: text ?? null, reasoning_content: thinking, tool_calls };
+    const message = { role: "assistant", content: text ?? null, reasoning_content: thinking, reasoning_details: details, tool_calls };
     const finish_reason = cutOff ? "length" : calls.length > 0 ? "tool_calls" : "stop";
     return {
       choices: [{ index: 0, message, finish_reason }],
@@ -83,6 +83,10 @@ export const chat = {
     const { choices, usage } = this.whole(reply);
     const chunk = (delta, finish_reason) => ({ choices: [{ index: 0, delta, finish_reason }] });
     for (const piece of pieces(reply.thinking)) yield chunk({ reasoning_content: piece });
+    for (const { text, signature, ...detail } of reply.details ?? []) {
+      for (const piece of pieces(text)) yield chunk({ reasoning_details: [{ ...detail, text: piece }] });
+      yield chunk({ reasoning_details: [{ ...detail, signature }] });
+    }
     for (const piece of pieces(reply.text)) yield chunk({ content: piece });
     for (const call of choices[0].message.tool_calls) {
       yield chunk({ tool_calls: [{ ...call, function: { name: call.function.name, arguments: "" } }] });
