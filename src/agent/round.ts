@@ -44,7 +44,11 @@ export function roundMessages(turn: Turn, results: readonly Result[], longest: n
   const content = turn.parts.flatMap(assistantPart);
   if (content.every(({ type }) => type === "reasoning")) content.push({ type: "text", text: NOTHING });
   const fields = turn.parts.find(({ vendor }) => vendor?.[WHOLE_MESSAGE])?.vendor?.[WHOLE_MESSAGE];
-  const said: Message = { role: "assistant", content, ...(fields && { providerOptions: optionsOf({ openaiCompatible: fields }) }) };
+  const said: Message = {
+    role: "assistant",
+    content,
+    ...(fields && { providerOptions: optionsOf({ openaiCompatible: fields }) }),
+  };
   const calls = turn.parts.filter((part) => part.type === "call");
   if (calls.length === 0) return turn.correction === undefined ? [said] : [said, userMessage(turn.correction)];
 

@@ -59,7 +59,13 @@ export function transcriptOf(entries: Iterable<Entry>, step: string): Transcript
     const accepted = end?.type === "effect.finished" && !reply?.overflow;
     const compacted = (isObject(input) ? input.compacted : undefined) as Compaction | undefined;
     const current = setups.get(path) ?? turns.at(-1)?.setup ?? setup;
-    turns.push({ model: reply?.model ?? name, setup: current, compacted, reply, results: accepted ? results : undefined });
+    turns.push({
+      model: reply?.model ?? name,
+      setup: current,
+      compacted,
+      reply,
+      results: accepted ? results : undefined,
+    });
   }
   return { opening, setup, turns };
 }

@@ -59,7 +59,12 @@ export function explain(error: unknown, { name, keySource, mask }: Subject): Hol
   if (error instanceof HoldfastError) return error;
   const { statusCode, url, responseBody, responseHeaders } = isObject(error) ? error : {};
   // An error in the middle of a stream arrives as the vendor's own JSON.
-  const body = typeof responseBody === "string" ? responseBody : isObject(error) && !(error instanceof Error) ? JSON.stringify(error) : "";
+  const body =
+    typeof responseBody === "string"
+      ? responseBody
+      : isObject(error) && !(error instanceof Error)
+        ? JSON.stringify(error)
+        : "";
   const said = clip(mask(wordsOf(error, body)).replace(/\s+/g, " ").trim(), 1000).replace(/\.$/, "");
   const failure = (code: keyof typeof KINDS, what: string, fix = "", wait?: number): ModelFailure =>
     new ModelFailure(code, `${name} ${what}: ${said}.${fix && ` ${fix}`}`, said, wait);
@@ -108,7 +113,8 @@ function wordsOf(error: unknown, body: string): string {
 
 function networkCause(error: unknown): { code: string; message: string } | undefined {
   for (let cause = error, depth = 0; isObject(cause) && depth < 8; cause = cause.cause, depth++) {
-    if (cause instanceof Error && NETWORK.test(String(cause.code))) return { code: String(cause.code), message: cause.message };
+    if (cause instanceof Error && NETWORK.test(String(cause.code)))
+      return { code: String(cause.code), message: cause.message };
   }
   return undefined;
 }

@@ -94,6 +94,12 @@ export class Models {
     return known.includes(provider) ? undefined : [`There is no provider "${provider}".`, suggest(provider, known)];
   }
 
+  /** Whether a step whose workflow names `named` has a model at all. */
+  isChosen(named: string | undefined, recorded: ModelChoice): boolean {
+    const { override, fallback } = this.choice;
+    return Boolean(this.#object ?? override ?? recorded.override ?? named ?? recorded.fallback ?? fallback);
+  }
+
   /** The model for a step, in a run that recorded `recorded`. Throws if it, or a fallback, cannot be called. */
   async choose({ model, fallback = [], connection = {} }: Wish, recorded: ModelChoice): Promise<Model> {
     if (this.#object) return this.#object;

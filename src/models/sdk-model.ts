@@ -19,8 +19,7 @@ export function sdkModel(given: LanguageModel, mask: (text: string) => string): 
     const { schema, tools, tuning, listener } = request;
     // Many models cannot call tools while their text is held to a schema.
     const options = callOptions(request, tools.length === 0 && schema?.type === "object" ? schema : undefined);
-    if (tuning.params)
-      options.providerOptions = optionsOf({ [given.provider.replace(/\..*/, "")]: tuning.params });
+    if (tuning.params) options.providerOptions = optionsOf({ [given.provider.replace(/\..*/, "")]: tuning.params });
     if (adapter.doGenerate && !(streams && adapter.doStream))
       return readWhole(await adapter.doGenerate(options), listener);
     const { stream } = await (adapter as LanguageModelV3).doStream(options);

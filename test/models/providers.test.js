@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
-import { expect, test } from "vitest";
 import { tool } from "holdfast";
+import { expect, test } from "vitest";
 import { eventsOf, latch, open } from "../support/engine.js";
 import { eventually, project } from "../support/project.js";
 import { KEY, vendor } from "../support/vendor.js";

@@ -158,10 +158,12 @@ describe("extractToolCalls", () => {
   });
 
   test("reads Python's literals in Llama's calls", () => {
-    expect(extract(String.raw`[pay(to='O\'Neil "x=1)"', n=-1.5, tags=["a", None], at={'now': True}), look()]`)).toEqual([
-      { name: "pay", input: { to: `O'Neil "x=1)"`, n: -1.5, tags: ["a", null], at: { now: true } } },
-      { name: "look", input: {} },
-    ]);
+    expect(extract(String.raw`[pay(to='O\'Neil "x=1)"', n=-1.5, tags=["a", None], at={'now': True}), look()]`)).toEqual(
+      [
+        { name: "pay", input: { to: `O'Neil "x=1)"`, n: -1.5, tags: ["a", null], at: { now: true } } },
+        { name: "look", input: {} },
+      ],
+    );
   });
 
   test("takes markup inside an argument for data", () => {

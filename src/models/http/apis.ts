@@ -79,7 +79,8 @@ export const APIS: Readonly<Record<ApiName, Api>> = {
       const { createOpenAICompatible } = await import("@ai-sdk/openai-compatible");
       // The adapter files Gemini's thought signatures under its own name, and sends back only those under "google".
       const fixed = { name: "google", includeUsage: true, supportsStructuredOutputs: true };
-      return (model, settings) => createOpenAICompatible({ ...settings, ...fixed, metadataExtractor: reasoningDetails })(model);
+      return (model, settings) =>
+        createOpenAICompatible({ ...settings, ...fixed, metadataExtractor: reasoningDetails })(model);
     },
     // These servers enforce a schema with a grammar, under which no tool call can be written.
     enforce: (schema, { tools }) => (tools.length > 0 ? undefined : strictest(schema)),

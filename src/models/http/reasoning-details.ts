@@ -1,5 +1,5 @@
-import type { JSONValue, SharedV3ProviderMetadata } from "@ai-sdk/provider";
 import type { MetadataExtractor } from "@ai-sdk/openai-compatible";
+import type { JSONValue, SharedV3ProviderMetadata } from "@ai-sdk/provider";
 import { isObject } from "../../workflow/json.js";
 import { WHOLE_MESSAGE } from "../model.js";
 

@@ -1,6 +1,6 @@
 import type { JsonObject } from "../../workflow/json.js";
-import { pythonCalls } from "./python-calls.js";
 import { callsIn, MARKUP, type Offer, type Reading, readBare, readMarkup, type TextCall } from "./call-syntax.js";
+import { pythonCalls } from "./python-calls.js";
 import { withoutReasoning } from "./reasoning.js";
 import { lineBefore, matchAt } from "./scan.js";
 

@@ -67,7 +67,13 @@ export const chat = {
       function: { name, arguments: typeof args === "string" ? args : JSON.stringify(args) },
       ...(signature && index === 0 && { extra_content: { google: { thought_signature: signature } } }),
     }));
-    const message = { role: "assistant", content: text ?? null, reasoning_content: thinking, reasoning_details: details, tool_calls };
+    const message = {
+      role: "assistant",
+      content: text ?? null,
+      reasoning_content: thinking,
+      reasoning_details: details,
+      tool_calls,
+    };
     const finish_reason = cutOff ? "length" : calls.length > 0 ? "tool_calls" : "stop";
     return {
       choices: [{ index: 0, message, finish_reason }],
