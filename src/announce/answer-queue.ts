@@ -16,9 +16,14 @@ const SPENT = ["already_answered", "question_expired", "question_withdrawn", "an
 const LONGEST_PAUSE = 60_000;
 
 /** Gives the loop that takes answer messages from an SQS queue until its signal aborts. */
-export async function openAnswerQueue(settings: Filled<AnswerQueue>, receiver: Receiver) {
+export async function openAnswerQueue(settings: Filled<AnswerQueue>, given: Receiver) {
   const { sqs: QueueUrl, trust_by: trusted = false } = settings;
   const { sdk, client } = await openQueue(QueueUrl, settings, "Taking answers from SQS");
+  const report = (error: HoldfastError): void =>
+    void (async () => given.report(error))().catch((thrown: unknown) =>
+      process.emitWarning(`onError threw: ${messageOf(thrown)}`),
+    );
+  const receiver = { ...given, report };
   const receive = { QueueUrl, MaxNumberOfMessages: 10, WaitTimeSeconds: 20 };
   return async (signal: AbortSignal): Promise<void> => {
     for (let failures = 0; !signal.aborted; ) {

@@ -6,6 +6,9 @@ import { type Deliver, Refused } from "./announcer.js";
 import { type Envelope, transitionOf, wireText } from "./envelope.js";
 import type { SettingsOf } from "./settings.js";
 
+/** The SDK would wait for ever on a dead connection. A long poll of a queue is silent for 20 s. */
+const LONGEST_SILENCE = 60_000;
+
 interface Where {
   readonly region?: string | undefined;
   readonly endpoint?: string | undefined;
@@ -14,13 +17,20 @@ interface Where {
 
 /** The user's own client, or one whose credentials come from the SDK's usual places. `target` may name a region. */
 function clientOf<Client extends object>(
-  Client: new (config: { region?: string; endpoint?: string }) => Client,
+  Client: new (config: { region?: string; endpoint?: string; requestHandler: { socketTimeout: number } }) => Client,
   { region: given, endpoint, client }: Where,
   target: string,
 ): Client {
   const region = given ?? /^(?:arn:[\w-]+:\w+:|https:\/\/sqs\.)([a-z0-9-]+)[:.]/.exec(target)?.[1];
   // A client from the user's own copy of the SDK is no instance of ours.
-  return (client as Client | undefined) ?? new Client({ ...(region && { region }), ...(endpoint && { endpoint }) });
+  return (
+    (client as Client | undefined) ??
+    new Client({
+      ...(region && { region }),
+      ...(endpoint && { endpoint }),
+      requestHandler: { socketTimeout: LONGEST_SILENCE },
+    })
+  );
 }
 
 /** A FIFO queue or topic takes ids of up to 128 ASCII characters. Any other goes as its hash. */

@@ -37,22 +37,28 @@ export class DetachedCalls {
     } catch (thrown) {
       this.#fail(thrown);
     }
-    if (this.#calls) await Promise.all(this.#calls.values());
+    for (const call of this.#calls?.values() ?? []) await call;
     if (this.#failure) throw this.#failure;
     return output;
   }
 
-  /** Starts the call that a question belongs to, if that is a detached one and is not under way. */
+  /** Starts the call that a question belongs to, if that is a detached one that is neither under way nor over. */
   follow(record: QuestionRecord): void {
     const { path } = record.question;
     const { detached } = record.terms;
     if (!detached || this.#calls?.has(path)) return;
     const { execution, limits } = this.root;
+    const end = execution.journal.effects.get(path)?.entry;
+    if (end?.type === "effect.finished" || (end?.type === "effect.failed" && end.handled)) return;
     const frame = new Frame(this.root, path);
     const { scope, initialState } = detached;
     frame.workflow = { path: scope, limits: { ...limits, ...execution.program?.plan.limits }, initialState };
     frame.idempotent = detached.idempotent;
-    const missing = new HoldfastError("code_missing", 'The tool of this call no longer says "detach".', { path });
+    const missing = new HoldfastError(
+      "code_missing",
+      'The tool of this call no longer has "wait". Restore that, then resume the run.',
+      { path },
+    );
     const call = execution.program?.detachable.get(detached.place)?.(frame, record) ?? Promise.reject(missing);
     this.#calls ??= new Map();
     this.#calls.set(

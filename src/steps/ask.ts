@@ -42,7 +42,13 @@ export const ask = defineKind({
     const text = check.prose(step.ask, ["ask"]);
     const show = step.show === undefined ? undefined : check.template(step.show, ["show"]);
     const schema = step.schema === undefined ? undefined : await findSchema(step.schema, ["schema"], check, resources);
-    const policyOf = compilePolicy(step, actions, [], check);
+    const policyOf = compilePolicy(
+      step,
+      actions,
+      [],
+      check,
+      step.schema === undefined ? undefined : (schema?.accepts ?? {}),
+    );
     if (actions.includes("expired"))
       check.error("bad_name", ["actions"], '"expired" is the outcome of a passed deadline.', "Rename the action.");
     if (step.blank !== undefined && !actions.includes(step.blank))

@@ -10,9 +10,6 @@ import { hasCode } from "../workflow/errors.js";
 /** The rest of a call whose caller has gone on. To be rejected or to expire ends it, and fails nothing. */
 export function detachedRun(binding: Binding): DetachedRun {
   return async (frame, { question, terms }) => {
-    const { effects } = frame.execution.journal;
-    const before = effects.get(frame.path)?.entry;
-    if (before?.type === "effect.failed" && before.handled) return;
     // The step's expressions can no longer be evaluated. Its gate is looked at again only after an edit, and then asks.
     const gates = binding.gates.map((gate): Gate => {
       const policy = terms.detached?.policies[gate.key];

@@ -3,7 +3,17 @@ import type { Gate } from "../engine/gate.js";
 import { signalName } from "../engine/signals.js";
 import type { Binding } from "../tools/binding.js";
 import { HoldfastError } from "../workflow/errors.js";
-import { asText, describe, isList, isObject, type Json, type Trail, trailText } from "../workflow/json.js";
+import {
+  asText,
+  describe,
+  isList,
+  isObject,
+  type Json,
+  type JsonObject,
+  type Trail,
+  toJson,
+  trailText,
+} from "../workflow/json.js";
 import { APPROVAL, answerSchema, checkPolicy, type Policy, type WaitKeys } from "../workflow/policy.js";
 import { ANY } from "../workflow/shape.js";
 import type { Template } from "../workflow/template.js";
@@ -16,15 +26,16 @@ export function compilePolicy(
   actions: readonly string[],
   at: Trail,
   check: Check,
+  schema?: JsonObject,
 ): (frame: Frame) => Policy {
-  checkPolicy(policy, actions, at, check);
+  checkPolicy(policy, actions, at, check, schema);
   const compile = (key: keyof Policy, value: Json | undefined): Template | undefined =>
     value === undefined ? undefined : check.template(value, [...at, key]);
   const approvers = compile("approvers", policy.approvers);
   const reason = compile("reason", policy.reason);
   const correlation = compile("correlation", policy.correlation);
   const tags = compile("tags", policy.tags);
-  const fallback = compile("default", JSON.parse(JSON.stringify(policy.default ?? null)) ?? undefined);
+  const fallback = compile("default", policy.default && toJson(policy.default, "default"));
   const { timeout, quorum, answer_ttl, remind } = policy;
   return (frame) => ({
     timeout,

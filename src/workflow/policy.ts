@@ -77,7 +77,13 @@ export function defaultAnswer(policy: Policy, actions: readonly string[]): Answe
   return actions.length > 0 ? { action: policy.default } : { text: policy.default };
 }
 
-export function checkPolicy(policy: Policy, actions: readonly string[], at: Trail, reporter: Reporter): void {
+export function checkPolicy(
+  policy: Policy,
+  actions: readonly string[],
+  at: Trail,
+  reporter: Reporter,
+  schema?: JsonObject,
+): void {
   const fallback = defaultAnswer(policy, actions);
   if (fallback && policy.timeout === undefined) {
     reporter.error(
@@ -91,14 +97,26 @@ export function checkPolicy(policy: Policy, actions: readonly string[], at: Trai
     const message = `The default, "${fallback.action ?? ""}", is not an action of this question.`;
     reporter.error("unknown_outcome", [...at, "default"], message, suggest(fallback.action ?? "", actions));
   }
-  if (fallback?.args !== undefined) {
-    const message = "A default cannot edit arguments: nobody would have seen the call that runs.";
-    reporter.error("bad_policy", [...at, "default", "args"], message, "Remove it.");
-  }
+  const [fault, fix] = (fallback && defaultFault(fallback, actions, schema)) ?? [];
+  if (fault && fix) reporter.error("bad_policy", [...at, "default"], fault, fix);
   if ((policy.quorum ?? 1) > 1 && !actions.includes("approve")) {
     const message = 'A quorum counts "approve" answers, and this question has no such action.';
     reporter.error("bad_policy", [...at, "quorum"], message, 'Name the action that needs agreement "approve".');
   }
+}
+
+function defaultFault(
+  { action, value, args }: Answer,
+  actions: readonly string[],
+  schema: JsonObject | undefined,
+): [fault: string, fix: string] | undefined {
+  if (args !== undefined)
+    return ["A default cannot edit arguments: nobody would have seen the call that runs.", 'Remove "args".'];
+  if (action !== undefined && actions.length === 0) return ["This question has no actions.", 'Remove "action".'];
+  if (value !== undefined && !schema) return ['A "value" goes only with an ask that has a schema.', "Remove it."];
+  if (value === undefined && needsValue({ kind: "ask", actions, schema }, action))
+    return ["This default needs a value that fits the schema.", "Write it as a whole answer, such as { value: … }."];
+  return undefined;
 }
 
 export const waitSchema = z

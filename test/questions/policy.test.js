@@ -45,6 +45,17 @@ describe("deadlines", () => {
   });
 });
 
+test.each([
+  "{ ask: Go?, timeout: 1h, default: approve, schema: { type: number } }",
+  "{ ask: Go?, timeout: 1h, default: none, actions: [], schema: { type: number } }",
+  "{ ask: Go?, timeout: 1h, default: { action: approve }, actions: [] }",
+  "{ ask: Go?, timeout: 1h, default: { action: approve, value: 1 } }",
+  "{ call: pay, wait: { timeout: 1h, default: { action: approve, args: { amount: 1 } } } }",
+])("a default that nobody could give as an answer is refused: %s", async (step) => {
+  const { problems } = await (await open({ tools: { pay: () => 1 } })).check(parse(`steps: { a: ${step} }`));
+  expect(problems.map(({ code }) => code)).toContain("bad_policy");
+});
+
 describe("approvers", () => {
   test("a person who is not an approver is refused, and the run still waits", async () => {
     const { paid, restart } = paying(
@@ -350,6 +361,19 @@ describe("detach", () => {
     const [{ id }] = (await engine.resume(run.id)).questions;
     expect((await engine.cancel(run.id)).status).toBe("cancelled");
     expect([await codeOf(engine.answer(id, APPROVE)), paid]).toEqual(["question_withdrawn", []]);
+  });
+
+  test("killed while it runs, it is not repeated without asking, and the run still waits for it", async () => {
+    const home = project({
+      "w.yaml": "steps: { pay: { call: pay, wait: { detach: true } } }",
+      "tools.mjs": `import { appendFileSync } from "node:fs";
+        export const pay = () => appendFileSync("paid", "once\\n") ?? process.kill(process.pid, "SIGKILL");`,
+    });
+    const run = (await home.json("run", "w.yaml")).json;
+    expect((await home.json("answer", run.questions[0].id, "approve")).signal).toBe("SIGKILL");
+    const [{ id, kind }] = (await home.json("resume", run.id)).json.questions;
+    expect(kind).toBe("unknown-outcome");
+    expect([(await home.json("answer", id, "done")).json.status, home.lines("paid")]).toEqual(["completed", ["once"]]);
   });
 
   test("a call that its gate lets by is not detached", async () => {

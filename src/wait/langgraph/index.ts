@@ -58,6 +58,6 @@ export function wait<Args, Output>(options: WaitOptions<Args>, body: Body<Args, 
 export const publishInterrupts = makePublishInterrupts(langgraph);
 
 /** What to invoke the graph with, to give it these answers. */
-export function resume(...replies: readonly Reply[]): GraphCommand {
+export function resume(...replies: readonly Reply[]): GraphCommand<unknown, never, never> {
   return new Command({ resume: Object.fromEntries(replies.map(({ question_id, answer }) => [question_id, answer])) });
 }

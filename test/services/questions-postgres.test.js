@@ -1,0 +1,51 @@
+import { inMemory } from "holdfast";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { parse } from "yaml";
+import { APPROVE, codeOf, paying } from "../questions/support.js";
+import { startPostgres } from "../support/postgres.js";
+import { eventually } from "../support/project.js";
+
+const PAY = parse(
+  `{ inputs: { order: string }, steps: { pay: { call: pay, with: { order: "\${inputs.order}", amount: 5 } } } }`,
+);
+let postgres;
+beforeAll(async () => {
+  postgres = await startPostgres();
+});
+afterAll(() => postgres?.stop());
+
+async function twoEngines(wait) {
+  const [memory, { paid, restart }] = [inMemory(), paying(wait)];
+  const options = { store: await postgres.database(), announce: memory, clock: undefined };
+  return { memory, paid, one: await restart(options), other: await restart(options, { keep: true }) };
+}
+
+test("signals that race with their questions and their own redeliveries are each used once, and announced in order", async () => {
+  const { memory, paid, one, other } = await twoEngines({ correlation: ({ order }) => order });
+  const orders = Array.from({ length: 50 }, (_, index) => `order-${index}`);
+  await Promise.all(
+    orders.flatMap((order) => [
+      one.run(PAY, { order }, { id: order }),
+      ...[one, other].map((engine) => engine.signal(order, APPROVE, { id: "evt" })),
+    ]),
+  );
+  expect(paid.map(({ order }) => order).sort()).toEqual([...orders].sort());
+  await eventually(() => memory.events.length === 100);
+  for (const order of orders) {
+    expect(memory.events.filter(({ thread_id }) => thread_id === order).map(({ type }) => type)).toEqual([
+      "wait.created",
+      "wait.answered",
+    ]);
+    expect((await other.run(PAY, { order })).status).toBe("waiting");
+  }
+});
+
+test("one person on two machines cannot fill a quorum of two, and a question is announced before the engine closes", async () => {
+  const { memory, paid, one, other } = await twoEngines({ quorum: 2 });
+  const [{ id }] = (await one.run(PAY, { order: "A" })).questions;
+  const codes = await Promise.all([one, other].map((engine) => codeOf(engine.answer(id, APPROVE, { by: "dana" }))));
+  expect([codes.sort(), paid]).toEqual([["accepted", "already_answered"], []]);
+  await one.run(PAY, { order: "B" });
+  await Promise.all([one.close(), other.close()]);
+  expect(memory.of("created")).toHaveLength(2);
+});
