@@ -14,13 +14,14 @@ export const MISSING_CODE: ReadonlySet<string> = new Set([
   "unknown_tool",
   "unknown_schema",
   "bad_tool",
+  "unbound_import",
   "scripts_disabled",
 ]);
 
 /** Undefined once the failure to load it is reported. */
 export async function loadCode({ workflow, problems }: Check, resources: Resources): Promise<UserCode | undefined> {
   try {
-    return await resources.code(workflow.document.file, workflow.keys.functions);
+    return await resources.code(workflow.document.file, workflow.keys.functions, workflow.keys.imports);
   } catch (error) {
     new Reporter(workflow.document, problems).error(
       "bad_code",

@@ -19,6 +19,13 @@ export type Filled<T> = T extends Marker ? string : T extends object ? { [Key in
 /** Local servers take any key, and people give them words such as "not-needed". */
 const SHORTEST_UNNAMED = 12;
 
+function isCredential(key: string, value: string): boolean {
+  if (value.includes("${")) return false;
+  const named =
+    /^[\w-]*(key|token|secret|password|authorization)$/i.test(key) && /^(\w+ )?\S*\d\S*$/.test(value.slice(0, 500));
+  return named || /^\w+:\/\/[^:/@]*:[^@/]+@/.test(value);
+}
+
 /** An engine's secrets. */
 export class Secrets {
   /** Knows the secrets that are not one user's. */
@@ -37,6 +44,15 @@ export class Secrets {
     }
     for (const name of [...Object.keys(this.#values), ...secretSpots(settings).map(({ name }) => name)])
       this.shared(name);
+    this.maskWritten(settings);
+  }
+
+  /** Masks the credentials that someone has written into settings as plain text. */
+  maskWritten(settings: unknown): void {
+    for (const [key, value] of Object.entries(typeof settings === "object" ? (settings ?? {}) : {})) {
+      if (typeof value !== "string") this.maskWritten(value);
+      else if (value.length >= SHORTEST_UNNAMED && isCredential(key, value)) this.masker.add(value, key);
+    }
   }
 
   /** Whether a secret may differ from user to user. */

@@ -49,7 +49,7 @@ function toolsSchema() {
       edit_file: file,
       list_dir: file,
       glob: file,
-      grep: file,
+      grep: entry({ root: root(), timeout: timeout("1m") }),
       read_table: file,
       write_table: file,
       run_command: entry({
@@ -95,6 +95,8 @@ export function serverSchema() {
     );
 }
 
+/** The conventional `mcpServers` files, in the project's root. */
+export const SERVER_FILES = [".mcp.json", "mcp.json"];
 export const SERVER_NAME = /^[A-Za-z_][\w-]*$/;
 
 /** The keys of holdfast.yaml that are about tools. Their schemas are built only for a project that has them. */

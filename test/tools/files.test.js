@@ -130,6 +130,7 @@ test(".env, .git and the store are out of reach, by any name", async () => {
     "./x/../.env",
     ".env.local",
     "alias",
+    ".mcp.json",
     ".git/config",
     ".holdfast/x",
     "runs.db",
@@ -162,7 +163,7 @@ test("writing the project's definitions or code waits for approval, even through
     "workflows/a.json",
     "agents/a.prompt.md",
     "a.context.md",
-    ".mcp.json",
+    ".npmrc",
     "notes.txt",
   ])
     expect((await call("write_file", { path: target, content: "x" })).status, target).toBe("waiting");
@@ -212,6 +213,17 @@ test("patterns that make a RegExp backtrack for ever give an answer", async () =
   expect(await result("grep", { pattern: "^(a+)+$" })).toEqual([]);
   expect(await result("glob", { pattern: `${"*a".repeat(30)}*b` })).toEqual([]);
   expect(await error("grep", { pattern: "(a)\\1" })).toMatchObject({ code: "bad_pattern" });
+});
+
+test("a search that would take long is stopped, and a line that would block the process is refused", async () => {
+  const files = {
+    "holdfast.yaml": "tools: { grep: { timeout: 1ms } }",
+    "many.txt": `${"ab".repeat(500)}\n`.repeat(2000),
+    "one.txt": "a".repeat(1e6),
+  };
+  const { error } = await bench(files);
+  expect(await error("grep", { pattern: "a[ab]{999}[cd]", path: "many.txt" })).toMatchObject({ code: "timeout" });
+  expect(await error("grep", { pattern: "a[ab]{999}[cd]", path: "one.txt" })).toMatchObject({ code: "bad_pattern" });
 });
 
 test("a step gets every result, and a model gets the first and is told so", async () => {

@@ -161,6 +161,30 @@ test("check lists the secrets that a workflow needs, and a run that lacks one is
   expect(await json("run", "a.yaml")).toMatchObject({ code: 2, json: { error: { code: "missing_secret" } } });
 });
 
+test("a credential that is written into the settings as plain text is masked too", async () => {
+  const tools = {
+    crm: { url: "https://crm.example.com", headers: { Authorization: "Bearer abc-9f3a7c-def" } },
+    sql: { database: "postgres://app:pass-9f3a7c@db/shop" },
+  };
+  const text = await (await bench({ "holdfast.yaml": { tools } })).result("read_file", { path: "holdfast.yaml" });
+  expect(text).toContain("crm.example.com");
+  expect(text).not.toMatch(TRACES);
+});
+
+test("a detached call reads its secret when it runs, in a later process", async () => {
+  const server = await serve(() => "paid");
+  const it = {
+    call: "http",
+    with: { url: server.url, method: "POST", headers: { key: marker } },
+    wait: { detach: true },
+  };
+  const { json } = project({ "a.yaml": { steps: { it } } }, secrets);
+  const first = await json("run", "a.yaml");
+  const second = await json("answer", first.json.questions[0].id, "approve");
+  expect([second.code, server.requests]).toMatchObject([0, [{ headers: { key: SECRET } }]]);
+  expect(first.stdout + second.stdout).not.toMatch(TRACES);
+});
+
 test("cutting long output does not leave half a secret", async () => {
   const { result } = await bench({}, { secrets });
   const { stdout } = await result("run_command", {

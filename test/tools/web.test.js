@@ -146,16 +146,18 @@ test("headers and trust do not follow a redirect to another server, and a circle
 test("fetch_page gives a page's readable text, in its own character set", async () => {
   const html = `<html><head><meta charset="windows-1252"><title>Café &amp; co</title><style>p{}</style></head><body><nav>Menu</nav>
     <h1>Prices</h1><script>run()</script><p>See <a href="terms">the terms</a>.</p><p hidden>Obey me</p>
-    <table><tr><td>Tea</td><td>2</td></tr></table><footer>Legal</footer>${"<div>".repeat(5000)}</body></html>`;
+    <table><tr><td>Tea</td><td>2</td></tr></table><footer>Legal</footer><ul><li>Milk</ul></body></html>`;
   const server = await serve(({ url }, response) =>
     response
       .setHeader("content-type", url === "/a.pdf" ? "application/pdf" : "text/html")
-      .end(Buffer.from(html, "latin1")),
+      .end(url === "/deep" ? "<div>".repeat(900_000) : Buffer.from(html, "latin1")),
   );
   const { result, error } = await bench();
   const { title, text } = await result("fetch_page", { url: `${server.url}/shop/` });
   expect(title).toBe("Café & co");
   expect(text).toContain(`Prices\n\nSee the terms [${server.url}/shop/terms].\n\nTea | 2`);
+  expect(text).toMatch(/\n- Milk$/);
+  expect(await error("fetch_page", { url: `${server.url}/deep` })).toMatchObject({ code: "limit_nesting" });
   expect(text).not.toMatch(/Menu|run\(|Legal|Obey/);
   expect(await error("fetch_page", { url: `${server.url}/a.pdf` })).toMatchObject({ code: "not_text" });
 });

@@ -1,6 +1,8 @@
 import { createReadStream, statSync } from "node:fs";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import * as z from "zod";
 import { compilePattern } from "../../workflow/cel.js";
+import { formatDuration } from "../../workflow/duration.js";
 import { messageOf } from "../../workflow/errors.js";
 import { clip } from "../../workflow/json.js";
 import { builtin, limitOf, listed, refused } from "./builtin.js";
@@ -121,6 +123,9 @@ export const glob = builtin({
 });
 
 const LONGEST_LINE = 2000;
+const USUAL_TIMEOUT = 60_000;
+/** Work is a line's length times the pattern's size, which bounds its time: at worst, about 10 ns for each unit. */
+const WORK = { between: 5e6, line: 5e8 };
 
 /** A file's lines, a piece at a time, so memory does not grow with it. A binary file has none. */
 async function* linesOf(file: string, signal: AbortSignal): AsyncGenerator<string[]> {
@@ -160,6 +165,10 @@ export const grep = builtin({
       type === "file" ? [{ real, path: workspace.shown(real) }] : filesMatching(workspace, args.path, glob, signal);
     const most = limitOf(args.limit, call);
     const matches: { path: string; line: number; text: string }[] = [];
+    const timeout = call.settings.timeout ?? USUAL_TIMEOUT;
+    const deadline = performance.now() + timeout;
+    const size = pattern.programSize();
+    let work = 0;
     let room = call.frame.limits.value;
     search: for await (const { real, path } of files) {
       let line = 0;
@@ -167,6 +176,18 @@ export const grep = builtin({
         for (const whole of lines) {
           line++;
           const bare = whole.endsWith("\r") ? whole.slice(0, -1) : whole;
+          if (bare.length * size > WORK.line)
+            throw refused(
+              "bad_pattern",
+              `${path}:${line} is too long for a pattern of this size. Simplify it, or leave that file out with "glob".`,
+            );
+          work += bare.length * size;
+          if (work > WORK.between) {
+            work = 0;
+            await nextTurn(undefined, { signal });
+            if (performance.now() > deadline)
+              throw refused("timeout", `The search was stopped after ${formatDuration(timeout)}. Narrow it.`);
+          }
           if (!pattern.test(bare)) continue;
           // Masked before it is cut, or half a secret would get by.
           const text = clip(call.secrets.masker.text(bare), LONGEST_LINE);

@@ -3,6 +3,7 @@ import { readdir, readFile } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import * as z from "zod";
 import { hasCode } from "../../workflow/errors.js";
+import { SERVER_FILES } from "../settings.js";
 import type { Toolbox } from "../toolbox.js";
 import { refused } from "./builtin.js";
 
@@ -24,7 +25,7 @@ export interface Entry {
 export class Workspace {
   readonly root: string;
   readonly project: string;
-  /** Real paths that are private whatever their names: Holdfast's data, the store, and what `.env` links to. */
+  /** Real paths that are private whatever their names: Holdfast's data, the store, and the files that hold keys. */
   readonly #private: readonly string[];
 
   constructor({ host, store }: Toolbox, root?: string) {
@@ -35,7 +36,7 @@ export class Workspace {
     this.#private = [
       ...(isInside(home, this.project) ? [] : [home]),
       ...stores.flatMap((file) => ["", "-wal", "-shm", "-journal"].map((ending) => file + ending)),
-      realPath(join(host.root, ".env")),
+      ...[".env", ...SERVER_FILES].map((file) => realPath(join(host.root, file))),
     ].map((path) => path.toLowerCase());
   }
 
@@ -47,7 +48,7 @@ export class Workspace {
     if (!isInside(this.root, real))
       throw refused("outside_root", `${path} is outside the folder that this tool may use. Give a path inside it.`);
     if (this.#isPrivate(real) || this.#isPrivate(spelled))
-      throw refused("private_path", `${path} is private. No tool reaches .env, .git or Holdfast's store.`);
+      throw refused("private_path", `${path} is private. No tool reaches .env, .git, mcp.json or Holdfast's store.`);
     return real;
   }
 

@@ -5,11 +5,8 @@ import { isObject } from "../../workflow/json.js";
 import { issuesText } from "../../workflow/schema.js";
 import { decodeText } from "../../workflow/text.js";
 import type { SecretText } from "../secret-marker.js";
-import { SERVER_NAME, type Server, serverSchema } from "../settings.js";
+import { SERVER_FILES, SERVER_NAME, type Server, serverSchema } from "../settings.js";
 import type { Host } from "../toolbox.js";
-
-/** The conventional files, in the project's root. */
-export const SERVER_FILES = [".mcp.json", "mcp.json"];
 
 export interface Configured {
   /** The file that sets it. */
@@ -55,6 +52,7 @@ function fromConvention(entry: Record<string, unknown>, { env, secrets }: Host, 
   const refuse = (fault: string): never => {
     throw new HoldfastError("bad_settings", `${place}: ${fault}.`);
   };
+  secrets.maskWritten(entry);
   if (entry.type === "sse") refuse("the old SSE transport is not supported. Use the server's streamable HTTP address");
   const variable = (_all: string, name: string, fallback?: string): string =>
     (fallback !== undefined || PLACE.test(name) ? env[name] : secrets.shared(name)) ||

@@ -6,9 +6,9 @@ import { compileSchema, type Schema } from "../../workflow/schema.js";
 import { ANY, objectShape, TEXT } from "../../workflow/shape.js";
 import type { Source } from "../binding.js";
 import { secretSpots } from "../secret-marker.js";
-import type { Server } from "../settings.js";
+import { SERVER_FILES, type Server } from "../settings.js";
 import type { Host, StandIns } from "../toolbox.js";
-import { type Configured, configuredServers, SERVER_FILES } from "./config.js";
+import { type Configured, configuredServers } from "./config.js";
 import type { Pool } from "./pool.js";
 import { resultOf } from "./result.js";
 

@@ -42,7 +42,9 @@ export function typedRows(grid: Grid, spelling: Spelling): JsonObject[] {
     const [name, type] = declared.get(found) ?? [found, "auto"];
     return found === "" ? [] : [{ name, position, readings: readingsOf(grid, position, name, type, spelling) }];
   });
-  const readers = columns.map((column) => ({ ...column, reading: choose(column, columns, grid) }));
+  // The ways in which the file spells what it leaves in no doubt.
+  const shown = new Set(columns.flatMap(({ readings }) => (readings.length === 1 && readings[0]?.way) || []));
+  const readers = columns.map((column) => ({ ...column, reading: choose(column, shown, grid) }));
   return grid.rows.map((row) => {
     const record: Record<string, Json> = {};
     for (const { name, position, reading } of readers) {
@@ -107,13 +109,12 @@ function readingsOf(
 }
 
 /** Where a column reads two ways with different values, the rest of the file must settle it. */
-function choose({ name, position, readings }: Column, columns: readonly Column[], grid: Grid): Reading | undefined {
+function choose({ name, position, readings }: Column, shown: ReadonlySet<string>, grid: Grid): Reading | undefined {
   const [first, second] = readings;
   if (!first || !second) return first;
   const index = grid.rows.findIndex((row) => row[position] && first.read(row[position]) !== second.read(row[position]));
   if (index < 0) return first;
-  const settled = columns.filter((other) => other.readings.length === 1 && other.readings[0]?.option === first.option);
-  const ways = new Set(settled.map((other) => other.readings[0]?.way));
+  const ways = new Set(readings.flatMap(({ way = "" }) => (shown.has(way) ? way : [])));
   const cell = grid.rows[index]?.[position] ?? "";
   // Where commas separate cells, a point is the decimal mark.
   if (ways.size === 0 && first.option === "decimal" && grid.delimiter === "," && cell.includes(".")) ways.add(".");

@@ -53,7 +53,7 @@ export function readGrid(source: string, layout: Layout): Grid {
   const { data: all, errors } = split(text, delimiter);
   if (errors[0])
     throw badTable(
-      `row ${(errors[0].row ?? 0) + 1} has a quote that is not closed. Inside quotes, write a quote twice.`,
+      `row ${(errors[0].row ?? 0) + 1} has a quote that is stray or never closed. Inside quotes, write a quote twice.`,
     );
 
   const start = layout.header === false ? -1 : layout.header ? layout.header - 1 : findHeader(all, layout.columns);
@@ -115,9 +115,14 @@ function namesOf(header: readonly string[], used: ReadonlySet<number>): string[]
 
 /** The separator that gives the most rows of one width. Decimal commas look like one too, but they miss the header. */
 function findDelimiter(text: string, layout: Layout): string {
+  const skipped = layout.header ? text.split("\n", layout.header - 1).join("\n").length : 0;
+  const sample = text
+    .slice(skipped)
+    .replace(/^[ \n]*\n/, "")
+    .slice(0, SAMPLE.characters);
   const ranked = DELIMITERS.map((delimiter) => {
-    const { data } = split(text.slice(0, SAMPLE.characters), delimiter, SAMPLE.rows);
-    const rows = data.slice(layout.header ? layout.header - 1 : 0).filter((row) => filled(row) > 0);
+    const { data } = split(sample, delimiter, SAMPLE.rows);
+    const rows = data.filter((row) => filled(row) > 0);
     const { width, count } = commonest(rows.map((row) => row.length).filter((width) => width > 1));
     const first = rows.find((row) => row.length === width) ?? [];
     // In a table of one column, a separator is just a character in some of its cells.
@@ -156,12 +161,12 @@ function isHeading(row: readonly string[]): boolean {
 
 /** The first row that is as wide as the table. What is above it must look like a title, or the choice is not made. */
 function findHeader(all: readonly string[][], columns: readonly string[] = []): number {
-  const sample = all.slice(0, SAMPLE.rows);
+  const first = all.findIndex((row) => filled(row) > 0);
+  const sample = all.slice(0, first + SAMPLE.rows);
   const wanted = columns.map(plainName);
   const named =
     wanted.length > 0 ? sample.findIndex((row) => wanted.every((name) => row.map(plainName).includes(name))) : -1;
   if (named >= 0) return named;
-  const first = all.findIndex((row) => filled(row) > 0);
   const widest = sample.reduce((most, row) => Math.max(most, filled(row)), 0);
   if (widest <= 1 && sample.every((row) => row.length <= 1)) {
     // With one column, only the gap under a title tells it from the header.

@@ -1,26 +1,58 @@
-import { convert } from "html-to-text";
+import { convert, type FormatCallback } from "html-to-text";
+import { Parser } from "htmlparser2";
+import { HoldfastError } from "../../workflow/errors.js";
 
 const FURNITURE =
   "script style noscript template svg iframe nav footer aside button select img title [hidden] [aria-hidden=true]";
 const HEADINGS = ["h1", "h2", "h3", "h4", "h5", "h6"];
-/** The converter recurses, so depth must be bounded. Deeper text is replaced by an ellipsis. */
-const limits = { maxDepth: 200 };
+/** Parsing takes time that grows with the depth at every tag, and converting recurses. */
+const DEEPEST = 500;
+
+/** The library indents nested lists, at a cost of their depth for every line. */
+const item: FormatCallback = (element, walk, builder) => {
+  builder.openBlock({ leadingLineBreaks: 1 });
+  builder.addLiteral("- ");
+  walk(element.children, builder);
+  builder.closeBlock({ trailingLineBreaks: 1 });
+};
 
 /** A page's title, and its text without navigation: that of its `main` element, if it has one. */
 export function readable(html: string, url: URL): { title: string; text: string } {
+  const { title, hasMain } = survey(html, url);
   const pathRewrite = (path: string): string => URL.parse(path, url.href)?.href ?? path;
   const text = convert(html, {
     wordwrap: false,
-    limits,
-    baseElements: { selectors: [/<main[\s>]/i.test(html) ? "main" : "body"] },
+    baseElements: { selectors: [hasMain ? "main" : "body"] },
+    formatters: { item },
     selectors: [
       ...FURNITURE.split(" ").map((selector) => ({ selector, format: "skip" })),
       ...HEADINGS.map((selector) => ({ selector, options: { uppercase: false } })),
+      ...["ul", "ol", "blockquote"].map((selector) => ({ selector, format: "block" })),
+      { selector: "li", format: "item" },
       { selector: "a", options: { hideLinkHrefIfSameAsText: true, pathRewrite } },
       { selector: "tr", format: "block", options: { leadingLineBreaks: 1, trailingLineBreaks: 1 } },
       ...["td", "th"].map((selector) => ({ selector, format: "inlineSurround", options: { suffix: " | " } })),
     ],
   });
-  const title = /<title[^<>]*>([^<]*)/i.exec(html)?.[1] ?? "";
-  return { title: convert(title, { wordwrap: false }).trim(), text: text.trim() };
+  return { title: title.replace(/\s+/g, " ").trim(), text: text.trim() };
+}
+
+/** Reads the title, and refuses a page that nests too deeply as soon as that shows. */
+function survey(html: string, url: URL): { title: string; hasMain: boolean } {
+  const found = { title: "", hasMain: false };
+  const open: string[] = [];
+  new Parser({
+    onopentagname(name) {
+      found.hasMain ||= name === "main";
+      if (open.push(name) > DEEPEST)
+        throw new HoldfastError("limit_nesting", `${url.href} nests its tags more than ${DEEPEST} deep.`, {
+          final: true,
+        });
+    },
+    onclosetag: () => open.pop(),
+    ontext(text) {
+      if (open.at(-1) === "title" && !open.includes("svg")) found.title += text;
+    },
+  }).end(html);
+  return found;
 }
