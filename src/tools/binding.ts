@@ -34,6 +34,8 @@ export interface Source {
   readonly digest?: string | undefined;
   /** The secrets that it is sure to read. */
   readonly needs?: readonly string[] | undefined;
+  /** Throws if this process lacks something else that it needs. */
+  readonly preflight?: (() => unknown) | undefined;
   /** Why it cannot be used as it is written, and the fix. */
   readonly fault?: readonly [message: string, hint: string] | undefined;
   /** A durable wait between the gates and the call. */

@@ -1,3 +1,4 @@
+import type { Site } from "../engine/links.js";
 import type { Document } from "../workflow/document.js";
 import type { Json } from "../workflow/json.js";
 import type { Binding, Source } from "./binding.js";
@@ -12,7 +13,7 @@ export interface Host {
   /** The folder of Holdfast's own data. */
   readonly home: string;
   readonly env: Readonly<Record<string, string | undefined>>;
-  readonly settings: ToolSettings;
+  readonly settings: ToolSettings & Site["settings"];
   readonly settingsDocument: Document;
   readonly secrets: Secrets;
 }
@@ -56,6 +57,7 @@ const BUILTINS = new Map<string, () => Promise<(use: Use, toolbox: Toolbox) => S
   ["read_table", async () => (await tables()).readTable],
   ["write_table", async () => (await tables()).writeTable],
   ["sql", async () => (await import("./builtin/sql.js")).sql],
+  ["callback_url", async () => (await import("./builtin/callback.js")).callback],
   ["ask_user", async () => (await agent()).askUser],
   ["todo", async () => (await agent()).todo],
 ]);

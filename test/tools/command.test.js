@@ -36,7 +36,8 @@ test("a command sees only a minimal environment, and what it is given", async ()
 });
 
 test("a failing command fails its step, with what it said, unless failure is allowed", async () => {
-  const { result, error } = await bench();
+  const { result, error, call } = await bench();
+  await expect(call("run_command")).rejects.toMatchObject({ problems: [{ code: "bad_tool" }] });
   const shell = "echo broke >&2; exit 3";
   expect(await error("run_command", { shell })).toMatchObject({
     code: "command_failed",

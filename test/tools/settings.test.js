@@ -69,7 +69,7 @@ test("ask_user is a durable question, whose answer reaches the model in another 
 });
 
 test("events and show give each call's input, text, raw result and error", async () => {
-  const { agent, engine } = await bench();
+  const { agent, engine, holdfast } = await bench({}, { store: undefined });
   const todos = [
     { content: "Look", status: "completed" },
     { content: "Leap", status: "pending" },
@@ -82,4 +82,8 @@ test("events and show give each call's input, text, raw result and error", async
     { output: todos, text: "1 of 2 completed\n[x] Look\n[ ] Leap" },
   ]);
   expect(of("read_file")).toMatchObject([{ input: { path: "none" } }, { error: { code: "no_file" } }]);
+  const shown = async (call) => (await holdfast("show", run.id, "--path", `it/turn[0]/tool[${call}]`)).stdout;
+  expect(await shown(0)).toMatch(/"todos"[\s\S]*"pending"/);
+  expect(await shown(0)).toContain("[x] Look");
+  expect(await shown(1)).toContain("none does not exist");
 });

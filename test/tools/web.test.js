@@ -123,6 +123,16 @@ describe("a URL that a model chose", () => {
       expect(await attempt(url), url).toBe("reached");
   });
 
+  test("may arrive as the input of a remote run", async () => {
+    const server = await serve(() => "reached");
+    const workflow = {
+      inputs: { url: "string" },
+      steps: { it: { call: "fetch_page", with: { url: "${inputs.url}" } } },
+    };
+    const run = await (await bench()).engine.run(workflow, { url: server.url }, { remote: true });
+    expect([run.error.code, server.requests]).toEqual(["private_address", []]);
+  });
+
   test("cannot be combined with a secret", async () => {
     const { engine } = await bench();
     const tools = [{ name: "http", with: { headers: { authorization: { $secret: "TOKEN" } } } }];
@@ -182,6 +192,16 @@ test("web_search with no service is refused before a run", async () => {
   await expect((await bench()).call("web_search", { query: "a" })).rejects.toMatchObject({
     problems: [{ code: "bad_tool" }],
   });
+});
+
+test("callback_url is for steps, and a run is refused until links can be signed", async () => {
+  const args = { correlation: 7 };
+  await expect((await bench()).call("callback_url", args)).rejects.toMatchObject({ code: "bad_settings" });
+  const { result, agent } = await bench({
+    ".env": `HOLDFAST_URL=https://flows.example.com\nHOLDFAST_SIGNING_KEY=${"k".repeat(40)}`,
+  });
+  expect(await result("callback_url", args)).toMatch(/^https:\/\/flows.example.com\/signed\/callbacks\/./);
+  await expect(agent(["callback_url"])).rejects.toMatchObject({ problems: [{ code: "bad_tool" }] });
 });
 
 describe("an HTTP tool", () => {

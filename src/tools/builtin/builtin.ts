@@ -32,6 +32,7 @@ interface Definition<Name extends string, Input extends z.ZodObject> {
   /** When a call waits for approval whatever the workflow says, and why. */
   readonly wait?: { readonly reason: string; when(args: z.output<Input>, site: Site<Name>): boolean };
   fault?(site: Site<Name>): Source["fault"];
+  preflight?(site: Site<Name>): unknown;
   before?(args: z.output<Input>, frame: Call["frame"]): Promise<unknown>;
   run(args: z.output<Input>, call: Running<Name>): unknown;
 }
@@ -42,7 +43,7 @@ export const GATE = "builtin";
 export function builtin<Name extends string, Input extends z.ZodObject>(
   definition: Definition<Name, Input>,
 ): (use: Use, toolbox: Toolbox) => Source {
-  const { name, description, input, reserved = [], output, idempotent, wait, before } = definition;
+  const { name, description, input, reserved = [], output, idempotent, wait, before, preflight } = definition;
   // The arguments have passed `input` by the time that any of these is called.
   const typed = (args: unknown) => args as z.output<Input>;
   return (use, toolbox) => {
@@ -61,6 +62,7 @@ export function builtin<Name extends string, Input extends z.ZodObject>(
       gates: wait ? [{ key: GATE, policy: { reason: wait.reason }, when: (args) => wait.when(typed(args), site) }] : [],
       needs: secretSpots(settings).map((spot) => spot.name),
       fault: definition.fault?.(site),
+      preflight: preflight && (() => preflight(site)),
       before: before && ((args, frame) => before(typed(args), frame)),
       run: (args, context, call) => definition.run(typed(args), { ...site, ...call, context }),
     };

@@ -3,7 +3,7 @@ import { Uncertain } from "../../engine/effect.js";
 import { formatDuration, positiveDurationSchema } from "../../workflow/duration.js";
 import { HoldfastError } from "../../workflow/errors.js";
 import { Excerpt, startChild } from "../child.js";
-import { builtin, refused } from "./builtin.js";
+import { builtin, refused, writtenArgument } from "./builtin.js";
 import { pathArgument, rootArgument, Workspace } from "./workspace.js";
 
 const USUAL_TIMEOUT = 120_000;
@@ -49,6 +49,11 @@ export const runCommand = builtin({
   wait: {
     reason: "A model wants to run a command that is not allow-listed.",
     when: (args, { use, settings }) => use.by === "model" && !isAllowed(args, settings.allow ?? []),
+  },
+  fault({ use }) {
+    const given = ["command", "shell"].filter((key) => writtenArgument(use, key) !== undefined).length;
+    if (given === 1 || (given === 0 && (use.by === "model" || typeof use.written === "string"))) return undefined;
+    return ['run_command takes one of "command" and "shell".', "Write command: [program, argument, …]."];
   },
   async run(args, { toolbox, settings, use, context, frame, secrets }) {
     const command = args.shell === undefined ? args.command : args.command ? undefined : [args.shell];

@@ -19,13 +19,14 @@ const urlArgument = z.string().min(1).describe("An http:// or https:// URL.");
 const timeoutArgument = positiveDurationSchema.optional().describe("The most time that it may take.");
 
 /**
- * Whether a URL's host is written in the workflow, or is an input of the run. Anything else may have come from a model,
- * however many steps it has passed through.
+ * Whether a URL's host is written in the workflow, or is an input that the run was given locally. Anything else may
+ * have come from a model, however many steps it has passed through.
  */
 function hostIsAuthors({ use, frame }: Caller): boolean {
   const written = writtenArgument(use, "url");
   if (typeof written !== "string") return written !== undefined;
-  const isInput = (source: string): boolean => frame.workflow.path === "" && /^\s*inputs(\.\w+)+\s*$/.test(source);
+  const local = frame.workflow.path === "" && !frame.execution.journal.started.remote;
+  const isInput = (source: string): boolean => local && /^\s*inputs(\.\w+)+\s*$/.test(source);
   const outline = splitText(written)
     .map((piece) => (typeof piece === "string" ? piece : isInput(piece.source) ? "input" : "\0"))
     .join("");

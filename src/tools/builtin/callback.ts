@@ -1,0 +1,28 @@
+import * as z from "zod";
+import { callbackUrl, checkSite } from "../../engine/links.js";
+import { signalName } from "../../engine/signals.js";
+import { positiveDurationSchema } from "../../workflow/duration.js";
+import { builtin } from "./builtin.js";
+
+export const callback = builtin({
+  name: "callback_url",
+  description: "Makes a signed URL. A POST to it answers the question that waits under a correlation.",
+  input: z.strictObject({
+    correlation: z.union([z.string(), z.number()]).describe("The correlation of the question."),
+    action: z.string().optional().describe("The action that a call stands for. Without one, its body is the value."),
+    expires: positiveDurationSchema.optional().describe("How long it works. Default: 30d."),
+  }),
+  output: z.string(),
+  idempotent: true,
+  fault: ({ use }) =>
+    use.by === "model"
+      ? ["Whoever can make these URLs can answer questions, so a model may not.", "Call it from a step."]
+      : undefined,
+  preflight: ({ toolbox }) => checkSite(toolbox.host),
+  run: ({ correlation, action, expires }, { toolbox, frame }) =>
+    callbackUrl(
+      toolbox.host,
+      { correlation: signalName(correlation, "The correlation"), action, life: expires },
+      frame.execution.clock.now(),
+    ),
+});
