@@ -19,6 +19,8 @@ export interface RunStarted {
   readonly session?: string | undefined;
   readonly user?: string | undefined;
   readonly models: ModelChoice;
+  /** Its inputs came over the network, perhaps from a model. */
+  readonly remote?: boolean | undefined;
   readonly trace?: TraceLabels | undefined;
   /** The span, in the trace of the application that started it, that its spans belong under. */
   readonly traceparent?: string | undefined;

@@ -22,7 +22,7 @@ export interface RunnerOptions extends Services {
   load(hash: string): Promise<Program>;
 }
 
-export interface Start extends Pick<RunStarted, "trace" | "traceparent"> {
+export interface Start extends Pick<RunStarted, "remote" | "trace" | "traceparent"> {
   readonly id: string;
   readonly inputs: JsonObject;
   readonly session: string | undefined;
@@ -107,7 +107,7 @@ export class Runner {
 
   #beginning(
     { plan, hash, definition }: Program,
-    { inputs, session, user, trace, traceparent }: Start,
+    { inputs, session, user, remote, trace, traceparent }: Start,
   ): { started: RunStarted; create: NewRun } {
     const { models, clock } = this.options;
     const workflow = plan.name;
@@ -120,6 +120,7 @@ export class Runner {
         session,
         user,
         models,
+        remote,
         trace,
         traceparent,
       },

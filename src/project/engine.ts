@@ -77,6 +77,8 @@ export interface RunOptions {
   readonly id?: string | undefined;
   readonly session?: string | undefined;
   readonly user?: string | undefined;
+  /** Its inputs came over the network, so a URL among them may not reach a private address. */
+  readonly remote?: boolean | undefined;
   /** The name, tags and metadata of its trace. */
   readonly trace?: TraceLabels | undefined;
   /** Cancels the run if it aborts before the run ends or waits. */
@@ -376,7 +378,7 @@ export class Engine {
       const cancel = (): void => void runner.cancel(id, undefined).catch(() => {});
       try {
         const traceparent = program && filled && this.telemetry?.anchor(program.plan.name);
-        const start = filled && { id, inputs: filled, session, user, trace, traceparent };
+        const start = filled && { id, inputs: filled, session, user, remote: options.remote, trace, traceparent };
         const started =
           program && start && (detach ? runner.enqueue(program, start) : runner.start(program, start, begin));
         if (signal?.aborted) cancel();
