@@ -2,52 +2,72 @@
 import { execFileSync } from "node:child_process";
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
-import { build } from "esbuild";
+import { build } from "rolldown";
 
 process.chdir(join(import.meta.dirname, ".."));
 const manifest = JSON.parse(readFileSync("package.json", "utf8"));
 
-// What every start needs is bundled: one file loads many times faster than a package's hundreds. The rest stays in
-// node_modules and loads on first use. Zod is both, since user code imports it too.
-const installed = Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies });
+// What every start needs is bundled: one file loads many times faster than a package's hundreds. `dependencies` stay in
+// node_modules and load on first use. Zod is both: user code and other packages get the whole of it.
+const installed = new Set(Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }));
 const options = {
-  bundle: true,
-  format: "esm",
   platform: "node",
-  target: "node20.19",
-  external: installed.filter((name) => name !== "zod"),
+  transform: { target: "node20.19" },
+  external(id, importer) {
+    const name = /^(@[^/]+\/)?[^/]+/.exec(id)?.[0];
+    return installed.has(name) && (name !== "zod" || importer.includes("node_modules"));
+  },
   // Its build for Node is CommonJS, which cannot be trimmed to what is used.
-  alias: { yaml: "./node_modules/yaml/browser/index.js" },
-  logLevel: "warning",
+  resolve: { alias: { yaml: resolve("node_modules/yaml/browser/index.js") } },
 };
 
 const targets = [...Object.values(manifest.bin), ...Object.values(manifest.exports).map((target) => target.default)];
-const entryPoints = targets.filter(Boolean).map((target) => target.replace(/^(\.\/)?dist\/(.*)\.js$/, "src/$2.ts"));
+const names = targets.filter(Boolean).map((target) => /dist\/(.*)\.js$/.exec(target)[1]);
 
 rmSync("dist", { recursive: true, force: true });
-const { metafile } = await build({
+const { output } = await build({
   ...options,
-  entryPoints,
-  outbase: "src",
-  outdir: "dist",
-  splitting: true,
-  chunkNames: "chunks/[name]-[hash]",
-  metafile: true,
-  // Bundled CommonJS packages call `require` for Node's own modules.
-  banner: { js: 'const require = globalThis.process.getBuiltinModule("node:module").createRequire(import.meta.url);' },
+  input: Object.fromEntries(names.map((name) => [name, `src/${name}.ts`])),
+  preserveEntrySignatures: "allow-extension",
+  output: {
+    dir: "dist",
+    chunkFileNames: "chunks/[name]-[hash].js",
+    comments: { legal: true, annotation: false, jsdoc: false },
+    codeSplitting: { includeDependenciesRecursively: false, groups: [{ debugName: "core", name: coreChunks() }] },
+  },
 });
 
-writeFileSync("dist/LICENSES.txt", licensesOf(Object.keys(metafile.inputs)));
+writeFileSync("dist/LICENSES.txt", licensesOf(output.flatMap(({ moduleIds = [] }) => moduleIds)));
 await writeSchemas();
 if (!process.argv.includes("--no-types")) {
   const compiler = createRequire(import.meta.url).resolve("typescript/bin/tsc");
   execFileSync(process.execPath, [compiler, "-p", "tsconfig.types.json"], { stdio: "inherit" });
 }
 
-function licensesOf(inputs) {
-  const folders = new Set(inputs.map((input) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(input)?.[0]).filter(Boolean));
+/**
+ * Left alone, the bundler makes a chunk for each set of importers, which cuts what every start needs into dozens of
+ * files. This keeps it in one, but for the parts that `--help` and `holdfast/wait` use without the rest.
+ */
+function coreChunks() {
+  let needs;
+  return (id, graph) => {
+    const closure = (name) => {
+      const ids = new Set([resolve(`src/${name}.ts`)]);
+      for (const one of ids) for (const imported of graph.getModuleInfo(one)?.importedIds ?? []) ids.add(imported);
+      return ids;
+    };
+    needs ??= { core: closure("index"), command: closure("cli/main"), wait: closure("wait/index") };
+    if (!needs.core.has(id) || graph.getModuleInfo(id).isEntry) return null;
+    return (needs.command.has(id) && "base") || (needs.wait.has(id) && "shared") || "core";
+  };
+}
+
+function licensesOf(modules) {
+  const folders = new Set(
+    modules.map((id) => /^.*node_modules[/\\](@[^/\\]+[/\\])?[^/\\]+/.exec(id)?.[0]).filter(Boolean),
+  );
   const notices = [...folders].sort().map((folder) => {
     const { name, version, license } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
     const file = readdirSync(folder).find((file) => /^licen[sc]e/i.test(file));
@@ -57,9 +77,9 @@ function licensesOf(inputs) {
 }
 
 async function writeSchemas() {
-  const outfile = ".cache/json-schemas.js";
-  await build({ ...options, entryPoints: ["src/project/json-schemas.ts"], outfile });
-  const { jsonSchemas } = await import(pathToFileURL(outfile));
+  const file = ".cache/json-schemas.js";
+  await build({ ...options, input: "src/project/json-schemas.ts", output: { file, codeSplitting: false } });
+  const { jsonSchemas } = await import(pathToFileURL(file));
   mkdirSync("dist/schemas");
   for (const [name, schema] of Object.entries(jsonSchemas())) {
     writeFileSync(join("dist/schemas", name), `${JSON.stringify(schema, null, 1)}\n`);

@@ -235,8 +235,9 @@ export class Execution {
 
   #take(): Append {
     const { journal } = this;
-    const at = this.clock.now();
-    const release = this.#busy === 0 ? this.#parking(at) : undefined;
+    const now = this.clock.now();
+    const at = this.#create ? Date.parse(journal.started.startedAt) : now;
+    const release = this.#busy === 0 ? this.#parking(now) : undefined;
     const status = release && !hasEnded(journal.status) && !this.#heldBack ? "waiting" : journal.status;
     if (status === "waiting" && this.#pending.length > 0) this.record({ type: "run.waiting" });
     const { output, error, usage } = journal;
