@@ -1,5 +1,7 @@
 import { HoldfastError } from "../workflow/errors.js";
+import type { Json } from "../workflow/json.js";
 import { suggest } from "../workflow/suggest.js";
+import { shownArguments } from "./answer-form.js";
 import type { Batch, Entry, EntryOf } from "./entries.js";
 import { Journal, keyOf } from "./journal.js";
 import { isWithin, outwards } from "./paths.js";
@@ -26,10 +28,18 @@ export class Past {
     batches: readonly Batch[],
   ) {
     this.entries = batches.flatMap(({ entries }) => entries);
+    const doubted = new Map<string, Json>();
     for (const entry of this.entries) {
       this.journal.apply(entry);
       const { seq } = this.journal;
       if (entry.type === "effect.started") this.starts.set(entry.path, { entry, seq });
+      if (entry.type === "question.raised" && entry.question.kind === "unknown-outcome")
+        doubted.set(entry.path, shownArguments(entry.question));
+      // A person told a fork that its parent's call stands for this one, so it has a result and no start.
+      if (entry.type === "effect.finished" && doubted.has(entry.path) && !this.starts.has(entry.path)) {
+        const { path, kind, name } = entry;
+        this.starts.set(path, { entry: { type: "effect.started", path, kind, name, input: doubted.get(path) }, seq });
+      }
       if (entry.type === "timer.fired") this.fired.set(keyOf(entry.path, entry.key), seq);
     }
   }
