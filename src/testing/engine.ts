@@ -10,26 +10,23 @@ export interface TestEngineOptions extends EngineOptions {
 
 export type TestEngine = Engine & { readonly clock: ManualClock };
 
-const QUIET = { announce: [] };
-
 /**
  * An engine that leaves no trace: its runs are in memory, its clock is manual, and it announces and exports nothing.
  * Unless it is given a model, every model call fails. Tools really run, so pass others by the same names in `tools`.
  */
 export async function testEngine(options: TestEngineOptions = {}): Promise<TestEngine> {
-  const { clock = manualClock(), store = ":memory:", model = scriptedModel([]) } = options;
+  const { clock = manualClock(), store = ":memory:", model = scriptedModel([]), announce = [] } = options;
   const telemetry = { exporters: [], ...options.telemetry };
-  const engine = await createEngine({ ...QUIET, ...options, clock, store, model, telemetry });
+  const engine = await createEngine({ ...options, clock, store, model, announce, telemetry });
   const agenda = new Agenda(engine);
   followers.get(clock)?.add(agenda);
   const close = engine.close.bind(engine);
-  return Object.assign(engine, {
-    clock,
-    close(): Promise<void> {
-      followers.get(clock)?.delete(agenda);
-      return close();
-    },
-  });
+  engine.close = () => {
+    followers.get(clock)?.delete(agenda);
+    return close();
+  };
+  // An engine gives back the clock that it was given.
+  return engine as TestEngine;
 }
 
 /** The times at which an engine's runs may have something to do. */

@@ -264,6 +264,21 @@ describe("a fork from before a refund", () => {
   });
 });
 
+test("a fork keeps the files that its parent attached, when they have changed and the parent is pruned", async () => {
+  const here = project({ "bill.pdf": "%PDF-1.4 first" });
+  const [model, clock] = [scriptedModel([{ turn: 0, calls: [{ tool: "pay" }] }, { text: "Paid." }]), manualClock()];
+  const engine = await open({ project: here.root, model, clock, tools: { pay: tool({ wait: true, run: () => 1 }) } });
+  const parent = await engine.run({ steps: { a: { prompt: "Pay this.", attach: "bill.pdf", tools: ["pay"] } } });
+  here.write({ "bill.pdf": "%PDF-1.4 second" });
+  const fork = await engine.fork(parent.id);
+  await engine.cancel(parent.id);
+  clock.advance("2d");
+  await engine.prune({ olderThan: "1d" });
+  expect(await engine.list()).toHaveLength(1);
+  expect((await approve(engine, fork)).output).toBe("Paid.");
+  expect(model.requests[1].messages).toContainEqual(model.requests[0].messages[0]);
+});
+
 test("a fork is refused, with nothing made, for an unknown path, bad inputs or another run's id", async () => {
   const { engine, parent } = await shopRun();
   const refusal = (options) => engine.fork(parent.id, options).catch(({ code, message }) => `${code}: ${message}`);
