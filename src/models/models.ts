@@ -61,7 +61,8 @@ export class Models {
       name?.startsWith(`${SCRIPT}/`) ? `${SCRIPT}/${sources.locateScript(splitName(name).id)}` : name;
     if (typeof override === "object") this.#object = "call" in override ? override : sdkModel(override, this.#mask);
     const fallback = override === undefined ? pin(this.#default()) : undefined;
-    this.choice = { override: typeof override === "string" ? pin(override) : undefined, fallback };
+    const addressed = sources.connection.baseURL !== undefined || undefined;
+    this.choice = { override: typeof override === "string" ? pin(override) : undefined, fallback, addressed };
   }
 
   #default(): string | undefined {
@@ -106,6 +107,11 @@ export class Models {
     const override = this.choice.override ?? recorded.override;
     const first = override ?? model ?? recorded.fallback ?? this.choice.fallback ?? this.#noModel();
     const provider = typeof first === "string" ? splitName(first).provider : undefined;
+    // A conversation that was meant for a private server must not go on at the vendor's.
+    if (recorded.addressed && !this.choice.addressed && !this.choice.override && !connection.baseURL) {
+      const fix = "Continue it from code that gives one, or choose a model with --model.";
+      throw new HoldfastError("missing_address", `This run began on an engine that was given a baseURL. ${fix}`);
+    }
     const { model: meant = first } = connection;
     const displaced = typeof meant !== "string" || splitName(meant).provider !== provider;
     const open = (name: string): Promise<Model> =>

@@ -81,8 +81,8 @@ const HOUR = 3_600_000;
 const SHORTEST_KEY = 12;
 
 /** Call it as soon as a key is known: after a restart, a tool may run before any model is opened. */
-export function maskKey({ masker }: Secrets, key: unknown, owner: string): void {
-  if (typeof key === "string" && key.length >= SHORTEST_KEY) masker.add(key, `${owner} key`);
+export function maskKey({ masker }: Secrets, key: string | undefined, owner: string): void {
+  if (key !== undefined && key.length >= SHORTEST_KEY) masker.add(key, `${owner} key`);
 }
 
 type Sourced = readonly [value: string | undefined, source: string];

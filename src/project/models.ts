@@ -7,16 +7,12 @@ import type { Project } from "./project.js";
 
 export function projectModels(project: Project, override: ModelSources["override"], given: Connection = {}): Models {
   const { root, env, settings, secrets } = project;
-  const maskAll = (providers: Readonly<Record<string, { readonly api_key?: unknown }>> = {}): void => {
-    for (const [name, { api_key }] of Object.entries(providers)) maskKey(secrets, api_key, name);
-  };
-  maskAll(settings.providers);
   maskKey(secrets, given.apiKey, "engine");
   maskKey(secrets, env.GITHUB_TOKEN, "github");
   let stored: Profiles | undefined;
   const profiles = (): Profiles => {
     stored ??= readProfiles();
-    maskAll(stored.profiles);
+    for (const [name, { api_key }] of Object.entries(stored.profiles)) maskKey(secrets, api_key, name);
     return stored;
   };
   return new Models({

@@ -1,4 +1,5 @@
 import { statSync } from "node:fs";
+import fc from "fast-check";
 import { tool } from "holdfast";
 import { expect, test } from "vitest";
 import { eventsOf, open } from "../support/engine.js";
@@ -149,4 +150,30 @@ test("a call that was made after a tool's description changed is rebuilt with th
   await engine.answer(questions[0].id, { action: "approve" });
   const calls = (await engine.inspect(id, "a")).filter(({ kind }) => kind === "model");
   expect(calls.map(({ sent }) => sent.tools[0].description)).toEqual(["Old", "New"]);
+});
+
+test("compaction leaves any chain of conversations valid, with the task and the newest results whole", async () => {
+  let plan = [];
+  const server = await vendor(() => {
+    const sizes = plan.shift();
+    return sizes ? { calls: sizes.map((size) => ({ name: "read", args: { size } })) } : "Done";
+  });
+  const engine = await server.open({ model, tools: { read: tool({ run: ({ size }) => "x".repeat(size) }) } });
+  const turn = fc.array(fc.integer({ min: 1, max: 3000 }), { minLength: 1, maxLength: 3 });
+  const tasks = fc.array(fc.array(turn, { maxLength: 4 }), { minLength: 2, maxLength: 4 });
+  const holds = fc.asyncProperty(tasks, fc.integer({ min: 1, max: 3000 }), async (tasks, tokens) => {
+    let history;
+    for (const [number, turns] of tasks.entries()) {
+      plan = [...turns];
+      const prompt = `Task ${number}.`;
+      const run = await engine.run(
+        ask({ prompt, history, tools: ["read"], on_repeat: "ignore", context: { tokens, result: 3000 } }),
+      );
+      const request = server.requests.at(-1);
+      expect([run.output, request.last.results.map(({ text }) => text.length)]).toEqual(["Done", turns.at(-1) ?? []]);
+      expect(request.messages.some(({ text }) => text.startsWith(prompt))).toBe(true);
+      history = { run: run.id, step: "a" };
+    }
+  });
+  await fc.assert(holds, { seed: 5, numRuns: 25 });
 });

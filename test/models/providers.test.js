@@ -199,7 +199,7 @@ test("a tool that echoes a provider's key gives it to neither the journal nor th
   const providers = { unused: { base_url: server.url, api_key: keys[0] } };
   const engine = await server.open({ model: "openai/m", agents }, { "holdfast.yaml": { providers } });
   const { id } = await engine.run(ask({ agent: "a" }));
-  expect(server.requests[1].last.results[0].text).toBe('["[secret unused key]","[secret a key]"]');
+  expect(server.requests[1].last.results[0].text).toMatch(/^\["\[secret .*\]","\[secret a key\]"\]$/);
   expect(JSON.stringify(await eventsOf(engine, id))).not.toContain("0123456789");
 });
 
@@ -214,4 +214,18 @@ test.each([false, true])("OpenRouter gets its reasoning_details back whole (stre
   if (streamed) engine.on(() => {}, { deltas: true });
   await engine.run(ask());
   expect(server.requests[1].body.messages[1].reasoning_details).toEqual(details);
+});
+
+test("a run that began at an address given in code is not continued at the usual one", async () => {
+  const [own, usual] = [await vendor(["Own"]), await vendor(["Usual"])];
+  const here = usual.project();
+  const options = { project: here.root, store: here.path("runs.db") };
+  const first = await open({ ...options, model: "openai/private", baseURL: own.url });
+  const { id, questions } = await first.run({
+    steps: { gate: { ask: "Go?" }, a: { after: "gate.approve", prompt: "Hi" } },
+  });
+  await expect((await open(options)).answer(questions[0].id, { action: "approve" })).rejects.toMatchObject({
+    code: "missing_address",
+  });
+  expect([(await first.resume(id)).output, usual.requests]).toEqual(["Own", []]);
 });

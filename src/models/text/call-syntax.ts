@@ -29,6 +29,9 @@ const CLOSERS =
 /** Where a call in a model family's own markup may begin. */
 export const MARKUP = String.raw`<tool_call>|<function=|\[TOOL_CALLS\]|<\|python_tag\|>|${HARMONY_HEAD}`;
 
+const ANY_MARKUP = new RegExp(MARKUP, "y");
+const BARE_CALL = /\[?\s*\{\s*"(?:name|tool|type|function|tool_calls)"/y;
+
 /** Reads the marked-up calls at `start`, or nothing if the mark is only mentioned. */
 export function readMarkup(text: string, start: number, offer: Offer): Reading | undefined {
   const reading = readBody(text, start, offer);
@@ -55,7 +58,8 @@ function readBody(text: string, start: number, offer: Offer): Reading | undefine
 
 /** Reads the calls that the plain JSON at `start` spells, if any. */
 export function readBare(text: string, start: number): Reading | undefined {
-  const span = spanAt(text, start);
+  // A bracket left open in prose must not swallow the calls after it, and a broken call must swallow all that it holds.
+  const span = spanAt(text, start, matchAt(BARE_CALL, text, start) ? undefined : ANY_MARKUP);
   const calls = span && /"(?:name|tool)"/.test(span.source) ? callsIn(parseJson(span.source), false) : [];
   return span && { end: after(CLOSERS, text, span.end), calls };
 }

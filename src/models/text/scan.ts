@@ -27,8 +27,11 @@ const OPENING = /\{\s*(?:["'“}]|\/[/*]|[\w$-]+\s*:|$)|\[\s*(?:["'“{[\]]|\/[/
 const BRACKETED_PROSE = /\[\d[\d ,.-]*(?:\)|(?!true|false|null|e[+-]?\d)[a-z%][^[\]{}"\n]*[\]\n])/iy;
 const END_OF_REASONING = /<\/think(?:ing)?>|<\|end\|>/y;
 
-/** Reads the value that opens at `start`, or nothing if that bracket is prose. It never looks past the span's end. */
-export function spanAt(text: string, start: number): Span | undefined {
+/**
+ * Reads the value that opens at `start`, or nothing if that bracket is prose. It never looks past the span's end.
+ * One that is still open ends where `stop`, a sticky pattern that begins with `<` or `[`, matches outside a string.
+ */
+export function spanAt(text: string, start: number, stop = END_OF_REASONING): Span | undefined {
   if (!matchAt(OPENING, text, start) || matchAt(BRACKETED_PROSE, text, start)) return undefined;
   let depth = 0;
   let quoted = false;
@@ -36,7 +39,7 @@ export function spanAt(text: string, start: number): Span | undefined {
   let torn = false;
   for (let at = start; at < text.length; at++) {
     const character = text[at];
-    if (character === "<" && (torn || !quoted) && matchAt(END_OF_REASONING, text, at)) return unclosed(at);
+    if ((character === "<" || character === "[") && (torn || !quoted) && matchAt(stop, text, at)) return unclosed(at);
     if (quoted) {
       if (character === "\\") at++;
       else if (character === '"') quoted = false;
