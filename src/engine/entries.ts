@@ -9,6 +9,8 @@ export interface ModelChoice {
   readonly override?: string | undefined;
   /** For steps that name none. */
   readonly fallback?: string | undefined;
+  /** Its engine was given an address in code, which is not stored. */
+  readonly addressed?: true | undefined;
 }
 
 export interface RunStarted {

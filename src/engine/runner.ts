@@ -284,6 +284,7 @@ export class Runner {
       const chosen = {
         override: models.override ?? journal.models.override,
         fallback: models.fallback ?? journal.models.fallback,
+        addressed: models.override === undefined ? (models.addressed ?? journal.models.addressed) : models.addressed,
       };
       execution.record({ type: "run.resumed", models: chosen });
     } else if (recovered || isSuspect(journal)) {
