@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { createEngine, inMemory } from "holdfast";
+import { createEngine, inMemory } from "../dist/index.js";
 
 const ASK = { steps: { ok: { ask: "Go?" } } };
 const WAIT = { inputs: { key: "string" }, steps: { ok: { ask: "Paid?", correlation: "${inputs.key}" } } };

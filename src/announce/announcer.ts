@@ -21,6 +21,10 @@ export interface Announcer {
   /** It hears only of questions that have each of these tags, with this value or one of these. */
   readonly tags: Readonly<Record<string, string | readonly string[]>>;
   readonly only: readonly Transition[];
+  /** The person for whom it gets approval links. */
+  readonly approver: string | undefined;
+  /** It gets callback URLs. */
+  readonly callback: boolean;
   /** The milliseconds that one attempt may take. */
   readonly timeout: number;
   readonly deliver: Deliver;

@@ -32,13 +32,13 @@ export function parseAnnouncers(given: Announce): AnnouncerSettings[] {
 function keysOf(source: unknown): unknown {
   if (typeof source === "function") return { name: source.name || undefined, deliver: source };
   if (!isObject(source) || typeof source.deliver !== "function") return source;
-  const { name, tags, only, timeout } = source;
-  return { name, tags, only, timeout, deliver: source.deliver.bind(source) };
+  const { name, tags, only, approver, callback, timeout } = source;
+  return { name, tags, only, approver, callback, timeout, deliver: source.deliver.bind(source) };
 }
 
 /** Nothing is loaded, and no secret is read, until the first delivery. What fails then is tried again with the next. */
 export function announcerOf(settings: AnnouncerSettings, surroundings: Surroundings): Announcer {
-  const { tags = {}, only = TRANSITIONS, timeout = DEFAULT_TIMEOUT } = settings;
+  const { tags = {}, only = TRANSITIONS, approver, callback = false, timeout = DEFAULT_TIMEOUT } = settings;
   const kind = Object.keys(schemas().kinds).find((key) => key in settings) ?? "";
   const name =
     settings.name ?? ("deliver" in settings && typeof settings.deliver === "string" ? settings.deliver : kind);
@@ -50,7 +50,7 @@ export function announcerOf(settings: AnnouncerSettings, surroundings: Surroundi
     });
     return (await connected)(envelope, delivery);
   };
-  return { name, tags, only, timeout, deliver };
+  return { name, tags, only, approver, callback, timeout, deliver };
 }
 
 async function connect(settings: AnnouncerSettings, { fill, exported }: Surroundings): Promise<Deliver> {

@@ -4,7 +4,8 @@ import type { Store, StoredNotice } from "../engine/store.js";
 import { messageOf } from "../workflow/errors.js";
 import { clip } from "../workflow/json.js";
 import { type Announcer, attempt, Refused } from "./announcer.js";
-import type { ReplyTo } from "./envelope.js";
+import type { Envelope, ReplyTo } from "./envelope.js";
+import { type LinkSite, linksFor } from "./links.js";
 import { envelopeOf } from "./news-envelope.js";
 import { type News, newsOf } from "./notices.js";
 
@@ -20,6 +21,7 @@ export interface CourierOptions {
   readonly store: Store;
   readonly clock: Clock;
   readonly announcers: readonly Announcer[];
+  readonly site: LinkSite;
   replyTo(): Promise<ReplyTo | null>;
   /** Takes secrets out of an error's text. */
   mask(text: string): string;
@@ -106,14 +108,14 @@ export class Courier {
   }
 
   async #deliver(announcer: Announcer, notice: StoredNotice): Promise<boolean> {
-    const { store, clock, replyTo, mask } = this.options;
+    const { store, clock, mask } = this.options;
     const { id, attempts, subject } = notice;
     const news = newsOf(notice);
     const wanted = await this.#isWanted(news, attempts);
     let retryAt: number | undefined;
     this.#failures.delete(id);
     try {
-      if (wanted) await attempt(announcer, envelopeOf(news, await replyTo()), news.question);
+      if (wanted) await attempt(announcer, await this.#envelopeFor(announcer, news), news.question);
       else if (news.reminder === undefined)
         process.emitWarning(
           `${announcer.name} never heard of ${subject}, which has closed. It is given up after a week.`,
@@ -131,6 +133,13 @@ export class Courier {
     }
     await store.settleNotice(id, retryAt);
     return retryAt === undefined;
+  }
+
+  async #envelopeFor(announcer: Announcer, news: News): Promise<Envelope> {
+    const { clock, site, replyTo } = this.options;
+    const envelope = envelopeOf(news, await replyTo());
+    if (news.transition !== "created") return envelope;
+    return { ...envelope, ...linksFor(announcer, news.question, site, clock.now()) };
   }
 
   /** A receiver that comes back gets one reminder of an open question, not all that it missed. */

@@ -27,6 +27,10 @@ export type Envelope = {
   readonly tags: Readonly<Record<string, string>>;
   /** On a reminder: how many intervals have passed. */
   readonly reminder?: number;
+  /** On `wait.created`, for an announcer that asks for them: signed links to the project's server. */
+  readonly approval_url?: string;
+  readonly callback_url?: string;
+  readonly callback_urls?: Readonly<Record<string, string>>;
   /** On the three types that close a question. After an expiry it is the default, if there is one. */
   readonly answer?: Json;
   readonly answered_by?: readonly string[];

@@ -34,6 +34,13 @@ function build() {
         .record(textSchema, z.union([tagSchema, z.array(tagSchema).min(1)]))
         .optional()
         .describe("It hears only of questions that have each of these tags, with this value or one of these."),
+      approver: textSchema
+        .optional()
+        .describe("Adds `approval_url`, a link with which its holder answers as this person, where that person may."),
+      callback: z
+        .boolean()
+        .optional()
+        .describe("Adds `callback_url`, or `callback_urls` by action, which signals a question's correlation."),
       only: z.array(z.enum(TRANSITIONS)).min(1).optional().describe("The events that it is sent. Default: all."),
       timeout: positiveDurationSchema
         .refine((milliseconds) => milliseconds <= 600_000, "must be at most 10m")

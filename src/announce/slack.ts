@@ -69,6 +69,7 @@ function messageOf(envelope: Envelope, question: Question | undefined): JsonObje
     blocks: [
       ...[headline, ...pieces, notes.join("\n")].filter((piece) => piece.trim() !== "").map(section),
       ...(actions.length > 0 ? [buttons] : []),
+      ...(envelope.approval_url ? [{ type: "actions", elements: [linkButton(envelope.approval_url)] }] : []),
       place,
     ],
   };
@@ -107,4 +108,8 @@ function button({ reply_with }: Envelope, action: string, index: number): JsonOb
     value: JSON.stringify({ ...reply_with, answer: { action } }),
     ...((action === "approve" || action === "reject") && { style: action === "approve" ? "primary" : "danger" }),
   };
+}
+
+function linkButton(url: string): JsonObject {
+  return { type: "button", action_id: "open", text: plain("Open to answer"), url };
 }

@@ -91,6 +91,7 @@ export class Announcing {
           store,
           clock: this.clock,
           announcers: this.#announcers,
+          site: this.project,
           replyTo: async () => (answers ? { kind: "sqs", url: await secrets.fill(answers.sqs) } : null),
           mask: (text) => secrets.masker.text(text),
         }),

@@ -71,12 +71,7 @@ export const ask = defineKind({
     }
     const model = modelFor(step.model, check, resources);
     const hasModel = ({ execution }: Frame): boolean =>
-      Boolean(
-        step.model ??
-          check.workflow.keys.model ??
-          execution.journal.models.override ??
-          execution.journal.models.fallback,
-      );
+      resources.models.isChosen(step.model ?? check.workflow.keys.model, execution.journal.models);
 
     const run = async (frame: Frame): Promise<Json> => {
       const asking = (): Asking => ({

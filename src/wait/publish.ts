@@ -29,6 +29,8 @@ const opened = new WeakMap<object, Announcer>();
 export function openAnnouncers(announce: Announce): Announcer[] {
   const sources = [announce].flat();
   return parseAnnouncers(announce).map((settings, index) => {
+    if (settings.approver !== undefined || settings.callback)
+      throw new HoldfastError("bad_settings", '"approver" and "callback" need a Holdfast server. Remove them.');
     const source = sources[index] ?? settings;
     const announcer = opened.get(source) ?? announcerOf(settings, NO_PROJECT);
     opened.set(source, announcer);

@@ -88,6 +88,41 @@ describe("the envelope", () => {
     });
   });
 
+  test("an approval link goes only to someone who may answer, and a callback only with a correlation", async () => {
+    const [dana, kim, plain, api] = [inMemory(), inMemory(), inMemory(), await receiver()];
+    const { restart } = paying(
+      { approvers: ["finance"], correlation: "bank:1" },
+      {
+        "holdfast.yaml": "users: { dana: { roles: [finance] } }",
+        ".env": `HOLDFAST_URL=http://127.0.0.1:1\nHOLDFAST_SIGNING_KEY=${"k".repeat(32)}`,
+      },
+    );
+    const announce = [
+      { ...dana, name: "dana", approver: "dana" },
+      { ...kim, name: "kim", approver: "kim", callback: true },
+      { slack: api.url, approver: "dana", only: ["created"] },
+      plain,
+    ];
+    const engine = await restart({ announce });
+    await engine.cancel((await engine.run(PAY)).id);
+    await engine.deliver();
+    await engine.run(ASK);
+    expect(await engine.deliver()).toEqual([]);
+    const linksOf = ({ events }) =>
+      events.map((event) =>
+        Object.keys(event)
+          .filter((key) => key.includes("_url"))
+          .join(),
+      );
+    expect([dana, kim, plain].map(linksOf)).toEqual([
+      ["approval_url", "", "approval_url"],
+      ["callback_urls", "", "approval_url"],
+      ["", "", ""],
+    ]);
+    expect(Object.keys(kim.events[0].callback_urls)).toEqual(["approve", "reject"]);
+    expect(api.requests[0].body).toContain(dana.events[0].approval_url);
+  });
+
   test("reminders keep their times and the deadline, and those missed in downtime become one", async () => {
     const memory = inMemory();
     const { clock, restart } = paying({ remind: "1h", timeout: "10h" });

@@ -1,3 +1,4 @@
+import { MockLanguageModelV3 } from "ai/test";
 import fc from "fast-check";
 import { tool } from "holdfast";
 import { describe, expect, test } from "vitest";
@@ -412,6 +413,20 @@ describe("ask", () => {
     });
     expect(again.id).not.toBe(run.questions[0].id);
     expect((await (await restart()).answer(again.id, { text: " Send " })).output.action).toBe("send");
+  });
+
+  test("a model object reads free text too", async () => {
+    const content = [{ type: "text", text: '{"choice": "send", "reason": "Agrees"}' }];
+    const reply = {
+      content,
+      finishReason: { unified: "stop" },
+      usage: { inputTokens: {}, outputTokens: {} },
+      warnings: [],
+    };
+    const engine = await open({ model: new MockLanguageModelV3({ doGenerate: reply }) });
+    expect((await engine.answer((await engine.run(REVIEW)).questions[0].id, { text: "Ship it" })).output.action).toBe(
+      "send",
+    );
   });
 
   test("text alone is refused where no model could read it, and never passes a gate", async () => {
