@@ -37,7 +37,7 @@ export const signal: Action<Flags & { readonly id?: string }> = ([correlation = 
     const fates = {
       kept: `No question waits for ${oneLine(correlation)} yet, so the signal is kept for the next that does.`,
       duplicate: "A signal with this id has been sent before, so this one changes nothing.",
-      used: "The process that drives the run has taken the signal.",
+      used: "A question has taken the signal, and another process drives its run.",
     };
     output.result({ status }, () => fates[status]);
     return EXIT.done;

@@ -12,25 +12,39 @@ export interface SignalOptions extends Identity {
 }
 
 export interface Signalled {
-  /** `used` by a question, `kept` for one that is yet to be asked, or the `duplicate` of an earlier signal. */
+  /** `used` by a question, `kept` for the next one to take, or the `duplicate` of an earlier signal. */
   readonly status: "used" | "kept" | "duplicate";
-  /** The run that this call gave an answer to. */
+  /** The run that used it. Null too if another sender or process handed it over. */
   readonly run: Run | null;
 }
 
-type Sent = Pick<Signalled, "status"> & { readonly run: string | undefined };
+interface Sent extends Pick<Signalled, "status"> {
+  readonly run?: string;
+  /** Runs that were given earlier signals on the way. Their senders may not know, so the caller drives these too. */
+  readonly others: readonly string[];
+}
 
-/** Both are indexed, and PostgreSQL refuses a long index key. */
+/** Both are indexed, and PostgreSQL refuses a long index key, or text with a NUL. */
 const LONGEST_NAME = 500;
 
 /** A correlation, or a signal's id, as text. */
 export function signalName(given: unknown, what: string): string {
   const text = typeof given === "number" ? String(given) : given;
-  if (typeof text === "string" && text.trim() !== "" && Buffer.byteLength(text) <= LONGEST_NAME) return text;
+  if (
+    typeof text === "string" &&
+    Buffer.byteLength(text) <= LONGEST_NAME &&
+    /\S/.test(text) &&
+    !/[\p{Cc}\p{Cs}]/u.test(text)
+  )
+    return text;
   const found = describe(toJson(given, what));
-  throw new HoldfastError("bad_correlation", `${what} must be text of up to ${LONGEST_NAME} bytes, not ${found}.`, {
-    final: true,
-  });
+  throw new HoldfastError(
+    "bad_correlation",
+    `${what} must be one line of text, of up to ${LONGEST_NAME} bytes, not ${found}.`,
+    {
+      final: true,
+    },
+  );
 }
 
 /** Answers the oldest open question of a correlation, or keeps the answer for the next. One that the open question refuses is not kept. */
@@ -38,23 +52,28 @@ export async function sendSignal(desk: Desk, name: unknown, given: unknown, opti
   const { store, clock, limit } = desk;
   const correlation = signalName(name, "A correlation");
   const { by, roles } = options;
-  const id = options.id === undefined ? `s_${randomId()}` : `${correlation} ${signalName(options.id, "A signal's id")}`;
+  const id =
+    options.id === undefined
+      ? `s_${randomId()}`
+      : JSON.stringify([correlation, signalName(options.id, "A signal's id")]);
   const submission: Submission = { answer: parseAnswer(given, limit), by, roles, at: clock.now(), signal: id };
 
   const waiting = await oldestOpen(desk, correlation);
-  if (waiting?.decisions.some(({ signal }) => signal === id)) return { status: "duplicate", run: undefined };
+  if (waiting?.decisions.some(({ signal }) => signal === id)) return { status: "duplicate", others: [] };
   if (waiting) await judge(desk, waiting, submission);
   const fresh = await store.keepSignal({ id, correlation, body: toJson(submission, "The signal") });
 
   // A duplicate looks too: the first sender may have died between keeping it and using it.
+  const others: string[] = [];
   for (let open = await oldestOpen(desk, correlation); open; open = await oldestOpen(desk, correlation)) {
     const { used, settled } = await useKeptSignals(desk, open.question);
-    if (used.includes(id)) return { status: "used", run: open.question.run };
+    if (used.includes(id)) return { status: "used", run: open.question.run, others };
+    if (used.length > 0) others.push(open.question.run);
     if (!settled) break;
   }
-  if (!fresh) return { status: "duplicate", run: undefined };
-  const kept = (await store.signals(correlation)).some((signal) => signal.id === id);
-  return { status: kept ? "kept" : "used", run: undefined };
+  if (!fresh) return { status: "duplicate", others };
+  const taken = waiting && !(await store.signals(correlation)).some((signal) => signal.id === id);
+  return { status: taken ? "used" : "kept", others };
 }
 
 async function oldestOpen({ store, clock }: Desk, correlation: string): Promise<StoredQuestion | undefined> {

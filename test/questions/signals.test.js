@@ -66,6 +66,14 @@ test("a signal that races with its question, from another engine, is never lost 
   }
 });
 
+test("signals that are sent at once, under one correlation, leave no run answered but undriven", async () => {
+  const engine = await open();
+  for (let count = 0; count < 12; count++) await engine.run(WAITS, { order: "A" });
+  const sent = await Promise.all(Array.from({ length: 12 }, () => engine.signal("A", APPROVE)));
+  expect(sent.map(({ status }) => status)).toEqual(Array(12).fill("used"));
+  expect(await engine.list({ status: "completed" })).toHaveLength(12);
+});
+
 test("a signal is held to the policy: refused if its question is open, passed over with a warning if it was kept", async () => {
   const { paid, restart } = paying({ approvers: ["bank"], correlation: ({ order }) => `pay:${order}` });
   const engine = await restart();
@@ -95,7 +103,7 @@ test("a kept approval ages from when it was sent, and a late signal does not ans
 
 test("a correlation that is blank, too long or no text is refused", async () => {
   const engine = await open();
-  for (const order of [null, "", { id: 1 }, "x".repeat(501)]) {
+  for (const order of [null, "", "a\0b", { id: 1 }, "x".repeat(501)]) {
     expect((await engine.run(WAITS, { order })).error.code).toBe("bad_correlation");
     expect(await codeOf(engine.signal(order, APPROVE))).toBe("bad_correlation");
   }
