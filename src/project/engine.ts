@@ -208,7 +208,8 @@ export class Engine {
   ): Promise<Signalled> {
     return this.#use(true, async (runner) => {
       const sender = { id: options.id, ...this.#identify(options) };
-      const { status, run } = await sendSignal(runner.desk, correlation, answer, sender);
+      const { status, run, others } = await sendSignal(runner.desk, correlation, answer, sender);
+      await Promise.all(others.map((other) => this.#driveAnswered(runner, other, options)));
       return { status, run: run === undefined ? null : await this.#driveAnswered(runner, run, options) };
     });
   }
