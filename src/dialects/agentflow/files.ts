@@ -1,0 +1,25 @@
+import type { Reporter } from "../../workflow/reporter.js";
+import type { Draft, Translation } from "../translation.js";
+import { translateAgent } from "./agent.js";
+import { Folder } from "./folder.js";
+import { translateContext, translateDomain, translateRouter } from "./routing.js";
+import { translateWorkflow } from "./workflow.js";
+
+/** Any file of an AgentFlow context folder. */
+export async function translateFile(
+  kind: string,
+  root: Reporter,
+  translation: Translation,
+): Promise<Draft | undefined> {
+  const { surroundings } = translation;
+  const atTop = kind === "router" || surroundings.list("agents").length > 0;
+  const folder = new Folder(surroundings, atTop ? "." : "..");
+  if (kind === "workflow") return translateWorkflow(root, folder, translation);
+  if (kind === "router") return translateRouter(root, folder, translation);
+  if (kind === "domain") return translateDomain(root, folder, translation);
+  if (kind === "context") return translateContext(root, folder, translation);
+  const agent = await translateAgent(root, folder, translation);
+  // A variable that nothing gives stays as it is written.
+  const unfilled = agent?.variables.map((name) => [name, `{{${name}}}`] as const) ?? [];
+  return agent && { variables: unfilled.length > 0 ? Object.fromEntries(unfilled) : undefined, ...agent.keys };
+}

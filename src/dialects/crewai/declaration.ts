@@ -1,0 +1,70 @@
+import { posix } from "node:path";
+import { isList, isObject, type Json } from "../../workflow/json.js";
+import type { Reporter } from "../../workflow/reporter.js";
+import type { Translation } from "../translation.js";
+
+/** A part of a crew, and where it is written. */
+export interface Written {
+  readonly source: Json;
+  readonly place: Reporter;
+}
+
+export interface Declaration extends Written {
+  /** An agent that has a file of its own. */
+  agent(name: string): Promise<Written | undefined>;
+}
+
+/** A crew from a JSON file, or from a folder that holds one. It must lie within the flow's folder. */
+export async function readDeclaration(
+  path: string,
+  place: Reporter,
+  translation: Translation,
+): Promise<Declaration | undefined> {
+  const { surroundings } = translation;
+  const first = async (paths: readonly string[]): Promise<(Written & { path: string }) | undefined> => {
+    for (const path of paths) {
+      const document = surroundings.contains(path) ? await surroundings.read(path) : undefined;
+      if (document) return { source: document.data ?? null, place: translation.open(document), path };
+    }
+    return undefined;
+  };
+  if (!surroundings.contains(path)) {
+    place.error("bad_value", [], `The crew declaration "${path}" is outside the flow's folder.`, "Move it there.");
+    return undefined;
+  }
+  const crew = await first([path, `${path}/crew.jsonc`, `${path}/crew.json`]);
+  if (!crew) {
+    const hint = "Name a JSON file, or a folder with crew.jsonc, from the flow's folder.";
+    place.error("bad_value", [], `There is no crew declaration at "${path}".`, hint);
+    return undefined;
+  }
+  const stem = (name: string): string => posix.join(posix.dirname(crew.path), "agents", name);
+  return { ...crew, agent: (name) => first([`${stem(name)}.jsonc`, `${stem(name)}.json`]) };
+}
+
+/** A crew's `agents`: a map, or a list of names, of `{name, …}` or of maps with one key. */
+export async function agentsOf(agents: Json, crew: Declaration): Promise<Map<string, Written>> {
+  const place = crew.place.under("agents");
+  const found = new Map<string, Written>();
+  if (isObject(agents))
+    for (const [name, source] of Object.entries(agents)) found.set(name, { source, place: place.under(name) });
+  for (const [index, entry] of (isList(agents) ? agents : []).entries()) {
+    const at = place.under(index);
+    const [only, more] = isObject(entry) ? Object.entries(entry) : [];
+    const filed = typeof entry === "string" ? await crew.agent(entry) : undefined;
+    if (filed) found.set(String(entry), filed);
+    else if (isObject(entry) && typeof entry.name === "string") found.set(entry.name, { source: entry, place: at });
+    else if (only && !more) found.set(only[0], { source: only[1], place: at.under(only[0]) });
+    else if (typeof entry === "string")
+      at.error(
+        "unknown_agent",
+        [],
+        `There is no agent "${entry}".`,
+        `Write agents/${entry}.jsonc beside the crew's file.`,
+      );
+    else at.error("missing_key", [], "This agent has no name.", 'Add "name".');
+  }
+  if (!isList(agents) ? found.size === 0 : agents.length === 0)
+    place.error("bad_value", [], "There are no agents here.", "Add one.");
+  return found;
+}

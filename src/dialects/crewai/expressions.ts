@@ -1,0 +1,180 @@
+import { type ASTNode, celMessage } from "../../workflow/cel.js";
+import { binding, compileExpression, selection } from "../../workflow/expression.js";
+import type { Json, Trail } from "../../workflow/json.js";
+import type { Reporter } from "../../workflow/reporter.js";
+import { suggest } from "../../workflow/suggest.js";
+import { splitText } from "../../workflow/template.js";
+import { type Cel, field, mapOf, mapTexts, type Part, template, wrap } from "../writing.js";
+
+/** One of `outputs`. With no `ran`, it is sure to be there. */
+export interface Output {
+  readonly value: Cel;
+  readonly ran?: Cel | undefined;
+}
+
+/** What the expressions of one action can see. */
+export interface Sight {
+  readonly item: boolean;
+  /** Keys of `state` that have no counterpart here. Each has what to do instead. */
+  readonly lacking: ReadonlyMap<string, string>;
+  names(): string[];
+  output(name: string): Output | undefined;
+  payload(): Cel;
+}
+
+/** All of `outputs`, or some: a map that lacks those that have not run. */
+export function outputsOf(sight: Sight, names = sight.names()): Cel {
+  const maps = names.flatMap((name) => {
+    const output = sight.output(name);
+    const map = output && mapOf([[name, output.value]]);
+    return output?.ran ? `(${output.ran} ? ${map} : {})` : (map ?? []);
+  });
+  return `merge([${maps.join(", ")}])`;
+}
+
+/** A field that is always an expression, so its `${…}` is optional. */
+export function bareExpression(text: string, place: Reporter, sight: Sight): Cel {
+  const [only, more] = piecesOf(text.trim());
+  return translate(typeof only === "object" && only.closed && more === undefined ? only.source : text, place, sight);
+}
+
+/** A value with `${…}` in its strings. */
+export function interpolated(value: Json, place: Reporter, sight: Sight): Json {
+  return mapTexts(value, (text, trail: Trail) => {
+    const at = place.under(...trail);
+    const parts = piecesOf(text).map((piece): Part => {
+      if (typeof piece === "string") return piece;
+      if (piece.closed) return { cel: translate(piece.source, at, sight) };
+      at.error("bad_expression", [], "This ${ is never closed.", "Close it with }, or write ${'${'} for a literal ${.");
+      return "";
+    });
+    const [only, more] = parts.filter((part) => typeof part !== "string" || part.trim() !== "");
+    if (typeof only === "object" && more === undefined) return wrap(only.cel);
+    return template(parts.map((part) => (typeof part === "string" ? part : { cel: `text(${part.cel}, "spaced")` })));
+  });
+}
+
+/** CrewAI has no escape: `$${price}` is a dollar sign and a value. A mark between the two keeps ours from applying. */
+function piecesOf(text: string): ReturnType<typeof splitText> {
+  const unmarked = (marked: string): string => marked.replaceAll("$\0", "$$");
+  return splitText(text.replace(/\$(?=\$\{)/g, "$$\0")).map((piece) =>
+    typeof piece === "string" ? unmarked(piece) : { ...piece, source: unmarked(piece.source) },
+  );
+}
+
+function translate(source: string, place: Reporter, sight: Sight): Cel {
+  const spot = (offset: number) => ({ trail: [], text: source, offset });
+  const reported = place.problems.length;
+  try {
+    const { ast, references } = compileExpression(source);
+    const roots = ["state", "outputs", ...(sight.item ? ["item"] : [])];
+    for (const { root, fields, offset } of references) {
+      const [name = ""] = fields;
+      const advice = root === "state" ? sight.lacking.get(name) : undefined;
+      if (!roots.includes(root)) {
+        const hint = `Expressions start from ${roots.join(", ")}. An input is under "state".`;
+        place.error("unknown_root", spot(offset), `"${root}" is not known here.`, hint);
+      } else if (advice) place.error("not_supported", spot(offset), `Holdfast has no state.${name}.`, advice);
+    }
+    const missing = (name: string, { start }: ASTNode): void =>
+      place.warn(
+        "unknown_step",
+        spot(start),
+        `Nothing named "${name}" can have run here.`,
+        suggest(name, sight.names()),
+      );
+    const printed = new Printer(sight, missing).print(ast);
+    return place.problems.slice(reported).some(({ severity }) => severity === "error") ? "dyn(null)" : printed;
+  } catch (error) {
+    const fault = source.trim() === "" ? "it is empty" : celMessage(error);
+    place.error("bad_expression", spot(0), `This expression is not valid: ${fault}.`, "Expressions are CEL.");
+    return "dyn(null)";
+  }
+}
+
+/** Roots of ours that a translation reads, which a macro's variable must not hide. */
+const OURS = new Set(["steps", "last", "ended"]);
+const OPERAND = new Set(["value", "id", ".", ".?", "[]", "[?]", "call", "rcall", "list", "map"]);
+
+/** Prints their CEL as ours. They differ in `outputs`, and in that their `/` rounds whole numbers. */
+class Printer {
+  constructor(
+    private readonly sight: Sight,
+    private readonly missing: (name: string, node: ASTNode) => void,
+    private readonly bound: ReadonlySet<string> = new Set(),
+  ) {}
+
+  print(node: ASTNode): Cel {
+    const name = this.#outputName(node);
+    if (name !== undefined) {
+      const output = this.sight.output(name);
+      if (!output) this.missing(name, node);
+      return output && !output.ran ? output.value : field(outputsOf(this.sight, [name]), name, node.op.includes("?"));
+    }
+    const list = (nodes: readonly ASTNode[]): Cel => nodes.map((inner) => this.print(inner)).join(", ");
+    switch (node.op) {
+      case "value":
+        return node.input.slice(node.start, node.end);
+      case "id":
+        if (this.bound.has(node.args)) return OURS.has(node.args) ? `${node.args}_` : node.args;
+        return node.args === "outputs" ? outputsOf(this.sight) : node.args;
+      case ".":
+      case ".?":
+        return `${this.#operand(node.args[0])}${node.op}${node.args[1]}`;
+      case "[]":
+      case "[?]":
+        return `${this.#operand(node.args[0])}${node.op.slice(0, -1)}${this.print(node.args[1])}]`;
+      case "list":
+        return `[${list(node.args)}]`;
+      case "map":
+        return `{${node.args.map(([key, value]) => `${this.print(key)}: ${this.print(value)}`).join(", ")}}`;
+      case "!_":
+      case "-_":
+        return `${node.op[0]}${this.#operand(node.args)}`;
+      case "?:":
+        return `${this.#operand(node.args[0])} ? ${this.#operand(node.args[1])} : ${this.print(node.args[2])}`;
+      case "call":
+        return (node.args[0] === "has" && this.#has(node.args[1][0])) || `${node.args[0]}(${list(node.args[1])})`;
+      case "rcall": {
+        const macro = binding(node);
+        const inside = macro ? new Printer(this.sight, this.missing, new Set([...this.bound, macro.name])) : this;
+        const args = node.args[2].map((argument) => inside.print(argument));
+        return `${this.#operand(node.args[1])}.${node.args[0]}(${args.join(", ")})`;
+      }
+      default: {
+        if (node.op === "/" && !node.args.some(isDouble)) return `quotient(${list(node.args)})`;
+        const [left, right] = node.args;
+        return `${left.op === node.op ? this.print(left) : this.#operand(left)} ${node.op} ${this.#operand(right)}`;
+      }
+    }
+  }
+
+  #operand(node: ASTNode): Cel {
+    return OPERAND.has(node.op) ? this.print(node) : `(${this.print(node)})`;
+  }
+
+  #outputName(node: ASTNode): string | undefined {
+    const [holder, name] = selection(node) ?? [];
+    return holder?.op === "id" && holder.args === "outputs" && !this.bound.has("outputs") ? name : undefined;
+  }
+
+  /** Our `has` takes only a plain path, and what stands for an output may not be one. */
+  #has(node: ASTNode | undefined): Cel | undefined {
+    if (node?.op !== ".") return undefined;
+    const name = this.#outputName(node);
+    if (name === undefined) {
+      const holder = this.print(node.args[0]);
+      return /^(state|item)\b[\w.]*$/.test(holder) ? undefined : `contains(${holder}, "${node.args[1]}")`;
+    }
+    const output = this.sight.output(name);
+    return output ? `(${output.ran ?? "true"})` : "false";
+  }
+}
+
+/** Both sides of their `/` have one type, so one side that is plainly a double settles it. */
+function isDouble(node: ASTNode): boolean {
+  if (node.op === "value") return typeof node.args === "number";
+  if (node.op === "call") return node.args[0] === "double";
+  if (node.op === "-_") return isDouble(node.args);
+  return (node.op === "+" || node.op === "-" || node.op === "*" || node.op === "/") && node.args.some(isDouble);
+}

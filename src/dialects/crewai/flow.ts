@@ -1,0 +1,199 @@
+import * as z from "zod";
+import { jsonSchema, mapSchema, textSchema } from "../../workflow/definition.js";
+import { isObject, type JsonObject } from "../../workflow/json.js";
+import type { Reporter } from "../../workflow/reporter.js";
+import { suggest } from "../../workflow/suggest.js";
+import { each, readKeys } from "../keys.js";
+import type { Draft, Steps, Translation } from "../translation.js";
+import { type Cel, literal, wrap } from "../writing.js";
+import { givesRaw, translateAction } from "./actions.js";
+import { CARRIED_STATE, readConversation } from "./conversation.js";
+import { eventsOf, sourcesOf } from "./events.js";
+import type { Sight } from "./expressions.js";
+import { reviewSteps } from "./feedback.js";
+import { Gates } from "./gates.js";
+import { ALWAYS_DURABLE, type Method, readMethod } from "./method.js";
+import { FlowOrder } from "./order.js";
+import { readState } from "./state.js";
+
+const flowSchema = z.object({
+  schema: z.literal("crewai.flow/v1").optional(),
+  name: textSchema,
+  description: z.string().optional(),
+  state: jsonSchema.optional(),
+  config: jsonSchema.default({}),
+  persist: mapSchema.optional(),
+  conversational: jsonSchema.optional(),
+  methods: mapSchema.default({}),
+});
+
+const configSchema = z.object({ max_method_calls: z.int().positive().default(100) });
+
+const CONFIG_KEYS = {
+  inert: {
+    ...each(
+      "stream suppress_flow_events tracing defer_trace_finalization",
+      "Every run has events, and they change no result.",
+    ),
+    ...each("memory input_provider", "Only Python code could use it."),
+    checkpoint: ALWAYS_DURABLE,
+  },
+};
+
+/** The outcome of a router whose label nothing listens for. Its branch ends there. */
+const UNHEARD = "(unheard)";
+
+export async function translateFlow(root: Reporter, translation: Translation): Promise<Draft | undefined> {
+  const flow = readKeys(flowSchema, root.document.data, root);
+  if (!flow) return undefined;
+  const { names } = translation;
+  const config = readKeys(configSchema, flow.config, root.under("config"), CONFIG_KEYS);
+  const written = Object.entries(flow.methods).map(([name, source]) => ({ name, source, step: names.claim(name) }));
+  const declared = written.flatMap(
+    ({ name, source, step }) => readMethod(name, step, source, root.under("methods", name), names) ?? [],
+  );
+  if (declared.length < written.length) return undefined;
+  const conversation = readConversation(flow.conversational, declared, root.under("conversational"), translation);
+  const methods = [...declared, ...(conversation?.methods ?? [])];
+  const state = readState(flow.state, root.under("state"), translation);
+  const order = new FlowOrder(methods, conversation?.router);
+  const gates = new Gates(order, names);
+  warnOfOrder(methods, order, root);
+  warnOfState(flow.persist, conversation && declared, root);
+
+  const byName = new Map(methods.map((method) => [method.name, method]));
+  const heard = new Set(methods.flatMap(({ start, listen }) => eventsOf(start || listen)));
+  const [steps, agents]: [Steps, Steps] = [{}, {}];
+  const prepare = state.prepare && names.claim("prepare_state");
+  if (state.prepare && prepare) steps[prepare] = state.prepare;
+  for (const method of methods) {
+    const { name, place, action, feedback, description } = method;
+    const sight = sightOf(method, byName, gates, conversation ? CARRIED_STATE : new Map());
+    const body =
+      "native" in action
+        ? action.native
+        : await translateAction(
+            { name, source: action.theirs, place: place.under("do"), sight, translation, agents },
+            true,
+          );
+    const gate = gates.keysOf(method);
+    const ready = order.positions.get(method)?.opens ? prepare : undefined;
+    steps[method.steps.first] = translation.extend(body, { description, ...gate, after: gate.after ?? ready });
+    if (feedback) Object.assign(steps, reviewSteps(method, feedback, translation));
+    if (method.router) steps[method.steps.done] = labelStep(method, order, heard, translation);
+    const [repeat, keys] = gates.repeatOf(method) ?? [];
+    if (repeat && keys) steps[repeat] = translation.from(place, keys);
+  }
+
+  const said: [string, Cel][] = [
+    ["current_user_message", "inputs.message"],
+    ["last_user_message", "inputs.message"],
+  ];
+  const result = gates.output();
+  return {
+    name: flow.name,
+    description: flow.description,
+    inputs: { ...(conversation && { message: "string" }), ...state.inputs },
+    state: state.initial(conversation ? said : []),
+    limits: gates.cyclic && config ? { visits: config.max_method_calls } : undefined,
+    agents: Object.keys(agents).length > 0 ? agents : undefined,
+    steps: methods.length > 0 ? steps : { nothing: { value: null } },
+    output: wrap(
+      conversation ? `cel.bind(reply, ${result}, get(reply, "raw") == null ? reply : get(reply, "raw"))` : result,
+    ),
+  };
+}
+
+function sightOf(method: Method, methods: ReadonlyMap<string, Method>, gates: Gates, lacking: Sight["lacking"]): Sight {
+  return {
+    item: false,
+    lacking,
+    names: () => [...methods.keys()],
+    payload: () => gates.payloadOf(method),
+    output(name) {
+      const other = methods.get(name);
+      const sure = other && gates.sureResult(other, method);
+      if (!other || sure) return sure ? { value: sure } : undefined;
+      return { value: `last.${other.steps.result}`, ran: `ended.${other.steps.result} > 0` };
+    },
+  };
+}
+
+/** Turns a router's result into an outcome. A label that is heard, but only from other methods, fails the run. */
+function labelStep(
+  method: Method,
+  order: FlowOrder<Method>,
+  heard: ReadonlySet<string>,
+  translation: Translation,
+): JsonObject {
+  const { steps, action, feedback, place } = method;
+  const sources = [...order.positions.values()].flatMap(({ condition }) => sourcesOf(condition));
+  const own = new Set([
+    ...(method.labels ?? []),
+    ...sources.flatMap((source) => (source.method === method ? (source.label ?? []) : [])),
+  ]);
+  const after = steps.record ?? steps.result;
+  const raw = !feedback && "theirs" in action && givesRaw(action.theirs);
+  const label = feedback?.emit
+    ? `steps.${after}.outcome`
+    : raw
+      ? `steps.${after}.raw`
+      : `text(steps.${after}, "python")`;
+  if (method.closed) return translation.from(place, { after, route: wrap(label), to: [...own] });
+  const known = [...new Set([...own, ...heard])];
+  const route = `cel.bind(label, ${label}, label in ${literal(known)} ? label : ${literal(UNHEARD)})`;
+  return translation.from(place, { after, route: wrap(route), to: [...own, UNHEARD] });
+}
+
+function warnOfOrder(methods: readonly Method[], order: FlowOrder<Method>, root: Reporter): void {
+  if (order.positions.size === 0)
+    root.warn("never_runs", ["methods"], "No method starts this flow.", 'Give one "start: true".');
+  const events = methods.flatMap(({ name, labels = [] }) => [name, ...labels]);
+  const known = new Set(events);
+  const certain = new Set<Method>();
+  for (const { method, opens, condition } of order.positions.values()) {
+    const sure = sourcesOf(condition).filter((source) => source.label === undefined && certain.has(source.method));
+    if (opens || (condition && ("any" in condition ? sure.length > 0 : sure.length === sourcesOf(condition).length)))
+      certain.add(method);
+    if (!method.router || !condition || !("any" in condition) || sure.length < 2) continue;
+    const message = `CrewAI runs "${method.name}" for each of these events. Here it runs once, after all of them.`;
+    method.place.warn(
+      "changed_meaning",
+      ["listen"],
+      message,
+      "To run it for each, give each event a router of its own.",
+    );
+  }
+  for (const method of order.positions.size > 0 ? methods : []) {
+    const position = order.positions.get(method);
+    if (position?.opens || position?.condition) continue;
+    const stray = eventsOf(method.start || method.listen).find((event) => !known.has(event));
+    const hint = stray === undefined ? "Nothing that it listens for can happen." : suggest(stray, events);
+    method.place.warn("never_runs", { trail: [], key: true }, `"${method.name}" can never run.`, hint);
+  }
+}
+
+/** State belongs to one run here. `talking` are the methods of a conversation. */
+function warnOfState(persist: JsonObject | undefined, talking: readonly Method[] | undefined, root: Reporter): void {
+  if (persist?.enabled) {
+    const message = `${ALWAYS_DURABLE} No run takes over the state of another, whatever its input "id".`;
+    root.warn(
+      "changed_meaning",
+      { trail: ["persist"], key: true },
+      message,
+      "To continue a run, use `holdfast resume`, or `run --id`.",
+    );
+  }
+  const writes = ({ action }: Method): boolean =>
+    "theirs" in action &&
+    isObject(action.theirs) &&
+    ["code", "script", "each"].includes(String(action.theirs.call ?? "code"));
+  if (!talking?.some(writes)) return;
+  const message = "The messages of a session carry over to its next turn, and what code writes to the state does not.";
+  root.warn(
+    "changed_meaning",
+    { trail: ["conversational"], key: true },
+    message,
+    "Keep such values in a store of your own.",
+  );
+}

@@ -1,0 +1,41 @@
+import { basename } from "node:path";
+import type { Document } from "../workflow/document.js";
+import { isList, isObject, type JsonObject } from "../workflow/json.js";
+
+export type Dialect = "crewai" | "neurosurfer" | "agentflow";
+
+/** The file that makes a folder a Neurosurfer package. */
+export const MANIFEST = "workflow.yaml";
+
+/** Keys that only AgentFlow has, by the kind of file. */
+const AGENTFLOW_KEYS: Readonly<Record<string, readonly string[]>> = {
+  agent: ["provider", "max_tool_rounds", "tool_definitions"],
+  router: ["routingRules", "routing_rules", "llmFallback", "llm_fallback", "fallback"],
+  domain: ["routerModel", "router_model", "routerTemperature", "router_temperature", "contextFiles", "fallback"],
+  context: ["conditionalIncludes"],
+};
+
+/** The system that a file was written for, unless it is ours. This runs for every file, so it only looks at keys. */
+export function dialectOf({ file, data }: Document, kind: string): Dialect | undefined {
+  if (!isObject(data)) return undefined;
+  if (kind === "workflow") {
+    if ("steps" in data) return undefined;
+    if ("methods" in data || String(data.schema).startsWith("crewai.")) return "crewai";
+    if ("nodes" in data) return /\.md$/i.test(file) ? "agentflow" : "neurosurfer";
+    return basename(file) === MANIFEST && "name" in data && !("step" in data) ? "neurosurfer" : undefined;
+  }
+  const bareModel = typeof data.model === "string" && /^(claude|gpt|gemini|o\d)[^/]*$/.test(data.model);
+  const theirs = kind === "context" ? isTheirContext(data) : kind === "agent" && bareModel;
+  return theirs || AGENTFLOW_KEYS[kind]?.some((key) => key in data) ? "agentflow" : undefined;
+}
+
+/** Its front matter is not ours, or it has a condition that their grammar can read and CEL cannot. */
+function isTheirContext({ conditional_includes: includes, ...rest }: JsonObject): boolean {
+  if (Object.keys(rest).some((key) => !/^(name|description|type|text)$|includ/i.test(key))) return true;
+  return (isList(includes) ? includes : []).some((entry) => {
+    const condition = isObject(entry) && typeof entry.if === "string" ? entry.if : "";
+    const bare = condition.replace(/'[^']*'|"[^"]*"/g, "''");
+    const grammar = / (or|and) |^'' in (?!variables)\w+$|^(?!message\b)\w+ *(==|!=| in )/;
+    return (isObject(entry) && "condition" in entry) || grammar.test(bare);
+  });
+}

@@ -1,0 +1,23 @@
+import type { Document } from "../workflow/document.js";
+import type { Dialect } from "./detect.js";
+import type { Surroundings } from "./surroundings.js";
+import { type Translated, Translation } from "./translation.js";
+
+export { pythonScalar } from "./python-yaml.js";
+
+/** Another system's file as a native one, of the same `kind`. Nothing is run, and what is wrong is in its problems. */
+export async function translate(
+  dialect: Dialect,
+  kind: string,
+  source: Document,
+  surroundings: Surroundings,
+): Promise<Translated> {
+  const translation = new Translation(source, surroundings);
+  const root = translation.open(source);
+  const translator = {
+    crewai: async () => (await import("./crewai/flow.js")).translateFlow(root, translation),
+    neurosurfer: async () => (await import("./neurosurfer/graph.js")).translateGraph(root, translation),
+    agentflow: async () => (await import("./agentflow/files.js")).translateFile(kind, root, translation),
+  }[dialect];
+  return translation.finish(await translator(), root);
+}

@@ -1,0 +1,198 @@
+import type { Json } from "../../workflow/json.js";
+import type { Reporter } from "../../workflow/reporter.js";
+import { suggest } from "../../workflow/suggest.js";
+import { functionStub } from "../stubs.js";
+import type { Draft, Steps } from "../translation.js";
+import { type Cel, field, literal, mapOf, template, wrap } from "../writing.js";
+import { translateExpression } from "./expressions.js";
+import type { Kind } from "./keys.js";
+import {
+  type Context,
+  functionNode,
+  inputNode,
+  lacks,
+  modelNode,
+  modelOf,
+  type NodeSteps,
+  outputNode,
+  routerNode,
+  toolNode,
+} from "./kinds.js";
+import { type Node, targetsOf } from "./nodes.js";
+import { fillText } from "./placeholders.js";
+import { Level, Sight } from "./sight.js";
+
+const TRANSLATORS: Readonly<Record<Kind, (sight: Sight, context: Context) => NodeSteps>> = {
+  base: modelNode,
+  react: modelNode,
+  tool: toolNode,
+  function: functionNode,
+  python: functionNode,
+  router: routerNode,
+  loop: loopNode,
+  map: mapNode,
+  subgraph: subgraphNode,
+  input: inputNode,
+  output: outputNode,
+};
+
+/** The steps of a graph or of a body. */
+export function translateNodes(level: Level, context: Context): Steps {
+  const { translation } = context;
+  const steps: Steps = {};
+  for (const node of level.nodes.values()) {
+    const sight = new Sight(level, node);
+    const { keys, policy, place } = node;
+    const [first, later] = TRANSLATORS[node.kind](sight, context) ?? [
+      translation.from(place, { value: wrap("dyn(null)") }),
+    ];
+    steps[node.steps.first] = translation.extend(first, {
+      description: keys.description?.trim(),
+      ...gateOf(sight),
+      retry: policy.retries ? { times: policy.retries, delay: "0s" } : undefined,
+      timeout: policy.timeout_s === undefined ? undefined : `${policy.timeout_s}s`,
+      on_error: keys.on_error === undefined ? undefined : "continue",
+    });
+    const result =
+      node.steps.first === node.steps.result
+        ? {}
+        : { [node.steps.result]: translation.from(place, { value: wrap("dyn(null)") }) };
+    Object.assign(steps, result, later);
+  }
+  return steps;
+}
+
+/** One live dependency is enough, unless a router chose another node, or an error took the other path. */
+function gateOf(sight: Sight): Draft {
+  const { id, keys, needs, at } = sight.node;
+  const live: string[] = [];
+  const tests: Cel[] = [];
+  for (const need of needs) {
+    const { first, result } = need.steps;
+    const [chosen, handles] = [targetsOf(need).some(([target]) => target === id), need.keys.on_error === id];
+    live.push(handles ? `${first}.failed` : chosen ? `${result}.${id}` : result);
+    if (needs.length === 1) continue;
+    if (handles)
+      tests.push(
+        `(errors.${first} != null || ${sight.level.outer ? `steps.${result} == null` : `ended.${result} == 0`})`,
+      );
+    else if (need.keys.on_error !== undefined) tests.push(`errors.${first} == null`);
+    if (chosen && !handles) tests.push(`steps.${result} in [null, ${literal(id)}]`);
+  }
+  if (keys.when?.trim()) tests.push(translateExpression(keys.when, "test", at("when"), sight));
+  return {
+    after: live.length > 1 ? { any: live } : live[0],
+    // Without it, a node that only reads pruned nodes would be skipped.
+    needs: live.length === 0 && sight.level.outer ? [] : undefined,
+    if: keys.disabled ? false : tests.join(" && ") || undefined,
+  };
+}
+
+/** The outputs of some nodes, by id. Default: that of the last to run. */
+export function outputsOf(
+  nodes: ReadonlyMap<string, Node>,
+  ids: readonly string[] | undefined,
+  place: Reporter,
+): [string, Cel][] {
+  return (ids?.length ? ids : [...nodes.keys()].slice(-1)).map((id, index) => {
+    const node = nodes.get(id);
+    if (!node) place.error("unknown_step", [index], `There is no node "${id}" here.`, suggest(id, nodes.keys()));
+    return [id, node ? field("steps", node.steps.result) : "null"];
+  });
+}
+
+function hasRepeats({ body }: Node): boolean {
+  return [...body.values()].some((node) => node.kind === "loop" || node.kind === "map" || hasRepeats(node));
+}
+
+/** A container's body, which also sees `names`. One output is given as it is, and several by id. */
+function bodyOf(
+  sight: Sight,
+  names: ReadonlyMap<string, Cel>,
+  context: Context,
+): { level: Level; steps: Steps; result: Cel } {
+  const { node, level: outer } = sight;
+  const { translation } = context;
+  // An inner loop has an `index` and an `earlier` of its own, so a step keeps this one's for it.
+  const kept = names.size > 0 && hasRepeats(node) ? translation.names.claim(`${node.steps.result}_scope`) : undefined;
+  const seen = [...names].map(([name, value]) => [name, kept ? field(`steps.${kept}`, name) : value] as const);
+  const level = new Level(node.body, outer.inputs, new Map([...outer.scope, ...seen]), sight);
+  const keeping = kept ? { [kept]: translation.from(node.place, { needs: [], value: wrap(mapOf(names)) }) } : {};
+  const outputs = outputsOf(node.body, node.keys.body_outputs, node.at("body_outputs"));
+  const result = outputs.length === 1 ? (outputs[0]?.[1] ?? "null") : mapOf(outputs);
+  return { level, steps: { ...keeping, ...translateNodes(level, context) }, result };
+}
+
+function subgraphNode(sight: Sight, context: Context): NodeSteps {
+  const { steps, result } = bodyOf(sight, new Map(), context);
+  return [context.translation.from(sight.node.place, { steps, output: wrap(result) })];
+}
+
+function mapNode(sight: Sight, context: Context): NodeSteps {
+  const { keys, place, at } = sight.node;
+  const { item_var: item = "item", over, concurrency = 1 } = keys;
+  const { steps, result } = bodyOf(
+    sight,
+    new Map([
+      [item, "item"],
+      ["index", "index"],
+    ]),
+    context,
+  );
+  if (over === undefined) return lacks(sight.node, "over");
+  const list = translateExpression(over, "value", at("over"), sight);
+  const each = wrap(`${list} == null ? [] : ${list}`);
+  return [context.translation.from(place, { each, concurrency, steps, output: wrap(result) }, { each: ["over"] })];
+}
+
+/** Each pass gives its output, and those of all its nodes for the nodes after the loop. */
+function loopNode(sight: Sight, context: Context): NodeSteps {
+  const { node } = sight;
+  const { keys, place, steps: names, body } = node;
+  const { translation } = context;
+  const history = "earlier.map(pass, pass.output)";
+  const scope = new Map([
+    ["index", "index"],
+    ["iteration", "index"],
+    ["feedback", '(index == 0 ? "" : feedback)'],
+    ["acc", history],
+    [keys.item_var ?? "item", 'get(get(earlier, -1), "output")'],
+  ]);
+  const { level, steps, result } = bodyOf(sight, scope, context);
+  if (keys.max_iterations === undefined) return lacks(node, "max_iterations");
+  const output = {
+    output: wrap(result),
+    nodes: Object.fromEntries([...body.values()].map(({ id, steps }) => [id, wrap(`steps.${steps.result}`)])),
+    ...(keys.accumulate && { history: wrap(`${history} + [${result}]`) }),
+  };
+  const until = untilOf(new Sight(level, node, true), keys.max_iterations, context);
+  const passes = { loop: keys.max_iterations, until, on_max: until && "continue", steps, output };
+  const value = wrap(`steps.${names.first}.${keys.accumulate ? "history" : "output"}`);
+  return [translation.from(place, passes), { [names.result]: translation.from(place, { after: names.first, value }) }];
+}
+
+/** A name is a function's, and any other text is for a model to judge. `sight` is from the end of a pass. */
+function untilOf(sight: Sight, most: number, { translation, sidecar }: Context): Json | undefined {
+  const { node } = sight;
+  const until = node.keys.until?.trim();
+  const place = node.at("until");
+  if (until === undefined) return undefined;
+  if (!(sidecar ? /^[A-Za-z_]\w*$/ : /^\w*_\w*$/).test(until)) {
+    const judge = template(fillText(until, place, sight.level.outer ?? sight, false));
+    return translation.from(place, { judge, of: wrap("result.output"), model: modelOf(node) });
+  }
+  const given = {
+    index: "index",
+    iteration: "index + 1",
+    output: "result.output",
+    result: "result.nodes",
+    history: "earlier.map(pass, pass.output) + [result.output]",
+    feedback: 'index == 0 ? "" : feedback',
+    max_iterations: String(most),
+    vars: sight.root("vars"),
+    is_last: `index + 1 == ${most}`,
+  };
+  const stub = functionStub(until, ["output", "iteration"], "return true to stop, or [false, reason]");
+  const args = Object.fromEntries(Object.entries(given).map(([name, value]) => [name, wrap(value)]));
+  return translation.from(place, { call: translation.bind(sidecar, until, stub, place), with: args });
+}

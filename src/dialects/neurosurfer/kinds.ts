@@ -1,0 +1,206 @@
+import { posix } from "node:path";
+import type { JsonObject } from "../../workflow/json.js";
+import { nativeModel } from "../models.js";
+import { bindReference } from "../reference.js";
+import { functionStub, schemaStub } from "../stubs.js";
+import type { Steps, Translation } from "../translation.js";
+import { literal, mapOf, type Part, paragraphs, template, wrap } from "../writing.js";
+import { translateExpression } from "./expressions.js";
+import { asksModel, type Node, targetsOf } from "./nodes.js";
+import { fillText } from "./placeholders.js";
+import type { Sight } from "./sight.js";
+import { ambientArguments, offeredTools, toolCall } from "./tools.js";
+
+/** What the translation of a node has to hand. */
+export interface Context {
+  readonly translation: Translation;
+  /** The graph's `functions:` file, as a Python module. */
+  readonly sidecar: string | undefined;
+}
+
+/** The step that does a node's work, and any that follow it. Undefined once the node's fault is reported. */
+export type NodeSteps = readonly [first: JsonObject, later?: Steps] | undefined;
+
+/** What a router gives when it chooses no node. */
+const NONE = "(none)";
+const MOST_REACT_TURNS = 50;
+
+export function lacks({ kind, place }: Node, key: string): undefined {
+  place.error("missing_key", [key], `A ${kind} node needs "${key}".`, "Add it.");
+}
+
+export function modelOf({ keys: { provider, model }, at }: Node): string | undefined {
+  if (provider !== undefined && model === undefined)
+    at("provider").error(
+      "not_supported",
+      [],
+      `Holdfast cannot read which model the profile "${provider}" has.`,
+      'Add "model".',
+    );
+  return model && nativeModel(model, provider);
+}
+
+function taskOf(sight: Sight): Part[] {
+  const { keys, at } = sight.node;
+  const fill = (key: "instructions" | "purpose" | "goal" | "expected_result", label = ""): Part[] =>
+    keys[key]?.trim() ? [label, ...fillText(keys[key].trim(), at(key), sight, false)] : [];
+  if (keys.instructions?.trim()) return fill("instructions");
+  return paragraphs([fill("purpose"), fill("goal"), fill("expected_result", "Expected result: ")]);
+}
+
+/** The task, and then the output of each node that it depends on and that ran. */
+function promptOf(sight: Sight): string {
+  const { id, keys } = sight.node;
+  const task = taskOf(sight);
+  const context = sight.dependencies().map(
+    ([other, value]): Part => ({
+      cel: `${value} == null ? "" : ${literal(`\n\nOutput of ${other}:\n`)} + text(${value})`,
+    }),
+  );
+  return template([...(task.length > 0 ? task : [keys.description?.trim() || id]), ...context]);
+}
+
+export function modelNode(sight: Sight, { translation }: Context): NodeSteps {
+  const { node } = sight;
+  const { kind, keys, policy, place, at } = node;
+  const { output_schema: shape, mode } = keys;
+  if (mode === "structured" && shape === undefined) lacks(node, "output_schema");
+  const tools = offeredTools(sight, translation);
+  const schema = typeof shape === "string" ? bindReference(shape, schemaStub, at("output_schema"), translation) : shape;
+  const step = {
+    prompt: promptOf(sight),
+    model: modelOf(node),
+    temperature: policy.temperature,
+    max_tokens: policy.max_new_tokens,
+    tools: tools.length > 0 ? tools : undefined,
+    finish: keys.tools?.includes("finish") || undefined,
+    turns: tools.length === 0 ? undefined : kind === "react" ? MOST_REACT_TURNS : 2,
+    schema: schema ?? (mode === "json" ? { type: ["object", "array"] } : undefined),
+  };
+  const task = (["instructions", "goal", "purpose"] as const).find((key) => keys[key] !== undefined) ?? "id";
+  const first = translation.from(place, step, { prompt: [task], schema: ["output_schema"] });
+  return [first, keys.export ? exportStep(sight, step.schema !== undefined, translation) : {}];
+}
+
+function exportStep({ node, level }: Sight, structured: boolean, translation: Translation): Steps {
+  const { steps, keys, place } = node;
+  const { export_path: target = "exports/" } = keys;
+  const item = level.scope.get("index");
+  const file: Part[] = [
+    posix.join(target, `${steps.result}-`),
+    { cel: "run.id" },
+    ...(item ? ["-", { cel: item }] : []),
+    structured ? ".json" : ".md",
+  ];
+  const args = {
+    path: template(posix.extname(target) ? [target] : file),
+    content: wrap(`text(steps.${steps.result}, "indented")`),
+  };
+  return {
+    [translation.names.claim(`${steps.result}_export`)]: translation.from(place, {
+      after: steps.result,
+      call: "write_file",
+      with: args,
+    }),
+  };
+}
+
+export function toolNode(sight: Sight, { translation }: Context): NodeSteps {
+  const [tool] = sight.node.keys.tools ?? [];
+  return tool === undefined ? lacks(sight.node, "tools") : [toolCall(tool, sight, translation)];
+}
+
+export function functionNode(sight: Sight, { translation, sidecar }: Context): NodeSteps {
+  const { node, level } = sight;
+  const { callable } = node.keys;
+  if (callable === undefined) return lacks(node, "callable");
+  const names = [...level.inputs.names(), ...node.needs.map(({ id }) => id), ...level.scope.keys()];
+  const reference = sidecar && /^\w+$/.test(callable) ? `${sidecar}:${callable}` : callable;
+  const call = bindReference(
+    reference,
+    (about) => functionStub(about, [...new Set(names)]),
+    node.at("callable"),
+    translation,
+  );
+  const [only, ...more] = ambientArguments(sight);
+  const args = more.length > 0 ? `merge([${only}, ${more.join(", ")}])` : `dyn(${only})`;
+  return [translation.from(node.place, { call, with: wrap(args) }, { call: ["callable"] })];
+}
+
+export function routerNode(sight: Sight, { translation }: Context): NodeSteps {
+  const { node } = sight;
+  const { keys, place, at, steps } = node;
+  const [routes, cases] = [Object.entries(keys.routes ?? {}), keys.cases ?? []];
+  if (routes.length > 0 === cases.length > 0) {
+    place.error("bad_value", [], 'A router has either "routes" or "cases".', "Give exactly one of them.");
+    return undefined;
+  }
+  const ids = [...new Set(targetsOf(node).map(([id]) => id))];
+  if (!asksModel(keys)) {
+    const rules = cases.map(({ when, to }, index) => {
+      const test = when?.trim() ? translateExpression(when, "test", at("cases", index, "when"), sight) : true;
+      return translation.from(at("cases", index), { if: test, to }, { if: ["when"] });
+    });
+    const fallback = keys.default ?? NONE;
+    return [translation.from(place, { route: null, to: [...new Set([...ids, fallback])], rules, default: fallback })];
+  }
+  if (keys.repair === false)
+    at("repair").warn("ignored_key", [], "A model that names no route is always asked once more.", "Remove it.");
+  const labels = new Map(routes.length > 0 ? routes : cases.map(({ label, to }) => [label?.trim() || to, to]));
+  const to = Object.fromEntries([...labels.keys()].map((label) => [label, label]));
+  const fallback = keys.default ?? cases[0]?.to;
+  let otherwise = [...labels].find(([, id]) => id === fallback)?.[0];
+  if (fallback !== undefined && otherwise === undefined) {
+    [otherwise, to[NONE]] = [NONE, "None of the others fits."];
+    labels.set(NONE, fallback);
+  }
+  const choice = { route: promptOf(sight), to, default: otherwise, model: modelOf(node) };
+  const chosen = {
+    after: steps.first,
+    route: wrap(`${literal(Object.fromEntries(labels))}[steps.${steps.first}]`),
+    to: ids,
+  };
+  return [translation.from(place, choice, { to: ["routes"] }), { [steps.result]: translation.from(place, chosen) }];
+}
+
+/** The value is taken from the inputs or the variables if it is there, and otherwise a person is asked. */
+export function inputNode(sight: Sight, { translation }: Context): NodeSteps {
+  const { node, level } = sight;
+  const { id, keys, place, steps } = node;
+  const { inputs } = level;
+  if (keys.input_mode === "dict") {
+    if (!inputs.declared)
+      node
+        .at("input_mode")
+        .error("bad_value", [], "The graph declares no inputs to collect.", 'Declare them, or write "text".');
+    return [
+      translation.from(place, { value: wrap(mapOf(inputs.names().map((name) => [name, inputs.offer(name, place)]))) }),
+    ];
+  }
+  const key = keys.writes ?? id;
+  const given = /^[A-Za-z_]\w*$/.test(key) ? inputs.offer(key, place) : "dyn(null)";
+  const written = sight.find("vars", key);
+  const supplied = written ? `(${given} != null ? ${given} : ${written})` : given;
+  const task = taskOf(sight);
+  const name = translation.names.claim(`${steps.result}_question`);
+  const question = {
+    needs: [],
+    if: `${supplied} == null`,
+    ask: template(task.length > 0 ? task : [`What is ${id}?`]),
+    actions: keys.options ?? [],
+  };
+  const output = wrap(`${supplied} != null ? ${supplied} : steps.${name}.${keys.options?.length ? "action" : "text"}`);
+  return [
+    translation.from(place, { steps: { [name]: translation.from(place, question, { actions: ["options"] }) }, output }),
+  ];
+}
+
+export function outputNode(sight: Sight, { translation }: Context): NodeSteps {
+  const { id, keys, place, at } = sight.node;
+  const collected = sight.dependencies().map(([other, value]) => [other, wrap(value)] as const);
+  if (keys.value === undefined && collected.length === 0) return lacks(sight.node, "value");
+  const parts = keys.value === undefined ? [] : fillText(keys.value, at("value"), sight, true);
+  const text = template(parts.map((part) => (typeof part === "string" ? part : { cel: `text(${part.cel})` })));
+  const all = keys.value === undefined ? collected : [...collected, [id, text] as const];
+  return [translation.from(place, { value: all.length === 1 ? all[0]?.[1] : Object.fromEntries(all) })];
+}

@@ -1,0 +1,144 @@
+import type { Spot } from "../../workflow/document.js";
+import type { Reporter } from "../../workflow/reporter.js";
+import { suggest } from "../../workflow/suggest.js";
+import { type Cel, field, literal, mapOf } from "../writing.js";
+import type { GraphInputs } from "./inputs.js";
+import type { Node } from "./nodes.js";
+
+/** A name that leads nowhere. */
+export class Unknown extends Error {
+  constructor(
+    private readonly code: string,
+    message: string,
+    private readonly hint: string,
+  ) {
+    super(message);
+  }
+
+  report(place: Reporter, spot: Spot = { trail: [] }): void {
+    place.error(this.code, spot, this.message, this.hint);
+  }
+}
+
+/** A value that a node leaves for later ones. */
+interface Left {
+  readonly node: Node;
+  /** It is read through `steps`, or from an earlier pass through `last`. */
+  read(root: "steps" | "last"): Cel;
+}
+
+type Space = "nodes" | "vars";
+
+/** The nodes of a graph or of a body, and the names that they all see. */
+export class Level {
+  readonly left: Readonly<Record<Space, Map<string, Left[]>>> = { nodes: new Map(), vars: new Map() };
+
+  constructor(
+    readonly nodes: ReadonlyMap<string, Node>,
+    readonly inputs: GraphInputs,
+    /** The names that loops and maps give, such as `item`. */
+    readonly scope: ReadonlyMap<string, Cel> = new Map(),
+    /** The sight of the node whose body this is. */
+    readonly outer?: Sight,
+  ) {
+    for (const node of nodes.values()) {
+      const { id, keys, steps, body } = node;
+      const leave = (space: Space, name: string | undefined, read: Left["read"]): void => {
+        if (name !== undefined) this.left[space].set(name, [{ node, read }, ...(this.left[space].get(name) ?? [])]);
+      };
+      // What the last pass of a loop left is there for the nodes after it.
+      for (const inner of node.kind === "loop" ? body.values() : []) {
+        const read: Left["read"] = (root) => `get(get(${root}.${steps.first}, "nodes"), ${literal(inner.id)})`;
+        if (!nodes.has(inner.id)) leave("nodes", inner.id, read);
+        leave("vars", inner.keys.writes, read);
+      }
+      const result: Left["read"] = (root) => `${root}.${steps.result}`;
+      leave("nodes", id, result);
+      leave("vars", keys.writes, result);
+      if (node.kind === "loop" && keys.accumulate)
+        leave("vars", keys.accumulate === true ? "accumulated" : keys.accumulate, result);
+      const error: Left["read"] = (root) => (root === "steps" ? `get(errors.${steps.first}, "message")` : "dyn(null)");
+      if (keys.on_error !== undefined) leave("vars", `${id}__error`, error);
+    }
+  }
+}
+
+/** What one node can name. It sees what Neurosurfer, which runs one node at a time, would have run before it. */
+export class Sight {
+  constructor(
+    readonly level: Level,
+    readonly node: Node,
+    /** It sees the node's own result too, as a loop's `until` sees its whole body. */
+    private readonly inclusive = false,
+  ) {}
+
+  /** A bare name in an expression. */
+  root(name: string): Cel {
+    const scoped = this.level.scope.get(name);
+    if (scoped) return scoped;
+    if (name === "inputs") return "inputs";
+    if (name === "nodes" || name === "vars")
+      return mapOf(this.#names(name).map((key) => [key, this.find(name, key) ?? "null"]));
+    if (name === "state") return mapOf(["inputs", "nodes", "vars"].map((space) => [space, this.root(space)]));
+    const known = ["inputs", "nodes", "vars", "state", ...this.level.scope.keys(), "True", "False", "None"];
+    const space = this.level.inputs.has(name) ? "inputs" : this.find("nodes", name) && "nodes";
+    throw new Unknown(
+      "unknown_root",
+      `"${name}" is not known here.`,
+      space ? `Did you mean "${space}.${name}"?` : suggest(name, known),
+    );
+  }
+
+  /** Undefined unless `space` is `inputs`, `nodes` or `vars`. */
+  member(space: string, name: string): Cel | undefined {
+    if (this.level.scope.has(space)) return undefined;
+    if (space === "inputs") return this.level.scope.get(name) ?? this.level.inputs.read(name, this.node.place, false);
+    if (space !== "nodes" && space !== "vars") return undefined;
+    const found = this.find(space, name) ?? (space === "vars" ? this.level.scope.get(name) : undefined);
+    if (found) return found;
+    const hint = this.level.left[space].has(name) ? 'Add the node to "depends_on".' : suggest(name, this.#names(space));
+    throw new Unknown("unknown_step", `No node before this one gives ${space}.${name}.`, hint);
+  }
+
+  /** A bare name in a placeholder. Undefined if there is none. */
+  bare(name: string): Cel | undefined {
+    const { scope, inputs } = this.level;
+    const input = inputs.has(name) ? () => inputs.read(name, this.node.place, true) : undefined;
+    const written = scope.has(name) ? undefined : this.find("vars", name);
+    if (written && input) return firstOf([written, input()]);
+    return scope.get(name) ?? written ?? this.#dependency(name) ?? input?.();
+  }
+
+  /** The outputs of the nodes that this one depends on. */
+  dependencies(): [id: string, value: Cel][] {
+    return this.node.needs.map(({ id, steps }) => [id, field("steps", steps.result)]);
+  }
+
+  /** The newest value of this name. A node that was pruned leaves what was there before. */
+  find(space: Space, name: string): Cel | undefined {
+    const all = this.level.left[space].get(name) ?? [];
+    const earlier = all.filter(({ node }) => this.inclusive || node.rank < this.node.rank);
+    const repeats = this.level.outer?.node.kind === "loop";
+    const values = [
+      ...earlier.map(({ read }) => read("steps")),
+      ...(repeats ? all.filter((left) => !earlier.includes(left)).map(({ read }) => read("last")) : []),
+    ];
+    const outer = space === "nodes" && values.length > 0 ? undefined : this.level.outer?.find(space, name);
+    return firstOf(outer ? [...values, outer] : values);
+  }
+
+  #dependency(name: string): Cel | undefined {
+    const own = this.dependencies().find(([id]) => id === name)?.[1];
+    const { outer } = this.level;
+    return own ?? (outer ? outer.#dependency(name) : undefined);
+  }
+
+  #names(space: Space): string[] {
+    const outer = this.level.outer ? this.level.outer.#names(space) : [];
+    return [...new Set([...this.level.left[space].keys(), ...outer])].filter((name) => this.find(space, name));
+  }
+}
+
+function firstOf(values: readonly Cel[]): Cel | undefined {
+  return values.length < 2 ? values[0] : `get([${values.join(", ")}].filter(x, x != null), 0)`;
+}

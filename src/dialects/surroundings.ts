@@ -1,0 +1,13 @@
+import type { Document } from "../workflow/document.js";
+
+/** The files around the one being translated. Paths start from its folder, and have forward slashes. */
+export interface Surroundings {
+  /** A file as its own system would read it. The body of a Markdown file becomes `bodyKey`. */
+  read(path: string, bodyKey?: string): Promise<Document | undefined>;
+  /** The names in a folder, sorted. */
+  list(folder: string): string[];
+  /** Whether the path stays inside the file's folder, with links followed. */
+  contains(path: string): boolean;
+  /** The JavaScript or TypeScript module at the place of this Python module, if there is one. */
+  module(dotted: string): string | undefined;
+}

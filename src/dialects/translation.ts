@@ -1,0 +1,174 @@
+import { nameFault } from "../workflow/definition.js";
+import type { Document, Spot } from "../workflow/document.js";
+import { isList, isObject, type Json, type JsonObject, own, type Trail } from "../workflow/json.js";
+import type { Place, Problem } from "../workflow/problem.js";
+import { Reporter } from "../workflow/reporter.js";
+import { type Stub, stubHint, toolStub } from "./stubs.js";
+import type { Surroundings } from "./surroundings.js";
+
+/** The keys of a native map. Those that are undefined are left out. */
+export type Draft = Readonly<Record<string, Json | undefined>>;
+
+export type Steps = Record<string, JsonObject>;
+
+/** Another system's file, as a native one. */
+export interface Translated extends Document {
+  /** The code that it needs from its user. */
+  readonly stubs: readonly Stub[];
+}
+
+interface Origin {
+  readonly place: Reporter;
+  /** For a native key, where its source is beneath the place. */
+  readonly keys: Readonly<Record<string, Trail>>;
+}
+
+/** Hands out names that expressions can use, each once. */
+export class Names {
+  readonly #taken = new Set<string>();
+
+  claim(wanted: string): string {
+    const plain = wanted.replace(/\W/g, "_");
+    const base = nameFault(plain) ? `_${plain}` : plain;
+    let name = base;
+    for (let count = 2; this.#taken.has(name); count++) name = `${base}_${count}`;
+    this.#taken.add(name);
+    return name;
+  }
+}
+
+/** Advice on how a native workflow is written, which the author of a translated one could not act on. */
+const STYLE = new Set(["unused_result", "never_runs", "unknown_state", "foreign_placeholder", "unchecked_answer"]);
+/** Words that cannot name a JavaScript function. */
+const KEYWORDS =
+  /^(await|break|case|catch|class|const|continue|default|delete|do|else|enum|export|extends|finally|for|function|if|import|let|new|return|static|super|switch|this|throw|tool|try|typeof|var|void|while|with|yield)$/;
+
+/** A native document under construction, which remembers where each of its parts was written. */
+export class Translation {
+  readonly problems: Problem[] = [];
+  readonly names = new Names();
+  /** Hints in the source's own terms, by the code of the checker's problem. */
+  readonly hints = new Map<string, string>();
+  /** For a key at the top of the native file, where its source is. */
+  readonly rootKeys: Record<string, Trail> = {};
+  readonly #origins = new WeakMap<object, Origin>();
+  readonly #importNames = new Names();
+  readonly #imports = new Map<string, { name: string; source: string; place: Reporter }>();
+  readonly #stubs = new Map<string, Stub>();
+  readonly #tools = new Map<string, Stub>();
+
+  constructor(
+    private readonly source: Document,
+    readonly surroundings: Surroundings,
+  ) {}
+
+  /** Takes in a file that is part of the source. What their parser lets pass is only a warning. */
+  open(document: Document): Reporter {
+    for (const problem of document.problems) {
+      const passes = problem.code === "duplicate_key" || problem.code === "yaml_comment";
+      this.problems.push(passes ? { ...problem, severity: "warning" } : problem);
+    }
+    return new Reporter(document, this.problems);
+  }
+
+  /** A native map that stands for what is written at `place`. */
+  from(place: Reporter, draft: Draft, keys: Origin["keys"] = {}): JsonObject {
+    const entries = Object.entries(draft).filter((entry): entry is [string, Json] => entry[1] !== undefined);
+    const map = Object.fromEntries(entries);
+    this.#origins.set(map, { place, keys });
+    return map;
+  }
+
+  /** A map that `from` made, with more keys before its own. */
+  extend(map: JsonObject, more: Draft): JsonObject {
+    const { place, keys } = this.#origins.get(map) ?? { place: new Reporter(this.source, []), keys: {} };
+    return this.from(place, { ...more, ...map }, keys);
+  }
+
+  /** The name under which steps reach the JavaScript that stands in for `path` of a Python module. */
+  bind(module: string | undefined, path: string, stub: Omit<Stub, "name">, place: Reporter): string {
+    const known = this.#imports.get(`${module}:${path}`);
+    if (known) return known.name;
+    const short = path.slice(path.lastIndexOf(".") + 1);
+    const taken = this.#stubs.has(short) || KEYWORDS.test(short);
+    const name = this.#importNames.claim(taken ? `${module?.split(".").at(-1) ?? "my"}_${path}` : short);
+    const file = module === undefined ? undefined : this.surroundings.module(module);
+    this.#imports.set(`${module}:${path}`, { name, source: file ? `${file}#${path}` : path, place });
+    this.#stubs.set(name, { ...stub, name });
+    return name;
+  }
+
+  /** A tool that is known by its name alone: from user code, holdfast.yaml or the built-ins. */
+  tool(name: string): string {
+    if (/^[A-Za-z_]\w*$/.test(name) && !KEYWORDS.test(name))
+      this.#tools.set(name, { ...toolStub(`the tool ${name}`), name });
+    return name;
+  }
+
+  /** `body` is undefined when the source is too broken to translate. */
+  finish(body: Draft | undefined, root: Reporter): Translated {
+    const imports = [...this.#imports.values()];
+    const { steps, output, ...head } = body ?? {};
+    const wired =
+      imports.length > 0 ? Object.fromEntries(imports.map(({ name, source }) => [name, source])) : undefined;
+    const data = body && this.from(root, { ...head, imports: wired, steps, output }, this.rootKeys);
+    const places = new Map(imports.map(({ name, place }) => [name, place]));
+    const locate = (spot: Spot): Place => {
+      const place = spot.trail[0] === "imports" ? places.get(String(spot.trail[1])) : undefined;
+      return place ? place.document.locate({ trail: place.trail }) : this.#locate(data, spot);
+    };
+    const reword = (problem: Problem, trail: Trail): Problem | undefined => this.#reword(problem, trail, data);
+    return {
+      file: this.source.file,
+      data,
+      problems: this.problems,
+      locate,
+      reword,
+      stubs: [...this.#stubs.values(), ...this.#tools.values()],
+    };
+  }
+
+  #locate(data: Json | undefined, spot: Spot): Place {
+    let [origin, depth]: [Origin | undefined, number] = [undefined, 0];
+    for (const [index, value] of valuesAlong(data, spot.trail).entries()) {
+      const found = typeof value === "object" && value !== null ? this.#origins.get(value) : undefined;
+      if (found) [origin, depth] = [found, index];
+    }
+    const [key, ...rest] = spot.trail.slice(depth);
+    const beneath = key === undefined ? [] : [...(own(origin?.keys, String(key)) ?? [key]), ...rest];
+    return (origin?.place.document ?? this.source).locate({
+      ...spot,
+      trail: [...(origin?.place.trail ?? []), ...beneath],
+    });
+  }
+
+  #reword(problem: Problem, trail: Trail, data: Json | undefined): Problem | undefined {
+    if (problem.severity === "warning" && STYLE.has(problem.code)) return undefined;
+    const stub = problem.code === "unbound_import" ? this.#stubs.get(String(trail[1])) : undefined;
+    if (stub)
+      return {
+        ...problem,
+        message: `Python cannot run here, so ${stub.about} needs a stand-in. ${problem.message}`,
+        hint: stubHint(stub),
+      };
+    if (!/^unknown_(function|tool|schema)$/.test(problem.code) || problem.hint.startsWith("What it exports"))
+      return { ...problem, hint: this.hints.get(problem.code) ?? problem.hint };
+    const named = valuesAlong(data, trail)[trail.length];
+    const name = String(isObject(named) ? named.name : named);
+    const tool = this.#tools.get(name);
+    // Each use of a name that is unbound would say the same again.
+    return this.#stubs.has(name) ? undefined : { ...problem, hint: tool ? stubHint(tool) : problem.hint };
+  }
+}
+
+/** The value itself, and then those on the way along a trail, as far as it leads. */
+function valuesAlong(value: Json | undefined, trail: Trail): Json[] {
+  const values: Json[] = [];
+  for (let index = 0; value !== undefined; index++) {
+    values.push(value);
+    const key = trail[index];
+    if (key === undefined) break;
+    value = isList(value) ? value[Number(key)] : isObject(value) ? own(value, String(key)) : undefined;
+  }
+  return values;
+}

@@ -1,0 +1,85 @@
+import { appendFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { stringify } from "yaml";
+import { type Stub, stubHint, stubsText } from "../dialects/stubs.js";
+import type { Translated } from "../dialects/translation.js";
+import type { Document } from "../workflow/document.js";
+import { HoldfastError } from "../workflow/errors.js";
+import { isObject, type Json } from "../workflow/json.js";
+import { isError, type Problem, refusal } from "../workflow/problem.js";
+import { isFile, readText, shownPath } from "./files.js";
+import { homesOf } from "./library.js";
+import type { Programs } from "./programs.js";
+import type { Project } from "./project.js";
+import { findModule } from "./user-code.js";
+
+export interface ConvertOptions {
+  /** Adds to the user's module an outline of each piece of code that is still to be written. */
+  readonly stubs?: boolean | undefined;
+}
+
+export interface Conversion {
+  /** The native file. Its paths start from the original's folder. */
+  readonly text: string;
+  readonly definition: Json;
+  /** Warnings, and the errors that only the project's code or settings can mend. */
+  readonly problems: readonly Problem[];
+  /** The module that outlines were added to, and their names. */
+  readonly stubs: { readonly file: string; readonly names: readonly string[] } | null;
+}
+
+/** The kind of file that a name tells of, and the key that its body fills. */
+const MARKDOWN: readonly (readonly [RegExp, kind: string, bodyKey: string])[] = [
+  [/(^|[/\\])router\.prompt\.md$/i, "router", "instructions"],
+  [/\.prompt\.md$/i, "agent", "instructions"],
+  [/\.domain\.md$/i, "domain", "instructions"],
+  [/\.context\.md$/i, "context", "text"],
+];
+
+/** Faults of the surroundings, which the converted file will share with the original. */
+const OUTSIDE = /^(unbound_import|bad_code|scripts_disabled|unknown_(function|tool|schema|agent|model|context))$/;
+
+function isTranslated(document: Document): document is Translated {
+  return "stubs" in document;
+}
+
+export async function convert(
+  file: string,
+  options: ConvertOptions,
+  programs: Programs,
+  project: Project,
+): Promise<Conversion> {
+  const library = programs.library();
+  const [, kind, bodyKey] = MARKDOWN.find(([pattern]) => pattern.test(file)) ?? [];
+  const document = kind ? await library.read(resolve(file), kind) : await programs.document(file, library);
+  const { problems } = kind ? document : await programs.check(document, library);
+  if (!isTranslated(document) && document.data !== undefined)
+    throw new HoldfastError(
+      "bad_usage",
+      `${file} is not a CrewAI, AgentFlow or Neurosurfer file, so there is nothing to convert.`,
+    );
+  const { data } = document;
+  const faulty =
+    document.problems.some(isError) || problems.some((problem) => isError(problem) && !OUTSIDE.test(problem.code));
+  if (faulty || !isTranslated(document) || !isObject(data)) throw refusal("bad_definition", problems);
+
+  const isFor = (stub: Stub) => (problem: Problem) => problem.hint === stubHint(stub);
+  const wanted = options.stubs ? document.stubs.filter((stub) => problems.some(isFor(stub))) : [];
+  const { [bodyKey ?? ""]: body = "", ...keys } = data;
+  const yaml = stringify(keys, { lineWidth: 0, aliasDuplicateObjects: false });
+  return {
+    text: bodyKey ? `---\n${yaml}---\n${body}\n` : yaml,
+    definition: data,
+    problems: problems.filter((problem) => !wanted.some((stub) => isFor(stub)(problem))),
+    stubs: wanted.length > 0 ? writeStubs(wanted, document.file, project.root) : null,
+  };
+}
+
+/** Only ever adds to the module. */
+function writeStubs(stubs: readonly Stub[], file: string, root: string): Conversion["stubs"] {
+  const homes = homesOf(root, file);
+  const home = resolve(root, file).startsWith(root) ? root : (homes.at(-2) ?? root);
+  const path = findModule(root, file, undefined) ?? join(home, "tools.ts");
+  appendFileSync(path, stubsText(stubs, isFile(path) ? readText(path) : ""));
+  return { file: shownPath(path), names: stubs.map(({ name }) => name) };
+}
