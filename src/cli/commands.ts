@@ -253,6 +253,13 @@ export const COMMANDS: readonly CommandSpec[] = [
     ],
   },
   {
+    usage: "convert <file>",
+    summary: "print a CrewAI, AgentFlow or Neurosurfer file in Holdfast's own form",
+    options: [["--stubs", "add to tools.ts an outline of each function, tool and schema that is still to be written"]],
+    example: "holdfast convert flow.yaml > research.yaml",
+    load: async () => (await import("./convert.js")).convert,
+  },
+  {
     usage: "graph <workflow>",
     summary: "draw a workflow as a Mermaid flowchart",
     example: "holdfast graph refunds > refunds.mmd",

@@ -33,6 +33,7 @@ import type { InputsOf, OutputOf, WorkflowObject } from "../workflow/typed.js";
 import { Announcing } from "./announcing.js";
 import type { Catalog, Catalogs } from "./catalog.js";
 import { type CheckResult, checkAll } from "./check.js";
+import type { Conversion, ConvertOptions } from "./convert.js";
 import type { ForkOptions } from "./fork.js";
 import { type AgentOptions, liftAgents } from "./given-agents.js";
 import type { Call } from "./inspect.js";
@@ -149,6 +150,11 @@ export class Engine {
     if (stored) return { ...graphOf(stored.plan), file: stored.definition.entry, warnings: [] };
     const { plan, definition, warnings } = await this.#programs.current(workflow);
     return { ...graphOf(plan), file: definition.entry, warnings };
+  }
+
+  /** A CrewAI, AgentFlow or Neurosurfer file in its native form. */
+  async convert(file: string, options: ConvertOptions = {}): Promise<Conversion> {
+    return (await import("./convert.js")).convert(file, options, this.#programs, this.project);
   }
 
   /** The project's workflows and agents. A workflow whose files are broken keeps its last good version. */

@@ -3,7 +3,8 @@ import { basename, dirname, join, resolve } from "node:path";
 import { workflowName } from "../workflow/checker.js";
 import { type Document, dataDocument, type Library } from "../workflow/document.js";
 import { isObject, type Json, own, toJson } from "../workflow/json.js";
-import { isFile, readDocument, signatureOf } from "./files.js";
+import { readInAnyDialect, withoutPackageParts } from "./dialects.js";
+import { isFile, signatureOf } from "./files.js";
 import type { Project } from "./project.js";
 import { SETTINGS_FILE } from "./settings.js";
 
@@ -42,11 +43,12 @@ export function looksLikePath(name: string): boolean {
 function filesIn(folder: string, pattern: RegExp, recursive: boolean): string[] {
   if (!existsSync(folder) || isFile(folder)) return [];
   const names = readdirSync(folder, { recursive, encoding: "utf8" });
-  return names
+  const paths = names
     .filter((name) => pattern.test(name) && !basename(name).startsWith("."))
     .sort()
     .map((name) => join(folder, name))
     .filter(isFile);
+  return withoutPackageParts(paths);
 }
 
 /** The documents of a project. Each file is read once, so one check sees one version of it. */
@@ -66,7 +68,7 @@ export class FileLibrary implements Library {
     let document = this.#documents.get(path);
     if (!document) {
       this.signatures.set(path, signatureOf(path));
-      document = readDocument(path, this.project, SHELVES[kind]?.bodyKey);
+      document = readInAnyDialect({ path, kind, bodyKey: SHELVES[kind]?.bodyKey }, this.project, this.signatures);
       this.#documents.set(path, document);
     }
     return document;
@@ -88,8 +90,8 @@ export class FileLibrary implements Library {
   async all(kind: string, home: string): Promise<Document[]> {
     const read = (paths: string[]): Promise<Document[]> => Promise.all(paths.map((path) => this.read(path, kind)));
     const { shelved, loose } = this.#files(kind, home);
-    const belongs = ({ file, data }: Document): boolean =>
-      /\.md$/i.test(file) || (isObject(data) && isObject(data.steps));
+    const belongs = ({ file, data, reword }: Document): boolean =>
+      /\.md$/i.test(file) || reword !== undefined || (isObject(data) && isObject(data.steps));
     return [
       ...(await read(shelved)).filter(({ data }) => !Array.isArray(data)),
       ...(await read(loose)).filter(belongs),

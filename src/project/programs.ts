@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { resolve } from "node:path";
+import { MANIFEST } from "../dialects/detect.js";
 import type { StepRun } from "../engine/frame.js";
 import type { Program } from "../engine/program.js";
 import type { Models } from "../models/models.js";
@@ -115,7 +116,9 @@ export class Programs {
     if (typeof reference !== "string")
       return dataDocument(OBJECT_FILE, toJson(reference, "The definition", { limit: this.project.limits.definition }));
     if (looksLikePath(reference) && isFile(resolve(reference))) return library.read(resolve(reference), "workflow");
-    const document = await library.find("workflow", reference, OBJECT_FILE);
+    const manifest = resolve(reference, MANIFEST);
+    const named = await library.find("workflow", reference, OBJECT_FILE);
+    const document = named ?? (isFile(manifest) ? await library.read(manifest, "workflow") : undefined);
     if (document) return document;
     const hint = suggest(
       reference.replace(/^.*[/\\]|\..*$/g, ""),
