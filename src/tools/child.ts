@@ -41,37 +41,51 @@ export interface Child {
 /** How long output may go on after the exit. Only a process that has left the group can hold the pipes open. */
 const LAST_OUTPUT = 1000;
 
-/** Starts a program in a process group of its own, which ends when the program does, and when this process does. */
-export async function startChild({
-  command: [program = "", ...args],
+/**
+ * Says on descriptor 3 whether the program exists, and becomes it once told to. Until then it has no guard, and if this
+ * process dies it just ends. The words of the command are its arguments, which the shell never parses.
+ */
+const LAUNCHER = 'command -v -- "$1" >/dev/null && echo found >&3 && read go <&3 && exec "$@" 3<&-';
+/** Nothing in this process runs after SIGKILL, but the system closes its end of the guard's input. */
+const GUARD = 'read done || kill -s KILL -- "-$0"';
+
+async function launch({
+  command,
   cwd,
   env,
   shell = false,
-}: Launch): Promise<Child> {
-  const inherited = Object.fromEntries(INHERITED.map((name) => [name, process.env[name]]));
-  const child = spawn(program, args, {
-    cwd,
-    env: { ...inherited, ...env },
-    shell,
-    detached: !WINDOWS,
-    windowsHide: true,
-  });
-  const { pid } = child;
-  if (pid === undefined) {
-    const [error] = await once(child, "error");
-    const cause = hasCode(error, "ENOENT")
-      ? `there is no such program on the PATH, or no folder ${cwd}`
-      : messageOf(error);
+}: Launch): Promise<{ child: ChildProcessWithoutNullStreams; pid: number }> {
+  const [program = "", ...args] = command;
+  const options = { cwd, env: { ...Object.fromEntries(INHERITED.map((name) => [name, process.env[name]])), ...env } };
+  const words = shell ? ["/bin/sh", "-c", program] : command;
+  const child = WINDOWS
+    ? spawn(program, args, { ...options, shell, windowsHide: true })
+    : spawn("/bin/sh", ["-c", LAUNCHER, "sh", ...words], {
+        ...options,
+        detached: true,
+        stdio: ["pipe", "pipe", "pipe", "pipe"],
+      });
+  const refuse = (cause: string): never => {
     throw new HoldfastError("no_program", `"${program}" could not be started: ${cause}.`, { final: true });
+  };
+  if (child.pid === undefined) {
+    const [error] = await once(child, "error");
+    return refuse(hasCode(error, "ENOENT") ? `it, or the folder ${cwd}, does not exist` : messageOf(error));
   }
-  // Nothing in this process runs after SIGKILL, but the system closes its end of this pipe, and the shell sees that.
+  const control = child.stdio[3]?.on("error", () => {});
+  const found =
+    !control || (await new Promise((resolve) => control.once("data", resolve).once("close", () => resolve(false))));
+  return found ? { child, pid: child.pid } : refuse("there is no such program on the PATH");
+}
+
+/** Starts a program in a process group of its own, which ends when the program does, and when this process does. */
+export async function startChild(how: Launch): Promise<Child> {
+  const { child, pid } = await launch(how);
   const guard = WINDOWS
     ? undefined
-    : spawn("/bin/sh", ["-c", 'read line || kill -s KILL -- "-$0"', String(pid)], {
-        detached: true,
-        env: {},
-        stdio: ["pipe", "ignore", "ignore"],
-      });
+    : spawn("/bin/sh", ["-c", GUARD, String(pid)], { detached: true, env: {}, stdio: ["pipe", "ignore", "ignore"] });
+  const control = child.stdio[3];
+  if (control instanceof Socket) control.end("\n");
   for (const source of [child.stdin, guard, guard?.stdin]) source?.on("error", () => {});
   let gone = false;
   const kill = (): void => {

@@ -29,6 +29,7 @@ test.each([
   ["a byte-order mark", `\uFEFF${CLEAN}`],
   ["empty rows", `\n${CLEAN.replace("\n9", "\n\n,,,,\n  \n9")},,,,\n\n`],
   ["a long gap at the top", "\n".repeat(500) + CLEAN],
+  ["wide digits", CLEAN.replace("1250.5", "１２５０．５")],
   ["a title", `Invoices, January\n\n${CLEAN}`],
   ["a title that a spreadsheet padded", `Invoices,,,,\nMade,2024-02-02,,,\n,,,,\n${CLEAN}`],
   ["Excel's separator line", `sep=;\n${separated(";")}`],

@@ -26,17 +26,18 @@ export function readNumber(cell: string, decimal: Decimal): number | undefined {
   return (/^\d/.test(cell) ? Number(plain) : -Number(plain)) + 0;
 }
 
-/** A number as accounts show it: with this currency sign, or with brackets or a last minus for a negative. */
+/** A number as accounts show it: with this currency sign, wide digits, or brackets or a last minus for a negative. */
 export function readAmount(cell: string, decimal: Decimal, currency: string | undefined): number | undefined {
   const plain = readNumber(cell, decimal);
   if (plain !== undefined || cell.length > 40) return plain;
-  const bare = currency === undefined ? cell : cell.replace(currency, "").trim();
+  const narrow = cell.replace(/[０-９．，－]/g, (wide) => wide.normalize("NFKC"));
+  const bare = currency === undefined ? narrow : narrow.replace(currency, "").trim();
   return readNumber(bare.replace(/^\((.*)\)$|^(.*\d)-$/, "-$1$2").replace(/^-\s+/, "-"), decimal);
 }
 
-/** For a column that is declared to be numbers: also with any currency sign, a plus, padding zeros or wide digits. */
+/** For a column that is declared to be numbers: also with any currency sign, a plus or padding zeros. */
 export function readDeclared(cell: string, decimal: Decimal): number | undefined {
-  const bare = cell.normalize("NFKC").replace(/\p{Sc}|\s|^\+/gu, "");
+  const bare = cell.replace(/\p{Sc}|\s|^\+/gu, "");
   return readAmount(bare.replace(/^(-?)0+(?=\d)/, "$1"), decimal, undefined);
 }
 
