@@ -29,8 +29,9 @@ export async function work(runner: Runner, clock: Clock, options: WorkOptions, s
   const complain = (thrown: unknown, run?: string): void => {
     const error =
       thrown instanceof HoldfastError ? thrown : new HoldfastError("internal", String(thrown), { cause: thrown });
-    if (signal.aborted || said.current().includes(error.message)) return;
-    said.add(error.message, QUIET_PERIOD);
+    const complaint = `${run === undefined ? "dispatch" : "run"} ${error.message}`;
+    if (signal.aborted || said.current().includes(complaint)) return;
+    said.add(complaint, QUIET_PERIOD);
     const told =
       run === undefined ? error : new HoldfastError(error.code, `${run}: ${error.message}`, { cause: error, run });
     (async () => onError(told))().catch((error: unknown) => process.emitWarning(`onError threw: ${String(error)}`));

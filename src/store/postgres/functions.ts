@@ -160,6 +160,7 @@ BEGIN
   SELECT id INTO run_id FROM main.runs WHERE key = (SELECT run FROM main.questions WHERE id = w->>'id')
     AND status NOT IN ('completed', 'failed', 'cancelled') FOR NO KEY UPDATE;
   SELECT key, state, votes INTO q FROM main.questions WHERE id = w->>'id';
+  IF run_id IS NULL AND q.state = 'open' THEN UPDATE main.questions SET state = 'withdrawn' WHERE key = q.key; END IF;
   IF run_id IS NULL OR q.state <> 'open' OR q.votes <> (w->'seen')::int THEN RETURN NULL; END IF;
   IF w ? 'signal' THEN
     UPDATE main.signals SET body = NULL WHERE id = w->>'signal' AND num_nulls(body) = 0;

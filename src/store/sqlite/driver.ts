@@ -1,5 +1,6 @@
 import { createRequire } from "node:module";
 import type { DatabaseSyncInstance, StatementSyncInstance } from "@photostructure/sqlite";
+import { messageOf } from "../../workflow/errors.js";
 
 export type Database = DatabaseSyncInstance;
 export type Statement = StatementSyncInstance;
@@ -19,9 +20,21 @@ export function openDatabase(
   return new DatabaseSync(path, options);
 }
 
+/** The driver gives no code with an error of `all`, only SQLite's fixed text for that code. */
+const CODES_BY_TEXT = new Map([
+  ["database is locked", 5],
+  ["attempt to write a readonly database", 8],
+  ["disk I/O error", 10],
+  ["database disk image is malformed", 11],
+  ["database or disk is full", 13],
+  ["unable to open database file", 14],
+  ["file is not a database", 26],
+]);
+
 /** SQLite's primary result code, if the error is SQLite's. */
 export function resultCode(error: unknown): number | undefined {
-  return typeof error === "object" && error !== null && "errcode" in error ? Number(error.errcode) & 0xff : undefined;
+  if (typeof error !== "object" || error === null) return undefined;
+  return "errcode" in error ? Number(error.errcode) & 0xff : CODES_BY_TEXT.get(messageOf(error));
 }
 
 export const BUSY = 5;

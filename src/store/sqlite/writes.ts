@@ -1,7 +1,7 @@
 // The writes that share a commit. postgres/functions.ts has their twins, and one contract suite holds both.
 import type { Message } from "../../engine/entries.js";
 import type { RunStatus } from "../../engine/run.js";
-import type { Appended, Claim, Decide, Mail, Signal } from "../../engine/store.js";
+import { type Appended, type Claim, type Decide, hasEnded, type Mail, type Signal } from "../../engine/store.js";
 import type { Definition } from "../../workflow/definition.js";
 import type { Attempt } from "../backend.js";
 import type { AppendRow, MigrationRow } from "../rows.js";
@@ -117,13 +117,18 @@ function deliver(connection: Connection, [key, number]: Head, message: Message):
 }
 
 export function decide(connection: Connection, { id, seen, state, decision, message, signal }: Decide): boolean {
-  const row = connection.tuple<[...Head, question: number, votes: number]>(
-    `SELECT runs.key, mail + 1, questions.key, votes FROM questions JOIN runs ON runs.key = run
-     WHERE questions.id = ? AND state = 'open' AND status IN ('running', 'waiting')`,
+  const row = connection.tuple<[...Head, question: number, votes: number, status: RunStatus]>(
+    `SELECT runs.key, mail + 1, questions.key, votes, status FROM questions JOIN runs ON runs.key = run
+     WHERE questions.id = ? AND state = 'open'`,
     id,
   );
   if (!row) return false;
-  const [run, number, key, votes] = row;
+  const [run, number, key, votes, status] = row;
+  if (hasEnded(status)) {
+    // Whoever loses reads the question again, and must not find it open for ever.
+    connection.sql("UPDATE questions SET state = 'withdrawn' WHERE key = ?").run(key);
+    return false;
+  }
   if (seen !== undefined && seen !== votes) return false;
   const use = "UPDATE signals SET body = NULL WHERE id = ? AND body IS NOT NULL";
   if (signal !== undefined && connection.sql(use).run(signal).changes === 0) return false;
