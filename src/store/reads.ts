@@ -96,10 +96,10 @@ export async function readOpenQuestions(sql: Sql, filter: QuestionFilter): Promi
   return rows.map(({ question }) => JSON.parse(question));
 }
 
-export async function readSignals(sql: Sql, correlation: string): Promise<Signal[]> {
+export async function readSignals(sql: Sql, correlation: string, limit = ALL): Promise<Signal[]> {
   const rows = await sql.read<{ id: string; body: string }>(
-    "SELECT id, body FROM main.signals WHERE correlation = ? AND body IS NOT NULL ORDER BY key",
-    [plain(correlation)],
+    "SELECT id, body FROM main.signals WHERE correlation = ? AND body IS NOT NULL ORDER BY key LIMIT ?",
+    [plain(correlation), limit],
   );
   return rows.map(({ id, body }) => ({ id, correlation, body: JSON.parse(body) }));
 }

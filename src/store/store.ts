@@ -44,7 +44,7 @@ export function storeOn(backend: Backend, holder: Holder): Store {
     content: (hash) => readContent(backend, hash),
     keepSignal: ({ id, correlation, body }) =>
       backend.keepSignal({ id: plain(id), correlation: plain(correlation), body }),
-    signals: (correlation) => readSignals(backend, correlation),
+    signals: (correlation, limit) => readSignals(backend, correlation, limit),
     takeNotices: (take) => takeNotices(backend, take),
     settleNotice: (id, retryAt) => settleNotice(backend, id, retryAt),
 

@@ -34,7 +34,7 @@ export async function openSqlite(path: string, holder: Holder): Promise<Backend>
     enlistedIn = connection.rollbacks;
     all(renew.text, renew.values);
     all(`DELETE FROM holders WHERE expires_at < ${NOW} - 86400000`, []);
-    const orders = { driver: driverPath(), path, timeout: holder.beat, ...renew };
+    const orders = { driver: driverPath(), path, timeout: Math.min(holder.beat, 500), ...renew };
     stopHeartbeat ??= startHeartbeatFor(orders, holder);
   };
 
