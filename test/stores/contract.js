@@ -253,6 +253,13 @@ export function storeContract(locate) {
       expect((await claim(all[0], "r")).mail).toMatchObject([{ message: { decision: { by: won.indexOf(true) } } }]);
     });
 
+    test("one whose run has ended takes no answer, and then reads as withdrawn", async () => {
+      const [a] = await stores(1);
+      await create(a, "r", { entries: [raised("q")], ...rest("failed") });
+      expect(await a.decide(vote("q", 0, "answered", "x"))).toBe(false);
+      expect(await a.question("q")).toMatchObject({ state: "withdrawn", decisions: [] });
+    });
+
     test("a vote loses to one that it had not seen, and an expiry to neither", async () => {
       const [a] = await stores(1);
       await create(a, "r", { entries: [raised("q")] });
@@ -274,6 +281,7 @@ export function storeContract(locate) {
         false,
       ]);
       expect(await a.signals(AWKWARD)).toEqual([first, second]);
+      expect(await a.signals(AWKWARD, 1)).toEqual([first]);
 
       const use = (store, id) => store.decide(vote(id, 0, "answered", "x", { signal: "s0" }));
       expect((await Promise.all([use(a, "q1"), use(b, "q2")])).sort()).toEqual([false, true]);

@@ -1,0 +1,57 @@
+import { setTimeout as delay } from "node:timers/promises";
+
+/**
+ * The people of a trial. Two of them race to answer each question. One looks up each unknown outcome in the outside log,
+ * once no living process can still be making the call.
+ */
+export class Operator {
+  /** The answers that Holdfast said it had accepted, by question id. */
+  accepted = new Map();
+  outcomes = { done: 0, retry: 0 };
+  errors = [];
+  #busy = new Set();
+
+  /** The engine has no user code, as on a web host, so it never runs a step. */
+  constructor(engine, outside, fleet) {
+    Object.assign(this, { engine, outside, fleet });
+  }
+
+  async attend() {
+    for (const question of await this.engine.questions()) {
+      // A question whose accepted answer was lost must stay open, and not be answered again.
+      if (this.#busy.has(question.id) || this.accepted.has(question.id)) continue;
+      this.#busy.add(question.id);
+      const work =
+        question.kind === "ask"
+          ? Promise.all(["ann", "bob"].map((text) => this.#answer(question, { text })))
+          : this.#lookUp(question);
+      void work.finally(() => this.#busy.delete(question.id));
+    }
+  }
+
+  get idle() {
+    return this.#busy.size === 0;
+  }
+
+  async #lookUp(question) {
+    const call = `${question.run} ${question.question.args.what}`;
+    const underWay = () => [...this.fleet.workers].some(({ pid }) => this.outside.read().calls.has(`${pid} ${call}`));
+    await delay(500);
+    await this.fleet.settle();
+    while (underWay()) await delay(50);
+    const [value] = this.outside.read().payments.get(call) ?? [];
+    const action = value === undefined ? "retry" : "done";
+    this.outcomes[action]++;
+    await this.#answer(question, { action, value });
+  }
+
+  async #answer({ id, run }, answer) {
+    const error = await this.engine.answer(id, answer).then(
+      () => undefined,
+      (thrown) => thrown,
+    );
+    if (!error || error.message.startsWith("The answer is recorded."))
+      this.accepted.set(id, [...(this.accepted.get(id) ?? []), { run, ...answer }]);
+    else if (!["already_answered", "store_failed", "closed"].includes(error.code)) this.errors.push(error.message);
+  }
+}

@@ -1,0 +1,17 @@
+// One worker of a trial: node worker.js PACKAGE PROJECT LOG
+import { logTo, toolsOf } from "./workload.js";
+
+const [entry, project, file] = process.argv.slice(2);
+const log = logTo(file);
+process.on("message", () => process.send("pong")).on("disconnect", () => process.exit());
+
+const holdfast = await import(entry);
+try {
+  const engine = await holdfast.createEngine({ project, tools: toolsOf(holdfast, log) });
+  engine.on(({ run, seq, type, path }) => log({ is: "commit", run, seq, type, path }));
+  await engine.work({ concurrency: 20, onError: ({ code, message }) => log({ is: "error", code, message }) });
+} catch (error) {
+  if (error.code !== "store_failed") throw error;
+  // The database was down when it started. It is started again, as a supervisor would.
+  process.exit(75);
+}

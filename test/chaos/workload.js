@@ -1,0 +1,53 @@
+import { appendFileSync } from "node:fs";
+import { setTimeout as delay } from "node:timers/promises";
+
+/** Idempotent and unsafe calls, in sequence and in parallel, an agent's tool, a timer and a question. */
+export const WORKFLOW = {
+  name: "order",
+  inputs: { n: "integer" },
+  steps: {
+    quote: { call: "quote", idempotent: true, with: { n: "${inputs.n}" } },
+    parts: {
+      each: "[1, 2, 3]",
+      steps: { part: { call: "pay", with: { what: "part${item}", amount: "${steps.quote + item}" } } },
+    },
+    agent: { after: "quote", prompt: "Pay the fee.", model: "script/replies.yaml", tools: ["pay"] },
+    nap: { after: "parts", if: "inputs.n % 4 == 0", sleep: "1500ms" },
+    approval: { ask: "Approve ${steps.parts}?", actions: [] },
+    settle: { after: "approval", call: "pay", with: { what: "settle", amount: "${sum(steps.parts)}" } },
+  },
+  output: { parts: "${steps.parts}", agent: "${steps.agent}", by: "${steps.approval.text}", total: "${steps.settle}" },
+};
+
+export const REPLIES = [{ turn: 0, calls: [{ tool: "pay", args: { what: "fee", amount: 7 } }] }, { text: "paid" }];
+
+export function expected(n) {
+  const parts = [1, 2, 3].map((item) => 2 * n + item);
+  const total = 6 * n + 6;
+  const payments = { part1: parts[0], part2: parts[1], part3: parts[2], fee: 7, settle: total };
+  return { output: { parts, agent: "paid", total }, payments };
+}
+
+/** The outside world: one file that every process appends to, and that Holdfast knows nothing of. */
+export function logTo(file) {
+  return (line) => appendFileSync(file, `${JSON.stringify({ ...line, pid: process.pid })}\n`);
+}
+
+export function toolsOf({ tool }, log) {
+  /** A call takes a while before its effect and after it, so a fault can land on either side. */
+  const call = async ({ runId: run }, what, effect) => {
+    log({ is: "begin", run, what });
+    await delay(Math.random() * 100);
+    log({ ...effect, run, what });
+    await delay(Math.random() * 200);
+    log({ is: "end", run, what });
+  };
+  return {
+    quote: ({ n }, context) => call(context, "quote", { is: "quote", key: context.key }).then(() => 2 * n),
+    pay: tool({
+      description: "Pay an amount",
+      input: { type: "object", properties: { what: { type: "string" }, amount: { type: "number" } } },
+      run: ({ what, amount }, context) => call(context, what, { is: "payment", amount }).then(() => amount),
+    }),
+  };
+}
