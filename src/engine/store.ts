@@ -56,8 +56,8 @@ export interface Store {
 
   /** Keeps a signal that came before its question. False if its id has been kept before, used or not. */
   keepSignal(signal: Signal): Promise<boolean>;
-  /** The unused signals of a correlation, oldest first. */
-  signals(correlation: string): Promise<Signal[]>;
+  /** The unused signals of a correlation, oldest first: the first `limit` of them, or all. */
+  signals(correlation: string, limit?: number): Promise<Signal[]>;
 
   /** Takes notices that are due by `now`, oldest first, and makes them due again at `until` in case the taker dies. */
   takeNotices(take: TakeNotices): Promise<StoredNotice[]>;
