@@ -22,10 +22,14 @@ async function chains(open, { runs, length, pause, onTrace }) {
   const step = (index) => [`s${index}`, { call: "add", with: { n: index === 0 ? 0 : `\${steps.s${index - 1}}` } }];
   const workflow = { steps: Object.fromEntries(Array.from({ length }, (_, index) => step(index))) };
   await engine.run(workflow);
+  const before = process.cpuUsage();
   const run = await timed(async () => {
     for (let count = 0; count < runs; count++) assert.equal((await engine.run(workflow)).output, length);
   });
-  return { run, close: await timed(() => engine.close()) };
+  const close = await timed(() => engine.close());
+  // Steadier than the time on a busy machine. It takes in the export, which is off the run's path.
+  const { user, system } = process.cpuUsage(before);
+  return { run, close, cpu: (user + system) / 1000 };
 }
 
 async function repairs(open, { size }) {
@@ -47,13 +51,6 @@ async function repairs(open, { size }) {
     ),
     inspect: await timed(async () => assert.equal((await engine.inspect(id, "")).length, size)),
   };
-}
-
-if (process.argv[2] === "--sample") {
-  const { folder, ...options } = JSON.parse(process.argv[3]);
-  const open = (more) => createEngine({ project: folder, store: join(folder, "runs.db"), ...more });
-  console.log(JSON.stringify(await (options.size ? repairs : chains)(open, options)));
-  process.exit();
 }
 
 const SAMPLES = 5;
@@ -89,17 +86,25 @@ async function serve(handle) {
   return { server, endpoint: `http://127.0.0.1:${server.address().port}` };
 }
 
-const live = await serve((request, response) => request.resume().on("end", () => response.end()));
-const hung = await serve((request) => request.resume());
-const dead = await serve();
-dead.server.close();
-const sinks = (workload) => ({
-  "no spans": workload,
-  onTrace: { ...workload, onTrace: true },
-  "live collector": { ...workload, endpoint: live.endpoint },
-  "dead collector": { ...workload, endpoint: dead.endpoint },
-  "hung collector": { ...workload, endpoint: hung.endpoint },
-});
-await compare("20 runs of 100 calls that take no time", sinks({ runs: 20, length: 100 }));
-await compare("10 runs of 10 calls that take 5 ms", sinks({ runs: 10, length: 10, pause: 5 }));
-await compare("A waiting run of many calls", { "1,000": { size: 1000 }, "10,000": { size: 10_000 } });
+async function compareAll() {
+  const live = await serve((request, response) => request.resume().on("end", () => response.end()));
+  const hung = await serve((request) => request.resume());
+  const dead = await serve();
+  dead.server.close();
+  const sinks = (workload) => ({
+    "no spans": workload,
+    onTrace: { ...workload, onTrace: true },
+    "live collector": { ...workload, endpoint: live.endpoint },
+    "dead collector": { ...workload, endpoint: dead.endpoint },
+    "hung collector": { ...workload, endpoint: hung.endpoint },
+  });
+  await compare("20 runs of 100 calls that take no time", sinks({ runs: 20, length: 100 }));
+  await compare("10 runs of 10 calls that take 5 ms", sinks({ runs: 10, length: 10, pause: 5 }));
+  await compare("A waiting run of many calls", { "1,000": { size: 1000 }, "10,000": { size: 10_000 } });
+}
+
+if (process.argv[2] === "--sample") {
+  const { folder, ...options } = JSON.parse(process.argv[3]);
+  const open = (more) => createEngine({ project: folder, store: join(folder, "runs.db"), ...more });
+  console.log(JSON.stringify(await (options.size ? repairs : chains)(open, options)));
+} else await compareAll();

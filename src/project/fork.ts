@@ -40,7 +40,7 @@ export async function fork(workshop: Workshop, parent: string, options: ForkOpti
   const given = toJson(options.inputs ?? {}, "inputs", { limit: program.plan.limits.value ?? project.limits.value });
   if (!isObject(given))
     throw new HoldfastError("bad_inputs", "The inputs must be an object, with a key for each input.");
-  const { override, fallback } = past.journal.models;
+  const { override, fallback, addressed } = past.journal.models;
   const started = {
     ...past.journal.started,
     workflow: program.plan.name,
@@ -51,6 +51,7 @@ export async function fork(workshop: Workshop, parent: string, options: ForkOpti
     models: {
       override: workshop.models.override ?? override,
       fallback: today ? (workshop.models.fallback ?? fallback) : (fallback ?? workshop.models.fallback),
+      addressed: workshop.models.addressed ?? (workshop.models.override === undefined ? addressed : undefined),
     },
   };
   const entries = await forkEntries(past, { id, started, program, from, sameProgram: !today }, runner.services);

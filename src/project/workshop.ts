@@ -5,7 +5,7 @@ import type { Program } from "../engine/program.js";
 import type { Runner } from "../engine/runner.js";
 import type { StoredRun } from "../engine/store.js";
 import type { Telemetry } from "../telemetry/telemetry.js";
-import { fillInputs } from "../workflow/inputs.js";
+import { fillInputs, OTHER_INPUTS } from "../workflow/inputs.js";
 import type { JsonObject } from "../workflow/json.js";
 import { isFile } from "./files.js";
 import type { Programs } from "./programs.js";
@@ -29,6 +29,7 @@ export async function referenceOf({ runner, project }: Workshop, { hash, workflo
 
 /** The run's inputs that the program still takes, under those given. */
 export function inputsFor({ plan }: Program, { journal }: Past, given: JsonObject): JsonObject {
-  const kept = Object.entries(journal.started.inputs).filter(([name]) => Object.hasOwn(plan.inputs, name));
+  const takes = (name: string): boolean => Object.hasOwn(plan.inputs, name) || Object.hasOwn(plan.inputs, OTHER_INPUTS);
+  const kept = Object.entries(journal.started.inputs).filter(([name]) => takes(name));
   return fillInputs(plan.inputs, { ...Object.fromEntries(kept), ...given }, plan.name);
 }

@@ -20,8 +20,12 @@ export interface TracerOptions {
   readonly warn: Warn;
 }
 
-/** Waiting runs whose open spans are kept. Any other is folded again from its journal when it goes on. */
+/**
+ * The runs whose open spans are kept. Any other is folded again from its journal when it goes on. Active ones are bounded
+ * too, as a run whose lease is lost commits no end here.
+ */
 const MOST_RESTING = 1000;
+const MOST_ACTIVE = 20_000;
 
 interface Traced {
   readonly spans: RunSpans;
@@ -91,18 +95,21 @@ export class Tracer {
     if (!/^run\.(waiting|completed|failed|cancelled)$/.test(last)) return;
     for (const sink of sinks) sink.rest?.(run, at);
     this.#active.delete(run);
-    if (last === "run.waiting") this.#resting.set(run, traced);
-    for (const oldest of this.#resting.keys())
-      if (this.#resting.size <= MOST_RESTING || !this.#resting.delete(oldest)) break;
+    if (last === "run.waiting") keep(this.#resting, run, traced, MOST_RESTING);
   }
 
   #wake(run: string, store: Store): Traced {
     const traced = this.#active.get(run) ??
       this.#resting.get(run) ?? { spans: new RunSpans(run), requests: this.options.requests?.(run, store) };
     this.#resting.delete(run);
-    this.#active.set(run, traced);
+    keep(this.#active, run, traced, MOST_ACTIVE);
     return traced;
   }
+}
+
+function keep(runs: Map<string, Traced>, run: string, traced: Traced, most: number): void {
+  runs.set(run, traced);
+  if (runs.size > most) runs.delete(runs.keys().next().value ?? run);
 }
 
 async function withRequest(ended: Ended, requests: Requests): Promise<Ended> {

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../dist/schemas/cases.json
 # `holdfast test` runs these with no model, and with a stub in place of the tool.
 workflow: hello
 inputs: { name: Grace }

@@ -269,6 +269,22 @@ describe("export", () => {
     expect([code, stderr.match(/were dropped/g).length]).toEqual([0, 1]);
   });
 
+  test("goes on in the same trace after kill -9, and ends the span of the call that was cut off", async () => {
+    const { env, spans } = await collector();
+    const tools = `import fs from "node:fs";
+      export const fatal = () => fs.existsSync("died") || (fs.writeFileSync("died", ""), process.kill(process.pid, "SIGKILL"));`;
+    const here = project({ "w.yaml": "steps: { a: { call: fatal, idempotent: true } }", "tools.mjs": tools }, env);
+    expect((await here.holdfast("run", "w.yaml")).signal).toBe("SIGKILL");
+    await here.holdfast("resume");
+    expect(spans.map(({ name, attributes }) => `${name}: ${attributes["holdfast.status"]}`)).toEqual([
+      "execute_tool fatal: stopped",
+      "execute_tool fatal: finished",
+      "step a: finished",
+      "invoke_workflow w: finished",
+    ]);
+    expect(spans.map(({ parentSpanId }) => parentSpanId)).toEqual([2, 2, 3, 4].map((index) => spans[index]?.spanId));
+  });
+
   test("is flushed when the command exits, and when a script ends without closing its engine", async () => {
     const { env, spans } = await collector();
     const dotenv = Object.entries(env)
