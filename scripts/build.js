@@ -40,7 +40,8 @@ const { output } = await build({
 });
 
 writeFileSync("dist/LICENSES.txt", licensesOf(output.flatMap(({ moduleIds = [] }) => moduleIds)));
-await writeSchemas();
+mkdirSync("dist/schemas");
+for (const input of ["src/project/json-schemas.ts", "src/testing/json-schema.ts"]) await writeSchemas(input);
 if (!process.argv.includes("--no-types")) {
   const compiler = createRequire(import.meta.url).resolve("typescript/bin/tsc");
   execFileSync(process.execPath, [compiler, "-p", "tsconfig.types.json"], { stdio: "inherit" });
@@ -76,11 +77,10 @@ function licensesOf(modules) {
   return ["These packages are bundled in dist/.\n", ...notices].join(`\n${"-".repeat(80)}\n`);
 }
 
-async function writeSchemas() {
-  const file = ".cache/json-schemas.js";
-  await build({ ...options, input: "src/project/json-schemas.ts", output: { file, codeSplitting: false } });
+async function writeSchemas(input) {
+  const file = `.cache/${input.replaceAll("/", "-")}.js`;
+  await build({ ...options, input, output: { file, codeSplitting: false } });
   const { jsonSchemas } = await import(pathToFileURL(file));
-  mkdirSync("dist/schemas");
   for (const [name, schema] of Object.entries(jsonSchemas())) {
     writeFileSync(join("dist/schemas", name), `${JSON.stringify(schema, null, 1)}\n`);
   }
