@@ -96,7 +96,7 @@ export async function useKeptSignals(
   const used: string[] = [];
   const refusals = new Map<string, string>();
   for (;;) {
-    const signal = (await desk.store.signals(correlation)).find((kept) => !refusals.has(kept.id));
+    const signal = (await desk.store.signals(correlation, refusals.size + 1)).find((kept) => !refusals.has(kept.id));
     const stored = signal && (await desk.store.question(id));
     if (!signal || !stored || !isOpen(stored, desk.clock.now()))
       return { used, refusals: [...refusals.values()], settled: signal !== undefined };
