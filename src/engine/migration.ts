@@ -46,14 +46,19 @@ export async function judgeMigration(past: Past, target: Target, services: Servi
   const entries = await execution.rehearse(rehearsal);
   const fresh = execution.journal;
 
+  const voided = [...old.asked]
+    .filter(([key, record]) => isVoid(record, fresh.asked.get(key), past, rehearsal.calls))
+    .map(([key, record]) => ({ key, ...record }));
+  // The step that made a detached call has its result, so nothing would ask again, and the call would be lost.
+  const stranded = voided
+    .filter(({ terms }) => terms.detached)
+    .map(({ question: { path } }) => ({ path, message: "This detached call waits on other terms than it would now." }));
   const [fault] = [
     ...rehearsal.faults,
     ...differences(old, fresh, entries),
     ...unreached(old, fresh, rehearsal.calls, program.plan),
+    ...stranded,
   ];
-  const voided = [...old.asked]
-    .filter(([key, record]) => isVoid(record, fresh.asked.get(key), past, rehearsal.calls))
-    .map(([key, { question, state }]) => ({ key, question, state }));
   const withdrawals = voided
     .filter(({ state }) => state === "open")
     .map(({ question: { path, id } }): Entry => ({ type: "question.withdrawn", path, id }));
@@ -205,7 +210,7 @@ function isVoid(
   const { question, state, terms } = old;
   const { kind, path } = question;
   const acted = past.journal.effects.has(path) || past.journal.steps.get(path)?.end !== undefined;
-  if (state !== "open" && (kind === "ask" || acted)) return false;
+  if (state === "withdrawn" || (state !== "open" && (kind === "ask" || acted))) return false;
   if (kind === "unknown-outcome") {
     const call = calls.get(path);
     return !call || !sameJson(question.question, stored({ function: call.name, args: call.input ?? null }));

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { collector } from "../support/collector.js";
@@ -232,6 +232,24 @@ describe("--record", () => {
     expect((await here.holdfast("test")).stdout).toContain("no longer called at triage/turn[0]");
   });
 
+  test("repeats the calls of MCP tools and built-ins, and a model's question, without starting or running any", async () => {
+    const server = { command: process.execPath, args: [join(REPOSITORY, "test/tools/mcp-server.js")] };
+    const here = project({
+      "holdfast.yaml": { model: "script/replies.yaml", mcp: { shop: server } },
+      "notes.txt": "Refund in full.",
+      "replies.yaml": `
+- { turn: 0, calls: [{ tool: shop__look, args: { order: 1 } }, { tool: shop__refuse }, { tool: read_file, args: { path: notes.txt } }] }
+- { turn: 1, calls: [{ tool: ask_user, args: { question: Which card? } }] }
+- { text: Done. }`,
+      "w.yaml": "steps: { a: { prompt: Settle., tools: [shop.*, read_file, ask_user] } }",
+    });
+    const { json } = await here.json("run", "w.yaml", "--id", "r3");
+    expect((await here.json("answer", json.questions[0].id, "--text", "The first")).code).toBe(0);
+    for (const file of ["pids", "notes.txt", ".holdfast/mcp"]) if (here.exists(file)) here.remove(file);
+    const { code, stdout } = await here.holdfast("test", "--record", "r3");
+    expect([code, here.exists("pids")], stdout + here.read("tests/r3.test.yaml")).toEqual([0, false]);
+  });
+
   test("repeats cycles, sleeps, expiries, and the time and author of each answer", async () => {
     const here = project({
       "replies.yaml": "[{ match: Shorter, text: Hi }, { text: Hello there }]",
@@ -248,6 +266,6 @@ output: ["\${steps.review}", "\${steps.draft}", "\${steps.late.action}"]`,
     await here.json("answer", await open(), "revise", "--text", "Shorter");
     expect((await here.json("answer", await open(), "send", "--as", "dana")).code).toBe(0);
     const { code, stdout } = await here.holdfast("test", "--record", "r2", "flows/w.test.yaml");
-    expect(code, stdout + readFileSync(here.path("flows/w.test.yaml"))).toBe(0);
+    expect(code, stdout + here.read("flows/w.test.yaml")).toBe(0);
   });
 });

@@ -171,6 +171,29 @@ describe("a fork from before a refund", () => {
     expect(calls).toHaveLength(1);
   });
 
+  test("pays nothing unasked from any path of a run, even when every gate is approved again", async () => {
+    const { engine, parent, paid } = await shopRun(["small", "large", "other"]);
+    await approve(engine, parent);
+    const paths = new Set((await eventsOf(engine, parent.id)).map(({ path }) => path));
+    expect(paths.size).toBeGreaterThan(20);
+    for (const from of paths) {
+      let fork = await engine.fork(parent.id, { from });
+      while (fork.status === "waiting")
+        fork = await answer(engine, fork, fork.questions[0].kind === "gate" ? "approve" : "done");
+      expect([fork.output, paid.length], from).toEqual(["All settled.", 3]);
+    }
+  });
+
+  test("does not repeat a detached call, whether it is before the fork's path or at it", async () => {
+    const { engine, calls, parent } = await noting(
+      "steps: { a: { call: pay, wait: { detach: true } }, b: { after: a, call: note } }",
+    );
+    await approve(engine, parent);
+    expect((await engine.fork(parent.id, { from: "b" })).status).toBe("completed");
+    const again = await approve(engine, await engine.fork(parent.id, { from: "a" }));
+    expect([again.questions[0].kind, calls.filter(({ paid }) => paid).length]).toEqual(["unknown-outcome", 1]);
+  });
+
   test("pays again if a person says so", async () => {
     const { engine, parent, paid } = await shopRun();
     await answer(engine, await engine.fork(parent.id, { from: "handled" }), "retry");

@@ -177,6 +177,20 @@ test("keepAnswers lets replies and answers stand, but never a call that was made
   expect((await approve(engine, run)).output).toBe("settled within 100");
 });
 
+test("a detached call keeps its question, and cannot move to other arguments once its step has ended", async () => {
+  const paid = [];
+  const engine = await open({ tools: { pay: ({ n }) => paid.push(n) } });
+  const workflow = (n, description) => ({
+    name: "w",
+    description,
+    steps: { a: { call: "pay", with: { n }, wait: { detach: true } } },
+  });
+  const run = await engine.run(workflow(1, "Old."));
+  expect(await engine.migrate({ workflow: workflow(2, "Old.") })).toMatchObject([{ status: "incompatible" }]);
+  expect(await engine.migrate({ workflow: workflow(1, "New.") })).toMatchObject([{ status: "migrated", voided: [] }]);
+  expect([(await approve(engine, run)).status, paid]).toEqual(["completed", [1]]);
+});
+
 test("a sleep keeps its time, and a new step that needs nothing runs at once", async () => {
   const [clock, noted] = [manualClock(), []];
   const engine = await open({ clock, tools: { note: () => noted.push(1) } });
