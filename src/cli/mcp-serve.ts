@@ -1,0 +1,17 @@
+import { serveStdio } from "@modelcontextprotocol/server/stdio";
+import { mcpServer } from "../server/mcp.js";
+import type { Action } from "./commands.js";
+import { type SessionFlags, whoAmI, withEngine } from "./session.js";
+
+export const mcpServe: Action<SessionFlags> = (_args, flags, output) =>
+  withEngine(flags, output, async (engine) => {
+    // Like every command, it trusts whoever can open the store.
+    const caller = { name: whoAmI(flags), roles: ["admin"] };
+    const connection = serveStdio(() => mcpServer(engine, caller));
+    await new Promise((resolve) => {
+      process.stdin.once("end", resolve);
+      process.once("SIGINT", resolve).once("SIGTERM", resolve);
+    });
+    await connection.close();
+    return undefined;
+  });

@@ -1,0 +1,64 @@
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { createServer, type Server } from "node:http";
+import { getRequestListener } from "@hono/node-server";
+import { publicUrl } from "../engine/links.js";
+import { createHandler } from "../server/handler.js";
+import { HoldfastError, hasCode, messageOf } from "../workflow/errors.js";
+import type { Action } from "./commands.js";
+import { safe } from "./output.js";
+import { type SessionFlags, wholeNumber, withEngine } from "./session.js";
+
+interface Flags extends SessionFlags {
+  readonly port?: string;
+  readonly host?: string;
+}
+
+const DEFAULT_PORT = 4700;
+/** Longer than a load balancer keeps an idle connection, so that it never reuses one that is being closed. */
+const KEEP_ALIVE = 75_000;
+
+export const serve: Action<Flags> = (_args, flags, output) =>
+  withEngine(flags, output, async (engine) => {
+    const { env } = engine.project;
+    const port = wholeNumber(flags.port, "--port") ?? wholeNumber(env.PORT || undefined, "PORT") ?? DEFAULT_PORT;
+    const { host = "127.0.0.1", as } = flags;
+    const generated = env.HOLDFAST_TOKEN ? undefined : randomBytes(24).toString("base64url");
+
+    // The port comes first, so that a server that cannot have it takes no run and fires no trigger.
+    const server = createServer({ keepAliveTimeout: KEEP_ALIVE });
+    const address = await listen(server, port, host);
+    const opening = createHandler(engine, { token: generated, as, log: (message) => output.note(safe(message)) });
+    server.on(
+      "request",
+      getRequestListener(async (request) => (await opening).fetch(request)),
+    );
+    const handler = await opening;
+
+    const signIn = generated && `${publicUrl(engine.project) ?? address}/#token=${generated}`;
+    output.result({ url: address, token: generated }, () =>
+      [`Holdfast is serving at ${address}`, signIn ? `Sign in: ${signIn}` : "Sign in with HOLDFAST_TOKEN."].join("\n"),
+    );
+    // Ahead of the listeners that close the engine, so that streams end first.
+    await new Promise<void>((resolve) => {
+      const stop = (): void => {
+        handler.close();
+        server.close();
+        resolve();
+      };
+      process.prependOnceListener("SIGINT", stop).prependOnceListener("SIGTERM", stop);
+    });
+    return undefined;
+  });
+
+async function listen(server: Server, port: number, host: string): Promise<string> {
+  try {
+    await once(server.listen({ port, host, backlog: 4096 }), "listening");
+  } catch (error) {
+    const cause = hasCode(error, "EADDRINUSE") ? "another program has that port" : messageOf(error);
+    throw new HoldfastError("bad_usage", `Cannot listen on ${host}:${port}: ${cause}. Choose with --port and --host.`);
+  }
+  const bound = server.address();
+  const shown = /^(0\.0\.0\.0|::)$/.test(host) ? "localhost" : host.includes(":") ? `[${host}]` : host;
+  return `http://${shown}:${typeof bound === "object" ? bound?.port : port}`;
+}

@@ -1,0 +1,55 @@
+import type * as z from "zod";
+import { HoldfastError, messageOf } from "../workflow/errors.js";
+import { issuesText } from "../workflow/schema.js";
+
+export const DEFAULT_BODY_LIMIT = 4 * 1024 * 1024;
+
+/** Reads no further than the limit. */
+export async function readBody(request: Request, limit: number): Promise<Uint8Array> {
+  const check = (size: number): void => {
+    if (size <= limit) return;
+    const message = `The body is larger than server.body_limit (${limit} bytes). Send less, or raise the limit.`;
+    throw new HoldfastError("limit_body", message);
+  };
+  const length = request.headers.get("content-length");
+  if (length !== null) {
+    check(Number(length));
+    return new Uint8Array(await request.arrayBuffer());
+  }
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of request.body?.values({ preventCancel: true }) ?? []) {
+    size += chunk.length;
+    check(size);
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
+const decoder = new TextDecoder("utf-8", { fatal: true });
+
+/** An empty body is an empty object. */
+export function parseJson(bytes: Uint8Array): unknown {
+  try {
+    return bytes.length === 0 ? {} : JSON.parse(decoder.decode(bytes));
+  } catch (error) {
+    throw new HoldfastError("bad_request", `The body is not JSON: ${messageOf(error)}.`);
+  }
+}
+
+/** The body of another system's request, which is JSON or a form. */
+export function parsePayload(bytes: Uint8Array, headers: Headers): unknown {
+  const text = Buffer.from(bytes).toString();
+  // curl calls whatever it sends a form.
+  if (!headers.get("content-type")?.includes("x-www-form-urlencoded") || /^\s*[[{]/.test(text)) return parseJson(bytes);
+  const form = new URLSearchParams(text);
+  const payload = form.size === 1 ? form.get("payload") : null;
+  return payload === null ? Object.fromEntries(form) : parseJson(Buffer.from(payload));
+}
+
+export function validated<T>(schema: z.ZodType<T>, value: unknown, name: string): T {
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+  const issues = result.error.issues.map(({ path, message }) => ({ trail: path.map(String), message }));
+  throw new HoldfastError("bad_request", `${issuesText(issues, name)}.`);
+}

@@ -1,0 +1,71 @@
+import { createHash } from "node:crypto";
+import type { Project } from "../project/project.js";
+import { HoldfastError } from "../workflow/errors.js";
+import { own } from "../workflow/json.js";
+import type { Caller } from "./roles.js";
+
+type Found = { readonly name: string; readonly roles?: readonly string[] | undefined } | null | undefined;
+
+/** Says who sent a request, or gives nothing to refuse it. It must leave the body unread. */
+export type Authenticate = (request: Request) => Found | Promise<Found>;
+
+export interface Credentials {
+  /** The token of the server's own administrator. Default: `HOLDFAST_TOKEN`. */
+  readonly token?: string | undefined;
+  /** The name of whoever holds that token. Default: `admin`. */
+  readonly as?: string | undefined;
+  /** Asked about every request that bears none of the project's own tokens. */
+  readonly authenticate?: Authenticate | undefined;
+}
+
+/** Runs that a trigger starts belong to a user of this form, which no caller may be. */
+export const TRIGGER_USER = "trigger:";
+
+/** Gives the function that tells who sent a request, and throws `unauthenticated` if it is nobody. */
+export async function openCallers(
+  project: Project,
+  credentials: Credentials,
+): Promise<(request: Request) => Promise<Caller>> {
+  const { token = project.secrets.shared("HOLDFAST_TOKEN"), as = "admin", authenticate } = credentials;
+  const users = project.settings.users ?? {};
+  const withRoles = (name: string, roles: readonly string[]): Caller => ({
+    name,
+    roles: [...new Set([...roles, ...(own(users, name)?.roles ?? [])])],
+  });
+
+  // Found by digest, so the time that a look-up takes says nothing about any token.
+  const callers = new Map<string, Caller>();
+  const add = (secret: string, caller: Caller): void => {
+    const digest = digestOf(secret.trim());
+    const other = callers.get(digest);
+    if (other)
+      throw new HoldfastError("bad_settings", `${other.name} and ${caller.name} have one token. Give each their own.`);
+    callers.set(digest, caller);
+  };
+  if (token) add(token, withRoles(as, ["admin"]));
+  for (const [name, user] of Object.entries(users))
+    if (user.token) add(await project.secrets.fill(user.token), withRoles(name, []));
+  if (callers.size === 0 && !authenticate) {
+    const fix = "Set HOLDFAST_TOKEN, give users a token in holdfast.yaml, or pass `authenticate`.";
+    throw new HoldfastError("bad_settings", `Nobody could sign in to this server. ${fix}`);
+  }
+
+  return async (request) => {
+    const given = bearerOf(request.headers);
+    const known = given === undefined ? undefined : callers.get(digestOf(given));
+    if (known) return known;
+    const found = await authenticate?.(request);
+    if (typeof found?.name === "string" && found.name.trim() !== "" && !found.name.startsWith(TRIGGER_USER))
+      return withRoles(found.name, found.roles ?? []);
+    const fault = given === undefined ? "This needs a token." : "The server does not know this token.";
+    throw new HoldfastError("unauthenticated", `${fault} Send yours as "Authorization: Bearer TOKEN".`);
+  };
+}
+
+export function bearerOf(headers: Headers): string | undefined {
+  return /^Bearer +(\S.*)$/i.exec(headers.get("authorization") ?? "")?.[1];
+}
+
+export function digestOf(text: string | Uint8Array): string {
+  return createHash("sha256").update(text).digest("hex").slice(0, 32);
+}

@@ -1,0 +1,173 @@
+import { setMaxListeners } from "node:events";
+import { inspect } from "node:util";
+import { type Context, Hono } from "hono";
+import { compress } from "hono/compress";
+import { cors } from "hono/cors";
+import { etag } from "hono/etag";
+import * as z from "zod";
+import type { Engine } from "../project/engine.js";
+import { HoldfastError } from "../workflow/errors.js";
+import { DEFAULT_BODY_LIMIT, readBody } from "./body.js";
+import { type Credentials, openCallers } from "./callers.js";
+import { CONSOLE_FILES, consoleFile } from "./console.js";
+import { Guard } from "./guard.js";
+import { LINK_ROUTES } from "./links.js";
+import { OPENAI_ROUTES } from "./openai.js";
+import { openApi } from "./openapi.js";
+import { QUESTION_ROUTES } from "./questions.js";
+import { jsonResponse, refusalResponse } from "./refusals.js";
+import { demand, rightsOf } from "./roles.js";
+import { type Exchange, type Log, type Route, route } from "./route.js";
+import { RUN_ROUTES } from "./runs.js";
+import { SLACK_ROUTE } from "./slack.js";
+import { UI_CHAT_ROUTE } from "./ui-chat.js";
+import { watch } from "./watch.js";
+import { WEBHOOK_ROUTE } from "./webhooks.js";
+import { WORKFLOW_ROUTES } from "./workflows.js";
+
+export interface HandlerOptions extends Credentials {
+  /** Where the handler is mounted, such as `/holdfast`, if requests still have that in their path. */
+  readonly basePath?: string | undefined;
+  /** False leaves recovery, timers and cron triggers to other processes. */
+  readonly work?: boolean | undefined;
+  /** Hears of broken edits and of faults that no client is told about. Default: `console.error`. */
+  readonly log?: Log | undefined;
+}
+
+export interface Handler {
+  /** It never rejects, and needs no `this`. */
+  readonly fetch: (request: Request) => Promise<Response>;
+  /** Ends open streams and stops firing triggers. Close the engine after it. */
+  readonly close: () => void;
+}
+
+function routesAt(basePath: string): readonly Route[] {
+  const routes: readonly Route[] = [
+    {
+      method: "GET",
+      path: "/health",
+      id: "health",
+      summary: "Say whether the server can reach its store",
+      needs: "nothing",
+      gives: z.object({ ok: z.boolean() }),
+      handle: ({ engine, closing }) =>
+        engine.questions({ limit: 1 }).then(
+          () => jsonResponse({ ok: !closing.aborted }, closing.aborted ? 503 : 200),
+          () => jsonResponse({ ok: false }, 503),
+        ),
+    },
+    route({
+      method: "GET",
+      path: "/v1/me",
+      id: "getCaller",
+      summary: "Say who you are, and what you may do",
+      needs: "token",
+      gives: z.object({ name: z.string(), roles: z.array(z.string()), rights: z.array(z.string()) }),
+      handle: async ({ caller }) => ({ ...caller, rights: rightsOf(caller) }),
+    }),
+    route({
+      method: "GET",
+      path: "/v1/openapi.json",
+      id: "getOpenApi",
+      summary: "Get this document",
+      needs: "token",
+      gives: z.looseObject({}),
+      handle: async () => openApi(routes, basePath),
+    }),
+    ...WORKFLOW_ROUTES,
+    ...RUN_ROUTES,
+    ...QUESTION_ROUTES,
+    ...OPENAI_ROUTES,
+    UI_CHAT_ROUTE,
+    route({
+      method: "POST",
+      path: "/v1/mcp",
+      id: "mcp",
+      summary: "Use the workflows as tools, over MCP's Streamable HTTP",
+      needs: "start",
+      body: z.unknown(),
+      gives: z.unknown(),
+      streams: true,
+      handle: async ({ engine, caller, request, body }) =>
+        (await import("./mcp.js")).answerMcp(engine, caller, request, body),
+    }),
+    WEBHOOK_ROUTE,
+    SLACK_ROUTE,
+    ...LINK_ROUTES,
+  ];
+  return routes;
+}
+
+/** The HTTP API and the console over one engine. */
+export async function createHandler(engine: Engine, options: HandlerOptions = {}): Promise<Handler> {
+  const { log = console.error, work = true } = options;
+  const basePath = `/${options.basePath ?? ""}`.replace(/^\/+/, "/").replace(/\/+$/, "");
+  const { project } = engine;
+  const guard = new Guard(project);
+  const callerOf = await openCallers(project, options);
+  const limit = project.settings.server?.body_limit ?? DEFAULT_BODY_LIMIT;
+  const closer = new AbortController();
+  setMaxListeners(0, closer.signal);
+
+  const exchangeOf = async ({ req }: Context): Promise<Exchange> => ({
+    engine,
+    request: req.raw,
+    param: (name) => req.param(name) ?? "",
+    search: req.query(),
+    bytes: req.method === "POST" ? await readBody(req.raw, limit) : new Uint8Array(),
+    closing: closer.signal,
+    log,
+  });
+  // Nothing of a stranger's body is read, unless it is what carries the signature.
+  const answer = async (found: Route, context: Context): Promise<unknown> => {
+    if (found.needs !== "nothing") guard.checkSite(context.req.raw);
+    if (found.needs === "nothing" || found.needs === "signature") return found.handle(await exchangeOf(context));
+    const caller = await callerOf(context.req.raw);
+    if (found.needs !== "token") demand(caller, found.needs);
+    return found.handle(await exchangeOf(context), caller);
+  };
+  const refuse = (error: unknown): Response => {
+    if (!(error instanceof HoldfastError)) log(`A request failed: ${inspect(error)}`);
+    return refusalResponse(error);
+  };
+
+  const app = new Hono().onError(refuse);
+  if (guard.origins.length > 0) app.use(`${basePath}/v1/*`, cors({ origin: [...guard.origins], credentials: true }));
+  const routes = routesAt(basePath);
+  for (const found of routes) {
+    app.on(found.method, basePath + found.path, async (context) => {
+      const result = await answer(found, context);
+      return result instanceof Response ? result : jsonResponse(result);
+    });
+  }
+  for (const path of new Set(routes.map(({ path }) => path))) {
+    const allowed = routes.flatMap((other) => (other.path === path ? other.method : [])).join(", ");
+    app.all(basePath + path, () => {
+      const response = refuse(new HoldfastError("bad_method", `This path takes ${allowed}.`));
+      response.headers.set("allow", allowed);
+      return response;
+    });
+  }
+  for (const [path, file] of CONSOLE_FILES) app.get(basePath + path, compress(), etag(), () => consoleFile(file));
+  // The console finds everything from its own address, which must therefore end in a slash.
+  if (basePath !== "") app.get(basePath, (context) => context.redirect(`${basePath}/`));
+  app.notFound(() => refuse(new HoldfastError("not_found", `There is no such path. See ${basePath}/v1/openapi.json.`)));
+
+  closer.signal.addEventListener("abort", engine.streamReplies());
+  if (work)
+    engine
+      .work({ onError: ({ message }) => log(message) })
+      .catch((error: unknown) => log(`The worker stopped: ${inspect(error)}`));
+  await watch(engine, log, closer.signal, work);
+  return {
+    async fetch(request) {
+      try {
+        guard.checkHost(request);
+        return await app.fetch(request);
+      } catch (error) {
+        return refuse(error);
+      }
+    },
+    close: () => closer.abort(),
+  };
+}

@@ -1,0 +1,67 @@
+import * as z from "zod";
+import { type Grant, readGrant } from "../engine/links.js";
+import { HoldfastError } from "../workflow/errors.js";
+import { toJson } from "../workflow/json.js";
+import { answerSchema } from "../workflow/policy.js";
+import { parseJson, parsePayload, validated } from "./body.js";
+import { digestOf } from "./callers.js";
+import { questionView, receiptOf } from "./questions.js";
+import type { Exchange, Route } from "./route.js";
+import { questionShape, runShape, signalledShape } from "./shapes.js";
+
+function grantOf<To extends Grant["to"]>({ engine, param }: Exchange, to: To): Extract<Grant, { to: To }> {
+  const grant = readGrant(engine.project, param("token"));
+  const fits = (found: Grant): found is Extract<Grant, { to: To }> => found.to === to;
+  if (!grant || !fits(grant))
+    throw new HoldfastError("bad_signature", "This link is not one of this server's. Was all of it copied?");
+  if (grant.until > engine.clock.now()) return grant;
+  throw new HoldfastError("link_expired", `This link expired at ${new Date(grant.until).toISOString()}.`);
+}
+
+export const LINK_ROUTES: readonly Route[] = [
+  {
+    method: "GET",
+    path: "/signed/approvals/:token",
+    id: "getLinkedQuestion",
+    summary: "Get the question of an approval link",
+    needs: "signature",
+    gives: questionShape.extend({ approver: z.string() }),
+    async handle(exchange) {
+      const { question, by } = grantOf(exchange, "answer");
+      return { ...(await questionView(exchange.engine, question, true)), approver: by };
+    },
+  },
+  {
+    method: "POST",
+    path: "/signed/approvals/:token",
+    id: "answerLinkedQuestion",
+    summary: "Answer the question of an approval link, as the approver that it names",
+    needs: "signature",
+    body: answerSchema,
+    gives: runShape.pick({ id: true, workflow: true, status: true }),
+    async handle(exchange) {
+      const { question, by } = grantOf(exchange, "answer");
+      const answer = validated(answerSchema, parseJson(exchange.bytes), "body");
+      return receiptOf(await exchange.engine.answer(question, answer, { by, wait: false }));
+    },
+  },
+  {
+    method: "POST",
+    path: "/signed/callbacks/:token",
+    id: "callBack",
+    summary: "Signal the correlation of a callback URL",
+    needs: "signature",
+    body: z.unknown(),
+    gives: signalledShape.pick({ status: true }),
+    async handle(exchange) {
+      const { engine, request, bytes, param } = exchange;
+      const { correlation, action } = grantOf(exchange, "signal");
+      const answer =
+        action === undefined ? { value: toJson(parsePayload(bytes, request.headers), "body") } : { action };
+      // The same news at the same URL is a redelivery.
+      const id = digestOf(param("token") + JSON.stringify(answer));
+      const { status } = await engine.signal(correlation, answer, { id, by: "callback", wait: false });
+      return { status };
+    },
+  },
+];

@@ -1,0 +1,126 @@
+import * as z from "zod";
+import type { QuestionStatus } from "../engine/answers.js";
+import type { Question, Run } from "../engine/run.js";
+import type { Engine } from "../project/engine.js";
+import { HoldfastError, hasCode } from "../workflow/errors.js";
+import { type Answer, answerSchema } from "../workflow/policy.js";
+import { answerer, startOf } from "./access.js";
+import { type Caller, has } from "./roles.js";
+import { pageKeys, route, waitQuery } from "./route.js";
+import { questionShape, runShape, signalledShape } from "./shapes.js";
+import type { QuestionView } from "./views.js";
+
+/** What is left of a run for someone who may answer it but not read it. */
+export type Receipt = Pick<Run, "id" | "workflow" | "status">;
+
+export function receiptOf({ id, workflow, status }: Run): Receipt {
+  return { id, workflow, status };
+}
+
+export async function questionView(engine: Engine, id: string, yours: boolean): Promise<QuestionView> {
+  const question = await engine.question(id);
+  return { ...question, workflow: (await startOf(engine, question.run))?.workflow ?? "", yours };
+}
+
+/** The one way in for a person's answer, whether it came with a token or from Slack. */
+export async function answerAs(
+  engine: Engine,
+  caller: Caller,
+  id: string,
+  answer: Answer,
+  wait: boolean,
+): Promise<Run> {
+  const question = await findQuestion(engine, id);
+  const identity = await answerer(engine, caller, question);
+  if (identity) return engine.answer(id, answer, { ...identity, wait });
+  const who = question.approvers?.join(" or ") ?? "someone with the role approver or admin";
+  throw new HoldfastError("not_approver", `Only ${who} may answer ${id}, and ${caller.name} is not among them.`);
+}
+
+/** The engine's own refusal says where the store is. */
+function findQuestion(engine: Engine, id: string): Promise<QuestionStatus> {
+  return engine.question(id).catch((error: unknown) => {
+    throw hasCode(error, "unknown_question") ? unknownQuestion(id) : error;
+  });
+}
+
+function unknownQuestion(id: string): HoldfastError {
+  return new HoldfastError("unknown_question", `You have no question "${id}".`);
+}
+
+const PAGE = 500;
+
+const viewShape = questionShape.extend({
+  workflow: z.string(),
+  state: z.enum(["open", "answered", "expired", "withdrawn"]),
+  decisions: z.array(z.looseObject({ by: z.string().nullable(), at: z.string() })).describe("Every accepted answer."),
+  yours: z.boolean().describe("Whether you may answer it."),
+});
+
+export const QUESTION_ROUTES = [
+  route({
+    method: "GET",
+    path: "/v1/questions",
+    id: "listQuestions",
+    summary: "List the open questions that you may see, oldest first",
+    needs: "token",
+    query: z.strictObject({
+      run: z.string().optional().describe("Only those of this run."),
+      yours: z.stringbool().default(false).describe("Only those that you may answer."),
+      ...pageKeys,
+    }),
+    gives: z.array(questionShape),
+    async handle({ engine, caller, query: { yours, ...filter } }) {
+      if (has(caller, "read") && !yours) return engine.questions(filter);
+      const found: Question[] = [];
+      for (let { after } = filter; ; ) {
+        const page = await engine.questions({ run: filter.run, after, limit: PAGE });
+        for (const question of page)
+          if ((await answerer(engine, caller, question)) && found.push(question) === filter.limit) return found;
+        if (page.length < PAGE) return found;
+        after = page.at(-1)?.id;
+      }
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/v1/questions/:id",
+    id: "getQuestion",
+    summary: "Get a question, open or not, with its answers",
+    needs: "token",
+    gives: viewShape,
+    async handle({ engine, caller, param }) {
+      const yours = (await answerer(engine, caller, await findQuestion(engine, param("id")))) !== undefined;
+      if (!yours && !has(caller, "read")) throw unknownQuestion(param("id"));
+      return questionView(engine, param("id"), yours);
+    },
+  }),
+  route({
+    method: "POST",
+    path: "/v1/questions/:id/answer",
+    id: "answerQuestion",
+    summary: "Answer a question. Whoever may not read the run gets only its id, workflow and status",
+    needs: "token",
+    query: waitQuery,
+    body: answerSchema,
+    gives: z.union([runShape, runShape.pick({ id: true, workflow: true, status: true })]),
+    async handle({ engine, caller, param, query, body }) {
+      const run = await answerAs(engine, caller, param("id"), body, query.wait);
+      const reads =
+        has(caller, "read") || (has(caller, "browse") && (await startOf(engine, run.id))?.user === caller.name);
+      return reads ? run : receiptOf(run);
+    },
+  }),
+  route({
+    method: "POST",
+    path: "/v1/signals/:correlation",
+    id: "sendSignal",
+    summary: "Answer the question that has this correlation, or keep the answer for it",
+    needs: "manage",
+    query: waitQuery,
+    body: answerSchema.extend({ id: z.string().optional().describe("Your id for the event. A repeat does nothing.") }),
+    gives: signalledShape,
+    handle: ({ engine, caller: { name, roles }, param, query: { wait }, body: { id, ...answer } }) =>
+      engine.signal(param("correlation"), answer, { id, by: name, roles, wait }),
+  }),
+];

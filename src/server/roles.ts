@@ -1,0 +1,44 @@
+import { HoldfastError } from "../workflow/errors.js";
+
+/** Who sent a request. */
+export interface Caller {
+  readonly name: string;
+  readonly roles: readonly string[];
+}
+
+/** The roles that have each right. Anyone who signs in may also answer the questions that name them or a role of theirs. */
+const ROLES_BY_RIGHT = {
+  /** See which workflows there are, and the runs that they began. */
+  browse: ["admin", "viewer", "runner"],
+  /** See everyone's runs and questions. */
+  read: ["admin", "viewer"],
+  /** Start runs, and cancel, resume and fork their own. */
+  start: ["admin", "runner"],
+  chat: ["admin", "runner", "chat"],
+  /** Answer questions that name nobody. */
+  approve: ["admin", "approver"],
+  /** Act on anyone's runs, and send signals. */
+  manage: ["admin"],
+};
+
+export type Right = keyof typeof ROLES_BY_RIGHT;
+
+export function rolesWith(right: Right): readonly string[] {
+  return ROLES_BY_RIGHT[right];
+}
+
+export function has({ roles }: Caller, right: Right): boolean {
+  return rolesWith(right).some((role) => roles.includes(role));
+}
+
+export function rightsOf(caller: Caller): Right[] {
+  return (Object.keys(ROLES_BY_RIGHT) as Right[]).filter((right) => has(caller, right));
+}
+
+export function demand(caller: Caller, right: Right): void {
+  if (has(caller, right)) return;
+  throw new HoldfastError(
+    "forbidden",
+    `This needs the role ${rolesWith(right).join(" or ")}, which ${caller.name} lacks.`,
+  );
+}

@@ -1,0 +1,82 @@
+import { createHmac, randomUUID } from "node:crypto";
+import { verifySignature, verifyWebhook } from "../announce/signature.js";
+import { sameSecret } from "../engine/links.js";
+import { HoldfastError } from "../workflow/errors.js";
+import { asText, isObject, type Json } from "../workflow/json.js";
+import type { WebhookTrigger } from "../workflow/triggers.js";
+import { bearerOf, digestOf } from "./callers.js";
+
+export interface Delivery {
+  readonly headers: Headers;
+  readonly bytes: Uint8Array;
+}
+
+interface Scheme {
+  /** Throws `bad_signature` unless whoever sent it has the secret. */
+  verify(delivery: Delivery, secret: string, now: number): void;
+  /** What every delivery of one event has in common. It is covered by the signature, so a replay cannot change it. */
+  event(delivery: Delivery, body: Json): string;
+}
+
+/** A signed request that is older than this, in seconds, may be a copy. */
+const TOLERANCE = 300;
+
+function insist(holds: boolean, header: string): void {
+  if (!holds)
+    throw new HoldfastError("bad_signature", `The ${header} header is missing, or does not match the secret.`);
+}
+
+function insistRecent(timestamp: string, now: number): void {
+  if (!(Math.abs(now / 1000 - Number(timestamp)) <= TOLERANCE))
+    throw new HoldfastError("bad_signature", `The request was not signed within ${TOLERANCE}s of now.`);
+}
+
+function hmac(secret: string, prefix: string, bytes: Uint8Array): string {
+  return createHmac("sha256", secret).update(prefix).update(bytes).digest("hex");
+}
+
+export const SCHEMES: Readonly<Record<WebhookTrigger["scheme"], Scheme>> = {
+  standard: {
+    verify({ headers, bytes }, secret, now) {
+      try {
+        verifyWebhook(secret, bytes, headers, { now, tolerance: TOLERANCE });
+      } catch (error) {
+        // It goes on to parse what it has verified, and a body need not be JSON.
+        if (!(error instanceof SyntaxError)) throw error;
+      }
+    },
+    event: ({ headers }) => headers.get("webhook-id") ?? "",
+  },
+  github: {
+    verify: ({ headers, bytes }, secret) =>
+      insist(verifySignature(secret, bytes, headers.get("x-hub-signature-256")), "X-Hub-Signature-256"),
+    // GitHub signs neither its delivery id nor a time.
+    event: ({ bytes }) => digestOf(bytes),
+  },
+  stripe: {
+    verify({ headers, bytes }, secret, now) {
+      const fields = new URLSearchParams(headers.get("stripe-signature")?.replace(/, */g, "&"));
+      const timestamp = fields.get("t") ?? "";
+      const expected = hmac(secret, `${timestamp}.`, bytes);
+      insist(
+        fields.getAll("v1").some((signature) => sameSecret(signature, expected)),
+        "Stripe-Signature",
+      );
+      insistRecent(timestamp, now);
+    },
+    event: ({ bytes }, body) => (isObject(body) && body.id ? asText(body.id) : digestOf(bytes)),
+  },
+  bearer: {
+    verify: ({ headers }, secret) => insist(sameSecret(bearerOf(headers) ?? "", secret), "Authorization"),
+    event: ({ headers }) => headers.get("idempotency-key") || randomUUID(),
+  },
+};
+
+export function verifySlack({ headers, bytes }: Delivery, secret: string | undefined, now: number): void {
+  if (!secret)
+    throw new HoldfastError("bad_signature", "This server has no SLACK_SIGNING_SECRET to check a request with.");
+  const timestamp = headers.get("x-slack-request-timestamp") ?? "";
+  const expected = `v0=${hmac(secret, `v0:${timestamp}:`, bytes)}`;
+  insist(sameSecret(headers.get("x-slack-signature") ?? "", expected), "X-Slack-Signature");
+  insistRecent(timestamp, now);
+}

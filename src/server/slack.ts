@@ -1,0 +1,63 @@
+import * as z from "zod";
+import type { Engine } from "../project/engine.js";
+import { HoldfastError, messageOf } from "../workflow/errors.js";
+import { parseJson, parsePayload, validated } from "./body.js";
+import { answerAs } from "./questions.js";
+import { refusalOf } from "./refusals.js";
+import type { Route } from "./route.js";
+import { verifySlack } from "./senders.js";
+
+const clickSchema = z.object({
+  type: z.literal("block_actions"),
+  user: z.object({ id: z.string() }),
+  response_url: z.url().optional(),
+  actions: z.tuple([z.object({ action_id: z.string().startsWith("holdfast:"), value: z.string() })]),
+});
+
+/** What the Slack announcer puts in a button. */
+const valueSchema = z.object({ question_id: z.string(), answer: z.object({ action: z.string() }) });
+
+const REPLY_TIMEOUT = 10_000;
+
+export const SLACK_ROUTE: Route = {
+  method: "POST",
+  path: "/signed/slack",
+  id: "slackInteraction",
+  summary: "Take the press of a button in Slack as that user's answer",
+  needs: "signature",
+  async handle({ engine, request: { headers }, bytes, log }) {
+    verifySlack({ headers, bytes }, engine.project.secrets.shared("SLACK_SIGNING_SECRET"), engine.clock.now());
+    // The app's other interactions come here too, and Slack shows anything but 200 as a fault.
+    const click = clickSchema.safeParse(parsePayload(bytes, headers)).data;
+    if (!click) return new Response();
+    const text = await answer(engine, click).catch((error: unknown) => refusalOf(error).message);
+    if (click.response_url) {
+      const blocks = [{ type: "section", text: { type: "plain_text", text } }];
+      fetch(click.response_url, {
+        method: "POST",
+        headers: { "content-type": "application/json" },
+        body: JSON.stringify({ response_type: "ephemeral", replace_original: false, text: "Holdfast", blocks }),
+        redirect: "error",
+        signal: AbortSignal.timeout(REPLY_TIMEOUT),
+      }).then(
+        (response) => response.body?.cancel(),
+        (error: unknown) => log(`Slack could not be told "${text}": ${messageOf(error)}`),
+      );
+    }
+    return new Response();
+  },
+};
+
+/** Gives what to tell whoever pressed the button. */
+async function answer(engine: Engine, { user, actions }: z.output<typeof clickSchema>): Promise<string> {
+  const users = Object.entries(engine.project.settings.users ?? {});
+  const [name, { roles = [] } = {}] = users.find(([, { slack }]) => slack === user.id) ?? [];
+  if (name === undefined) {
+    const fix = `To answer from Slack, you need "slack: ${user.id}" under your name in holdfast.yaml.`;
+    throw new HoldfastError("not_approver", `Holdfast does not know who you are. ${fix}`);
+  }
+  const { question_id: id, answer } = validated(valueSchema, parseJson(Buffer.from(actions[0].value)), "The button");
+  await answerAs(engine, { name, roles }, id, answer, false);
+  const more = (await engine.question(id)).state === "open" ? " It needs more approvals." : "";
+  return `Your answer, "${answer.action}", is recorded as ${name}'s.${more}`;
+}

@@ -1,0 +1,44 @@
+import type { Run } from "../engine/run.js";
+import type { Engine } from "../project/engine.js";
+import type { Version } from "../project/programs.js";
+import { HoldfastError, hasCode } from "../workflow/errors.js";
+import type { Values } from "../workflow/expression.js";
+import { isObject, type JsonObject, own } from "../workflow/json.js";
+import type { Trigger } from "../workflow/triggers.js";
+import { digestOf, TRIGGER_USER } from "./callers.js";
+
+/** What a trigger's expressions see. */
+export function valuesOf(engine: Engine, { program }: Version, roots: JsonObject): Values {
+  return {
+    limits: { ...engine.project.limits, ...program.plan.limits },
+    root: (name) => own(roots, name) ?? null,
+    member: () => undefined,
+  };
+}
+
+/** The same on every machine, which is what makes an event start one run. */
+export function runIdOf(workflow: string, trigger: Trigger, event: string): string {
+  const plain = (text: string, longest: number): string =>
+    text.length <= longest && /^[\w.:-]+$/.test(text) ? text : `~${digestOf(text)}`;
+  return [trigger.kind === "cron" ? "cron" : "hook", plain(workflow, 50), trigger.name, plain(event, 70)].join(":");
+}
+
+/** Starts the run of one event, unless it has one. */
+export async function fire(
+  engine: Engine,
+  version: Version,
+  trigger: Trigger,
+  event: string,
+  values: Values,
+): Promise<Run> {
+  const id = runIdOf(version.program.plan.name, trigger, event);
+  const inputs = trigger.inputs.evaluate(values);
+  if (!isObject(inputs)) throw new HoldfastError("bad_inputs", `"with" of the trigger ${trigger.name} must be a map.`);
+  return engine
+    .start(version, inputs, { id, user: TRIGGER_USER + trigger.name, remote: trigger.kind === "webhook" })
+    .catch((error: unknown) => {
+      // A redelivery may differ in its details, and another machine may have another version of the file.
+      if (hasCode(error, "id_conflict")) return engine.get(id);
+      throw error;
+    });
+}

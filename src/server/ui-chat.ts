@@ -1,0 +1,199 @@
+import * as z from "zod";
+import type { RunEvent } from "../engine/event.js";
+import type { Question, Run } from "../engine/run.js";
+import { HoldfastError } from "../workflow/errors.js";
+import { asText, isObject, type Json } from "../workflow/json.js";
+import { answerer, demandRun } from "./access.js";
+import { chatRunId, findPartner, type Partner } from "./partners.js";
+import { refusalOf } from "./refusals.js";
+import { eventsUntil, type Piece, Reply } from "./replies.js";
+import { type Caller, has } from "./roles.js";
+import { type Exchange, route } from "./route.js";
+import { DONE, eventStream, frame } from "./sse.js";
+
+// The AI SDK's UI message stream, as `useChat` reads it.
+
+const metadataSchema = z.looseObject({ run: z.string(), seq: z.int().nonnegative().default(0) });
+
+const messageSchema = z.looseObject({
+  id: z.string(),
+  role: z.string(),
+  parts: z.array(z.looseObject({ type: z.string(), text: z.string().optional() })),
+  metadata: z.unknown().optional(),
+});
+
+const requestSchema = z.looseObject({
+  id: z.string().min(1).max(200).describe("The chat's id, which is the session's."),
+  messages: z.array(messageSchema).min(1).describe("Only the last one is read. The history is the session's own."),
+  trigger: z.string().optional().describe("`regenerate-message` starts another run for the same message."),
+});
+
+type ChatRequest = z.output<typeof requestSchema>;
+
+/** One piece of the stream. */
+export type Chunk = { readonly type: string; readonly [field: string]: unknown };
+
+/** The run that a request is about, and the last of its events that the client has. */
+interface Turn {
+  readonly id: string;
+  readonly after: number;
+  rest(): Promise<Run>;
+}
+
+export const UI_CHAT_ROUTE = route({
+  method: "POST",
+  path: "/v1/chats/:name",
+  id: "chat",
+  summary: "Talk to an agent or a workflow, in the format of the AI SDK's useChat",
+  needs: "chat",
+  body: requestSchema,
+  streams: true,
+  async handle(call) {
+    const partner = await findPartner(call.engine, call.param("name"));
+    const turn = await turnOf(call, call.caller, partner, call.body);
+    const frames = async function* (signal: AbortSignal): AsyncGenerator<string> {
+      try {
+        for await (const chunk of chunksOf(call, call.caller, partner, turn, signal)) yield frame(chunk);
+      } catch (error) {
+        yield frame({ type: "error", errorText: refusalOf(error).message });
+      }
+      yield DONE;
+    };
+    return eventStream(call, frames, { "x-vercel-ai-ui-message-stream": "v1" });
+  },
+});
+
+/** Nothing that a client says about approvals or tools is read. A message of ours only says which run to go on showing. */
+async function turnOf({ engine }: Exchange, caller: Caller, partner: Partner, request: ChatRequest): Promise<Turn> {
+  const last = request.messages.at(-1);
+  if (last?.role !== "user") {
+    const known = metadataSchema.safeParse(last?.metadata).data;
+    if (!known)
+      throw new HoldfastError("bad_request", "The last message must be the user's, or one that this server sent.");
+    await demandRun(engine, caller, known.run, "manage");
+    return { id: known.run, after: known.seq, rest: () => engine.resume(known.run, { failed: false }) };
+  }
+  if (last.parts.some(({ type }) => type !== "text"))
+    throw new HoldfastError("bad_request", "A message can hold only text: files are not taken.");
+  const text = last.parts.map(({ text }) => text ?? "").join("\n");
+  const inputs = { [partner.input]: text };
+  const sent =
+    request.trigger === "regenerate-message" ? undefined : chatRunId(caller, partner, request.id, last.id, text);
+  const options = { session: request.id, user: caller.name, remote: true };
+  const { id } = await engine.start(partner.version, inputs, { ...options, id: sent });
+  return { id, after: 0, rest: () => engine.run(partner.version, inputs, { ...options, id }) };
+}
+
+async function* chunksOf(
+  { engine }: Exchange,
+  caller: Caller,
+  partner: Partner,
+  turn: Turn,
+  signal: AbortSignal,
+): AsyncGenerator<Chunk> {
+  const { id, after } = turn;
+  const reply = new Reply(partner.version);
+  const calls = new Calls(has(caller, "browse"));
+  let passage: string | undefined;
+  let passages = 0;
+  function* endPassage(): Generator<Chunk> {
+    if (passage !== undefined) yield { type: "text-end", id: passage };
+    passage = undefined;
+  }
+  function* say(piece: Piece | undefined): Generator<Chunk> {
+    if (!piece) return;
+    if (piece.fresh || passage === undefined) {
+      yield* endPassage();
+      passage = `${after}.${passages++}`;
+      yield { type: "text-start", id: passage };
+    }
+    yield { type: "text-delta", id: passage, delta: piece.text };
+  }
+
+  // A client that has its own id for a message that it continues keeps that.
+  yield { type: "start", ...(after === 0 && { messageId: id }), messageMetadata: { run: id, seq: after } };
+  const rest = turn.rest();
+  let seq = after;
+  let completed = false;
+  for await (const event of eventsUntil(engine, id, rest, signal)) {
+    yield* say(reply.hear(event));
+    if (!("seq" in event)) continue;
+    const chunks = calls.hear(event);
+    if (event.seq <= after) continue;
+    yield* chunks;
+    seq = event.seq;
+    completed ||= event.type === "run.completed";
+  }
+  if (signal.aborted) return;
+  const run = await rest;
+  if (completed) yield* say(reply.finish(asText(run.output)));
+  yield* endPassage();
+  // An approval that the client only claimed is asked for again, because it is still open.
+  for (const question of run.questions)
+    yield* asking(question, (await answerer(engine, caller, question)) !== undefined);
+  if (run.error || run.status === "cancelled")
+    yield { type: "error", errorText: run.error?.message ?? "The run was cancelled." };
+  const finishReason = run.status === "completed" ? "stop" : run.status === "waiting" ? "tool-calls" : "error";
+  yield { type: "finish", finishReason, messageMetadata: { run: id, seq, status: run.status } };
+}
+
+const OURS = { dynamic: true, providerExecuted: true };
+
+function called(path: string, toolName: string, input: Json): Chunk {
+  return { type: "tool-input-available", toolCallId: path, toolName, input, ...OURS };
+}
+
+function gated({ kind, path, question }: Question): Chunk[] {
+  return kind === "gate" && isObject(question)
+    ? [called(path, asText(question.function ?? null), question.args ?? {})]
+    : [];
+}
+
+function* asking(question: Question, yours: boolean): Generator<Chunk> {
+  const { id, kind, path } = question;
+  if (kind === "gate") yield { type: "tool-approval-request", approvalId: id, toolCallId: path };
+  // What a reviewer is shown is not for whoever is being reviewed.
+  yield {
+    type: "data-question",
+    id,
+    data: yours ? { ...question, yours, open: true } : { id, kind, yours, open: true },
+  };
+}
+
+/** Turns a run's tool calls into parts. Whoever may not read the run sees only the calls that wait, and no result. */
+class Calls {
+  readonly #shown = new Set<string>();
+
+  constructor(private readonly all: boolean) {}
+
+  hear(event: RunEvent): Chunk[] {
+    const { path } = event;
+    const shown = this.#shown.has(path);
+    switch (event.type) {
+      case "question.raised":
+        if (event.question.kind === "gate") this.#shown.add(path);
+        return gated(event.question);
+      case "tool.started":
+        if (!this.all) return [];
+        this.#shown.add(path);
+        return [called(path, event.name, event.input ?? {})];
+      case "tool.finished":
+        return shown
+          ? [{ type: "tool-output-available", toolCallId: path, output: this.all ? event.output : null, ...OURS }]
+          : [];
+      case "tool.failed":
+      case "step.failed": {
+        if (!shown) return [];
+        if (event.error.code === "rejected") return [{ type: "tool-output-denied", toolCallId: path }];
+        const errorText = this.all ? event.error.message : "The call failed.";
+        return [{ type: "tool-output-error", toolCallId: path, errorText, ...OURS }];
+      }
+      case "question.answered":
+      case "question.expired":
+      case "question.withdrawn":
+        return [{ type: "data-question", id: event.id, data: { id: event.id, open: false } }];
+      default:
+        return [];
+    }
+  }
+}

@@ -1,0 +1,44 @@
+import type { Catalog } from "../project/catalog.js";
+import type { Engine } from "../project/engine.js";
+import { messageOf } from "../workflow/errors.js";
+import { formatProblem, isError } from "../workflow/problem.js";
+import { Schedules } from "./cron.js";
+import type { Log } from "./route.js";
+
+const TICK = 1000;
+
+/** Reports broken edits and fires schedules, each second until `closing` aborts. It resolves after the first time. */
+export async function watch(engine: Engine, log: Log, closing: AbortSignal, fires: boolean): Promise<void> {
+  const schedules = new Schedules(engine, log);
+  const reported = new Map<string, string>();
+  let fault: string | undefined;
+  let cancel = (): void => {};
+
+  const tick = async (): Promise<void> => {
+    const began = engine.clock.now();
+    try {
+      const catalog = await engine.catalog();
+      report(catalog, reported, log);
+      if (fires) await schedules.tick([...catalog.workflows.values()].flatMap(({ version }) => version ?? []));
+      fault = undefined;
+    } catch (error) {
+      if (fault !== messageOf(error) && !closing.aborted) log(`Triggers are held up: ${messageOf(error)}`);
+      fault = messageOf(error);
+    }
+    if (!closing.aborted) cancel = engine.clock.at(began - (began % TICK) + TICK, () => void tick());
+  };
+  closing.addEventListener("abort", () => cancel());
+  await tick();
+}
+
+function report({ workflows }: Catalog, reported: Map<string, string>, log: Log): void {
+  for (const { name, file, problems, version } of workflows.values()) {
+    const errors = problems.filter(isError).map(formatProblem).join("\n");
+    if (errors === (reported.get(file) ?? "")) continue;
+    reported.set(file, errors);
+    const outcome = version ? "Its last good version stays in use." : "It cannot be started.";
+    log(
+      errors === "" ? `The workflow ${name} is sound again.` : `The workflow ${name} has errors. ${outcome}\n${errors}`,
+    );
+  }
+}

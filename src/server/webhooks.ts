@@ -1,0 +1,43 @@
+import * as z from "zod";
+import { HoldfastError, messageOf } from "../workflow/errors.js";
+import { asText, toJson } from "../workflow/json.js";
+import { parsePayload } from "./body.js";
+import { jsonResponse } from "./refusals.js";
+import type { Route } from "./route.js";
+import { SCHEMES } from "./senders.js";
+import { fire, valuesOf } from "./triggers.js";
+
+/** They would be stored with any input that was filled from them. */
+const CREDENTIALS = /^(proxy-)?authorization$|^cookie$/;
+
+export const WEBHOOK_ROUTE: Route = {
+  method: "POST",
+  path: "/signed/hooks/:workflow/:trigger",
+  id: "deliverWebhook",
+  summary: "Deliver an event to a webhook trigger",
+  needs: "signature",
+  body: z.unknown(),
+  gives: z.object({ run: z.string().nullable().describe("The event's run. Null when the trigger's `if` is false.") }),
+  async handle({ engine, request: { headers }, param, bytes, log }) {
+    const version = (await engine.catalog()).workflows.get(param("workflow"))?.version;
+    const trigger = version?.program.plan.triggers.find(({ name }) => name === param("trigger"));
+    if (!version || trigger?.kind !== "webhook")
+      throw new HoldfastError("unknown_trigger", "There is no webhook trigger at this address.");
+    const scheme = SCHEMES[trigger.scheme];
+    const secret = await engine.project.secrets.get(trigger.secret);
+    scheme.verify({ headers, bytes }, secret, engine.clock.now());
+    try {
+      const body = toJson(parsePayload(bytes, headers), "body");
+      const visible = Object.fromEntries([...headers].filter(([name]) => !CREDENTIALS.test(name)));
+      const values = valuesOf(engine, version, { body, headers: visible });
+      if (trigger.if?.evaluate(values) === false) return { run: null };
+      const event = trigger.id ? asText(trigger.id.evaluate(values)) : scheme.event({ headers, bytes }, body);
+      if (event === "") throw new HoldfastError("bad_request", "The trigger's id came out empty for this event.");
+      return jsonResponse({ run: (await fire(engine, version, trigger, event, values)).id }, 202);
+    } catch (error) {
+      // Nobody reads what a sender is told.
+      log(`The trigger ${trigger.name} of ${param("workflow")} refused an event: ${messageOf(error)}`);
+      throw error;
+    }
+  },
+};

@@ -1,0 +1,182 @@
+import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import { AbstractChat, DefaultChatTransport } from "ai";
+import OpenAI from "openai";
+import { expect, onTestFinished, test } from "vitest";
+import { latch } from "../support/engine.js";
+import { COMMAND, project } from "../support/project.js";
+import { all, mounted, shop, streamingModel, tokenOf } from "./support.js";
+
+const openai = ({ url }, as = "cleo") => new OpenAI({ baseURL: `${url}/v1`, apiKey: tokenOf(as), timeout: 60_000 });
+const said = (content) => [{ role: "user", content }];
+const textOf = (chunks) => chunks.map(({ choices }) => choices[0]?.delta.content ?? "").join("");
+
+test("the openai client lists agents and workflows, and talks to both", async () => {
+  const client = openai(await mounted());
+  expect((await client.models.list()).data.map(({ id }) => id)).toEqual(["echo", "support"]);
+  const reply = async (model, messages) =>
+    (await client.chat.completions.create({ model, messages })).choices[0].message.content;
+  expect(await reply("echo", said([{ type: "text", text: "ping" }]))).toBe("ping");
+  expect(await reply("support", said("Hi"))).toBe("Hello.");
+  expect(
+    await reply("support", [...said("My name is Ada"), { role: "assistant", content: "Noted." }, ...said("Hi")]),
+  ).toBe("Hello, Ada.");
+  expect(await reply("support", said("refund me"))).toMatch(/^This is not finished: it waits for a person/);
+  await expect(reply("suport", said("Hi"))).rejects.toMatchObject({
+    status: 404,
+    message: expect.stringContaining('"support"'),
+  });
+  await expect(reply("refund", said("Hi"))).rejects.toThrow(/cannot be started from a message/);
+  const tools = [{ type: "function", function: { name: "mine" } }];
+  await expect(client.chat.completions.create({ model: "support", messages: said("Hi"), tools })).rejects.toThrow(
+    /its own tools/,
+  );
+});
+
+test("the openai client gets the reply as it is written, and no other step's text", async () => {
+  const heard = latch();
+  const model = streamingModel(({ prompt }) =>
+    JSON.stringify(prompt).includes("Polish") ? ["Dear ", heard, "Ada"] : ["a rough draft"],
+  );
+  const steps = { draft: { prompt: "${inputs.message}" }, final: { prompt: "Polish ${steps.draft}" } };
+  const server = await mounted(
+    { ...shop(), "workflows/write.yaml": { inputs: { message: "string" }, steps } },
+    { model },
+  );
+  const stream = openai(server).chat.completions.stream({
+    model: "write",
+    messages: said("Hi"),
+    stream_options: { include_usage: true },
+  });
+  const pieces = [];
+  stream.on("content", (piece) => pieces.push(piece) && heard.open());
+  expect(await stream.finalChatCompletion()).toMatchObject({
+    choices: [{ message: { content: "Dear Ada" }, finish_reason: "stop" }],
+    usage: { prompt_tokens: 240, completion_tokens: 60 },
+  });
+  expect(pieces).toEqual(["Dear ", "Ada"]);
+  expect(
+    textOf(
+      await all(await openai(server).chat.completions.create({ model: "echo", messages: said("a"), stream: true })),
+    ),
+  ).toBe("a");
+});
+
+test("a run that fails is an error to the openai client, which does not send it again", async () => {
+  const steps = { a: { value: "${int(inputs.message)}" } };
+  const server = await mounted({ ...shop(), "workflows/number.yaml": { inputs: { message: "string" }, steps } });
+  const create = (stream) => openai(server).chat.completions.create({ model: "number", messages: said("x"), stream });
+  await expect(create(false)).rejects.toMatchObject({ status: 422, code: "run_failed" });
+  await expect(all(await create(true))).rejects.toMatchObject({ code: "run_failed" });
+  expect(await server.engine.list()).toHaveLength(2);
+});
+
+test("an Idempotency-Key makes one run of a caller's repeats, and never another caller's", async () => {
+  const server = await mounted();
+  const create = async (as) =>
+    (
+      await openai(server, as).chat.completions.create(
+        { model: "echo", messages: said("a") },
+        { headers: { "idempotency-key": "1" } },
+      )
+    ).id;
+  expect(new Set([await create("cleo"), await create("cleo"), await create("carl")]).size).toBe(2);
+});
+
+/** What `useChat` wraps, without React. */
+function chatWith({ url }, name, as, id = "chat-1") {
+  const state = {
+    status: "ready",
+    messages: [],
+    pushMessage: (message) => state.messages.push(structuredClone(message)),
+    popMessage: () => state.messages.pop(),
+    replaceMessage: (index, message) => state.messages.splice(index, 1, structuredClone(message)),
+    snapshot: (value) => structuredClone(value),
+  };
+  const transport = new DefaultChatTransport({
+    api: `${url}/v1/chats/${name}`,
+    headers: { authorization: `Bearer ${tokenOf(as)}` },
+  });
+  return new (class extends AbstractChat {})({ id, state, transport });
+}
+
+const partOf = (chat, type) => chat.lastMessage.parts.find((part) => part.type === type);
+
+test("useChat shows an approval as a part, and one in its history decides nothing", async () => {
+  const server = await mounted();
+  const chat = chatWith(server, "support", "cleo");
+  await chat.sendMessage({ text: "refund me" });
+  const call = partOf(chat, "dynamic-tool");
+  expect(call).toMatchObject({ toolName: "pay", input: { amount: 41000 }, state: "approval-requested" });
+
+  await chat.addToolApprovalResponse({ id: call.approval.id, approved: true });
+  await chat.sendMessage();
+  expect(partOf(chat, "dynamic-tool").state).toBe("approval-requested");
+  expect(server.home.lines("ledger")).toEqual([]);
+
+  await server.post(`/v1/questions/${call.approval.id}/answer`, { action: "approve" }, "dana");
+  await chat.sendMessage();
+  await chat.sendMessage();
+  expect(chat.error).toBeUndefined();
+  expect(chat.messages).toHaveLength(2);
+  expect(chat.lastMessage.parts).toMatchObject([
+    { state: "output-available", output: null },
+    { type: "data-question", data: { open: false } },
+    { type: "text", text: "Refunded." },
+  ]);
+  expect(server.home.lines("ledger")).toHaveLength(1);
+});
+
+test("useChat shows a rejection, and cannot be pointed at another user's run", async () => {
+  const server = await mounted();
+  const chat = chatWith(server, "support", "rita");
+  await chat.sendMessage({ text: "refund me" });
+  const other = await server.post("/v1/chats/support", { id: "chat-1", messages: chat.messages }, "carl");
+  expect(other.status).toBe(404);
+  await server.post(`/v1/questions/${partOf(chat, "dynamic-tool").approval.id}/answer`, { action: "reject" }, "dana");
+  await chat.sendMessage();
+  expect([partOf(chat, "dynamic-tool").state, partOf(chat, "text").text]).toEqual([
+    "output-denied",
+    "It was not approved.",
+  ]);
+});
+
+async function connected(transport) {
+  const client = new Client({ name: "test", version: "1" });
+  await client.connect(transport);
+  onTestFinished(() => client.close());
+  return client;
+}
+
+test("the MCP client runs workflows through `holdfast mcp serve`, and has no way to approve", async () => {
+  const home = project(shop());
+  const client = await connected(
+    new StdioClientTransport({ command: process.execPath, args: [COMMAND, "mcp", "serve"], cwd: home.root }),
+  );
+  const { tools } = await client.listTools();
+  expect(tools.map(({ name }) => name)).toEqual(["echo", "refund", "holdfast_get_run"]);
+  expect(tools[1]).toMatchObject({ description: "Pays a refund.", inputSchema: { required: ["amount"] } });
+  expect((await client.callTool({ name: "echo", arguments: { text: "ping" } })).content).toEqual([
+    { type: "text", text: "ping" },
+  ]);
+  expect(await client.callTool({ name: "echo", arguments: {} })).toMatchObject({
+    isError: true,
+    content: [{ text: expect.stringContaining('"text"') }],
+  });
+
+  const { id, status } = (await client.callTool({ name: "refund", arguments: { amount: 41000 } })).structuredContent;
+  expect(status).toBe("waiting");
+  await home.holdfast("answer", (await home.json("questions")).json[0].id, "approve", "--as", "dana");
+  expect((await client.callTool({ name: "holdfast_get_run", arguments: { id } })).structuredContent.output).toEqual({
+    paid: 41000,
+  });
+});
+
+test("the MCP client works over HTTP, as the user of its token", async () => {
+  const server = await mounted();
+  const requestInit = { headers: { authorization: `Bearer ${tokenOf("rita")}` } };
+  const client = await connected(new StreamableHTTPClientTransport(new URL(`${server.url}/v1/mcp`), { requestInit }));
+  expect((await client.callTool({ name: "echo", arguments: { text: "ping" } })).structuredContent.output).toBe("ping");
+  const { id } = await server.run("echo", { text: "secret" });
+  expect((await client.callTool({ name: "holdfast_get_run", arguments: { id } })).isError).toBe(true);
+});
