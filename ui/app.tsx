@@ -1,0 +1,105 @@
+import { type ReactNode, useEffect, useState } from "react";
+import type { Question } from "../src/engine/run.js";
+import type { Right } from "../src/server/roles.js";
+import { hasToken, setToken, signedOut } from "./api.js";
+import { type Me, MeContext, useLoad, usePlace } from "./hooks.js";
+import { ChatPage } from "./pages/chat.js";
+import { InboxPage } from "./pages/inbox.js";
+import { LinkPage } from "./pages/link.js";
+import { RunsPage } from "./pages/runs.js";
+import { SignInPage } from "./pages/sign-in.js";
+import { WorkflowPage } from "./pages/workflow.js";
+import { WorkflowsPage } from "./pages/workflows.js";
+import { Brand, Icon, type IconName } from "./parts/icon.js";
+import { Page } from "./parts/page.js";
+import { Empty, Loaded } from "./parts/states.js";
+import { ThemeButton } from "./parts/theme.js";
+import { RunPage } from "./run/page.js";
+
+const SECTIONS: readonly { name: IconName; title: string; needs?: Right }[] = [
+  { name: "inbox", title: "Inbox" },
+  { name: "runs", title: "Runs", needs: "browse" },
+  { name: "workflows", title: "Workflows", needs: "browse" },
+  { name: "chat", title: "Chat", needs: "chat" },
+];
+
+export function App(): ReactNode {
+  const [section, token] = usePlace().parts;
+  return section === "link" && token ? <LinkPage key={token} token={token} /> : <SignedIn />;
+}
+
+function SignedIn(): ReactNode {
+  const me = useLoad<Me>("v1/me");
+  const [lapsed, setLapsed] = useState(false);
+  useEffect(() => {
+    const lapse = (): void => setLapsed(true);
+    signedOut.addEventListener("change", lapse);
+    return () => signedOut.removeEventListener("change", lapse);
+  }, []);
+  if (lapsed) return <SignInPage />;
+  if (me.data) return <Shell me={me.data} />;
+  return (
+    <main className="alone">
+      <Loaded load={me}>{() => null}</Loaded>
+    </main>
+  );
+}
+
+function Shell({ me }: { me: Me }): ReactNode {
+  const [section = "inbox", name] = usePlace().parts;
+  const sections = SECTIONS.filter(({ needs }) => !needs || me.rights.includes(needs));
+  const waiting = useLoad<Question[]>("v1/questions?yours=true&limit=100", { every: 3000 }).data?.length ?? 0;
+  const signOut = (): void => {
+    setToken(undefined);
+    location.reload();
+  };
+  return (
+    <MeContext value={me}>
+      <div className="shell">
+        <button type="button" className="skip" onClick={() => document.querySelector("h1")?.focus()}>
+          Skip to the page
+        </button>
+        <aside className="side">
+          <Brand />
+          <nav aria-label="Sections" className={sections.length === 1 ? "single" : undefined}>
+            {sections.map(({ name, title }) => (
+              <a key={name} href={`#/${name}`} aria-current={name === section ? "page" : undefined}>
+                <Icon name={name} />
+                {title}
+                {name === "inbox" && waiting > 0 && <span className="count">{waiting > 99 ? "99+" : waiting}</span>}
+              </a>
+            ))}
+          </nav>
+          <div className="me">
+            <span className="avatar">{[...me.name][0]}</span>
+            <span className="who">
+              <strong>{me.name}</strong>
+              <small>{me.roles.join(", ")}</small>
+            </span>
+            <ThemeButton />
+            {hasToken() && (
+              <button type="button" className="quiet" aria-label="Sign out" title="Sign out" onClick={signOut}>
+                <Icon name="leave" />
+              </button>
+            )}
+          </div>
+        </aside>
+        <main key={`${section}/${name}`}>{pageAt(section, name)}</main>
+      </div>
+    </MeContext>
+  );
+}
+
+function pageAt(section: string, name: string | undefined): ReactNode {
+  if (section === "inbox") return <InboxPage />;
+  if (section === "runs") return name ? <RunPage id={name} /> : <RunsPage />;
+  if (section === "workflows") return name ? <WorkflowPage name={name} /> : <WorkflowsPage />;
+  if (section === "chat") return <ChatPage name={name} />;
+  return (
+    <Page title="Not found">
+      <Empty icon="alert" title="There is no such page">
+        <a href="#/inbox">Go to the inbox</a>
+      </Empty>
+    </Page>
+  );
+}

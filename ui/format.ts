@@ -1,0 +1,45 @@
+import type { Usage } from "../src/engine/run.js";
+
+const UNITS = [
+  ["d", 86_400_000],
+  ["h", 3_600_000],
+  ["m", 60_000],
+  ["s", 1000],
+] as const;
+
+/** To two units: `1d 23h`, `4.2s`, `80ms`. */
+export function duration(milliseconds: number): string {
+  if (milliseconds < 1000) return `${Math.max(0, Math.round(milliseconds))}ms`;
+  if (milliseconds < 60_000) return `${(milliseconds / 1000).toFixed(1)}s`;
+  const first = UNITS.findIndex(([, size]) => milliseconds >= size);
+  return UNITS.slice(first, first + 2)
+    .map(([unit, size], index) => [
+      Math.floor((milliseconds % (index ? (UNITS[first]?.[1] ?? 0) : Infinity)) / size),
+      unit,
+    ])
+    .flatMap(([count, unit]) => (count ? `${count}${unit}` : []))
+    .join(" ");
+}
+
+export function ago(time: string, now: number): string {
+  const age = now - Date.parse(time);
+  return age < 60_000 ? "just now" : `${duration(age).split(" ")[0]} ago`;
+}
+
+export function moment(time: string): string {
+  return new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
+}
+
+export function count(number: number, noun: string): string {
+  return `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
+}
+
+export function tokens(usage: Usage | undefined): string {
+  return usage && usage.input + usage.output > 0 ? (usage.input + usage.output).toLocaleString() : "–";
+}
+
+/** `issue_refund` as a person would write it. */
+export function words(name: string): string {
+  const spaced = name.replace(/[_-]+/g, " ");
+  return spaced.charAt(0).toUpperCase() + spaced.slice(1);
+}

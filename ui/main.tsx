@@ -1,0 +1,10 @@
+import { createRoot } from "react-dom/client";
+import { adoptToken } from "./api.js";
+import { App } from "./app.js";
+import { applyTheme } from "./parts/theme.js";
+
+adoptToken();
+addEventListener("hashchange", () => adoptToken() && location.reload());
+applyTheme();
+const root = document.getElementById("root");
+if (root) createRoot(root).render(<App />);

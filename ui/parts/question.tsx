@@ -1,0 +1,241 @@
+import { type ReactNode, useId, useMemo, useState } from "react";
+import type { Decision, Question } from "../../src/engine/run.js";
+import type { QuestionView } from "../../src/server/views.js";
+import { asText, isObject, type JsonObject } from "../../src/workflow/json.js";
+import type { Answer } from "../../src/workflow/policy.js";
+import { safe } from "../../src/workflow/text.js";
+import { api, url } from "../api.js";
+import { ago, duration, moment, words } from "../format.js";
+import { type Load, useAction, useLoad, useNow, useRight } from "../hooks.js";
+import { fieldsOf } from "./fields.js";
+import { useForm } from "./form.js";
+import { Icon } from "./icon.js";
+import { Fault, Loaded, Notice } from "./states.js";
+import { Facts, Value } from "./value.js";
+
+interface Props {
+  id: string;
+  /** Changes when the question may have. */
+  version?: unknown;
+  onAnswered?(): void;
+}
+
+export function QuestionCard({ id, version, onAnswered }: Props): ReactNode {
+  const path = url`v1/questions/${id}`;
+  return <Asked load={useLoad<QuestionView>(path, { version })} answerAt={`${path}/answer`} onAnswered={onAnswered} />;
+}
+
+interface AskedProps {
+  load: Load<QuestionView>;
+  answerAt: string;
+  onAnswered?: (() => void) | undefined;
+}
+
+export function Asked({ load, answerAt, onAnswered }: AskedProps): ReactNode {
+  const send = async (answer: Answer): Promise<void> => {
+    // A refusal may mean that someone else has answered.
+    await api(answerAt, answer).finally(load.reload);
+    onAnswered?.();
+  };
+  return <Loaded load={load}>{(question) => <Card question={question} send={send} />}</Loaded>;
+}
+
+function callOf({ kind, question }: Question): { name: string; args: JsonObject } | undefined {
+  if (kind === "ask" || !isObject(question)) return undefined;
+  return { name: asText(question.function ?? null), args: isObject(question.args) ? question.args : {} };
+}
+
+export function titleOf(question: Question): string {
+  const call = callOf(question);
+  if (!call) return safe(asText(question.question));
+  return question.kind === "gate" ? safe(words(call.name)) : `Did ${safe(call.name)} take effect?`;
+}
+
+const KINDS = { gate: "Approval", ask: "Question", "unknown-outcome": "Unknown outcome" };
+
+function whyOf({ kind, reason }: Question): string | undefined {
+  if (kind === "unknown-outcome")
+    return "The call began and was cut off, so it may or may not have happened. Check with the other system first.";
+  return (
+    reason ??
+    (kind === "gate" ? "Nothing happens until this is approved, and then with exactly these details." : undefined)
+  );
+}
+
+function Card({ question, send }: { question: QuestionView; send(answer: Answer): Promise<void> }): ReactNode {
+  const { kind, run, workflow, path, askedAt, show, approvers, quorum = 1, decisions, state } = question;
+  const now = useNow(15_000);
+  const why = whyOf(question);
+  const open = state === "open";
+  const readsRuns = useRight("read");
+  return (
+    <article className={open ? "card question" : "card question closed"} aria-label={titleOf(question)}>
+      <header>
+        <p className="origin">
+          <span className="kind">{KINDS[kind]}</span>
+          {readsRuns ? <a href={url`#/runs/${run}?at=${path}`}>{workflow}</a> : <span>{workflow}</span>}
+          <time title={moment(askedAt)}>{ago(askedAt, now)}</time>
+        </p>
+        {open && <Deadline question={question} now={now} />}
+      </header>
+      <div>
+        <h2>{titleOf(question)}</h2>
+        {why && open && <p className="lead">{safe(why)}</p>}
+      </div>
+      {show !== undefined && <Facts value={show} />}
+      {decisions.map((decision) => (
+        <Decided key={`${decision.by} ${decision.at}`} decision={decision} />
+      ))}
+      {open ? <AnswerForm question={question} send={send} /> : <Closed question={question} />}
+      {open && (approvers || quorum > 1) && (
+        <footer>
+          <Icon name="people" />
+          {approvers && `For ${approvers.join(" or ")}. `}
+          {quorum > 1 && `${quorum} people must approve the same details.`}
+        </footer>
+      )}
+    </article>
+  );
+}
+
+const SOON = 3_600_000;
+
+function Deadline({ question: { expiresAt, default: assumed }, now }: { question: Question; now: number }): ReactNode {
+  if (expiresAt === null) return null;
+  const left = Date.parse(expiresAt) - now;
+  return (
+    <span className={left < SOON ? "badge failed" : "badge waiting"} title={moment(expiresAt)}>
+      <Icon name="clock" />
+      {left <= 0 ? "Past its deadline" : left < 60_000 ? "Under a minute left" : `${duration(left)} left`}
+      {assumed?.action && `, then ${assumed.action}`}
+    </span>
+  );
+}
+
+export function sentenceOf({ by, action, assumed }: Decision): string {
+  if (assumed) return `Nobody answered, so the default was taken: ${action ?? "its text"}`;
+  const verb =
+    action === "approve" ? "Approved" : action === "reject" ? "Rejected" : action ? `Answered “${action}”` : "Answered";
+  return safe(`${verb} by ${by ?? "someone unnamed"}`);
+}
+
+export function Decided({ decision }: { decision: Decision }): ReactNode {
+  const { action, text, args, value, at } = decision;
+  return (
+    <Notice tone={action === "reject" || action === "fail" ? "stopped" : "finished"}>
+      <strong>{sentenceOf(decision)}</strong> <time>{moment(at)}</time>
+      {text && <p>{safe(text)}</p>}
+      {args && (
+        <p>
+          Changed:{" "}
+          {safe(
+            Object.entries(args)
+              .map(([name, to]) => `${name} to ${JSON.stringify(to)}`)
+              .join(", "),
+          )}
+        </p>
+      )}
+      {value !== undefined && <Value value={value} />}
+    </Notice>
+  );
+}
+
+function Closed({ question: { state } }: { question: QuestionView }): ReactNode {
+  if (state === "answered") return null;
+  return (
+    <Notice tone="stopped">
+      {state === "expired" ? "Its deadline has passed." : "Its run no longer waits for it."}
+    </Notice>
+  );
+}
+
+const OUTCOMES: Readonly<Record<string, string>> = {
+  retry: "No, call it again",
+  done: "Yes, go on",
+  fail: "Fail the step",
+};
+
+function AnswerForm({ question, send }: { question: QuestionView; send(answer: Answer): Promise<void> }): ReactNode {
+  const { kind, actions, schema, yours, fixed, freeText, approvers } = question;
+  const call = callOf(question);
+  // A value that is not an object is the one field of its form.
+  const lone = kind === "unknown-outcome" || (kind === "ask" && schema !== undefined && !isObject(schema.properties));
+  const fields = useMemo(() => {
+    if (kind === "unknown-outcome")
+      return fieldsOf({
+        properties: { result: { description: "What the call gave, as JSON, if it did take effect." } },
+      });
+    return fieldsOf(
+      lone ? { properties: { value: schema ?? {} }, required: ["value"] } : (schema ?? {}),
+      callOf(question)?.args,
+    );
+  }, [question, kind, schema, lone]);
+  const form = useForm(fields, (name) => !yours || fixed?.includes(name) === true);
+  const [text, setText] = useState("");
+  const sending = useAction();
+  const id = useId();
+
+  const answer = (action: string | undefined): void => {
+    const needs = action === "approve" || action === "done" || (kind === "ask" && actions.length <= 1);
+    const fills = needs || (kind === "ask" && form.edited && action !== "reject");
+    const filled = fills && fields.length > 0 ? form.collect() : {};
+    if (!filled) return;
+    const [only] = Object.values(filled);
+    const data =
+      kind === "gate"
+        ? only !== undefined && { args: filled }
+        : fills && (lone ? { value: only } : schema && { value: filled });
+    sending.run(() => send({ action, ...(text.trim() !== "" && { text }), ...data }));
+  };
+  const label = (action: string): string => {
+    if (kind === "unknown-outcome") return OUTCOMES[action] ?? action;
+    return kind === "gate" && action === "approve" && form.edited ? "Approve with changes" : words(action);
+  };
+  const written = actions.length === 0 && !schema;
+  const main = actions.includes("approve") ? "approve" : kind === "ask" ? actions[0] : undefined;
+  return (
+    <>
+      {kind === "unknown-outcome" && call && <Facts value={call.args} />}
+      {form.controls}
+      {yours ? (
+        <>
+          <div className="field">
+            <label htmlFor={id}>
+              {written ? "Your answer" : "Reason"}
+              {!written && <small> optional</small>}
+            </label>
+            <textarea id={id} rows={written ? 3 : 1} value={text} onChange={({ target }) => setText(target.value)} />
+          </div>
+          <Fault error={sending.error} />
+          <fieldset className="buttons answers" disabled={sending.busy}>
+            {actions.map((action) => (
+              <button
+                key={action}
+                type="button"
+                className={action === main ? "primary" : action === "reject" ? "danger" : undefined}
+                onClick={() => answer(action)}
+              >
+                {label(action)}
+              </button>
+            ))}
+            {(actions.length === 0 || freeText) && (
+              <button
+                type="button"
+                className={main ? undefined : "primary"}
+                disabled={(written || freeText) && text.trim() === ""}
+                onClick={() => answer(undefined)}
+              >
+                {freeText ? "Send the text alone" : "Send"}
+              </button>
+            )}
+          </fieldset>
+        </>
+      ) : (
+        <Notice tone="stopped">
+          You cannot answer this. It needs the name or role {(approvers ?? ["approver"]).join(" or ")}, which is given
+          under <code>users</code> in holdfast.yaml.
+        </Notice>
+      )}
+    </>
+  );
+}

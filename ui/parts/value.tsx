@@ -1,0 +1,50 @@
+import { type ReactNode, useMemo, useState } from "react";
+import { isObject, type Json } from "../../src/workflow/json.js";
+import { safe } from "../../src/workflow/text.js";
+import { words } from "../format.js";
+
+/** A browser stalls when it lays out megabytes of text. */
+const LONGEST = 20_000;
+
+/** Data from a run. It is only ever text, with any character that could disguise it spelled out. */
+export function Value({ value }: { value: Json | undefined }): ReactNode {
+  const [longest, setLongest] = useState(LONGEST);
+  const text = useMemo(() => (typeof value === "string" ? value : JSON.stringify(value ?? null, null, 2)), [value]);
+  return (
+    <div className={typeof value === "string" ? "value" : "value code"}>
+      {safe(text.slice(0, longest))}
+      {text.length > longest && (
+        <button type="button" onClick={() => setLongest(longest * 10)}>
+          Show more ({(text.length - longest).toLocaleString()} characters are hidden)
+        </button>
+      )}
+    </div>
+  );
+}
+
+/** A flat object as a list that a person can read. */
+export function Facts({ value }: { value: Json }): ReactNode {
+  const entries = isObject(value) ? Object.entries(value) : [];
+  if (entries.length === 0 || entries.length > 50) return <Value value={value} />;
+  return (
+    <dl className="facts">
+      {entries.map(([name, field]) => (
+        <div key={name}>
+          <dt>{safe(words(name))}</dt>
+          <dd>
+            <Value value={typeof field === "object" ? field : String(field)} />
+          </dd>
+        </div>
+      ))}
+    </dl>
+  );
+}
+
+export function Labelled({ label, children }: { label: ReactNode; children: ReactNode }): ReactNode {
+  return (
+    <div className="labelled">
+      <h3>{label}</h3>
+      {children}
+    </div>
+  );
+}
