@@ -5,6 +5,7 @@ import { createRequire } from "node:module";
 import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { build } from "rolldown";
+import { buildConsole } from "./console.js";
 
 process.chdir(join(import.meta.dirname, ".."));
 const manifest = JSON.parse(readFileSync("package.json", "utf8"));
@@ -39,6 +40,7 @@ const { output } = await build({
   },
 });
 
+output.push(...(await buildConsole()));
 writeFileSync("dist/LICENSES.txt", licensesOf(output.flatMap(({ moduleIds = [] }) => moduleIds)));
 mkdirSync("dist/schemas");
 for (const input of ["src/project/json-schemas.ts", "src/testing/json-schema.ts"]) await writeSchemas(input);

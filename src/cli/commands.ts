@@ -131,6 +131,18 @@ export const COMMANDS: readonly CommandSpec[] = [
     load: async () => (await import("./cancel.js")).cancel,
   },
   {
+    usage: "serve",
+    summary: "serve the HTTP API and the console, fire triggers, and be a worker",
+    options: [
+      ["--port <n>", "the port; 0 takes any that is free (default: PORT, or 4700)"],
+      ["--host <address>", "the address to listen on (default: 127.0.0.1)"],
+      ["--as <name>", "who the holder of HOLDFAST_TOKEN is, as a user or a role (default: admin)"],
+      MODEL,
+    ],
+    example: "holdfast serve --port 8080",
+    load: async () => (await import("./serve.js")).serve,
+  },
+  {
     usage: "worker",
     summary: "take queued runs, recover interrupted ones and fire timers, until stopped",
     options: [["--concurrency <n>", "the most runs to drive at once (default: 100)"]],
@@ -249,6 +261,13 @@ export const COMMANDS: readonly CommandSpec[] = [
         summary: "start a server, or all of them, and list the tools",
         example: "holdfast mcp tools files",
         load: async () => (await import("./mcp.js")).tools,
+      },
+      {
+        usage: "serve",
+        summary: "offer the project's workflows as MCP tools, on stdin and stdout",
+        options: [MODEL, AS],
+        example: "holdfast mcp serve",
+        load: async () => (await import("./mcp-serve.js")).mcpServe,
       },
     ],
   },
