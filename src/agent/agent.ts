@@ -3,6 +3,7 @@ import type { Model, Tuning } from "../models/model.js";
 import type { Binding } from "../tools/binding.js";
 import type { Schema } from "../workflow/schema.js";
 import type { Template } from "../workflow/template.js";
+import type { Brief } from "./briefing.js";
 
 export interface OfferedTool {
   readonly binding: Binding;
@@ -15,7 +16,7 @@ export interface OfferedTool {
 export interface Agent {
   readonly name: string | undefined;
   readonly description: string | undefined;
-  readonly instructions: string | undefined;
+  instructions: string | undefined;
   /** What the model may call, by the name that it is told: tools, and other agents. */
   readonly tools: ReadonlyMap<string, OfferedTool | Agent>;
   readonly schema: Schema | undefined;
@@ -34,6 +35,8 @@ export interface Agent {
   readonly timeout: number | undefined;
   readonly beforeRun: Binding | undefined;
   readonly afterRun: Binding | undefined;
+  /** Adds what depends on the task: variables, conditional context, memories and lessons. */
+  brief?: Brief | undefined;
   /** Throws if this process cannot call it. */
   model(frame: Frame): Promise<Model>;
 }

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { mapSchema, modelSchema, schemaSchema, textSchema } from "../workflow/definition.js";
 import { positiveDurationSchema } from "../workflow/duration.js";
 import { waitSchema } from "../workflow/policy.js";
+import { briefingKeys } from "./briefing.js";
 
 const toolUseSchema = z.strictObject({
   name: textSchema.describe("The tool."),
@@ -49,6 +50,7 @@ export const sharedAgentKeys = {
     .enum(["warn", "fail", "ignore"])
     .optional()
     .describe("What happens when the model makes the same calls a third time. Default: `warn`, which also tells it."),
+  ...briefingKeys,
 };
 
 export const agentSchema = z.strictObject({

@@ -32,7 +32,8 @@ export async function runAgent(within: Frame, agent: Agent, given: Task, depth =
   if (deadline) frame.watchers = [...frame.watchers, deadline];
   try {
     const task = agent.beforeRun ? { ...given, prompt: await beforeRun(frame, agent, agent.beforeRun, given) } : given;
-    const output = await converse(frame, agent, task, depth);
+    const briefed = agent.brief ? await agent.brief(frame, { agent, task }) : { agent, task };
+    const output = await converse(frame, briefed.agent, briefed.task, depth);
     return agent.afterRun ? await afterRun(frame, agent, agent.afterRun, task, output) : output;
   } catch (thrown) {
     throw thrown === HALTED ? (deadline?.error ?? HALTED) : thrown;

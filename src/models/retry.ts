@@ -1,7 +1,7 @@
 import { formatDuration } from "../workflow/duration.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { explain, ModelFailure, type Subject } from "./failure.js";
-import type { Model, Request, Response } from "./model.js";
+import type { Model, Request } from "./model.js";
 
 export const DEFAULT_RETRIES = 3;
 const FIRST_DELAY = 500;
@@ -10,12 +10,12 @@ const LONGEST_BACKOFF = 20_000;
 const LONGEST_WAIT = 60_000;
 
 /** The one layer that retries a model: the adapters do not. */
-export async function withRetries(
+export async function withRetries<Result>(
   subject: Subject,
   retries: number,
-  { signal, listener, warn }: Request,
-  attempt: () => Promise<Response>,
-): Promise<Response> {
+  { signal, listener, warn }: Pick<Request, "signal" | "listener" | "warn">,
+  attempt: () => Promise<Result>,
+): Promise<Result> {
   for (let tried = 0; ; tried++) {
     try {
       return await attempt();

@@ -8,6 +8,7 @@ import { maskKey } from "../models/providers.js";
 import type { Binding } from "../tools/binding.js";
 import { isObject, type JsonObject, own, type Trail } from "../workflow/json.js";
 import { type AgentKeys, checkSharedKeys, findAgent, type Written } from "./agent-keys.js";
+import { brief } from "./briefing.js";
 import type { Check, Resources } from "./kind.js";
 import { calledTool, offerTools } from "./tools.js";
 import { findSchema, loadCode } from "./user-code.js";
@@ -94,6 +95,7 @@ class Compiler {
       const delegate = await this.#delegate(name, ["agents", index], from("agents").check);
       if (delegate) offer(name, delegate, from("agents"), ["agents", index]);
     }
+    await brief(agent, tools, base, step, resources);
     return agent;
   }
 

@@ -14,6 +14,7 @@ import { ANY, objectShape, type Shape, TEXT } from "../workflow/shape.js";
 import { suggest } from "../workflow/suggest.js";
 import { checkModel, modelFor } from "./agents.js";
 import { defineKind } from "./kind.js";
+import { compileLearning, learnSchema } from "./lessons.js";
 import { compilePolicy } from "./policy.js";
 import { findSchema } from "./user-code.js";
 
@@ -32,6 +33,7 @@ export const ask = defineKind({
     schema: schemaSchema.optional().describe("The schema of the answer's `value`."),
     blank: textSchema.optional().describe("The action that an empty reply in free text means."),
     model: modelSchema.optional().describe("The model that maps a reply in free text to one of the actions."),
+    learn: learnSchema,
     ...policyKeys,
   },
   async compile(step, check, resources) {
@@ -73,6 +75,8 @@ export const ask = defineKind({
     const hasModel = ({ execution }: Frame): boolean =>
       resources.models.isChosen(step.model ?? check.workflow.keys.model, execution.journal.models);
 
+    const learn = compileLearning(step.learn, check, resources);
+
     const run = async (frame: Frame): Promise<Json> => {
       const asking = (): Asking => ({
         kind: "ask",
@@ -88,6 +92,7 @@ export const ask = defineKind({
       const decision = await usableAnswer(frame, asking, meanings, model);
       const value =
         schema && decision.value !== undefined ? await frame.execution.busy(validated(schema, decision.value)) : null;
+      if (learn) await learn(frame, decision);
       return { action: decision.action ?? null, text: decision.text ?? "", value, by: decision.by, at: decision.at };
     };
     const expires = step.timeout !== undefined && step.default === undefined;

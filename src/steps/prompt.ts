@@ -4,6 +4,7 @@ import type { Link } from "../agent/conversation.js";
 import { sharedAgentKeys } from "../agent/definition.js";
 import { runAgent } from "../agent/loop.js";
 import type { Frame } from "../engine/frame.js";
+import { sessionLink } from "../memory/history.js";
 import { jsonSchema, mapSchema, textSchema } from "../workflow/definition.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { asText, describe, isObject, type Json } from "../workflow/json.js";
@@ -24,9 +25,12 @@ export const prompt = defineKind({
     agent: z.union([textSchema, mapSchema]).optional().describe("An agent's name, or its keys. Default: a bare model."),
     attach: jsonSchema.optional().describe("Images and PDFs to send with the prompt: paths, or `data:` URLs."),
     history: z
-      .union([z.string().startsWith("${", "must be {run, step}, or an expression that gives that"), linkSchema])
+      .union([
+        z.string().regex(/^(session$|\$\{)/, "must be session, {run, step}, or an expression that gives that"),
+        linkSchema,
+      ])
       .optional()
-      .describe("The conversation that this one continues, as `{run, step}`. Null starts a new one."),
+      .describe("The conversation that this one continues: `session`, or `{run, step}`. Null starts a new one."),
     ...sharedAgentKeys,
   },
   async compile(step, check, resources) {
@@ -44,7 +48,10 @@ export const prompt = defineKind({
 
     const run = async (frame: Frame): Promise<Json> => {
       const prompt = asText(text.evaluate(frame));
-      const link = linkOf(history.evaluate(frame));
+      const link =
+        step.history === "session"
+          ? await sessionLink(frame, agent.name, resources.tools.keeper.history)
+          : linkOf(history.evaluate(frame));
       const files = step.attach === undefined ? [] : await attach(frame, sources.evaluate(frame), read);
       return runAgent(frame, agent, { prompt, ...(files.length > 0 && { files }), ...(link && { history: link }) });
     };

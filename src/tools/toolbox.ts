@@ -1,4 +1,5 @@
 import type { Site } from "../engine/links.js";
+import type { Keeper } from "../memory/keeper.js";
 import type { Document } from "../workflow/document.js";
 import type { Json } from "../workflow/json.js";
 import type { Binding, Source } from "./binding.js";
@@ -40,6 +41,7 @@ const files = () => import("./builtin/files.js");
 const search = () => import("./builtin/search.js");
 const tables = () => import("./builtin/tables.js");
 const web = () => import("./builtin/web.js");
+const memory = () => import("../memory/tools.js");
 const agent = () => import("./builtin/agent.js");
 
 /** Each loads when a workflow names it. */
@@ -60,6 +62,12 @@ const BUILTINS = new Map<string, () => Promise<(use: Use, toolbox: Toolbox) => S
   ["callback_url", async () => (await import("./builtin/callback.js")).callback],
   ["ask_user", async () => (await agent()).askUser],
   ["todo", async () => (await agent()).todo],
+  ["remember", async () => (await memory()).remember],
+  ["recall", async () => (await memory()).recall],
+  ["scratchpad", async () => (await memory()).scratchpad],
+  ["save_artifact", async () => (await memory()).saveArtifact],
+  ["read_artifact", async () => (await memory()).readArtifact],
+  ["list_artifacts", async () => (await memory()).listArtifacts],
 ]);
 
 /** An engine's tools that are not user code: built-ins, HTTP tools and MCP servers. */
@@ -71,6 +79,7 @@ export class Toolbox {
     /** Where the runs are stored. No tool may reach it. */
     readonly store: string,
     readonly standIns: StandIns | undefined,
+    readonly keeper: Keeper,
   ) {}
 
   /** The built-ins and the HTTP tools. */
@@ -99,8 +108,8 @@ export class Toolbox {
     return !before || this.standIns.names.includes(name);
   }
 
-  /** Stops the MCP servers. */
+  /** Stops the MCP servers, and closes what memory has opened. */
   async close(): Promise<void> {
-    await (await this.#servers)?.close();
+    await Promise.all([(await this.#servers)?.close(), this.keeper.close()]);
   }
 }

@@ -1,0 +1,174 @@
+import { createInterface } from "node:readline";
+import type { DeltaEvent, RunEvent } from "../engine/event.js";
+import { newRunId, randomId } from "../engine/ids.js";
+import type { Run } from "../engine/run.js";
+import type { Busy } from "../engine/session.js";
+import { hasEnded } from "../engine/store.js";
+import { replyText } from "../memory/history.js";
+import type { Engine } from "../project/engine.js";
+import { HoldfastError, hasCode } from "../workflow/errors.js";
+import type { Action } from "./commands.js";
+import { report, worstExitCode } from "./drive.js";
+import { interview } from "./interview.js";
+import { type Output, oneLine, safe } from "./output.js";
+import { prompt } from "./prompt.js";
+import { type SessionFlags, withEngine } from "./session.js";
+import { reportUndelivered } from "./undelivered.js";
+
+interface Flags extends SessionFlags {
+  readonly session?: string;
+  readonly user?: string;
+  readonly busy?: Busy;
+  readonly message?: string;
+}
+
+export const chat: Action<Flags> = ([given], flags, output) =>
+  withEngine(flags, output, async (engine) => {
+    const target = given ?? (await onlyTarget(engine));
+    await engine.describe((await engine.conversation(target)).workflow);
+    const { session = `chat-${randomId().slice(0, 10)}` } = flags;
+    if (!output.json)
+      output.note(output.paint("dim", `Session ${oneLine(session)}. To come back to it, add --session.`));
+    const talk = new Chat(engine, { ...flags, session }, output);
+    const stop = output.json ? undefined : engine.on((event) => talk.hear(event), { deltas: true });
+    if (await talk.askAll()) {
+      for await (const message of flags.message === undefined ? messages(output) : [flags.message]) {
+        await talk.send(target, message);
+        if (!(await talk.askAll())) break;
+      }
+    }
+    stop?.();
+    const runs = await Promise.all(talk.sent.map((id) => engine.get(id)));
+    output.result({ session, runs }, () => undefined);
+    await reportUndelivered(engine, output);
+    return worstExitCode(runs);
+  });
+
+async function onlyTarget(engine: Engine): Promise<string> {
+  try {
+    await engine.conversation("router");
+    return "router";
+  } catch (error) {
+    if (!hasCode(error, "unknown_workflow")) throw error;
+  }
+  const names = (await engine.agents()).map(({ name }) => name);
+  if (names.length === 1) return names.join();
+  const agents = names.length > 0 ? ` Its agents are: ${names.join(", ")}.` : "";
+  throw new HoldfastError(
+    "bad_usage",
+    `This project has no router.prompt.md, so name an agent or a workflow.${agents}`,
+  );
+}
+
+/** What a person types, or the lines of standard input. */
+async function* messages(output: Output): AsyncGenerator<string> {
+  if (!output.interactive) {
+    for await (const line of createInterface({ input: process.stdin })) if (line.trim()) yield line.trim();
+    return;
+  }
+  for (let line = await prompt("> "); line !== undefined && line !== "/exit"; line = await prompt("> "))
+    if (line) yield line;
+}
+
+class Chat {
+  readonly sent: string[] = [];
+  /** The steps that speak in the conversation, each after its run's id. Other models' text is not for the reader. */
+  readonly #speakers = new Set<string>();
+  /** The newest reply that was printed as it was written. */
+  #streamed = { path: "", text: "" };
+  #midLine = false;
+
+  constructor(
+    private readonly engine: Engine,
+    private readonly flags: Flags & { readonly session: string },
+    private readonly output: Output,
+  ) {}
+
+  async send(target: string, message: string): Promise<void> {
+    const { session, user, busy } = this.flags;
+    const id = newRunId();
+    try {
+      const run = await this.engine.chat(target, message, { id, session, user, busy });
+      this.sent.push(id);
+      this.#conclude(run);
+    } catch (error) {
+      if (!this.output.interactive || !(error instanceof HoldfastError) || error.code === "closed") throw error;
+      this.output.refuse(error);
+    }
+  }
+
+  /** On a terminal, asks the session's open questions in place. False if the person has quit. */
+  async askAll(): Promise<boolean> {
+    const { engine, flags, output } = this;
+    for (const passed = new Set<string>(); output.interactive; ) {
+      const waiting = await this.#waiting();
+      const question = waiting.flatMap(({ questions }) => questions).find(({ id }) => !passed.has(id));
+      if (!question) break;
+      passed.add(question.id);
+      const outcome = await interview(question, flags, output, (answer, by) =>
+        engine.answer(question.id, answer, { by }),
+      );
+      if (outcome === "quit") return false;
+      if (outcome === "later") continue;
+      await engine.sessions.settled();
+      if (hasEnded(outcome.status) && outcome.status !== "completed") this.#conclude(outcome);
+    }
+    return true;
+  }
+
+  async #waiting(): Promise<Run[]> {
+    const { session, user } = this.flags;
+    const runs = await this.engine.list({ session, user, status: "waiting" });
+    if (user !== undefined) return runs;
+    // A filter with no user finds every user's runs.
+    const own = new Set((await this.engine.sessions.history(session)).map(({ run }) => run));
+    return runs.filter(({ id }) => own.has(id));
+  }
+
+  hear(event: RunEvent | DeltaEvent): void {
+    const at = `${event.run} ${event.path}`;
+    if (event.type === "tool.started" && at.endsWith("/history")) this.#speakers.add(at.replace(/\/history$/, ""));
+    else if (event.type === "tool.started" && /\/tool\[\d+\]$/.test(at)) this.#aside(`${event.name}…`);
+    else if (event.type === "route.chosen") this.#aside(`→ ${event.outcome}`);
+    else if (event.type === "model.discarded" && at === this.#streamed.path) {
+      this.#streamed = { path: "", text: "" };
+      this.#aside("(That is void: the reply starts again.)");
+    } else if (
+      event.type === "model.delta" &&
+      event.kind === "text" &&
+      this.#speakers.has(at.replace(/\/turn\[\d+\]$/, ""))
+    ) {
+      if (at !== this.#streamed.path) this.#endLine();
+      this.#streamed = { path: at, text: (at === this.#streamed.path ? this.#streamed.text : "") + event.text };
+      this.#print(event.text);
+    } else if (event.type === "run.completed") {
+      const reply = replyText(event.output);
+      const { path, text } = this.#streamed;
+      this.#endLine();
+      if (!path.startsWith(`${event.run} `) || text.trim() !== reply.trim()) this.#print(reply);
+      this.#endLine();
+    } else if (event.type === "run.waiting" || event.type === "run.failed") this.#endLine();
+  }
+
+  /** A reply has been printed by now. This says what else came of a message. */
+  #conclude(run: Run): void {
+    const { output } = this;
+    if (output.json || run.status === "completed" || (output.interactive && run.questions.length > 0)) return;
+    const text = report(run, output);
+    if (text !== undefined) output.note(text);
+  }
+
+  #print(text: string): void {
+    process.stdout.write(process.stdout.isTTY ? safe(text) : text);
+    if (text !== "") this.#midLine = !text.endsWith("\n");
+  }
+
+  #endLine(): void {
+    if (this.#midLine) this.#print("\n");
+  }
+
+  #aside(text: string): void {
+    this.#endLine();
+    this.output.note(this.output.paint("dim", oneLine(text)));
+  }
+}

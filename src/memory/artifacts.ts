@@ -1,0 +1,103 @@
+import { HoldfastError } from "../workflow/errors.js";
+import { type Json, toJson } from "../workflow/json.js";
+import { hashOf, segment, userPlace } from "./place.js";
+import type { Storage } from "./storage.js";
+
+/** Whose artifacts: those of one user's session, or of a run that has none. */
+export type ArtifactScope = { readonly user?: string | undefined } & (
+  | { readonly session: string }
+  | { readonly session?: undefined; readonly run: string }
+);
+
+export type Artifact = {
+  readonly name: string;
+  readonly type: "text" | "json" | "bytes";
+  /** In bytes. */
+  readonly size: number;
+  /** The SHA-256 of its content, under which that is stored. */
+  readonly hash: string;
+};
+
+export type Content = Json | Uint8Array;
+
+const LONGEST_NAME = 200;
+const READS_AT_ONCE = 32;
+
+/** Named values on a storage. Content is stored once in a scope, however many names or versions have it. */
+export class Artifacts {
+  constructor(
+    private readonly storage: Storage,
+    /** The most bytes in one. */
+    private readonly limit: number,
+  ) {}
+
+  /** The content is written before the name, so a name never leads nowhere. It is safe to repeat. */
+  async put(scope: ArtifactScope, name: string, content: unknown): Promise<Artifact> {
+    const named = nameKey(scope, name);
+    const { type, bytes } = encode(content);
+    if (bytes.length > this.limit) {
+      const message = `The artifact "${name}" is larger than limits.value (${this.limit} bytes). Raise the limit.`;
+      throw new HoldfastError("limit_value", message, { final: true });
+    }
+    const artifact = { name, type, size: bytes.length, hash: hashOf(bytes) };
+    const key = contentKey(scope, artifact);
+    if (!(await this.storage.exists(key))) await this.storage.write(key, bytes);
+    await this.storage.write(named, Buffer.from(JSON.stringify(artifact)));
+    return artifact;
+  }
+
+  async get(scope: ArtifactScope, name: string): Promise<(Artifact & { readonly content: Content }) | undefined> {
+    const artifact = await this.#about(nameKey(scope, name));
+    if (!artifact) return undefined;
+    const bytes = await this.storage.read(contentKey(scope, artifact));
+    if (!bytes || hashOf(bytes) !== artifact.hash)
+      throw new HoldfastError(
+        "storage_failed",
+        `The content of the artifact "${name}" is lost or damaged. Save it again.`,
+      );
+    if (artifact.type === "bytes") return { ...artifact, content: bytes };
+    const text = Buffer.from(bytes).toString();
+    return { ...artifact, content: artifact.type === "text" ? text : JSON.parse(text) };
+  }
+
+  /** In the order of their names. */
+  async list(scope: ArtifactScope): Promise<Artifact[]> {
+    const keys = await this.storage.list(`${folderOf(scope)}names/`);
+    const found: (Artifact | undefined)[] = [];
+    while (keys.length > 0)
+      found.push(...(await Promise.all(keys.splice(-READS_AT_ONCE).map((key) => this.#about(key)))));
+    return found.filter((artifact) => artifact !== undefined).sort((a, b) => (a.name < b.name ? -1 : 1));
+  }
+
+  /** Removes all of a scope's artifacts, with the content of their earlier versions. */
+  async clear(scope: ArtifactScope): Promise<void> {
+    for (const part of ["names/", "content/"])
+      for (const key of await this.storage.list(folderOf(scope) + part)) await this.storage.delete(key);
+  }
+
+  async #about(key: string): Promise<Artifact | undefined> {
+    const bytes = await this.storage.read(key);
+    return bytes && JSON.parse(Buffer.from(bytes).toString());
+  }
+}
+
+function encode(content: unknown): { type: Artifact["type"]; bytes: Uint8Array } {
+  if (content instanceof Uint8Array) return { type: "bytes", bytes: content };
+  if (typeof content === "string") return { type: "text", bytes: Buffer.from(content) };
+  return { type: "json", bytes: Buffer.from(JSON.stringify(toJson(content, "content"))) };
+}
+
+function folderOf(scope: ArtifactScope): string {
+  if (scope.session !== undefined) return `${userPlace(scope.user)}/sessions/${segment(scope.session)}/`;
+  if (typeof scope.run !== "string") throw new HoldfastError("bad_usage", "Artifacts need a session or a run.");
+  return `${userPlace(scope.user)}/runs/${segment(scope.run)}/`;
+}
+
+function contentKey(scope: ArtifactScope, { hash }: Artifact): string {
+  return `${folderOf(scope)}content/${hash}`;
+}
+
+function nameKey(scope: ArtifactScope, name: string): string {
+  if (name.trim() !== "" && name.length <= LONGEST_NAME) return `${folderOf(scope)}names/${segment(name)}`;
+  throw new HoldfastError("bad_arguments", `An artifact's name is 1 to ${LONGEST_NAME} characters.`, { final: true });
+}

@@ -1,0 +1,73 @@
+import type { EmbeddingModelV3 } from "@ai-sdk/provider";
+import { type Models, splitName } from "../models/models.js";
+import { withRetries } from "../models/retry.js";
+import { HoldfastError } from "../workflow/errors.js";
+import type { Vector } from "./table.js";
+
+type Vectors = readonly ArrayLike<number>[];
+type EmbedFunction = (texts: string[], options: { signal: AbortSignal }) => Vectors | Promise<Vectors>;
+type EmbeddingModel = Pick<EmbeddingModelV3, "provider" | "modelId" | "doEmbed">;
+
+/** A model's name, an AI SDK embedding model, or a function that gives a vector for each text. */
+export type Embedding = string | EmbeddingModel | EmbedFunction;
+
+export type Embedder = (texts: readonly string[], signal: AbortSignal | undefined) => Promise<Vector[]>;
+
+/** Every vendor takes this many at once. */
+const BATCH = 64;
+
+export function embedderOf(embedding: Embedding, models: Models): Embedder {
+  const [embedder, embed]: [string, EmbedFunction] =
+    typeof embedding === "function"
+      ? ["function", embedding]
+      : typeof embedding === "string"
+        ? [embedding, (texts, { signal }) => embedByName(embedding, models, texts, signal)]
+        : [`${embedding.provider}/${embedding.modelId}`, (texts, { signal }) => embedWith(embedding, texts, signal)];
+
+  return async (texts, signal = new AbortController().signal) => {
+    const vectors: Vector[] = [];
+    for (let start = 0; start < texts.length; start += BATCH) {
+      const batch = texts.slice(start, start + BATCH);
+      const given = await embed(batch, { signal });
+      const lists = Array.isArray(given) ? given.map((vector) => Array.from<number>(vector ?? [])) : [];
+      if (lists.length !== batch.length || !lists.every((list) => list.length > 0 && list.every(Number.isFinite)))
+        throw new HoldfastError(
+          "bad_result",
+          "An embedding must give a list of numbers for each text in the list that it gets.",
+        );
+      for (const values of lists) vectors.push({ embedder, values });
+    }
+    return vectors;
+  };
+}
+
+async function embedWith(model: EmbeddingModel, values: string[], abortSignal: AbortSignal): Promise<Vectors> {
+  return (await model.doEmbed({ values, abortSignal })).embeddings;
+}
+
+async function embedByName(name: string, models: Models, texts: string[], signal: AbortSignal): Promise<Vectors> {
+  const endpoint = await models.endpoint(name);
+  if (!endpoint || endpoint.preset.api === "anthropic") {
+    const message = `${name} cannot embed text. Name an embedding model, such as openai/text-embedding-3-small.`;
+    throw new HoldfastError("unknown_model", message, { final: true });
+  }
+  const { patientFetch } = await import("../models/http/transport.js");
+  const { url, key = "", headers, preset, timeout, retries, keySource } = endpoint;
+  const fetch: typeof globalThis.fetch = (address, init) =>
+    patientFetch(new URL(address + url.search), init ?? {}, timeout);
+  const settings = {
+    baseURL: url.origin + url.pathname.replace(/\/$/, ""),
+    apiKey: key,
+    headers: { ...(preset.keyHeader && { [preset.keyHeader]: key }), ...headers },
+    fetch,
+  };
+  const provider =
+    preset.api === "google"
+      ? (await import("@ai-sdk/google")).createGoogleGenerativeAI(settings)
+      : (await import("@ai-sdk/openai-compatible")).createOpenAICompatible({ ...settings, name: "embedding" });
+  const model = provider.embeddingModel(splitName(name).id);
+  const subject = { name, keySource, mask: (text: string) => (key ? text.replaceAll(key, "***") : text) };
+  return withRetries(subject, retries, { signal, listener: undefined, warn() {} }, () =>
+    embedWith(model, texts, signal),
+  );
+}

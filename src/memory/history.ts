@@ -1,0 +1,128 @@
+import { effect } from "../engine/effect.js";
+import type { Entry } from "../engine/entries.js";
+import type { Frame } from "../engine/frame.js";
+import type { RunStatus } from "../engine/run.js";
+import type { Session } from "../engine/session.js";
+import type { Store } from "../engine/store.js";
+import { asText, clip, isObject, type Json } from "../workflow/json.js";
+import { sessionsOf } from "./sessions.js";
+
+// A session stores no messages. Each stays in the journal of the run that had it, and names the one before.
+
+const READ = "/history";
+const OPENING = "/turn[0]";
+
+/** One message to a session, and what came of it. */
+export type Exchange = {
+  readonly run: string;
+  readonly status: RunStatus;
+  readonly message: string;
+  /** The agent that answered last, if one with `history: session` did. */
+  readonly agent: string | null;
+  /** Null until the run has completed. */
+  readonly reply: string | null;
+};
+
+/** A run's output as a person in a conversation reads it. */
+export function replyText(output: Json): string {
+  return isObject(output) && typeof output.text === "string" ? output.text : asText(output);
+}
+
+/** Uses what outlasts the run as an effect, so that a replay sees what the run saw. It must be safe to repeat. */
+export async function memoryEffect<Output extends Json>(
+  frame: Frame,
+  name: string,
+  input: Json | undefined,
+  read: (store: Store, signal: AbortSignal) => Promise<Output>,
+): Promise<Output> {
+  const output = await effect(frame.child(`/${name}`), {
+    kind: "tool",
+    name,
+    input,
+    idempotent: true,
+    perform: async ({ signal }) => ({ output: await read(frame.execution.services.store, signal) }),
+  });
+  return output as Output;
+}
+
+/** The last step among these entries that continued the session's conversation and got as far as its model. */
+function lastSpeaker(entries: Iterable<Entry>, fits = (_step: string) => true): string | undefined {
+  const joined = new Set<string>();
+  let last: string | undefined;
+  for (const entry of entries) {
+    if (!entry.type.startsWith("effect.") || !("path" in entry)) continue;
+    if (entry.path.endsWith(READ)) joined.add(entry.path.slice(0, -READ.length));
+    const step = entry.path.endsWith(OPENING) ? entry.path.slice(0, -OPENING.length) : undefined;
+    if (step !== undefined && joined.has(step) && fits(step)) last = step;
+  }
+  return last;
+}
+
+async function entriesOf(store: Store, run: string): Promise<Entry[]> {
+  return (await store.journal(run, 0)).flatMap(({ entries }) => entries);
+}
+
+/**
+ * Where the session's conversation stands, for the step at `frame`. With no session, that is the run's own.
+ * `most` falls by half of `limit` at a time, so that between falls each request begins as the last did, and caches hit.
+ */
+export function sessionLink(
+  frame: Frame,
+  agent: string | undefined,
+  limit: number,
+): Promise<{ run: string; step: string; most: number } | null> {
+  const { id, journal } = frame.execution;
+  const { session, user } = journal.started;
+  return memoryEffect(frame, "history", { agent: agent ?? null }, async (store) => {
+    const own = [...journal.effects.values()].map(({ entry }) => entry);
+    // The conversation of a step that is still running would be different on a replay.
+    const step = lastSpeaker(own, (path) => path !== frame.path && journal.steps.get(path)?.end !== undefined);
+    if (step !== undefined) return { run: id, step, most: limit };
+    if (session === undefined) return null;
+    const half = Math.ceil(limit / 2);
+    for await (const { run, position } of (await sessionsOf(store.database)).members({ session, user })) {
+      const step = run === id ? undefined : lastSpeaker(await entriesOf(store, run));
+      const most = position > limit ? position - Math.ceil((position - limit) / half) * half : limit;
+      if (step !== undefined) return { run, step, most };
+    }
+    return null;
+  });
+}
+
+/** A session's last `limit` exchanges, oldest first. */
+export async function exchanges(store: Store, session: Session, limit: number): Promise<Exchange[]> {
+  const found: Exchange[] = [];
+  for await (const { run } of (await sessionsOf(store.database)).members(session)) {
+    if (found.length >= limit) break;
+    const [stored, entries] = await Promise.all([store.run(run), entriesOf(store, run)]);
+    const [started] = entries;
+    if (!stored || started?.type !== "run.started") continue;
+    const values = Object.values(started.inputs);
+    const message = asText(started.inputs.message ?? (values.length === 1 ? values[0] : undefined) ?? started.inputs);
+    const read = entries.findLast((entry) => entry.type === "effect.started" && entry.path.endsWith(READ));
+    const agent = read?.type === "effect.started" && isObject(read.input) ? read.input.agent : null;
+    const reply = stored.status === "completed" ? replyText(stored.output) : null;
+    found.push({ run, status: stored.status, message, agent: typeof agent === "string" ? agent : null, reply });
+  }
+  return found.reverse();
+}
+
+const RECENT = 3;
+const GIST = 300;
+
+/** A message after the gist of those just before it, so that "yes, do that" can be routed. */
+export async function withRecent(frame: Frame, message: string): Promise<string> {
+  const { id, journal } = frame.execution;
+  const { session, user } = journal.started;
+  if (session === undefined) return message;
+  const gist = await memoryEffect(frame, "recent", undefined, async (store) => {
+    const earlier = (await exchanges(store, { session, user }, RECENT + 1)).filter(({ run }) => run !== id);
+    return earlier
+      .flatMap(({ message, agent, reply }) => [
+        `user: ${clip(message, GIST)}`,
+        ...(reply === null ? [] : [`${agent ?? "assistant"}: ${clip(reply, GIST)}`]),
+      ])
+      .join("\n");
+  });
+  return gist === "" ? message : `Earlier in this conversation:\n${gist}\n\nThe message to route:\n${message}`;
+}

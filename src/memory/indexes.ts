@@ -1,0 +1,146 @@
+import type { Database } from "../engine/store.js";
+import { HoldfastError, messageOf } from "../workflow/errors.js";
+import { importPeer } from "../workflow/peer.js";
+import type { Tables } from "./tables.js";
+
+// `scope` is the token of `place`. `body` is JSON, since PostgreSQL's text cannot hold every character.
+const table = (
+  key: string,
+  place: string,
+  terms: string,
+  vector: string,
+): string => `CREATE TABLE IF NOT EXISTS main.memories (
+  key ${key} PRIMARY KEY, place ${place} NOT NULL, scope text NOT NULL, id text NOT NULL, at bigint NOT NULL,
+  expires_at bigint, source text, edition text, body text NOT NULL, terms ${terms} NOT NULL, embedder text, vector ${vector},
+  UNIQUE (place, id))`;
+const indexes = (schema: string): string[] => [
+  `CREATE INDEX IF NOT EXISTS memories_in_order ON ${schema}memories (scope, source, at, key)`,
+  `CREATE INDEX IF NOT EXISTS memories_expiring ON ${schema}memories (expires_at) WHERE expires_at IS NOT NULL`,
+];
+
+export const MEMORY_TABLES: Tables = {
+  last: "memories_expiring",
+  sqlite: [
+    table("INTEGER", "text", "text", "blob"),
+    `CREATE VIRTUAL TABLE IF NOT EXISTS memory_terms USING fts5(scope, terms, content = memories, content_rowid = key,
+       tokenize = "porter unicode61 remove_diacritics 0 categories 'L* N* M*'")`,
+    `CREATE TRIGGER IF NOT EXISTS index_memory AFTER INSERT ON memories BEGIN
+       INSERT INTO memory_terms (rowid, scope, terms) VALUES (new.key, new.scope, new.terms); END`,
+    `CREATE TRIGGER IF NOT EXISTS unindex_memory AFTER DELETE ON memories BEGIN
+       INSERT INTO memory_terms (memory_terms, rowid, scope, terms) VALUES ('delete', old.key, old.scope, old.terms); END`,
+    ...indexes(""),
+  ],
+  postgres: [
+    table("bigint GENERATED ALWAYS AS IDENTITY", 'text COLLATE "C"', "tsvector", "real[]"),
+    "CREATE INDEX IF NOT EXISTS memories_by_term ON main.memories USING gin (terms)",
+    ...indexes("main."),
+  ],
+};
+
+/** A word of a query, and how many memories have it, up to `MOST_RANKED` and one more. */
+export interface Term {
+  readonly word: string;
+  readonly count: number;
+}
+
+/** Which memories are ranked: those with any, or with all, of these words. */
+export interface Match {
+  readonly words: readonly string[];
+  readonly join: "any" | "all";
+}
+
+/** One query ranks at most this many memories, so its time does not grow with the store. */
+export const MOST_RANKED = 3000;
+
+/** What each database does in its own way. Searches give keys, best first, and take the tokens of places. */
+export interface Index {
+  /** Expressions for the values of the columns `terms` and `vector`. */
+  readonly terms: string;
+  readonly vector: string;
+  count(scopes: readonly string[], word: string): Promise<number>;
+  rank(scopes: readonly string[], match: Match, terms: readonly Term[], limit: number): Promise<number[]>;
+  /** Must have succeeded before a vector is stored or searched for. */
+  enableVectors(): Promise<void>;
+  /** An expression for the cosine distance from the column `vector` to the JSON list that is its value. */
+  readonly distance: string;
+}
+
+export function marks(values: readonly unknown[]): string {
+  return values.map(() => "?").join(", ");
+}
+
+const keys = (rows: readonly { key: number }[]): number[] => rows.map(({ key }) => key);
+
+export function indexOf(database: Database): Index {
+  return database.dialect === "sqlite" ? sqliteIndex(database) : postgresIndex(database);
+}
+
+function sqliteIndex(database: Database): Index {
+  const among = (column: string, words: readonly string[], join = "any"): string =>
+    `${column} : (${words.map((word) => `"${word}"`).join(join === "any" ? " OR " : " AND ")})`;
+  const newest = "FROM memory_terms WHERE memory_terms MATCH ? ORDER BY rowid DESC LIMIT";
+  return {
+    terms: "?",
+    vector: "vec_f32(?)",
+    distance: "vec_distance_cosine(vector, vec_f32(?))",
+    async count(scopes, word) {
+      const [row] = await database.read<{ count: number }>(
+        `SELECT count(*) AS count FROM (SELECT 1 ${newest} ${MOST_RANKED + 1})`,
+        [`${among("terms", [word])} AND ${among("scope", scopes)}`],
+      );
+      return row?.count ?? 0;
+    },
+    async rank(scopes, { words, join }, terms, limit) {
+      const others = terms.map(({ word }) => word).filter((word) => !words.includes(word));
+      // The second group always holds. It is there so that the other words count towards the score.
+      const scored = others.length === 0 ? "" : ` AND ${among("terms", [...words, ...others])}`;
+      const rows = await database.read<{ key: number }>(
+        `SELECT key FROM (SELECT rowid AS key, bm25(memory_terms, 0, 1) AS score ${newest} ${MOST_RANKED})
+         ORDER BY score, key DESC LIMIT ?`,
+        [`${among("terms", words, join)}${scored} AND ${among("scope", scopes)}`, limit],
+      );
+      return keys(rows);
+    },
+    async enableVectors() {
+      const { getLoadablePath } = await importPeer(() => import("sqlite-vec"), "Vector search on SQLite", "sqlite-vec");
+      database.loadExtension?.(getLoadablePath());
+    },
+  };
+}
+
+function postgresIndex(database: Database): Index {
+  const query = "to_tsquery('english', ?)";
+  const matching = (scopes: readonly string[]): string =>
+    `FROM main.memories WHERE scope IN (${marks(scopes)}) AND terms @@ ${query}`;
+  const list = "translate(?, '[]', '{}')::real[]";
+  return {
+    terms: "to_tsvector('english', ?)",
+    vector: list,
+    distance: `vector::vector <=> ${list}::vector`,
+    async count(scopes, word) {
+      const [row] = await database.read<{ count: number }>(
+        `SELECT count(*) AS count FROM (SELECT 1 ${matching(scopes)} LIMIT ${MOST_RANKED + 1}) AS found`,
+        [...scopes, word],
+      );
+      return row?.count ?? 0;
+    },
+    async rank(scopes, { words, join }, terms, limit) {
+      // ts_rank knows nothing of how rare a word is, so each is weighted here.
+      const weighted = terms.map(({ count }) => `${Math.log(1 + MOST_RANKED / count)} * ts_rank(terms, ${query}, 1)`);
+      const rows = await database.read<{ key: number }>(
+        `SELECT key FROM (SELECT key, terms ${matching(scopes)} ORDER BY key DESC LIMIT ${MOST_RANKED}) AS found
+         ORDER BY ${weighted.join(" + ")} DESC, key DESC LIMIT ?`,
+        [...scopes, words.join(join === "any" ? " | " : " & "), ...terms.map(({ word }) => word), limit],
+      );
+      return keys(rows);
+    },
+    async enableVectors() {
+      if ((await database.read("SELECT 1 FROM pg_extension WHERE extname = 'vector'", [])).length > 0) return;
+      const create = "SELECT pg_advisory_xact_lock(hashtext('holdfast tables')); CREATE EXTENSION IF NOT EXISTS vector";
+      await database.write(create, []).catch((error: unknown) => {
+        const fix = "Install pgvector on the server, and run CREATE EXTENSION vector as its administrator.";
+        throw new HoldfastError("missing_package", `Vector search needs pgvector. ${fix} ${messageOf(error)}`);
+      });
+    },
+  };
+}

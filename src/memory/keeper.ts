@@ -1,0 +1,103 @@
+import { join, resolve } from "node:path";
+import type { Clock } from "../engine/clock.js";
+import type { Store } from "../engine/store.js";
+import type { Models } from "../models/models.js";
+import { openStore } from "../store/open.js";
+import { HoldfastError } from "../workflow/errors.js";
+import type { Limits } from "../workflow/limits.js";
+import type { Artifacts } from "./artifacts.js";
+import type { Embedding } from "./embedder.js";
+import type { Memories } from "./memories.js";
+import { DEFAULT_HISTORY, type MemorySettings } from "./settings.js";
+import type { Storage } from "./storage.js";
+import { ensure, once } from "./tables.js";
+
+export interface KeeperOptions {
+  /** Adds search by meaning to memory: a model's name, an AI SDK embedding model, or a function. */
+  readonly embedding?: Embedding | undefined;
+  /** Where artifacts are kept: a folder, `s3://bucket/prefix`, `":memory:"`, or a storage of your own. */
+  readonly artifacts?: string | Storage | undefined;
+}
+
+interface Host {
+  readonly root: string;
+  readonly home: string;
+  readonly env: Readonly<Record<string, string | undefined>>;
+  readonly settings: MemorySettings;
+  readonly limits: Limits;
+}
+
+/** An engine's memories and artifacts. Nothing is loaded or opened until it is used. */
+export class Keeper {
+  readonly #opened: { close(): unknown }[] = [];
+
+  /** With `standIns` this is a test, so the project's own folders, buckets and embedding model are left alone. */
+  constructor(
+    private readonly host: Host,
+    private readonly options: KeeperOptions & { readonly store?: string | undefined; readonly standIns?: unknown },
+    private readonly models: Models,
+    private readonly clock: Clock,
+  ) {}
+
+  /** The most exchanges of a session that a model is sent. */
+  get history(): number {
+    return this.host.settings.sessions?.history ?? DEFAULT_HISTORY;
+  }
+
+  readonly memories: (store: Store) => Promise<Memories> = once(async (store: Store) => {
+    const { root, settings } = this.host;
+    const { folder, embedding: named } = (!this.options.standIns && settings.memory) || {};
+    const embedding = this.options.embedding ?? named;
+    if (folder !== undefined && embedding !== undefined) {
+      const message =
+        "Memories in Markdown files are searched by their words alone. Remove memory.folder, or the embedding.";
+      throw new HoldfastError("bad_settings", message, { final: true });
+    }
+    const [{ Memories }, { MemoryTable }, { MEMORY_TABLES }] = await Promise.all([
+      import("./memories.js"),
+      import("./table.js"),
+      import("./indexes.js"),
+    ]);
+    const files =
+      folder === undefined ? undefined : new (await import("./files.js")).MemoryFiles(resolve(root, folder));
+    const { database } = files ? this.#closing(await openStore(":memory:")) : store;
+    await ensure(database, MEMORY_TABLES);
+    const table = new MemoryTable(database);
+    const embedder =
+      embedding === undefined ? undefined : (await import("./embedder.js")).embedderOf(embedding, this.models);
+    if (embedder) await table.index.enableVectors();
+    return new Memories(table, this.clock, embedder, files);
+  });
+
+  artifacts(): Promise<Artifacts> {
+    return this.#artifacts(this);
+  }
+
+  readonly #artifacts = once(async () => {
+    const { Artifacts } = await import("./artifacts.js");
+    return new Artifacts(await this.#storage(), this.host.limits.value);
+  });
+
+  async close(): Promise<void> {
+    await Promise.all(this.#opened.splice(0).map((opened) => opened.close()));
+  }
+
+  async #storage(): Promise<Storage> {
+    const { root, home, env, settings } = this.host;
+    const standard = this.options.store === ":memory:" ? ":memory:" : join(home, "artifacts");
+    const { artifacts = this.options.standIns ? ":memory:" : (settings.artifacts ?? standard) } = this.options;
+    if (typeof artifacts !== "string") return artifacts;
+    if (/^s3:/i.test(artifacts)) return this.#closing(await (await import("./s3.js")).s3Storage(artifacts, env));
+    if (artifacts.includes("://"))
+      throw new HoldfastError("bad_settings", "Artifacts are kept in a folder, or at s3://bucket/prefix.", {
+        final: true,
+      });
+    const { diskStorage, memoryStorage } = await import("./storage.js");
+    return artifacts === ":memory:" ? memoryStorage() : diskStorage(resolve(root, artifacts));
+  }
+
+  #closing<Opened extends { close(): unknown }>(opened: Opened): Opened {
+    this.#opened.push(opened);
+    return opened;
+  }
+}

@@ -1,0 +1,123 @@
+import { type Clock, isoTime } from "../engine/clock.js";
+import { HoldfastError } from "../workflow/errors.js";
+import { chunksOf } from "./chunks.js";
+import type { Embedder } from "./embedder.js";
+import type { MemoryFiles } from "./files.js";
+import { hashOf, type MemoryScope, placeOf, tokenOf, visibleFrom } from "./place.js";
+import { DEFAULT_ENTRIES } from "./settings.js";
+import type { Condition, Memory, MemoryTable, Row } from "./table.js";
+
+export const LONGEST_MEMORY = 8000;
+export const MOST_HITS = 100;
+
+export interface Note {
+  readonly text: string;
+  readonly tags?: readonly string[] | undefined;
+  /** In milliseconds. Default: for good. */
+  readonly lifetime?: number | undefined;
+  /** The most notes that its scope keeps. */
+  readonly most?: number | undefined;
+}
+
+/** Long-term memory. Nothing is read or written without a scope. */
+export class Memories {
+  constructor(
+    private readonly table: MemoryTable,
+    private readonly clock: Clock,
+    private readonly embedder: Embedder | undefined,
+    /** With these, the files are the memories, and the table is only their index. */
+    private readonly files: MemoryFiles | undefined,
+  ) {}
+
+  /** To store the same note again only renews it, so this is safe to repeat. */
+  async add(scope: MemoryScope, note: Note, signal?: AbortSignal): Promise<Memory> {
+    const { tags = [], lifetime, most = DEFAULT_ENTRIES } = note;
+    // No text file can hold a NUL or half a character, and one that did would spoil every later search.
+    const text = note.text.replace(/[\0\p{Cs}]/gu, "\ufffd").trim();
+    if (text === "" || text.length > LONGEST_MEMORY) {
+      const message = `A memory is 1 to ${LONGEST_MEMORY} characters, and this is ${text.length}. Add a long text as a document.`;
+      throw new HoldfastError("bad_arguments", message, { final: true });
+    }
+    const place = placeOf(scope);
+    await this.#refresh([place]);
+    const now = this.clock.now();
+    const memory = { id: idOf([text, tags]), text, tags, at: isoTime(now) };
+    await this.#put([{ place, memory, expiresAt: lifetime === undefined ? undefined : now + lifetime }], signal);
+    const notes = "FROM main.memories WHERE scope = ? AND source IS NULL";
+    const oldest = `SELECT at, key ${notes} ORDER BY at DESC, key DESC LIMIT 1 OFFSET ?`;
+    const token = tokenOf(place);
+    await this.#remove([`scope = ? AND source IS NULL AND (at, key) <= (${oldest})`, token, token, most]);
+    return memory;
+  }
+
+  /** Stores a document in chunks, in the place of any earlier version. Gives the number of chunks. */
+  async addDocument(scope: MemoryScope, source: string, text: string): Promise<number> {
+    const place = placeOf(scope);
+    await this.#refresh([place]);
+    const [at, edition] = [isoTime(this.clock.now()), hashOf(text, 20)];
+    const rows = chunksOf(text).map((chunk, index) => ({
+      place,
+      edition,
+      memory: { id: idOf([source, index, chunk.text]), ...chunk, tags: [], at, source },
+    }));
+    await this.#put(rows, undefined);
+    await this.#remove(["scope = ? AND source = ? AND edition <> ?", tokenOf(place), JSON.stringify(source), edition]);
+    return rows.length;
+  }
+
+  /** The best hits first, among the scope's own memories and its agent's shared ones. */
+  async search(scope: MemoryScope, query: string, limit: number, signal?: AbortSignal): Promise<Memory[]> {
+    const places = visibleFrom(scope);
+    await this.#refresh(places);
+    const [vector] = query.trim() ? ((await this.embedder?.([query.slice(0, LONGEST_MEMORY)], signal)) ?? []) : [];
+    return this.table.search(places, query, vector, Math.min(limit, MOST_HITS));
+  }
+
+  /** Newest first. A user's include those of their sessions. */
+  async list(scope: MemoryScope, limit: number): Promise<Memory[]> {
+    await this.#refresh([placeOf(scope)]);
+    return this.table.list(this.#within(scope), limit);
+  }
+
+  /** Removes one memory, one document, or with neither all that `list` gives. Gives how many went. */
+  async forget(
+    scope: MemoryScope,
+    { id, source }: { id?: string | undefined; source?: string | undefined },
+  ): Promise<number> {
+    await this.#refresh([placeOf(scope)]);
+    let [where, ...values] = this.#within(scope);
+    if (id !== undefined) [where, values] = [`${where} AND id = ?`, [...values, id]];
+    if (source !== undefined) [where, values] = [`${where} AND source = ?`, [...values, JSON.stringify(source)]];
+    return this.#remove([where, ...values]);
+  }
+
+  #within(scope: MemoryScope): Condition {
+    const place = placeOf(scope);
+    // "0" is the character after "/".
+    return ["(place = ? OR (place >= ? AND place < ?))", place, `${place}/`, `${place}0`];
+  }
+
+  async #refresh(places: readonly string[]): Promise<void> {
+    await this.files?.read(places, this.table);
+    await this.#remove(["expires_at <= ?", this.clock.now()]);
+  }
+
+  async #put(rows: readonly Row[], signal: AbortSignal | undefined): Promise<void> {
+    const vectors = await this.embedder?.(
+      rows.map(({ memory }) => memory.text),
+      signal,
+    );
+    await this.files?.write(rows);
+    await this.table.put(rows.map((row, index) => ({ ...row, vector: vectors?.[index] })));
+  }
+
+  async #remove(condition: Condition): Promise<number> {
+    const removed = await this.table.remove(condition);
+    await this.files?.remove(removed);
+    return removed.length;
+  }
+}
+
+function idOf(content: unknown): string {
+  return hashOf(JSON.stringify(content), 20);
+}

@@ -1,0 +1,49 @@
+import * as z from "zod";
+import { BUSY } from "../engine/session.js";
+import { textSchema } from "../workflow/definition.js";
+import { positiveDurationSchema } from "../workflow/duration.js";
+
+export const DEFAULT_HISTORY = 100;
+export const DEFAULT_ENTRIES = 1000;
+
+/** The keys of holdfast.yaml about what outlasts a run. */
+export const memorySettingKeys = {
+  sessions: z
+    .strictObject({
+      busy: z.enum(BUSY).optional().describe("What a message to a busy session does. Default: `queue`."),
+      history: z
+        .int()
+        .positive()
+        .optional()
+        .describe("The most earlier exchanges that `history: session` sends. Default: 100."),
+    })
+    .optional()
+    .describe("How sessions behave."),
+  memory: z
+    .strictObject({
+      embedding: textSchema.optional().describe("An embedding model, as provider/name. It adds search by meaning."),
+      folder: textSchema.optional().describe("Keeps memories as Markdown files in this folder, and not in the store."),
+    })
+    .optional()
+    .describe("Where long-term memories are kept, and how they are searched."),
+  artifacts: textSchema
+    .optional()
+    .describe("Where artifacts are kept: a folder, or `s3://bucket/prefix`. Default: `.holdfast/artifacts`."),
+};
+
+export type MemorySettings = z.output<z.ZodObject<typeof memorySettingKeys>>;
+
+/** How long an agent's memories are kept, and how many. */
+export const keepingKeys = {
+  retention: z
+    .union([z.enum(["permanent", "session"]), positiveDurationSchema])
+    .optional()
+    .describe("`permanent` (the default), `session` (only the same session recalls it), or a duration."),
+  max_entries: z
+    .int()
+    .positive()
+    .optional()
+    .describe("The most memories that it keeps for one user. The oldest go first. Default: 1,000."),
+};
+
+export type Keeping = z.output<z.ZodObject<typeof keepingKeys>>;

@@ -1,0 +1,31 @@
+import type { Frame } from "../engine/frame.js";
+import { isObject } from "../workflow/json.js";
+import type { Keeping } from "./settings.js";
+
+/** The agent that is at work in a frame, and how it keeps its memories. */
+export type Speaker = Keeping & { readonly agent: string };
+
+/** No expression can name these variables. */
+const SPEAKER = "the speaker";
+const TEAM = "the team";
+
+export function setSpeaker(frame: Frame, speaker: Speaker): void {
+  frame.variables = { ...frame.variables, [SPEAKER]: JSON.stringify(speaker) };
+}
+
+export function speakerOf({ variables }: Frame): Speaker | undefined {
+  const speaker = variables[SPEAKER];
+  return typeof speaker === "string" ? JSON.parse(speaker) : undefined;
+}
+
+/** Notes and messages beneath this frame stay beneath it, among these agents. */
+export function setTeam(frame: Frame, agents: readonly string[]): void {
+  frame.variables = { ...frame.variables, [TEAM]: { path: `${frame.path}/`, agents } };
+}
+
+/** Outside a team, the whole run is one, and any name may be written to. */
+export function teamOf({ variables }: Frame): { path: string; agents: string[] | undefined } {
+  const team = variables[TEAM];
+  if (!isObject(team)) return { path: "", agents: undefined };
+  return { path: String(team.path), agents: [team.agents].flat().map(String) };
+}

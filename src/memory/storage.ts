@@ -1,0 +1,67 @@
+import { randomUUID } from "node:crypto";
+import { mkdir, open, readdir, readFile, rename, rm, stat } from "node:fs/promises";
+import { dirname, join, relative, sep } from "node:path";
+import { hasCode } from "../workflow/errors.js";
+
+/** Bytes by key. A key is a path with `/` between its parts, and Holdfast never makes one with `..` in it. */
+export interface Storage {
+  read(key: string): Promise<Uint8Array | undefined>;
+  /** Replaces the whole value at once, and is durable when it resolves. */
+  write(key: string, bytes: Uint8Array): Promise<void>;
+  exists(key: string): Promise<boolean>;
+  /** The keys beneath a prefix that ends in `/`, at any depth. */
+  list(prefix: string): Promise<string[]>;
+  /** Does nothing if there is no such key. */
+  delete(key: string): Promise<void>;
+}
+
+export function memoryStorage(): Storage {
+  const values = new Map<string, Uint8Array>();
+  return {
+    read: async (key) => values.get(key)?.slice(),
+    write: async (key, bytes) => void values.set(key, Uint8Array.from(bytes)),
+    exists: async (key) => values.has(key),
+    list: async (prefix) => [...values.keys()].filter((key) => key.startsWith(prefix)),
+    delete: async (key) => void values.delete(key),
+  };
+}
+
+export function diskStorage(root: string): Storage {
+  return {
+    read: (key) => readFile(join(root, key)).catch(ifMissing),
+    async write(key, bytes) {
+      const path = join(root, key);
+      const first = await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+      const draft = join(dirname(path), `.${randomUUID()}`);
+      await synced(draft, bytes);
+      await rename(draft, path);
+      if (process.platform === "win32") return;
+      // A new name is durable only once the folder that holds it is.
+      for (let entry = path; entry.length >= (first ?? path).length; entry = dirname(entry))
+        await synced(dirname(entry));
+    },
+    exists: async (key) => (await stat(join(root, key)).catch(ifMissing)) !== undefined,
+    async list(prefix) {
+      const entries = await readdir(join(root, prefix), { recursive: true, withFileTypes: true }).catch(ifMissing);
+      return (entries ?? [])
+        .filter((entry) => entry.isFile() && !entry.name.startsWith("."))
+        .map(({ parentPath, name }) => relative(root, join(parentPath, name)).split(sep).join("/"));
+    },
+    delete: (key) => rm(join(root, key), { force: true }),
+  };
+}
+
+async function synced(path: string, bytes?: Uint8Array): Promise<void> {
+  const file = await open(path, bytes ? "wx" : "r");
+  try {
+    if (bytes) await file.writeFile(bytes);
+    await file.sync();
+  } finally {
+    await file.close();
+  }
+}
+
+function ifMissing(error: unknown): undefined {
+  if (!hasCode(error, "ENOENT")) throw error;
+  return undefined;
+}

@@ -1,0 +1,127 @@
+import type { Database } from "../engine/store.js";
+import { type Index, indexOf, marks } from "./indexes.js";
+import { tokenOf } from "./place.js";
+import { fuse, searchText } from "./search.js";
+import { termsOf } from "./terms.js";
+
+/** Something that is remembered. */
+export type Memory = {
+  readonly id: string;
+  readonly text: string;
+  readonly tags: readonly string[];
+  /** When it was last stored. */
+  readonly at: string;
+  /** The document that it is part of, and the line at which that part begins. */
+  readonly source?: string;
+  readonly line?: number;
+};
+
+export interface Row {
+  readonly place: string;
+  readonly memory: Memory;
+  readonly expiresAt?: number | undefined;
+  /** Stands for the version of its document. */
+  readonly edition?: string | undefined;
+  readonly vector?: Vector | undefined;
+}
+
+export interface Vector {
+  /** Vectors of different embedders cannot be compared. */
+  readonly embedder: string;
+  readonly values: readonly number[];
+}
+
+export type Condition = readonly [sql: string, ...values: (string | number)[]];
+export type Removed = { readonly place: string; readonly id: string };
+
+const ROWS_PER_STATEMENT = 100;
+/** Each ranking offers this many times the wanted number to their fusion. */
+const FUSION_DEPTH = 4;
+
+/** The memories of a database. */
+export class MemoryTable {
+  readonly index: Index;
+
+  constructor(private readonly database: Database) {
+    this.index = indexOf(database);
+  }
+
+  /** One that is there already is renewed. The rows must all have a vector, or all have none. */
+  async put(rows: readonly Row[]): Promise<void> {
+    const { terms, vector } = this.index;
+    const writes: Promise<unknown>[] = [];
+    for (let start = 0; start < rows.length; start += ROWS_PER_STATEMENT) {
+      const batch = rows.slice(start, start + ROWS_PER_STATEMENT);
+      const tuples = batch.map(
+        (row) => `(?, ?, ?, ?, ?, ?, ?, ?, ${terms}, ${row.vector ? `?, ${vector}` : "NULL, NULL"})`,
+      );
+      const statement = `INSERT INTO main.memories (place, scope, id, at, expires_at, source, edition, body, terms, embedder, vector)
+        VALUES ${tuples.join(", ")} ON CONFLICT (place, id) DO UPDATE SET at = excluded.at, expires_at = excluded.expires_at,
+          edition = excluded.edition, body = excluded.body, embedder = coalesce(excluded.embedder, memories.embedder),
+          vector = coalesce(excluded.vector, memories.vector)`;
+      writes.push(this.database.write(statement, batch.flatMap(valuesOf)));
+    }
+    await Promise.all(writes);
+  }
+
+  async remove([where, ...values]: Condition): Promise<Removed[]> {
+    // Most calls find nothing, and a read needs no commit.
+    if ((await this.database.read(`SELECT 1 FROM main.memories WHERE ${where} LIMIT 1`, values)).length === 0)
+      return [];
+    return this.database.write(`DELETE FROM main.memories WHERE ${where} RETURNING place, id`, values);
+  }
+
+  /** Newest first. */
+  async list([where, ...values]: Condition, limit: number): Promise<Memory[]> {
+    const query = `SELECT body FROM main.memories WHERE ${where} ORDER BY at DESC, key DESC LIMIT ?`;
+    return (await this.database.read<{ body: string }>(query, [...values, limit])).map(({ body }) => JSON.parse(body));
+  }
+
+  async search(places: readonly string[], query: string, vector: Vector | undefined, limit: number): Promise<Memory[]> {
+    const scopes = places.map(tokenOf);
+    const depth = vector ? limit * FUSION_DEPTH : limit;
+    const rankings = await Promise.all([
+      searchText(this.index, scopes, query, depth),
+      vector ? this.#nearest(scopes, vector, depth) : [],
+    ]);
+    const keys = fuse(rankings).slice(0, limit);
+    if (keys.length === 0) return [];
+    const rows = await this.database.read<{ key: number; place: string; body: string }>(
+      `SELECT key, place, body FROM main.memories WHERE key IN (${marks(keys)})`,
+      keys,
+    );
+    // A key may have gone to someone else's memory since the search.
+    const bodies = new Map(rows.filter(({ place }) => places.includes(place)).map(({ key, body }) => [key, body]));
+    return keys.flatMap((key) => bodies.get(key) ?? []).map((body) => JSON.parse(body));
+  }
+
+  async #nearest(scopes: readonly string[], vector: Vector, limit: number): Promise<number[]> {
+    const rows = await this.database.read<{ key: number; distance: number | null }>(
+      `SELECT key, ${this.index.distance} AS distance FROM main.memories WHERE scope IN (${marks(scopes)}) AND embedder = ?
+       ORDER BY distance NULLS LAST, key DESC LIMIT ?`,
+      [JSON.stringify(vector.values), ...scopes, embedderOf(vector), limit],
+    );
+    // At a right angle two texts have nothing in common.
+    return rows.filter(({ distance }) => distance !== null && distance < 1).map(({ key }) => key);
+  }
+}
+
+function embedderOf({ embedder, values }: Vector): string {
+  return `${embedder} ${values.length}`;
+}
+
+function valuesOf({ place, memory, expiresAt, edition, vector }: Row): (string | number | null)[] {
+  const { id, at, text, tags, source } = memory;
+  return [
+    place,
+    tokenOf(place),
+    id,
+    Date.parse(at),
+    expiresAt ?? null,
+    source === undefined ? null : JSON.stringify(source),
+    edition ?? null,
+    JSON.stringify(memory),
+    termsOf([text, ...tags].join(" ")).join(" "),
+    ...(vector ? [embedderOf(vector), JSON.stringify(vector.values)] : []),
+  ];
+}

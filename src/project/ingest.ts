@@ -1,0 +1,57 @@
+import { readdirSync, statSync } from "node:fs";
+import { join } from "node:path";
+import type { Memories } from "../memory/memories.js";
+import type { MemoryScope } from "../memory/place.js";
+import { HoldfastError } from "../workflow/errors.js";
+import { isFile, projectPath, readText, shownPath } from "./files.js";
+
+export interface Ingested {
+  /** `source` is the file's path from the project's root. */
+  readonly documents: readonly { readonly source: string; readonly chunks: number }[];
+  /** A folder's files that are not Markdown, text or HTML. */
+  readonly skipped: readonly string[];
+}
+
+const HTML = /\.html?$/i;
+const DOCUMENT = /\.(md|mdx|markdown|txt|rst|adoc|html?)$/i;
+const LARGEST = 32_000_000;
+
+export async function ingest(path: string, root: string, scope: MemoryScope, memories: Memories): Promise<Ingested> {
+  const folder = statSync(path, { throwIfNoEntry: false })?.isDirectory();
+  const files = folder ? filesBeneath(path) : [path];
+  const chosen = files.filter((file) => !folder || DOCUMENT.test(file));
+  if (chosen.length === 0)
+    throw new HoldfastError("no_file", `${shownPath(path)} holds no Markdown, text or HTML files.`);
+  // All are read once before any is stored, so that a bad one changes nothing.
+  for (const file of chosen) read(file);
+
+  const documents = [];
+  for (const file of chosen) {
+    const source = projectPath(root, file);
+    const text = HTML.test(file) ? (await import("html-to-text")).convert(read(file), { wordwrap: false }) : read(file);
+    documents.push({ source, chunks: await memories.addDocument(scope, source, text) });
+  }
+  return {
+    documents,
+    skipped: files.filter((file) => folder && !DOCUMENT.test(file)).map((file) => projectPath(root, file)),
+  };
+}
+
+function read(file: string): string {
+  if (/\.pdf$/i.test(file))
+    throw new HoldfastError("bad_encoding", `${shownPath(file)} is a PDF. Save its text, and add that.`);
+  if (isFile(file) && statSync(file).size > LARGEST)
+    throw new HoldfastError("limit_value", `${shownPath(file)} is larger than ${LARGEST} bytes. Split it.`);
+  return readText(file);
+}
+
+/** Links are not followed, and hidden files are left alone: either could lead to a secret. */
+function filesBeneath(folder: string): string[] {
+  return readdirSync(folder, { withFileTypes: true })
+    .filter(({ name }) => !name.startsWith(".") && name !== "node_modules")
+    .sort((a, b) => (a.name < b.name ? -1 : 1))
+    .flatMap((entry) => {
+      const path = join(folder, entry.name);
+      return entry.isDirectory() ? filesBeneath(path) : entry.isFile() ? [path] : [];
+    });
+}

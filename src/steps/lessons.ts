@@ -1,0 +1,86 @@
+import * as z from "zod";
+import type { Frame, StepRun } from "../engine/frame.js";
+import type { Decision } from "../engine/run.js";
+import { memoryEffect } from "../memory/history.js";
+import type { Keeper } from "../memory/keeper.js";
+import type { MemoryScope } from "../memory/place.js";
+import { workflowName } from "../workflow/checker.js";
+import { textSchema } from "../workflow/definition.js";
+import { findStep, levelsOf, type StepDraft } from "../workflow/draft.js";
+import { clip } from "../workflow/json.js";
+import type { Check, Resources } from "./kind.js";
+
+const MOST_LESSONS = 20;
+const LONGEST_LESSON = 2000;
+
+export const learnSchema = z
+  .union([z.boolean(), textSchema])
+  .optional()
+  .describe("Keeps the text of each answer as a lesson for later drafts: `true`, or a topic that several asks share.");
+
+const topics = new WeakMap<StepDraft<StepRun>, Set<string>>();
+
+/** Marks the steps that draft what an `ask` shows, and gives the way to keep an answer's text for them. */
+export function compileLearning(
+  learn: z.output<typeof learnSchema>,
+  check: Check,
+  { tools }: Resources,
+): ((frame: Frame, decision: Decision) => Promise<unknown>) | undefined {
+  const { level, workflow } = check;
+  if (!learn) return undefined;
+  const names = [...levelsOf(level)].flatMap(({ within }) => within?.name ?? []).reverse();
+  const topic = learn === true ? [workflowName(workflow.document), ...names].join("/") : learn;
+  check.later(() => {
+    const drafters = draftersAmong(
+      [...(level.within?.reads ?? [])].flatMap((name) => findStep(level, name)?.step ?? []),
+    );
+    for (const drafter of drafters) topics.set(drafter, (topics.get(drafter) ?? new Set<string>()).add(topic));
+    if (drafters.length > 0 || !workflow.whole) return;
+    const message = "This question shows nothing that a model wrote, so no step would be given its lessons.";
+    check.error("bad_value", ["learn"], message, 'Put the draft under "show".');
+  });
+
+  return async (frame, { text = "", assumed }) => {
+    if (assumed || text.trim() === "") return;
+    const lesson = { text: clip(text.trim(), LONGEST_LESSON), most: MOST_LESSONS };
+    await memoryEffect(frame, "learn", { topic }, async (store, signal) =>
+      (await tools.keeper.memories(store)).add(scopeOf(frame, topic), lesson, signal),
+    );
+  };
+}
+
+/** The nearest steps that call a model: among these, within them, or else among those that they need. */
+function draftersAmong(steps: readonly StepDraft<StepRun>[]): StepDraft<StepRun>[] {
+  const seen = new Set(steps);
+  const drafts = ({ kind }: StepDraft<StepRun>): boolean => kind === "prompt" || kind === "team";
+  for (const step of seen) {
+    if (drafts(step)) continue;
+    const inner = step.blocks.flatMap((block) => [...block.steps.values()]);
+    for (const other of inner.length > 0 ? inner : step.needs)
+      if (inner.length > 0 || step.reads.has(other.name)) seen.add(other);
+  }
+  return [...seen].filter(drafts);
+}
+
+/** The topics whose lessons the step at `check` is given. */
+export function topicsOf({ level }: Check): string[] {
+  return [...((level.within && topics.get(level.within)) ?? [])];
+}
+
+/** What a drafter is told, if there is anything. It is read once for each draft, and recorded. */
+export async function lessonsFor(frame: Frame, among: readonly string[], keeper: Keeper): Promise<string[]> {
+  const lessons = await memoryEffect(frame, "lessons", { topics: among }, async (store) => {
+    const memories = await keeper.memories(store);
+    const found = await Promise.all(among.map((topic) => memories.list(scopeOf(frame, topic), MOST_LESSONS)));
+    return found.flatMap((list) => list.map(({ text }) => text).reverse());
+  });
+  const listed = lessons.map((text) => `- ${text.replaceAll("\n", "\n  ")}`).join("\n");
+  return listed
+    ? [`What reviewers said of earlier drafts, oldest first. Follow what applies to this one.\n${listed}`]
+    : [];
+}
+
+/** A lesson may quote one user's draft, so it goes to no other's. */
+function scopeOf({ execution }: Frame, topic: string): MemoryScope {
+  return { agent: `lessons:${topic}`, user: execution.journal.started.user };
+}

@@ -1,0 +1,126 @@
+import * as z from "zod";
+import type { Agent } from "../../agent/agent.js";
+import { decide } from "../../agent/decide.js";
+import { runAgent } from "../../agent/loop.js";
+import type { Frame } from "../../engine/frame.js";
+import { HoldfastError } from "../../workflow/errors.js";
+import type { Json } from "../../workflow/json.js";
+import type { Problem } from "../../workflow/problem.js";
+import { compileSchema, type Schema } from "../../workflow/schema.js";
+import type { Candidate, OpenTask } from "./assign.js";
+import type { Task } from "./plan.js";
+
+const replySchema = z.object({
+  tasks: z
+    .array(
+      z.object({
+        id: z.string().min(1).max(80).describe("A short name in snake_case."),
+        prompt: z
+          .string()
+          .min(1)
+          .describe("The whole task. Its agent sees only this, the goal and the results under after."),
+        agent: z.string().nullish().describe("Who does it, by name."),
+        after: z.array(z.string()).nullish().describe("The ids of the tasks whose results it needs."),
+      }),
+    )
+    .min(1),
+});
+
+export interface Planning {
+  readonly coordinator: Agent;
+  readonly candidates: readonly Candidate[];
+  readonly most: number;
+  assign(tasks: readonly OpenTask[]): Task[];
+  /** What the checker refuses in a plan. */
+  problems(tasks: readonly Task[]): Promise<readonly Problem[]>;
+}
+
+/** A plan that a person sent back, and why. */
+export interface Revision {
+  readonly tasks: readonly Task[];
+  readonly feedback: string;
+}
+
+const listed = (candidates: readonly Candidate[]): string =>
+  candidates.map(({ name, abilities }) => `- ${name}${abilities && `: ${abilities}`}`).join("\n");
+
+/**
+ * Has the coordinator plan. The checker is its reply's schema, so problems go back as any misfit does, once, and a plan
+ * that is still wrong fails the model's own call, which a resume makes again.
+ */
+export async function coordinate(
+  frame: Frame,
+  goal: string,
+  planning: Planning,
+  revisions: readonly Revision[],
+): Promise<Task[]> {
+  const { coordinator, candidates, most } = planning;
+  const prompt = [
+    `Plan this goal as tasks for the team below. Use as few as will do, and at most ${most}. Tasks that do not need each other run at the same time.`,
+    `The team:\n${listed(candidates)}`,
+    `The goal: ${goal}`,
+    ...revisions.map(
+      ({ tasks, feedback }) => `This plan was sent back: ${JSON.stringify({ tasks })}\nThe reviewer said: ${feedback}`,
+    ),
+  ].join("\n\n");
+  const schema: Schema = { ...compileSchema(replySchema), validate: (value) => validate(value, planning) };
+  return (await runAgent(frame, { ...coordinator, schema, afterRun: undefined }, { prompt })) as Task[];
+}
+
+async function validate(
+  value: Json,
+  { most, assign, problems }: Planning,
+): Promise<Awaited<ReturnType<Schema["validate"]>>> {
+  const { data } = replySchema.safeParse(value);
+  if (!data) return compileSchema(replySchema).validate(value);
+  const refused = (messages: string[]) => ({ issues: messages.map((message) => ({ trail: [], message })) });
+  if (data.tasks.length > most) return refused([`it has ${data.tasks.length} tasks, and the most is ${most}`]);
+  const tasks = assign(
+    data.tasks.map(({ id, prompt, agent, after }) => ({
+      id: stepName(id),
+      prompt,
+      agent: agent || undefined,
+      after: [...new Set(after?.map(stepName))],
+    })),
+  );
+  const twice = tasks.find(({ id }, index) => tasks.findIndex((other) => other.id === id) !== index);
+  if (twice) return refused([`two tasks have the id "${twice.id}"`]);
+  const found = await problems(tasks);
+  return found.length > 0
+    ? refused(found.map(({ message, hint }) => `${message} ${hint}`.replace(/\.$/, "")))
+    : { value: tasks };
+}
+
+/** Models write ids such as "Task 1" and "find-facts". */
+function stepName(id: string): string {
+  const name = id
+    .toLowerCase()
+    .replace(/[^a-z0-9]+/g, "_")
+    .replace(/^_|_$/g, "");
+  return /^[a-z]/.test(name) ? name : `task_${name}`;
+}
+
+/** Whether one agent can meet the goal alone. If the model cannot say, that is an error and no guess. */
+export async function isSimple(
+  frame: Frame,
+  goal: string,
+  model: Agent["model"],
+  alone: Candidate,
+  team: readonly Candidate[],
+): Promise<boolean> {
+  const verdict = await decide(frame.child("/classify"), model, {
+    task: `Decide whether the user's request needs a plan. These could take part in one:\n${listed(team)}`,
+    choices: new Map([
+      ["simple", `One assistant can do it in one go. ${alone.abilities}`.trim()],
+      ["complex", "It has several stages, or needs the work of those listed."],
+    ]),
+    evidence: goal,
+    otherwise: new HoldfastError("no_route", 'The model called the goal neither "simple" nor "complex".'),
+  });
+  const { choice = "complex", reason } = verdict ?? {};
+  const { execution, path } = frame;
+  // On a replay the work that followed has begun, and the choice is in the journal.
+  if (!execution.journal.steps.has(`${path}/${choice === "simple" ? "simple" : "plan"}`))
+    execution.record({ type: "route.chosen", path, outcome: choice, by: "model", reason: reason || undefined });
+  return choice === "simple";
+}

@@ -1,0 +1,198 @@
+import type { Agent } from "../../agent/agent.js";
+import { runAgent } from "../../agent/loop.js";
+import { failedAt, HALTED } from "../../engine/failure.js";
+import type { Frame } from "../../engine/frame.js";
+import { runWorkflow } from "../../engine/program.js";
+import { ask } from "../../engine/question.js";
+import { setTeam } from "../../memory/speaker.js";
+import { type Document, dataDocument } from "../../workflow/document.js";
+import type { WorkflowDraft } from "../../workflow/draft.js";
+import { HoldfastError } from "../../workflow/errors.js";
+import { fillInputs } from "../../workflow/inputs.js";
+import { asText, type Json, type JsonObject } from "../../workflow/json.js";
+import type { Limits } from "../../workflow/limits.js";
+import type { Policy } from "../../workflow/policy.js";
+import { isError, type Problem, refusal } from "../../workflow/problem.js";
+import type { Template } from "../../workflow/template.js";
+import type { Resources } from "../kind.js";
+import { assign, type OpenTask } from "./assign.js";
+import { coordinate, isSimple, type Revision } from "./coordinator.js";
+import type { TeamKeys } from "./keys.js";
+import { type Crew, checkPlan, workFor } from "./language.js";
+import { literal, planDefinition, synthesisName, type Task, type Terms } from "./plan.js";
+import type { Roster } from "./roster.js";
+
+export const PLAN_ACTIONS = ["approve", "revise", "reject"];
+const DEFAULT_MOST_TASKS = 20;
+
+/** What the step at `TEAM/plan` gives. `workflow` is the plan as a file to keep. */
+export type Planned = { readonly tasks: readonly Task[]; readonly workflow: JsonObject };
+
+interface Compiled {
+  readonly step: TeamKeys;
+  readonly roster: Roster;
+  readonly coordinator: Agent | undefined;
+  readonly simple: Agent | undefined;
+  readonly tasks: readonly (Omit<OpenTask, "prompt"> & { readonly text: Template })[] | undefined;
+  readonly policy: ((frame: Frame) => Policy) | undefined;
+  readonly values: Template;
+  readonly workflow: WorkflowDraft;
+}
+
+/** A team step. It plans at `/plan`, and the scheduler runs the plan at `/tasks`. */
+export class Team {
+  readonly #terms: Terms;
+
+  constructor(
+    private readonly compiled: Compiled,
+    private readonly resources: Resources,
+  ) {
+    const { step, roster, coordinator } = compiled;
+    this.#terms = {
+      name: "plan",
+      workflows: new Map([...roster.workflows].map(([name, { input }]) => [name, input])),
+      carryOn: step.on_task_error === "continue",
+      retry: step.task_retry,
+      agentKeys: {},
+      synthesis: coordinator && {},
+    };
+  }
+
+  async run(within: Frame, goal: string): Promise<Json> {
+    const { step, roster, coordinator, simple } = this.compiled;
+    const frame = within.child("");
+    setTeam(frame, step.agents);
+    const alone = { name: step.simple ?? "", abilities: simple?.description ?? "" };
+    if (simple && coordinator && (await isSimple(frame, goal, coordinator.model, alone, roster.candidates)))
+      return stage(frame.child("/simple"), "prompt", (inner) => runAgent(inner, simple, { prompt: goal }));
+
+    const { tasks } = await stage(frame.child("/plan"), "plan", (inner) => this.#plan(inner, goal));
+    const document = dataDocument("plan", planDefinition(tasks, goal, this.#terms));
+    const crew = { ...this.#crew(tasks), work: workFor(frame, step.concurrency) };
+    const { plan, problems } = await frame.execution.busy(checkPlan(document, crew, this.resources, frame.limits));
+    if (!plan || problems.some(isError)) throw refusal("bad_definition", problems);
+    const result = await runWorkflow(plan, fillInputs(plan.inputs, {}, plan.name), frame.child("/tasks"));
+    within.errors = failuresOf(tasks, frame);
+    return result;
+  }
+
+  assign(tasks: readonly OpenTask[]): Task[] {
+    return assign(tasks, this.compiled.roster.candidates, this.compiled.step.assign);
+  }
+
+  /** The errors that the checker finds in a plan. */
+  async problems(tasks: readonly Task[], limits: Limits, locate?: Document["locate"]): Promise<Problem[]> {
+    const document = dataDocument("plan", planDefinition(tasks, "", this.#terms));
+    const checked = await checkPlan(
+      { ...document, ...(locate && { locate }) },
+      this.#crew(tasks),
+      this.resources,
+      limits,
+    );
+    const errors = checked.problems.filter(isError);
+    // A name that no step can have also spoils each expression that the plan makes of it.
+    return errors.some(({ code }) => code === "bad_name") ? errors.filter(({ code }) => code === "bad_name") : errors;
+  }
+
+  #crew(tasks: readonly Task[]): Crew {
+    const { roster, coordinator } = this.compiled;
+    return { roster, synthesis: coordinator && { step: synthesisName(tasks), agent: coordinator } };
+  }
+
+  async #plan(frame: Frame, goal: string): Promise<Planned> {
+    const { policy, tasks: given } = this.compiled;
+    for (const revisions: Revision[] = []; revisions.length < frame.limits.visits; ) {
+      const round = frame.child(revisions.length === 0 ? "" : `/revision[${revisions.length}]`);
+      const tasks = await this.#propose(round, goal, revisions);
+      const {
+        action,
+        by,
+        text = "",
+      } = policy
+        ? await ask(round, "plan", () => ({
+            kind: "ask",
+            question: "Run this plan?",
+            show: { goal, tasks },
+            actions: PLAN_ACTIONS.filter((action) => !given || action !== "revise"),
+            policy: policy(frame),
+          }))
+        : { action: "approve", by: null };
+      if (action === "approve") return { tasks, workflow: this.#toKeep(tasks, goal, frame) };
+      if (action !== "revise" || given)
+        throw new HoldfastError("rejected", `${by ?? "A person"} rejected the plan${text ? `: ${text}` : "."}`, {
+          final: true,
+        });
+      revisions.push({ tasks, feedback: text });
+    }
+    const message = `The plan was sent back more often than limits.visits (${frame.limits.visits}).`;
+    throw new HoldfastError("limit_visits", message, { final: true });
+  }
+
+  async #propose(frame: Frame, goal: string, revisions: readonly Revision[]): Promise<Task[]> {
+    const { step, roster, coordinator, tasks = [] } = this.compiled;
+    if (step.tasks || !coordinator)
+      return this.assign(tasks.map(({ text, ...task }) => ({ ...task, prompt: asText(text.evaluate(frame)) })));
+    const planning = {
+      coordinator,
+      candidates: roster.candidates,
+      most: step.max_tasks ?? DEFAULT_MOST_TASKS,
+      assign: (open: readonly OpenTask[]) => this.assign(open),
+      problems: (plan: readonly Task[]) => this.problems(plan, frame.limits),
+    };
+    return coordinate(frame, goal, planning, revisions);
+  }
+
+  /** The plan with all that it takes from the team step and its workflow, so that it runs from a file beside that. */
+  #toKeep(tasks: readonly Task[], goal: string, frame: Frame): JsonObject {
+    const { step, values, workflow } = this.compiled;
+    const { share, context_files, coordinator: agent, model, schema } = step;
+    const variables = step.variables && literal(values.evaluate(frame));
+    const definition = planDefinition(tasks, goal, {
+      ...this.#terms,
+      agentKeys: given({ share, variables, context_files }),
+      synthesis: this.#terms.synthesis && given({ agent, model, schema, variables, context_files }),
+    });
+    const { agents, functions, model: standard } = workflow.keys;
+    return { name: this.#terms.name, ...given({ functions, model: standard, agents }), ...definition };
+  }
+}
+
+function given(keys: Readonly<Record<string, Json | undefined>>): JsonObject {
+  return Object.fromEntries(
+    Object.entries(keys).flatMap(([key, value]) => (value === undefined ? [] : [[key, value]])),
+  );
+}
+
+/** Does part of the team's work as a step of its own, which shows in the run and is not done again. */
+async function stage<Output extends Json>(
+  frame: Frame,
+  kind: string,
+  work: (frame: Frame) => Promise<Output>,
+): Promise<Output> {
+  const { execution, path } = frame;
+  const known = execution.journal.steps.get(path);
+  if (known?.end?.type === "step.finished") return known.end.output as Output;
+  frame.throwIfStopped();
+  if (!known?.start) execution.record({ type: "step.started", path, kind });
+  try {
+    const output = await work(frame);
+    execution.record({ type: "step.finished", path, output });
+    return output;
+  } catch (thrown) {
+    if (thrown !== HALTED) execution.record({ type: "step.failed", path, ...failedAt(path, thrown) });
+    throw thrown;
+  }
+}
+
+/** What `errors` holds for a team that went on past a failure. */
+function failuresOf(tasks: readonly Task[], { execution, path }: Frame): JsonObject | undefined {
+  const items = tasks.flatMap(({ id }, index) => {
+    const end = execution.journal.steps.get(`${path}/tasks/${id}`)?.end;
+    if (end?.type === "step.failed") return { index, code: end.error.code, message: `${id}: ${end.error.message}` };
+    return end?.type === "step.skipped"
+      ? { index, code: "skipped", message: `${id}: a task that it needs did not succeed.` }
+      : [];
+  });
+  const message = `${items.length} of ${tasks.length} tasks did not succeed. ${items[0]?.message}`;
+  return items.length > 0 ? { code: "tasks_failed", message, items } : undefined;
+}

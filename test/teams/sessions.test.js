@@ -1,0 +1,87 @@
+import { statSync } from "node:fs";
+import { expect, test } from "vitest";
+import { open } from "../support/engine.js";
+import { project } from "../support/project.js";
+import { call, model, obedient } from "./model.js";
+import { sessionContract } from "./session-contract.js";
+
+sessionContract(async () => undefined);
+
+const agents = { clerk: {} };
+
+test("200 turns store twice the bytes of 100", async () => {
+  const app = project();
+  const sizes = [];
+  for (const turns of [1, 100, 100]) {
+    const engine = await open({ model: model(() => "r".repeat(500)), agents, store: app.path("runs.db") });
+    for (let turn = 0; turn < turns; turn++) await engine.chat("clerk", "m".repeat(500), { session: "s" });
+    await engine.close();
+    sizes.push(statSync(app.path("runs.db")).size);
+  }
+  expect((sizes[2] - sizes[1]) / (sizes[1] - sizes[0])).toBeCloseTo(1, 0.7);
+});
+
+test("a model is sent at most `sessions.history` exchanges, and their start moves only now and then", async () => {
+  const llm = obedient();
+  const engine = await open({
+    model: llm,
+    agents,
+    project: project({ "holdfast.yaml": "sessions: { history: 4 }" }).root,
+  });
+  for (let turn = 1; turn <= 9; turn++) await engine.chat("clerk", `${turn}`, { session: "s" });
+  expect(llm.requests.slice(4).map(({ said }) => said.join(""))).toEqual(["12345", "3456", "34567", "5678", "56789"]);
+});
+
+test("steps of one run continue each other, and one without `history` sees and adds nothing", async () => {
+  const llm = obedient();
+  const engine = await open({ model: llm });
+  const steps = {
+    a: { prompt: "a", history: "session" },
+    aside: { prompt: "aside", after: "a" },
+    b: { prompt: "b", history: "session", after: "aside" },
+  };
+  for (let turn = 0; turn < 2; turn++) await engine.run({ steps }, {}, { session: "s" });
+  expect(llm.requests.map(({ said }) => said.join())).toEqual(["a", "aside", "a,b", "a,b,a", "aside", "a,b,a,b"]);
+});
+
+test("a fork neither waits for its parent's session nor joins its conversation", async () => {
+  const engine = await open({ model: obedient() });
+  const steps = { a: { prompt: "a", history: "session" }, wait: { ask: "${steps.a}?" } };
+  const run = await engine.run({ steps }, {}, { session: "s" });
+  expect((await engine.fork(run.id)).questions).toHaveLength(1);
+  expect(await engine.sessions.history("s")).toMatchObject([{ run: run.id }]);
+});
+
+test("an id does not hand one session's run to another", async () => {
+  const engine = await open({ model: obedient(), agents });
+  await engine.chat("clerk", "hi", { session: "s", id: "m1" });
+  expect((await engine.chat("clerk", "hi", { session: "s", id: "m1", busy: "refuse" })).status).toBe("completed");
+  await expect(engine.chat("clerk", "hi", { session: "t", id: "m1" })).rejects.toMatchObject({ code: "id_conflict" });
+});
+
+test.each([{ session: "" }, { session: "s", user: "" }, { session: "s", busy: "wait" }])(
+  "%o is refused",
+  async (options) => {
+    await expect((await open({ agents })).chat("clerk", call(), options)).rejects.toMatchObject({ code: "bad_usage" });
+  },
+);
+
+const CHAT = {
+  "holdfast.yaml": "model: script/replies.yaml",
+  "agents/clerk.prompt.md": "---\ntools: [pay]\n---\nYou chat.",
+  "replies.yaml":
+    "- { match: bye, text: Goodbye. }\n- { match: pay me, turn: 0, calls: [{ tool: pay }] }\n- { match: pay me, text: Paid. }\n- { text: Hello. }",
+  "tools.js": `import { tool } from "holdfast";
+    export const pay = tool({ description: "Pays", input: { type: "object" }, wait: true, run: () => "sent" });`,
+};
+
+test("`holdfast chat` answers each line once, and `answer` also answers what was queued", async () => {
+  const app = project(CHAT);
+  const { child, done } = app.start(["chat", "--session", "s", "--user", "dana"]);
+  child.stdin.end("hi\r\n\npay me\nbye\n");
+  expect(await done).toMatchObject({ code: 3, stdout: "Hello.\n" });
+  const [question] = (await app.json("questions")).json;
+  expect((await app.holdfast("answer", question.id, "approve")).stdout).toBe("Paid.\n");
+  expect((await app.json("runs")).json.map(({ output }) => output)).toEqual(["Goodbye.", "Paid.", "Hello."]);
+  expect((await app.json("chat", "clrk", "-m", "hi")).json.error.message).toContain('Did you mean "clerk"?');
+});
