@@ -15,6 +15,16 @@ export interface CommandSpec {
 
 const MODEL = ["--model <model>", "use this model for every step, as provider/name"] as const;
 const AS = ["--as <name>", "who you are, as a user or a role (default: your login name)"] as const;
+const SESSION = [
+  ["--session <session>", "the conversation that it belongs to; its runs take turns"],
+  ["--user <user>", "whose history, memories and artifacts it has"],
+  ["--busy <policy>", "if the session has an unfinished run: queue (the default), refuse or supersede"],
+] as const;
+const MEMORY = [
+  ["--agent <agent>", "whose memory (default: the project's only agent)"],
+  ["--user <user>", "what it keeps for this user"],
+] as const;
+const SHARED = ["--shared", "what it keeps for all users"] as const;
 const ANSWER = [
   ["--text <text>", "a reason, feedback, or the answer to a free-text question"],
   ["--value <json>", "data for an ask with a schema, or the result of a call that is done"],
@@ -54,7 +64,7 @@ export const COMMANDS: readonly CommandSpec[] = [
       ["-i, --input <key=value>", "an input, read as its declared type; key=@file reads a file", true],
       ["--inputs <json>", "all inputs, as JSON, or @file for a JSON or YAML file"],
       ["--id <id>", "the run's id; a run that has it is continued"],
-      ["--session <session>", "the session that the run belongs to"],
+      ...SESSION,
       ["--trace <json>", "the name, tags and metadata of its trace, as JSON, or @file"],
       ["--detach", "only queue the run for a worker, and print its id"],
       MODEL,
@@ -62,6 +72,18 @@ export const COMMANDS: readonly CommandSpec[] = [
     ],
     example: "holdfast run refunds -i tickets=@tickets.json",
     load: async () => (await import("./run.js")).run,
+  },
+  {
+    usage: "chat [target]",
+    summary: "talk to an agent, a workflow or the router, with replies as they are written and approvals in place",
+    options: [
+      ["-m, --message <text>", "send just this one (default: each line of standard input)"],
+      ...SESSION,
+      MODEL,
+      AS,
+    ],
+    example: "holdfast chat support --session order-1042 --user dana",
+    load: async () => (await import("./chat.js")).chat,
   },
   {
     usage: "questions",
@@ -277,6 +299,53 @@ export const COMMANDS: readonly CommandSpec[] = [
     options: [["--stubs", "add to tools.ts an outline of each function, tool and schema that is still to be written"]],
     example: "holdfast convert flow.yaml > research.yaml",
     load: async () => (await import("./convert.js")).convert,
+  },
+  {
+    usage: "memory",
+    summary: "manage what agents recall",
+    example: "holdfast memory add handbook/ --agent support",
+    commands: [
+      {
+        usage: "add <path...>",
+        summary: "store documents, or folders of them, in chunks: for all of an agent's users, or for one",
+        options: MEMORY,
+        example: "holdfast memory add handbook/ --agent support",
+        load: async () => (await import("./memory.js")).add,
+      },
+      {
+        usage: "search <words...>",
+        summary: "show what an agent would recall",
+        options: [...MEMORY, ["--limit <n>", "how many (default: 5)"]],
+        example: "holdfast memory search refund deadline --agent support",
+        load: async () => (await import("./memory.js")).search,
+      },
+      {
+        usage: "list",
+        summary: "list memories, newest first",
+        options: [...MEMORY, SHARED, ["--limit <n>", "how many (default: 100)"]],
+        example: "holdfast memory list --agent support --user dana",
+        load: async () => (await import("./memory.js")).list,
+      },
+      {
+        usage: "forget [id]",
+        summary: "remove a memory, a document, or all of one user's",
+        options: [
+          ...MEMORY,
+          SHARED,
+          ["--source <source>", "every chunk of this document"],
+          ["--all", "all that `list` shows"],
+        ],
+        example: "holdfast memory forget --all --agent support --user dana",
+        load: async () => (await import("./memory.js")).forget,
+      },
+    ],
+  },
+  {
+    usage: "plan <id>",
+    summary: "print the plan of a run's team as a workflow file",
+    options: [["--path <path>", "the team step, if the run has several"]],
+    example: "holdfast plan report-7 > workflows/report-plan.yaml",
+    load: async () => (await import("./plan.js")).plan,
   },
   {
     usage: "graph <workflow>",

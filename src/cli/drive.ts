@@ -69,7 +69,8 @@ export function report(run: Run, output: Output): string | undefined {
   }
   if (error) output.note(`${output.paint("red", "error")} ${safe(error.message)}`);
   if (error || questions.length === 0) {
-    const cause = status === "waiting" && !error ? "for a timer" : "for a process";
+    const cause =
+      status === "waiting" && !error ? "for a timer, or for an earlier run of its session" : "for a process";
     output.note(`${output.paint("yellow", "waiting")} ${id} ${cause}. Continue it with: holdfast resume ${id}`);
     return undefined;
   }

@@ -1,3 +1,4 @@
+import type { Busy } from "../engine/session.js";
 import type { Engine } from "../project/engine.js";
 import { HoldfastError, hasCode } from "../workflow/errors.js";
 import { type Inputs, isRequired, OTHER_INPUTS } from "../workflow/inputs.js";
@@ -17,13 +18,15 @@ export interface InputFlags {
 interface Flags extends SessionFlags, InputFlags {
   readonly id?: string;
   readonly session?: string;
+  readonly user?: string;
+  readonly busy?: Busy;
   readonly trace?: string;
   readonly detach?: boolean;
 }
 
 export const run: Action<Flags> = ([workflow = ""], flags, output) =>
   withEngine(flags, output, async (engine) => {
-    const { id, session } = flags;
+    const { id, session, user, busy } = flags;
     const { inputs: declared, warnings } = await engine.describe(workflow, { id });
     if (!output.json) for (const warning of warnings) output.note(output.problem(warning));
     const { value: limit } = engine.project.limits;
@@ -31,12 +34,14 @@ export const run: Action<Flags> = ([workflow = ""], flags, output) =>
     if (output.interactive && !(await exists(engine, id))) await askForMissing(inputs, declared, limit, output);
     const trace = flags.trace === undefined ? undefined : await parseMap(flags.trace, "--trace", limit);
     if (flags.detach) {
-      const queued = await engine.run(workflow, inputs, { id, session, trace, detach: true });
+      const queued = await engine.run(workflow, inputs, { id, session, user, busy, trace, detach: true });
       if (!output.json)
         output.note(`${queued.status === "running" ? "queued" : queued.status} in ${await engine.location()}`);
       return output.result(queued, () => queued.id);
     }
-    return driveAndReport(engine, flags, output, () => engine.run(workflow, inputs, { id, session, trace }));
+    return driveAndReport(engine, flags, output, () =>
+      engine.run(workflow, inputs, { id, session, user, busy, trace }),
+    );
   });
 
 export async function readInputs(flags: InputFlags, declared: Inputs, limit: number): Promise<Record<string, Json>> {

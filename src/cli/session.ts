@@ -25,7 +25,9 @@ export async function withEngine<T>(
   };
   process.on("SIGINT", onSignal).on("SIGTERM", onSignal);
   try {
-    return await use(engine);
+    const result = await use(engine);
+    await engine.sessions.settled();
+    return result;
   } finally {
     await engine.close();
   }

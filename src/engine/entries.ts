@@ -2,6 +2,7 @@ import type { Json, JsonObject } from "../workflow/json.js";
 import type { Ancestor, Deed } from "./deeds.js";
 import type { Detachment } from "./detached.js";
 import type { Decision, Failure, Question, Usage } from "./run.js";
+import type { Busy } from "./session.js";
 
 /** The models that a run was started with, so that a process with other settings continues it the same way. */
 export interface ModelChoice {
@@ -19,6 +20,8 @@ export interface RunStarted {
   readonly inputs: JsonObject;
   readonly startedAt: string;
   readonly session?: string | undefined;
+  /** What it does if its session has an unfinished run. */
+  readonly busy?: Busy | undefined;
   readonly user?: string | undefined;
   readonly models: ModelChoice;
   /** Its inputs came over the network, perhaps from a model. */
@@ -114,6 +117,8 @@ export type Entry =
     }
   | { readonly type: "run.waiting" }
   | { readonly type: "run.recovered" }
+  /** It waits for the run `behind`, and any others of its session, to end. */
+  | { readonly type: "session.queued"; readonly behind: string }
   /** A failed run goes on. Failures before this that were not handled no longer stand. */
   | { readonly type: "run.resumed"; readonly models: ModelChoice }
   | { readonly type: "run.completed"; readonly output: Json }
@@ -204,7 +209,10 @@ export type Entry =
 export type EntryOf<Type extends Entry["type"]> = Extract<Entry, { type: Type }>;
 
 /** What reaches a run from outside, through its inbox. Each becomes an entry when the holder reads it. */
-export type Message = EntryOf<"question.voted" | "question.answered" | "question.expired" | "run.cancelled">;
+export type Message =
+  | EntryOf<"question.voted" | "question.answered" | "question.expired" | "run.cancelled">
+  /** The session may have come free. This one leaves no entry. */
+  | { readonly type: "session.nudged" };
 
 /** Entries that were committed together. `seq` numbers the first of them; a run's entries count from 1. */
 export interface Batch {

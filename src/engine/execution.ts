@@ -13,6 +13,7 @@ import { type Program, runWorkflow } from "./program.js";
 import type { Rehearsal } from "./rehearsal.js";
 import type { Question, Usage } from "./run.js";
 import type { Scope } from "./scope.js";
+import { Place, type Session, type SessionQueue } from "./session.js";
 import {
   type Append,
   type Appended,
@@ -32,6 +33,9 @@ export interface Services {
   announcers(question: Question): readonly string[];
   /** What is to be announced of entries that are about to be committed. */
   notices(entries: readonly Entry[], journal: Journal): readonly Notice[];
+  sessions(): Promise<SessionQueue>;
+  /** Told of a session whose next run can go on, and may have nobody to drive it. */
+  unattended(session: Session): void;
   /** Told of each batch once it is durable. */
   committed(run: string, batch: Batch): void;
 }
@@ -75,6 +79,7 @@ export class Execution {
   /** Set if this is a dry run, which performs and stores nothing. */
   rehearsal: Rehearsal | undefined;
   #root: Frame | undefined;
+  #place: Place | undefined;
   #create: NewRun | undefined;
   #pending: Entry[] = [];
   #busy = 0;
@@ -107,8 +112,11 @@ export class Execution {
     this.#onRest = onRest;
     this.#create = create;
     this.alarms.turn(true);
+    const { session, user } = this.journal.started;
+    if (session !== undefined && !this.rehearsal) this.#place ??= new Place(this, { session, user });
     this.#receive(mail);
-    if (this.program && !this.#root && !hasEnded(this.journal.status)) void this.#run(this.program);
+    if (hasEnded(this.journal.status)) this.#place?.leave();
+    else if (this.program && !this.#root) void this.#run(this.program);
     this.flush();
   }
 
@@ -292,6 +300,7 @@ export class Execution {
       if (number <= this.#read) continue;
       this.#read = number;
       if (message.type === "run.cancelled") this.#cancel(message);
+      else if (message.type === "session.nudged") this.#place?.nudge();
       else this.record(message);
       if (message.type === "question.answered" || message.type === "question.expired") this.awaited.get(message.id)?.();
     }
@@ -303,6 +312,7 @@ export class Execution {
     this.detached = new DetachedCalls(root);
     let ending: Entry;
     try {
+      if (this.#place) await this.#place.enter(root);
       const output = await this.detached.beside(() => runWorkflow(plan, this.journal.started.inputs, root));
       ending = { type: "run.completed", output };
     } catch (thrown) {
@@ -322,6 +332,7 @@ export class Execution {
     if (hasEnded(this.journal.status)) return;
     this.#withdrawUnawaited();
     this.record(ending);
+    this.#place?.leave();
   }
 
   #withdrawUnawaited(): void {

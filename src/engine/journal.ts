@@ -49,6 +49,8 @@ export class Journal implements Summary {
   resumed = 0;
   /** Recoveries since an effect last finished. */
   recoveries = 0;
+  /** The run of its session that it last queued behind. */
+  behind: string | undefined;
   readonly steps = new Map<string, StepRecord>();
   readonly effects = new Map<string, EffectRecord>();
   /** The newest question at each path and key. */
@@ -165,6 +167,9 @@ export class Journal implements Summary {
       case "run.migrated":
         this.#started = { ...this.started, workflow: entry.workflow, inputs: entry.inputs ?? this.started.inputs };
         for (const key of entry.voided) this.asked.delete(key);
+        break;
+      case "session.queued":
+        this.behind = entry.behind;
         break;
       case "run.recovered":
         this.recoveries++;

@@ -22,7 +22,7 @@ export interface RunnerOptions extends Services {
   load(hash: string): Promise<Program>;
 }
 
-export interface Start extends Pick<RunStarted, "remote" | "trace" | "traceparent"> {
+export interface Start extends Pick<RunStarted, "busy" | "remote" | "trace" | "traceparent"> {
   readonly id: string;
   readonly inputs: JsonObject;
   readonly session: string | undefined;
@@ -107,7 +107,7 @@ export class Runner {
 
   #beginning(
     { plan, hash, definition }: Program,
-    { inputs, session, user, remote, trace, traceparent }: Start,
+    { inputs, session, busy, user, remote, trace, traceparent }: Start,
   ): { started: RunStarted; create: NewRun } {
     const { models, clock } = this.options;
     const workflow = plan.name;
@@ -118,6 +118,7 @@ export class Runner {
         inputs,
         startedAt: isoTime(clock.now()),
         session,
+        busy,
         user,
         models,
         remote,

@@ -1,13 +1,14 @@
 import { statSync } from "node:fs";
-import { resolve } from "node:path";
+import { join, resolve } from "node:path";
 import type { Models } from "../models/models.js";
 import { readAgent } from "../steps/agents.js";
 import type { Document } from "../workflow/document.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { isError, type Problem, tidy } from "../workflow/problem.js";
 import { Reporter } from "../workflow/reporter.js";
-import { shownPath } from "./files.js";
-import { nameOf } from "./library.js";
+import { contextProbe } from "./context.js";
+import { isFile, shownPath } from "./files.js";
+import { nameOf, ROUTER_FILE } from "./library.js";
 import type { Programs, WorkflowReference } from "./programs.js";
 
 export interface CheckResult {
@@ -30,8 +31,12 @@ export async function checkAll(
   const agents: Document[] = [];
   for (const target of targets) {
     if (typeof target === "string" && statSync(target, { throwIfNoEntry: false })?.isDirectory()) {
+      const router = join(resolve(target), "router.prompt.md");
       const found = [
-        await library.all("workflow", resolve(target)),
+        [
+          ...(await library.all("workflow", resolve(target))),
+          ...(isFile(router) ? [await library.read(router, "workflow")] : []),
+        ],
         await library.all("agent", resolve(target)),
       ] as const;
       if (found.flat().length === 0) {
@@ -43,7 +48,7 @@ export async function checkAll(
       for (const documents of found) checkNames(documents, problems);
       workflows.push(...found[0]);
       agents.push(...found[1]);
-    } else if (typeof target === "string" && /\.prompt\.md$/i.test(target))
+    } else if (typeof target === "string" && /\.prompt\.md$/i.test(target) && !ROUTER_FILE.test(target))
       agents.push(await library.read(resolve(target), "agent"));
     else workflows.push(await programs.document(target, library));
   }
@@ -56,6 +61,10 @@ export async function checkAll(
   for (const agent of agents) {
     for (const problem of agent.problems) problems.push(problem);
     if (agent.data !== undefined) readAgent(agent.data, new Reporter(agent, problems), models);
+    const probe = contextProbe(agent);
+    // Its variables come from the steps that use it.
+    if (probe)
+      problems.push(...(await programs.check(probe, library)).problems.filter(({ code }) => code !== "unknown_field"));
   }
   return {
     ok: !problems.some(isError),

@@ -11,10 +11,13 @@ import { type EventOptions, type Listener, Listeners, readEvents } from "../engi
 import { newRunId } from "../engine/ids.js";
 import type { Identity, Question, Run } from "../engine/run.js";
 import { Runner } from "../engine/runner.js";
+import type { Busy } from "../engine/session.js";
 import { type Signalled, type SignalOptions, sendSignal } from "../engine/signals.js";
 import type { Pruned, QuestionFilter, RunFilter, Store } from "../engine/store.js";
 import { storedView } from "../engine/view.js";
 import type { WorkOptions } from "../engine/worker.js";
+import { Keeper, type KeeperOptions } from "../memory/keeper.js";
+import { sessionsOf } from "../memory/sessions.js";
 import type { LanguageModel, Model } from "../models/model.js";
 import type { Models } from "../models/models.js";
 import type { Telemetry } from "../telemetry/telemetry.js";
@@ -32,20 +35,24 @@ import type { SchemaSource } from "../workflow/schema.js";
 import type { InputsOf, OutputOf, WorkflowObject } from "../workflow/typed.js";
 import { Announcing } from "./announcing.js";
 import type { Catalog, Catalogs } from "./catalog.js";
+import type { AgentSummary, Conversation } from "./chat.js";
 import { type CheckResult, checkAll } from "./check.js";
 import type { Conversion, ConvertOptions } from "./convert.js";
 import type { ForkOptions } from "./fork.js";
 import { type AgentOptions, liftAgents } from "./given-agents.js";
 import type { Call } from "./inspect.js";
+import { EngineArtifacts, EngineMemory } from "./memory.js";
 import type { MigrateOptions, Migration } from "./migrate.js";
 import { projectModels } from "./models.js";
 import { Programs, type Version, type WorkflowReference } from "./programs.js";
 import { openProject, type Project } from "./project.js";
+import { type Launch, Sessions, type UseRunner } from "./sessions.js";
 import { ProjectStore } from "./stores.js";
+import type { Tasks, TeamOptions, TeamPlan, TeamRun } from "./teams.js";
 import { projectTelemetry, type TraceOptions, traceLabels } from "./telemetry.js";
 import type { Workshop } from "./workshop.js";
 
-export interface EngineOptions extends TraceOptions {
+export interface EngineOptions extends TraceOptions, KeeperOptions {
   /** The project's folder. Default: the nearest, from the working directory up, that has `holdfast.yaml` or `.holdfast/`. */
   readonly project?: string | undefined;
   /** `":memory:"`, the path of a SQLite file or a PostgreSQL URL. Default: `HOLDFAST_DATABASE_URL`, else `.holdfast/holdfast.db`. */
@@ -76,7 +83,10 @@ export interface AnswerOptions extends Identity {
 export interface RunOptions {
   /** If a run has this id, that run is continued and no other is started. */
   readonly id?: string | undefined;
+  /** The runs of one user's session take turns, and steps with `history: session` share its conversation. */
   readonly session?: string | undefined;
+  /** What the run does if its session has an unfinished one. Default: `queue`. */
+  readonly busy?: Busy | undefined;
   readonly user?: string | undefined;
   /** Its inputs came over the network, so a URL among them may not reach a private address. */
   readonly remote?: boolean | undefined;
@@ -99,6 +109,9 @@ export async function createEngine(options: EngineOptions = {}): Promise<Engine>
 }
 
 export class Engine {
+  readonly sessions: Sessions;
+  readonly memory: EngineMemory;
+  readonly artifacts: EngineArtifacts;
   readonly #models: Models;
   readonly #programs: Programs;
   readonly #store: ProjectStore;
@@ -121,9 +134,14 @@ export class Engine {
   ) {
     this.#models = projectModels(project, options.model, options);
     this.#store = new ProjectStore(project, options.store);
-    this.#toolbox = new Toolbox(project, this.#store.location, options.standIns);
-    this.#programs = new Programs(project, this.#models, this.#toolbox, liftAgents(options));
     this.#clock = options.clock ?? systemClock;
+    const keeper = new Keeper(project, options, this.#models, this.#clock);
+    const use: UseRunner = (create, work) => this.#use(create, work);
+    this.sessions = new Sessions(use);
+    this.memory = new EngineMemory(project.root, keeper, use);
+    this.artifacts = new EngineArtifacts(keeper);
+    this.#toolbox = new Toolbox(project, this.#store.location, options.standIns, keeper);
+    this.#programs = new Programs(project, this.#models, this.#toolbox, liftAgents(options));
     this.#announcing = new Announcing(project, options, this.#clock);
   }
 
@@ -188,6 +206,40 @@ export class Engine {
     await Promise.race([begun, rest]);
     started = true;
     return this.get(id);
+  }
+
+  /** Sends a message to a workflow, the router or an agent. */
+  async chat(target: WorkflowReference, message: string, options: RunOptions = {}): Promise<Run> {
+    const { workflow, input } = await this.conversation(target);
+    return (await this.#launch(workflow, { [input]: message }, options)).rest;
+  }
+
+  /** What `chat` runs for a target, and the input that takes the message. */
+  async conversation(target: WorkflowReference): Promise<Conversation> {
+    return (await import("./chat.js")).conversationWith(target, this.#programs);
+  }
+
+  async agents(): Promise<AgentSummary[]> {
+    return (await import("./chat.js")).listAgents(this.#programs);
+  }
+
+  /** Has a coordinator plan a goal, and the team carry it out. */
+  async runTeam(goal: string, team: TeamOptions, options: RunOptions = {}): Promise<TeamRun> {
+    return (await import("./teams.js")).runTeam(this, goal, undefined, team, options);
+  }
+
+  /** Has a team carry out these tasks, each once those that it needs are done. */
+  async runTasks(
+    tasks: Tasks,
+    { goal = "", ...team }: TeamOptions & { goal?: string },
+    options: RunOptions = {},
+  ): Promise<TeamRun> {
+    return (await import("./teams.js")).runTeam(this, goal, tasks, team, options);
+  }
+
+  /** The plans of a run's team steps, with how each task stands. */
+  async plans(id: string): Promise<TeamPlan[]> {
+    return (await import("./teams.js")).plansOf(this.events(id, { live: false }));
   }
 
   /** Answers a question, then drives its run until it ends or waits. The first valid answer wins; any other throws. */
@@ -359,12 +411,14 @@ export class Engine {
     return { by, roles: [...roles, ...(known ?? [])] };
   }
 
-  async #launch(
-    workflow: WorkflowReference,
-    inputs: unknown,
-    options: RunOptions,
-  ): Promise<{ id: string; begun: Promise<unknown>; rest: Promise<Run> }> {
-    const { id = newRunId(), session, user, signal, detach } = options;
+  #launch(workflow: WorkflowReference, inputs: unknown, options: RunOptions): Promise<Launch> {
+    if (options.session === undefined) return this.#begin(workflow, inputs, options);
+    const { session, busy = this.project.settings.sessions?.busy ?? "queue" } = options;
+    return this.sessions.send({ ...options, session, busy }, () => this.#begin(workflow, inputs, { ...options, busy }));
+  }
+
+  async #begin(workflow: WorkflowReference, inputs: unknown, options: RunOptions): Promise<Launch> {
+    const { id = newRunId(), session, busy, user, signal, detach } = options;
     checkId(id);
     const trace = options.trace && traceLabels(options.trace);
     if (signal?.aborted) throw new HoldfastError("cancelled", "The signal had aborted, so no run was started.");
@@ -385,14 +439,14 @@ export class Engine {
       const cancel = (): void => void runner.cancel(id, undefined).catch(() => {});
       try {
         const traceparent = program && filled && this.telemetry?.anchor(program.plan.name);
-        const start = filled && { id, inputs: filled, session, user, remote: options.remote, trace, traceparent };
+        const start = filled && { id, inputs: filled, session, busy, user, remote: options.remote, trace, traceparent };
         const started =
           program && start && (detach ? runner.enqueue(program, start) : runner.start(program, start, begin));
         if (signal?.aborted) cancel();
         signal?.addEventListener("abort", cancel);
         const run = await started;
         if (run) return run;
-        await checkSameRun(runner.store, id, program?.plan.name, given, user);
+        await checkSameRun(runner.store, id, program?.plan.name, given, options);
         begin();
         return await (detach ? runner.get(id) : runner.drive(id));
       } finally {
@@ -435,6 +489,8 @@ export class Engine {
           this.#listeners.tell(run, batch);
           this.telemetry?.committed(run, batch, store);
         },
+        sessions: () => sessionsOf(store.database),
+        unattended: (session) => this.sessions.attend(session),
         ...this.#announcing.hooks(store),
         load: (hash) => this.#programs.stored(hash, () => store.definition(hash)),
       });
@@ -462,7 +518,7 @@ async function checkSameRun(
   id: string,
   workflow: string | undefined,
   inputs: JsonObject,
-  user: string | undefined,
+  { user, session }: RunOptions,
 ): Promise<void> {
   const started = (await store.journal(id, 0, 1))[0]?.entries[0];
   if (started?.type !== "run.started") return;
@@ -470,6 +526,7 @@ async function checkSameRun(
   const difference =
     (workflow !== undefined && workflow !== started.workflow && `is of the workflow ${started.workflow}`) ||
     (changed !== undefined && `began with another value of the input "${changed}"`) ||
-    (user !== undefined && user !== started.user && "is another user's");
+    (user !== undefined && user !== started.user && "is another user's") ||
+    (session !== undefined && session !== started.session && "is of another session");
   if (difference) throw new HoldfastError("id_conflict", `The run ${id} exists, and ${difference}. Choose another id.`);
 }

@@ -3,6 +3,7 @@ import { basename, dirname, join, resolve } from "node:path";
 import { workflowName } from "../workflow/checker.js";
 import { type Document, dataDocument, type Library } from "../workflow/document.js";
 import { isObject, type Json, own, toJson } from "../workflow/json.js";
+import { CONTEXT_FILE, contextNames, contextPath } from "./context.js";
 import { readInAnyDialect, withoutPackageParts } from "./dialects.js";
 import { isFile, signatureOf } from "./files.js";
 import type { Project } from "./project.js";
@@ -15,9 +16,15 @@ interface Shelf {
   readonly bodyKey?: string;
 }
 
+/** One in agents/ is an agent of that name. */
+export const ROUTER_FILE = /(^|(?<!\bagents)[/\\])router\.prompt\.md$/i;
+
 const SHELVES: Readonly<Record<string, Shelf>> = {
   workflow: { folder: "workflows", pattern: /(?<!\.test)\.(ya?ml|json|workflow\.md)$/i },
   agent: { folder: "agents", pattern: /\.prompt\.md$/i, bodyKey: "instructions" },
+  router: { folder: "", pattern: ROUTER_FILE, bodyKey: "instructions" },
+  domain: { folder: "domains", pattern: /\.domain\.md$/i, bodyKey: "instructions" },
+  context: { folder: "", pattern: CONTEXT_FILE, bodyKey: "text" },
 };
 
 /**
@@ -65,6 +72,7 @@ export class FileLibrary implements Library {
   ) {}
 
   read(path: string, kind: string): Promise<Document> {
+    if (kind === "workflow" && ROUTER_FILE.test(path)) return this.#routerWorkflow(path);
     let document = this.#documents.get(path);
     if (!document) {
       this.signatures.set(path, signatureOf(path));
@@ -76,12 +84,37 @@ export class FileLibrary implements Library {
 
   find(kind: string, name: string, from: string): Promise<Document | undefined> {
     const key = `${kind} ${name} ${from}`;
-    const found = this.#found.get(key) ?? this.#search(kind, name, from);
+    const found =
+      this.#found.get(key) ??
+      this.#search(kind, name, from).then(
+        (found) => found ?? (kind === "workflow" ? this.router(from, name) : undefined),
+      );
     this.#found.set(key, found);
     return found;
   }
 
+  /** The router that is nearest to a file, as a workflow, if it has this name. Any router answers to "router". */
+  async router(from: string, name = "router"): Promise<Document | undefined> {
+    const path = homesOf(this.project.root, from)
+      .map((home) => join(home, "router.prompt.md"))
+      .find(isFile);
+    if (path === undefined || (name !== "router" && name !== nameOf(await this.read(path, "router")))) return undefined;
+    return this.#routerWorkflow(path);
+  }
+
+  async #routerWorkflow(path: string): Promise<Document> {
+    const { routerWorkflow } = await import("./router.js");
+    // A new domain is a new target.
+    const domains = join(dirname(path), "domains");
+    this.signatures.set(domains, signatureOf(domains));
+    // A router cannot be its own target.
+    const find: Library["find"] = async (kind, name, from) =>
+      ROUTER_FILE.test(name) ? undefined : this.#search(kind, name, from);
+    return routerWorkflow(await this.read(path, "router"), { find, names: (kind, from) => this.names(kind, from) });
+  }
+
   async names(kind: string, from: string): Promise<string[]> {
+    if (kind === "context") return contextNames(this.project.root);
     const documents = await Promise.all(homesOf(this.project.root, from).map((home) => this.all(kind, home)));
     return [...new Set([...(kind === "agent" ? Object.keys(this.agents) : []), ...documents.flat().map(nameOf)])];
   }
@@ -106,7 +139,11 @@ export class FileLibrary implements Library {
     // Lock files and data sets lie about in projects too, and are slow to read.
     return {
       shelved,
-      loose: onShelf ? [] : filesIn(home, shelf.pattern, false).filter((path) => !/(\.json|lock\.yaml)$/i.test(path)),
+      loose: onShelf
+        ? []
+        : filesIn(home, shelf.pattern, false).filter(
+            (path) => !/(\.json|lock\.yaml)$/i.test(path) && (kind !== "agent" || !ROUTER_FILE.test(path)),
+          ),
     };
   }
 
@@ -115,8 +152,9 @@ export class FileLibrary implements Library {
     const given = kind === "agent" ? own(this.agents, name) : undefined;
     if (given !== undefined) return dataDocument(`<agents.${name}>`, toJson(given, `agents.${name}`));
     const homes = homesOf(root, from);
-    if (looksLikePath(name)) {
-      const path = homes.map((home) => resolve(home, name)).find(isFile);
+    if (kind === "context" || looksLikePath(name)) {
+      const path =
+        kind === "context" ? contextPath(name, homes) : homes.map((home) => resolve(home, name)).find(isFile);
       return path === undefined ? undefined : this.read(path, kind);
     }
     for (const home of homes) {
@@ -132,5 +170,5 @@ export class FileLibrary implements Library {
 }
 
 export function nameOf({ file, data }: { readonly file: string; readonly data: Json | undefined }): string {
-  return workflowName({ file: file.replace(/\.prompt\.md$/i, ".md"), data });
+  return workflowName({ file: file.replace(/\.(prompt|domain)\.md$/i, ".md"), data });
 }

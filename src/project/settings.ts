@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { announceKeys } from "../announce/settings.js";
+import { memorySettingKeys } from "../memory/settings.js";
 import { providersSchema } from "../models/providers.js";
 import { telemetrySchema } from "../telemetry/settings.js";
 import { toolSettingKeys } from "../tools/settings.js";
@@ -14,6 +15,7 @@ export const settingsSchema = z.strictObject({
   providers: providersSchema.optional(),
   limits: limitsSchema.optional().describe("Limits for every workflow of the project."),
   ...toolSettingKeys,
+  ...memorySettingKeys,
   telemetry: telemetrySchema.optional(),
   ...announceKeys,
   users: z

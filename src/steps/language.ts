@@ -14,10 +14,24 @@ import { prompt } from "./prompt.js";
 import { route } from "./route.js";
 import { script } from "./script.js";
 import { sleep } from "./sleep.js";
+import { team } from "./team.js";
 import { value } from "./value.js";
 import { workflow } from "./workflow.js";
 
-export const KINDS: readonly Kind[] = [value, call, prompt, route, each, loop, workflow, block, ask, sleep, script];
+export const KINDS: readonly Kind[] = [
+  value,
+  call,
+  prompt,
+  route,
+  each,
+  loop,
+  workflow,
+  team,
+  block,
+  ask,
+  sleep,
+  script,
+];
 
 export function createLanguage(resources: Resources, library: Library, limits: Limits): Language<StepRun> {
   const checkTop = async (check: Check): Promise<void> => {

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { decide } from "../agent/decide.js";
 import type { EntryOf } from "../engine/entries.js";
 import type { Frame } from "../engine/frame.js";
+import { withRecent } from "../memory/history.js";
 import { conditionSchema, jsonSchema, modelSchema, textSchema } from "../workflow/definition.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { asText, describe, type Trail } from "../workflow/json.js";
@@ -28,6 +29,8 @@ export const route = defineKind({
       .describe("Tried in order. The first whose `if` is true wins."),
     default: labelSchema.optional().describe("The outcome when nothing else gives one."),
     model: modelSchema.optional(),
+    instructions: textSchema.optional().describe("What the model that chooses is told before the outcomes."),
+    history: z.literal("session").optional().describe("The model also sees the gist of the session's last exchanges."),
   },
   compile(step, check, resources) {
     const value = check.template(step.route, ["route"]);
@@ -46,13 +49,8 @@ export const route = defineKind({
     const fallback = step.default === undefined ? undefined : known(step.default, ["default"]);
     if (outcomes.length === 0) check.error("bad_value", ["to"], "There are no outcomes here.", "List them.");
     if (step.model !== undefined) checkModel(step.model, check, resources.models);
-    if (step.model !== undefined && !choices)
-      check.error(
-        "bad_value",
-        ["model"],
-        "No model is asked, as the outcomes have no descriptions.",
-        'Make "to" a map.',
-      );
+    for (const key of choices ? [] : (["model", "instructions", "history"] as const).filter((key) => step[key]))
+      check.error("bad_value", [key], "No model is asked, as the outcomes have no descriptions.", 'Make "to" a map.');
     if (typeof step.route === "string" && /^(steps|inputs|state|item)\.[\w.]+$/.test(step.route)) {
       check.error("bad_expression", ["route"], "This routes the text as it is written.", `Write \${${step.route}}.`);
     }
@@ -65,9 +63,10 @@ export const route = defineKind({
       const ruled = rules.find(({ condition }) => condition.evaluate(frame));
       if (ruled) return { outcome: ruled.outcome, by: "rule", reason: ruled.source };
       const given = value.evaluate(frame);
-      const evidence = asText(given);
-      if (rules.length === 0 && outcomes.includes(evidence)) return { outcome: evidence, by: "value" };
-      const task = "Choose the one outcome that best fits the user's message.";
+      const text = asText(given);
+      if (rules.length === 0 && outcomes.includes(text)) return { outcome: text, by: "value" };
+      const evidence = step.history ? await withRecent(frame, text) : text;
+      const { instructions: task = "Choose the one outcome that best fits the user's message." } = step;
       const verdict = choices && (await decide(frame, model, { task, choices, evidence, otherwise }));
       if (verdict) return { outcome: verdict.choice, by: "model", reason: verdict.reason || undefined };
       if (fallback !== undefined) return { outcome: fallback, by: "default" };
