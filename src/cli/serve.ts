@@ -1,6 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type Server } from "node:http";
+import { setTimeout as delay } from "node:timers/promises";
+import { promisify } from "node:util";
 import { getRequestListener } from "@hono/node-server";
 import { publicUrl } from "../engine/links.js";
 import { createHandler } from "../server/handler.js";
@@ -17,6 +19,7 @@ interface Flags extends SessionFlags {
 const DEFAULT_PORT = 4700;
 /** Longer than a load balancer keeps an idle connection, so that it never reuses one that is being closed. */
 const KEEP_ALIVE = 75_000;
+const LAST_REPLIES = 2000;
 
 export const serve: Action<Flags> = (_args, flags, output) =>
   withEngine(flags, output, async (engine) => {
@@ -48,8 +51,17 @@ export const serve: Action<Flags> = (_args, flags, output) =>
       };
       process.prependOnceListener("SIGINT", stop).prependOnceListener("SIGTERM", stop);
     });
+    await engine.close();
+    await drained(server);
     return undefined;
   });
+
+/** Gives the replies that are on their way a moment to leave. */
+async function drained(server: Server): Promise<void> {
+  const open = promisify(server.getConnections).bind(server);
+  for (const end = Date.now() + LAST_REPLIES; Date.now() < end && (await open()) > 0; await delay(10))
+    server.closeIdleConnections();
+}
 
 async function listen(server: Server, port: number, host: string): Promise<string> {
   try {

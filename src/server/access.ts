@@ -27,13 +27,13 @@ const OWNER = "owner";
 
 /** The identity in which a caller may answer a question, if they may. */
 export async function answerer(engine: Engine, caller: Caller, question: Question): Promise<Identity | undefined> {
-  const { kind, approvers, correlation } = question;
+  const { kind, approvers, path } = question;
   const owns = async (): Promise<boolean> => (await startOf(engine, question.run))?.user === caller.name;
   const identity = { by: caller.name, roles: caller.roles.filter((role) => role !== OWNER) };
   if (!approvers) {
-    // Whoever began a run may reply to it. They may not approve their own payment, or speak for another system.
-    const reply = kind === "ask" && correlation === undefined && !question.actions.includes("approve");
-    return has(caller, "approve") || (reply && (await owns())) ? identity : undefined;
+    // What an agent asks with `ask_user` is for whoever began the run. They may not approve their own payment.
+    const reply = kind === "ask" && /\/tool\[\d+\]$/.test(path);
+    return has(caller, "manage") || (reply && (await owns())) ? identity : undefined;
   }
   if (mayAnswer({ ...question, approvers: approvers.filter((name) => name !== OWNER) }, identity)) return identity;
   return approvers.includes(OWNER) && (await owns()) ? { ...identity, roles: [OWNER] } : undefined;

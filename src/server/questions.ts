@@ -33,7 +33,7 @@ export async function answerAs(
   const question = await findQuestion(engine, id);
   const identity = await answerer(engine, caller, question);
   if (identity) return engine.answer(id, answer, { ...identity, wait });
-  const who = question.approvers?.join(" or ") ?? "someone with the role approver or admin";
+  const who = question.approvers?.join(" or ") ?? "an admin";
   throw new HoldfastError("not_approver", `Only ${who} may answer ${id}, and ${caller.name} is not among them.`);
 }
 

@@ -15,9 +15,7 @@ const ROLES_BY_RIGHT = {
   /** Start runs, and cancel, resume and fork their own. */
   start: ["admin", "runner"],
   chat: ["admin", "runner", "chat"],
-  /** Answer questions that name nobody. */
-  approve: ["admin", "approver"],
-  /** Act on anyone's runs, and send signals. */
+  /** Act on anyone's runs, answer questions that name nobody, and send signals. */
   manage: ["admin"],
 };
 

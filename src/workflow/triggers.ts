@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { Check } from "./check.js";
 import { conditionSchema, mapSchema, textSchema } from "./definition.js";
+import { StepDraft } from "./draft.js";
 import { messageOf } from "./errors.js";
 import { isObject, type Json, type JsonObject } from "./json.js";
 import { ANY, type Shape, TEXT } from "./shape.js";
@@ -73,16 +74,17 @@ async function checkTrigger<Run>(name: string, source: Json, top: Check<Run>): P
     place.error("bad_trigger", [], "This trigger does not say what starts it.", 'Give it "cron" or "webhook".');
     return undefined;
   }
-  // A trigger comes before its run. A draft of its own shows whether it reads the run, and reads no input for it.
+  // A trigger comes before its run. Drafts of its own show whether it reads the run, and count no input as read.
   const draft = { ...top.workflow, inputsRead: new Set<string>() };
   const roots: Record<string, Shape> =
     kind === "cron" ? { time: TEXT } : { body: ANY, headers: { type: "object", additionalProperties: TEXT } };
   const variables = new Map(Object.entries(roots).map(([root, shape]) => [root, () => shape]));
-  const check = new Check(place, top.checker, draft, { ...top.level, variables });
+  const within = new StepDraft<Run>(name, 0, source, place);
+  const check = new Check(place, top.checker, draft, { ...top.level, variables, within });
   const trigger = kind === "cron" ? await checkCron(name, source, check) : checkWebhook(name, source, check);
-  if (draft.inputsRead.size > 0) {
+  if (draft.inputsRead.size + within.stateReads.size > 0) {
     const hint = `Its expressions see ${Object.keys(roots).join(" and ")}.`;
-    place.error("bad_trigger", [], "A trigger fills the inputs, so it cannot read them.", hint);
+    place.error("bad_trigger", [], "A trigger comes before the inputs and the state, so it cannot read them.", hint);
   }
   if (trigger) check.fit(trigger.inputs, draft.inputsShape, ["with"], "the inputs");
   return trigger;

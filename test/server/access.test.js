@@ -110,19 +110,23 @@ test("a runner has only their own runs, and a viewer changes none", async () => 
   expect((await server.post(`/v1/runs/${id}/cancel`, {}, "rita")).body.status).toBe("cancelled");
 });
 
-test("whoever began a run may reply to it, and may approve only as its named owner", async () => {
+test("whoever began a run may answer its agent, and may approve only as its named owner", async () => {
   const steps = {
-    reply: { ask: "Which?", actions: [] },
+    reply: { prompt: "Ask.", tools: ["ask_user"] },
     sign: { ask: "Sign?" },
     mine: { ask: "Sure?", approvers: ["owner"] },
   };
-  const server = await mounted({ ...shop(), "workflows/asks.yaml": { steps } });
+  const server = await mounted({
+    ...shop(),
+    "workflows/asks.yaml": { steps },
+    "replies.yaml": [{ calls: [{ tool: "ask_user", args: { question: "Which?" } }] }],
+  });
   const { questions } = await server.run("asks", {}, "rita");
   const paths = async (as) => (await server.get("/v1/questions?yours=true", as)).body.map(({ path }) => path).sort();
   expect([await paths("rita"), await paths("rolf"), await paths("admin")]).toEqual([
-    ["mine", "reply"],
+    ["mine", "reply/turn[0]/tool[0]"],
     [],
-    ["reply", "sign"],
+    ["reply/turn[0]/tool[0]", "sign"],
   ]);
   const { id } = questions.find(({ path }) => path === "mine");
   expect((await server.post(`/v1/questions/${id}/answer`, { action: "approve" }, "rita")).status).toBe(200);

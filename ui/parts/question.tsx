@@ -232,7 +232,7 @@ function AnswerForm({ question, send }: { question: QuestionView; send(answer: A
         </>
       ) : (
         <Notice tone="stopped">
-          You cannot answer this. It needs the name or role {(approvers ?? ["approver"]).join(" or ")}, which is given
+          You cannot answer this. It needs the name or role {(approvers ?? ["admin"]).join(" or ")}, which is given
           under <code>users</code> in holdfast.yaml.
         </Notice>
       )}

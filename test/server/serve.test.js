@@ -1,0 +1,59 @@
+import { expect, test } from "vitest";
+import { eventually, project } from "../support/project.js";
+import { surviveKills } from "./crash.js";
+import { all, eventsIn, served, shop } from "./support.js";
+
+test("killed under load and restarted, it finishes every accepted run once, and streams rejoin with no gap", () =>
+  surviveKills());
+
+test("with no settings it listens on loopback, and prints a sign-in link with a token of its own", async () => {
+  const server = await served(project({ "workflows/one.yaml": { steps: { a: { value: 1 } } } }), "--as", "ada");
+  expect(server.url).toMatch(/^http:\/\/127\.0\.0\.1:\d+$/);
+  const [, token] = await eventually(() => /Sign in: \S+\/#token=(\S{32})\n/.exec(server.seen.stdout));
+  expect((await server.get("/v1/me", null)).status).toBe(401);
+  expect((await server.send("/v1/me", { headers: { authorization: `Bearer ${token}` } })).body).toMatchObject({
+    name: "ada",
+    roles: ["admin"],
+  });
+});
+
+test("it never prints HOLDFAST_TOKEN, and says so when its port is taken", async () => {
+  const home = project(shop());
+  const server = await served(home);
+  const second = await home.holdfast("serve", "--port", new URL(server.url).port);
+  expect([second.code, second.stderr]).toEqual([2, expect.stringContaining("another program has that port")]);
+  expect(server.seen.stdout + server.seen.stderr).not.toContain("the-admin-token");
+});
+
+test("SIGTERM ends its streams, and lets a call in flight finish and its client hear of it", async () => {
+  const home = project({
+    ...shop(),
+    "workflows/slow.yaml": { functions: "../slow.mjs", steps: { a: { call: "slow" } } },
+    "slow.mjs": `
+      import { writeFileSync } from "node:fs";
+      export const slow = () => new Promise((resolve) => {
+        process.once("SIGTERM", () => setTimeout(resolve, 100, "done"));
+        writeFileSync("begun", "");
+      });`,
+  });
+  const server = await served(home);
+  const { id } = await server.run("refund", { amount: 41000 });
+  const stream = all(eventsIn(await server.raw(`/v1/runs/${id}/events`)));
+  const slow = server.run("slow");
+  await eventually(() => home.exists("begun"));
+  server.child.kill("SIGTERM");
+  expect((await stream).at(-1).type).toBe("run.waiting");
+  expect((await slow).id).toMatch(/^r_/);
+  expect((await server.done).code).toBe(0);
+  expect((await home.json("resume", (await slow).id)).json.output).toBe("done");
+});
+
+test("it is a worker: it takes a run that the command queued, and sees an answer given there", async () => {
+  const home = project(shop());
+  const server = await served(home);
+  const { id } = (await home.json("run", "refund", "-i", "amount=41000", "--detach")).json;
+  const { questions } = await server.until(id, "waiting");
+  const stream = all(eventsIn(await server.raw(`/v1/runs/${id}/events`)));
+  await home.holdfast("answer", questions[0].id, "approve", "--as", "dana");
+  expect((await stream).at(-1)).toMatchObject({ type: "run.completed", output: { paid: 41000 } });
+});

@@ -1,0 +1,245 @@
+import { inMemory } from "holdfast";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { mounted, served, shop, streamingModel, tokenOf } from "../server/support.js";
+import { launchBrowser } from "../support/browser.js";
+import { latch } from "../support/engine.js";
+import { eventually, project } from "../support/project.js";
+
+const PHONE = { viewport: { width: 375, height: 720 }, hasTouch: true, isMobile: true };
+const MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>';
+
+let browser;
+beforeAll(async () => {
+  browser = await launchBrowser();
+});
+afterAll(() => browser?.close());
+
+/** The test fails if the page throws, breaks its content security policy, or asks another site for anything. */
+async function visit(url, as, options = {}) {
+  const context = await browser.newContext({ viewport: { width: 1400, height: 900 }, locale: "en-GB", ...options });
+  const page = await context.newPage();
+  const faults = [];
+  page.on("pageerror", (error) => faults.push(error.message));
+  page.on("console", (message) => message.text().includes("Content Security Policy") && faults.push(message.text()));
+  page.on("request", (request) => request.url().startsWith(new URL(url).origin) || faults.push(request.url()));
+  onTestFinished(async () => {
+    await context.close();
+    expect(faults).toEqual([]);
+  });
+  await page.goto(as ? `${url}/#token=${tokenOf(as)}` : url);
+  const button = (name) => page.getByRole("button", { name, exact: true });
+  const see = (text) => page.getByText(text).first().waitFor();
+  return { page, button, see, open: (place) => page.goto(`${url}/#/${place}`) };
+}
+
+test("start a run, watch it stream, edit and approve, and see it finish, with markup shown as text", async () => {
+  const seen = latch();
+  const model = streamingModel(({ prompt }) =>
+    prompt.at(-1).role === "tool"
+      ? [`Done ${MARKUP}`]
+      : [`Looking ${MARKUP}`, seen, { tool: "pay", args: { order: MARKUP, amount: 41000 } }],
+  );
+  const ticket = { inputs: { ticket: "string" }, steps: { settle: { agent: "support", prompt: "${inputs.ticket}" } } };
+  const server = await mounted(
+    { ...shop({ users: { admin: { roles: ["finance"] } } }), "workflows/ticket.yaml": ticket },
+    { model },
+  );
+  const { page, button, see } = await visit(server.url, "admin");
+  await see("Nothing is waiting");
+  expect(page.url()).not.toContain("token");
+  await page.getByRole("link", { name: "Workflows" }).click();
+  await page.getByRole("link", { name: /^ticket/ }).click();
+  await button("Start").click();
+  await see("Fill this in.");
+  await page.getByLabel("Ticket").fill(`Broken ${MARKUP}`);
+  await button("Start").click();
+
+  await see(`Looking ${MARKUP}`);
+  await button("settle, running").waitFor();
+  seen.open();
+  await button("settle, waiting").waitFor();
+  expect(await page.getByLabel("Order").inputValue()).toBe(MARKUP);
+  await page.getByLabel("Amount").fill("30,000");
+  await button("Approve with changes").click();
+  await see("Write a plain number");
+  await page.getByLabel("Amount").fill("0");
+  await button("Approve with changes").click();
+  await page
+    .getByRole("alert")
+    .getByText(/amount/)
+    .waitFor();
+  await page.getByLabel("Amount").fill("30000");
+  await page.getByLabel("Reason").fill("Partial");
+  await button("Approve with changes").click();
+
+  await button("settle, finished").click();
+  for (const text of [`Broken ${MARKUP}`, `Done ${MARKUP}`, "240 in, 60 out", "Call · pay"]) await see(text);
+  await page.getByText("Exactly what it was sent").first().click();
+  await see("You settle refunds.");
+  await button("Audit trail").click();
+  await see('Approved by admin, with {"amount":30000}: Partial');
+  expect(await page.locator("main img, main b").count()).toBe(0);
+  expect(server.home.lines("ledger").map((line) => JSON.parse(line))).toEqual([{ order: MARKUP, amount: 30000 }]);
+});
+
+test("on a phone an approver has only an inbox, where a card keeps its place when someone else answers it", async () => {
+  const server = await mounted();
+  const [first, second] = [
+    await server.run("refund", { amount: 41000 }),
+    await server.run("refund", { amount: 52000 }),
+  ];
+  const { page, button, see } = await visit(server.url, "dana", PHONE);
+  await see(/(2d|1d 23h( 59m)?) left/);
+  expect(await page.locator("a[href^='#/runs']").count()).toBe(0);
+  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(PHONE.viewport.width);
+  await server.post(`/v1/questions/${first.questions[0].id}/answer`, { action: "approve" }, "erik");
+  await page.getByRole("article").first().getByText("Approved by erik").waitFor();
+  await page.getByLabel("Reason").fill("No receipt");
+  await button("Reject").tap();
+  await see("Rejected by dana");
+  expect((await server.until(second.id, "failed")).error.message).toContain("No receipt");
+});
+
+test("an ask's form gives the types of its schema, and free text is sent as it is typed", async () => {
+  const properties = {
+    seats: { type: "integer" },
+    plan: { enum: ["basic", "pro"] },
+    trial: { type: "boolean" },
+    tags: { type: "array" },
+  };
+  const steps = {
+    form: { ask: "Terms?", actions: [], schema: { type: "object", properties, required: ["seats"] } },
+    note: { ask: "Anything else?", show: "pay \u202e001", actions: [] },
+  };
+  const server = await mounted({
+    ...shop(),
+    "workflows/terms.yaml": { steps, output: ["${steps.form.value}", "${steps.note.text}"] },
+  });
+  const { id } = await server.run("terms");
+  const { page, see } = await visit(server.url, "admin");
+  await see("pay \\u202e001");
+  await page.getByLabel("Seats").fill(" 12 ");
+  await page.getByLabel("Plan").selectOption("pro");
+  await page.getByLabel("Trial").selectOption("false");
+  await page.getByLabel("Your answer").fill("007");
+  for (const name of ["Terms?", "Anything else?"])
+    await page.getByRole("article", { name }).getByRole("button", { name: "Send" }).click();
+  expect((await server.until(id, "completed")).output).toEqual([{ seats: 12, plan: "pro", trial: false }, "007"]);
+});
+
+test("an approval link needs no sign-in, and does nothing until a button is pressed", async () => {
+  const announce = Object.assign(inMemory(), { approver: "dana" });
+  const server = await mounted(shop({ server: { url: "https://runs.example.com" } }), { announce });
+  const { id } = await server.run("refund", { amount: 41000 });
+  const { approval_url: link } = await eventually(() => announce.last());
+  const { button, see } = await visit(`${server.url}/${new URL(link).hash}`, undefined, PHONE);
+  await see("Answering as dana");
+  expect((await server.engine.get(id)).status).toBe("waiting");
+  await button("Approve").tap();
+  await see("Approved by dana");
+  await server.until(id, "completed");
+});
+
+test("with the keyboard alone: sign in, filter the runs, and retry, fork and cancel one", async () => {
+  let calls = 0;
+  const flaky = () => (++calls === 1 ? Promise.reject(new Error("The bank is down.")) : "up");
+  const steps = { first: { call: "flaky" }, sure: { ask: "Go on after ${steps.first}?" } };
+  const server = await mounted(
+    { ...shop(), "workflows/flaky.yaml": { steps } },
+    { tools: { flaky }, handler: { basePath: "/flows" } },
+  );
+  await server.engine.run("echo", { text: "a" });
+  const { id } = await server.engine.run("flaky");
+  const { page, see } = await visit(`${server.url}/flows`);
+  const use = async (name) => {
+    for (let presses = 0; ; presses++) {
+      const focused = await page.evaluate(
+        () =>
+          document.activeElement.matches("a, button, input") &&
+          (document.activeElement.id || document.activeElement.textContent),
+      );
+      if (focused && name.test(focused)) return page.keyboard.press("Enter");
+      if (presses > 200) throw new Error(`Tab never reached ${name}`);
+      await page.keyboard.press("Tab");
+    }
+  };
+  for (const [token, then] of [
+    ["wrong", "does not know this token"],
+    [tokenOf("admin"), "Nothing is waiting"],
+  ]) {
+    await page.getByLabel("Token").focus();
+    await page.keyboard.type(token);
+    await page.keyboard.press("Enter");
+    await see(then);
+  }
+  await use(/^Runs$/);
+  await use(/^Failed$/);
+  await eventually(async () => (await page.locator("tbody tr").count()) === 1);
+  await use(/^flaky/);
+  await see("Failed at first");
+  await use(/^Retry$/);
+  await page.keyboard.press("Tab");
+  await use(/^Retry$/);
+  await see("Go on after up?");
+  await use(/^Fork$/);
+  await use(/^Start the fork$/);
+  await page.waitForURL(/fork_/);
+  await use(/^Cancel$/);
+  await use(/^Cancel the run$/);
+  await see("Cancelled");
+  expect((await server.engine.list({ workflow: "flaky" })).map((run) => [run.id === id, run.status])).toEqual([
+    [false, "cancelled"],
+    [true, "waiting"],
+  ]);
+});
+
+test("a run of 10,000 items keeps only the rows in view in the page", async () => {
+  const each = {
+    inputs: { items: "array" },
+    steps: { all: { each: "inputs.items", steps: { one: { value: "${item * 2}" } } } },
+  };
+  const server = await mounted({ ...shop(), "workflows/many.yaml": each });
+  const { id } = await server.run("many", { items: Array.from({ length: 10_000 }, (_, n) => n) });
+  const { page, see, open } = await visit(server.url, "vera");
+  await open(`runs/${id}`);
+  await see("20,001 rows");
+  await page.getByRole("listbox", { name: "Timeline" }).press("End");
+  await page.getByRole("heading", { name: "all[9999]/one" }).waitFor();
+  await page.getByText("19998", { exact: true }).waitFor();
+  expect(await page.locator("*").count()).toBeLessThan(1000);
+});
+
+test("the chat page streams a reply, and goes on after an approval in place", async () => {
+  const server = await mounted(shop({ users: { admin: { roles: ["finance"] } } }));
+  const { page, button, see, open } = await visit(server.url, "admin");
+  await open("chat/support");
+  await page.getByLabel("Message").fill("refund me");
+  await page.keyboard.press("Enter");
+  await button("Approve").click();
+  await see("Refunded.");
+  await page.reload();
+  await see("Refunded.");
+  expect(await page.getByText("Refunded.").count()).toBe(1);
+  expect(server.home.lines("ledger")).toHaveLength(1);
+});
+
+test("it shows a broken edit, says when the server has gone, and rejoins when it is back", async () => {
+  const home = project(shop());
+  const server = await served(home);
+  const { id, questions } = await server.run("refund", { amount: 41000 });
+  const { button, see, open } = await visit(server.url, "admin");
+  await open("workflows/echo");
+  home.write({ "workflows/echo.yaml": "inputs: {text: string}\nsteps:\n  said:\n    value: ${inputs.txt}" });
+  for (const text of ['There is no input "txt"', "last good version"]) await see(text);
+  await open("runs/none");
+  await see('There is no run "none"');
+
+  await open(`runs/${id}`);
+  await button("paid, waiting").waitFor();
+  server.child.kill("SIGKILL");
+  await see("The connection was lost");
+  await home.holdfast("answer", questions[0].id, "approve", "--as", "dana");
+  await served(home, "--port", new URL(server.url).port);
+  await button("paid, finished").waitFor();
+  await see("Completed");
+});
