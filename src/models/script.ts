@@ -1,17 +1,18 @@
 import * as z from "zod";
 import { NO_USAGE } from "../engine/run.js";
-import { mapSchema } from "../workflow/definition.js";
+import { jsonSchema, mapSchema } from "../workflow/definition.js";
 import type { Document } from "../workflow/document.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { clip } from "../workflow/json.js";
 import { isError, refusal } from "../workflow/problem.js";
 import { Reporter } from "../workflow/reporter.js";
-import { type Message, type Model, type Part, type Reply, type Request, schemaNotice } from "./model.js";
+import { type Listener, type Message, type Model, type Part, type Reply, type Request, schemaNotice } from "./model.js";
 
 export const scriptEntrySchema = z.strictObject({
   match: z.string().optional().describe("Text that the request must hold."),
   turn: z.int().nonnegative().optional().describe("Which of the step's model calls it answers, from 0."),
   text: z.string().optional().describe("What the model says."),
+  json: jsonSchema.optional().describe("What the model says, for a step with a `schema`."),
   calls: z
     .array(
       z.strictObject({
@@ -42,8 +43,7 @@ export function scriptModel(name: string, document: Document): Model {
           { final: true },
         );
       }
-      if (entry.text) request.listener?.delta("text", entry.text);
-      return { reply: scriptedReply(entry, request.turn), usage: NO_USAGE };
+      return { reply: scriptedReply(entry, request.turn, request.listener), usage: NO_USAGE };
     },
   };
 }
@@ -58,7 +58,10 @@ export function fitsRequest(request: Request): (entry: Pick<ScriptEntry, "match"
   };
 }
 
-export function scriptedReply({ text, calls = [] }: Pick<ScriptEntry, "text" | "calls">, turn: number): Reply {
+/** An entry as a reply. A listener hears it a word at a time. */
+export function scriptedReply({ json, calls = [], ...entry }: ScriptEntry, turn: number, listener?: Listener): Reply {
+  const text = json === undefined ? entry.text : JSON.stringify(json);
+  if (listener) for (const word of text?.match(/\S+\s*|\s+/g) ?? []) listener.delta("text", word);
   const parts: Part[] = text === undefined ? [] : [{ type: "text", text }];
   for (const [index, { tool, args }] of calls.entries())
     parts.push({ type: "call", id: `call_${turn}_${index}`, name: tool, input: args });

@@ -60,3 +60,14 @@ test("a script is matched on the request's own words, not those of its schema", 
   const run = await engine.run({ steps: { a: { prompt: "Hello", schema: { enum: ["refund", "other"] } } } });
   expect(run.output).toBe("other");
 });
+
+test("a script gives json for a schema, and streams its text a word at a time", async () => {
+  const replies = [{ match: "Count", json: { n: 2 } }, { text: "One two" }];
+  const engine = await open({ project: project({ "replies.yaml": replies }).root, model: "script/replies.yaml" });
+  const heard = [];
+  engine.on(({ type, path, text }) => type === "model.delta" && path.startsWith("b") && heard.push(text), {
+    deltas: true,
+  });
+  const steps = { a: { prompt: "Count", schema: { type: "object" } }, b: { prompt: "Say" } };
+  expect([(await engine.run({ steps, output: "${steps.a}" })).output, heard]).toEqual([{ n: 2 }, ["One ", "two"]]);
+});
