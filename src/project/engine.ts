@@ -1,37 +1,28 @@
 import { setMaxListeners } from "node:events";
-import type { Announce } from "../announce/announcers.js";
 import type { Undelivered } from "../announce/courier.js";
 import { parseAnswer } from "../engine/answer-form.js";
 import { type AnswerMessage, acceptMessage } from "../engine/answer-message.js";
 import { acceptAnswer, type QuestionStatus, questionStatus } from "../engine/answers.js";
 import { type Clock, systemClock } from "../engine/clock.js";
-import type { TraceLabels } from "../engine/entries.js";
 import type { DeltaEvent, RunEvent } from "../engine/event.js";
 import { type EventOptions, type Listener, Listeners, readEvents } from "../engine/events.js";
-import { newRunId } from "../engine/ids.js";
 import type { Identity, Question, Run } from "../engine/run.js";
-import { Runner } from "../engine/runner.js";
-import type { Busy } from "../engine/session.js";
+import type { Runner, RunnerOptions } from "../engine/runner.js";
 import { type Signalled, type SignalOptions, sendSignal } from "../engine/signals.js";
 import type { Pruned, QuestionFilter, RunFilter, Store } from "../engine/store.js";
 import { storedView } from "../engine/view.js";
 import type { WorkOptions } from "../engine/worker.js";
-import { Keeper, type KeeperOptions } from "../memory/keeper.js";
+import { Keeper } from "../memory/keeper.js";
 import { sessionsOf } from "../memory/sessions.js";
-import type { LanguageModel, Model } from "../models/model.js";
 import type { Models } from "../models/models.js";
 import type { Telemetry } from "../telemetry/telemetry.js";
-import type { SecretSource } from "../tools/secrets.js";
-import type { Tool, ToolFunction } from "../tools/tool.js";
-import { type StandIns, Toolbox } from "../tools/toolbox.js";
+import { Toolbox } from "../tools/toolbox.js";
 import { DURATION_HELP, parseDuration } from "../workflow/duration.js";
 import { aboutRun, HoldfastError } from "../workflow/errors.js";
 import { graphOf, type WorkflowGraph } from "../workflow/graph.js";
-import { fillInputs } from "../workflow/inputs.js";
-import { isObject, type JsonObject, own, sameJson, toJson } from "../workflow/json.js";
+import { own } from "../workflow/json.js";
 import type { Answer } from "../workflow/policy.js";
 import type { Problem } from "../workflow/problem.js";
-import type { SchemaSource } from "../workflow/schema.js";
 import type { InputsOf, OutputOf, WorkflowObject } from "../workflow/typed.js";
 import { Announcing } from "./announcing.js";
 import type { Catalog, Catalogs } from "./catalog.js";
@@ -39,64 +30,23 @@ import type { AgentSummary, Conversation } from "./chat.js";
 import { type CheckResult, checkAll } from "./check.js";
 import type { Conversion, ConvertOptions } from "./convert.js";
 import type { ForkOptions } from "./fork.js";
-import { type AgentOptions, liftAgents } from "./given-agents.js";
+import { liftAgents } from "./given-agents.js";
+import { Host } from "./host.js";
 import type { Call } from "./inspect.js";
+import { checkId, launch } from "./launch.js";
 import { EngineArtifacts, EngineMemory } from "./memory.js";
 import type { MigrateOptions, Migration } from "./migrate.js";
 import { projectModels } from "./models.js";
+import type { AnswerOptions, EngineOptions, RunOptions } from "./options.js";
 import { Programs, type Version, type WorkflowReference } from "./programs.js";
 import { openProject, type Project } from "./project.js";
 import { type Launch, Sessions, type UseRunner } from "./sessions.js";
 import { ProjectStore } from "./stores.js";
 import type { Tasks, TeamOptions, TeamPlan, TeamRun } from "./teams.js";
-import { projectTelemetry, type TraceOptions, traceLabels } from "./telemetry.js";
+import { projectTelemetry } from "./telemetry.js";
 import type { Workshop } from "./workshop.js";
 
-export interface EngineOptions extends TraceOptions, KeeperOptions {
-  /** The project's folder. Default: the nearest, from the working directory up, that has `holdfast.yaml` or `.holdfast/`. */
-  readonly project?: string | undefined;
-  /** `":memory:"`, the path of a SQLite file or a PostgreSQL URL. Default: `HOLDFAST_DATABASE_URL`, else `.holdfast/holdfast.db`. */
-  readonly store?: string | undefined;
-  /** Used for every step, whatever the workflow names. */
-  readonly model?: string | LanguageModel | Model | undefined;
-  /** The address and the key of the model, for agents that give none of their own. */
-  readonly baseURL?: string | undefined;
-  readonly apiKey?: string | undefined;
-  /** Tools, functions and schemas by name. They override the project's. */
-  readonly tools?: Readonly<Record<string, Tool | ToolFunction | SchemaSource>> | undefined;
-  /** Agents by name. They override the project's. */
-  readonly agents?: Readonly<Record<string, AgentOptions>> | undefined;
-  /** Secrets by name, or a function that finds one for a run's user. What it lacks comes from the environment. */
-  readonly secrets?: SecretSource | undefined;
-  /** For tests: runs in the place of tools, whatever their source. */
-  readonly standIns?: StandIns | undefined;
-  /** Where questions are announced, in place of the list in `holdfast.yaml`. */
-  readonly announce?: Announce | undefined;
-  readonly clock?: Clock | undefined;
-}
-
-export interface AnswerOptions extends Identity {
-  /** False gives the run as soon as the answer is durable, and drives it in the background. */
-  readonly wait?: boolean | undefined;
-}
-
-export interface RunOptions {
-  /** If a run has this id, that run is continued and no other is started. */
-  readonly id?: string | undefined;
-  /** The runs of one user's session take turns, and steps with `history: session` share its conversation. */
-  readonly session?: string | undefined;
-  /** What the run does if its session has an unfinished one. Default: `queue`. */
-  readonly busy?: Busy | undefined;
-  readonly user?: string | undefined;
-  /** Its inputs came over the network, so a URL among them may not reach a private address. */
-  readonly remote?: boolean | undefined;
-  /** The name, tags and metadata of its trace. */
-  readonly trace?: TraceLabels | undefined;
-  /** Cancels the run if it aborts before the run ends or waits. */
-  readonly signal?: AbortSignal | undefined;
-  /** Only queues the run, for a worker to drive. */
-  readonly detach?: boolean | undefined;
-}
+export type { EngineOptions, RunOptions };
 
 type AnyInputs = Readonly<Record<string, unknown>>;
 
@@ -115,17 +65,14 @@ export class Engine {
   readonly #models: Models;
   readonly #programs: Programs;
   readonly #store: ProjectStore;
+  readonly #host: Host;
   readonly #toolbox: Toolbox;
   readonly #announcing: Announcing;
   readonly #clock: Clock;
   readonly #listeners = new Listeners();
-  #runner: Promise<Runner> | undefined;
-  #emptyRunner: Promise<Runner> | undefined;
   #catalogs: Promise<Catalogs> | undefined;
   #closed: Promise<void> | undefined;
   #working: AbortController | undefined;
-  #storeClosed = false;
-  readonly #calls = new Set<Promise<unknown>>();
 
   constructor(
     readonly project: Project,
@@ -134,9 +81,10 @@ export class Engine {
   ) {
     this.#models = projectModels(project, options.model, options);
     this.#store = new ProjectStore(project, options.store);
+    this.#host = new Host(this.#store, (store) => this.#wiring(store));
     this.#clock = options.clock ?? systemClock;
     const keeper = new Keeper(project, options, this.#models, this.#clock);
-    const use: UseRunner = (create, work) => this.#use(create, work);
+    const use: UseRunner = (create, work) => this.#host.use(create, work);
     this.sessions = new Sessions(use);
     this.memory = new EngineMemory(project.root, keeper, use);
     this.artifacts = new EngineArtifacts(keeper);
@@ -151,7 +99,7 @@ export class Engine {
 
   /** Where the runs are stored. */
   location(): Promise<string> {
-    return this.#use(false, async ({ store }) => store.location);
+    return this.#host.use(false, async ({ store }) => store.location);
   }
 
   /** Checks workflows, agent files and folders, or with no argument the whole project. It calls no model. */
@@ -164,7 +112,7 @@ export class Engine {
     workflow: WorkflowReference,
     { id }: Pick<RunOptions, "id"> = {},
   ): Promise<WorkflowGraph & { file: string; warnings: readonly Problem[] }> {
-    const stored = id === undefined ? undefined : await this.#use(false, async (runner) => runner.programOf(id));
+    const stored = id === undefined ? undefined : await this.#host.use(false, async (runner) => runner.programOf(id));
     if (stored) return { ...graphOf(stored.plan), file: stored.definition.entry, warnings: [] };
     const { plan, definition, warnings } = await this.#programs.current(workflow);
     return { ...graphOf(plan), file: definition.entry, warnings };
@@ -246,7 +194,7 @@ export class Engine {
   answer(id: string, answer: Answer, options?: AnswerOptions): Promise<Run>;
   answer(message: AnswerMessage, options?: AnswerOptions): Promise<Run>;
   answer(to: string | AnswerMessage, second?: Answer & AnswerOptions, third?: AnswerOptions): Promise<Run> {
-    return this.#use(false, async (runner) => {
+    return this.#host.use(false, async (runner) => {
       const { desk } = runner;
       const question = await (typeof to === "string"
         ? acceptAnswer(desk, to, { ...this.#identify(third), answer: parseAnswer(second, desk.limit) })
@@ -264,7 +212,7 @@ export class Engine {
     answer: Answer,
     options: SignalOptions & AnswerOptions = {},
   ): Promise<Signalled> {
-    return this.#use(true, async (runner) => {
+    return this.#host.use(true, async (runner) => {
       const sender = { id: options.id, ...this.#identify(options) };
       const { status, run, others } = await sendSignal(runner.desk, correlation, answer, sender);
       await Promise.all(others.map((other) => this.#driveAnswered(runner, other, options)));
@@ -274,25 +222,27 @@ export class Engine {
 
   /** One question, open or not, with the answers that it has had. */
   question(id: string): Promise<QuestionStatus> {
-    return this.#use(false, ({ store }) => questionStatus(store, id, this.#clock.now()));
+    return this.#host.use(false, ({ store }) => questionStatus(store, id, this.#clock.now()));
   }
 
   /** Attempts every announcement that is due, and gives those that have failed since the last call. They stay queued. */
   deliver(): Promise<Undelivered[]> {
-    return this.#use(false, (runner) => (this.#runner ? this.#announcing.deliver(runner.store) : Promise.resolve([])));
+    return this.#host.use(false, (runner) =>
+      this.#host.stored ? this.#announcing.deliver(runner.store) : Promise.resolve([]),
+    );
   }
 
   /** Drives a run that was interrupted or is due, and unless `failed` is false, tries a failed one again from where it failed. */
   resume(id: string, { failed = true }: { readonly failed?: boolean } = {}): Promise<Run> {
-    return this.#use(false, (runner) => {
-      if (this.#runner) this.#announcing.wake(runner.store);
+    return this.#host.use(false, (runner) => {
+      if (this.#host.stored) this.#announcing.wake(runner.store);
       return runner.drive(id, { revive: failed });
     });
   }
 
   /** The ids of runs that need a process: theirs died, an answer waits, or a timer is due. */
   due(): Promise<string[]> {
-    return this.#use(false, (runner) => runner.due());
+    return this.#host.use(false, (runner) => runner.due());
   }
 
   /** Makes this process a worker: it takes queued runs, recovers interrupted ones and fires timers, until it is closed. */
@@ -300,7 +250,7 @@ export class Engine {
     this.#working ??= new AbortController();
     const { signal } = this.#working;
     setMaxListeners(0, signal);
-    return this.#use(true, async (runner) => {
+    return this.#host.use(true, async (runner) => {
       const { work } = await import("../engine/worker.js");
       const takeAnswers = await this.#announcing.work(runner.store, {
         accept: (message, by) => acceptMessage(runner.desk, message, this.#identify({ by })),
@@ -315,39 +265,43 @@ export class Engine {
     const age = parseDuration(String(olderThan));
     if (age === undefined)
       throw new HoldfastError("bad_usage", `The age to prune at must be ${DURATION_HELP}, not "${olderThan}".`);
-    return this.#use(false, ({ store }) => store.prune({ before: Math.floor(this.#clock.now()) - age, dryRun }));
+    return this.#host.use(false, ({ store }) => store.prune({ before: Math.floor(this.#clock.now()) - age, dryRun }));
   }
 
   /** Stops a run wherever it is driven. One that has ended stays as it is. */
   cancel(id: string, { by }: Pick<Identity, "by"> = {}): Promise<Run> {
-    return this.#use(false, (runner) => runner.cancel(id, by));
+    return this.#host.use(false, (runner) => runner.cancel(id, by));
   }
 
   /** Starts a new run that reuses this one's unchanged work, and drives it until it ends or waits. */
   async fork(id: string, options: ForkOptions = {}): Promise<Run> {
     if (options.id !== undefined) checkId(options.id);
-    return this.#use(false, async (runner) => (await import("./fork.js")).fork(this.#workshop(runner), id, options));
+    return this.#host.use(false, async (runner) =>
+      (await import("./fork.js")).fork(this.#workshop(runner), id, options),
+    );
   }
 
   /** Moves waiting runs to today's version of their workflow, if that would have led them to where they are. */
   migrate(options: MigrateOptions = {}): Promise<Migration[]> {
-    return this.#use(false, async (runner) => (await import("./migrate.js")).migrate(this.#workshop(runner), options));
+    return this.#host.use(false, async (runner) =>
+      (await import("./migrate.js")).migrate(this.#workshop(runner), options),
+    );
   }
 
   get(id: string): Promise<Run> {
-    return this.#use(false, (runner) => runner.get(id));
+    return this.#host.use(false, (runner) => runner.get(id));
   }
 
   /** Runs, newest first. Default: the first 100. */
   list({ limit = 100, ...filter }: RunFilter = {}): Promise<Run[]> {
-    return this.#use(false, async ({ store }) =>
+    return this.#host.use(false, async ({ store }) =>
       Promise.all((await store.runs({ ...filter, limit })).map((run) => storedView(run, store))),
     );
   }
 
   /** Open questions, oldest first. Default: all. */
   questions(filter: QuestionFilter = {}): Promise<Question[]> {
-    return this.#use(false, ({ store }) => store.questions(filter));
+    return this.#host.use(false, ({ store }) => store.questions(filter));
   }
 
   /** A run's events from the journal, then live, until it ends or waits. Any process can read them. */
@@ -355,7 +309,7 @@ export class Engine {
   events(id: string, options: EventOptions): AsyncGenerator<RunEvent | DeltaEvent>;
   async *events(id: string, options: EventOptions = {}): AsyncGenerator<RunEvent | DeltaEvent> {
     await this.get(id);
-    yield* readEvents(id, options, this.#listeners, (read) => this.#use(false, ({ store }) => read(store)));
+    yield* readEvents(id, options, this.#listeners, (read) => this.#host.use(false, ({ store }) => read(store)));
   }
 
   /** Hears the events of every run that this engine drives or follows. The result stops it. */
@@ -372,35 +326,31 @@ export class Engine {
 
   /** The model and tool calls at or beneath a path of a run: what each was sent, and what came of it. */
   inspect(id: string, path: string): Promise<Call[]> {
-    return this.#use(false, async (runner) => (await import("./inspect.js")).inspect(runner, id, path));
+    return this.#host.use(false, async (runner) => (await import("./inspect.js")).inspect(runner, id, path));
   }
 
   /** Lets calls in flight finish, releases every run for another process to resume, and closes the store. */
   close(): Promise<void> {
     this.#working?.abort();
-    this.#closed ??= (async () => {
-      const opened = await Promise.allSettled([this.#runner, this.#emptyRunner]);
-      const runners = opened.flatMap((result) => (result.status === "fulfilled" && result.value) || []);
-      await Promise.all(runners.map((runner) => runner.close()));
-      while (this.#calls.size > 0) await Promise.allSettled(this.#calls);
-      this.#storeClosed = true;
+    this.#closed ??= this.#host.close(async () => {
       await Promise.all([this.#toolbox.close(), this.#announcing.close()]);
       await this.telemetry?.close();
-      await Promise.all(runners.map(({ store }) => store.close()));
-    })();
+    });
     return this.#closed;
   }
 
   /** Opens the store if it exists, so that a bad one is reported at once. */
   async ready(): Promise<void> {
     await this.#announcing.ready();
-    if (this.#store.exists) await this.#open(false);
+    if (this.#store.exists) await this.location();
   }
 
   #driveAnswered(runner: Runner, id: string, { wait = true }: AnswerOptions = {}): Promise<Run> {
-    const driven = this.#use(false, () => runner.drive(id)).catch((error: unknown) => {
-      throw aboutRun(id, error, "The answer is recorded. ");
-    });
+    const driven = this.#host
+      .use(false, () => runner.drive(id))
+      .catch((error: unknown) => {
+        throw aboutRun(id, error, "The answer is recorded. ");
+      });
     if (wait) return driven;
     driven.catch((error: Error) => process.emitWarning(`The run ${id} stopped: ${error.message}`));
     return runner.get(id);
@@ -412,48 +362,12 @@ export class Engine {
   }
 
   #launch(workflow: WorkflowReference, inputs: unknown, options: RunOptions): Promise<Launch> {
-    if (options.session === undefined) return this.#begin(workflow, inputs, options);
+    const launcher = { host: this.#host, programs: this.#programs, project: this.project, telemetry: this.telemetry };
+    if (options.session === undefined) return launch(launcher, workflow, inputs, options);
     const { session, busy = this.project.settings.sessions?.busy ?? "queue" } = options;
-    return this.sessions.send({ ...options, session, busy }, () => this.#begin(workflow, inputs, { ...options, busy }));
-  }
-
-  async #begin(workflow: WorkflowReference, inputs: unknown, options: RunOptions): Promise<Launch> {
-    const { id = newRunId(), session, busy, user, signal, detach } = options;
-    checkId(id);
-    const trace = options.trace && traceLabels(options.trace);
-    if (signal?.aborted) throw new HoldfastError("cancelled", "The signal had aborted, so no run was started.");
-    const exists = options.id !== undefined && (await this.#use(false, ({ store }) => store.run(id))) !== undefined;
-    const program = exists
-      ? await this.#programs.current(workflow).catch(() => undefined)
-      : await this.#programs.current(workflow);
-    const given = toJson(inputs, "inputs", { limit: program?.plan.limits.value ?? this.project.limits.value });
-    if (!isObject(given))
-      throw new HoldfastError("bad_inputs", "The inputs must be an object, with a key for each input.");
-    const filled = program && !exists ? fillInputs(program.plan.inputs, given, program.plan.name) : undefined;
-    // The keys that a queued run needs are the worker's.
-    if (filled && !detach) await program?.preflight();
-
-    let begin = (): void => {};
-    const begun = new Promise<void>((resolve) => (begin = resolve));
-    const rest = this.#use(true, async (runner) => {
-      const cancel = (): void => void runner.cancel(id, undefined).catch(() => {});
-      try {
-        const traceparent = program && filled && this.telemetry?.anchor(program.plan.name);
-        const start = filled && { id, inputs: filled, session, busy, user, remote: options.remote, trace, traceparent };
-        const started =
-          program && start && (detach ? runner.enqueue(program, start) : runner.start(program, start, begin));
-        if (signal?.aborted) cancel();
-        signal?.addEventListener("abort", cancel);
-        const run = await started;
-        if (run) return run;
-        await checkSameRun(runner.store, id, program?.plan.name, given, options);
-        begin();
-        return await (detach ? runner.get(id) : runner.drive(id));
-      } finally {
-        signal?.removeEventListener("abort", cancel);
-      }
-    });
-    return { id, begun, rest };
+    return this.sessions.send({ ...options, session, busy }, () =>
+      launch(launcher, workflow, inputs, { ...options, busy }),
+    );
   }
 
   #workshop(runner: Runner): Workshop {
@@ -466,67 +380,21 @@ export class Engine {
     };
   }
 
-  /** Closing waits for every use of the store. */
-  #use<T>(create: boolean, use: (runner: Runner) => Promise<T>): Promise<T> {
-    if (this.#storeClosed || (create && this.#closed))
-      return Promise.reject(new HoldfastError("closed", "This engine is closed."));
-    const call = this.#open(create).then(use);
-    const forget = (): void => void this.#calls.delete(call);
-    this.#calls.add(call);
-    call.then(forget, forget);
-    return call;
+  #wiring(store: Store): RunnerOptions {
+    return {
+      store,
+      clock: this.#clock,
+      limits: this.project.limits,
+      models: this.#models.choice,
+      listeners: this.#listeners,
+      committed: (run, batch) => {
+        this.#listeners.tell(run, batch);
+        this.telemetry?.committed(run, batch, store);
+      },
+      sessions: () => sessionsOf(store.database),
+      unattended: (session) => this.sessions.attend(session),
+      ...this.#announcing.hooks(store),
+      load: (hash) => this.#programs.stored(hash, () => store.definition(hash)),
+    };
   }
-
-  #open(create: boolean): Promise<Runner> {
-    const runnerOn = (store: Store): Runner =>
-      new Runner({
-        store,
-        clock: this.#clock,
-        limits: this.project.limits,
-        models: this.#models.choice,
-        listeners: this.#listeners,
-        committed: (run, batch) => {
-          this.#listeners.tell(run, batch);
-          this.telemetry?.committed(run, batch, store);
-        },
-        sessions: () => sessionsOf(store.database),
-        unattended: (session) => this.sessions.attend(session),
-        ...this.#announcing.hooks(store),
-        load: (hash) => this.#programs.stored(hash, () => store.definition(hash)),
-      });
-    if (!this.#runner && !create && !this.#store.exists) {
-      this.#emptyRunner ??= this.#store.empty().then(runnerOn);
-      return this.#emptyRunner;
-    }
-    this.#runner ??= this.#store.open().then(runnerOn, (error: unknown) => {
-      this.#runner = undefined;
-      throw error;
-    });
-    return this.#runner;
-  }
-}
-
-function checkId(id: string): void {
-  if (/^[^\s/\p{C}]{1,200}$/u.test(id)) return;
-  const message = `${JSON.stringify(id)} cannot be a run's id. Use up to 200 characters, with no spaces or slashes.`;
-  throw new HoldfastError("bad_id", message);
-}
-
-/** To hand back another request's result would be a wrong answer, and perhaps another user's. */
-async function checkSameRun(
-  store: Store,
-  id: string,
-  workflow: string | undefined,
-  inputs: JsonObject,
-  { user, session }: RunOptions,
-): Promise<void> {
-  const started = (await store.journal(id, 0, 1))[0]?.entries[0];
-  if (started?.type !== "run.started") return;
-  const changed = Object.keys(inputs).find((name) => !sameJson(inputs[name], own(started.inputs, name)));
-  const difference =
-    (workflow !== undefined && workflow !== started.workflow && `is of the workflow ${started.workflow}`) ||
-    (changed !== undefined && `began with another value of the input "${changed}"`) ||
-    (user !== undefined && user !== started.user && "is another user's") ||
-    (session !== undefined && session !== started.session && "is of another session");
-  if (difference) throw new HoldfastError("id_conflict", `The run ${id} exists, and ${difference}. Choose another id.`);
 }
