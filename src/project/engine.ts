@@ -46,7 +46,7 @@ import type { Tasks, TeamOptions, TeamPlan, TeamRun } from "./teams.js";
 import { projectTelemetry } from "./telemetry.js";
 import type { Workshop } from "./workshop.js";
 
-export type { EngineOptions, RunOptions };
+export type { AnswerOptions, EngineOptions, RunOptions };
 
 type AnyInputs = Readonly<Record<string, unknown>>;
 
