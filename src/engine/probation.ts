@@ -9,6 +9,16 @@ export function isSuspect({ recoveries }: Journal): boolean {
 }
 
 /**
+ * For a run that has no holder and is still `running`. Its last holder may have dropped it, or another may have claimed
+ * it from the dead and let it go. Those count as recoveries too, or its calls could be repeated without end.
+ */
+export function wasInterrupted(journal: Journal): boolean {
+  if (isSuspect(journal)) return true;
+  const asked = new Set(Array.from(journal.open, ({ question }) => question.path));
+  return [...journal.effects].some(([path, { entry }]) => entry.type === "effect.started" && !asked.has(path));
+}
+
+/**
  * A run that kills its process takes its neighbours with it, and they would all reach `limits.recoveries` together. So a
  * process drives one suspect at a time, until that finishes an effect or comes to rest.
  */

@@ -50,6 +50,8 @@ export class Fleet {
   #stopped = false;
 
   constructor(count, args, env) {
+    // A stopped worker would outlive an interrupted trial.
+    process.on("exit", () => this.#kill());
     for (let index = 0; index < count; index++) this.#start(args, env);
   }
 
@@ -72,9 +74,13 @@ export class Fleet {
     await Promise.all([...this.workers].map((worker) => Promise.race([worker.ended, ping(worker)])));
   }
 
-  async stop() {
+  #kill() {
     this.#stopped = true;
     for (const worker of this.workers) worker.kill("SIGKILL");
+  }
+
+  async stop() {
+    this.#kill();
     await Promise.all([...this.workers].map(({ ended }) => ended));
   }
 }

@@ -60,6 +60,7 @@ function judge(passed, good, bad) {
   if (!passed) process.exitCode = 1;
 }
 
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
 console.log(`Seed ${seed}. To repeat these faults: npm run chaos -- --seed ${seed}`);
 for (const store of stores) {
   const broke = await attempt(store, join(root, "dist"), { store, runs, faults, patience: 60_000 });

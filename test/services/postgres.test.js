@@ -1,8 +1,13 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
+import { runMigrations } from "graphile-worker";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { append, claim, create, dispatching, note, open, rest } from "../stores/contract.js";
 import { site } from "../stores/fleet.js";
 import { freeze } from "../stores/sqlite-file.js";
+import { FIXTURES, finish, fixtures, STALE } from "../stores/stored.js";
+import { open as openEngine } from "../support/engine.js";
 import { startPostgres, startRelay } from "../support/postgres.js";
 import { eventually, project } from "../support/project.js";
 
@@ -63,6 +68,16 @@ describe("opening", () => {
     expect(stdout + stderr).not.toContain("hunter2");
     expect(here.lines("log")).toEqual([]);
     expect(await server.sql("SELECT count(*) FROM holdfast.journal", url)).toBe("1");
+  });
+
+  test.each(fixtures(".sql"))("the stored database %s opens, has today's schema, and its runs finish", async (name) => {
+    const [old, fresh] = [await server.database(), await server.database()];
+    await runMigrations({ connectionString: old, schema: "holdfast_queue" });
+    await server.sql(readFileSync(join(FIXTURES, name), "utf8"), old);
+    await Promise.all([open(old), open(fresh)]);
+    const schema = (url) => server.dump(url, "--schema=holdfast", "--schema-only");
+    expect(await schema(old), STALE).toBe(await schema(fresh));
+    await finish(openEngine, old, eventually);
   });
 
   test("a wrong URL is refused with its cause", async () => {
@@ -126,6 +141,16 @@ describe("a commit", () => {
     );
     expect(results.map(({ status }) => status)).toEqual(["fulfilled", "rejected", "fulfilled"]);
   });
+});
+
+test("a run whose result the server always refuses fails, and is not tried for ever", async () => {
+  const url = await server.database();
+  const here = await site(url, { files: { "holdfast.yaml": { limits: { recoveries: 1 } }, go: "" } });
+  await server.sql("ALTER TABLE holdfast.journal ADD CHECK (entries NOT LIKE '%effect.finished%')", url);
+  const id = await here.queue("safe");
+  here.worker();
+  expect((await here.until(id, "failed")).error.code).toBe("limit_recoveries");
+  expect(here.lines("log")).toEqual(["begin a", "begin a"]);
 });
 
 describe("an outage", () => {

@@ -1,9 +1,12 @@
 import { once } from "node:events";
+import { mkdirSync, symlinkSync } from "node:fs";
 import { createServer } from "node:http";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { manualClock } from "../support/clock.js";
+import { blocksOf, filesOf } from "../support/docs.js";
 import { eventsOf, latch, open } from "../support/engine.js";
-import { eventually, project } from "../support/project.js";
+import { eventually, project, REPOSITORY } from "../support/project.js";
+import { KEY, vendor } from "../support/vendor.js";
 
 const LEASE = 2000;
 
@@ -152,6 +155,16 @@ export function fleetContract(locate, freeze) {
       await eventually(async () => (await able.list({ status: "completed" })).length === 6);
     });
 
+    test("that lacks a model's key leaves the run for one that has it", async () => {
+      const { url } = await vendor(["Hi"]);
+      const here = await site(await locate(), { env: { ANTHROPIC_BASE_URL: `${url}/v1` } });
+      const id = await here.queue({ steps: { talk: { prompt: "Hello", model: "anthropic/claude-sonnet-4-5" } } });
+      const unable = here.worker();
+      await eventually(() => unable.seen.stderr.includes("ANTHROPIC_API_KEY"));
+      here.start(["worker"], { env: { ANTHROPIC_API_KEY: KEY } });
+      expect((await here.until(id, "completed")).output).toBe("Hi");
+    });
+
     test("fails a run that keeps killing it, and spares the runs beside it", async () => {
       const files = { "holdfast.yaml": { limits: { recoveries: 3 } } };
       const here = await site(await locate(), { files });
@@ -230,7 +243,7 @@ export function fleetContract(locate, freeze) {
     };
     const env = {
       OPENAI_BASE_URL: `http://127.0.0.1:${model.address().port}/v1`,
-      OPENAI_API_KEY: "sk-test-0123456789",
+      OPENAI_API_KEY: KEY,
     };
     const here = await site(await locate(), { env });
     const id = await here.queue({ steps, output: ["${steps.talk}", "${steps.child}", "${steps.gate}"] });
@@ -244,6 +257,24 @@ export function fleetContract(locate, freeze) {
     await closed;
     expect(await here.engine.questions()).toEqual([]);
     expect(here.lines("log")).toEqual(["begin a", "aborted a"]);
+  });
+
+  test("the examples in docs/deploying.md work", async () => {
+    const page = "docs/deploying.md";
+    const here = await site(await locate(), { files: filesOf(page) });
+    mkdirSync(here.path("node_modules"));
+    symlinkSync(REPOSITORY, here.path("node_modules/holdfast"));
+    const lines = blocksOf(page).flatMap(({ file, code }) => (file === "commands" ? code.trim().split("\n") : []));
+    const started = [here.spawn(process.execPath, ["app.mjs"])];
+    for (const [, ...args] of lines.map((line) => line.split(" "))) {
+      if (args[0] === "worker") started.push(here.start(args));
+      else expect((await here.holdfast(...args)).code).toBe(0);
+    }
+    await eventually(async () => (await here.engine.list({ status: "completed" })).length === 2);
+    expect((await here.engine.get("welcome-dana")).output).toBe("Welcome, Dana");
+    await eventually(() => started[1].seen.stderr);
+    for (const { child } of started) child.kill("SIGTERM");
+    expect(await Promise.all(started.map(({ done }) => done))).toMatchObject([{ code: 0 }, { code: 0 }]);
   });
 
   test("prune deletes runs that ended long ago, and no unfinished run however old", async () => {

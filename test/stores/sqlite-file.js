@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
+import { setTimeout as delay } from "node:timers/promises";
 import { DatabaseSync } from "@photostructure/sqlite";
-import { eventually } from "../support/project.js";
 
 /** Opens a file beside Holdfast, as another program would. */
 export async function withFile(path, use) {
@@ -17,8 +17,8 @@ export function freeze(child, path) {
   return withFile(path, async (database) => {
     database.exec("BEGIN IMMEDIATE");
     child.kill("SIGSTOP");
-    if (process.platform === "linux")
-      await eventually(() => /\) T /.test(readFileSync(`/proc/${child.pid}/stat`, "utf8")));
+    while (process.platform === "linux" && !/\) T /.test(readFileSync(`/proc/${child.pid}/stat`, "utf8")))
+      await delay(5);
     database.exec("ROLLBACK");
   });
 }

@@ -3,9 +3,11 @@ import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { describe, expect, test } from "vitest";
+import { open as openEngine } from "../support/engine.js";
 import { COMMAND, eventually, project, REPOSITORY } from "../support/project.js";
 import { claim, create, open } from "./contract.js";
 import { withFile } from "./sqlite-file.js";
+import { FIXTURES, finish, fixtures, STALE } from "./stored.js";
 
 const FILES = {
   "ask.yaml": { steps: { gate: { ask: "Go?" } } },
@@ -86,6 +88,16 @@ describe("a store that cannot be used gives a clear error, and loses nothing", (
     expect(json.error.message).toContain(path);
     expect(readFileSync(path).equals(bytes)).toBe(true);
   });
+});
+
+test.each(fixtures(".db"))("the stored database %s opens, has today's schema, and its runs finish", async (name) => {
+  const [old, fresh] = ["old.db", "fresh.db"].map(project().path);
+  copyFileSync(join(FIXTURES, name), old);
+  await Promise.all([open(old), open(fresh)]);
+  const schema = (path) =>
+    withFile(path, (database) => database.prepare("SELECT sql FROM sqlite_schema ORDER BY name").all());
+  expect(await schema(old), STALE).toEqual(await schema(fresh));
+  await finish(openEngine, old, eventually);
 });
 
 test("once its process has ended, the database file alone holds everything", async () => {

@@ -50,6 +50,15 @@ export async function startPostgres() {
       return (await promisify(execFile)(program("psql"), ["-XqAt", "-c", text, url])).stdout.trim();
     },
 
+    /** What pg_dump gives, as plain SQL with no comments or psql commands. */
+    async dump(url, ...flags) {
+      const { stdout } = await promisify(execFile)(program("pg_dump"), ["--no-owner", ...flags, url]);
+      return stdout
+        .replace(/^(--|\\|SET transaction_timeout).*\n/gm, "")
+        .replace(/\n{2,}/g, "\n\n")
+        .trimStart();
+    },
+
     /** Makes an empty database, and gives its URL. */
     async database() {
       const name = `test_${++databases}`;

@@ -27,7 +27,8 @@ interface Service {
  */
 export async function serve(connection: Connection, sql: Sql, holder: Holder, dispatch: Dispatch): Promise<void> {
   const service = { connection, sql, holder, dispatch, capacity: new Capacity(dispatch) };
-  const pool = connection.pool({ max: FETCHERS });
+  // To lock a job and to delete it need not wait for the disk: at worst the job comes again.
+  const pool = connection.pool({ max: FETCHERS, onConnect: (client) => client.query("SET synchronous_commit = off") });
   const repeat = async (task: () => Promise<void>, interval: number): Promise<void> => {
     while (!dispatch.signal.aborted) {
       await task().catch((error: unknown) => dispatch.onError(connection.failure(error)));
@@ -62,7 +63,6 @@ async function fetchJobs(service: Service, pool: Pool): Promise<void> {
       concurrency: FETCHERS,
       pollInterval: TIMER_INTERVAL,
       noHandleSignals: true,
-      noPreparedStatements: true,
       logger: new Logger(() => () => {}),
       events,
       preset: { worker: { completeJobBatchDelay: 20, failJobBatchDelay: 20 } },
