@@ -8,7 +8,7 @@ import type { Entry, ModelChoice, RunStarted } from "./entries.js";
 import { Execution, type Rest, type Services } from "./execution.js";
 import { Journal } from "./journal.js";
 import { Parked } from "./parked.js";
-import { isSuspect, Probation } from "./probation.js";
+import { isSuspect, Probation, wasInterrupted } from "./probation.js";
 import type { Program } from "./program.js";
 import { NO_USAGE, type Run, type RunStatus } from "./run.js";
 import type { Claimed, Mail, NewRun, Store, StoredRun } from "./store.js";
@@ -288,11 +288,11 @@ export class Runner {
         addressed: models.override === undefined ? (models.addressed ?? journal.models.addressed) : models.addressed,
       };
       execution.record({ type: "run.resumed", models: chosen });
-    } else if (recovered || isSuspect(journal)) {
+    } else if (recovered || (was === "running" && wasInterrupted(journal))) {
       if (program && isSuspect(journal) && !this.#probation.admit(execution)) return undefined;
       execution.record({ type: "run.recovered" });
       const most = program?.plan.limits.recoveries ?? limits.recoveries;
-      const message = `The run's process died ${journal.recoveries} times in a row, which is more than limits.recoveries (${most}). Find what kills it, then resume the run.`;
+      const message = `The run was interrupted ${journal.recoveries} times in a row, which is more than limits.recoveries (${most}). Find what kills its process or fails its commits, then resume the run.`;
       if (journal.recoveries > most)
         execution.conclude({ type: "run.failed", error: { code: "limit_recoveries", message } });
     }

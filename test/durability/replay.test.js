@@ -76,7 +76,7 @@ test("a run that is stopped after any entry resumes to the same result, and repe
     const { workflow, hash } = await store.run(original);
     const create = { workflow, hash, definition: await store.definition(hash) };
     await store.append(() => ({ run: id, epoch: 1, seq: 1, at: clock.now(), entries, read: 0, notices: [], create }));
-    await store.release(id, 1, "running");
+    await store.release(id, "running");
   }
 
   const covered = new Set();
