@@ -32,7 +32,7 @@ function rows(node, document, skip, prefix = "", depth = 0) {
   if (depth > 4) return [];
   return branchesOf(node, document).flatMap(({ properties = {}, required = [], additionalProperties, items }) => [
     ...Object.entries(properties).flatMap(([key, value]) => {
-      if (skip.includes(key) || key === "$schema") return [];
+      if (skip.includes(key) || key === "$schema" || "$secret" in properties) return [];
       const { description = "", default: fallback } = resolve(value, document);
       const needed = required.includes(key) ? " Required." : "";
       const usual = fallback === undefined ? "" : ` Default: \`${JSON.stringify(fallback).replaceAll('"', "")}\`.`;
