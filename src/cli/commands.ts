@@ -37,6 +37,7 @@ export const COMMANDS: readonly CommandSpec[] = [
   {
     usage: "init [dir]",
     summary: "make a project that runs at once",
+    options: [["--example <name>", "start from one of the example projects, such as invoices"]],
     example: "holdfast init demo",
     load: async () => (await import("./init.js")).init,
   },

@@ -4,7 +4,7 @@ import { HoldfastError } from "../workflow/errors.js";
 import { interview } from "./interview.js";
 import { EXIT, type Output, safe } from "./output.js";
 import { withProgress } from "./progress.js";
-import { questionText } from "./question-text.js";
+import { questionText, withVotes } from "./question-text.js";
 import type { SessionFlags } from "./session.js";
 import { reportUndelivered } from "./undelivered.js";
 
@@ -91,7 +91,8 @@ export async function driveAndReport(
   work: () => Promise<Run>,
 ): Promise<number> {
   const run = await converse(engine, await driving(engine, output, work), flags, output);
-  output.result(run, () => report(run, output));
+  const questions = await withVotes(engine, run.questions);
+  output.result(run, () => report({ ...run, questions }, output));
   await reportUndelivered(engine, output);
   return exitCodeOf(run);
 }

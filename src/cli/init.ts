@@ -3,14 +3,18 @@ import { dirname, join, relative, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import { isFile, shownPath } from "../project/files.js";
 import { HoldfastError, messageOf } from "../workflow/errors.js";
+import { suggest } from "../workflow/suggest.js";
 import type { Action } from "./commands.js";
 
-export const init: Action = async ([folder = "."], _flags, output) => {
+/** What running an example in place leaves there, and must not be copied: its store and its keys. */
+const LOCAL = /(^|[/\\])(\.holdfast|\.env|node_modules)($|[/\\])/;
+
+export const init: Action<{ example?: string }> = async ([folder = "."], { example }, output) => {
   const installed = dirname(fileURLToPath(import.meta.resolve("holdfast/package.json")));
-  const template = join(installed, "template");
+  const template = example === undefined ? join(installed, "template") : exampleFolder(installed, example);
   const root = resolve(folder);
   const files = readdirSync(template, { recursive: true, encoding: "utf8" })
-    .filter((file) => isFile(join(template, file)))
+    .filter((file) => !LOCAL.test(file) && isFile(join(template, file)))
     .sort();
   const taken = files.filter((file) => existsSync(join(root, file)));
   if (taken.length > 0)
@@ -26,9 +30,10 @@ export const init: Action = async ([folder = "."], _flags, output) => {
         .split(sep)
         .join("/");
       mkdirSync(dirname(path), { recursive: true });
+      const content = readFileSync(join(template, file));
       writeFileSync(
         path,
-        readFileSync(join(template, file), "utf8").replace(/(?<=\$schema=).*(?=\/)/, () => schemas),
+        file.endsWith(".yaml") ? String(content).replace(/(?<=\$schema=).*(?=\/)/, () => schemas) : content,
       );
     }
     // npm leaves .gitignore files out of a package, so this one cannot be in the template.
@@ -38,7 +43,13 @@ export const init: Action = async ([folder = "."], _flags, output) => {
     throw new HoldfastError("no_file", `The project could not be written: ${messageOf(error)}.`);
   }
   const enter = root === process.cwd() ? [] : [`  cd ${shownPath(root)}`];
-  return output.result({ root, files }, () =>
-    [`Made ${files.join(", ")}. Try it:`, "", ...enter, "  holdfast run hello"].join("\n"),
-  );
+  const next = example === undefined ? "  holdfast run hello" : "  cat README.md";
+  return output.result({ root, files }, () => [`Made ${files.join(", ")}. Try it:`, "", ...enter, next].join("\n"));
 };
+
+function exampleFolder(installed: string, name: string): string {
+  const examples = join(installed, "examples");
+  const names = readdirSync(examples).filter((each) => isFile(join(examples, each, "README.md")));
+  if (names.includes(name)) return join(examples, name);
+  throw new HoldfastError("bad_usage", `There is no example "${name}". ${suggest(name, names)}`);
+}

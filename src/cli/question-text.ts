@@ -1,10 +1,18 @@
 import type { Decision, Question } from "../engine/run.js";
+import type { Engine } from "../project/engine.js";
 import { formatDuration } from "../workflow/duration.js";
 import { asText, isObject, type Json } from "../workflow/json.js";
 import { type Output, oneLine, safe } from "./output.js";
 
 /** A question, with the approvals that it has had towards its quorum, where those are known. */
 export type Shown = Question & { readonly decisions?: readonly Decision[] };
+
+/** Adds to each question that has a quorum the approvals that it has had. */
+export function withVotes(engine: Engine, questions: readonly Question[]): Promise<Shown[]> {
+  return Promise.all(
+    questions.map((question) => ((question.quorum ?? 1) > 1 ? engine.question(question.id) : question)),
+  );
+}
 
 function indented(value: Json): string {
   const text = typeof value === "string" ? value : JSON.stringify(value, null, 2);
@@ -62,9 +70,11 @@ export function describeQuestion(asked: Shown, output: Output, stream: NodeJS.Wr
 }
 
 export function questionText(question: Shown, output: Output): string {
-  const { id, kind, actions, schema, approvers } = question;
+  const { id, kind, actions, schema, approvers, quorum = 1 } = question;
   const data = (kind === "ask" && schema && " --value JSON") || (actions.length === 0 && " --text TEXT") || "";
-  const as = approvers?.[0] === undefined ? "" : ` --as ${shellWord(approvers[0])}`;
+  // No one name completes a quorum.
+  const who = quorum > 1 ? "NAME" : approvers?.[0];
+  const as = who === undefined ? "" : ` --as ${shellWord(who)}`;
   const [first, ...others] = actions.map(shellWord);
   const command = `  holdfast answer ${id}${first ? ` ${first}` : ""}${data}${as}${others.length > 0 ? `  # or ${others.join(", ")}` : ""}`;
   return [...describeQuestion(question, output, process.stdout), command].join("\n");

@@ -7,7 +7,7 @@ import { clip, type Json } from "../workflow/json.js";
 import { callText } from "./call-text.js";
 import type { Action } from "./commands.js";
 import { type Output, oneLine, safe } from "./output.js";
-import { questionText } from "./question-text.js";
+import { questionText, withVotes } from "./question-text.js";
 import { withEngine } from "./session.js";
 import { table } from "./table.js";
 
@@ -26,7 +26,10 @@ export const show: Action<Flags> = ([id = ""], { path, all = false }, output) =>
     const events: RunEvent[] = [];
     for await (const event of engine.events(id, { live: false })) events.push(event);
     const steps = outline(events);
-    if (path === undefined) return output.result({ ...run, steps }, () => runText(run, events, steps, all, output));
+    if (path === undefined) {
+      const questions = await withVotes(engine, run.questions);
+      return output.result({ ...run, steps }, () => runText({ ...run, questions }, events, steps, all, output));
+    }
 
     const calls = await engine.inspect(id, path);
     const end = events.findLast((event) => event.type === "step.finished" && event.path === path);

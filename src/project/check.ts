@@ -66,11 +66,25 @@ export async function checkAll(
     if (probe)
       problems.push(...(await programs.check(probe, library)).problems.filter(({ code }) => code !== "unknown_field"));
   }
+  for (const problem of await scriptProblems(models)) problems.push(problem);
   return {
     ok: !problems.some(isError),
     problems: tidy(problems),
     ...(secrets.size > 0 && { secrets: [...secrets].sort() }),
   };
+}
+
+/** The mistakes in the script that stands in for the project's model, if one does. */
+async function scriptProblems(models: Models): Promise<readonly Problem[]> {
+  const { override, fallback } = models.choice;
+  if (!(override ?? fallback)?.startsWith("script/")) return [];
+  try {
+    await models.choose({}, models.choice);
+    return [];
+  } catch (error) {
+    // A fault with no place in a file, such as a script that is missing, is left to the run that needs it.
+    return (error instanceof HoldfastError && error.problems) || [];
+  }
 }
 
 function checkNames(documents: readonly Document[], problems: Problem[]): void {

@@ -166,8 +166,9 @@ export class Programs {
       return imports ? withImports(code, imports, importer) : code;
     };
     const code: Resources["code"] = (file, functions, imports) => {
-      const found = loaded.get(file) ?? load(file, functions, imports);
-      loaded.set(file, found);
+      const key = `${file}#${functions}`;
+      const found = loaded.get(key) ?? load(file, functions, imports);
+      loaded.set(key, found);
       return found;
     };
     const allowScripts = env.HOLDFAST_ALLOW_SCRIPTS === "1";

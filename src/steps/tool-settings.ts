@@ -47,6 +47,7 @@ async function checkNames(check: Check, resources: Resources): Promise<void> {
     const [name = key] = key.split(".");
     const names = key.includes(".") ? [...(await tools.servers()).configured().keys()] : known;
     if (key.includes(".") && names.includes(name)) continue;
+    if (await isProjectTool(key, check, resources)) continue;
     const near = nearest(name, names);
     const hint = near ? `Did you mean "${near}"?` : "Remove it, unless other user code has that tool.";
     const message = `There is no tool "${key}", so these settings do nothing.`;
@@ -57,6 +58,13 @@ async function checkNames(check: Check, resources: Resources): Promise<void> {
       hint,
     );
   }
+}
+
+/** Whether `tools.ts` has it, for a workflow that names another module. If that is broken, its own workflows say so. */
+async function isProjectTool(name: string, { workflow }: Check, resources: Resources): Promise<boolean> {
+  if (workflow.keys.functions === undefined) return false;
+  const code = await resources.code(workflow.document.file, undefined).catch(() => undefined);
+  return own(code?.exports, name) !== undefined;
 }
 
 /** The same, for the tools of a server whose list is known. */

@@ -21,17 +21,27 @@ export function filesOf(page) {
 
 /**
  * Runs the `console` blocks of a page in a project. A line that starts with `$ ` is a command, and the lines up to the
- * next are its stdout; with none, it must only not fail. QUESTION stands for the id of the oldest open question.
+ * next are its stdout; with none, it must only not fail. QUESTION stands for the id of the oldest open question. With
+ * `writing`, each block that names a file is written when it is reached, so a page can show a file as it grows.
  */
-export async function runTranscripts(page, here) {
-  const shell = `holdfast() { "${process.execPath}" "${COMMAND}" "$@"; }; node() { "${process.execPath}" "$@"; };`;
-  const blocks = blocksOf(page).filter(({ language }) => language === "console");
-  const exchanges = blocks.flatMap(({ code }) => code.split(/^\$ /m).slice(1));
-  for (const [command, expected] of exchanges.map((text) => text.split(/\n(.*)/s))) {
-    const question = command.includes("QUESTION") ? (await here.json("questions")).json[0].id : "";
-    const { code, stdout, stderr } = await here.spawn("sh", ["-c", shell + command.replace("QUESTION", question)]).done;
-    expect([0, 3], `${command}\n${stderr}`).toContain(code);
-    if (expected !== "") expect(stdout, command).toBe(expected);
+export async function runTranscripts(page, here, { writing = false } = {}) {
+  let count = 0;
+  for (const { language, file, code } of blocksOf(page)) {
+    if (file && writing) here.write({ [file]: code });
+    if (language !== "console") continue;
+    for (const exchange of code.split(/^\$ /m).slice(1)) {
+      await runExchange(exchange, here);
+      count++;
+    }
   }
-  return exchanges.length;
+  return count;
+}
+
+async function runExchange(exchange, here) {
+  const shell = `holdfast() { "${process.execPath}" "${COMMAND}" "$@"; }; node() { "${process.execPath}" "$@"; };`;
+  const [command, expected] = exchange.split(/\n(.*)/s);
+  const question = command.includes("QUESTION") ? (await here.json("questions")).json[0].id : "";
+  const { code, stdout, stderr } = await here.spawn("sh", ["-c", shell + command.replace("QUESTION", question)]).done;
+  expect([0, 3], `${command}\n${stderr}`).toContain(code);
+  if (expected !== "") expect(stdout, command).toBe(expected);
 }
