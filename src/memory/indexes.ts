@@ -32,7 +32,8 @@ export const MEMORY_TABLES: Tables = {
   ],
   postgres: [
     table("bigint GENERATED ALWAYS AS IDENTITY", 'text COLLATE "C"', "tsvector", "real[]"),
-    "CREATE INDEX IF NOT EXISTS memories_by_term ON main.memories USING gin (terms)",
+    // With fastupdate, every search would read all that was added since the last vacuum.
+    "CREATE INDEX IF NOT EXISTS memories_by_term ON main.memories USING gin (terms) WITH (fastupdate = off)",
     ...indexes("main."),
   ],
 };
@@ -78,14 +79,14 @@ export function indexOf(database: Database): Index {
 function sqliteIndex(database: Database): Index {
   const among = (column: string, words: readonly string[], join = "any"): string =>
     `${column} : (${words.map((word) => `"${word}"`).join(join === "any" ? " OR " : " AND ")})`;
-  const newest = "FROM memory_terms WHERE memory_terms MATCH ? ORDER BY rowid DESC LIMIT";
+  const matching = "FROM memory_terms WHERE memory_terms MATCH ?";
   return {
     terms: "?",
     vector: "vec_f32(?)",
     distance: "vec_distance_cosine(vector, vec_f32(?))",
     async count(scopes, word) {
       const [row] = await database.read<{ count: number }>(
-        `SELECT count(*) AS count FROM (SELECT 1 ${newest} ${MOST_RANKED + 1})`,
+        `SELECT count(*) AS count FROM (SELECT 1 ${matching} LIMIT ${MOST_RANKED + 1})`,
         [`${among("terms", [word])} AND ${among("scope", scopes)}`],
       );
       return row?.count ?? 0;
@@ -95,8 +96,8 @@ function sqliteIndex(database: Database): Index {
       // The second group always holds. It is there so that the other words count towards the score.
       const scored = others.length === 0 ? "" : ` AND ${among("terms", [...words, ...others])}`;
       const rows = await database.read<{ key: number }>(
-        `SELECT key FROM (SELECT rowid AS key, bm25(memory_terms, 0, 1) AS score ${newest} ${MOST_RANKED})
-         ORDER BY score, key DESC LIMIT ?`,
+        `SELECT key FROM (SELECT rowid AS key, bm25(memory_terms, 0, 1) AS score ${matching}
+           ORDER BY rowid DESC LIMIT ${MOST_RANKED}) ORDER BY score, key DESC LIMIT ?`,
         [`${among("terms", words, join)}${scored} AND ${among("scope", scopes)}`, limit],
       );
       return keys(rows);

@@ -42,6 +42,7 @@ const search = () => import("./builtin/search.js");
 const tables = () => import("./builtin/tables.js");
 const web = () => import("./builtin/web.js");
 const memory = () => import("../memory/tools.js");
+const state = () => import("../memory/state-tools.js");
 const agent = () => import("./builtin/agent.js");
 
 /** Each loads when a workflow names it. */
@@ -68,6 +69,8 @@ const BUILTINS = new Map<string, () => Promise<(use: Use, toolbox: Toolbox) => S
   ["save_artifact", async () => (await memory()).saveArtifact],
   ["read_artifact", async () => (await memory()).readArtifact],
   ["list_artifacts", async () => (await memory()).listArtifacts],
+  ["save_state", async () => (await state()).saveState],
+  ["load_state", async () => (await state()).loadState],
 ]);
 
 /** An engine's tools that are not user code: built-ins, HTTP tools and MCP servers. */
