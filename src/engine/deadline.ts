@@ -39,6 +39,8 @@ export class Deadline implements Watcher {
       this.scope.stop(this.#stop);
     };
     this.#running = { since, cancel: clock.at(since + this.allowed - this.#spent, expire) };
+    // Code that never yields gives the timer no turn.
+    if (this.#spent >= this.allowed) expire();
   }
 
   leave(): void {

@@ -1,5 +1,6 @@
 import { HoldfastError } from "../workflow/errors.js";
 import { isObject, type Json } from "../workflow/json.js";
+import type { Policy } from "../workflow/policy.js";
 import { aboutDeed } from "./deeds.js";
 import { digestOf } from "./digest.js";
 import type { EffectKind, Observed, StateWrite } from "./entries.js";
@@ -23,6 +24,8 @@ export interface Effect {
   readonly handled?: boolean;
   /** Called at the last moment before the start is recorded. If it throws, the effect does not start. */
   readonly admit?: (() => void) | undefined;
+  /** The tags of a question about its outcome, so that whoever hears of the call's approvals hears of that too. */
+  readonly tags?: (() => Policy["tags"]) | undefined;
   perform(flight: Flight): Performed | Promise<Performed>;
 }
 
@@ -268,8 +271,8 @@ async function askOutcome(
     kind: "unknown-outcome",
     question: { function: name, args: input },
     actions: ["retry", "done", "fail"],
-    policy: {},
     ...details,
+    policy: { ...details?.policy, tags: effect.tags?.() },
   }));
   if (decision.action === "retry") return undefined;
   if (decision.action === "done") {

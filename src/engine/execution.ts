@@ -90,7 +90,7 @@ export class Execution {
   #dirty = false;
   #heldBack = false;
   #obstacle: unknown;
-  #cancelled: Entry | undefined;
+  #cancelled: { readonly number: number; readonly message: Entry } | undefined;
   #nextCommit: { readonly promise: Promise<void>; readonly resolve: () => void } | undefined;
   #onRest: (rest: Rest) => void = () => {};
 
@@ -260,7 +260,9 @@ export class Execution {
     if (release) this.alarms.turn(false);
     const seq = journal.seq - entries.length + 1;
     const notices = this.services.notices(entries, journal);
-    return { run: this.id, epoch: this.epoch, seq, at, entries, read: this.#read, create, notices, summary, release };
+    // A cancel has no entry until the run has unwound. It stays in the inbox so long, or a crash would lose it.
+    const read = this.#cancelled && !hasEnded(journal.status) ? this.#cancelled.number - 1 : this.#read;
+    return { run: this.id, epoch: this.epoch, seq, at, entries, read, create, notices, summary, release };
   }
 
   /** With nothing in flight: when the run is next due if it is to release its lease, or undefined if it is to stay. */
@@ -299,7 +301,7 @@ export class Execution {
     for (const { number, message } of mail) {
       if (number <= this.#read) continue;
       this.#read = number;
-      if (message.type === "run.cancelled") this.#cancel(message);
+      if (message.type === "run.cancelled") this.#cancel(number, message);
       else if (message.type === "session.nudged") this.#place?.nudge();
       else this.record(message);
       if (message.type === "question.answered" || message.type === "question.expired") this.awaited.get(message.id)?.();
@@ -318,11 +320,11 @@ export class Execution {
     } catch (thrown) {
       ending = { type: "run.failed", error: failedAt("", thrown).error };
     }
-    this.conclude(this.#cancelled ?? ending);
+    this.conclude(this.#cancelled?.message ?? ending);
   }
 
-  #cancel(message: Entry): void {
-    this.#cancelled ??= message;
+  #cancel(number: number, message: Entry): void {
+    this.#cancelled ??= { number, message };
     if (this.#root) this.#root.stop({ abort: new HoldfastError("cancelled", "The run was cancelled.") });
     else this.conclude(message);
   }

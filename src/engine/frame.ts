@@ -27,7 +27,7 @@ export class Frame extends Scope implements Values {
   neighbours: Neighbours | undefined;
   /** `state` and `last` are read as they stood before this entry. */
   asOf: number;
-  /** The path with its visits and passes left out. Every pass of a step has the same one. */
+  /** The path with the visits and passes within its workflow left out. Every pass of a step has the same one. */
   lineage: string;
   /** A step that succeeds in part leaves here what `errors` is to hold. */
   errors: JsonObject | undefined;

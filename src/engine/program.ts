@@ -29,6 +29,7 @@ export function runWorkflow(plan: Plan<StepRun>, inputs: JsonObject, parent: Fra
   const { startedAt, session = null, user = null } = journal.started;
   const limits = { ...frame.limits, ...plan.limits };
   frame.neighbours = undefined;
+  frame.lineage = frame.path;
   frame.variables = { inputs, feedback: "", run: { id, started_at: startedAt, session, user } };
   frame.workflow = { path: frame.path, limits, initialState: {} };
   const state = plan.state.evaluate(frame);

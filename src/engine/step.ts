@@ -21,7 +21,8 @@ export function failStep(step: Step<StepRun>, frame: Frame, thrown: unknown): vo
   const { execution, path } = frame;
   const failed = failedAt(path, thrown);
   if (step.expiryHandled && hasCode(thrown, "expired") && failed.error.path === path) {
-    execution.record({ type: "step.finished", path, output: step.expiry, expired: true });
+    const lineage = step.remembered ? frame.lineage : undefined;
+    execution.record({ type: "step.finished", path, output: step.expiry, expired: true, lineage });
   } else execution.record({ type: "step.failed", path, ...failed, handled: step.continueOnError || undefined });
 }
 

@@ -34,7 +34,9 @@ export const route = defineKind({
   },
   compile(step, check, resources) {
     const value = check.template(step.route, ["route"]);
-    const choices = Array.isArray(step.to) ? undefined : new Map(Object.entries(step.to));
+    const meanings = Array.isArray(step.to)
+      ? undefined
+      : Object.entries(step.to).map(([outcome, text]) => [outcome, check.prose(text, ["to", outcome])] as const);
     const outcomes = Array.isArray(step.to) ? step.to : Object.keys(step.to);
     const known = (outcome: string, at: Trail): string => {
       if (!outcomes.includes(outcome))
@@ -49,7 +51,7 @@ export const route = defineKind({
     const fallback = step.default === undefined ? undefined : known(step.default, ["default"]);
     if (outcomes.length === 0) check.error("bad_value", ["to"], "There are no outcomes here.", "List them.");
     if (step.model !== undefined) checkModel(step.model, check, resources.models);
-    for (const key of choices ? [] : (["model", "instructions", "history"] as const).filter((key) => step[key]))
+    for (const key of meanings ? [] : (["model", "instructions", "history"] as const).filter((key) => step[key]))
       check.error("bad_value", [key], "No model is asked, as the outcomes have no descriptions.", 'Make "to" a map.');
     if (typeof step.route === "string" && /^(steps|inputs|state|item)\.[\w.]+$/.test(step.route)) {
       check.error("bad_expression", ["route"], "This routes the text as it is written.", `Write \${${step.route}}.`);
@@ -57,7 +59,7 @@ export const route = defineKind({
     const model = modelFor(step.model, check, resources);
     const noRoute = (cause: string, final: boolean): HoldfastError =>
       new HoldfastError("no_route", `${cause} of the outcomes (${outcomes.join(", ")}). Add a "default".`, { final });
-    const otherwise = choices && fallback === undefined ? noRoute("The model chose none", false) : undefined;
+    const otherwise = meanings && fallback === undefined ? noRoute("The model chose none", false) : undefined;
 
     const choose = async (frame: Frame): Promise<Omit<EntryOf<"route.chosen">, "type" | "path">> => {
       const ruled = rules.find(({ condition }) => condition.evaluate(frame));
@@ -67,6 +69,7 @@ export const route = defineKind({
       if (rules.length === 0 && outcomes.includes(text)) return { outcome: text, by: "value" };
       const evidence = step.history ? await withRecent(frame, text) : text;
       const { instructions: task = "Choose the one outcome that best fits the user's message." } = step;
+      const choices = meanings && new Map(meanings.map(([outcome, about]) => [outcome, asText(about.evaluate(frame))]));
       const verdict = choices && (await decide(frame, model, { task, choices, evidence, otherwise }));
       if (verdict) return { outcome: verdict.choice, by: "model", reason: verdict.reason || undefined };
       if (fallback !== undefined) return { outcome: fallback, by: "default" };

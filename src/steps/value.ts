@@ -6,7 +6,7 @@ export const value = defineKind({
   summary: "Gives a value.",
   keys: { value: jsonSchema.describe("Any JSON, with expressions in its strings.") },
   compile(step, check) {
-    const template = check.template(step.value, ["value"]);
+    const template = check.result(step.value, ["value"]);
     return { run: template.evaluate, shape: template.shape, pure: true };
   },
 });

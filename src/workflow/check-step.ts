@@ -147,7 +147,7 @@ function checkOutcome<Run>(
 }
 
 function checkSet<Run>(step: StepDraft<Run>, set: JsonObject, check: Check<Run>): void {
-  step.set = check.seeing({ result: () => step.shape ?? ANY }).template(set, ["set"]);
+  step.set = check.seeing({ result: () => step.shape ?? ANY }).result(set, ["set"]);
   for (const key of Object.keys(set)) {
     const spot = { trail: ["set", key], key: true };
     const fault = nameFault(key);

@@ -6,7 +6,7 @@ import type { Level, WorkflowDraft } from "./draft.js";
 import { HoldfastError } from "./errors.js";
 import { BY_MEMBER, compileExpression } from "./expression.js";
 import { infer } from "./infer.js";
-import { describe, type Json, type Trail, trailText } from "./json.js";
+import { describe, type Json, type Trail, toJson, trailText } from "./json.js";
 import type { Limits } from "./limits.js";
 import type { Behaviour, Block, Plan } from "./plan.js";
 import { resolve, surroundings } from "./references.js";
@@ -87,6 +87,19 @@ export class Check<Run> extends Reporter {
       const hint = "Close it with }, or write $${ for a literal ${.";
       return this.#refuse({ trail, text: `\${${source.slice(0, 8)}` }, "This ${ is never closed.", hint);
     });
+  }
+
+  /** A template whose value a later pass can build on. Lists and maps share their parts, so it could double for free. */
+  result(value: Json, at: Trail): Template {
+    const template = this.template(value, at);
+    if (template.constant !== undefined) return template;
+    const name = trailText("", at);
+    const evaluate: Template["evaluate"] = (values) => {
+      const result = template.evaluate(values);
+      if (typeof result === "object") toJson(result, name, { limit: values.limits.value });
+      return result;
+    };
+    return { ...template, evaluate };
   }
 
   /** Text for a person or a model. Other systems' placeholders would reach them unfilled. */

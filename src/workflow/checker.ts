@@ -191,7 +191,9 @@ class WorkflowChecker<Run> implements Checker<Run> {
       );
     }
     const inside = new Check(check, this, check.workflow, level);
-    if (fits && source.output !== undefined) draft.block.output = inside.template(source.output, ["output"]);
+    // Nothing builds on a workflow's own output, and to refuse it would throw away a run's whole work.
+    if (fits && source.output !== undefined)
+      draft.block.output = inside[level.depth > 1 ? "result" : "template"](source.output, ["output"]);
     return { draft, inside };
   }
 

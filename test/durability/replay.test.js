@@ -34,7 +34,18 @@ const timeless = ({ status, output, error }) =>
 
 test("a run that is stopped after any entry resumes to the same result, and repeats nothing unasked", async () => {
   const { root, path } = project(FILES);
-  const clock = manualClock();
+  // Each stop goes back to the time of its last entry, which a manual clock cannot do.
+  const forward = manualClock();
+  let behind = 0;
+  const clock = {
+    patience: 0,
+    now: () => forward.now() - behind,
+    at: (time, callback) => forward.at(time + behind, callback),
+    advance(by) {
+      if (by < 0) behind -= by;
+      else forward.advance(by);
+    },
+  };
   const world = { calls: [], failed: new Set(), asked: new Set() };
   const work = ({ input }, { key }) => {
     world.calls.push({ path: pathOf(key), asked: world.asked.has(pathOf(key)) });
