@@ -9,6 +9,10 @@ import { join, resolve } from "node:path";
 const SUITES = [
   { name: "wire", needs: "wire/index.json", load: () => import("./wire.js") },
   { name: "model-text", needs: "model-text.json", load: () => import("./model-text.js") },
+  { name: "crewai", needs: "crewai", load: () => import("./crewai.js") },
+  { name: "agentflow", needs: "agentflow", load: () => import("./agentflow.js") },
+  { name: "neurosurfer", needs: "neurosurfer", load: () => import("./neurosurfer.js") },
+  { name: "neurosurfer-invalid", needs: "neurosurfer/tests-invalid", load: () => import("./neurosurfer-invalid.js") },
 ];
 
 const [folder, ...only] = process.argv.slice(2);
