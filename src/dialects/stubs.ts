@@ -8,11 +8,22 @@ export interface Stub {
   signature(name: string): string;
 }
 
+/** JavaScript's own words, and those that an outline uses. */
+const RESERVED = new Set(
+  `arguments await break case catch class const continue debugger default delete do else enum eval export extends false
+  finally for function if implements import in instanceof interface let new null package private protected public return
+  static super switch this throw true try typeof var void while with yield ctx tool Error`.split(/\s+/),
+);
+
+export function isJavaScriptName(name: string): boolean {
+  return /^[A-Za-z_]\w*$/.test(name) && !RESERVED.has(name);
+}
+
 type Outline = Omit<Stub, "name">;
 
 /** `gives` says what to return, where that is not plain. */
 export function functionStub(about: string, parameters: readonly string[], gives = ""): Outline {
-  const names = parameters.filter((name) => /^[A-Za-z_]\w*$/.test(name));
+  const names = parameters.filter(isJavaScriptName);
   const args = names.length > 0 ? `{ ${names.join(", ")} }` : "args";
   return { about, signature: (name) => `export function ${name}(${args}, ctx) { ${gives && `/* ${gives} */ `}… }` };
 }

@@ -3,7 +3,7 @@ import type { Document, Spot } from "../workflow/document.js";
 import { isList, isObject, type Json, type JsonObject, own, type Trail } from "../workflow/json.js";
 import type { Place, Problem } from "../workflow/problem.js";
 import { Reporter } from "../workflow/reporter.js";
-import { type Stub, stubHint, toolStub } from "./stubs.js";
+import { isJavaScriptName, type Stub, stubHint, toolStub } from "./stubs.js";
 import type { Surroundings } from "./surroundings.js";
 
 /** The keys of a native map. Those that are undefined are left out. */
@@ -15,6 +15,8 @@ export type Steps = Record<string, JsonObject>;
 export interface Translated extends Document {
   /** The code that it needs from its user. */
   readonly stubs: readonly Stub[];
+  /** The other files that it was made from. */
+  readonly parts: readonly string[];
 }
 
 interface Origin {
@@ -39,9 +41,6 @@ export class Names {
 
 /** Advice on how a native workflow is written, which the author of a translated one could not act on. */
 const STYLE = new Set(["unused_result", "never_runs", "unknown_state", "foreign_placeholder", "unchecked_answer"]);
-/** Words that cannot name a JavaScript function. */
-const KEYWORDS =
-  /^(await|break|case|catch|class|const|continue|default|delete|do|else|enum|export|extends|finally|for|function|if|import|let|new|return|static|super|switch|this|throw|tool|try|typeof|var|void|while|with|yield)$/;
 
 /** A native document under construction, which remembers where each of its parts was written. */
 export class Translation {
@@ -52,6 +51,7 @@ export class Translation {
   /** For a key at the top of the native file, where its source is. */
   readonly rootKeys: Record<string, Trail> = {};
   readonly #origins = new WeakMap<object, Origin>();
+  readonly #parts: string[] = [];
   readonly #importNames = new Names();
   readonly #imports = new Map<string, { name: string; source: string; place: Reporter }>();
   readonly #stubs = new Map<string, Stub>();
@@ -64,6 +64,7 @@ export class Translation {
 
   /** Takes in a file that is part of the source. What their parser lets pass is only a warning. */
   open(document: Document): Reporter {
+    if (document !== this.source) this.#parts.push(document.file);
     for (const problem of document.problems) {
       const passes = problem.code === "duplicate_key" || problem.code === "yaml_comment";
       this.problems.push(passes ? { ...problem, severity: "warning" } : problem);
@@ -90,7 +91,7 @@ export class Translation {
     const known = this.#imports.get(`${module}:${path}`);
     if (known) return known.name;
     const short = path.slice(path.lastIndexOf(".") + 1);
-    const taken = this.#stubs.has(short) || KEYWORDS.test(short);
+    const taken = this.#stubs.has(short) || !isJavaScriptName(short);
     const name = this.#importNames.claim(taken ? `${module?.split(".").at(-1) ?? "my"}_${path}` : short);
     const file = module === undefined ? undefined : this.surroundings.module(module);
     this.#imports.set(`${module}:${path}`, { name, source: file ? `${file}#${path}` : path, place });
@@ -100,8 +101,7 @@ export class Translation {
 
   /** A tool that is known by its name alone: from user code, holdfast.yaml or the built-ins. */
   tool(name: string): string {
-    if (/^[A-Za-z_]\w*$/.test(name) && !KEYWORDS.test(name))
-      this.#tools.set(name, { ...toolStub(`the tool ${name}`), name });
+    if (isJavaScriptName(name)) this.#tools.set(name, { ...toolStub(`the tool ${name}`), name });
     return name;
   }
 
@@ -124,6 +124,7 @@ export class Translation {
       problems: this.problems,
       locate,
       reword,
+      parts: this.#parts,
       stubs: [...this.#stubs.values(), ...this.#tools.values()],
     };
   }

@@ -1,12 +1,11 @@
 import { appendFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { stringify } from "yaml";
+import { Scalar, visit, Document as Yaml } from "yaml";
 import { type Stub, stubHint, stubsText } from "../dialects/stubs.js";
-import type { Translated } from "../dialects/translation.js";
-import type { Document } from "../workflow/document.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { isObject, type Json } from "../workflow/json.js";
 import { isError, type Problem, refusal } from "../workflow/problem.js";
+import { isTranslated } from "./dialects.js";
 import { isFile, readText, shownPath } from "./files.js";
 import { homesOf } from "./library.js";
 import type { Programs } from "./programs.js";
@@ -39,10 +38,6 @@ const MARKDOWN: readonly (readonly [RegExp, kind: string, bodyKey: string])[] = 
 /** Faults of the surroundings, which the converted file will share with the original. */
 const OUTSIDE = /^(unbound_import|bad_code|scripts_disabled|unknown_(function|tool|schema|agent|model|context))$/;
 
-function isTranslated(document: Document): document is Translated {
-  return "stubs" in document;
-}
-
 export async function convert(
   file: string,
   options: ConvertOptions,
@@ -66,13 +61,27 @@ export async function convert(
   const isFor = (stub: Stub) => (problem: Problem) => problem.hint === stubHint(stub);
   const wanted = options.stubs ? document.stubs.filter((stub) => problems.some(isFor(stub))) : [];
   const { [bodyKey ?? ""]: body = "", ...keys } = data;
-  const yaml = stringify(keys, { lineWidth: 0, aliasDuplicateObjects: false });
+  const yaml = yamlText(keys);
   return {
     text: bodyKey ? `---\n${yaml}---\n${body}\n` : yaml,
     definition: data,
     problems: problems.filter((problem) => !wanted.some((stub) => isFor(stub)(problem))),
     stubs: wanted.length > 0 ? writeStubs(wanted, document.file, project.root) : null,
   };
+}
+
+function yamlText(data: Json): string {
+  const yaml = new Yaml(data, { aliasDuplicateObjects: false });
+  visit(yaml, {
+    Scalar(role, node) {
+      // Unquoted, the reader would take such a key for a slip, or for a merge.
+      if (role === "key" && /\$\{|^<<$/.test(String(node.value))) node.type = Scalar.QUOTE_DOUBLE;
+    },
+    Seq(_, node) {
+      node.flow = node.items.every((item) => item instanceof Scalar && /^[\w.-]+$/.test(String(item.value)));
+    },
+  });
+  return yaml.toString({ lineWidth: 0, flowCollectionPadding: false });
 }
 
 /** Only ever adds to the module. */

@@ -1,5 +1,5 @@
-import { basename, dirname, join, sep } from "node:path";
-import { dialectOf, MANIFEST } from "../dialects/detect.js";
+import { dialectOf } from "../dialects/detect.js";
+import type { Translated } from "../dialects/translation.js";
 import type { Document } from "../workflow/document.js";
 import { readDocument } from "./files.js";
 import type { Project } from "./project.js";
@@ -22,12 +22,12 @@ export async function readInAnyDialect(
   return dialect ? (await import("./translate.js")).translateFile(dialect, wanted, project, signatures) : document;
 }
 
-/** A Neurosurfer package is one workflow, known by its manifest. Its graph and overrides are not workflows too. */
-export function withoutPackageParts(paths: string[]): string[] {
-  const packages = paths
-    .filter((path) => basename(path) === MANIFEST && paths.includes(join(dirname(path), "graph.yaml")))
-    .map(dirname);
-  const isPart = (path: string): boolean =>
-    packages.some((folder) => path === join(folder, "graph.yaml") || path.startsWith(join(folder, "agents") + sep));
-  return paths.filter((path) => !isPart(path));
+export function isTranslated(document: Document): document is Translated {
+  return "parts" in document;
+}
+
+/** The graph of a package, or the declaration of a crew, is part of a workflow and not one more. */
+export function withoutParts(documents: readonly Document[]): Document[] {
+  const parts = new Set(documents.flatMap((document) => (isTranslated(document) ? document.parts : [])));
+  return documents.filter(({ file }) => !parts.has(file));
 }

@@ -32,10 +32,10 @@ export interface Node extends z.output<typeof nodeSchema> {
 /** Names that stand where a node's does. */
 export const [INITIAL, LOOP, ACCUMULATED] = ["__initial__", "__loop__", "__loop_accumulator__"];
 
-/** The node that a reference reads, and the rest of it. Text with no dot, or with a space before it, is a literal. */
+/** The node that a reference reads, and the rest of it. Text with no dot, or with a space in it, is a literal. */
 export function referenceOf(text: string): { id: string; path: string[] } | undefined {
   const [id = "", ...path] = text.split(".");
-  return path.length > 0 && /^[\w-]+$/.test(id) ? { id, path } : undefined;
+  return path.length > 0 && /^[\w-]+\.\S+$/.test(text) ? { id, path } : undefined;
 }
 
 /** The inputs that count: `message` alone, if it is there. */

@@ -18,7 +18,6 @@ const feedbackSchema = z.object({
   default_outcome: textSchema.optional(),
   metadata: mapSchema.default({}),
   learn: z.boolean().default(false),
-  learn_source: z.string().optional(),
 });
 
 export type Feedback = z.output<typeof feedbackSchema>;
@@ -26,7 +25,7 @@ export type Feedback = z.output<typeof feedbackSchema>;
 export function readFeedback(source: Json, place: Reporter): Feedback | undefined {
   const inert = {
     provider: "The question is stored, and the run waits. Answer it with `holdfast answer`, or have it announced.",
-    ...each("learn_strict", "A failure to learn is never passed over."),
+    ...each("learn_source learn_strict", "A lesson is the reviewer's own words, so there is nothing to distil."),
   };
   const feedback = readKeys(feedbackSchema, source, place, { inert });
   const outcome = feedback?.default_outcome;

@@ -127,7 +127,9 @@ function labelStep(
   translation: Translation,
 ): JsonObject {
   const { steps, action, feedback, place } = method;
-  const sources = [...order.positions.values()].flatMap(({ condition }) => sourcesOf(condition));
+  const position = order.positions.get(method);
+  const listeners = [...(position?.after ?? []), ...(position?.returnsTo ?? [])];
+  const sources = listeners.flatMap(({ condition }) => sourcesOf(condition));
   const own = new Set([
     ...(method.labels ?? []),
     ...sources.flatMap((source) => (source.method === method ? (source.label ?? []) : [])),

@@ -9,14 +9,17 @@ type Place = Position<Method>;
 
 /** The native keys that make each method run when CrewAI would run it. */
 export class Gates {
+  /** The steps that hold records of feedback. */
+  readonly #reviews: readonly string[];
   readonly #repeats = new Map<Place, string>();
-  /** For each method, the nearest that is sure to have run before it. */
+  /** For a method, those that cannot run until it has. */
   readonly #sure = new Map<Method, ReadonlySet<Method>>();
 
   constructor(
     private readonly order: FlowOrder<Method>,
     names: Names,
   ) {
+    this.#reviews = [...order.positions.keys()].flatMap(({ steps }) => steps.record ?? []);
     for (const position of order.positions.values())
       if (position.pass) this.#repeats.set(position, names.claim(`${position.method.steps.result}_again`));
   }
@@ -58,7 +61,9 @@ export class Gates {
   /** The result of `other`, if it is sure to have run whenever `method` does. */
   sureResult(other: Method, method: Method): Cel | undefined {
     const position = this.order.positions.get(method);
-    if (!position || !this.#ranBefore(other).has(method)) return undefined;
+    const { condition, opens } = position ?? {};
+    const direct = condition && !opens && "method" in condition && condition.method === other;
+    if (!position || !(direct || this.#ranBefore(other).has(method))) return undefined;
     return `${position.cycles.size > 0 ? "last" : "steps"}.${other.steps.result}`;
   }
 
@@ -67,7 +72,7 @@ export class Gates {
     const position = this.order.positions.get(method);
     const condition = position?.condition;
     if (!position || !condition) return "null";
-    const reviews = [...this.order.positions.keys()].flatMap(({ steps }) => steps.record ?? []);
+    const reviews = this.#reviews;
     const record =
       reviews.length > 1
         ? byTime(

@@ -10,6 +10,8 @@ export interface Position<Method> {
   /** The methods that end before it starts, within one pass of any cycle. */
   readonly before: Set<Position<Method>>;
   readonly after: Set<Position<Method>>;
+  /** The heads of the cycles that its events lead back to. */
+  readonly returnsTo: Position<Method>[];
   /** The heads of the cycles that make it run afresh. */
   readonly cycles: Set<Position<Method>>;
   /** A cycle may go round before this has had its turn. */
@@ -44,6 +46,7 @@ export class FlowOrder<Method extends Listener> {
         condition: undefined,
         before,
         after,
+        returnsTo: [],
         cycles,
         overtaken: false,
         pass: undefined,
@@ -57,6 +60,7 @@ export class FlowOrder<Method extends Listener> {
       const sources = sourcesOf(position.condition).map(({ method }) => this.at(method));
       const back = sources.filter((source) => position.opens || !earlier.has(source));
       for (const source of sources) if (!back.includes(source)) link(source, position);
+      for (const source of back) source.returnsTo.push(position);
       if (back.length > 0) returns.set(position, back);
       earlier.add(position);
     }
