@@ -52,6 +52,7 @@ export class Translation {
   readonly rootKeys: Record<string, Trail> = {};
   readonly #origins = new WeakMap<object, Origin>();
   readonly #parts: string[] = [];
+  readonly #paths = new Set<string>();
   readonly #importNames = new Names();
   readonly #imports = new Map<string, { name: string; source: string; place: Reporter }>();
   readonly #stubs = new Map<string, Stub>();
@@ -94,7 +95,10 @@ export class Translation {
     const taken = this.#stubs.has(short) || !isJavaScriptName(short);
     const name = this.#importNames.claim(taken ? `${module?.split(".").at(-1) ?? "my"}_${path}` : short);
     const file = module === undefined ? undefined : this.surroundings.module(module);
-    this.#imports.set(`${module}:${path}`, { name, source: file ? `${file}#${path}` : path, place });
+    // Two modules may each have a function of one name, and tools.ts cannot tell them apart by it.
+    const source = file ? `${file}#${path}` : this.#paths.has(path) ? name : path;
+    this.#paths.add(path);
+    this.#imports.set(`${module}:${path}`, { name, source, place });
     this.#stubs.set(name, { ...stub, name });
     return name;
   }

@@ -17,6 +17,14 @@ export function field(holder: Cel, key: string, optional = false): Cel {
   return plain ? `${holder}.${mark}${key}` : `${holder}[${mark}${literal(key)}]`;
 }
 
+/** The most items that CEL takes in one literal. */
+const LONGEST_LIST = 1000;
+
+export function listOf(items: readonly Cel[]): Cel {
+  const first = `[${items.slice(0, LONGEST_LIST).join(", ")}]`;
+  return items.length > LONGEST_LIST ? `(${first} + ${listOf(items.slice(LONGEST_LIST))})` : first;
+}
+
 export function mapOf(fields: Iterable<readonly [string, Cel]>): Cel {
   return `{${Array.from(fields, ([key, value]) => `${literal(key)}: ${value}`).join(", ")}}`;
 }
@@ -68,7 +76,10 @@ export const escapeInstructions = (text: string): string =>
   escapeText(text).replace(/\{\{ ?[A-Za-z_]\w* ?\}\}/g, "\\$&");
 
 /** Of some values, the one whose time is the earliest or the latest after `since`. Null if there is none. */
-export function byTime(which: "min" | "max", timed: readonly (readonly [time: Cel, value: Cel])[], since = "0"): Cel {
-  const all = `[${timed.map(([time, value]) => `[${time}, ${value}]`).join(", ")}].filter(e, e[0] > ${since})`;
-  return `cel.bind(all, ${all}, size(all) == 0 ? null : cel.bind(t, ${which}(all.map(e, e[0])), all.filter(e, e[0] == t)[0][1]))`;
+export function byTime(
+  which: "earliest" | "latest",
+  timed: readonly (readonly [time: Cel, value: Cel])[],
+  since: Cel = "0",
+): Cel {
+  return `${which}(${listOf(timed.map(([time, value]) => `[${time}, ${value}]`))}, ${since})`;
 }

@@ -1,7 +1,11 @@
-import { dialectOf } from "../dialects/detect.js";
+import { readdirSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { agentSchema } from "../agent/definition.js";
+import { type Dialect, dialectOf } from "../dialects/detect.js";
 import type { Translated } from "../dialects/translation.js";
 import type { Document } from "../workflow/document.js";
-import { readDocument } from "./files.js";
+import { isObject } from "../workflow/json.js";
+import { isFile, readDocument } from "./files.js";
 import type { Project } from "./project.js";
 
 /** A file of a project, and what it is read as. */
@@ -18,8 +22,29 @@ export async function readInAnyDialect(
   signatures: Map<string, string>,
 ): Promise<Document> {
   const document = await readDocument(wanted.path, project, wanted.bodyKey);
-  const dialect = dialectOf(document, wanted.kind);
+  const dialect = dialectOf(document, wanted.kind) ?? (await dialectAround(document, wanted, project));
   return dialect ? (await import("./translate.js")).translateFile(dialect, wanted, project, signatures) : document;
+}
+
+/** AgentFlow ignores unknown keys, so an agent that has one is theirs if its folder's router or workflows are. */
+async function dialectAround(
+  { data }: Document,
+  { path, kind }: Wanted,
+  project: Project,
+): Promise<Dialect | undefined> {
+  if (kind !== "agent" || !isObject(data) || Object.keys(data).every((key) => key in agentSchema.shape))
+    return undefined;
+  const [top, shelf] = [join(path, "../.."), join(path, "../../workflows")];
+  const names = statSync(shelf, { throwIfNoEntry: false })?.isDirectory() ? readdirSync(shelf) : [];
+  const neighbours = [
+    { path: join(top, "router.prompt.md"), kind: "router" },
+    ...names
+      .filter((name) => name.endsWith(".workflow.md"))
+      .map((name) => ({ path: join(shelf, name), kind: "workflow" })),
+  ];
+  for (const neighbour of neighbours.filter(({ path }) => isFile(path)))
+    if (dialectOf(await readDocument(neighbour.path, project), neighbour.kind)) return "agentflow";
+  return undefined;
 }
 
 export function isTranslated(document: Document): document is Translated {

@@ -5,9 +5,6 @@ import { loadCode } from "./user-code.js";
 /** Refuses each of `imports` that leads to no export, so that a built-in of the same name never stands in for it. */
 export async function checkImports(check: Check, resources: Resources): Promise<void> {
   const imports = Object.entries(check.workflow.keys.imports ?? {});
-  const { document, keys } = check.workflow;
-  // A file's code is loaded once, and this is its first use. `loadCode` reports a failure.
-  if (imports.length > 0) await resources.code(document.file, keys.functions, keys.imports).catch(() => {});
   const code = imports.length > 0 ? await loadCode(check, resources) : undefined;
   for (const [name, source] of code ? imports : []) {
     if (own(code?.exports, name) !== undefined) continue;

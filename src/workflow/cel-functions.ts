@@ -56,6 +56,15 @@ export function registerFunctions(cel: Environment, { weigh, plain, numberOf }: 
     if (b === 0) throw new Error("division by zero");
     return Number.isInteger(a) && Number.isInteger(b) ? Math.trunc(a / b) : a / b;
   };
+  const byTime = (sign: 1 | -1) => (pairs: unknown[], since: unknown) => {
+    let best: { time: number; value: unknown } | undefined;
+    for (const pair of pairs) {
+      const time = numberOf(get(pair, 0), "a pair of time and value");
+      if (time > numberOf(since, "a time") && (!best || sign * time > sign * best.time))
+        best = { time, value: get(pair, 1) };
+    }
+    return best ? best.value : null;
+  };
   const functions: Record<string, (...args: never[]) => unknown> = {
     "text(dyn): string": (value: unknown) => weigh(styledText(plain(value), "compact")),
     "text(dyn, string): string": (value: unknown, style: string) => weigh(styledText(plain(value), style)),
@@ -65,6 +74,11 @@ export function registerFunctions(cel: Environment, { weigh, plain, numberOf }: 
     "contains(dyn, dyn): bool": contains,
     "merge(list): dyn": merge,
     "sort(list): list": sort,
+    "slice(list, dyn): list": (list: unknown[], from: unknown) => list.slice(numberOf(from, "slice()")),
+    "slice(list, dyn, dyn): list": (list: unknown[], from: unknown, to: unknown) =>
+      list.slice(numberOf(from, "slice()"), numberOf(to, "slice()")),
+    "latest(list, dyn): dyn": byTime(1),
+    "earliest(list, dyn): dyn": byTime(-1),
     "abs(dyn): dyn": (value: unknown) => Math.abs(numberOf(value, "abs()")),
     "floor(dyn): dyn": (value: unknown) => Math.floor(numberOf(value, "floor()")),
     "round(dyn): dyn": (value: unknown) => round(numberOf(value, "round()"), 0),

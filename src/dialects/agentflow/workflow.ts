@@ -6,7 +6,7 @@ import type { Reporter } from "../../workflow/reporter.js";
 import { readKeys } from "../keys.js";
 import { functionStub } from "../stubs.js";
 import type { Draft, Steps, Translation } from "../translation.js";
-import { type Cel, literal, mapOf, type Part, paragraphs, template, wrap } from "../writing.js";
+import { type Cel, listOf, literal, mapOf, type Part, paragraphs, template, wrap } from "../writing.js";
 import { translateAgent } from "./agent.js";
 import type { Folder } from "./folder.js";
 import { ACCUMULATED, INITIAL, inputsOf, LOOP, type Node, readNodes, referenceOf } from "./nodes.js";
@@ -57,7 +57,7 @@ export async function translateWorkflow(
   for (const node of nodes.values()) Object.assign(steps, writer.stepsOf(node));
   const all = [...nodes.values()];
   const final = all.findLast(({ mode }) => mode !== "async") ?? all.at(-1);
-  const outputs = `[${all.map(({ step }) => `steps.${step}`).join(", ")}]`;
+  const outputs = listOf(all.map(({ step }) => `steps.${step}`));
   return {
     name: keys.name,
     description: keys.description,
@@ -116,7 +116,7 @@ class NodeWriter {
     const source = reference && this.nodes.get(reference.id);
     if (reference?.path[0] !== "artifacts" || reference.path.length < 2)
       place.error("wrong_type", ["foreach"], "This gives text, where a list is needed.", "Write node.artifacts.name.");
-    const list = listOf(source, reference?.path[1]);
+    const list = itemsOf(source, reference?.path[1]);
     const carriesOn = node.onError === "continue";
     const pass = translation.names.claim(`${node.step}_item`);
     const gate = carriesOn
@@ -227,7 +227,7 @@ class NodeWriter {
   }
 }
 
-function listOf(source: Node | undefined, artifact = ""): Cel {
+function itemsOf(source: Node | undefined, artifact = ""): Cel {
   const value = source ? `get(steps.${source.step}.artifacts, ${literal(artifact)})` : "dyn(null)";
   return `(truthy(${value}) ? ${value} : [])`;
 }

@@ -4,7 +4,7 @@ import { type Json, type JsonObject, own } from "../../workflow/json.js";
 import type { Reporter } from "../../workflow/reporter.js";
 import { each, readKeys } from "../keys.js";
 import type { Translation } from "../translation.js";
-import { escapeInstructions, paragraphs, template, wrap } from "../writing.js";
+import { escapeInstructions, template, wrap } from "../writing.js";
 import { eventsOf } from "./events.js";
 import { readModel } from "./llm.js";
 import type { Method } from "./method.js";
@@ -38,14 +38,23 @@ const MEANINGS: Readonly<Record<string, string>> = {
   [FROM_HISTORY]: "The user asks about something that was said earlier in this conversation.",
 };
 
-/** The keys of a conversation's state that outlive a turn there, and not here. */
-export const CARRIED_STATE: ReadonlyMap<string, string> = new Map(
-  Object.entries(
-    each(
-      "messages events agent_threads last_intent ended",
-      'Each turn is a run of its own. Convert the flow, and give a step "history: session".',
-    ),
-  ),
+export const FIRST_STATE = {
+  messages: [],
+  current_user_message: null,
+  last_user_message: null,
+  last_intent: null,
+  ended: false,
+  session_ready: true,
+};
+
+/** The keys of a conversation's state that only CrewAI's own code fills. */
+export const LACKING_STATE: ReadonlyMap<string, string> = new Map(
+  Object.entries(each("events agent_threads", "Read state.messages. `holdfast show` tells what each agent did.")),
+);
+
+/** The new message, after those before it. Any method may have replied to them, so they are read from the state. */
+const TRANSCRIPT = wrap(
+  `size(state.messages) == 1 ? inputs.message : "The conversation so far, of which the last message is new:\\n" + state.messages.map(said, text(said)).join("\\n")`,
 );
 
 export interface Conversation {
@@ -75,7 +84,7 @@ export function readConversation(
       { instructions: instructions && escapeInstructions(instructions), ...llm },
       { model: ["llm"] },
     );
-    return translation.from(place, { agent, prompt: wrap("inputs.message"), history: "session" });
+    return translation.from(place, { agent, prompt: TRANSCRIPT });
   };
   const recalled = readModel(keys.answer_from_history_llm, place.under("answer_from_history_llm"));
   const { step, labels } = routeStep(keys, declared, { talk: model, recall: recalled.model }, place, translation);
@@ -95,12 +104,16 @@ export function readConversation(
     };
     return [{ name, place, description: undefined, action: { native }, feedback: undefined, steps, ...role }];
   };
-  const routers = added("route_conversation", step);
+  const routers = added("route_conversation", translation.extend(step, { set: { last_intent: wrap("result") } }));
   const fromHistory = keys.answer_from_history_prompt ?? "Answer from what this conversation has already said.";
   const methods = [
     ...routers,
     ...added("converse_turn", reply(keys.system_prompt, { model, ...settings }), "converse"),
-    ...added("end_conversation", translation.from(place, { value: "Conversation ended." }), "end"),
+    ...added(
+      "end_conversation",
+      translation.from(place, { value: "Conversation ended.", set: { ended: true } }),
+      "end",
+    ),
     ...added("answer_from_history_turn", reply(fromHistory, recalled), FROM_HISTORY),
   ];
   return { methods, router: routers[0] };
@@ -136,11 +149,11 @@ function routeStep(
   const labels = [...new Set([...choices, fallback])];
   const meaning = (label: string): string =>
     own(router.route_descriptions, label) ?? custom.get(label) ?? own(MEANINGS, label) ?? label;
-  const evidence = paragraphs([router.prompt ? [router.prompt] : [], [{ cel: "inputs.message" }]]);
   const to = Object.fromEntries(labels.map((label) => [label, meaning(label)]));
   return {
     step: translation.from(place, {
-      route: template(evidence),
+      route: TRANSCRIPT,
+      instructions: router.prompt,
       to,
       default: fallback,
       model: chooser ?? models.recall,

@@ -4,7 +4,7 @@ import type { Json, Trail } from "../../workflow/json.js";
 import type { Reporter } from "../../workflow/reporter.js";
 import { suggest } from "../../workflow/suggest.js";
 import { splitText } from "../../workflow/template.js";
-import { type Cel, field, mapOf, mapTexts, type Part, template, wrap } from "../writing.js";
+import { type Cel, field, listOf, mapOf, mapTexts, type Part, template, wrap } from "../writing.js";
 
 /** One of `outputs`. With no `ran`, it is sure to be there. */
 export interface Output {
@@ -29,7 +29,7 @@ export function outputsOf(sight: Sight, names = sight.names()): Cel {
     const map = output && mapOf([[name, output.value]]);
     return output?.ran ? `(${output.ran} ? ${map} : {})` : (map ?? []);
   });
-  return `merge([${maps.join(", ")}])`;
+  return `merge(${listOf(maps)})`;
 }
 
 /** A field that is always an expression, so its `${…}` is optional. */

@@ -1,17 +1,18 @@
 import * as z from "zod";
 import { jsonSchema, mapSchema, textSchema } from "../../workflow/definition.js";
-import { isObject, type JsonObject } from "../../workflow/json.js";
+import type { JsonObject } from "../../workflow/json.js";
 import type { Reporter } from "../../workflow/reporter.js";
 import { suggest } from "../../workflow/suggest.js";
 import { each, readKeys } from "../keys.js";
 import type { Draft, Steps, Translation } from "../translation.js";
-import { type Cel, literal, wrap } from "../writing.js";
+import { listOf, literal, wrap } from "../writing.js";
 import { givesRaw, translateAction } from "./actions.js";
-import { CARRIED_STATE, readConversation } from "./conversation.js";
+import { LACKING_STATE, readConversation } from "./conversation.js";
 import { eventsOf, sourcesOf } from "./events.js";
 import type { Sight } from "./expressions.js";
 import { reviewSteps } from "./feedback.js";
 import { Gates } from "./gates.js";
+import { Lifecycle } from "./lifecycle.js";
 import { ALWAYS_DURABLE, type Method, readMethod } from "./method.js";
 import { FlowOrder } from "./order.js";
 import { readState } from "./state.js";
@@ -59,16 +60,15 @@ export async function translateFlow(root: Reporter, translation: Translation): P
   const order = new FlowOrder(methods, conversation?.router);
   const gates = new Gates(order, names);
   warnOfOrder(methods, order, root);
-  warnOfState(flow.persist, conversation && declared, root);
+  const persists = readPersist(flow.persist, root.under("persist"));
+  const lifecycle = new Lifecycle({ name: flow.name, root, state, persists, conversation }, translation);
 
   const byName = new Map(methods.map((method) => [method.name, method]));
   const heard = new Set(methods.flatMap(({ start, listen }) => eventsOf(start || listen)));
   const [steps, agents]: [Steps, Steps] = [{}, {}];
-  const prepare = state.prepare && names.claim("prepare_state");
-  if (state.prepare && prepare) steps[prepare] = state.prepare;
   for (const method of methods) {
     const { name, place, action, feedback, description } = method;
-    const sight = sightOf(method, byName, gates, conversation ? CARRIED_STATE : new Map());
+    const sight = sightOf(method, byName, gates, conversation ? LACKING_STATE : new Map());
     const body =
       "native" in action
         ? action.native
@@ -77,7 +77,7 @@ export async function translateFlow(root: Reporter, translation: Translation): P
             true,
           );
     const gate = gates.keysOf(method);
-    const ready = order.positions.get(method)?.opens ? prepare : undefined;
+    const ready = order.positions.get(method)?.opens === false ? undefined : lifecycle.ready;
     steps[method.steps.first] = translation.extend(body, { description, ...gate, after: gate.after ?? ready });
     if (feedback) Object.assign(steps, reviewSteps(method, feedback, translation));
     if (method.router) steps[method.steps.done] = labelStep(method, order, heard, translation);
@@ -85,23 +85,22 @@ export async function translateFlow(root: Reporter, translation: Translation): P
     if (repeat && keys) steps[repeat] = translation.from(place, keys);
   }
 
-  const said: [string, Cel][] = [
-    ["current_user_message", "inputs.message"],
-    ["last_user_message", "inputs.message"],
-  ];
-  const result = gates.output();
+  const closing = lifecycle.closing(steps, gates.output());
+  const all = { ...lifecycle.opening, ...steps, ...closing.steps };
   return {
     name: flow.name,
     description: flow.description,
-    inputs: { ...(conversation && { message: "string" }), ...state.inputs },
-    state: state.initial(conversation ? said : []),
+    ...lifecycle.head(),
     limits: gates.cyclic && config ? { visits: config.max_method_calls } : undefined,
     agents: Object.keys(agents).length > 0 ? agents : undefined,
-    steps: methods.length > 0 ? steps : { nothing: { value: null } },
-    output: wrap(
-      conversation ? `cel.bind(reply, ${result}, get(reply, "raw") == null ? reply : get(reply, "raw"))` : result,
-    ),
+    steps: Object.keys(all).length > 0 ? all : { nothing: { value: null } },
+    output: closing.output,
   };
+}
+
+function readPersist(source: JsonObject | undefined, place: Reporter): boolean {
+  const inert = each("persistence verbose", ALWAYS_DURABLE);
+  return readKeys(z.object({ enabled: z.boolean().optional() }), source ?? {}, place, { inert })?.enabled === true;
 }
 
 function sightOf(method: Method, methods: ReadonlyMap<string, Method>, gates: Gates, lacking: Sight["lacking"]): Sight {
@@ -143,7 +142,7 @@ function labelStep(
       : `text(steps.${after}, "python")`;
   if (method.closed) return translation.from(place, { after, route: wrap(label), to: [...own] });
   const known = [...new Set([...own, ...heard])];
-  const route = `cel.bind(label, ${label}, label in ${literal(known)} ? label : ${literal(UNHEARD)})`;
+  const route = `cel.bind(label, ${label}, label in ${listOf(known.map(literal))} ? label : ${literal(UNHEARD)})`;
   return translation.from(place, { after, route: wrap(route), to: [...own, UNHEARD] });
 }
 
@@ -173,29 +172,4 @@ function warnOfOrder(methods: readonly Method[], order: FlowOrder<Method>, root:
     const hint = stray === undefined ? "Nothing that it listens for can happen." : suggest(stray, events);
     method.place.warn("never_runs", { trail: [], key: true }, `"${method.name}" can never run.`, hint);
   }
-}
-
-/** State belongs to one run here. `talking` are the methods of a conversation. */
-function warnOfState(persist: JsonObject | undefined, talking: readonly Method[] | undefined, root: Reporter): void {
-  if (persist?.enabled) {
-    const message = `${ALWAYS_DURABLE} No run takes over the state of another, whatever its input "id".`;
-    root.warn(
-      "changed_meaning",
-      { trail: ["persist"], key: true },
-      message,
-      "To continue a run, use `holdfast resume`, or `run --id`.",
-    );
-  }
-  const writes = ({ action }: Method): boolean =>
-    "theirs" in action &&
-    isObject(action.theirs) &&
-    ["code", "script", "each"].includes(String(action.theirs.call ?? "code"));
-  if (!talking?.some(writes)) return;
-  const message = "The messages of a session carry over to its next turn, and what code writes to the state does not.";
-  root.warn(
-    "changed_meaning",
-    { trail: ["conversational"], key: true },
-    message,
-    "Keep such values in a store of your own.",
-  );
 }

@@ -76,7 +76,7 @@ export class Gates {
     const record =
       reviews.length > 1
         ? byTime(
-            "max",
+            "latest",
             reviews.map((step) => [`ended.${step}`, `last.${step}`]),
           )
         : `last.${reviews[0]}`;
@@ -86,7 +86,7 @@ export class Gates {
     };
     if ("method" in condition && !position.opens) return value(condition);
     const timed = sourcesOf(condition).map((source) => [timeOf(source), value(source)] as const);
-    return byTime("all" in condition ? "max" : "min", timed, since(method));
+    return byTime("all" in condition ? "latest" : "earliest", timed, since(method));
   }
 
   /** The result that was recorded last. A method that always has a listener after it cannot be the one. */
@@ -97,7 +97,7 @@ export class Gates {
     const ends = [...this.order.positions.keys()].filter((method) => !followed.has(method)).map(({ steps }) => steps);
     if (ends.length < 2) return ends[0] ? `last.${ends[0].result}` : "null";
     return byTime(
-      "max",
+      "latest",
       ends.map(({ done, result }) => [`ended.${done}`, `last.${result}`]),
     );
   }

@@ -7,7 +7,6 @@ import { readKeys } from "../keys.js";
 import { bindReference } from "../reference.js";
 import { functionStub } from "../stubs.js";
 import type { Translation } from "../translation.js";
-import { type Cel, literal, mapOf, wrap } from "../writing.js";
 
 const stateSchema = z.object({
   type: z.enum(["dict", "json_schema", "pydantic", "unknown"]),
@@ -17,11 +16,11 @@ const stateSchema = z.object({
 });
 
 export interface State {
-  readonly inputs: Record<string, Json>;
-  /** The expression that gives the first state, with some keys added. */
-  initial(added: readonly (readonly [string, Cel])[]): string;
+  readonly inputs: Readonly<Record<string, Json>>;
+  /** The first values of the keys that are not declared as inputs. */
+  readonly defaults: JsonObject;
   /** The step that fills in and checks the state of a Pydantic class. */
-  readonly prepare?: JsonObject | undefined;
+  readonly check: JsonObject | undefined;
 }
 
 /** A flow has no inputs of its own: what it is given is merged into its state. */
@@ -39,17 +38,10 @@ export function readState(source: Json | undefined, place: Reporter, translation
   const outline = (about: string) => functionStub(about, [], "check ctx.state, and fill in its defaults");
   const call =
     type === "pydantic" && !typed && ref ? bindReference(ref, outline, place.under("ref"), translation) : undefined;
-  const undeclared = Object.entries(defaults).filter(([name]) => !Object.hasOwn(inputs, name));
   return {
     inputs,
-    prepare: call === undefined ? undefined : translation.from(place, { call, idempotent: true }, { call: ["ref"] }),
-    initial(added) {
-      const base = mapOf([
-        ...undeclared.filter(([name]) => name !== "id").map(([name, value]) => [name, literal(value)] as const),
-        ["id", "run.id"],
-      ]);
-      return wrap(`merge([${[base, "inputs", ...(added.length > 0 ? [mapOf(added)] : [])].join(", ")}])`);
-    },
+    defaults: Object.fromEntries(Object.entries(defaults).filter(([name]) => !Object.hasOwn(inputs, name))),
+    check: call === undefined ? undefined : translation.from(place, { call, idempotent: true }, { call: ["ref"] }),
   };
 }
 
@@ -59,28 +51,21 @@ function inputsOf(
   state: Reporter,
   translation: Translation,
 ): Record<string, Json> {
-  const required = isList(schema.required) ? schema.required : [];
-  const properties = Object.entries(isObject(schema.properties) ? schema.properties : {});
-  const inputs = properties.flatMap(([name, property]) => {
+  const required = isList(schema.required) ? schema.required.map(String) : [];
+  const properties = Object.entries(isObject(schema.properties) ? schema.properties : {}).map(([name, property]) => {
     const keys = isObject(property) ? property : {};
-    // Pydantic lists the run's id among the fields.
-    if (name === "id" && !required.includes(name) && own(defaults, name) === undefined) return [];
     const fallback = [own(defaults, name), keys.default, required.includes(name) ? undefined : null].find(
       (value) => value !== undefined,
     );
     const shared = JSON.stringify(keys).includes('"$ref"')
       ? { $defs: schema.$defs, definitions: schema.definitions }
       : {};
-    return [
-      [
-        name,
-        translation.from(state.under("json_schema", "properties", name), { ...keys, ...shared, default: fallback }),
-      ] as const,
-    ];
+    const place = state.under("json_schema", "properties", name);
+    return [name, translation.from(place, { ...keys, ...shared, default: fallback })] as const;
   });
-  const listed = required.map((name) => [String(name), "any"] as const);
   return {
-    ...Object.fromEntries([...listed, ...inputs]),
+    ...Object.fromEntries([...required.map((name) => [name, "any"] as const), ...properties]),
+    id: { type: "string", default: null },
     ...(schema.additionalProperties ? { [OTHER_INPUTS]: "any" } : {}),
   };
 }

@@ -1,0 +1,93 @@
+import { OTHER_INPUTS } from "../../workflow/inputs.js";
+import { isObject, type JsonObject } from "../../workflow/json.js";
+import type { Reporter } from "../../workflow/reporter.js";
+import type { Draft, Steps, Translation } from "../translation.js";
+import { type Cel, literal, wrap } from "../writing.js";
+import { type Conversation, FIRST_STATE } from "./conversation.js";
+import type { State } from "./state.js";
+
+/** A conversation keeps this many, so that what each turn stores does not grow. */
+const MOST_MESSAGES = 50;
+
+export interface Surround {
+  readonly name: string;
+  readonly root: Reporter;
+  readonly state: State;
+  /** A run with the input `id` starts from the state that the last such run left. */
+  readonly persists: boolean;
+  readonly conversation: Conversation | undefined;
+}
+
+/** What a run does before its first method and after its last: it takes up the state, and puts it away. */
+export class Lifecycle {
+  readonly opening: Steps = {};
+  /** The last step of the opening, which the start methods follow. */
+  ready: string | undefined;
+  readonly #saved: JsonObject | undefined;
+
+  constructor(
+    private readonly flow: Surround,
+    private readonly translation: Translation,
+  ) {
+    const { name, root, state, persists, conversation } = flow;
+    this.#saved = persists || conversation ? { name: wrap(literal(name)), session: wrap("state.id") } : undefined;
+    if (this.#saved)
+      this.#open(
+        "load_state",
+        translation.from(root, { call: "load_state", with: { ...this.#saved, except: wrap(givenIn(state)) } }),
+      );
+    if (state.check) this.#open("check_state", state.check);
+    if (!conversation) return;
+    const messages = `slice(state.messages, ${2 - MOST_MESSAGES}) + [{"role": "user", "content": result}]`;
+    const set = { messages: wrap(messages), current_user_message: wrap("result"), last_user_message: wrap("result") };
+    this.#open("user_message", translation.from(root, { value: wrap("inputs.message"), set }));
+  }
+
+  /** The native `inputs` and `state`. */
+  head(): Draft {
+    const { state, conversation } = this.flow;
+    const defaults = { ...(conversation && FIRST_STATE), ...state.defaults };
+    const own = conversation ? "(run.session == null ? run.id : run.session)" : "run.id";
+    const id = `{"id": get(inputs, "id") == null ? ${own} : text(get(inputs, "id"))}`;
+    return {
+      inputs: { ...state.inputs, ...(conversation && { message: "string" }) },
+      state: wrap(
+        `merge([${[...(Object.keys(defaults).length > 0 ? [literal(defaults)] : []), "inputs", id].join(", ")}])`,
+      ),
+    };
+  }
+
+  /** The steps that follow all of `steps`, and the run's output. */
+  closing(steps: Steps, result: Cel): { steps: Steps; output: string } {
+    const { translation } = this;
+    const { root, conversation } = this.flow;
+    if (!this.#saved) return { steps: {}, output: wrap(result) };
+    const [last, save] = [translation.names.claim("result"), translation.names.claim("save_state")];
+    const reply = `cel.bind(reply, ${result}, get(reply, "raw") == null ? reply : get(reply, "raw"))`;
+    const spoken = `type(result) == string && result != state.last_intent ? [{"role": "assistant", "content": result}] : []`;
+    const keys = conversation
+      ? { value: wrap(reply), set: { messages: wrap(`state.messages + (${spoken})`) } }
+      : { value: wrap(result) };
+    return {
+      steps: {
+        [last]: translation.from(root, { needs: Object.keys(steps), ...keys }),
+        [save]: translation.from(root, { after: last, call: "save_state", with: this.#saved }),
+      },
+      output: wrap(`steps.${last}`),
+    };
+  }
+
+  #open(wanted: string, step: JsonObject): void {
+    const name = this.translation.names.claim(wanted);
+    this.opening[name] = this.translation.extend(step, { after: this.ready });
+    this.ready = name;
+  }
+}
+
+/** The names of the inputs that go over a saved state: all but those that are at their defaults. */
+function givenIn({ inputs }: State): Cel {
+  const defaults = Object.entries(inputs).flatMap(([name, schema]) =>
+    name !== OTHER_INPUTS && isObject(schema) && schema.default !== undefined ? [[name, schema.default] as const] : [],
+  );
+  return `cel.bind(usual, ${literal(Object.fromEntries(defaults))}, inputs.filter(key, !contains(usual, key) || inputs[key] != usual[key]))`;
+}
