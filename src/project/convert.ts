@@ -7,7 +7,6 @@ import { isObject, type Json } from "../workflow/json.js";
 import { isError, type Problem, refusal } from "../workflow/problem.js";
 import { isTranslated } from "./dialects.js";
 import { isFile, readText, shownPath } from "./files.js";
-import { homesOf } from "./library.js";
 import type { Programs } from "./programs.js";
 import type { Project } from "./project.js";
 import { findModule } from "./user-code.js";
@@ -36,7 +35,8 @@ const MARKDOWN: readonly (readonly [RegExp, kind: string, bodyKey: string])[] = 
 ];
 
 /** Faults of the surroundings, which the converted file will share with the original. */
-const OUTSIDE = /^(unbound_import|bad_code|scripts_disabled|unknown_(function|tool|schema|agent|model|context))$/;
+const OUTSIDE =
+  /^(unbound_import|bad_code|bad_tool|scripts_disabled|unknown_(function|tool|schema|agent|model|context))$/;
 
 export async function convert(
   file: string,
@@ -86,9 +86,7 @@ function yamlText(data: Json): string {
 
 /** Only ever adds to the module. */
 function writeStubs(stubs: readonly Stub[], file: string, root: string): Conversion["stubs"] {
-  const homes = homesOf(root, file);
-  const home = resolve(root, file).startsWith(root) ? root : (homes.at(-2) ?? root);
-  const path = findModule(root, file, undefined) ?? join(home, "tools.ts");
+  const path = findModule(root, file, undefined) ?? join(root, "tools.ts");
   appendFileSync(path, stubsText(stubs, isFile(path) ? readText(path) : ""));
   return { file: shownPath(path), names: stubs.map(({ name }) => name) };
 }

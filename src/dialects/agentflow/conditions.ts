@@ -7,7 +7,7 @@ const ATOM = new RegExp(
   "gy",
 );
 
-/** A condition of a router or a profile, as CEL. `read` gives the value of a field. */
+/** A condition of a router or a profile, as CEL. `read` gives the value of a field, and `message` is always text. */
 export function translateCondition(source: string, read: (field: string) => Cel, place: Reporter): Cel {
   const atoms = [...source.matchAll(ATOM)];
   const joins = new Set(atoms.flatMap(({ groups }) => groups?.join ?? []));
@@ -17,7 +17,8 @@ export function translateCondition(source: string, read: (field: string) => Cel,
     place.error("bad_expression", [], "This is not a condition.", hint);
     return "dyn(false)";
   }
-  const text = (field: string): Cel => `(${read(field)} == null ? "" : text(${read(field)}, "python"))`;
+  const text = (field: string): Cel =>
+    field === "message" ? read(field) : `(${read(field)} == null ? "" : text(${read(field)}, "python"))`;
   const tests = atoms.map(({ groups }) => {
     const { part, holder = "", field = "", operator, value = "", list }: Partial<Record<string, string>> = groups ?? {};
     if (part !== undefined) return `${text(holder)}.lowerAscii().contains(${literal(part.slice(1, -1).toLowerCase())})`;

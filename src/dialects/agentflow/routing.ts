@@ -79,7 +79,7 @@ export async function translateRouter(
   const inputs: Record<string, Json> = {};
   const read = (name: string): Cel => {
     if (name !== "message") inputs[name] = { default: null };
-    return `dyn(${field("inputs", name)})`;
+    return field("inputs", name);
   };
   const rules: JsonObject[] = [];
   const targets: string[] = [];
@@ -148,8 +148,7 @@ export function translateContext(root: Reporter, folder: Folder, translation: Tr
     return readKeys(profileSchema.omit({ includes: true, conditionalIncludes: true }), data, root);
   const keys = readKeys(profileSchema, data, root, { aliases });
   if (!keys) return undefined;
-  const read = (name: string): Cel =>
-    name === "message" ? "dyn(message)" : `get(merge([inputs, variables]), ${literal(name)})`;
+  const read = (name: string): Cel => (name === "message" ? name : `get(merge([inputs, variables]), ${literal(name)})`);
   const paths = (names: readonly string[]): string[] => names.map((key) => folder.contextPath(key));
   const conditional = keys.conditionalIncludes.flatMap((source, index) => {
     const place = root.under(spelt(data, "conditionalIncludes"), index);
