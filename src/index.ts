@@ -21,6 +21,7 @@ export { type JsonReplyOptions, parseJsonReply, ReplyError } from "./models/text
 export { extractToolCalls } from "./models/text/tool-calls.js";
 export { agent, type LoneAgent, type LoneAgentOptions, type TaskOptions } from "./project/agent.js";
 export type { CheckResult } from "./project/check.js";
+export type { Conversion, ConvertOptions } from "./project/convert.js";
 export {
   type AnswerOptions,
   createEngine,

@@ -4,7 +4,7 @@ import { workflowName } from "../workflow/checker.js";
 import { type Document, dataDocument, type Library } from "../workflow/document.js";
 import { isObject, type Json, own, toJson } from "../workflow/json.js";
 import { CONTEXT_FILE, contextNames, contextPath } from "./context.js";
-import { readInAnyDialect, withoutPackageParts } from "./dialects.js";
+import { readInAnyDialect, withoutParts } from "./dialects.js";
 import { isFile, signatureOf } from "./files.js";
 import type { Project } from "./project.js";
 import { SETTINGS_FILE } from "./settings.js";
@@ -50,12 +50,11 @@ export function looksLikePath(name: string): boolean {
 function filesIn(folder: string, pattern: RegExp, recursive: boolean): string[] {
   if (!existsSync(folder) || isFile(folder)) return [];
   const names = readdirSync(folder, { recursive, encoding: "utf8" });
-  const paths = names
+  return names
     .filter((name) => pattern.test(name) && !basename(name).startsWith("."))
     .sort()
     .map((name) => join(folder, name))
     .filter(isFile);
-  return withoutPackageParts(paths);
 }
 
 /** The documents of a project. Each file is read once, so one check sees one version of it. */
@@ -125,10 +124,10 @@ export class FileLibrary implements Library {
     const { shelved, loose } = this.#files(kind, home);
     const belongs = ({ file, data, reword }: Document): boolean =>
       /\.md$/i.test(file) || reword !== undefined || (isObject(data) && isObject(data.steps));
-    return [
+    return withoutParts([
       ...(await read(shelved)).filter(({ data }) => !Array.isArray(data)),
       ...(await read(loose)).filter(belongs),
-    ];
+    ]);
   }
 
   #files(kind: string, home: string): { shelved: string[]; loose: string[] } {

@@ -17,7 +17,7 @@ export async function findSources(
 ): Promise<Source[]> {
   const code = await loadCode(check, resources);
   if (!code) return [];
-  if (!isCallable(own(code.exports, name))) {
+  if (!isCallable(own(code.exports, name)) && own(check.workflow.keys.imports, name) === undefined) {
     const source = await resources.tools.find(name, use);
     if (source) return [source];
     if (name.includes(".")) return serverTools(name, use, at, check, resources);
