@@ -1,14 +1,15 @@
 import { HoldfastError } from "../workflow/errors.js";
-import { isObject, type Json } from "../workflow/json.js";
+import type { Json } from "../workflow/json.js";
 import type { Policy } from "../workflow/policy.js";
-import { aboutDeed } from "./deeds.js";
 import { digestOf } from "./digest.js";
 import type { EffectKind, Observed, StateWrite } from "./entries.js";
 import { errorOf, failedAt, HALTED } from "./failure.js";
 import type { Frame } from "./frame.js";
-import { type Asking, ask, asked } from "./question.js";
+import { askIfItHappened, guardRepeat, isUncertain } from "./outcome.js";
 import type { Usage } from "./run.js";
 import type { Scope, Stop } from "./scope.js";
+
+export { refuse } from "./outcome.js";
 
 /** Something that leaves the process. A path holds at most one. */
 export interface Effect {
@@ -81,41 +82,19 @@ export function recorded(scope: Scope): { readonly output: Json } | undefined {
   return undefined;
 }
 
-/** Records that the tool call at this path failed without being tried, and gives the error to throw. */
-export function refuse(scope: Scope, thrown: unknown, handled: boolean, name = ""): HoldfastError {
-  const failed = { ...failedAt(scope.path, thrown), handled: handled || undefined };
-  scope.execution.record({
-    type: "effect.failed",
-    path: scope.path,
-    kind: "tool",
-    name,
-    ...failed,
-    uncertain: isUncertain(scope) || undefined,
-  });
-  return errorOf(failed);
-}
-
-function isUncertain({ execution, path }: Scope): boolean {
-  const entry = execution.journal.effects.get(path)?.entry;
-  return entry?.type === "effect.started" || (entry?.type === "effect.failed" && entry.uncertain === true);
-}
-
 /**
  * The one way out of a run. The start is committed before the effect begins, with every result that led to it; a
  * successful effect is never performed again; and one that may or may not have happened is repeated only if that is safe
  * or a person says so.
  */
-export async function effect(frame: Frame, effect: Effect): Promise<Json> {
+export async function effect(frame: Frame, request: Effect): Promise<Json> {
   const { execution, path, watchers } = frame;
-  const { kind, name } = effect;
+  const { kind, name } = request;
   const known =
-    recorded(frame) ??
-    (!effect.idempotent && isUncertain(frame)
-      ? await askOutcome(frame, effect, `outcome@${execution.journal.effects.get(path)?.seq}`, "was interrupted")
-      : undefined);
+    recorded(frame) ?? (!request.idempotent && isUncertain(frame) ? await askIfItHappened(frame, request) : undefined);
   if (known) return known.output;
-  if (execution.rehearsal) return execution.rehearsal.effect(frame, effect);
-  const repeat = execution.journal.deeds && kind === "tool" ? await guardRepeat(frame, effect) : undefined;
+  if (execution.rehearsal) return execution.rehearsal.effect(frame, request);
+  const repeat = execution.journal.deeds && kind === "tool" ? await guardRepeat(frame, request) : undefined;
   if (repeat && "output" in repeat) return repeat.output;
   const key = repeat?.key;
 
@@ -128,9 +107,9 @@ export async function effect(frame: Frame, effect: Effect): Promise<Json> {
     }
     if (execution.leaving) await execution.holdBack(frame);
     frame.throwIfStopped();
-    effect.admit?.();
-    const { input, digest } = effect;
-    const idempotent = (kind === "tool" && effect.idempotent) || undefined;
+    request.admit?.();
+    const { input, digest } = request;
+    const idempotent = (kind === "tool" && request.idempotent) || undefined;
     execution.record({ type: "effect.started", path, kind, name, input, digest, idempotent, key });
     execution.begin();
     try {
@@ -142,8 +121,8 @@ export async function effect(frame: Frame, effect: Effect): Promise<Json> {
       const flight = new Flight(frame, key);
       let wasted: Performed | undefined;
       try {
-        const outcome = effect.perform(flight);
-        const performed = outcome instanceof Promise ? await unlessAborted(outcome, flight, frame, effect) : outcome;
+        const outcome = request.perform(flight);
+        const performed = outcome instanceof Promise ? await unlessAborted(outcome, flight, frame, request) : outcome;
         const { output, text, usage, set, fault } = performed;
         if (fault) {
           wasted = performed;
@@ -153,8 +132,8 @@ export async function effect(frame: Frame, effect: Effect): Promise<Json> {
         execution.record({ type: "effect.finished", path, kind, name, output, text, usage, set, keyed, sawState });
         return output;
       } catch (thrown) {
-        if (!(thrown instanceof CutOff) || effect.idempotent)
-          throw thrown === HALTED ? thrown : fail(frame, effect, flight, thrown, wasted);
+        if (!(thrown instanceof CutOff) || request.idempotent)
+          throw thrown === HALTED ? thrown : fail(frame, request, flight, thrown, wasted);
         frame.warn(thrown.code, thrown.message);
       }
     } finally {
@@ -164,11 +143,7 @@ export async function effect(frame: Frame, effect: Effect): Promise<Json> {
     while (entered > 0) watchers[--entered]?.leave();
   }
   // It was cut off. Its start stands with no end, just as after a crash, so this asks what became of it.
-  return again(frame, effect);
-}
-
-function again(frame: Frame, cut: Effect): Promise<Json> {
-  return effect(frame, cut);
+  return effect(frame, request);
 }
 
 /** Thrown by an effect that has happened, or may have. Its step fails, and nothing repeats it without asking. */
@@ -234,54 +209,4 @@ function unlessAborted(outcome: Promise<Performed>, flight: Flight, scope: Scope
       };
     outcome.then(settle(resolve), settle(reject));
   });
-}
-
-/**
- * Keeps a fork from doing unasked what an ancestor did. An idempotent call is repeated under the ancestor's key, which
- * makes it the same call to its service.
- */
-async function guardRepeat(frame: Frame, effect: Effect): Promise<{ output: Json } | { key: string } | undefined> {
-  const { execution, path } = frame;
-  const { deeds, effects } = execution.journal;
-  await execution.busy(deeds?.catchUp(execution.services.store));
-  const { deed, exact } = deeds?.repeatedBy(path, effect) ?? {};
-  const last = effects.get(path);
-  const begun = last && !(last.entry.type === "effect.failed" && last.entry.error.code === "unknown_outcome");
-  const key = `repeat@${last?.seq ?? 0}`;
-  if (!asked(frame, key)) {
-    if (!deed) return undefined;
-    if (exact && !last) execution.record({ type: "deed.matched", path, key: deed.key });
-    if (exact && deed.idempotent && effect.idempotent) return { key: deed.key };
-    if (begun) return undefined;
-  }
-  return askOutcome(frame, effect, key, "may repeat a call of an earlier run", deed && aboutDeed(deed));
-}
-
-/** Gives the output if a person says that the call was done, and nothing if they say to retry it. */
-async function askOutcome(
-  frame: Frame,
-  effect: Effect,
-  key: string,
-  doubt: string,
-  details?: Pick<Asking, "policy" | "show">,
-): Promise<{ output: Json } | undefined> {
-  const { execution, path } = frame;
-  const { kind, name, input = null, handled = false } = effect;
-  const decision = await ask(frame, key, () => ({
-    kind: "unknown-outcome",
-    question: { function: name, args: input },
-    actions: ["retry", "done", "fail"],
-    ...details,
-    policy: { ...details?.policy, tags: effect.tags?.() },
-  }));
-  if (decision.action === "retry") return undefined;
-  if (decision.action === "done") {
-    const earlier = asked(frame, key)?.question.show;
-    const output =
-      decision.value === undefined && isObject(earlier) ? (earlier.result ?? null) : (decision.value ?? null);
-    execution.record({ type: "effect.finished", path, kind, name, output });
-    return { output };
-  }
-  const message = `${name} ${doubt}, and ${decision.by ?? "a person"} chose to fail it${decision.text ? `: ${decision.text}` : "."}`;
-  throw refuse(frame, new HoldfastError("unknown_outcome", message, { final: true }), handled, name);
 }
