@@ -50,7 +50,7 @@ export const each = defineKind({
       }
       return new FanOut(frame, items, options).run();
     };
-    return { run, shape, partial: options.carryOn };
+    return { run, shape, partial: options.carryOn, concurrent: step.concurrency > 1 };
   },
 });
 

@@ -6,6 +6,7 @@ import { withRecent } from "../memory/history.js";
 import { conditionSchema, jsonSchema, modelSchema, textSchema } from "../workflow/definition.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { asText, describe, type Trail } from "../workflow/json.js";
+import { checkVerbatim } from "../workflow/literals.js";
 import { suggest } from "../workflow/suggest.js";
 import { checkModel, modelFor } from "./agents.js";
 import { defineKind } from "./kind.js";
@@ -53,9 +54,8 @@ export const route = defineKind({
     if (step.model !== undefined) checkModel(step.model, check, resources.models);
     for (const key of meanings ? [] : (["model", "instructions", "history"] as const).filter((key) => step[key]))
       check.error("bad_value", [key], "No model is asked, as the outcomes have no descriptions.", 'Make "to" a map.');
-    if (typeof step.route === "string" && /^(steps|inputs|state|item)\.[\w.]+$/.test(step.route)) {
-      check.error("bad_expression", ["route"], "This routes the text as it is written.", `Write \${${step.route}}.`);
-    }
+    checkVerbatim(outcomes, ["to"], "An outcome", check);
+    checkVerbatim(step.instructions ?? null, ["instructions"], "This text", check);
     const model = modelFor(step.model, check, resources);
     const noRoute = (cause: string, final: boolean): HoldfastError =>
       new HoldfastError("no_route", `${cause} of the outcomes (${outcomes.join(", ")}). Add a "default".`, { final });

@@ -1,6 +1,7 @@
 import { bindTool, isCallable, type Source } from "../tools/binding.js";
 import { messageOf } from "../workflow/errors.js";
 import { isObject, type JsonObject, own, type Trail } from "../workflow/json.js";
+import { checkVerbatim } from "../workflow/literals.js";
 import { Reporter } from "../workflow/reporter.js";
 import { compileSchema, isStandardSchema, type Schema, type SchemaSource } from "../workflow/schema.js";
 import { checkJsonSchema } from "../workflow/schema-check.js";
@@ -90,6 +91,7 @@ export async function findSchema(
   check: Check,
   resources: Resources,
 ): Promise<Schema | undefined> {
+  if (typeof source !== "string") checkVerbatim(source, at, "A schema", check);
   const found =
     typeof source === "string" ? await findExport(source, "schema", isSchema, at, check, resources) : source;
   if (!isSchema(found) || !(isStandardSchema(found) || checkJsonSchema(found, at, check))) return undefined;

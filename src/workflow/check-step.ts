@@ -2,6 +2,7 @@ import type { Check, StepKind } from "./check.js";
 import { type After, nameFault } from "./definition.js";
 import { findStep, levelsOf, type StepDraft, stepNames } from "./draft.js";
 import { describe, isObject, type JsonObject, type Trail } from "./json.js";
+import { checkVerbatim } from "./literals.js";
 import type { Condition, Happening } from "./plan.js";
 import { ANY } from "./shape.js";
 import { nearest, suggest } from "./suggest.js";
@@ -32,6 +33,7 @@ export async function checkStep<Run>(
   if (keys.again !== undefined) step.again = checkAgain(keys.again, check);
   if (keys.set !== undefined) checkSet(step, keys.set, check);
   step.behaviour = await read.compile();
+  if (isObject(step.source)) checkVerbatim(step.source.actions ?? null, ["actions"], "An action", check);
   if (keys.on_error === "continue" && step.behaviour.outcomes?.includes("failed")) {
     const message = `${step.name}.failed would mean both its outcome "failed" and an error.`;
     check.error("bad_value", ["on_error"], message, "Rename the outcome.");
@@ -49,7 +51,11 @@ function kindOf<Run>(
   const names = kinds.map(({ key }) => key);
   if (kind && other) {
     const message = `A step has one kind, and "${name}" has both "${kind.key}" and "${other.key}".`;
-    check.error("bad_kind", { trail: [other.key], key: true }, message, "Split it into two steps.");
+    const [holder, held] = Object.hasOwn(kind.schema.shape, "steps") ? [kind, other] : [other, kind];
+    const hint = Object.hasOwn(holder.schema.shape, "steps")
+      ? `Move "${held.key}" to a step of its own, under this one's "steps".`
+      : "Split it into two steps.";
+    check.error("bad_kind", { trail: [other.key], key: true }, message, hint);
   } else if (!isObject(source)) {
     check.error(
       "bad_kind",
@@ -113,12 +119,22 @@ function happening<Run>(text: string, at: Trail, check: Check<Run>, key: "after"
       'Move "again" to the step that holds this block.',
     );
   }
+  if (key === "after") check.later(() => warnIfGoesRound(step, outcome, at, check));
+  else step.goesRound.add(outcome);
   step.used = true;
   step.tested ||= outcome !== undefined && outcome !== "expired" && outcome !== "failed";
   step.expiryHandled ||= outcome === "expired";
   // Every other `later` must have had its say on `tested` first.
   check.later(() => check.later(() => checkOutcome(step, outcome, at, check, key)));
   return { step: name, outcome };
+}
+
+/** An outcome that fires `again` renews its step before anything can follow it. */
+function warnIfGoesRound<Run>(step: StepDraft<Run>, outcome: string | undefined, at: Trail, check: Check<Run>): void {
+  const succeeded = outcome !== "failed" && outcome !== "expired";
+  if (!step.goesRound.has(outcome) && !(succeeded && step.goesRound.has(undefined))) return;
+  const message = `This never holds: when "${step.name}" ends so, it fires "again" before any step can follow it.`;
+  check.warn("never_runs", at, message, 'To do something first, name this step in "again".');
 }
 
 function checkOutcome<Run>(

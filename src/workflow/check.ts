@@ -5,9 +5,10 @@ import type { Document, Library, Spot } from "./document.js";
 import type { Level, WorkflowDraft } from "./draft.js";
 import { HoldfastError } from "./errors.js";
 import { BY_MEMBER, compileExpression } from "./expression.js";
-import { infer } from "./infer.js";
+import { infer, type Surroundings } from "./infer.js";
 import { describe, type Json, type Trail, toJson, trailText } from "./json.js";
 import type { Limits } from "./limits.js";
+import { checkTemplateText } from "./literals.js";
 import type { Behaviour, Block, Plan } from "./plan.js";
 import { resolve, surroundings } from "./references.js";
 import { Reporter } from "./reporter.js";
@@ -82,6 +83,7 @@ export class Check<Run> extends Reporter {
 
   /** Any value, with `${…}` in its strings. */
   template(value: Json, at: Trail): Template {
+    checkTemplateText(value, at, this);
     return compileTemplate(value, at, ({ source, closed }, trail) => {
       if (closed) return this.#compile(source, { trail, text: `\${${source}`, offset: 2 });
       const hint = "Close it with }, or write $${ for a literal ${.";
@@ -192,8 +194,8 @@ export class Check<Run> extends Reporter {
           ast,
           surroundings(this.level, this.workflow, () => {}),
         );
-      const report = (code: string, offset: number, message: string, hint: string): void =>
-        this.error(code, at(offset), message, hint);
+      const report: Surroundings["report"] = (code, offset, message, hint, level = "error") =>
+        this[level](code, at(offset), message, hint);
       this.later(() => infer(ast, surroundings(this.level, this.workflow, report)));
       return { evaluate, shape };
     } catch (error) {
@@ -212,6 +214,7 @@ export class Check<Run> extends Reporter {
 
 function expressionHint(source: string): string {
   if (source.includes("${")) return "Inside an expression, name values without ${…}.";
+  if (/^\{[^:]*\}$/.test(source)) return "Write one pair of braces, as in ${inputs.name}.";
   if (/[=!]==/.test(source)) return "Compare with == and !=.";
   if (/\s(and|or)\s|\bnot\s/.test(source)) return "Write &&, || and ! for and, or and not.";
   if (source.includes("??")) return "For a fallback, write a.?b.orValue(x).";

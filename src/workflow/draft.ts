@@ -31,6 +31,8 @@ export class StepDraft<Run> {
   /** The state keys that it or its nested steps use. `*` is all of them. */
   readonly stateReads = new Map<string, Mention>();
   readonly stateWrites = new Map<string, Mention>();
+  /** Its outcomes that fire an `again`. Undefined stands for any success. */
+  readonly goesRound = new Set<string | undefined>();
   /** Something reads or follows it. */
   used = false;
   /** Another step depends on which outcome it has. */

@@ -70,6 +70,13 @@ function warnIfPointless<Run>(step: StepDraft<Run>, order: Order<Run>, workflow:
       `"${step.name}" can never run.`,
       "A list in `after` needs all to hold. For one of them, write {any: […]}.",
     );
+  } else if (workflow.whole && step.behaviour?.choice && !step.used && !step.set) {
+    step.reporter.warn(
+      "unchecked_answer",
+      at,
+      `Nothing tests the answer to "${step.name}". The steps below it do not wait for it.`,
+      `Add "after: ${step.name}.${step.behaviour.outcomes?.[0]}" to those that should.`,
+    );
   } else if (workflow.whole && step.behaviour?.pure && !step.used && !step.set) {
     step.reporter.warn(
       "unused_result",

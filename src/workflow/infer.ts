@@ -21,7 +21,7 @@ import { suggest } from "./suggest.js";
 export interface Surroundings {
   root(name: string): Shape;
   member(root: string, name: string): Shape;
-  report(code: string, offset: number, message: string, hint: string): void;
+  report(code: string, offset: number, message: string, hint: string, level?: "error" | "warn"): void;
 }
 
 const RESULTS = new Map([
@@ -75,6 +75,7 @@ export function infer(node: ASTNode, around: Surroundings, bound: ReadonlyMap<st
     case "call":
     case "rcall":
       if (node.args[0] === "matches") checkPattern(childrenOf(node).at(-1), around);
+      if (["has", "orValue", "hasValue"].includes(node.args[0])) checkAbsence(childrenOf(node)[0], around, bound);
       return RESULTS.get(node.args[0]) ?? ANY;
     case "==":
     case "!=":
@@ -147,6 +148,17 @@ function compare(subject: ASTNode, shape: Shape, other: ASTNode, around: Surroun
   } else if (typeof other.args === "string" && choices && !choices.includes(other.args)) {
     around.report("unknown_outcome", other.start, `${never}.`, suggest(other.args, choices.map(String)));
   }
+}
+
+/** A step that gave nothing is null, which to CEL is present: `has(steps.x)` is true, and `orValue` keeps the null. */
+function checkAbsence(node: ASTNode | undefined, around: Surroundings, bound: ReadonlyMap<string, Shape>): void {
+  const [root, name = ""] = (node && selection(node)) ?? [];
+  if (root?.op !== "id" || bound.has(root.args)) return;
+  const input = root.args === "inputs" && fieldNames(around.root("inputs")).includes(name);
+  if (!input && !["steps", "errors", "last"].includes(root.args)) return;
+  const path = `${root.args}.${name}`;
+  const message = `${path} is always present. With no value, it is ${input ? "its default" : "null"}.`;
+  around.report("always_present", root.start, message, `Test it with ${path} != null.`, "warn");
 }
 
 function checkPattern(pattern: ASTNode | undefined, around: Surroundings): void {

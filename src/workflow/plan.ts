@@ -56,6 +56,8 @@ export interface Behaviour<Run> {
   readonly pure?: boolean;
   /** The kind gives `timeout` a meaning of its own. */
   readonly ownsTimeout?: boolean;
+  /** Several passes of its block run at once. */
+  readonly concurrent?: boolean;
   /** It can succeed and still have something to put under `errors`. */
   readonly partial?: boolean;
 }

@@ -55,7 +55,10 @@ export function resolve<Run>(reference: Reference, level: Level<Run>, workflow: 
     fail("unknown_input", `There is no input "${member}".`, suggest(member, names, 'Declare it under "inputs".'));
   } else if (root === "state") {
     for (const { within } of levelsOf(level)) within?.stateReads.set(member ?? "*", mention);
-    if (member !== undefined) workflow.later.push(() => checkStateKey(member, workflow, mention));
+    if (member === undefined) return;
+    workflow.later.push(() => checkStateKey(member, workflow, mention));
+    // `set` reads and writes in one turn, so no other item can come between.
+    if (mention.spot.trail[0] !== "set") workflow.later.push(() => warnIfShared(member, level, mention));
   } else if (BY_MEMBER.has(root)) {
     const found = member === undefined ? undefined : findStep(level, member);
     if (member === undefined) {
@@ -120,6 +123,17 @@ function rootHint<Run>(root: string, level: Level<Run>, workflow: WorkflowDraft)
   const roots = [...BY_MEMBER, ...[...levelsOf(level)].flatMap(({ variables }) => [...variables.keys()])];
   const otherwise = `Expressions start from ${roots.join(", ")}. Write $\${ for a literal \${, and quote text.`;
   return WHERE_IT_EXISTS.get(root) ?? (nearest(root, roots) ? suggest(root, roots) : otherwise);
+}
+
+function warnIfShared<Run>(key: string, level: Level<Run>, { reporter, spot }: Mention): void {
+  for (const { steps, outer } of levelsOf(level)) {
+    const holder = outer?.within;
+    if (!holder?.behaviour?.concurrent || !holder.stateWrites.has(key)) continue;
+    if (![...steps.values()].some(({ stateWrites }) => stateWrites.has(key))) continue;
+    const message = `The items of "${holder.name}" run together and all write state.${key}, so this may read another's value.`;
+    reporter.warn("state_race", spot, message, 'Read the step\'s result instead, or add "concurrency: 1".');
+    return;
+  }
 }
 
 /** User code may write keys that no file mentions, so only a near miss is surely a mistake. */

@@ -94,6 +94,15 @@ const EXPECTED: Readonly<Record<string, string>> = {
   record: "a map",
 };
 
+function typeHint(expected: string, input: unknown): string {
+  if (input === null) return "It is empty. Fill it in, or indent what belongs under it.";
+  if (typeof input === "object") return "Check its indentation.";
+  if (expected === "string") return "Put it in quotes.";
+  if (expected === "array") return "Put it in brackets, as in [a, b].";
+  if (String(input).includes("${")) return "This key takes no ${…}. Write the value itself.";
+  return expected === "object" || expected === "record" ? "Check its indentation." : "Write one, with no quotes.";
+}
+
 /** Words a schema's complaint to follow the key's name. A second line is the hint. */
 function explain(issue: z.core.$ZodRawIssue): string | undefined {
   const given = describe(issue.input as Json);
@@ -104,11 +113,8 @@ function explain(issue: z.core.$ZodRawIssue): string | undefined {
         definition && "shape" in definition && isObject(definition.shape) ? definition.shape : {},
       ).join(" ");
     }
-    case "invalid_type": {
-      const hint =
-        issue.expected === "string" && typeof issue.input !== "object" ? "Put it in quotes." : "Check its indentation.";
-      return `must be ${EXPECTED[issue.expected] ?? issue.expected}, not ${given}\n${hint}`;
-    }
+    case "invalid_type":
+      return `must be ${EXPECTED[issue.expected] ?? issue.expected}, not ${given}\n${typeHint(issue.expected, issue.input)}`;
     case "invalid_value":
       return `cannot be ${given}\n${suggest(String(issue.input), issue.values.map(String))}`;
     case "too_small":

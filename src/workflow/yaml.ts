@@ -108,6 +108,10 @@ function explain(error: YAMLError, line: string): Pick<Problem, "code" | "messag
   if (error.code === "TAB_AS_INDENT" || /^ *\t/.test(line)) {
     return { code: "yaml_tab", message: "This line is indented with a tab.", hint: "YAML indents with spaces only." };
   }
+  if (/(^ *|[:-])\u00a0/.test(line)) {
+    const hint = "Text copied from a web page has them. Type a plain space in its place.";
+    return { code: "bad_yaml", message: "This line has a no-break space, which YAML does not take as a space.", hint };
+  }
   if (error.code === "RESOURCE_EXHAUSTION") {
     return { code: "limit_nesting", message: "This file is nested too deeply to read.", hint: "Flatten it." };
   }
