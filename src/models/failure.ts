@@ -1,6 +1,7 @@
 import { formatDuration } from "../workflow/duration.js";
 import { HoldfastError, messageOf } from "../workflow/errors.js";
 import { clip, isObject } from "../workflow/json.js";
+import { retryAfter } from "../workflow/retry-after.js";
 import { parseJson } from "./text/scan.js";
 
 /** What each kind of failure allows: another try soon, a step's `retry`, and another model. */
@@ -48,9 +49,11 @@ export interface Subject {
 
 const BAD_KEY = /API[ _]key[ _](?:not valid|invalid|expired)|(?:incorrect|invalid)[ _](?:x-)?api[ _-]key/i;
 const QUOTA =
-  /insufficient[ _](?:quota|credits|balance)|credit balance|billing_(?:hard_limit|not_active)|usage limits|spending limit|PerDay/i;
+  /insufficient[ _](?:quota|credits|balance)|credit balance|billing_(?:hard_limit|not_active)|usage limits|spending limit|blocked_api_access|PerDay/i;
 const OVERFLOW =
-  /context[ _](?:length|window|size|limit)|(?:prompt|input) is too long|input token count.*exceeds|maximum prompt length|tokens_limit_reached/i;
+  /context[ _](?:length|window|size|limit)|(?:prompt|input) is too long|input token count.*exceeds|maximum prompt length|tokens_limit_reached|no user query found/i;
+/** 498 is Groq's, for a tier that is full. */
+const PASSING = [408, 409, 498];
 const NETWORK = /^(?:ECONN\w+|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|E\w+UNREACH|UND_ERR_\w+)$/;
 const BUSY = /overloaded|rate[ _]limit|server_error|api_error|unavailable|try again/i;
 
@@ -82,19 +85,24 @@ export function explain(error: unknown, { name, keySource, mask }: Subject): Hol
   }
   if (network) return failure("model_unavailable", "broke off its reply");
 
-  const status = typeof statusCode === "number" ? statusCode : 0;
+  const status = statusOf(statusCode, body);
   const http = status ? ` (HTTP ${status})` : "";
   const evidence = `${said} ${body}`;
   if (status === 402 || (status < 500 && status !== 200 && QUOTA.test(evidence)))
     return failure("quota_spent", `has spent its quota${http}`, "Add credit or raise the quota, then resume the run.");
+  if (status === 403 && /moderation|flagged/i.test(said))
+    return failure("request_refused", `refused the request${http}`);
   if (status === 401 || status === 403 || (status === 400 && BAD_KEY.test(evidence)))
     return failure("bad_key", `refused the key${http}`, `Check ${keySource}.`);
-  if (status !== 429 && OVERFLOW.test(evidence))
+  if (status === 413 || (status !== 429 && OVERFLOW.test(evidence)))
     return failure("context_overflow", `was sent more than it can hold${http}`, "Send less, or use a larger model.");
   const wait = retryAfterOf(isObject(responseHeaders) ? responseHeaders : {}, body);
   const asked = wait !== undefined && wait >= 1000 ? `It asks for a wait of ${formatDuration(wait)}.` : "";
   if (status === 429) return failure("rate_limited", `is rate limited${http}`, asked, wait);
-  if (status >= 500 || status === 408 || status === 409 || (status <= 200 && BUSY.test(body)))
+  // Groq answers 400 when its model has written a broken call, and the next try seldom does.
+  if (body.includes('"tool_use_failed"'))
+    return failure("model_unavailable", `wrote a broken tool call${http}`, "", wait);
+  if (status >= 500 || PASSING.includes(status) || (status <= 200 && BUSY.test(body)))
     return failure("model_unavailable", `is unavailable${http}`, asked, wait);
   if (status === 404)
     return failure("unknown_model", `was not found${http}`, "Check the model's name, and the address.");
@@ -102,12 +110,24 @@ export function explain(error: unknown, { name, keySource, mask }: Subject): Hol
   return failure("model_failed", `failed${http}`, status ? "Check that the address is that of its API." : "");
 }
 
+/** A router that has already answered 200 gives the status of a later failure in its body. */
+function statusOf(answered: unknown, body: string): number {
+  const status = typeof answered === "number" ? answered : 0;
+  if (status > 200) return status;
+  const { code } = complaintIn(body);
+  return typeof code === "number" && code >= 400 && code < 600 ? code : status;
+}
+
 /** Servers put their complaint in different places, and an adapter knows only its own vendor's. */
-function wordsOf(error: unknown, body: string): string {
+function complaintIn(body: string): Record<string, unknown> {
   const parsed = parseJson(body);
   const fields = isObject(parsed) ? parsed : {};
-  const { message, detail } = isObject(fields.error) ? fields.error : fields;
-  const words = [message, fields.error, detail].find((words) => typeof words === "string");
+  return isObject(fields.error) ? fields.error : fields;
+}
+
+function wordsOf(error: unknown, body: string): string {
+  const complaint = complaintIn(body);
+  const words = [complaint.message, complaint.error, complaint.detail].find((words) => typeof words === "string");
   return words || (body.trimStart().startsWith("<") ? "" : body) || messageOf(error);
 }
 
@@ -119,10 +139,8 @@ function networkCause(error: unknown): { code: string; message: string } | undef
   return undefined;
 }
 
-/** From `Retry-After` in seconds or as a date, OpenAI's header in milliseconds, or Gemini's `retryDelay`. */
+/** From OpenAI's header in milliseconds, `Retry-After`, or Gemini's `retryDelay`. */
 function retryAfterOf(headers: Record<string, unknown>, body: string): number | undefined {
-  const header = String(headers["retry-after"] || /"retryDelay":\s*"([\d.]+)s"/.exec(body)?.[1]);
-  const waits = [Number(headers["retry-after-ms"]), Number(header) * 1000, Date.parse(header) - Date.now()];
-  const wait = waits.find(Number.isFinite);
-  return wait === undefined ? undefined : Math.max(0, wait);
+  const precise = Number(headers["retry-after-ms"]);
+  return precise >= 0 ? precise : retryAfter(headers["retry-after"] || /"retryDelay":\s*"([\d.]+)s"/.exec(body)?.[1]);
 }

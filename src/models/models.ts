@@ -5,6 +5,7 @@ import { own } from "../workflow/json.js";
 import { suggest } from "../workflow/suggest.js";
 import type { Target } from "./http/http-model.js";
 import type { LanguageModel, Model } from "./model.js";
+import { sheddingParams } from "./params.js";
 import { isPreset, PRESET_NAMES } from "./presets.js";
 import { type Connection, type Endpoint, endpointOf, type ProviderSources } from "./providers.js";
 import { withFallbacks } from "./retry.js";
@@ -118,7 +119,7 @@ export class Models {
       this.#open(name, splitName(name).provider === provider ? this.#connect(name, displaced ? {} : connection) : {});
     const chosen = typeof first === "string" ? await open(first) : sdkModel(first, this.#mask);
     if (override !== undefined || fallback.length === 0) return chosen;
-    return withFallbacks(chosen, await Promise.all(fallback.map(open)));
+    return withFallbacks(chosen, (await Promise.all(fallback.map(open))).map(sheddingParams));
   }
 
   /** Where a model would be called. Undefined for a script. */

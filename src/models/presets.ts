@@ -15,6 +15,8 @@ export interface Preset {
   readonly open?: true;
   /** The header that takes the key, where that is not its API's usual one. */
   readonly keyHeader?: string;
+  /** It drops what its context cannot hold, where others refuse the request. */
+  readonly truncates?: true;
 }
 
 /** The variables that a provider of this name reads. */
@@ -61,7 +63,7 @@ export const PRESETS = {
     ...hosted("github_models", "https://models.github.ai/inference"),
     keys: ["GITHUB_MODELS_API_KEY", "GITHUB_TOKEN"],
   },
-  ollama: local("ollama", 11434),
+  ollama: { ...local("ollama", 11434), truncates: true },
   lmstudio: local("lmstudio", 1234),
   vllm: local("vllm", 8000),
   llamacpp: local("llamacpp", 8080),

@@ -19,6 +19,18 @@ test.each(MODELS)("%s is tried again after a passing failure", async (model) => 
   expect([run.output, await codesOf(engine, run)]).toEqual(["Hi", Array(3).fill("model_retried")]);
 });
 
+test.each([
+  ["Groq's full flex tier", { status: 498, message: "Capacity exceeded" }],
+  [
+    "a tool call that Groq could not read",
+    { status: 400, message: "Failed to call a function", code: "tool_use_failed" },
+  ],
+  ["OpenRouter's error under status 200", { status: 200, message: "Provider returned error", code: 502 }],
+])("%s is a passing failure", async (_name, reply) => {
+  const server = await vendor([{ ...reply, headers: AT_ONCE }, "Hi"]);
+  expect((await (await server.open({ model: MODELS[4] })).run(ask())).output).toBe("Hi");
+});
+
 test("there is one retry layer: four requests in all", async () => {
   const server = await vendor([{ status: 503, message: "Busy", headers: AT_ONCE }]);
   const run = await (await server.open({ model: MODELS[0] })).run(ask());
@@ -53,6 +65,10 @@ test.each([
   [MODELS[3], 400, "API key not valid. Please pass a valid API key.", undefined, "bad_key", "Check GOOGLE_API_KEY"],
   [MODELS[4], 404, 'model "qwen3" not found,\ntry pulling it first', undefined, "unknown_model", "try pulling it"],
   [MODELS[0], 400, "prompt is too long: 300000 tokens > 200000 maximum", undefined, "context_overflow", "Send less"],
+  [MODELS[0], 413, "Request exceeds the maximum size", "request_too_large", "context_overflow", "Send less"],
+  [MODELS[4], 500, "no user query found in messages", undefined, "context_overflow", "Send less"],
+  [MODELS[4], 403, "This model requires moderation and your input was flagged", 403, "request_refused", "flagged"],
+  [MODELS[4], 400, "Access is blocked", "blocked_api_access", "quota_spent", "has spent its quota"],
 ])("%s with HTTP %i %j fails at once, in one line", async (model, status, message, code, expected, says) => {
   const server = await vendor([{ status, message, code }]);
   const engine = await server.open({ model });
@@ -82,6 +98,48 @@ test("a fallback of another vendor takes over in the middle of a conversation, a
   expect(JSON.stringify((await eventsOf(engine, run.id)).findLast(({ type }) => type === "model.finished"))).toContain(
     MODELS[3],
   );
+});
+
+const DOWN = { status: 402, message: "Spent" };
+
+test.each([
+  [MODELS[0], "functions.look:0"],
+  [MODELS[1], `chatcmpl-tool-${"a".repeat(32)}`],
+])("%s takes over a conversation that has the call id %s", async (fallback, id) => {
+  const server = await vendor(({ model, turn }) =>
+    turn === 0
+      ? {
+          calls: [
+            { id, name: "look" },
+            { id: `${id}1`, name: "look" },
+          ],
+        }
+      : model === "qwen3"
+        ? DOWN
+        : "Done",
+  );
+  expect((await (await server.open()).run(ask({ model: MODELS[4], fallback }))).output).toBe("Done");
+  expect(server.requests[1].messages[1].calls[0].id).toBe(id);
+});
+
+test("a server that takes only ids of nine letters and digits gets them", async () => {
+  const server = await vendor(({ turn, messages }) => {
+    if (turn === 0) return { calls: [{ id: "toolu_01", name: "look" }] };
+    const message = "Tool call id was toolu_01 but must be a-z, A-Z, 0-9, with a length of 9.";
+    return /^[a-z0-9]{9}$/i.test(messages[1].calls[0].id) ? "Done" : { status: 400, message };
+  });
+  expect((await (await server.open({ model: MODELS[4] })).run(ask())).output).toBe("Done");
+});
+
+test("a fallback is not lost to params that were written for another vendor, and keeps those that it takes", async () => {
+  const server = await vendor(({ model, body }) => {
+    if (model.startsWith("claude")) return DOWN;
+    return body.top_k ? { status: 400, message: "Unrecognized request argument supplied: top_k" } : `${body.top_p}`;
+  });
+  const engine = await server.open();
+  const params = { top_k: 5, top_p: 0.5 };
+  expect((await engine.run(ask({ model: MODELS[0], fallback: MODELS[1], params }))).output).toBe("0.5");
+  expect((await engine.run(ask({ model: MODELS[1], params }))).error.code).toBe("request_refused");
 });
 
 test("a fallback does not hide a bad key, and when all fail the error names each", async () => {

@@ -28,8 +28,9 @@ const USAGE = { input: 10, output: 5, cacheRead: 0, cacheWrite: 0 };
  * `replies` is a list, of which the last repeats, or a function of the request. A reply is text, or
  * `{text, calls: [{name, args}], thinking, cutOff, usage}`, or `{status, message, code, headers}`. `stopAfter` ends a
  * stream after that many events, and `stream` forces a form. Each of `requests` is in one neutral form, with its `body`.
+ * `window` is the context length that it reports as Ollama does.
  */
-export async function vendor(replies) {
+export async function vendor(replies, { window } = {}) {
   const requests = [];
   const refusals = [];
   /** What the server signed, by the id of the call that it came with. */
@@ -47,6 +48,7 @@ export async function vendor(replies) {
           : chat;
     const send = (status, value, extra) =>
       response.writeHead(status, { "content-type": "application/json", ...extra }).end(JSON.stringify(value));
+    if (url === "/api/ps") return send(200, { models: [{ name: "qwen3:latest", context_length: window }] });
     const body = await json(incoming);
     let request;
     try {

@@ -4,7 +4,7 @@ import type { Body } from "./apis.js";
 /** A change to a request that a server has refused, after which it is sent once more. */
 export interface Adaptation {
   /** A call makes at most one change to each thing. */
-  readonly to: "temperature" | "max_tokens" | "schema" | "stream" | "stream_options" | "reasoning_content";
+  readonly to: "temperature" | "max_tokens" | "schema" | "stream" | "stream_options" | "reasoning_content" | "call_ids";
   /** What was done, for the warning. */
   readonly done: string;
   /** It was worked out for this request alone, and is not carried to the next. */
@@ -40,6 +40,8 @@ export function adaptationsTo(complaint: string, body: Body, enforced: boolean):
     };
     found.push({ to: "reasoning_content", done: "earlier reasoning is not sent back", change });
   }
+  if (/tool.call.id\b.*(?:must|should)/is.test(complaint))
+    found.push({ to: "call_ids", done: "the ids of earlier calls are sent as nine letters and digits" });
   return found;
 }
 

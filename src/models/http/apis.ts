@@ -23,6 +23,8 @@ export interface Api {
     request: Request,
     model: string,
   ): JsonObject | undefined | Promise<JsonObject | undefined>;
+  /** The ids of tool calls that it takes. Some open models read their own ids, so no others are changed. */
+  readonly callId?: RegExp;
   options?(request: Request): SharedV3ProviderOptions;
   /** The last change to a body, once `params` are in it. */
   complete?(body: Body, request: Request): void;
@@ -43,6 +45,7 @@ export const APIS: Readonly<Record<ApiName, Api>> = {
       const able = getModelCapabilities(model).supportsStructuredOutput && supportsNativeStructuredOutputSchema(schema);
       return able ? schema : undefined;
     },
+    callId: /^[\w-]+$/,
     complete(body, request) {
       allowThinking(body, request);
       if (body.cache_control === undefined) markForCache(body);
@@ -54,6 +57,7 @@ export const APIS: Readonly<Record<ApiName, Api>> = {
       return (model, settings) => createOpenAI(settings).chat(model);
     },
     enforce: strictest,
+    callId: /^.{1,40}$/s,
     options: (request) => ({ openai: strictness(request) }),
   },
   responses: {
@@ -62,6 +66,7 @@ export const APIS: Readonly<Record<ApiName, Api>> = {
       return (model, settings) => createOpenAI(settings).responses(model);
     },
     enforce: strictest,
+    callId: /^.{1,64}$/s,
     // The journal holds the conversation. A run may wait for longer than the vendor would keep it.
     options: (request) => ({ openai: { ...strictness(request), store: false } }),
   },

@@ -8,6 +8,8 @@ import type { Endpoint } from "../providers.js";
 import { withRetries } from "../retry.js";
 import { type Adaptation, adaptationsTo } from "./adaptations.js";
 import { APIS, type Api, type Body } from "./apis.js";
+import { STRICTEST_ID, withFittingIds } from "./call-ids.js";
+import { refuseTruncated } from "./ollama.js";
 import { patientFetch } from "./transport.js";
 
 export interface Target {
@@ -95,7 +97,9 @@ class HttpModel implements Model {
     const { request, adaptations, schema } = exchange;
     const { id, endpoint } = this.target;
     request.signal.throwIfAborted();
-    const options = { ...callOptions(request, schema), providerOptions: this.api.options?.(request) ?? {} };
+    const callId = adaptations.some(({ to }) => to === "call_ids") ? STRICTEST_ID : this.api.callId;
+    const prompt = withFittingIds(request.messages, callId);
+    const options = { ...callOptions(request, schema), prompt, providerOptions: this.api.options?.(request) ?? {} };
     let streams = request.listener !== undefined && !adaptations.some(({ to }) => to === "stream");
     // Some servers stream, or do not, whatever they are asked. Such a reply is handed to the adapter's other reader.
     let misfit: Response | undefined;
@@ -119,7 +123,9 @@ class HttpModel implements Model {
       streams
         ? readStream(this.name, (await adapter.doStream(options)).stream, request.listener)
         : readWhole(await adapter.doGenerate(options), request.listener);
-    return read().catch((error: unknown) => (misfit ? read() : Promise.reject(error)));
+    const response = await read().catch((error: unknown) => (misfit ? read() : Promise.reject(error)));
+    if (preset.truncates) await refuseTruncated(this.target, request, response);
+    return response;
   }
 
   #post(address: string, init: RequestInit, exchange: Exchange): Promise<Response> {

@@ -18,6 +18,7 @@ export const anthropic = {
         results.every((block, index) => content[index] === block),
         "tool_result blocks must come first",
       );
+      for (const { id } of of("tool_use")) must(/^[\w-]+$/.test(id), "tool_use.id: String should match pattern");
       const [thinking] = of("thinking");
       must(!thinking || content[0] === thinking, "thinking must be the first block");
       return {

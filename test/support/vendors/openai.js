@@ -32,6 +32,7 @@ export const chat = {
     const messages = [];
     for (const message of body.messages.filter((message) => !isSystem(message))) {
       const { role, content, tool_calls = [] } = message;
+      must(!body.model.startsWith("gpt") || tool_calls.every(({ id }) => id.length <= 40), "id: string too long");
       const files = blocksOf(content).flatMap((block) => block.image_url?.url ?? block.file?.file_data ?? []);
       const told = messages.at(-1)?.results?.length > 0 ? messages.at(-1) : undefined;
       const result = { id: message.tool_call_id, text: content };
