@@ -28,7 +28,7 @@ export interface WaitPolicy {
 export interface WaitOptions<Args> extends WaitPolicy {
   /** What the question calls the function. Default: its own name. */
   readonly name?: string;
-  /** Default: always. If it throws, the call waits. It runs again on resume, so it must depend on `args` alone. */
+  /** Default: always. If it throws, the call waits. */
   when?(args: Args): boolean | Promise<boolean>;
   /** The function runs on any answer, and gets it as its third parameter. */
   readonly decides?: boolean;

@@ -9,7 +9,7 @@ import { parsePolicy, type WaitOptions } from "./policy.js";
 import { openAnnouncers, type PublishOptions, publish } from "./publish.js";
 import { canonical, type Interrupt, type Parked, questionIdFor, shown } from "./question.js";
 
-/** All that a binding must say of its framework. `Context` is what the framework gives a tool after its arguments. */
+/** What a binding says of its framework. `Context` is what the framework gives a tool after its arguments. */
 export interface Framework<Context, Result> {
   /** Parks the call on `value`. When the framework enters the call again, it gives the answer. */
   interrupt(value: Parked, context: Context): unknown;
@@ -17,6 +17,11 @@ export interface Framework<Context, Result> {
   interruptsIn(result: Result): readonly Interrupt[];
   /** For async mode. */
   currentThreadId(context: Context): string | undefined;
+  /**
+   * Whether a call waits. One that has parked still does when it is entered again, whatever `when` would say by then.
+   * Without this, `when` is asked each time.
+   */
+  waits?(when: () => Promise<boolean>, context: Context): boolean | Promise<boolean>;
 }
 
 /** An envelope's `reply_with`, with the answer filled in. */
@@ -32,7 +37,7 @@ export interface Waiting<Args, Context, Output> {
   /** Gives the function's result, or the answer that kept it from running, or in async mode `{status, question_id, function}`. */
   (args: Args, context: Context): Promise<Output | Json>;
   /** What a call with these arguments would park on, if anything. It is for frameworks that ask before they call. */
-  parksOn(args: Args): Promise<Parked | undefined>;
+  parksOn(args: Args, context: Context): Promise<Parked | undefined>;
 }
 
 export function makeWait<Context, Result>(framework: Framework<Context, Result>) {
@@ -44,8 +49,9 @@ export function makeWait<Context, Result>(framework: Framework<Context, Result>)
     const policy = parsePolicy({ ...options, name });
     const announcers = announce && openAnnouncers(announce);
 
-    const questionOf = async (args: Args): Promise<Parked | undefined> => {
-      if (!(await mustWait(options, args, name))) return undefined;
+    const questionOf = async (args: Args, context: Context): Promise<Parked | undefined> => {
+      const when = (): Promise<boolean> => mustWait(options, args, name);
+      if (!(await (framework.waits && !announcers ? framework.waits(when, context) : when()))) return undefined;
       const question = { function: name, args: shown(args) };
       if (Buffer.byteLength(canonical(question)) > DEFAULT_LIMITS.question) {
         const message = `The arguments of ${name} are over ${DEFAULT_LIMITS.question} bytes, too many to ask about. Pass a reference.`;
@@ -55,7 +61,7 @@ export function makeWait<Context, Result>(framework: Framework<Context, Result>)
     };
 
     const call = async (args: Args, context: Context): Promise<Output | Json> => {
-      const value = await questionOf(args);
+      const value = await questionOf(args, context);
       if (!value) return body(args, context);
       if (announcers) {
         const thread = framework.currentThreadId(context);
@@ -73,7 +79,9 @@ export function makeWait<Context, Result>(framework: Framework<Context, Result>)
       if (!isObject(answer) || answer.action !== "approve") return answer;
       return body(await edited(args, answer.args, options, name), context);
     };
-    return Object.assign(call, { parksOn: async (args: Args) => (announcers ? undefined : questionOf(args)) });
+    return Object.assign(call, {
+      parksOn: async (args: Args, context: Context) => (announcers ? undefined : questionOf(args, context)),
+    });
   };
 }
 

@@ -81,6 +81,17 @@ describe.each(FRAMEWORKS)("$name", ({ agentOn, publishInterrupts }) => {
     expect([thrown.ran, thrown.envelopes.length]).toEqual([[], 1]);
   });
 
+  test.each([
+    [{ action: "reject" }, []],
+    [{ action: "approve", args: { cents: 100 } }, [{ ...LARGE, cents: 100 }]],
+  ])("%j holds though `when` has turned false since the call parked", async (given, expected) => {
+    let limit = 100;
+    const { ran, answer } = await begin({ when: ({ cents }) => cents > limit });
+    limit = Infinity;
+    await answer(given);
+    expect(ran).toEqual(expected);
+  });
+
   test("edited arguments run", async () => {
     const { ran, answer } = await begin({});
     await answer({ action: "approve", args: { cents: 100 } });

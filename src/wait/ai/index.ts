@@ -27,16 +27,22 @@ const parked = new WeakMap<object, Parked>();
 /** An approval has no room for an answer either, so that travels as its `reason`, after this. */
 const ANSWER = "answer: ";
 
+/** What the history holds of a call's approval. Some servers use an id again, so a result ends what came before it. */
+function approvalOf({ toolCallId, messages }: CallOptions) {
+  const parts = messages.flatMap(({ content }) => (typeof content === "string" ? [] : [...content]));
+  const latest = parts
+    .filter((part) => part.type === "tool-approval-request" || part.type === "tool-result")
+    .findLast((part) => part.toolCallId === toolCallId);
+  if (latest?.type !== "tool-approval-request") return undefined;
+  return parts
+    .filter((part) => part.type === "tool-approval-response")
+    .findLast(({ approvalId }) => approvalId === latest.approvalId);
+}
+
 export const ai: Framework<CallOptions, Generated> = {
   // The SDK parks before it calls a tool, so by now the answer is in the history.
-  interrupt(_value, { toolCallId, messages }) {
-    const parts = messages.flatMap(({ content }) => (typeof content === "string" ? [] : [...content]));
-    const request = parts
-      .filter((part) => part.type === "tool-approval-request")
-      .findLast((part) => part.toolCallId === toolCallId);
-    const response = parts
-      .filter((part) => part.type === "tool-approval-response")
-      .findLast(({ approvalId }) => approvalId === request?.approvalId);
+  interrupt(_value, context) {
+    const response = approvalOf(context);
     if (!response?.approved) {
       const message =
         "This call needs approval, and has none. Give the tool both the needsApproval and the execute of wait().";
@@ -46,6 +52,7 @@ export const ai: Framework<CallOptions, Generated> = {
       ? JSON.parse(response.reason.slice(ANSWER.length))
       : { action: "approve" };
   },
+  waits: (when, context) => approvalOf(context) !== undefined || when(),
   interruptsIn: ({ content }) =>
     content.flatMap(({ type, approvalId: id, toolCall }) => {
       if (type !== "tool-approval-request" || id === undefined || !toolCall) return [];
@@ -63,8 +70,8 @@ const waitIn = makeWait(ai);
 export function wait<Args, Output>(options: WaitOptions<Args>, body: Body<Args, CallOptions, Output>) {
   const call = waitIn(options, body);
   return {
-    async needsApproval(args: Args): Promise<boolean> {
-      const value = await call.parksOn(args);
+    async needsApproval(args: Args, context: CallOptions): Promise<boolean> {
+      const value = await call.parksOn(args, context);
       if (value && isObject(args)) parked.set(args, value);
       return value !== undefined;
     },

@@ -5,7 +5,7 @@ import { importPeer } from "../../workflow/peer.js";
 import type { WaitOptions } from "../policy.js";
 import { type Body, type Framework, makePublishInterrupts, makeWait, type Reply } from "../wait.js";
 
-const { Command, interrupt, isGraphBubbleUp, task } = await importPeer(
+const { Command, getConfig, interrupt, isGraphBubbleUp, task } = await importPeer(
   () => import("@langchain/langgraph"),
   "holdfast/wait/langgraph",
   "@langchain/langgraph @langchain/core",
@@ -20,6 +20,7 @@ export interface Config {
 export const langgraph: Framework<Config, unknown> = {
   // A task's result is checkpointed, so a node that runs again parks on the value, and the time, that it first did.
   interrupt: async (value) => interrupt(await task("wait_question", async () => value)()),
+  waits: async (when) => (getConfig()?.configurable?.__pregel_checkpointer ? await task("wait_when", when)() : when()),
   interruptsIn(result) {
     const found = isObject(result) && Array.isArray(result.__interrupt__) ? result.__interrupt__ : [];
     return found.map(({ id, value }) => ({ id, value }));
