@@ -27,6 +27,8 @@ export interface Announcer {
   readonly callback: boolean;
   /** The milliseconds that one attempt may take. */
   readonly timeout: number;
+  /** The most attempts at a time. */
+  readonly atOnce: number;
   readonly deliver: Deliver;
 }
 

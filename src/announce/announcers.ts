@@ -19,6 +19,8 @@ export interface Surroundings {
 export type Announce = AnnouncerSource | readonly AnnouncerSource[];
 
 const DEFAULT_TIMEOUT = 10_000;
+/** Messages to Slack wait their turn, and that must fit in an attempt's time. */
+const AT_ONCE = { slack: 3, other: 16 };
 
 /** Checks announcers that were given in code. */
 export function parseAnnouncers(given: Announce): AnnouncerSettings[] {
@@ -50,7 +52,7 @@ export function announcerOf(settings: AnnouncerSettings, surroundings: Surroundi
     });
     return (await connected)(envelope, delivery);
   };
-  return { name, tags, only, approver, callback, timeout, deliver };
+  return { name, tags, only, approver, callback, timeout, atOnce: AT_ONCE[kind === "slack" ? kind : "other"], deliver };
 }
 
 async function connect(settings: AnnouncerSettings, { fill, exported }: Surroundings): Promise<Deliver> {

@@ -41,23 +41,24 @@ function fifoFields(target: string, group: string, dedupeKey: string) {
 
 /** The names that SNS takes for an attribute. A tag with any other is only in the body. */
 const ATTRIBUTE_NAME = /^(?!aws\.|amazon\.)(?=.{1,256}$)[\w-]+(\.[\w-]+)*$/i;
+/** SNS discards a message with more, without a word, on its way to a queue that has raw delivery. */
+const MOST_ATTRIBUTES = 10;
 
 export async function sns(settings: SettingsOf<"sns">): Promise<Deliver> {
   const sdk = await importPeer(() => import("@aws-sdk/client-sns"), "The sns announcer", "@aws-sdk/client-sns");
   const client = clientOf(sdk.SNSClient, settings, settings.sns);
   return (envelope, { dedupeKey, signal }) => {
-    const tags = Object.entries(envelope.tags).filter(([name, value]) => value !== "" && ATTRIBUTE_NAME.test(name));
-    const attributes = {
-      ...Object.fromEntries(tags),
-      transition: transitionOf(envelope),
-      thread_id: envelope.thread_id,
-    };
+    const ours = { transition: transitionOf(envelope), thread_id: envelope.thread_id };
+    const tags = Object.entries(envelope.tags).filter(
+      ([name, value]) => value !== "" && ATTRIBUTE_NAME.test(name) && !Object.hasOwn(ours, name),
+    );
+    const attributes = [...Object.entries(ours), ...tags].slice(0, MOST_ATTRIBUTES);
     const command = new sdk.PublishCommand({
       TopicArn: settings.sns,
       Subject: envelope.type,
       Message: wireText(envelope),
       MessageAttributes: Object.fromEntries(
-        Object.entries(attributes).map(([name, StringValue]) => [name, { DataType: "String", StringValue }]),
+        attributes.map(([name, StringValue]) => [name, { DataType: "String", StringValue }]),
       ),
       ...fifoFields(settings.sns, envelope.thread_id, dedupeKey),
     });
@@ -85,6 +86,11 @@ export async function eventbridge(settings: SettingsOf<"eventbridge">): Promise<
   const load = () => import("@aws-sdk/client-eventbridge");
   const sdk = await importPeer(load, "The eventbridge announcer", "@aws-sdk/client-eventbridge");
   const client = clientOf(sdk.EventBridgeClient, settings, EventBusName);
+  // AWS takes an event for a bus that does not exist, and drops it. A role that may not ask this can still publish.
+  await client.send(new sdk.DescribeEventBusCommand({ Name: EventBusName })).catch((error: unknown) => {
+    if (error instanceof Error && error.name === "ResourceNotFoundException")
+      throw new Refused(`EventBridge has no bus "${EventBusName}". Check its name and the region.`);
+  });
   return async (envelope, { signal }) => {
     const Entries = [{ EventBusName, Source, DetailType: envelope.type, Detail: wireText(envelope) }];
     const reply = await client.send(new sdk.PutEventsCommand({ Entries }), { abortSignal: signal });

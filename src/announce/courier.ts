@@ -27,7 +27,6 @@ export interface CourierOptions {
   mask(text: string): string;
 }
 
-const AT_ONCE = 16;
 const POLL_INTERVAL = 1000;
 const FIRST_BACKOFF = 1000;
 const LONGEST_BACKOFF = 300_000;
@@ -92,15 +91,16 @@ export class Courier {
     const { store, clock } = this.options;
     // What fails falls due after this, so a pass tries nothing twice.
     const now = clock.now();
+    const { atOnce: limit } = announcer;
     try {
       while (Date.now() < this.#lastStart) {
         lane.again = false;
         const until = clock.now() + announcer.timeout + GRACE;
-        const notices = await store.takeNotices({ announcers: [announcer.name], now, until, limit: AT_ONCE });
+        const notices = await store.takeNotices({ announcers: [announcer.name], now, until, limit });
         if (notices.length === 0 && !lane.again) return;
         const delivered = await Promise.all(notices.map((notice) => this.#deliver(announcer, notice)));
         // The receiver is down, and the rest can wait for the next pass.
-        if (notices.length === AT_ONCE && !delivered.includes(true)) return;
+        if (notices.length === limit && !delivered.includes(true)) return;
       }
     } finally {
       this.#lanes.delete(announcer);

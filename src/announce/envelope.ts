@@ -91,7 +91,8 @@ export function dedupeKey({ type, question_id }: Envelope): string {
 /** JSON as agent-wait writes it, with a space after each comma and colon. */
 export function wireText(value: Json): string {
   if (isList(value)) return `[${value.map(wireText).join(", ")}]`;
-  if (!isObject(value)) return JSON.stringify(value);
-  const fields = Object.entries(value).map(([key, field]) => `${JSON.stringify(key)}: ${wireText(field)}`);
+  // SQS refuses a message with either of these characters.
+  if (!isObject(value)) return JSON.stringify(value).replaceAll("\ufffe", "\\ufffe").replaceAll("\uffff", "\\uffff");
+  const fields = Object.entries(value).map(([key, field]) => `${wireText(key)}: ${wireText(field)}`);
   return `{${fields.join(", ")}}`;
 }

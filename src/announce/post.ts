@@ -1,4 +1,5 @@
 import { messageOf } from "../workflow/errors.js";
+import { retryAfter } from "../workflow/retry-after.js";
 import { Refused } from "./announcer.js";
 
 /** Posts JSON, and throws unless the reply is a success. An error names only the host: the rest of a URL may be a secret. */
@@ -11,8 +12,15 @@ export async function post(url: string, headers: Headers, body: string, signal: 
     },
   );
   if (response.ok) return response;
-  await response.body?.cancel();
-  const after = response.headers.get("retry-after") ?? "";
-  const wait = /^\d+$/.test(after) ? Number(after) * 1000 : Date.parse(after) - Date.now();
-  throw new Refused(`${host} replied with status ${response.status}.`, wait || 0);
+  const message = `${host} replied with status ${response.status}${await reasonIn(response)}.`;
+  throw new Refused(message, retryAfter(response.headers.get("retry-after")));
+}
+
+/** Slack's incoming webhooks say why in one word. Any other body might echo the request, so it is not quoted. */
+async function reasonIn({ body }: Response): Promise<string> {
+  for await (const piece of body ?? []) {
+    const text = Buffer.from(piece).toString();
+    return /^[a-z_]{1,60}$/.test(text) ? ` (${text})` : "";
+  }
+  return "";
 }

@@ -1,3 +1,4 @@
+import { setTimeout as delay } from "node:timers/promises";
 import type { Question } from "../engine/run.js";
 import { asText, clip, isObject, type Json, type JsonObject } from "../workflow/json.js";
 import { needsValue, RESUME } from "../workflow/policy.js";
@@ -13,9 +14,17 @@ const LONGEST_LABEL = 75;
 const MOST_BUTTONS = 25;
 const LONGEST_DETAILS = 6000;
 
+/** Slack takes a message a second. Past a short burst it may answer "ok" and not show one. */
+const INTERVAL = 1000;
+const BURST = 3;
+
 /** Posts through a bot's token to a channel, or to the URL of an incoming webhook. */
 export function slack({ slack: to, token, base_url: api = "https://slack.com/api" }: SettingsOf<"slack">): Deliver {
+  let turn = -Infinity;
   return async (envelope, { question, signal }) => {
+    const now = performance.now();
+    turn = Math.max(turn + INTERVAL, now - (BURST - 1) * INTERVAL);
+    if (turn > now) await delay(turn - now, undefined, { signal });
     const message = { ...messageOf(envelope, question), mrkdwn: false, unfurl_links: false, unfurl_media: false };
     const headers = new Headers({ "Content-Type": "application/json; charset=utf-8" });
     if (token === undefined) return (await post(to, headers, JSON.stringify(message), signal)).body?.cancel();

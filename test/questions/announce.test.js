@@ -399,5 +399,17 @@ describe("Slack", () => {
     await hooked.run(ASK);
     expect(await hooked.deliver()).toEqual([]);
     expect(buttonsOf(api.requests[1])).toHaveLength(2);
+
+    api.reply = (response) => response.writeHead(410).end("channel_is_archived");
+    await hooked.run(ASK);
+    expect(await hooked.deliver()).toMatchObject([{ message: expect.stringContaining("channel_is_archived") }]);
+  });
+
+  test("after a short burst it posts one message a second, since Slack may drop more without a word", async () => {
+    const { api, engine } = await slackEngine();
+    const began = performance.now();
+    await Promise.all(Array.from({ length: 5 }, () => engine.run(PAY)));
+    expect([await engine.deliver(), api.requests.length]).toEqual([[], 5]);
+    expect(performance.now() - began).toBeGreaterThan(1900);
   });
 });

@@ -112,7 +112,7 @@ test("EventBridge gets agent-wait's source and detail type, and an entry that fa
   client.middlewareStack.add(
     (next) =>
       ({ input }) =>
-        next({ input: { Entries: [{ ...input.Entries[0], Detail: "{" }] } }),
+        next({ input: input.Entries ? { Entries: [{ ...input.Entries[0], Detail: "{" }] } : input }),
     { step: "initialize" },
   );
   expect((await announced({ eventbridge: EventBusName, client })).failures).toMatchObject([
@@ -192,3 +192,34 @@ test.each([true, false])(
     expect(await worker.done).toMatchObject({ code: 0, stderr: expect.stringContaining("stays in the queue") });
   },
 );
+
+test("SNS gets at most the ten attributes that raw delivery to SQS allows", async () => {
+  const sns = new SNS(moto.config);
+  const [queue, { TopicArn }] = [await newQueue(), await sns.createTopic({ Name: randomUUID() })];
+  await sns.subscribe({ TopicArn, Protocol: "sqs", Endpoint: queue.arn, Attributes: { RawMessageDelivery: "true" } });
+  await announced({ sns: TopicArn }, { tags: Object.fromEntries([..."abcdefghijkl"].map((name) => [name, "x"])) });
+  const [{ MessageAttributes, Body }] = await queue.receive();
+  expect(Object.keys(MessageAttributes).sort()).toEqual([..."abcdefgh", "thread_id", "transition"]);
+  expect(JSON.parse(Body).tags).toHaveProperty("l");
+});
+
+test("a bus that does not exist is a failure, though AWS would take the event and drop it", async () => {
+  const client = new EventBridge(moto.config);
+  const asAws =
+    (next, { commandName }) =>
+    (call) =>
+      commandName === "PutEventsCommand"
+        ? { output: { FailedEntryCount: 0, Entries: [{ EventId: "1" }], $metadata: {} } }
+        : next(call);
+  client.middlewareStack.add(asAws, { step: "initialize" });
+  expect((await announced({ eventbridge: "misspelt", client })).failures).toMatchObject([
+    { message: expect.stringContaining('no bus "misspelt"') },
+  ]);
+});
+
+test("characters that SQS refuses travel escaped", async () => {
+  const queue = await newQueue();
+  await announced({ sqs: queue.url }, { tags: { note: "a\uffffb" } });
+  const [{ Body }] = await queue.receive();
+  expect([Body.includes("\uffff"), JSON.parse(Body).tags.note]).toEqual([false, "a\uffffb"]);
+});
