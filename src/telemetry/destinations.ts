@@ -76,7 +76,11 @@ export function langfuseDestination(env: Variables): Destination | string {
   return {
     name: "langfuse",
     url,
-    headers: { authorization: `Basic ${Buffer.from(`${publicKey}:${secretKey}`).toString("base64")}` },
+    headers: {
+      authorization: `Basic ${Buffer.from(`${publicKey}:${secretKey}`).toString("base64")}`,
+      // Without it, Langfuse shows a span only some minutes later.
+      "x-langfuse-ingestion-version": "4",
+    },
     json: true,
     gzip: false,
     timeout: DEFAULT_TIMEOUT,

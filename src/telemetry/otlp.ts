@@ -11,12 +11,18 @@ import { JsonTraceSerializer, ProtobufTraceSerializer } from "@opentelemetry/otl
 import { type Resource, resourceFromAttributes } from "@opentelemetry/resources";
 import manifest from "../../package.json" with { type: "json" };
 import { messageOf } from "../workflow/errors.js";
+import { clip } from "../workflow/json.js";
+import { retryAfter } from "../workflow/retry-after.js";
+import { safe } from "../workflow/text.js";
 import { describeSpan, langfuseAttributes } from "./attributes.js";
 import type { Destination, Warn } from "./destinations.js";
 import { parseTraceparent } from "./host.js";
 import type { Ended, Sink } from "./span.js";
 
 type WireSpan = Parameters<typeof JsonTraceSerializer.serializeRequest>[0][number];
+
+/** A receiver's reply, or why there was none. */
+type Receipt = Partial<Pick<IncomingMessage, "statusCode" | "headers"> & { said: Buffer; fault: string }>;
 
 /** What may wait to be sent. Spans past either bound are dropped. */
 const MOST_QUEUED = 50_000;
@@ -102,16 +108,16 @@ export class OtlpSink implements Sink {
     const plain = serializer.serializeRequest(spans) ?? new Uint8Array();
     const body = this.destination.gzip ? await promisify(gzip)(plain) : plain;
     for (let attempt = 0; ; attempt++) {
-      const { statusCode = 0, headers, fault } = await this.#post(body);
-      if (statusCode >= 200 && statusCode < 300) return undefined;
+      const { statusCode = 0, headers, said, fault } = await this.#post(body);
+      if (statusCode >= 200 && statusCode < 300) return rejectionIn(said, serializer);
       const wait = RETRY_DELAYS[attempt];
       if (wait === undefined || this.#hurry.signal.aborted || (!fault && !RETRYABLE.has(statusCode)))
         return fault ?? `it answered HTTP ${statusCode}`;
-      await this.#pause(Math.min(Number(headers?.["retry-after"]) * 1000 || wait, 60_000));
+      await this.#pause(Math.min(retryAfter(headers?.["retry-after"]) || wait, 60_000));
     }
   }
 
-  async #post(body: Uint8Array): Promise<Partial<Pick<IncomingMessage, "statusCode" | "headers"> & { fault: string }>> {
+  async #post(body: Uint8Array): Promise<Receipt> {
     const { url, json, gzip, timeout } = this.destination;
     const headers = {
       ...this.destination.headers,
@@ -126,8 +132,7 @@ export class OtlpSink implements Sink {
       const send = url.protocol === "https:" ? secureRequest : plainRequest;
       const request = send(url, { method: "POST", headers, signal: control.signal }).on("error", () => {});
       const [response] = (await once(request.end(body), "response")) as [IncomingMessage];
-      await buffer(response);
-      return response;
+      return { statusCode: response.statusCode, headers: response.headers, said: await buffer(response) };
     } catch (error) {
       return { fault: control.signal.aborted ? "it did not answer in time" : messageOf(error) };
     } finally {
@@ -174,5 +179,17 @@ export class OtlpSink implements Sink {
       droppedEventsCount: 0,
       droppedLinksCount: 0,
     };
+  }
+}
+
+/** A receiver that rejects some spans still answers 200, and they must not be sent again. */
+function rejectionIn(said: Buffer | undefined, serializer: typeof JsonTraceSerializer): string | undefined {
+  try {
+    const { rejectedSpans, errorMessage } = (said && serializer.deserializeResponse(said).partialSuccess) ?? {};
+    const reason = errorMessage ? `: ${clip(safe(errorMessage), 200)}` : "";
+    return Number(rejectedSpans) > 0 ? `it rejected ${rejectedSpans}${reason}` : undefined;
+  } catch {
+    // Some receivers answer in a form of their own.
+    return undefined;
   }
 }
