@@ -1,7 +1,9 @@
 import { isList, isObject, type Json, put } from "../workflow/json.js";
 
-/** To replace anything shorter would corrupt ordinary text. */
+/** Anything shorter occurs inside ordinary words and numbers, so it is masked only where it stands alone. */
 export const SHORTEST_MASKED = 6;
+/** Anything shorter is an ordinary word or number. */
+export const SHORTEST_SECRET = 4;
 
 /** Replaces secrets with `[secret NAME]`, as they are and in the encodings that a service echoes them in. */
 export class Masker {
@@ -22,12 +24,20 @@ export class Masker {
     }
   }
 
+  /** A value too short for `add`. Since it may also occur by chance, add it only where it has really been used. */
+  addShort(value: string, name: string): void {
+    if (value.length >= SHORTEST_MASKED || this.#masks.has(value)) return;
+    this.#pattern = undefined;
+    for (const spelling of spellingsOf(value))
+      if (spelling.length >= value.length) this.#masks.set(spelling, `[secret ${name}]`);
+  }
+
   get empty(): boolean {
     return this.#masks.size === 0 && (this.outer?.empty ?? true);
   }
 
   text(text: string): string {
-    if (text.length < SHORTEST_MASKED) return text;
+    if (text.length < SHORTEST_SECRET) return text;
     const masked = this.#masks.size === 0 ? text : text.replace(this.#any, (found) => this.#masks.get(found) ?? "");
     return this.outer ? this.outer.text(masked) : masked;
   }
@@ -56,12 +66,18 @@ export class Masker {
     this.#pattern ??= new RegExp(
       [...this.#masks.keys()]
         .sort((a, b) => b.length - a.length)
-        .map((spelling) => spelling.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"))
+        .map(patternOf)
         .join("|"),
       "g",
     );
     return this.#pattern;
   }
+}
+
+function patternOf(spelling: string): string {
+  const literal = spelling.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  if (spelling.length >= SHORTEST_MASKED) return literal;
+  return String.raw`(?<![A-Za-z0-9]|\d\.)${literal}(?![A-Za-z0-9]|\.\d)`;
 }
 
 /** The value, and the parts of it that get echoed alone: a URL's password, path or key, a header's token, a key's lines. */

@@ -3,7 +3,7 @@ import type { Frame } from "../engine/frame.js";
 import { hasEnded } from "../engine/store.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { type Json, own } from "../workflow/json.js";
-import { Masker, SHORTEST_MASKED } from "./mask.js";
+import { Masker, SHORTEST_SECRET } from "./mask.js";
 import { fillSpots, type Marker, secretSpots } from "./secret-marker.js";
 
 type Values = Readonly<Record<string, string | undefined>>;
@@ -24,6 +24,14 @@ function isCredential(key: string, value: string): boolean {
   const named =
     /^[\w-]*(key|token|secret|password|authorization)$/i.test(key) && /^(\w+ )?\S*\d\S*$/.test(value.slice(0, 500));
   return named || /^\w+:\/\/[^:/@]*:[^@/]+@/.test(value);
+}
+
+/** Throws for a value that would leak wherever a tool echoed it. */
+function maskable(name: string, value: string): string {
+  if (value.length >= SHORTEST_SECRET) return value;
+  const fix = "If it is no secret, write it as plain text.";
+  const message = `The secret ${name} has under ${SHORTEST_SECRET} characters, too few to be masked. ${fix}`;
+  throw new HoldfastError("short_secret", message, { final: true });
 }
 
 /** An engine's secrets. */
@@ -132,11 +140,14 @@ export class RunSecrets {
     private readonly execution: Execution,
     named: ReadonlySet<string>,
   ) {
-    this.masker = secrets.personal ? new Masker(secrets.masker) : secrets.masker;
+    this.masker = new Masker(secrets.masker);
     const read = execution.journal.secrets;
     if (read.size === 0 && (named.size === 0 || !secrets.personal)) return;
     // One that cannot be had fails the call that asks for it, and no other.
-    const loads = [...new Set([...named, ...read])].map(async (name) => this.#get(name));
+    const loads = [...new Set([...named, ...read])].map(async (name) => {
+      const value = await this.#get(name);
+      if (read.has(name)) this.masker.addShort(maskable(name, value), name);
+    });
     this.loading = Promise.allSettled(loads).then(() => (this.loading = undefined));
   }
 
@@ -144,10 +155,9 @@ export class RunSecrets {
   read(name: string, frame: Frame): string | Promise<string> {
     const note = (value: string): string => {
       const { journal } = this.execution;
+      this.masker.addShort(maskable(name, value), name);
       if (journal.secrets.has(name) || hasEnded(journal.status)) return value;
       this.execution.record({ type: "secret.read", path: frame.path, name });
-      if (value.length < SHORTEST_MASKED)
-        frame.warn("short_secret", `The secret ${name} has under ${SHORTEST_MASKED} characters, so it is not masked.`);
       return value;
     };
     const value = this.#get(name);

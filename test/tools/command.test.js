@@ -105,3 +105,42 @@ test("a model's command waits for approval unless it is allow-listed", async () 
   await engine.answer(questions[0].id, { action: "approve" });
   expect(exists("made")).toBe(true);
 });
+
+test("an allow-listed command waits if it names a file that the file tools would refuse", async () => {
+  const { agent, path } = await bench({
+    "holdfast.yaml": 'tools: { run_command: { root: work, allow: ["cat *"] } }',
+    "work/.env": "A=b",
+    "work/sub/notes.txt": "",
+    "outside.txt": "",
+  });
+  const statusOf = async (args) => (await agent(["run_command"], ["run_command", args])).status;
+  for (const word of [".env", "../outside.txt", path("outside.txt"), "--from=.env"])
+    expect(await statusOf({ command: ["cat", word] }), word).toBe("waiting");
+  expect(await statusOf({ command: ["cat", "../.env"], cwd: "sub" })).toBe("waiting");
+  for (const word of ["sub/notes.txt", "/no/such/route", "x".repeat(5000)])
+    expect(await statusOf({ command: ["cat", word] })).toBe("completed");
+});
+
+test("data does not become a command without a person's word", async () => {
+  const { engine } = await bench();
+  const workflow = (written) => ({
+    inputs: { program: { default: "echo" } },
+    steps: {
+      plan: { value: { argv: ["${inputs.program}", "a"], call: { shell: "echo a" } } },
+      it: { call: "run_command", with: written },
+    },
+  });
+  expect((await engine.check(workflow({ shell: "echo ${steps.plan.argv[1]}" }))).problems).toMatchObject([
+    { code: "bad_tool", hint: expect.stringContaining('"env"') },
+  ]);
+  const statusOf = async (written, options) => (await engine.run(workflow(written), {}, options)).status;
+  for (const written of [
+    { command: "${steps.plan.argv}" },
+    { command: ["${steps.plan.argv[0]}"] },
+    "${steps.plan.call}",
+  ])
+    expect(await statusOf(written)).toBe("waiting");
+  for (const written of [{ command: ["${inputs.program}", "${steps.plan.argv[1]}"] }, { shell: "echo $${HOME}" }])
+    expect(await statusOf(written)).toBe("completed");
+  expect(await statusOf({ command: ["${inputs.program}"] }, { remote: true })).toBe("waiting");
+});

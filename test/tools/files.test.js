@@ -163,7 +163,7 @@ test("writing the project's definitions or code waits for approval, even through
     "workflows/a.json",
     "agents/a.prompt.md",
     "a.context.md",
-    ".npmrc",
+    ".prettierrc",
     "notes.txt",
   ])
     expect((await call("write_file", { path: target, content: "x" })).status, target).toBe("waiting");
@@ -233,4 +233,14 @@ test("a step gets every result, and a model gets the first and is told so", asyn
     "a.txt:200: x\n(These are the first 200.",
   );
   expect((await agent(["read_file"], ["read_file", { path: "a.txt" }])).output).toContain("Lines 1 to 2000 of 2500");
+});
+
+test("files that hold a person's keys are private, in a project that is their home folder", async () => {
+  const keys =
+    ".env~ .env-prod .env_old prod.env .ssh/id .aws/credentials .npmrc .netrc .pgpass .git-credentials .config/holdfast/providers.json".split(
+      " ",
+    );
+  const { error, result } = await bench(Object.fromEntries([...keys, ".environment.md"].map((file) => [file, "key"])));
+  for (const path of keys) expect(await error("read_file", { path }), path).toMatchObject({ code: "private_path" });
+  expect(await result("grep", { pattern: "key" })).toMatchObject([{ path: ".environment.md" }]);
 });

@@ -212,3 +212,13 @@ test("a secret is masked inside base64 whatever surrounds it", () => {
   });
   fc.assert(property, { seed: 6, numRuns: 300 });
 });
+
+test("a short secret is masked where it stands alone, and one too short to mask is refused", async () => {
+  const echo = tool({
+    run: (_args, { secret }) => [`pin=${secret("PIN")}&a`, Number(secret("PIN")), "id 1482173", "0.4821"],
+  });
+  const tiny = tool({ run: (_args, { secret }) => secret("TINY") });
+  const { result, error } = await bench({}, { tools: { echo, tiny }, secrets: { PIN: "4821", TINY: "482" } });
+  expect(await result("echo")).toEqual(["pin=[secret PIN]&a", "[secret PIN]", "id 1482173", "0.4821"]);
+  expect(await error("tiny")).toMatchObject({ code: "short_secret" });
+});

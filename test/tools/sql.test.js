@@ -29,13 +29,36 @@ test("SQLite takes named parameters and booleans, and a missing file is not made
   expect(exists("typo.db")).toBe(false);
 });
 
-test("a value that is spliced into quotes is refused by the checker", async () => {
+test("a value that is spliced into the statement is refused by the checker", async () => {
   const { engine } = await shop();
   const codes = async (query) =>
     (await engine.check({ inputs: { a: "string" }, steps: { it: { call: "sql", with: { query } } } })).problems.map(
       ({ code }) => code,
     );
   expect(await codes("SELECT * FROM orders WHERE day = '2024' AND name LIKE '%${inputs.a}%'")).toEqual(["bad_tool"]);
+  for (const place of ["id = ${inputs.a}", "id>=${inputs.a}", "name like ${inputs.a}", 'name = "${inputs.a}"'])
+    expect(await codes(`SELECT * FROM orders WHERE ${place}`), place).toEqual(["bad_tool"]);
+  expect(await codes("INSERT INTO orders VALUES (1, ${inputs.a})")).toEqual(["bad_tool"]);
   expect(await codes("SELECT 'a' FROM ${inputs.a} WHERE name = 'b'")).toEqual([]);
   expect(await codes("SELECT '$.a' FROM ${inputs.a} WHERE name = 'b'")).toEqual([]);
+});
+
+test("one statement leaves nothing to the next, and one that is stopped takes no other with it", async () => {
+  const { engine, result, write, error } = await shop();
+  await write("CREATE TEMP TABLE orders (id)");
+  await result("sql", { query: "PRAGMA hard_heap_limit = 300000" });
+  const endless = "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c) SELECT max(n) FROM c";
+  const each = {
+    call: "sql",
+    with: { query: "SELECT count(*) + ? AS n, length(hex(zeroblob(999999))) AS size FROM orders", params: ["${item}"] },
+  };
+  const numbers = Array.from({ length: 40 }, (_, n) => n);
+  const [stopped, run] = await Promise.all([
+    error("sql", { query: endless, timeout: "300ms" }),
+    engine.run(
+      { inputs: { numbers: "array" }, steps: { all: { each: "inputs.numbers", steps: { each } } } },
+      { numbers },
+    ),
+  ]);
+  expect([stopped.code, run.output.map(({ rows }) => rows[0].n - 2)]).toEqual(["timeout", numbers]);
 });

@@ -162,3 +162,25 @@ test("what write_table writes, read_table gives back", async () => {
   });
   await fc.assert(property, { seed: 6, numRuns: 200 });
 });
+
+test("a row of units is asked about, not read as data", async () => {
+  const file = "item,weight,price\n,kg,EUR\nbolt,1.5,3\nnut,2,4\n";
+  expect(await read(file)).toMatchObject({
+    code: "ambiguous_table",
+    message: expect.stringMatching(/row 2.*units_row/),
+  });
+  expect(await read(file.replace("\n,", "\n(name),"), { units_row: "skip" })).toEqual([
+    { item: "bolt", weight: 1.5, price: 3 },
+    { item: "nut", weight: 2, price: 4 },
+  ]);
+  expect(await read(file, { units_row: "keep" })).toHaveLength(3);
+  expect(await read("item,price\nbolt,unknown\nnut,4\n")).toHaveLength(2);
+  expect(await read("version\nbeta\n1\n2\n", { columns: { version: "text" } })).toHaveLength(3);
+});
+
+test.each(["#DIV/0!", "#REF!", "#NAME?", "#####"])("%s does not turn a column of numbers into text", async (cell) => {
+  const file = `id,total\na,${cell}\nb,5\n`;
+  expect((await read(file)).message).toContain(`row 2 has "${cell}" under total`);
+  expect(await read(file, { columns: { total: "text" } })).toHaveLength(2);
+  expect(await read(file.replace("5\n", "five\n"))).toHaveLength(2);
+});

@@ -243,3 +243,25 @@ describe("an HTTP tool", () => {
     expect(server.requests[0]).toMatchObject({ method: "POST", url: "/api/tools/run" });
   });
 });
+
+test.each([502, 504])("a write that a gateway answers with %i is not repeated on a guess", async (status) => {
+  const server = await serve((_, response) => response.writeHead(status).end());
+  const { call, agent } = await bench(settings({ tools: { pay: { url: server.url } } }));
+  const runs = [
+    await call("http", { url: server.url, method: "POST" }, { retry: 1 }),
+    await agent(["pay"], ["pay", {}]),
+  ];
+  expect(runs.map(({ questions }) => questions[0]?.kind)).toEqual(["unknown-outcome", "unknown-outcome"]);
+  expect(server.requests).toHaveLength(2);
+});
+
+test.each([
+  [301, "/v2/pay", "failed"],
+  [302, "/pay/", "failed"],
+  [302, "/receipt", "completed"],
+  [303, "/pay", "completed"],
+])("a POST that is redirected by %i to %s has %s", async (status, location, outcome) => {
+  const server = await serve(({ method }, response) => (method === "POST" ? redirect(response, location, status) : []));
+  const run = await (await bench()).call("http", { url: `${server.url}/pay`, method: "POST", body: { cents: 5 } });
+  expect(run.status).toBe(outcome);
+});

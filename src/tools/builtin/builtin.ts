@@ -30,7 +30,10 @@ interface Definition<Name extends string, Input extends z.ZodObject> {
   readonly output: z.ZodType;
   readonly idempotent: boolean | ((args: JsonObject, site: Site<Name>) => boolean);
   /** When a call waits for approval whatever the workflow says, and why. */
-  readonly wait?: { readonly reason: string; when(args: z.output<Input>, site: Site<Name>): boolean };
+  readonly wait?: {
+    readonly reason: string;
+    when(args: z.output<Input>, site: Site<Name>, frame: Call["frame"]): boolean;
+  };
   fault?(site: Site<Name>): Source["fault"];
   preflight?(site: Site<Name>): unknown;
   before?(args: z.output<Input>, frame: Call["frame"]): Promise<unknown>;
@@ -59,7 +62,15 @@ export function builtin<Name extends string, Input extends z.ZodObject>(
       input: compileSchema(hidden.length > 0 ? z.strictObject(Object.fromEntries(visible)) : whole),
       output: { ...compileSchema(output), validate: (value) => ({ value }) },
       idempotent: typeof idempotent === "function" ? (args) => idempotent(args, site) : idempotent,
-      gates: wait ? [{ key: GATE, policy: { reason: wait.reason }, when: (args) => wait.when(typed(args), site) }] : [],
+      gates: wait
+        ? [
+            {
+              key: GATE,
+              policy: { reason: wait.reason },
+              when: (args, _shown, frame) => wait.when(typed(args), site, frame),
+            },
+          ]
+        : [],
       needs: secretSpots(settings).map((spot) => spot.name),
       fault: definition.fault?.(site),
       preflight: preflight && (() => preflight(site)),

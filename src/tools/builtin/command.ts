@@ -1,9 +1,14 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
 import * as z from "zod";
 import { Uncertain } from "../../engine/effect.js";
+import type { Frame } from "../../engine/frame.js";
 import { formatDuration, positiveDurationSchema } from "../../workflow/duration.js";
 import { HoldfastError } from "../../workflow/errors.js";
+import { isList } from "../../workflow/json.js";
 import { Excerpt, startChild } from "../child.js";
-import { builtin, refused, writtenArgument } from "./builtin.js";
+import { DATA, outlineOf } from "./authorship.js";
+import { builtin, refused, type Site, writtenArgument } from "./builtin.js";
 import { pathArgument, rootArgument, Workspace } from "./workspace.js";
 
 const USUAL_TIMEOUT = 120_000;
@@ -25,17 +30,38 @@ const inputSchema = z.strictObject({
   root: rootArgument,
 });
 
+type Args = z.output<typeof inputSchema>;
+type Here = Site<"run_command">;
+
+/** Whether the workflow says which program a step runs. */
+function isAuthors({ use }: Here, frame: Frame): boolean {
+  const written = writtenArgument(use, "command") ?? writtenArgument(use, "shell");
+  if (use.by === "model" || written === undefined) return false;
+  const program = isList(written) ? written[0] : written;
+  return typeof program !== "string" || !outlineOf(program, frame).includes(DATA);
+}
+
+/** Whether a word, or the value in `--option=value`, is an existing path that the file tools would refuse. */
+function namesRefusedPath(words: readonly string[], { cwd = ".", root }: Args, { toolbox, settings }: Here): boolean {
+  const workspace = new Workspace(toolbox, root ?? settings.root);
+  return words
+    .flatMap((word) => [word, word.slice(word.indexOf("=") + 1)])
+    .map((word) => resolve(workspace.root, cwd, word))
+    .some((path) => existsSync(path) && !workspace.admits(path));
+}
+
 /** Input is as good as an argument to an interpreter, and another folder may hold another `./script`. */
-function isAllowed({ command, shell, cwd, stdin }: z.output<typeof inputSchema>, allowed: readonly string[]): boolean {
+function isAllowed(args: Args, site: Here): boolean {
+  const { command, shell, cwd, stdin } = args;
   if (!command || shell !== undefined) return false;
   if (cwd !== undefined && /[/\\]/.test(command[0] ?? "")) return false;
-  return allowed.some((entry) => {
+  return (site.settings.allow ?? []).some((entry) => {
     const words = entry.trim().split(/\s+/);
     const open = words.at(-1) === "*";
     if (open) words.pop();
-    return (
-      words.every((word, index) => command[index] === word) && (open || (command.length === words.length && !stdin))
-    );
+    if (!words.every((word, index) => command[index] === word)) return false;
+    const more = command.slice(words.length);
+    return open ? !namesRefusedPath(more, args, site) : more.length === 0 && !stdin;
   });
 }
 
@@ -47,10 +73,17 @@ export const runCommand = builtin({
   output: z.object({ code: z.number().nullable(), stdout: z.string(), stderr: z.string(), truncated: z.boolean() }),
   idempotent: false,
   wait: {
-    reason: "A model wants to run a command that is not allow-listed.",
-    when: (args, { use, settings }) => use.by === "model" && !isAllowed(args, settings.allow ?? []),
+    reason: "The command was chosen by a model or comes from data, and is not allow-listed.",
+    when: (args, site, frame) => !isAuthors(site, frame) && !isAllowed(args, site),
   },
   fault({ use }) {
+    const line = writtenArgument(use, "shell");
+    const outline = typeof line === "string" ? outlineOf(line) : "";
+    if (outline !== DATA && outline.includes(DATA))
+      return [
+        "A value is written into the shell's line, where it could run as a command.",
+        'Give it under "env" and write "$NAME" there, or use "command".',
+      ];
     const given = ["command", "shell"].filter((key) => writtenArgument(use, key) !== undefined).length;
     if (given === 1 || (given === 0 && (use.by === "model" || typeof use.written === "string"))) return undefined;
     return ['run_command takes one of "command" and "shell".', "Write command: [program, argument, …]."];

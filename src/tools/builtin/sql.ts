@@ -2,10 +2,19 @@ import * as z from "zod";
 import { positiveDurationSchema } from "../../workflow/duration.js";
 import { Worded } from "../reply.js";
 import type { Query } from "../sql/query.js";
+import { DATA, outlineOf } from "./authorship.js";
 import { builtin, limitOf, refused, writtenArgument } from "./builtin.js";
 import { rootArgument, Workspace } from "./workspace.js";
 
 const USUAL_TIMEOUT = 30_000;
+
+const VALUE_PLACE = new RegExp(String.raw`(?:[=<>]|\b(?:i?like|between)\b|\bvalues\s*\([^)]*)[\s"]*${DATA}`, "i");
+
+/** Whether an expression stands where a parameter could: in quotes, in a comparison or among VALUES. */
+function splicesValue(query: string): boolean {
+  const bare = outlineOf(query).replace(/--[^\n]*|'[^']*'/g, (part) => (part.includes(DATA) ? `=${DATA}` : " "));
+  return VALUE_PLACE.test(bare);
+}
 
 export const sql = builtin({
   name: "sql",
@@ -29,7 +38,7 @@ export const sql = builtin({
   idempotent: ({ write }, { settings }) => !(write ?? settings.write),
   fault({ use, settings }) {
     const query = writtenArgument(use, "query");
-    if (typeof query === "string" && /'[^'\n$]*\$\{[^}]*\}[^'\n]*'/.test(query.replace(/'[^'$]*'/g, "")))
+    if (typeof query === "string" && splicesValue(query))
       return [
         "A value is written into the SQL, where it could change the statement.",
         'Put ? or $1 there, and the value in "params".',

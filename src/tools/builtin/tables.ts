@@ -47,6 +47,7 @@ export const readTable = builtin({
     decimal: z.enum([".", ","]).optional().describe("The decimal mark. Default: it is found."),
     dates: z.enum(["dmy", "mdy"]).optional().describe("The order of day and month. Default: it is found."),
     total_row: z.enum(["skip", "keep"]).optional().describe("What to do if the last row is labelled as a total."),
+    units_row: z.enum(["skip", "keep"]).optional().describe("What to do if the first row gives the columns' units."),
     encoding: encodingArgument,
     offset: z.int().positive().optional().describe("The first row to give, from 1."),
     limit: z.int().positive().optional().describe("The most rows to give."),
@@ -64,7 +65,7 @@ export const readTable = builtin({
       rows =
         format === "json" || format === "jsonl"
           ? readRecords(text, format, args)
-          : typedRows(readGrid(text, { ...args, columns: Object.keys(args.columns ?? {}) }), args);
+          : typedRows(readGrid(text, args), args);
     } catch (error) {
       throw error instanceof HoldfastError ? refused(error.code, `In ${args.path}, ${error.message}`) : error;
     }

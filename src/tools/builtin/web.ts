@@ -1,13 +1,13 @@
 import * as z from "zod";
 import { positiveDurationSchema } from "../../workflow/duration.js";
 import type { JsonObject } from "../../workflow/json.js";
-import { splitText } from "../../workflow/template.js";
 import { Worded } from "../reply.js";
 import { secretSpots } from "../secret-marker.js";
 import { METHODS } from "../settings.js";
 import { withQuery } from "../web/endpoint.js";
 import { isRead, type Request, send } from "../web/request.js";
 import { checkStatus, contentOf, mediaTypeOf, textOf } from "../web/response.js";
+import { DATA, outlineOf } from "./authorship.js";
 import { builtin, type Running, refused, writtenArgument } from "./builtin.js";
 
 export const USUAL_TIMEOUT = 30_000;
@@ -18,19 +18,12 @@ type Caller = Running<"http" | "fetch_page">;
 const urlArgument = z.string().min(1).describe("An http:// or https:// URL.");
 const timeoutArgument = positiveDurationSchema.optional().describe("The most time that it may take.");
 
-/**
- * Whether a URL's host is written in the workflow, or is an input that the run was given locally. Anything else may
- * have come from a model, however many steps it has passed through.
- */
+/** Whether a URL's host is written in the workflow, or is an input that the run was given locally. */
 function hostIsAuthors({ use, frame }: Caller): boolean {
   const written = writtenArgument(use, "url");
   if (typeof written !== "string") return written !== undefined;
-  const local = frame.workflow.path === "" && !frame.execution.journal.started.remote;
-  const isInput = (source: string): boolean => local && /^\s*inputs(\.\w+)+\s*$/.test(source);
-  const outline = splitText(written)
-    .map((piece) => (typeof piece === "string" ? piece : isInput(piece.source) ? "input" : "\0"))
-    .join("");
-  return !outline.includes("\0") || /^[^\0/?#]+[/?#]/.test(outline.replace(/^[^\0/]*:\/*(?=\/)\/+/, ""));
+  const outline = outlineOf(written, frame);
+  return !outline.includes(DATA) || /^[^\0/?#]+[/?#]/.test(outline.replace(/^[^\0/]*:\/*(?=\/)\/+/, ""));
 }
 
 function reach(call: Caller, timeout: number | undefined): Omit<Request, "url" | "method"> {

@@ -11,7 +11,16 @@ export const pathArgument = z.string().min(1).describe("A path, from the root fo
 export const rootArgument = z.string().min(1).optional().describe("The folder that paths stay inside.");
 
 /** Names that no path may pass through, in any letter case, and with the endings that Windows ignores. */
-const PRIVATE = /^(\.git|\.holdfast|\.envrc|\.env(?!\.(example|sample|template)$)(\..*)?)[. ]*(:.*)?$/is;
+const PRIVATE = new RegExp(
+  `^(${[
+    String.raw`\.(git|holdfast|ssh|aws|gnupg|npmrc|netrc|pgpass|git-credentials|envrc)`,
+    String.raw`\.env(?!\.(example|sample|template)$)([._~-].*)?`,
+    String.raw`(?!(example|sample|template)\.env$).+\.env`,
+  ].join("|")})[. ]*(:.*)?$`,
+  "is",
+);
+/** A person's profiles are inside the root of a workflow that is run from their home folder. */
+const PROFILES = /[/\\]holdfast[/\\]providers\.json$/i;
 
 export interface Entry {
   readonly name: string;
@@ -48,8 +57,13 @@ export class Workspace {
     if (!isInside(this.root, real))
       throw refused("outside_root", `${path} is outside the folder that this tool may use. Give a path inside it.`);
     if (this.#isPrivate(real) || this.#isPrivate(spelled))
-      throw refused("private_path", `${path} is private. No tool reaches .env, .git, mcp.json or Holdfast's store.`);
+      throw refused("private_path", `${path} is private. No tool reaches files of keys, .git or Holdfast's store.`);
     return real;
+  }
+
+  admits(path: string): boolean {
+    const real = realPath(path);
+    return isInside(this.root, real) && !this.#isPrivate(real) && !this.#isPrivate(path);
   }
 
   /** A real path as results give it: from the root, with forward slashes. */
@@ -87,9 +101,9 @@ export class Workspace {
       const spelled = join(folder, entry.name);
       const stats = linked ? statOf(spelled) : entry;
       const type = stats?.isFile() ? "file" : stats?.isDirectory() ? "directory" : undefined;
-      if (!type || PRIVATE.test(entry.name)) continue;
+      if (!type || PRIVATE.test(entry.name) || PROFILES.test(spelled)) continue;
       const real = linked ? realPath(spelled) : spelled;
-      if (linked ? isInside(this.root, real) && !this.#isPrivate(real) : !this.#private.includes(real.toLowerCase()))
+      if (linked ? this.admits(real) : !this.#private.includes(real.toLowerCase()))
         found.push({ name: entry.name, real, type, linked });
     }
     return found.sort((a, b) => (a.name < b.name ? -1 : 1));
@@ -97,7 +111,11 @@ export class Workspace {
 
   #isPrivate(path: string): boolean {
     const names = relative(this.project, path).split(sep);
-    return names.some((name) => PRIVATE.test(name)) || this.#private.some((it) => isInside(it, path.toLowerCase()));
+    return (
+      PROFILES.test(path) ||
+      names.some((name) => PRIVATE.test(name)) ||
+      this.#private.some((it) => isInside(it, path.toLowerCase()))
+    );
   }
 }
 

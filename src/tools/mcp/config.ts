@@ -4,6 +4,7 @@ import { HoldfastError, messageOf } from "../../workflow/errors.js";
 import { isObject } from "../../workflow/json.js";
 import { issuesText } from "../../workflow/schema.js";
 import { decodeText } from "../../workflow/text.js";
+import { SHORTEST_MASKED } from "../mask.js";
 import type { SecretText } from "../secret-marker.js";
 import { SERVER_FILES, SERVER_NAME, type Server, serverSchema } from "../settings.js";
 import type { Host } from "../toolbox.js";
@@ -47,6 +48,8 @@ export function asSecret(text: string): SecretText {
 
 /** A variable in these files is a secret, unless it has a default or names a place: to mask that would spoil every path. */
 const PLACE = /(^|_)(HOME|PWD|USER|PATH|DIR|ROOT|HOST|PORT)$/;
+/** Nor is a short value such as `1` or `debug`, unless its name says so. */
+const CREDENTIAL = /KEY|TOKEN|SECRET|PASS|PWD|PIN/i;
 
 function fromConvention(entry: Record<string, unknown>, { env, secrets }: Host, place: string): Server {
   const refuse = (fault: string): never => {
@@ -54,14 +57,16 @@ function fromConvention(entry: Record<string, unknown>, { env, secrets }: Host, 
   };
   secrets.maskWritten(entry);
   if (entry.type === "sse") refuse("the old SSE transport is not supported. Use the server's streamable HTTP address");
+  const isPlain = (name: string): boolean =>
+    PLACE.test(name) || (((env[name] || undefined)?.length ?? Infinity) < SHORTEST_MASKED && !CREDENTIAL.test(name));
   const variable = (_all: string, name: string, fallback?: string): string =>
-    (fallback !== undefined || PLACE.test(name) ? env[name] : secrets.shared(name)) ||
+    (fallback !== undefined || isPlain(name) ? env[name] : secrets.shared(name)) ||
     (fallback ?? refuse(`${name} is not set`));
   const expand = (value: unknown): unknown =>
     typeof value === "string" ? value.replace(/\$\{(?:env:)?(\w+)(?::-([^}]*))?\}/g, variable) : value;
   const marked = (value: unknown): unknown => {
     const secret = typeof value === "string" ? asSecret(value) : value;
-    return isObject(secret) && !PLACE.test(String(secret.$secret)) ? secret : expand(value);
+    return isObject(secret) && !isPlain(String(secret.$secret)) ? secret : expand(value);
   };
   const each = (map: unknown): unknown =>
     isObject(map)

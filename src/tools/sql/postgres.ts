@@ -4,7 +4,7 @@ import { HoldfastError, messageOf } from "../../workflow/errors.js";
 import { isList } from "../../workflow/json.js";
 import { importPeer } from "../../workflow/peer.js";
 import { LONGEST_TIMER } from "../child.js";
-import { parseJson } from "../table/json.js";
+import { parseExactJson } from "../exact-json.js";
 import { type Answer, type Query, READ_ONLY, REPEATED_COLUMN, TOO_LARGE } from "./query.js";
 
 type Driver = typeof pg;
@@ -108,8 +108,8 @@ function typesOf({ types }: Driver): pg.CustomTypesConfig {
     [INTERVAL, String],
     [TIMESTAMP, (text) => text.replace(" ", "T")],
     [BYTEA, (text) => Buffer.from(text.slice(2), "hex").toString("base64")],
-    [JSON_TEXT, parseJson],
-    [JSONB, parseJson],
+    [JSON_TEXT, parseExactJson],
+    [JSONB, parseExactJson],
     ...LISTS_AS_TEXT.map((oid) => [oid, driverParser(TEXT_LIST)] as const),
   ]);
   return { getTypeParser: (oid: number) => parsers.get(oid) ?? driverParser(oid) };

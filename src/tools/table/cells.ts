@@ -46,6 +46,11 @@ export function isPlaceholder(cell: string): boolean {
   return cell.length < 5 && /^(#?n\/a|na|nan|null|[-–—])$/i.test(cell);
 }
 
+/** What a spreadsheet leaves where a formula failed, or a column was too narrow. */
+export function isSheetError(cell: string): boolean {
+  return cell[0] === "#" && /^#(?:(?:DIV\/0|REF|VALUE|NUM|NULL|SPILL|CALC|ERROR)!|NAME\?|##+)$/.test(cell);
+}
+
 export function readBoolean(cell: string): boolean | undefined {
   return /^(true|false)$/i.test(cell) ? cell.length === 4 : undefined;
 }

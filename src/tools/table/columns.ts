@@ -4,6 +4,7 @@ import {
   type DateOrder,
   type Decimal,
   isPlaceholder,
+  isSheetError,
   readAmount,
   readBoolean,
   readDate,
@@ -93,19 +94,24 @@ function readingsOf(
   type: ColumnType,
   spelling: Spelling,
 ): Reading[] {
-  const first = rows.find((row) => row[position] && !isPlaceholder(row[position]))?.[position];
+  const says = (cell: string | undefined): cell is string =>
+    !!cell && !isPlaceholder(cell) && !(type === "auto" && isSheetError(cell));
+  const first = rows.find((row) => says(row[position]))?.[position];
   if (first === undefined && type === "auto") return [];
   let readings = candidates(type, spelling, first ?? "");
   for (let index = 0; index < rows.length && readings.length > 0; index++) {
     const cell = rows[index]?.[position];
-    if (!cell || isPlaceholder(cell) || readings.every(({ read }) => read(cell) !== undefined)) continue;
+    if (!says(cell) || readings.every(({ read }) => read(cell) !== undefined)) continue;
     readings = readings.filter(({ read }) => read(cell) !== undefined);
     if (readings.length === 0 && type !== "auto")
       throw badTable(
         `row ${numbers[index]} has "${clip(cell, 40)}" under ${name}, which is not a ${type} like those above it.`,
       );
   }
-  return readings;
+  const failed = readings.length > 0 ? rows.findIndex((row) => isSheetError(row[position] ?? "")) : -1;
+  if (failed < 0) return readings;
+  const fix = "Correct it in the spreadsheet, or declare the column as text.";
+  throw badTable(`row ${numbers[failed]} has "${rows[failed]?.[position]}" under ${name}, in place of a value. ${fix}`);
 }
 
 /** Where a column reads two ways with different values, the rest of the file must settle it. */

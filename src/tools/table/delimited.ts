@@ -1,7 +1,7 @@
 import Papa from "papaparse";
 import { HoldfastError } from "../../workflow/errors.js";
 import { clip } from "../../workflow/json.js";
-import { unguarded } from "./cells.js";
+import { isPlaceholder, isSheetError, unguarded } from "./cells.js";
 
 export interface Layout {
   readonly delimiter?: string | undefined;
@@ -9,8 +9,10 @@ export interface Layout {
   readonly header?: number | false | undefined;
   /** What to do with a last row that is labelled as a total. */
   readonly total_row?: "skip" | "keep" | undefined;
-  /** Names that the header is known to have. */
-  readonly columns?: readonly string[] | undefined;
+  /** What to do with a first row that gives each column's unit. */
+  readonly units_row?: "skip" | "keep" | undefined;
+  /** Columns that the header is known to have, each with its type. */
+  readonly columns?: Readonly<Record<string, string>> | undefined;
 }
 
 /** A table whose cells are still text. */
@@ -56,7 +58,12 @@ export function readGrid(source: string, layout: Layout): Grid {
       `row ${(errors[0].row ?? 0) + 1} has a quote that is stray or never closed. Inside quotes, write a quote twice.`,
     );
 
-  const start = layout.header === false ? -1 : layout.header ? layout.header - 1 : findHeader(all, layout.columns);
+  const start =
+    layout.header === false
+      ? -1
+      : layout.header
+        ? layout.header - 1
+        : findHeader(all, Object.keys(layout.columns ?? {}));
   const header = all[start] ?? [];
   if (layout.header && filled(header) === 0)
     throw badTable(`row ${layout.header} is empty, so it cannot be the header.`);
@@ -79,6 +86,13 @@ export function readGrid(source: string, layout: Layout): Grid {
     if (!layout.total_row)
       throw ambiguous(`row ${numbers.at(-1)} looks like a total. Give "total_row" as "skip" or "keep".`);
     rows.pop();
+  }
+  if (layout.units_row !== "keep" && start >= 0 && hasUnits(rows, header, layout)) {
+    // Taken for data, it would turn its columns of numbers into text.
+    if (!layout.units_row)
+      throw ambiguous(`row ${numbers[0]} looks like a row of units. Give "units_row" as "skip" or "keep".`);
+    rows.shift();
+    numbers.shift();
   }
   return { delimiter, names: namesOf(header, used), rows, numbers };
 }
@@ -155,12 +169,30 @@ function isTotal(row: readonly string[]): boolean {
   return /^((grand )?totals?|totale?|totaal|sum|summe|gesamt):?$/i.test(label) && row.some(isFigure);
 }
 
+/** Whether the first row has words only above figures, or in brackets. A column that is declared as text may have any. */
+function hasUnits(rows: readonly string[][], header: readonly string[], { columns = {} }: Layout): boolean {
+  const [first = [], ...below] = rows.slice(0, SAMPLE.rows);
+  const says = (cell = ""): boolean => cell !== "" && !isPlaceholder(cell);
+  const texts = Object.keys(columns)
+    .filter((name) => columns[name] === "text")
+    .map(plainName);
+  const isUnit = (cell: string, column: number): boolean => {
+    const figures = below.map((row) => row[column] ?? "").filter(says);
+    if (isFigure(cell) || isSheetError(cell) || texts.includes(plainName(header[column] ?? ""))) return false;
+    return figures.length > 0 && figures.every(isFigure);
+  };
+  const units = first.map((cell, column) => says(cell) && isUnit(cell, column));
+  return (
+    units.includes(true) && first.every((cell, column) => units[column] || !says(cell) || /^[([].*[)\]]$/.test(cell))
+  );
+}
+
 function isHeading(row: readonly string[]): boolean {
   return row.some((cell) => cell !== "" && !isFigure(cell));
 }
 
 /** The first row that is as wide as the table. What is above it must look like a title, or the choice is not made. */
-function findHeader(all: readonly string[][], columns: readonly string[] = []): number {
+function findHeader(all: readonly string[][], columns: readonly string[]): number {
   const first = all.findIndex((row) => filled(row) > 0);
   const sample = all.slice(0, first + SAMPLE.rows);
   const wanted = columns.map(plainName);

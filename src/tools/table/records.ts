@@ -1,8 +1,8 @@
 import { messageOf } from "../../workflow/errors.js";
 import { asText, describe, isList, isObject, type Json, type JsonObject, own } from "../../workflow/json.js";
+import { parseExactJson } from "../exact-json.js";
 import { declaredColumns, type Spelling, typedRows } from "./columns.js";
 import { ambiguous, badTable } from "./delimited.js";
-import { parseJson } from "./json.js";
 
 /** The rows of JSON (a list of objects, or an object that holds one such list) or of JSON Lines. */
 export function readRecords(text: string, format: "json" | "jsonl", spelling: Spelling): JsonObject[] {
@@ -16,7 +16,7 @@ export function readRecords(text: string, format: "json" | "jsonl", spelling: Sp
 function fromJson(text: string): readonly Json[] {
   let value: Json;
   try {
-    value = parseJson(text.trim() || "[]");
+    value = parseExactJson(text.trim() || "[]");
   } catch (error) {
     // Exports often put JSON Lines in a file named .json.
     if (/^\s*\{.*\}\s*\n\s*\{/.test(text)) return fromLines(text);
@@ -35,7 +35,7 @@ function fromJson(text: string): readonly Json[] {
 function fromLines(text: string): Json[] {
   return text.split(/\r\n?|\n/).flatMap((line, index) => {
     try {
-      return line.trim() === "" ? [] : [parseJson(line)];
+      return line.trim() === "" ? [] : [parseExactJson(line)];
     } catch (error) {
       throw badTable(`line ${index + 1} is not valid JSON: ${messageOf(error)}.`);
     }

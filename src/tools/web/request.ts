@@ -28,6 +28,8 @@ export interface Request {
 export interface Response {
   /** After redirects. */
   readonly url: URL;
+  /** Of the request that this answers. */
+  readonly method: string;
   readonly status: number;
   readonly headers: IncomingMessage["headers"];
   readonly body: Buffer;
@@ -73,9 +75,13 @@ async function follow(first: URL, initial: Request, progress: { connected: boole
     const message = await exchange(url, request, progress);
     const { statusCode: status = 0, headers } = message;
     if (![301, 302, 303, 307, 308].includes(status) || headers.location === undefined)
-      return { url, status, headers, body: await bodyOf(message, request.most) };
+      return { url, method: request.method, status, headers, body: await bodyOf(message, request.most) };
     message.destroy();
     const next = parseUrl(headers.location, url);
+    if (request.method === "POST" && hasMoved(status, url, next)) {
+      const message = `${url.origin}${url.pathname} has moved to ${next.origin}${next.pathname}. Use that address.`;
+      throw new HoldfastError("bad_redirect", message, { final: true });
+    }
     if (status === 303 ? request.method !== "HEAD" : status < 303 && request.method === "POST")
       request = { ...request, method: "GET", body: undefined };
     const upgraded = url.port === "" && next.origin === `https://${url.hostname}`;
@@ -92,6 +98,12 @@ async function follow(first: URL, initial: Request, progress: { connected: boole
   throw new HoldfastError("bad_redirect", `${first.origin} redirected more than ${MOST_REDIRECTS} times.`, {
     final: true,
   });
+}
+
+/** Whether a redirect gives a POST's new address, not its result. The GET that would follow could pass for its success. */
+function hasMoved(status: number, from: URL, to: URL): boolean {
+  const place = ({ pathname, search }: URL): string => pathname.replace(/\/$/, "") + search;
+  return status === 301 || (status === 302 && from.href !== to.href && place(from) === place(to));
 }
 
 /** The rule is applied to the very addresses that the socket is given, so a name cannot resolve twice in two ways. */

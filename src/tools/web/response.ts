@@ -1,8 +1,9 @@
+import { CutOff } from "../../engine/effect.js";
 import { HoldfastError } from "../../workflow/errors.js";
 import { clip, type Json } from "../../workflow/json.js";
+import { parseExactJson } from "../exact-json.js";
 import type { Masker } from "../mask.js";
-import { parseJson } from "../table/json.js";
-import type { Response } from "./request.js";
+import { isRead, type Response } from "./request.js";
 
 export function mediaTypeOf({ headers }: Response): string {
   return headers["content-type"]?.split(";")[0]?.trim().toLowerCase() ?? "";
@@ -31,7 +32,7 @@ export function contentOf(response: Response): Json {
     return { mediaType: type, data: response.body.toString("base64") };
   const text = textOf(response);
   try {
-    return /[/+]json$/.test(type) ? parseJson(text) : text;
+    return /[/+]json$/.test(type) ? parseExactJson(text) : text;
   } catch {
     return text;
   }
@@ -39,11 +40,12 @@ export function contentOf(response: Response): Json {
 
 /** Throws unless the status says that it succeeded. Only a fault that may pass is left for `retry`. */
 export function checkStatus(response: Response, masker: Masker): void {
-  const { status, url } = response;
+  const { status, url, method } = response;
   if (status < 400) return;
   const said = clip(masker.text(textOf(response)).trim(), 2000);
+  const message = `${url.origin}${url.pathname} answered ${status}${said ? `: ${said}` : "."}`;
+  // A gateway gives these when the service behind it has not answered, so nobody knows whether it acted.
+  if ((status === 502 || status === 504) && !isRead(method)) throw new CutOff("http_status", message);
   const final = status < 500 && ![408, 425, 429].includes(status);
-  throw new HoldfastError("http_status", `${url.origin}${url.pathname} answered ${status}${said ? `: ${said}` : "."}`, {
-    final,
-  });
+  throw new HoldfastError("http_status", message, { final });
 }
