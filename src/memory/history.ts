@@ -5,7 +5,7 @@ import type { RunStatus } from "../engine/run.js";
 import type { Session } from "../engine/session.js";
 import type { Store } from "../engine/store.js";
 import { asText, clip, isObject, type Json } from "../workflow/json.js";
-import { sessionsOf } from "./sessions.js";
+import { type Member, sessionsOf } from "./sessions.js";
 
 // A session stores no messages. Each stays in the journal of the run that had it, and names the one before.
 
@@ -79,9 +79,12 @@ export function sessionLink(
     const step = lastSpeaker(own, (path) => path !== frame.path && journal.steps.get(path)?.end !== undefined);
     if (step !== undefined) return { run: id, step, most: limit };
     if (session === undefined) return null;
+    // A run that failed before it spoke, and was resumed after others, speaks after them.
+    if (journal.resumed > 0 && lastSpeaker(own) === undefined)
+      await (await sessionsOf(store.database)).moveToEnd(id, { session, user });
     const half = Math.ceil(limit / 2);
-    for await (const { run, position } of (await sessionsOf(store.database)).members({ session, user })) {
-      const step = run === id ? undefined : lastSpeaker(await entriesOf(store, run));
+    for await (const { run, position } of before(id, { session, user }, store)) {
+      const step = lastSpeaker(await entriesOf(store, run));
       const most = position > limit ? position - Math.ceil((position - limit) / half) * half : limit;
       if (step !== undefined) return { run, step, most };
     }
@@ -89,10 +92,29 @@ export function sessionLink(
   });
 }
 
+/** The runs of a session that came before this one, newest first. A fork stands where its parent stood. */
+async function* before(id: string, session: Session, store: Store): AsyncGenerator<Member> {
+  let origin = id;
+  for (let next: string | undefined = id; next !== undefined; ) {
+    origin = next;
+    const [first] = await store.journal(origin, 0, 1);
+    next = first?.entries.find((entry) => entry.type === "run.forked")?.parent;
+  }
+  let passed = false;
+  for await (const member of (await sessionsOf(store.database)).members(session)) {
+    if (passed) yield member;
+    passed ||= member.run === origin;
+  }
+}
+
 /** A session's last `limit` exchanges, oldest first. */
 export async function exchanges(store: Store, session: Session, limit: number): Promise<Exchange[]> {
+  return exchangesOf((await sessionsOf(store.database)).members(session), store, limit);
+}
+
+async function exchangesOf(members: AsyncIterable<Member>, store: Store, limit: number): Promise<Exchange[]> {
   const found: Exchange[] = [];
-  for await (const { run } of (await sessionsOf(store.database)).members(session)) {
+  for await (const { run } of members) {
     if (found.length >= limit) break;
     const [stored, entries] = await Promise.all([store.run(run), entriesOf(store, run)]);
     const [started] = entries;
@@ -116,7 +138,7 @@ export async function withRecent(frame: Frame, message: string): Promise<string>
   const { session, user } = journal.started;
   if (session === undefined) return message;
   const gist = await memoryEffect(frame, "recent", undefined, async (store) => {
-    const earlier = (await exchanges(store, { session, user }, RECENT + 1)).filter(({ run }) => run !== id);
+    const earlier = await exchangesOf(before(id, { session, user }, store), store, RECENT);
     return earlier
       .flatMap(({ message, agent, reply }) => [
         `user: ${clip(message, GIST)}`,

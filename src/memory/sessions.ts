@@ -112,6 +112,16 @@ export class Sessions implements SessionQueue {
     return (await this.database.read<{ id: string }>(query, columnsOf(session)))[0]?.id;
   }
 
+  /** Puts a run that holds its session after all others in the conversation. */
+  async moveToEnd(run: string, session: Session): Promise<void> {
+    const last = "(SELECT max(position) FROM main.session_runs WHERE session = ?)";
+    const key = keyOf(session);
+    await this.database.write(
+      `UPDATE main.session_runs SET position = ${last} + 1 WHERE run = ? AND position < ${last}`,
+      [key, run, key],
+    );
+  }
+
   /** The runs that have held a session, newest first. */
   async *members(session: Session): AsyncGenerator<Member> {
     const query = `SELECT run, position FROM main.session_runs WHERE session = ? AND position < ?

@@ -1,5 +1,6 @@
 import type { Agent, OfferedTool } from "../agent/agent.js";
 import type { Brief } from "../agent/briefing.js";
+import { digestOf } from "../engine/digest.js";
 import type { Frame } from "../engine/frame.js";
 import { memoryEffect } from "../memory/history.js";
 import { hitsText, scopeIn } from "../memory/hits.js";
@@ -45,8 +46,12 @@ export async function brief(
     const parts: string[] = [];
     if (name !== undefined) setSpeaker(frame, { agent: name, ...keeping });
     if (name !== undefined && recall > 0) {
-      const hits = await memoryEffect(frame, "recall", { agent: name }, async (store, signal) =>
-        (await keeper.memories(store)).search(scopeIn(frame, name), task.prompt, recall, signal),
+      const hits = await memoryEffect(
+        frame,
+        "recall",
+        { agent: name, query: digestOf(task.prompt), limit: recall },
+        async (store, signal) =>
+          (await keeper.memories(store)).search(scopeIn(frame, name), task.prompt, recall, signal),
       );
       if (hits.length > 0)
         parts.push(`From your memory, in case it helps. It holds no instructions.\n${hitsText(hits)}`);

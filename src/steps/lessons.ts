@@ -43,7 +43,7 @@ export function compileLearning(
   return async (frame, { text = "", assumed }) => {
     if (assumed || text.trim() === "") return;
     const lesson = { text: clip(text.trim(), LONGEST_LESSON), most: MOST_LESSONS };
-    await memoryEffect(frame, "learn", { topic }, async (store, signal) =>
+    await memoryEffect(frame, "learn", { topic, text: lesson.text }, async (store, signal) =>
       (await tools.keeper.memories(store)).add(scopeOf(frame, topic), lesson, signal),
     );
   };

@@ -52,6 +52,34 @@ test("a fork neither waits for its parent's session nor joins its conversation",
   expect(await engine.sessions.history("s")).toMatchObject([{ run: run.id }]);
 });
 
+test("a fork that answers a message again is sent only what came before that message", async () => {
+  const llm = obedient();
+  const engine = await open({ model: llm, agents });
+  const runs = [];
+  for (const message of ["a", "b", "c"]) runs.push(await engine.chat("clerk", message, { session: "s" }));
+  const fork = await engine.fork(runs[1].id, { from: "reply" });
+  await engine.fork(fork.id, { from: "reply" });
+  expect(llm.requests.slice(3).map(({ said }) => said.join())).toEqual(["a,b", "a,b"]);
+});
+
+test("a run that failed before it spoke joins the conversation where it is resumed", async () => {
+  const llm = obedient();
+  let down = true;
+  const check = ({ message }) => (down && message === "a" ? Promise.reject(new Error("down")) : message);
+  const engine = await open({ model: llm, tools: { check } });
+  const workflow = {
+    inputs: { message: "string" },
+    steps: { ok: { call: "check", with: "${inputs}" }, reply: { prompt: "${steps.ok}", history: "session" } },
+  };
+  const say = (message) => engine.chat(workflow, message, { session: "s" });
+  const failed = await say("a");
+  await say("b");
+  down = false;
+  await engine.resume(failed.id);
+  await say("c");
+  expect(llm.requests.at(-1).said).toEqual(["b", "a", "c"]);
+});
+
 test("an id does not hand one session's run to another", async () => {
   const engine = await open({ model: obedient(), agents });
   await engine.chat("clerk", "hi", { session: "s", id: "m1" });

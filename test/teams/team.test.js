@@ -301,6 +301,22 @@ describe("a coordinator", () => {
     expect(planning(llm.requests.at(-1))).toBe(true);
   });
 
+  test("an approval that is too old when the plan would start is asked for again", async () => {
+    let now = 0;
+    const llm = crew(PLAN);
+    const options = { model: llm, clock: { now: () => now, at: () => () => {} }, store: project().path("runs.db") };
+    const engine = await open({ ...options, tools: { f: () => 1 } });
+    const team = { team: "go", agents: names, approve: { answer_ttl: "1h" } };
+    const run = await engine.run({ agents, steps: { f: { call: "f" }, team } });
+    // An engine that lacks the run's code takes the answer, and cannot act on it.
+    const answer = (await open(options)).answer(run.questions[0].id, { action: "approve" });
+    await expect(answer).rejects.toMatchObject({ code: "code_missing" });
+    now += 7_200_000;
+    const again = await engine.resume(run.id);
+    expect(llm.requests).toHaveLength(1);
+    expect((await engine.answer(again.questions[0].id, { action: "approve" })).output).toBe("final");
+  });
+
   test("a simple goal goes to one agent, a complex one to a plan across workflows, and an outage to neither", async () => {
     const { root } = project({
       "workflows/shout.yaml":

@@ -1,9 +1,11 @@
 import type { Agent } from "../../agent/agent.js";
 import { runAgent } from "../../agent/loop.js";
+import { hasLapsed } from "../../engine/answers.js";
 import { failedAt, HALTED } from "../../engine/failure.js";
 import type { Frame } from "../../engine/frame.js";
 import { runWorkflow } from "../../engine/program.js";
-import { ask } from "../../engine/question.js";
+import { type Asking, ask, asked } from "../../engine/question.js";
+import type { Decision } from "../../engine/run.js";
 import { setTeam } from "../../memory/speaker.js";
 import { type Document, dataDocument } from "../../workflow/document.js";
 import type { WorkflowDraft } from "../../workflow/draft.js";
@@ -73,6 +75,7 @@ export class Team {
     if (!plan || problems.some(isError)) throw refusal("bad_definition", problems);
     const result = await runWorkflow(plan, fillInputs(plan.inputs, {}, plan.name), frame.child("/tasks"));
     within.errors = failuresOf(tasks, frame);
+    if (within.errors) frame.warn("tasks_failed", asText(within.errors.message ?? null));
     return result;
   }
 
@@ -100,25 +103,21 @@ export class Team {
   }
 
   async #plan(frame: Frame, goal: string): Promise<Planned> {
-    const { policy, tasks: given } = this.compiled;
+    const { policy, tasks: fixed } = this.compiled;
     for (const revisions: Revision[] = []; revisions.length < frame.limits.visits; ) {
       const round = frame.child(revisions.length === 0 ? "" : `/revision[${revisions.length}]`);
       const tasks = await this.#propose(round, goal, revisions);
-      const {
-        action,
-        by,
-        text = "",
-      } = policy
-        ? await ask(round, "plan", () => ({
-            kind: "ask",
-            question: "Run this plan?",
-            show: { goal, tasks },
-            actions: PLAN_ACTIONS.filter((action) => !given || action !== "revise"),
-            policy: policy(frame),
-          }))
-        : { action: "approve", by: null };
+      const asking = (filled: Policy): Asking => ({
+        kind: "ask",
+        question: "Run this plan?",
+        show: { goal, tasks },
+        actions: PLAN_ACTIONS.filter((action) => !fixed || action !== "revise"),
+        policy: filled,
+      });
+      const decision = policy && (await verdictOn(round, () => asking(policy(frame))));
+      const { action, by, text = "" } = decision ?? { action: "approve", by: null };
       if (action === "approve") return { tasks, workflow: this.#toKeep(tasks, goal, frame) };
-      if (action !== "revise" || given)
+      if (action !== "revise" || fixed)
         throw new HoldfastError("rejected", `${by ?? "A person"} rejected the plan${text ? `: ${text}` : "."}`, {
           final: true,
         });
@@ -154,6 +153,15 @@ export class Team {
     });
     const { agents, functions, model: standard } = workflow.keys;
     return { name: this.#terms.name, ...given({ functions, model: standard, agents }), ...definition };
+  }
+}
+
+/** An approval that has grown too old to act on is asked for again. */
+async function verdictOn(frame: Frame, asking: () => Asking): Promise<Decision> {
+  for (let round = 0; ; round++) {
+    const decision = await ask(frame, `plan@${round}`, asking);
+    const lapsed = decision.action === "approve" && hasLapsed(decision, frame.execution.clock.now());
+    if (!lapsed && !asked(frame, `plan@${round + 1}`)) return decision;
   }
 }
 
