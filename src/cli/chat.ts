@@ -154,6 +154,10 @@ class Chat {
   #conclude(run: Run): void {
     const { output } = this;
     if (output.json || run.status === "completed" || (output.interactive && run.questions.length > 0)) return;
+    if (output.interactive && run.status === "waiting") {
+      this.#aside("Your message is kept, and is answered when what the session waits for has come.");
+      return;
+    }
     const text = report(run, output);
     if (text !== undefined) output.note(text);
   }

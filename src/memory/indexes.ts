@@ -38,7 +38,7 @@ export const MEMORY_TABLES: Tables = {
   ],
 };
 
-/** A word of a query, and how many memories have it, up to `MOST_RANKED` and one more. */
+/** A word of a query, and how many memories have it, up to the index's `most` and one more. */
 export interface Term {
   readonly word: string;
   readonly count: number;
@@ -50,16 +50,17 @@ export interface Match {
   readonly join: "any" | "all";
 }
 
-/** One query ranks at most this many memories, so its time does not grow with the store. */
-export const MOST_RANKED = 3000;
-
 /** What each database does in its own way. Searches give keys, best first, and take the tokens of places. */
 export interface Index {
+  /** One query ranks at most this many memories, so its time does not grow with the store. */
+  readonly most: number;
   /** Expressions for the values of the columns `terms` and `vector`. */
   readonly terms: string;
   readonly vector: string;
   count(scopes: readonly string[], word: string): Promise<number>;
   rank(scopes: readonly string[], match: Match, terms: readonly Term[], limit: number): Promise<number[]>;
+  /** Called after many rows were added at once. */
+  grown?(): Promise<unknown>;
   /** Must have succeeded before a vector is stored or searched for. */
   enableVectors(): Promise<void>;
   /** An expression for the cosine distance from the column `vector` to the JSON list that is its value. */
@@ -80,13 +81,15 @@ function sqliteIndex(database: Database): Index {
   const among = (column: string, words: readonly string[], join = "any"): string =>
     `${column} : (${words.map((word) => `"${word}"`).join(join === "any" ? " OR " : " AND ")})`;
   const matching = "FROM memory_terms WHERE memory_terms MATCH ?";
+  const most = 3000;
   return {
+    most,
     terms: "?",
     vector: "vec_f32(?)",
     distance: "vec_distance_cosine(vector, vec_f32(?))",
     async count(scopes, word) {
       const [row] = await database.read<{ count: number }>(
-        `SELECT count(*) AS count FROM (SELECT 1 ${matching} LIMIT ${MOST_RANKED + 1})`,
+        `SELECT count(*) AS count FROM (SELECT 1 ${matching} LIMIT ${most + 1})`,
         [`${among("terms", [word])} AND ${among("scope", scopes)}`],
       );
       return row?.count ?? 0;
@@ -97,7 +100,7 @@ function sqliteIndex(database: Database): Index {
       const scored = others.length === 0 ? "" : ` AND ${among("terms", [...words, ...others])}`;
       const rows = await database.read<{ key: number }>(
         `SELECT key FROM (SELECT rowid AS key, bm25(memory_terms, 0, 1) AS score ${matching}
-           ORDER BY rowid DESC LIMIT ${MOST_RANKED}) ORDER BY score, key DESC LIMIT ?`,
+           ORDER BY rowid DESC LIMIT ${most}) ORDER BY score, key DESC LIMIT ?`,
         [`${among("terms", words, join)}${scored} AND ${among("scope", scopes)}`, limit],
       );
       return keys(rows);
@@ -114,22 +117,27 @@ function postgresIndex(database: Database): Index {
   const matching = (scopes: readonly string[]): string =>
     `FROM main.memories WHERE scope IN (${marks(scopes)}) AND terms @@ ${query}`;
   const list = "translate(?, '[]', '{}')::real[]";
+  // Each match is a read of the table here, and not only of the index.
+  const most = 1000;
   return {
+    most,
+    // Until its statistics catch up, the planner reads a whole scope for each word.
+    grown: () => database.write("ANALYZE main.memories (scope, terms)", []),
     terms: "to_tsvector('english', ?)",
     vector: list,
     distance: `vector::vector <=> ${list}::vector`,
     async count(scopes, word) {
       const [row] = await database.read<{ count: number }>(
-        `SELECT count(*) AS count FROM (SELECT 1 ${matching(scopes)} LIMIT ${MOST_RANKED + 1}) AS found`,
+        `SELECT count(*) AS count FROM (SELECT 1 ${matching(scopes)} LIMIT ${most + 1}) AS found`,
         [...scopes, word],
       );
       return row?.count ?? 0;
     },
     async rank(scopes, { words, join }, terms, limit) {
       // ts_rank knows nothing of how rare a word is, so each is weighted here.
-      const weighted = terms.map(({ count }) => `${Math.log(1 + MOST_RANKED / count)} * ts_rank(terms, ${query}, 1)`);
+      const weighted = terms.map(({ count }) => `${Math.log(1 + most / count)} * ts_rank(terms, ${query}, 1)`);
       const rows = await database.read<{ key: number }>(
-        `SELECT key FROM (SELECT key, terms ${matching(scopes)} ORDER BY key DESC LIMIT ${MOST_RANKED}) AS found
+        `SELECT key FROM (SELECT key, terms ${matching(scopes)} ORDER BY key DESC LIMIT ${most}) AS found
          ORDER BY ${weighted.join(" + ")} DESC, key DESC LIMIT ?`,
         [...scopes, words.join(join === "any" ? " | " : " & "), ...terms.map(({ word }) => word), limit],
       );

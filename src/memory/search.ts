@@ -1,4 +1,4 @@
-import { type Index, type Match, MOST_RANKED, type Term } from "./indexes.js";
+import type { Index, Match, Term } from "./indexes.js";
 import { termsOf } from "./terms.js";
 
 const MOST_WORDS = 32;
@@ -23,7 +23,7 @@ export async function searchText(
   let ranked = 0;
   for (const term of counted.filter(({ count }) => count > 0).sort((a, b) => a.count - b.count)) {
     ranked += term.count;
-    if (ranked <= MOST_RANKED) rare.push(term);
+    if (ranked <= index.most) rare.push(term);
     else if (common.length < MOST_COMMON_WORDS) common.push(term);
   }
 

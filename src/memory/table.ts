@@ -62,6 +62,7 @@ export class MemoryTable {
       writes.push(this.database.write(statement, batch.flatMap(valuesOf)));
     }
     await Promise.all(writes);
+    if (rows.length >= this.index.most) await this.index.grown?.();
   }
 
   async remove([where, ...values]: Condition): Promise<Removed[]> {

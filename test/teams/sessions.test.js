@@ -1,7 +1,9 @@
+import { once } from "node:events";
 import { statSync } from "node:fs";
-import { expect, test } from "vitest";
-import { open } from "../support/engine.js";
-import { project } from "../support/project.js";
+import { createServer } from "node:http";
+import { expect, onTestFinished, test } from "vitest";
+import { latch, open } from "../support/engine.js";
+import { eventually, project } from "../support/project.js";
 import { call, model, obedient } from "./model.js";
 import { sessionContract } from "./session-contract.js";
 
@@ -87,7 +89,7 @@ test("an id does not hand one session's run to another", async () => {
   await expect(engine.chat("clerk", "hi", { session: "t", id: "m1" })).rejects.toMatchObject({ code: "id_conflict" });
 });
 
-test.each([{ session: "" }, { session: "s", user: "" }, { session: "s", busy: "wait" }])(
+test.each([{ session: "" }, { session: "s", user: "" }, { session: "s", busy: "wait" }, { busy: "refuse" }])(
   "%o is refused",
   async (options) => {
     await expect((await open({ agents })).chat("clerk", call(), options)).rejects.toMatchObject({ code: "bad_usage" });
@@ -112,4 +114,22 @@ test("`holdfast chat` answers each line once, and `answer` also answers what was
   expect((await app.holdfast("answer", question.id, "approve")).stdout).toBe("Paid.\n");
   expect((await app.json("runs")).json.map(({ output }) => output)).toEqual(["Goodbye.", "Paid.", "Hello."]);
   expect((await app.json("chat", "clrk", "-m", "hi")).json.error.message).toContain('Did you mean "clerk"?');
+});
+
+test("`holdfast chat` prints a reply while it is being written", async () => {
+  const rest = latch();
+  const chunk = (delta, finish = null) =>
+    `data: ${JSON.stringify({ choices: [{ index: 0, delta, finish_reason: finish }] })}\n\n`;
+  const server = createServer(async (_request, response) => {
+    response.writeHead(200, { "content-type": "text/event-stream" }).write(chunk({ content: "Hel" }));
+    await rest;
+    response.end(`${chunk({ content: "lo." }, "stop")}data: [DONE]\n\n`);
+  }).listen(0, "127.0.0.1");
+  await once(server, "listening");
+  onTestFinished(() => server.close());
+  const app = project(CHAT, { OLLAMA_BASE_URL: `http://127.0.0.1:${server.address().port}/v1` });
+  const { seen, done } = app.start(["chat", "--model", "ollama/small", "-m", "hi"]);
+  await eventually(() => seen.stdout === "Hel");
+  rest.open();
+  expect(await done).toMatchObject({ code: 0, stdout: "Hello.\n" });
 });
