@@ -363,6 +363,8 @@ export class Engine {
 
   #launch(workflow: WorkflowReference, inputs: unknown, options: RunOptions): Promise<Launch> {
     const launcher = { host: this.#host, programs: this.#programs, project: this.project, telemetry: this.telemetry };
+    if (options.session === undefined && options.busy !== undefined)
+      throw new HoldfastError("bad_usage", '"busy" is about a session, and this run has none. Give it one.');
     if (options.session === undefined) return launch(launcher, workflow, inputs, options);
     const { session, busy = this.project.settings.sessions?.busy ?? "queue" } = options;
     return this.sessions.send({ ...options, session, busy }, () =>
