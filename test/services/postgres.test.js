@@ -205,6 +205,21 @@ describe("the queue", () => {
     expect(await jobs(url)).toBe("");
   });
 
+  test("outlasts connections that are cut as it starts, and again and again after", async () => {
+    const url = await server.database();
+    const relay = await relayTo(url);
+    const [other, store] = [await open(url), await open(relay.url, "1s")];
+    const taken = dispatching(store);
+    // The first fetch and LISTEN are sent together, so this cuts one of them while the other is on its way.
+    for (let count = 0; count < 15; count++) {
+      await relay.loseReplyTo("select unnest($1::text[])");
+      relay.cut();
+    }
+    for (let count = 0; count < 50; count++) await delay(count).then(relay.cut);
+    await create(other, "r", rest("running", 0));
+    await eventually(() => taken.length === 1);
+  });
+
   test("replaces jobs that a dead worker had locked", async () => {
     const url = await server.database();
     const [dead, store] = [await open(url), await open(url, "1s")];

@@ -1,5 +1,5 @@
 import { EventEmitter, once } from "node:events";
-import type { Pool } from "pg";
+import type { Pool, PoolClient } from "pg";
 import { pause } from "../../engine/clock.js";
 import type { Dispatch } from "../../engine/store.js";
 import type { Sql } from "../backend.js";
@@ -29,6 +29,7 @@ export async function serve(connection: Connection, sql: Sql, holder: Holder, di
   const service = { connection, sql, holder, dispatch, capacity: new Capacity(dispatch) };
   // To lock a job and to delete it need not wait for the disk: at worst the job comes again.
   const pool = connection.pool({ max: FETCHERS, onConnect: (client) => client.query("SET synchronous_commit = off") });
+  forgiveDoubleRelease(pool);
   const repeat = async (task: () => Promise<void>, interval: number): Promise<void> => {
     while (!dispatch.signal.aborted) {
       await task().catch((error: unknown) => dispatch.onError(connection.failure(error)));
@@ -43,7 +44,23 @@ export async function serve(connection: Connection, sql: Sql, holder: Holder, di
   await pool.end();
 }
 
-/** Runs the queue until the worker stops, or a fetch fails. Graphile Worker can stay stuck after that, so it starts anew. */
+type Connected = (error: Error | undefined, client: PoolClient | undefined, release: (failure?: Error) => void) => void;
+
+/** Graphile Worker releases its listener twice if that is cut as it stops, and `pg` throws where nothing can catch it. */
+function forgiveDoubleRelease(pool: Pool): void {
+  const connect = pool.connect.bind(pool);
+  const connectFor = (connected: Connected): void =>
+    connect((error, client, release) => {
+      const pending = [release];
+      connected(error, client, (failure) => pending.pop()?.(failure));
+    });
+  Object.assign(pool, { connect: (connected?: Connected) => (connected ? connectFor(connected) : connect()) });
+}
+
+/**
+ * Runs the queue until the worker stops. Graphile Worker outlasts any failed fetch but the first, whose failure it keeps
+ * for good, so after that one this returns, to be started anew.
+ */
 async function fetchJobs(service: Service, pool: Pool): Promise<void> {
   const { connection, dispatch, capacity } = service;
   const { Logger, runTaskList } = await importPostgres(() => import("graphile-worker"));
@@ -51,12 +68,17 @@ async function fetchJobs(service: Service, pool: Pool): Promise<void> {
   const events = new EventEmitter();
   let fetching = 0;
   let stopping = false;
-  for (const name of ["job:start", "worker:getJob:empty", "worker:getJob:error"]) {
-    events.on(name, () => {
-      fetching--;
-      capacity.wake();
-    });
-  }
+  let started = false;
+  const fetched = (): void => {
+    fetching--;
+    capacity.wake();
+  };
+  for (const name of ["job:start", "worker:getJob:empty"]) events.on(name, fetched).once(name, () => (started = true));
+  events.on("worker:getJob:error", ({ error }) => {
+    fetched();
+    dispatch.onError(connection.failure(error));
+    if (!started) events.emit("stuck");
+  });
   const queue = runTaskList(
     {
       schema: `${connection.schema}_queue`,
@@ -80,13 +102,11 @@ async function fetchJobs(service: Service, pool: Pool): Promise<void> {
     pool,
   );
   const ended = queue.promise.then(null, () => {});
-  const failed = once(events, "worker:getJob:error", { signal: dispatch.signal }).catch(() => undefined);
-  const failure = await Promise.race([ended, failed]);
+  await Promise.race([ended, once(events, "stuck", { signal: dispatch.signal }).catch(() => {})]);
   stopping = true;
   Promise.resolve(queue.gracefulShutdown()).catch(() => {});
   capacity.wake();
   await ended;
-  if (failure) throw failure[0].error;
 }
 
 /** Queues the runs of a holder that has gone, ahead of all others. It is watched until it is gone and has none. */
