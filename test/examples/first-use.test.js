@@ -39,3 +39,25 @@ test("answer and show say who has approved so far, and suggest no one name for a
   ])
     expect((await here.holdfast(...args)).stdout).toMatch(/Approved by: first at .*\n.* approve --as NAME/);
 });
+
+test("an MCP server that is down is tried and reported no more often for three steps than for one", async () => {
+  const here = project({
+    "holdfast.yaml": { mcp: { down: { command: process.execPath, args: ["down.cjs"] } } },
+    "down.cjs": 'require("node:fs").appendFileSync("starts", "once\\n");',
+    "a.yaml": "steps: { a: { call: down.a }, b: { call: down.b }, c: { call: down.c } }",
+    "b.yaml": "steps: { a: { call: down.a } }",
+  });
+  await here.json("check", "b.yaml");
+  const forOne = here.lines("starts").length;
+  expect((await here.json("check", "a.yaml")).json.problems).toMatchObject([{ code: "mcp_unreachable" }]);
+  expect(here.lines("starts")).toHaveLength(2 * forOne);
+});
+
+test("a newline that is typed after an expression is kept, and one that only ends a block is not", async () => {
+  const here = project({
+    "a.yaml":
+      'inputs: { text: string }\nsteps:\n  typed:\n    value: "${1}\\n"\n  block:\n    value: |\n      ${1}\noutput: ["${steps.typed}", "${steps.block}", "${inputs.text}"]',
+    "inputs.yaml": "text: |\n  ${1}\n",
+  });
+  expect((await here.json("run", "a.yaml", "--inputs", "@inputs.yaml")).json.output).toEqual(["1\n", 1, "${1}\n"]);
+});

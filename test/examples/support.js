@@ -1,7 +1,7 @@
 import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { project, REPOSITORY } from "../support/project.js";
+import { eventually, project, REPOSITORY } from "../support/project.js";
 
 /** A fresh copy of an example, made as its README says. Its `check` must find nothing, not even a warning. */
 export async function example(name, env) {
@@ -16,4 +16,14 @@ export function installHoldfast(here) {
   mkdirSync(here.path("node_modules"));
   symlinkSync(REPOSITORY, here.path("node_modules/holdfast"));
   symlinkSync(join(REPOSITORY, "node_modules/zod"), here.path("node_modules/zod"));
+}
+
+/** Starts a server, and gives it with the first loopback address that it prints. */
+export async function listening(started) {
+  const { child, seen } = started;
+  const url = await eventually(() => {
+    if (child.exitCode !== null) throw new Error(`It stopped: ${seen.stderr}`);
+    return /http:\/\/127\.0\.0\.1:\d+/.exec(seen.stdout)?.[0];
+  });
+  return { ...started, url };
 }
