@@ -17,7 +17,13 @@ export async function parseData(text: string, name: string): Promise<Json> {
     // It may be YAML, and if it is not, that parser gives the line and column.
   }
   const { parseYaml } = await import("../workflow/yaml.js");
-  const { data, problems } = parseYaml({ file: name, shown: name, text, limit: text.length * 100 + 1000 });
+  const { data, problems } = parseYaml({
+    file: name,
+    shown: name,
+    text,
+    limit: text.length * 100 + 1000,
+    expressions: false,
+  });
   const errors = problems.filter(isError);
   if (data !== undefined && errors.length === 0) return data;
   throw new HoldfastError("bad_usage", errors.slice(0, 5).map(formatProblem).join("\n"));

@@ -51,7 +51,7 @@ export class Past {
     // A step inside a block is often named without the block.
     const paths = [...this.journal.steps.keys(), ...this.starts.keys()];
     const inner = paths.find((known) => known.endsWith(`/${path}`));
-    const hint = inner ? `Did you mean "${inner}"?` : suggest(path, paths);
+    const hint = inner ? `Did you mean "${inner}"?` : suggest(path, new Set(paths));
     throw new HoldfastError("unknown_path", `Nothing happened at "${path}" in the run ${this.id}. ${hint}`);
   }
 

@@ -26,6 +26,9 @@ export async function findSources(
   return found ? [found] : [];
 }
 
+/** The servers that a check has already warned of. */
+const unreachable = new WeakMap<Resources, Set<string>>();
+
 async function serverTools(name: string, use: Use, at: Trail, check: Check, resources: Resources): Promise<Source[]> {
   const [server, tool] = [name.slice(0, name.indexOf(".")), name.slice(name.indexOf(".") + 1)];
   const unknown = (message: string, hint: string): Source[] => {
@@ -42,7 +45,9 @@ async function serverTools(name: string, use: Use, at: Trail, check: Check, reso
 
   const { sources, complete, fault, unlisted } = servers.read(server, document);
   if (complete) checkSettingNames(server, sources, check, resources);
-  if (fault) {
+  const known = unreachable.get(resources) ?? new Set();
+  if (fault && !known.has(server)) {
+    unreachable.set(resources, known.add(server));
     check.warn(
       "mcp_unreachable",
       at,

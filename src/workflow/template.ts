@@ -96,10 +96,9 @@ function isConstant(template: Template): boolean {
 
 function compileText(text: string, trail: Trail, compilePiece: CompilePiece): Template {
   const parts = splitText(text).map((piece) => (typeof piece === "string" ? piece : compilePiece(piece, trail)));
-  const [first, second] = parts;
+  const [first] = parts;
   if (typeof first !== "object" && parts.length <= 1) return constantTemplate(first ?? "");
-  // A block scalar ends in a newline that its author did not type.
-  if (typeof first === "object" && (parts.length === 1 || (parts.length === 2 && second === "\n"))) return first;
+  if (typeof first === "object" && parts.length === 1) return first;
   return {
     evaluate(values) {
       let result = "";

@@ -1,6 +1,7 @@
 import { isAlias, isMap, isNode, isScalar, isSeq, type Node, type Scalar, type YAMLMap } from "yaml";
 import { DEEPEST_VALUE, isList, isObject, type Json, put } from "./json.js";
 import type { Problem } from "./problem.js";
+import { splitText } from "./template.js";
 
 type Finding = Pick<Problem, "code" | "severity" | "message" | "hint">;
 
@@ -14,6 +15,11 @@ export const QUOTE_IT = "Put the whole value in quotes, or write it as a | block
 
 const CORE_TAG = /^tag:yaml\.org,2002:(str|int|float|bool|null|map|seq)$/;
 
+function isExpressionLine(text: string): boolean {
+  const [first, ...rest] = text.startsWith("${") ? splitText(text) : [];
+  return typeof first === "object" && rest.length === 1 && rest[0] === "\n";
+}
+
 /** Turns YAML nodes into JSON, and reports what is valid YAML but not what its author meant. */
 export class YamlReader {
   readonly #anchors = new Map<string, { value: Json; size: number; depth: number }>();
@@ -25,7 +31,8 @@ export class YamlReader {
     private readonly text: string,
     private readonly limit: number,
     private readonly report: (offset: number, finding: Finding) => void,
-    private readonly foreign?: Foreign,
+    private readonly foreign: Foreign | undefined,
+    private readonly expressions: boolean,
   ) {}
 
   /** Undefined when the data is past a limit. */
@@ -80,6 +87,9 @@ export class YamlReader {
     if (node.type === "PLAIN") this.#comment(node);
     const read = node.type === "PLAIN" && !node.tag ? this.foreign?.(source) : undefined;
     if (read !== undefined) return read;
+    // A block ends in a newline that its author did not type, which would turn a lone expression into text.
+    if (typeof value === "string" && this.expressions && node.type?.startsWith("BLOCK") && isExpressionLine(value))
+      return value.slice(0, -1);
     if (typeof value === "string" || typeof value === "boolean") return value;
     if (typeof value !== "number") return null;
     const rounded = /^[-+]?\d+$/.test(source) && !Number.isSafeInteger(value);

@@ -13,6 +13,8 @@ export interface Source {
   /** The most bytes that the data may take, with aliases expanded. */
   readonly limit: number;
   readonly foreign?: Foreign | undefined;
+  /** False for data, such as a run's inputs, in which `${…}` is only text. */
+  readonly expressions?: boolean;
 }
 
 const FRAME_WIDTH = 100;
@@ -20,7 +22,7 @@ const FRAME_WIDTH = 100;
 const MOST_SYNTAX_ERRORS = 5;
 
 /** Reads YAML 1.2 or JSON. */
-export function parseYaml({ file, shown, text: raw, limit, foreign }: Source): Document {
+export function parseYaml({ file, shown, text: raw, limit, foreign, expressions = true }: Source): Document {
   const text = cleanLines(raw);
   const lines = new LineCounter();
   const parsed = parseDocument(text, { lineCounter: lines, uniqueKeys: false, prettyErrors: false, schema: "core" });
@@ -48,6 +50,7 @@ export function parseYaml({ file, shown, text: raw, limit, foreign }: Source): D
     limit,
     (offset, finding) => problems.push({ ...place(offset), ...finding }),
     foreign,
+    expressions,
   );
   const data = problems.length === 0 ? reader.read(parsed.contents) : undefined;
   const finder = new Finder(parsed.contents, text);

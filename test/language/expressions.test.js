@@ -45,7 +45,7 @@ describe("expressions", () => {
     ["${cel.bind(x, steps.d.n + 1, x * x)}", 64],
     ["${timestamp('2030-01-01T00:00:00Z') + duration('36h')}", "2030-01-02T12:00:00.000Z"],
     ["${r'\\d' + \"}\" + '''{'''}", "\\d}{"],
-    ["${steps.d.user}\n", DATA.user],
+    ["${steps.d.user}\n", `${JSON.stringify(DATA.user)}\n`],
     ["a ${steps.d.user} b${steps.d.none}${true}", 'a {"name":"Ada","tags":["a"]} btrue'],
     ["$${steps.d.n} costs $5, or $$${'x'}", "${steps.d.n} costs $5, or $${'x'}"],
     ['Reply as {"a": {"b": [1]}} for ${steps.d.text}', 'Reply as {"a": {"b": [1]}} for Hello'],
