@@ -47,11 +47,14 @@ export class Catalogs {
     if (!this.#looking || performance.now() >= this.#freshUntil) {
       const began = performance.now();
       this.#freshUntil = Infinity;
-      this.#looking = this.#look().finally(() => {
-        // A look that was slow, such as one that waited for a dead MCP server, is not repeated at once.
-        const now = performance.now();
-        this.#freshUntil = now + Math.max(FRESH_FOR, now - began);
-      });
+      // An editor that saves by renaming can take a file away in the middle of a look.
+      this.#looking = this.#look()
+        .catch(() => this.#look())
+        .finally(() => {
+          // A look that was slow, such as one that waited for a dead MCP server, is not repeated at once.
+          const now = performance.now();
+          this.#freshUntil = now + Math.max(FRESH_FOR, now - began);
+        });
     }
     return this.#looking;
   }
@@ -68,11 +71,12 @@ export class Catalogs {
 
   async #workflows(library: FileLibrary): Promise<Map<string, Listed>> {
     const earlier = new Map([...this.#catalog.workflows.values()].map((workflow) => [workflow.file, workflow]));
-    const found = new Map((await library.all("workflow", this.root)).map((document) => [document.file, document]));
+    const router = await library.router(OBJECT_FILE);
+    const found = [...(await library.all("workflow", this.root)), ...(router ? [router] : [])];
     // A broken edit can leave a file that no longer looks like a workflow.
     const known = [...earlier.keys()].map((file) => resolve(this.root, file)).filter(isFile);
     const documents = await Promise.all(known.map((path) => library.read(path, "workflow")));
-    const added = [...found.values()].filter(({ file }) => !earlier.has(file));
+    const added = found.filter(({ file }) => !earlier.has(file));
 
     // Known files come first, so a copy of one cannot take its name.
     const workflows = new Map<string, Listed>();
@@ -115,7 +119,7 @@ export class Catalogs {
 }
 
 function agentWorkflow(name: string, description: Json | undefined): WorkflowObject {
-  const steps = { reply: { agent: name, prompt: "${inputs.message}" } };
+  const steps = { reply: { agent: name, prompt: "${inputs.message}", history: "session" } };
   return { name, ...(typeof description === "string" && { description }), inputs: { message: "string" }, steps };
 }
 

@@ -14,5 +14,9 @@ export const serverSchema = z.strictObject({
   url: urlSchema.optional().describe("Where people reach the server. Links start with it. HOLDFAST_URL beats it."),
   hosts: z.array(textSchema).optional().describe("Host names to answer to, besides localhost and that of `url`."),
   origins: z.array(urlSchema).optional().describe("Other sites whose pages may call the API."),
+  chat: z
+    .array(textSchema)
+    .optional()
+    .describe("The agents and workflows that the role `chat` may talk to. Default: none."),
   body_limit: z.int().positive().optional().describe("The most bytes in a request's body. Default: 4 MiB."),
 });

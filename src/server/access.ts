@@ -19,7 +19,11 @@ export async function demandRun(engine: Engine, caller: Caller, run: string, rig
   });
   if (started?.user === caller.name) return;
   if (started && has(caller, "read")) demand(caller, right);
-  throw new HoldfastError("unknown_run", `You have no run "${run}".`);
+  throw new HoldfastError("unknown_run", `There is no run "${run}".`);
+}
+
+export function isModelsCall(path: string): boolean {
+  return /\/tool\[\d+\]$/.test(path);
 }
 
 /** Among `approvers`, this stands for whoever began the run. */
@@ -32,7 +36,7 @@ export async function answerer(engine: Engine, caller: Caller, question: Questio
   const identity = { by: caller.name, roles: caller.roles.filter((role) => role !== OWNER) };
   if (!approvers) {
     // What an agent asks with `ask_user` is for whoever began the run. They may not approve their own payment.
-    const reply = kind === "ask" && /\/tool\[\d+\]$/.test(path);
+    const reply = kind === "ask" && isModelsCall(path);
     return has(caller, "manage") || (reply && (await owns())) ? identity : undefined;
   }
   if (mayAnswer({ ...question, approvers: approvers.filter((name) => name !== OWNER) }, identity)) return identity;

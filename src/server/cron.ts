@@ -23,7 +23,6 @@ interface Position {
 /** Fires cron triggers. It stores nothing: an instant's run has an id made from it, and the newest says where it got to. */
 export class Schedules {
   readonly #positions = new Map<string, Position>();
-  #started = false;
 
   constructor(
     private readonly engine: Engine,
@@ -40,8 +39,8 @@ export class Schedules {
         const schedule = `${trigger.cron} ${trigger.timezone}`;
         let position = this.#positions.get(key);
         if (position?.schedule !== schedule) {
-          // A schedule that is added or edited under a running server has missed nothing.
-          const from = this.#started ? now : await this.#lastFired(name, trigger);
+          // A schedule that is edited under a running server, or has never fired, has missed nothing.
+          const from = position ? now : await this.#lastFired(name, trigger);
           position = { schedule, next: trigger.next(from ?? now) };
           this.#positions.set(key, position);
         }
@@ -50,7 +49,6 @@ export class Schedules {
       }
     }
     for (const key of this.#positions.keys()) if (!seen.has(key)) this.#positions.delete(key);
-    this.#started = true;
   }
 
   async #lastFired(workflow: string, trigger: CronTrigger): Promise<number | undefined> {

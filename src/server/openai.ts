@@ -1,10 +1,11 @@
 import * as z from "zod";
 import type { Run } from "../engine/run.js";
+import { replyText } from "../memory/history.js";
 import { HoldfastError } from "../workflow/errors.js";
-import { asText } from "../workflow/json.js";
 import { chatRunId, findPartner, type Partner, partnersOf } from "./partners.js";
 import { refusalOf } from "./refusals.js";
-import { eventsUntil, type Piece, Reply } from "./replies.js";
+import { eventsUntil, failureOf, type Piece, Reply } from "./replies.js";
+import type { Caller } from "./roles.js";
 import { route } from "./route.js";
 import { DONE, eventStream, frame } from "./sse.js";
 
@@ -59,11 +60,12 @@ function inputsOf({ version, input, kind }: Partner, messages: readonly Message[
 }
 
 /** Throws for a run that will give no reply. */
-function textOf({ id, status, output, error, questions }: Run): string {
-  if (status === "completed") return asText(output);
+function textOf(run: Run, caller: Caller): string {
+  const { id, status, output, questions } = run;
+  if (status === "completed") return replyText(output);
   if (status === "waiting" || status === "running")
     return `This is not finished: it waits${questions.length > 0 ? " for a person to answer" : ""}. The run is ${id}.`;
-  throw new HoldfastError("run_failed", error?.message ?? "The run was cancelled.", { run: id });
+  throw new HoldfastError("run_failed", failureOf(run, caller), { run: id });
 }
 
 function summaryOf({ id, status, questions, usage: { input, output, cacheRead } }: Run) {
@@ -86,7 +88,7 @@ export const OPENAI_ROUTES = [
     summary: "List the agents and workflows that take a message, as OpenAI models",
     needs: "chat",
     gives: z.object({ object: z.literal("list"), data: z.array(z.looseObject({ id: z.string() })) }),
-    handle: async ({ engine }) => ({ object: "list", data: (await partnersOf(engine)).map(modelOf) }),
+    handle: async ({ engine, caller }) => ({ object: "list", data: (await partnersOf(engine, caller)).map(modelOf) }),
   }),
   route({
     method: "GET",
@@ -95,7 +97,7 @@ export const OPENAI_ROUTES = [
     summary: "Get an agent or a workflow as an OpenAI model",
     needs: "chat",
     gives: z.looseObject({ id: z.string() }),
-    handle: async ({ engine, param }) => modelOf(await findPartner(engine, param("name"))),
+    handle: async ({ engine, caller, param }) => modelOf(await findPartner(engine, caller, param("name"))),
   }),
   route({
     method: "POST",
@@ -108,7 +110,7 @@ export const OPENAI_ROUTES = [
     streams: true,
     async handle(call) {
       const { engine, caller, request, body } = call;
-      const partner = await findPartner(engine, body.model);
+      const partner = await findPartner(engine, caller, body.model);
       const key = request.headers.get("idempotency-key");
       const inputs = inputsOf(partner, body.messages);
       const options = {
@@ -124,7 +126,7 @@ export const OPENAI_ROUTES = [
       });
       if (!body.stream) {
         const run = await engine.run(partner.version, inputs, options);
-        const message = { role: "assistant", content: textOf(run), refusal: null };
+        const message = { role: "assistant", content: textOf(run, caller), refusal: null };
         const choices = [{ index: 0, message, finish_reason: "stop", logprobs: null }];
         return { ...head(run, "chat.completion"), choices, ...summaryOf(run) };
       }
@@ -147,7 +149,7 @@ export const OPENAI_ROUTES = [
           for await (const event of eventsUntil(engine, started.id, rest, signal)) yield* say(reply.hear(event));
           if (signal.aborted) return;
           const run = await rest;
-          yield* say(reply.finish(textOf(run)));
+          yield* say(reply.finish(textOf(run, caller)));
           const { usage, holdfast } = summaryOf(run);
           yield chunk({ ...choice({}, "stop"), holdfast });
           if (body.stream_options?.include_usage) yield chunk({ choices: [], usage });

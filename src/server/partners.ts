@@ -3,10 +3,10 @@ import type { Engine } from "../project/engine.js";
 import type { Version } from "../project/programs.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { type Inputs, isRequired } from "../workflow/inputs.js";
-import { mayBe } from "../workflow/shape.js";
+import { MESSAGE_INPUT_HELP, messageInputOf } from "../workflow/message-input.js";
 import { suggest } from "../workflow/suggest.js";
 import { digestOf } from "./callers.js";
-import type { Caller } from "./roles.js";
+import { type Caller, has } from "./roles.js";
 import { versionOf } from "./workflows.js";
 
 /** An agent or a workflow that can be talked to. */
@@ -19,12 +19,10 @@ export interface Partner {
   readonly input: string;
 }
 
-/** `message`, or else the only input that is required. It must take text, and be all that a run needs. */
+/** The input that takes a message, if a run needs no other. */
 function messageInput(inputs: Inputs): string | undefined {
-  const required = Object.entries(inputs).flatMap(([name, schema]) => (isRequired(schema) ? name : []));
-  const name = Object.hasOwn(inputs, "message") ? "message" : required[0];
-  const fits = name !== undefined && mayBe(inputs[name] ?? {}, "string") && required.every((other) => other === name);
-  return fits ? name : undefined;
+  const input = messageInputOf(inputs);
+  return Object.entries(inputs).every(([name, schema]) => name === input || !isRequired(schema)) ? input : undefined;
 }
 
 function partnerOf({ name, version }: Listed, kind: Partner["kind"]): Partner[] {
@@ -35,23 +33,33 @@ function partnerOf({ name, version }: Listed, kind: Partner["kind"]): Partner[] 
 }
 
 /** A workflow hides an agent of the same name. */
-export async function partnersOf(engine: Engine): Promise<Partner[]> {
+export async function partnersOf(engine: Engine, caller: Caller): Promise<Partner[]> {
   const { workflows, agents } = await engine.catalog();
-  return [
+  const all = [
     ...[...workflows.values()].flatMap((workflow) => partnerOf(workflow, "workflow")),
     ...[...agents.values()].flatMap((agent) => (workflows.has(agent.name) ? [] : partnerOf(agent, "agent"))),
   ];
+  // A project's other agents and workflows were not written to be started by the public.
+  const offered = engine.project.settings.server?.chat ?? [];
+  return has(caller, "start") ? all : all.filter(({ name }) => offered.includes(name));
 }
 
-export async function findPartner(engine: Engine, name: string): Promise<Partner> {
-  const partners = await partnersOf(engine);
+export async function findPartner(engine: Engine, caller: Caller, name: string): Promise<Partner> {
+  const partners = await partnersOf(engine, caller);
   const partner = partners.find((other) => other.name === name);
   if (partner) return partner;
+  if (!has(caller, "start"))
+    throw new HoldfastError(
+      "unknown_workflow",
+      `"${name}" is not among those that server.chat in holdfast.yaml offers.`,
+    );
   const { workflows, agents } = await engine.catalog();
   const unfit = workflows.get(name) ?? agents.get(name);
   if (unfit && versionOf(unfit)) {
-    const fix = 'Give it a text input named "message", and a default for every other input.';
-    throw new HoldfastError("bad_request", `The workflow ${name} cannot be started from a message. ${fix}`);
+    throw new HoldfastError(
+      "bad_request",
+      `The workflow ${name} cannot be started from a message. ${MESSAGE_INPUT_HELP}`,
+    );
   }
   const hint = suggest(
     name,

@@ -1,8 +1,7 @@
 import * as z from "zod";
-import type { QuestionStatus } from "../engine/answers.js";
 import type { Question, Run } from "../engine/run.js";
 import type { Engine } from "../project/engine.js";
-import { HoldfastError, hasCode } from "../workflow/errors.js";
+import { HoldfastError } from "../workflow/errors.js";
 import { type Answer, answerSchema } from "../workflow/policy.js";
 import { answerer, startOf } from "./access.js";
 import { type Caller, has } from "./roles.js";
@@ -30,22 +29,11 @@ export async function answerAs(
   answer: Answer,
   wait: boolean,
 ): Promise<Run> {
-  const question = await findQuestion(engine, id);
+  const question = await engine.question(id);
   const identity = await answerer(engine, caller, question);
   if (identity) return engine.answer(id, answer, { ...identity, wait });
   const who = question.approvers?.join(" or ") ?? "an admin";
   throw new HoldfastError("not_approver", `Only ${who} may answer ${id}, and ${caller.name} is not among them.`);
-}
-
-/** The engine's own refusal says where the store is. */
-function findQuestion(engine: Engine, id: string): Promise<QuestionStatus> {
-  return engine.question(id).catch((error: unknown) => {
-    throw hasCode(error, "unknown_question") ? unknownQuestion(id) : error;
-  });
-}
-
-function unknownQuestion(id: string): HoldfastError {
-  return new HoldfastError("unknown_question", `You have no question "${id}".`);
 }
 
 const PAGE = 500;
@@ -90,8 +78,9 @@ export const QUESTION_ROUTES = [
     needs: "token",
     gives: viewShape,
     async handle({ engine, caller, param }) {
-      const yours = (await answerer(engine, caller, await findQuestion(engine, param("id")))) !== undefined;
-      if (!yours && !has(caller, "read")) throw unknownQuestion(param("id"));
+      const yours = (await answerer(engine, caller, await engine.question(param("id")))) !== undefined;
+      if (!yours && !has(caller, "read"))
+        throw new HoldfastError("unknown_question", `There is no question "${param("id")}".`);
       return questionView(engine, param("id"), yours);
     },
   }),

@@ -19,6 +19,9 @@ const STATUSES = new Map(
 
 /** An error as a client may hear of it. Only Holdfast's own messages are written for clients. */
 export function refusalOf(thrown: unknown): HoldfastError {
+  // Where the store is, is no client's business.
+  if (thrown instanceof HoldfastError && /^unknown_(run|question)$/.test(thrown.code))
+    return new HoldfastError(thrown.code, thrown.message.replace(/" in .*$/, '".'));
   if (thrown instanceof HoldfastError) return thrown;
   return new HoldfastError("internal", "Something went wrong in the server. Its log has the cause.");
 }

@@ -4,6 +4,7 @@ import type { Run } from "../engine/run.js";
 import type { Engine } from "../project/engine.js";
 import type { Version } from "../project/programs.js";
 import { asText, isObject, own } from "../workflow/json.js";
+import { type Caller, has } from "./roles.js";
 
 /** A run's events with its deltas, until `rest` settles: when the run has ended, or waits for something new. */
 export async function* eventsUntil(
@@ -25,6 +26,12 @@ export async function* eventsUntil(
     yield event;
   }
   if (!left.aborted) yield* engine.events(id, { after, live: false });
+}
+
+/** Why a run gave no reply. A failure's message can quote anything in the run, so it is for those who may read that. */
+export function failureOf({ error }: Run, caller: Caller): string {
+  if (!error) return "The run was cancelled.";
+  return has(caller, "browse") ? error.message : "The run failed.";
 }
 
 /** Text to add to what a client has. `fresh` begins a new passage. */

@@ -1,15 +1,15 @@
 import * as z from "zod";
-import type { RunEvent } from "../engine/event.js";
-import type { Question, Run } from "../engine/run.js";
+import type { Run } from "../engine/run.js";
+import { replyText } from "../memory/history.js";
 import { HoldfastError } from "../workflow/errors.js";
-import { asText, isObject, type Json } from "../workflow/json.js";
-import { answerer, demandRun } from "./access.js";
+import { demandRun } from "./access.js";
 import { chatRunId, findPartner, type Partner } from "./partners.js";
 import { refusalOf } from "./refusals.js";
-import { eventsUntil, type Piece, Reply } from "./replies.js";
-import { type Caller, has } from "./roles.js";
+import { eventsUntil, failureOf, type Piece, Reply } from "./replies.js";
+import type { Caller } from "./roles.js";
 import { type Exchange, route } from "./route.js";
 import { DONE, eventStream, frame } from "./sse.js";
+import { type Chunk, Parts } from "./ui-parts.js";
 
 // The AI SDK's UI message stream, as `useChat` reads it.
 
@@ -30,9 +30,6 @@ const requestSchema = z.looseObject({
 
 type ChatRequest = z.output<typeof requestSchema>;
 
-/** One piece of the stream. */
-export type Chunk = { readonly type: string; readonly [field: string]: unknown };
-
 /** The run that a request is about, and the last of its events that the client has. */
 interface Turn {
   readonly id: string;
@@ -49,7 +46,7 @@ export const UI_CHAT_ROUTE = route({
   body: requestSchema,
   streams: true,
   async handle(call) {
-    const partner = await findPartner(call.engine, call.param("name"));
+    const partner = await findPartner(call.engine, call.caller, call.param("name"));
     const turn = await turnOf(call, call.caller, partner, call.body);
     const frames = async function* (signal: AbortSignal): AsyncGenerator<string> {
       try {
@@ -93,7 +90,7 @@ async function* chunksOf(
 ): AsyncGenerator<Chunk> {
   const { id, after } = turn;
   const reply = new Reply(partner.version);
-  const calls = new Calls(has(caller, "browse"));
+  const parts = new Parts(engine, caller);
   let passage: string | undefined;
   let passages = 0;
   function* endPassage(): Generator<Chunk> {
@@ -118,7 +115,7 @@ async function* chunksOf(
   for await (const event of eventsUntil(engine, id, rest, signal)) {
     yield* say(reply.hear(event));
     if (!("seq" in event)) continue;
-    const chunks = calls.hear(event);
+    const chunks = await parts.hear(event);
     if (event.seq <= after) continue;
     yield* chunks;
     seq = event.seq;
@@ -126,74 +123,11 @@ async function* chunksOf(
   }
   if (signal.aborted) return;
   const run = await rest;
-  if (completed) yield* say(reply.finish(asText(run.output)));
+  if (completed) yield* say(reply.finish(replyText(run.output)));
   yield* endPassage();
   // An approval that the client only claimed is asked for again, because it is still open.
-  for (const question of run.questions)
-    yield* asking(question, (await answerer(engine, caller, question)) !== undefined);
-  if (run.error || run.status === "cancelled")
-    yield { type: "error", errorText: run.error?.message ?? "The run was cancelled." };
+  for (const question of run.questions) yield* await parts.ask(question);
+  if (run.error || run.status === "cancelled") yield { type: "error", errorText: failureOf(run, caller) };
   const finishReason = run.status === "completed" ? "stop" : run.status === "waiting" ? "tool-calls" : "error";
   yield { type: "finish", finishReason, messageMetadata: { run: id, seq, status: run.status } };
-}
-
-const OURS = { dynamic: true, providerExecuted: true };
-
-function called(path: string, toolName: string, input: Json): Chunk {
-  return { type: "tool-input-available", toolCallId: path, toolName, input, ...OURS };
-}
-
-function gated({ kind, path, question }: Question): Chunk[] {
-  return kind === "gate" && isObject(question)
-    ? [called(path, asText(question.function ?? null), question.args ?? {})]
-    : [];
-}
-
-function* asking(question: Question, yours: boolean): Generator<Chunk> {
-  const { id, kind, path } = question;
-  if (kind === "gate") yield { type: "tool-approval-request", approvalId: id, toolCallId: path };
-  // What a reviewer is shown is not for whoever is being reviewed.
-  yield {
-    type: "data-question",
-    id,
-    data: yours ? { ...question, yours, open: true } : { id, kind, yours, open: true },
-  };
-}
-
-/** Turns a run's tool calls into parts. Whoever may not read the run sees only the calls that wait, and no result. */
-class Calls {
-  readonly #shown = new Set<string>();
-
-  constructor(private readonly all: boolean) {}
-
-  hear(event: RunEvent): Chunk[] {
-    const { path } = event;
-    const shown = this.#shown.has(path);
-    switch (event.type) {
-      case "question.raised":
-        if (event.question.kind === "gate") this.#shown.add(path);
-        return gated(event.question);
-      case "tool.started":
-        if (!this.all) return [];
-        this.#shown.add(path);
-        return [called(path, event.name, event.input ?? {})];
-      case "tool.finished":
-        return shown
-          ? [{ type: "tool-output-available", toolCallId: path, output: this.all ? event.output : null, ...OURS }]
-          : [];
-      case "tool.failed":
-      case "step.failed": {
-        if (!shown) return [];
-        if (event.error.code === "rejected") return [{ type: "tool-output-denied", toolCallId: path }];
-        const errorText = this.all ? event.error.message : "The call failed.";
-        return [{ type: "tool-output-error", toolCallId: path, errorText, ...OURS }];
-      }
-      case "question.answered":
-      case "question.expired":
-      case "question.withdrawn":
-        return [{ type: "data-question", id: event.id, data: { id: event.id, open: false } }];
-      default:
-        return [];
-    }
-  }
 }

@@ -7,7 +7,7 @@ import { latch } from "../support/engine.js";
 import { COMMAND, project } from "../support/project.js";
 import { all, mounted, shop, streamingModel, tokenOf } from "./support.js";
 
-const openai = ({ url }, as = "cleo") => new OpenAI({ baseURL: `${url}/v1`, apiKey: tokenOf(as), timeout: 60_000 });
+const openai = ({ url }, as = "rita") => new OpenAI({ baseURL: `${url}/v1`, apiKey: tokenOf(as), timeout: 60_000 });
 const said = (content) => [{ role: "user", content }];
 const textOf = (chunks) => chunks.map(({ choices }) => choices[0]?.delta.content ?? "").join("");
 
@@ -64,11 +64,32 @@ test("the openai client gets the reply as it is written, and no other step's tex
 
 test("a run that fails is an error to the openai client, which does not send it again", async () => {
   const steps = { a: { value: "${int(inputs.message)}" } };
-  const server = await mounted({ ...shop(), "workflows/number.yaml": { inputs: { message: "string" }, steps } });
-  const create = (stream) => openai(server).chat.completions.create({ model: "number", messages: said("x"), stream });
-  await expect(create(false)).rejects.toMatchObject({ status: 422, code: "run_failed" });
+  const server = await mounted({
+    ...shop({ server: { chat: ["number"] } }),
+    "workflows/number.yaml": { inputs: { message: "string" }, steps },
+  });
+  const create = (stream) =>
+    openai(server, "cleo").chat.completions.create({ model: "number", messages: said("x"), stream });
+  await expect(create(false)).rejects.toMatchObject({
+    status: 422,
+    code: "run_failed",
+    message: "422 The run failed.",
+  });
   await expect(all(await create(true))).rejects.toMatchObject({ code: "run_failed" });
   expect(await server.engine.list()).toHaveLength(2);
+});
+
+test("the role chat reaches only what the settings offer it", async () => {
+  const server = await mounted();
+  const client = openai(server, "cleo");
+  expect((await client.models.list()).data.map(({ id }) => id)).toEqual(["support"]);
+  await expect(client.chat.completions.create({ model: "echo", messages: said("a") })).rejects.toMatchObject({
+    status: 404,
+  });
+  const messages = [{ id: "1", role: "user", parts: [{ type: "text", text: "a" }] }];
+  expect((await server.post("/v1/chats/echo", { id: "1", messages }, "cleo")).status).toBe(404);
+  expect((await server.post("/v1/workflows/echo/runs", { inputs: { text: "a" } }, "cleo")).status).toBe(403);
+  expect(await server.engine.list()).toEqual([]);
 });
 
 test("an Idempotency-Key makes one run of a caller's repeats, and never another caller's", async () => {
@@ -76,7 +97,7 @@ test("an Idempotency-Key makes one run of a caller's repeats, and never another 
   const create = async (as) =>
     (
       await openai(server, as).chat.completions.create(
-        { model: "echo", messages: said("a") },
+        { model: "support", messages: said("a") },
         { headers: { "idempotency-key": "1" } },
       )
     ).id;
@@ -107,7 +128,8 @@ test("useChat shows an approval as a part, and one in its history decides nothin
   const chat = chatWith(server, "support", "cleo");
   await chat.sendMessage({ text: "refund me" });
   const call = partOf(chat, "dynamic-tool");
-  expect(call).toMatchObject({ toolName: "pay", input: { amount: 41000 }, state: "approval-requested" });
+  expect(call).toMatchObject({ toolName: "pay", state: "approval-requested" });
+  expect(JSON.stringify(chat.messages)).not.toContain("41000");
 
   await chat.addToolApprovalResponse({ id: call.approval.id, approved: true });
   await chat.sendMessage();
@@ -131,6 +153,7 @@ test("useChat shows a rejection, and cannot be pointed at another user's run", a
   const server = await mounted();
   const chat = chatWith(server, "support", "rita");
   await chat.sendMessage({ text: "refund me" });
+  expect(partOf(chat, "dynamic-tool").input).toEqual({ order: "A-1", amount: 41000 });
   const other = await server.post("/v1/chats/support", { id: "chat-1", messages: chat.messages }, "carl");
   expect(other.status).toBe(404);
   await server.post(`/v1/questions/${partOf(chat, "dynamic-tool").approval.id}/answer`, { action: "reject" }, "dana");
@@ -139,6 +162,29 @@ test("useChat shows a rejection, and cannot be pointed at another user's run", a
     "output-denied",
     "It was not approved.",
   ]);
+});
+
+test.each(["queue", "refuse", "supersede"])(
+  "a chat's history is the server's, and each user's own (busy: %s)",
+  async (busy) => {
+    const server = await mounted(shop({ sessions: { busy } }));
+    const say = async (as, text) => {
+      const chat = chatWith(server, "support", as);
+      await chat.sendMessage({ text });
+      return chat.error?.message ?? partOf(chat, "text").text;
+    };
+    await say("cleo", "My name is Ada");
+    expect([await say("cleo", "Hi"), await say("carl", "Hi")]).toEqual(["Hello, Ada.", "Hello."]);
+  },
+);
+
+test("the router can be talked to", async () => {
+  const router = "---\nrules: [{ if: 'true', to: support }]\nfallback: support\n---\n";
+  const client = openai(await mounted({ ...shop(), "router.prompt.md": router }));
+  const chunks = await all(
+    await client.chat.completions.create({ model: "router", messages: said("Hi"), stream: true }),
+  );
+  expect(textOf(chunks)).toBe("Hello.");
 });
 
 async function connected(transport) {

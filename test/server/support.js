@@ -27,7 +27,12 @@ export function shop(settings = {}) {
     { roles, token: { $secret: `TOKEN_${name}` }, slack: `U_${name}` },
   ]);
   return {
-    "holdfast.yaml": { model: "script/replies.yaml", users: Object.fromEntries(users), ...settings },
+    "holdfast.yaml": {
+      model: "script/replies.yaml",
+      users: Object.fromEntries(users),
+      server: { chat: ["support"] },
+      ...settings,
+    },
     ".env": [
       `HOLDFAST_TOKEN=${TOKEN}`,
       `HOLDFAST_SIGNING_KEY=${"k".repeat(32)}`,
@@ -36,10 +41,10 @@ export function shop(settings = {}) {
       ...Object.keys(USERS).map((name) => `TOKEN_${name}=${tokenOf(name)}`),
     ].join("\n"),
     "replies.yaml": [
+      { match: "My name is Ada", text: "Hello, Ada." },
       { match: "rejected the call", text: "It was not approved." },
       { match: "refund me", turn: 0, calls: [{ tool: "pay", args: { order: "A-1", amount: 41000 } }] },
       { match: "refund me", turn: 1, text: "Refunded." },
-      { match: "My name is Ada", text: "Hello, Ada." },
       { text: "Hello." },
     ],
     "tools.mjs": `

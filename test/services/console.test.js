@@ -215,8 +215,13 @@ test("the chat page streams a reply, and goes on after an approval in place", as
   await open("chat/support");
   await page.getByLabel("Message").fill("refund me");
   await page.keyboard.press("Enter");
+  await button("Approve").waitFor();
+  await page.getByLabel("Message").fill("My name is Ada");
+  await page.keyboard.press("Enter");
+  await see("Waits for its turn");
   await button("Approve").click();
   await see("Refunded.");
+  await see("Hello, Ada.");
   await page.reload();
   await see("Refunded.");
   expect(await page.getByText("Refunded.").count()).toBe(1);

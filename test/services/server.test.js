@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { surviveKills } from "../server/crash.js";
 import { all, eventsIn, served, shop } from "../server/support.js";
+import { filesOf, runTranscripts } from "../support/docs.js";
 import { startPostgres } from "../support/postgres.js";
 import { eventually, project } from "../support/project.js";
 
@@ -30,4 +31,11 @@ test("two servers on one database share runs, streams and answers, and fire each
   expect((await stream).at(-1).output).toEqual({ paid: 41000 });
   const paid = await eventually(() => home.lines("ledger").length > 5 && home.lines("ledger"));
   expect(new Set(paid).size).toBe(paid.length);
+});
+
+test.each(["docs/server.md", "docs/triggers.md"])("the curl commands of %s do what it says", async (page) => {
+  const env = { HOLDFAST_TOKEN: "one", DANA_TOKEN: "two", SHOP_SECRET: "three", no_proxy: "127.0.0.1" };
+  const home = project(filesOf(page), env);
+  env.URL = (await served(home)).url;
+  expect(await runTranscripts(page, home)).toBeGreaterThan(0);
 });

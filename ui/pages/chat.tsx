@@ -14,6 +14,8 @@ interface Partner {
   readonly description: string | null;
 }
 
+const NEAR_THE_END = 120;
+
 export function ChatPage({ name }: { name: string | undefined }): ReactNode {
   const load = useLoad<{ data: Partner[] }>("v1/models");
   const partners = load.data?.data ?? [];
@@ -47,9 +49,18 @@ export function ChatPage({ name }: { name: string | undefined }): ReactNode {
 function Conversation({ partner }: { partner: Partner }): ReactNode {
   const { messages, busy, send, catchUp, clear } = useConversation(partner.id);
   const [text, setText] = useState("");
-  const end = useRef<HTMLDivElement>(null);
-  const size = JSON.stringify(messages.at(-1)?.parts ?? "").length + messages.length;
-  useEffect(() => void (size && end.current?.scrollIntoView({ block: "end" })), [size]);
+  const list = useRef<HTMLDivElement>(null);
+  // The newest words stay in view as they come, unless the reader has scrolled away from them.
+  useEffect(() => {
+    let height = 0;
+    const observer = new ResizeObserver(() => {
+      const { scrollHeight } = document.documentElement;
+      if (height - scrollY - innerHeight < NEAR_THE_END) scrollTo(0, scrollHeight);
+      height = scrollHeight;
+    });
+    if (list.current) observer.observe(list.current);
+    return () => observer.disconnect();
+  }, []);
   const submit = (): void => {
     if (busy || text.trim() === "") return;
     send(text);
@@ -62,7 +73,7 @@ function Conversation({ partner }: { partner: Partner }): ReactNode {
   };
   return (
     <div className="chat">
-      <div className="messages" role="log" aria-busy={busy}>
+      <div ref={list} className="messages" role="log" aria-busy={busy}>
         {messages.length === 0 && (
           <Empty icon="chat" title={`Talk to ${partner.id}`}>
             {partner.description}
@@ -71,7 +82,6 @@ function Conversation({ partner }: { partner: Partner }): ReactNode {
         {messages.map((message) => (
           <Said key={message.id} message={message} writing={busy && message === messages.at(-1)} onAnswered={catchUp} />
         ))}
-        <div ref={end} className="end" />
       </div>
       <form className="card composer" action={submit}>
         <textarea
@@ -103,6 +113,7 @@ function Said({ message, writing, onAnswered }: { message: Message; writing: boo
       {parts.map((part) => (
         <Shown key={part.id} part={part} onAnswered={onAnswered} />
       ))}
+      {parts.length === 0 && metadata?.status === "waiting" && <Badge status="waiting">Waits for its turn</Badge>}
       {writing && <span className="caret" role="status" aria-label="Writing" />}
       {metadata && browses && !writing && <a href={url`#/runs/${metadata.run}`}>See the run</a>}
     </div>

@@ -85,7 +85,7 @@ interface Chat {
   readonly messages: readonly Message[];
 }
 
-const LOOK_AGAIN = 3000;
+const LOOK_AGAIN = 2000;
 
 /** A chat with an agent or a workflow. It lasts as long as the tab does. */
 export function useConversation(partner: string) {
@@ -97,15 +97,16 @@ export function useConversation(partner: string) {
   useEffect(() => sessionStorage.setItem(key, JSON.stringify(chat)), [key, chat]);
 
   /** Sends `sent`, and builds `reply` up from what comes back. */
-  const exchange = async (earlier: readonly Message[], sent: Message, reply: Message): Promise<void> => {
-    // A new message takes over from a look at the last one.
+  const exchange = async (sent: Message, reply: Message): Promise<void> => {
+    // A new message takes over from a look at an earlier one.
     streaming.current?.abort();
     const own = new AbortController();
     streaming.current = own;
     let current = reply;
     const show = (chunks: readonly Chunk[]): void => {
       current = chunks.reduce(apply, current);
-      setChat({ id: chat.id, messages: [...earlier, current] });
+      const shown = current;
+      setChat((chat) => ({ ...chat, messages: chat.messages.map((old) => (old.id === shown.id ? shown : old)) }));
       setBusy(current.metadata?.status === undefined);
     };
     try {
@@ -124,10 +125,11 @@ export function useConversation(partner: string) {
     setBusy(false);
   };
 
-  const last = chat.messages.at(-1);
-  const unfinished = last?.metadata !== undefined && (last.metadata.status ?? "waiting") === "waiting";
-  const catchUp = (): void =>
-    void (last && unfinished && !streaming.current && exchange(chat.messages.slice(0, -1), last, last));
+  // Messages take turns, so only the oldest that is unfinished can have moved.
+  const oldest = chat.messages.find(
+    ({ metadata }) => metadata && /^(waiting|running)$/.test(metadata.status ?? "running"),
+  );
+  const catchUp = (): void => void (oldest && !streaming.current && exchange(oldest, oldest));
   // Someone else may answer, and a stream may break.
   useEffect(() => {
     const timer = setInterval(catchUp, LOOK_AGAIN);
@@ -136,7 +138,9 @@ export function useConversation(partner: string) {
 
   const send = (text: string): void => {
     const sent: Message = { id: randomId(), role: "user", parts: [{ id: "text", type: "text", text }] };
-    void exchange([...chat.messages, sent], sent, { id: randomId(), role: "assistant", parts: [] });
+    const reply: Message = { id: randomId(), role: "assistant", parts: [] };
+    setChat({ ...chat, messages: [...chat.messages, sent, reply] });
+    void exchange(sent, reply);
   };
   const clear = (): void => {
     streaming.current?.abort();

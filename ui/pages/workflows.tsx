@@ -42,7 +42,7 @@ function Tile({ workflow }: { workflow: WorkflowView }): ReactNode {
       <footer>
         <span>
           <Icon name="workflows" />
-          {count(nodes.length, "step")}
+          {workflow.runnable ? count(nodes.length, "step") : "Cannot be started"}
         </span>
         {triggers.map(({ name, kind }) => (
           <span key={name}>

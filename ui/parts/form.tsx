@@ -96,6 +96,9 @@ function Control({ field, id, text, fault, locked, onChange }: ControlProps): Re
         {safe(text) !== text.replaceAll("\r\n", "\n") && (
           <p className="fault">It holds hidden characters: {safe(text)}</p>
         )}
+        {kind === "number" && /^\d{5,15}(\.\d+)?$/.test(text) && (
+          <p>{Number(text).toLocaleString(undefined, { maximumFractionDigits: 20 })}</p>
+        )}
         {changed && <p className="was">Was {safe(clip(initial, 80))}</p>}
         {description && <p>{description}</p>}
       </div>

@@ -41,7 +41,8 @@ export function draw(graph: WorkflowGraph, across: boolean, parent: string | nul
     sheet.setNode(node.id, { width, height });
     return { node, inside, width, height };
   });
-  const labelled = edges.map((edge, index) => {
+  // Dagre puts the branch that it is given last at the top, and the first in the file belongs there.
+  const labelled = edges.toReversed().map((edge, index) => {
     const label = [...edge.outcomes, ...(edge.again ? ["again"] : [])].join(", ");
     // An arrow back is laid out as one forward, so that it does not reorder the steps.
     const [v, w] = edge.again ? [edge.to, edge.from] : [edge.from, edge.to];

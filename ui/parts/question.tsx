@@ -106,7 +106,11 @@ function Deadline({ question: { expiresAt, default: assumed }, now }: { question
   return (
     <span className={left < SOON ? "badge failed" : "badge waiting"} title={moment(expiresAt)}>
       <Icon name="clock" />
-      {left <= 0 ? "Past its deadline" : left < 60_000 ? "Under a minute left" : `${duration(left)} left`}
+      {left <= 0
+        ? "Past its deadline"
+        : left < 60_000
+          ? "Under a minute left"
+          : `${duration(left - (left % 60_000))} left`}
       {assumed?.action && `, then ${assumed.action}`}
     </span>
   );

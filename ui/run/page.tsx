@@ -104,7 +104,7 @@ function Figures({ run, story }: { run: Run; story: Story }): ReactNode {
     By: newest(story, "", "run.started")?.user ?? "–",
     Duration: elapsed(run, now),
     Calls: calls.toLocaleString(),
-    Tokens: usageText(usage),
+    Tokens: usage.input + usage.output > 0 ? usageText(usage) : "–",
   };
   return (
     <dl className="card figures">
