@@ -3,9 +3,9 @@ import { once } from "node:events";
 import { createServer, type Server } from "node:http";
 import { setTimeout as delay } from "node:timers/promises";
 import { promisify } from "node:util";
-import { getRequestListener } from "@hono/node-server";
 import { publicUrl } from "../engine/links.js";
 import { createHandler } from "../server/handler.js";
+import { workflowViews } from "../server/workflows.js";
 import { HoldfastError, hasCode, messageOf } from "../workflow/errors.js";
 import type { Action } from "./commands.js";
 import { safe } from "./output.js";
@@ -32,15 +32,24 @@ export const serve: Action<Flags> = (_args, flags, output) =>
     const server = createServer({ keepAliveTimeout: KEEP_ALIVE });
     const address = await listen(server, port, host);
     const opening = createHandler(engine, { token: generated, as, log: (message) => output.note(safe(message)) });
-    server.on(
-      "request",
-      getRequestListener(async (request) => (await opening).fetch(request)),
+    server.on("request", (request, response) =>
+      opening.then(
+        ({ listener }) => listener(request, response),
+        () => response.destroy(),
+      ),
     );
     const handler = await opening;
 
-    const signIn = generated && `${publicUrl(engine.project) ?? address}/#token=${generated}`;
+    const site = publicUrl(engine.project) ?? address;
+    const signIn = generated ? `Sign in: ${site}/#token=${generated}` : "Sign in with HOLDFAST_TOKEN.";
+    const triggers = (await workflowViews(engine)).flatMap(({ name, triggers }) =>
+      triggers.map((trigger) => {
+        const how = trigger.kind === "cron" ? `next at ${trigger.next ?? "no time"}` : `POST ${site}${trigger.path}`;
+        return safe(`Trigger ${trigger.name} of ${name}: ${how}`);
+      }),
+    );
     output.result({ url: address, token: generated }, () =>
-      [`Holdfast is serving at ${address}`, signIn ? `Sign in: ${signIn}` : "Sign in with HOLDFAST_TOKEN."].join("\n"),
+      [`Holdfast is serving at ${address}`, signIn, ...triggers].join("\n"),
     );
     // Ahead of the listeners that close the engine, so that streams end first.
     await new Promise<void>((resolve) => {

@@ -1,5 +1,7 @@
 import { setMaxListeners } from "node:events";
+import type { IncomingMessage, ServerResponse } from "node:http";
 import { inspect } from "node:util";
+import { getRequestListener } from "@hono/node-server";
 import { type Context, Hono } from "hono";
 import { compress } from "hono/compress";
 import { cors } from "hono/cors";
@@ -37,6 +39,8 @@ export interface HandlerOptions extends Credentials {
 export interface Handler {
   /** It never rejects, and needs no `this`. */
   readonly fetch: (request: Request) => Promise<Response>;
+  /** The same, for `node:http` and Express. Nothing may have read the body. */
+  readonly listener: (request: IncomingMessage, response: ServerResponse) => Promise<void>;
   /** Ends open streams and stops firing triggers. Close the engine after it. */
   readonly close: () => void;
 }
@@ -159,15 +163,14 @@ export async function createHandler(engine: Engine, options: HandlerOptions = {}
       .work({ onError: ({ message }) => log(message) })
       .catch((error: unknown) => log(`The worker stopped: ${inspect(error)}`));
   await watch(engine, log, closer.signal, work);
-  return {
-    async fetch(request) {
-      try {
-        guard.checkHost(request);
-        return await app.fetch(request);
-      } catch (error) {
-        return refuse(error);
-      }
-    },
-    close: () => closer.abort(),
+  const fetch = async (request: Request): Promise<Response> => {
+    try {
+      guard.checkHost(request);
+      return await app.fetch(request);
+    } catch (error) {
+      return refuse(error);
+    }
   };
+  // User code and model adapters share this process, and need Node's own Request and Response.
+  return { fetch, listener: getRequestListener(fetch, { overrideGlobalObjects: false }), close: () => closer.abort() };
 }

@@ -11,6 +11,7 @@ const TICK = 1000;
 export async function watch(engine: Engine, log: Log, closing: AbortSignal, fires: boolean): Promise<void> {
   const schedules = new Schedules(engine, log);
   const reported = new Map<string, string>();
+  let known: Catalog | undefined;
   let fault: string | undefined;
   let cancel = (): void => {};
 
@@ -18,7 +19,11 @@ export async function watch(engine: Engine, log: Log, closing: AbortSignal, fire
     const began = engine.clock.now();
     try {
       const catalog = await engine.catalog();
-      report(catalog, reported, log);
+      if (catalog !== known) {
+        known = catalog;
+        report(catalog, reported, log);
+        await reportSecrets(engine, catalog, log);
+      }
       if (fires) await schedules.tick([...catalog.workflows.values()].flatMap(({ version }) => version ?? []));
       fault = undefined;
     } catch (error) {
@@ -40,5 +45,17 @@ function report({ workflows }: Catalog, reported: Map<string, string>, log: Log)
     log(
       errors === "" ? `The workflow ${name} is sound again.` : `The workflow ${name} has errors. ${outcome}\n${errors}`,
     );
+  }
+}
+
+async function reportSecrets({ project }: Engine, { workflows }: Catalog, log: Log): Promise<void> {
+  for (const { name, version } of workflows.values()) {
+    for (const trigger of version?.program.plan.triggers ?? []) {
+      try {
+        if (trigger.kind === "webhook") await project.secrets.get(trigger.secret);
+      } catch (error) {
+        log(`The trigger ${trigger.name} of ${name} cannot take events: ${messageOf(error)}`);
+      }
+    }
   }
 }

@@ -24,8 +24,8 @@ export const WEBHOOK_ROUTE: Route = {
     if (!version || trigger?.kind !== "webhook")
       throw new HoldfastError("unknown_trigger", "There is no webhook trigger at this address.");
     const scheme = SCHEMES[trigger.scheme];
-    const secret = await (async () => engine.project.secrets.get(trigger.secret))().catch((error: unknown) => {
-      log(`The trigger ${trigger.name} of ${param("workflow")} cannot take events: ${messageOf(error)}`);
+    const secret = await (async () => engine.project.secrets.get(trigger.secret))().catch(() => {
+      // The log named it when the workflow was read. A stranger is not told.
       throw new HoldfastError("missing_secret", "This trigger has no secret to check a request with.");
     });
     scheme.verify({ headers, bytes }, secret, engine.clock.now());

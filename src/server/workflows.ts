@@ -26,6 +26,10 @@ export function versionOf({ version, problems }: Listed): Version {
   throw refusal("bad_definition", problems);
 }
 
+export async function workflowViews(engine: Engine): Promise<WorkflowView[]> {
+  return Array.from((await engine.catalog()).workflows.values(), (found) => workflowView(found, engine.clock.now()));
+}
+
 function workflowView({ name, file, problems, version }: Listed, now: number): WorkflowView {
   const plan = version?.program.plan;
   const graph = plan ? graphOf(plan) : { name, description: null, inputs: {}, nodes: [], edges: [] };
@@ -55,8 +59,7 @@ export const WORKFLOW_ROUTES = [
     summary: "List the project's workflows",
     needs: "browse",
     gives: z.array(workflowShape),
-    handle: async ({ engine }) =>
-      Array.from((await engine.catalog()).workflows.values(), (found) => workflowView(found, engine.clock.now())),
+    handle: ({ engine }) => workflowViews(engine),
   }),
   route({
     method: "GET",

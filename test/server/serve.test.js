@@ -57,3 +57,13 @@ test("it is a worker: it takes a run that the command queued, and sees an answer
   await home.holdfast("answer", questions[0].id, "approve", "--as", "dana");
   expect((await stream).at(-1)).toMatchObject({ type: "run.completed", output: { paid: 41000 } });
 });
+
+test("it prints each trigger, and names a webhook's missing secret in its log alone", async () => {
+  const triggers = { yearly: { cron: "@yearly" }, pushed: { webhook: "github", secret: { $secret: "UNSET" } } };
+  const server = await served(project({ ...shop(), "workflows/w.yaml": { triggers, steps: { a: { value: 1 } } } }));
+  await eventually(() => server.seen.stderr.includes("pushed of w cannot take events: The secret UNSET is not set"));
+  expect(server.seen.stdout).toMatch(/Trigger yearly of w: next at \d{4}-01-01T00:00/);
+  expect(server.seen.stdout).toContain(`Trigger pushed of w: POST ${server.url}/signed/hooks/w/pushed`);
+  const { status, body } = await server.post("/signed/hooks/w/pushed", {}, null);
+  expect([status, body.error.message.includes("UNSET")]).toEqual([503, false]);
+});

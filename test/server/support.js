@@ -1,6 +1,5 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { getRequestListener } from "@hono/node-server";
 import { createEngine } from "holdfast";
 import { createHandler } from "holdfast/server";
 import { onTestFinished } from "vitest";
@@ -121,7 +120,7 @@ export async function mounted(files = shop(), { handler: options, ...engineOptio
   };
   onTestFinished(stop);
   handler = await createHandler(engine, { log: (message) => logged.push(message), ...options });
-  const url = await listen(getRequestListener(handler.fetch, { overrideGlobalObjects: false }));
+  const url = await listen(handler.listener);
   return { ...clientOf(url), home, engine, handler, logged, stop };
 }
 

@@ -54,12 +54,10 @@ export function titleOf(question: Question): string {
 const KINDS = { gate: "Approval", ask: "Question", "unknown-outcome": "Unknown outcome" };
 
 function whyOf({ kind, reason }: Question): string | undefined {
+  if (reason !== undefined) return reason;
   if (kind === "unknown-outcome")
     return "The call began and was cut off, so it may or may not have happened. Check with the other system first.";
-  return (
-    reason ??
-    (kind === "gate" ? "Nothing happens until this is approved, and then with exactly these details." : undefined)
-  );
+  return kind === "gate" ? "Nothing happens until this is approved, and then with exactly these details." : undefined;
 }
 
 function Card({ question, send }: { question: QuestionView; send(answer: Answer): Promise<void> }): ReactNode {
