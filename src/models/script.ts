@@ -10,6 +10,10 @@ import { type Listener, type Message, type Model, type Part, type Reply, type Re
 
 export const scriptEntrySchema = z.strictObject({
   match: z.string().optional().describe("Text that the request must hold."),
+  last: z
+    .string()
+    .optional()
+    .describe("Text that the newest message must hold: the prompt, or the last calls' results."),
   turn: z.int().nonnegative().optional().describe("Which of the step's model calls it answers, from 0."),
   text: z.string().optional().describe("What the model says."),
   json: jsonSchema.optional().describe("What the model says, for a step with a `schema`."),
@@ -48,11 +52,13 @@ export function scriptModel(name: string, document: Document): Model {
   };
 }
 
-/** Tests whether an entry's `match` and `turn` fit this request. */
-export function fitsRequest(request: Request): (entry: Pick<ScriptEntry, "match" | "turn">) => boolean {
+/** Tests whether an entry's `match`, `last` and `turn` fit this request. */
+export function fitsRequest(request: Request): (entry: Pick<ScriptEntry, "match" | "last" | "turn">) => boolean {
   let text: string | undefined;
-  return ({ match, turn = request.turn }) => {
-    if (turn !== request.turn || !match) return turn === request.turn;
+  return ({ match, last, turn = request.turn }) => {
+    if (turn !== request.turn) return false;
+    if (last && !requestText({ ...request, messages: request.messages.slice(-1) }).includes(last)) return false;
+    if (!match) return true;
     text ??= requestText(request);
     return text.includes(match);
   };

@@ -7,7 +7,7 @@ import { issuesText } from "../workflow/schema.js";
 import { type Arguments, validateArguments } from "./arguments.js";
 import { type Binding, type Call, isIdempotent } from "./binding.js";
 import { CallContext } from "./context.js";
-import { type Pass, throughGates } from "./gates.js";
+import { type Pass, tagsOf, throughGates } from "./gates.js";
 import type { Masker } from "./mask.js";
 import { Worded } from "./reply.js";
 import { concealed, revealed, secretKeys } from "./secret-arguments.js";
@@ -48,6 +48,7 @@ export async function callTool(
       idempotent,
       handled,
       admit,
+      tags: () => tagsOf(binding, args, frame),
       perform: (flight) => perform(binding, live, { frame, secrets, idempotent }, flight, decision),
     });
   };

@@ -55,6 +55,18 @@ export async function throughGates(
   }
 }
 
+/** The tags of all of a call's gates. They route a question about its outcome, which no fault in a policy may stop. */
+export function tagsOf({ gates }: Binding, { live, shown }: Arguments, frame: Frame): Policy["tags"] {
+  const tags = gates.flatMap((gate) => {
+    try {
+      return Object.entries((gate.policyFor?.(live, shown, frame) ?? gate.policy).tags ?? {});
+    } catch {
+      return Object.entries(gate.policy.tags ?? {});
+    }
+  });
+  return tags.length > 0 ? Object.fromEntries(tags) : undefined;
+}
+
 interface Asked {
   readonly gate: Gate;
   readonly record: QuestionRecord;

@@ -71,3 +71,12 @@ test("a script gives json for a schema, and streams its text a word at a time", 
   const steps = { a: { prompt: "Count", schema: { type: "object" } }, b: { prompt: "Say" } };
   expect([(await engine.run({ steps, output: "${steps.a}" })).output, heard]).toEqual([{ n: 2 }, ["One ", "two"]]);
 });
+
+test("a script's `last` sees only the newest message, so a chat can be scripted", async () => {
+  const replies = [
+    { last: "refund", calls: [{ tool: "look" }] },
+    { last: "look", text: "Looked" },
+  ];
+  const engine = await open({ project: project({ "replies.yaml": replies }).root, model: "script/replies.yaml" });
+  expect((await engine.run({ steps: { a: { prompt: "A refund" } } })).output).toBe("Looked");
+});

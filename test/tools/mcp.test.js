@@ -248,3 +248,31 @@ test("holdfast mcp adds, lists, inspects and removes servers, keeping the file's
   expect(read("holdfast.yaml")).toBe(before);
   expect((await json("mcp", "tools", "a")).json.error.code).toBe("unknown_server");
 });
+
+test("a slow server outlasts the header timeout of Node's fetch, and meets only its own", async () => {
+  const server = await serve(async ({ method: verb, body }, response) => {
+    const { id, method, params } = verb === "POST" ? JSON.parse(body) : {};
+    if (id === undefined) return response.writeHead(verb === "POST" ? 202 : 405).end();
+    if (method === "tools/call") await new Promise((resolve) => setTimeout(resolve, 2500));
+    const result = {
+      initialize: {
+        protocolVersion: params?.protocolVersion,
+        capabilities: { tools: {} },
+        serverInfo: { name: "a", version: "1" },
+      },
+      "tools/list": { tools: [{ name: "work", inputSchema: { type: "object" } }] },
+      "tools/call": { content: [{ type: "text", text: "At last" }] },
+    }[method];
+    return { jsonrpc: "2.0", id, result };
+  });
+  // The process's own limit is lowered from 300 s, so that the test need not wait it out.
+  const here = project({
+    "holdfast.yaml": { mcp: { slow: { url: server.url, timeout: "10m" } } },
+    "flow.json": { steps: { lower: { call: "lower" }, work: { after: "lower", call: "slow.work" } } },
+    "tools.mjs": `export function lower() {
+      const key = Symbol.for("undici.globalDispatcher.1");
+      globalThis[key] = new globalThis[key].constructor({ headersTimeout: 100 });
+    }`,
+  });
+  expect((await here.json("run", "flow.json")).json.output).toBe("At last");
+});

@@ -265,3 +265,10 @@ test.each([
   const run = await (await bench()).call("http", { url: `${server.url}/pay`, method: "POST", body: { cents: 5 } });
   expect(run.status).toBe(outcome);
 });
+
+test("the question about a write that was cut off has the tags of its gate, so the same people hear of it", async () => {
+  const server = await serve((_, response) => void response.destroy());
+  const wait = { when: "false", tags: { desk: "payables" } };
+  const { questions } = await (await bench()).call("http", { url: server.url, method: "POST" }, { wait });
+  expect(questions).toMatchObject([{ kind: "unknown-outcome", tags: { desk: "payables" } }]);
+});

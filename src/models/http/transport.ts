@@ -16,10 +16,10 @@ subscribe("undici:client:connected", (message) => {
 });
 
 /**
- * `fetch`, with `timeout` in place of Node's 300 s limit on a silent server, which a local model can need for one reply.
+ * `fetch`, with `timeout` in place of Node's 300 s limit on a silent server, which a local model or a slow tool can need.
  * It follows no redirect: that would hand the key to another host.
  */
-export function patientFetch(url: URL, init: RequestInit, timeout: number): Promise<Response> {
+export function patientFetch(url: URL | string, init: RequestInit, timeout: number): Promise<Response> {
   const dispatch: Dispatcher["dispatch"] = (options, handler) => {
     const usual: Dispatcher = GLOBAL_DISPATCHERS.map((key) => Reflect.get(globalThis, key)).find(Boolean);
     return usual.dispatch({ ...options, headersTimeout: timeout, bodyTimeout: timeout }, handler);

@@ -11,6 +11,7 @@ import {
 } from "@modelcontextprotocol/client";
 import manifest from "../../../package.json" with { type: "json" };
 import { CutOff } from "../../engine/effect.js";
+import { patientFetch } from "../../models/http/transport.js";
 import { formatDuration } from "../../workflow/duration.js";
 import { HoldfastError, hasCode, messageOf } from "../../workflow/errors.js";
 import type { JsonObject } from "../../workflow/json.js";
@@ -41,6 +42,9 @@ class HttpTransport extends StreamableHTTPClientTransport {
   }
 }
 
+/** A call's own `timeout` ends it, and may be longer than the 300 s that Node would allow. */
+const untimed = (url: URL | string, init: RequestInit = {}): Promise<Response> => patientFetch(url, init, 0);
+
 const STREAM_ENDED = { code: -31_999, message: "the reply's stream ended" };
 
 /** One session with one server. Once it is `lost`, the next call needs another. */
@@ -65,7 +69,7 @@ export class Connection {
     const transport =
       url === undefined
         ? new StdioTransport({ command: [command, ...args], env, cwd })
-        : new HttpTransport(parseUrl(url), { requestInit: { headers } });
+        : new HttpTransport(parseUrl(url), { requestInit: { headers }, fetch: untimed });
     const client = new Client(
       { name: "holdfast", version: manifest.version },
       { listMaxPages: MOST_PAGES, logger: {}, versionNegotiation: { mode: modern ? "auto" : "legacy" } },
