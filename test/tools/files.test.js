@@ -244,3 +244,15 @@ test("files that hold a person's keys are private, in a project that is their ho
   for (const path of keys) expect(await error("read_file", { path }), path).toMatchObject({ code: "private_path" });
   expect(await result("grep", { pattern: "key" })).toMatchObject([{ path: ".environment.md" }]);
 });
+
+test("arguments that come whole from data cannot move the root", async () => {
+  const { engine } = await bench({ "holdfast.yaml": { files: { root: "work" } }, "work/a.txt": "in", "a.txt": "out" });
+  const workflow = { inputs: { args: "object" }, steps: { it: { call: "read_file", with: "${inputs.args}" } } };
+  expect((await engine.run(workflow, { args: { path: "a.txt" } })).output).toBe("in");
+  expect((await engine.run(workflow, { args: { path: "a.txt", root: "." } })).error?.code).toBe("bad_arguments");
+});
+
+test.each(["new/", "a.txt/b"])("%s is not the path of a file to write", async (path) => {
+  const { error } = await bench({ "a.txt": "" });
+  expect(await error("write_file", { path, content: "x" })).toMatchObject({ code: "bad_path" });
+});

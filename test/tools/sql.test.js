@@ -62,3 +62,7 @@ test("one statement leaves nothing to the next, and one that is stopped takes no
   ]);
   expect([stopped.code, run.output.map(({ rows }) => rows[0].n - 2)]).toEqual(["timeout", numbers]);
 });
+
+test("an infinite number comes back as text, not as null", async () => {
+  expect((await (await shop()).result("sql", { query: "SELECT 9e999 AS a" })).rows).toEqual([{ a: "Infinity" }]);
+});

@@ -52,7 +52,9 @@ export function builtin<Name extends string, Input extends z.ZodObject>(
   return (use, toolbox) => {
     const settings: Site<Name>["settings"] = toolbox.host.settings.tools?.[name] ?? {};
     const site = { name, use, toolbox, settings };
-    const hidden = use.by === "model" ? reserved.filter((key) => writtenArgument(use, key) === undefined) : [];
+    // A `with` that is one expression is data, which a model may have written.
+    const open = use.by === "model" || typeof use.written === "string";
+    const hidden = open ? reserved.filter((key) => writtenArgument(use, key) === undefined) : [];
     const whole: z.ZodObject = input;
     const visible = Object.entries(whole.shape).filter(([key]) => !hidden.includes(key));
     return {

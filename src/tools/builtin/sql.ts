@@ -43,7 +43,7 @@ export const sql = builtin({
         "A value is written into the SQL, where it could change the statement.",
         'Put ? or $1 there, and the value in "params".',
       ];
-    if (settings.database || typeof use.written === "string" || writtenArgument(use, "database") !== undefined) return;
+    if (settings.database || writtenArgument(use, "database") !== undefined) return;
     return ["sql has no database to use.", 'Give "database" under "with", or under tools.sql in holdfast.yaml.'];
   },
   async run(args, call) {

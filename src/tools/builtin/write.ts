@@ -3,8 +3,9 @@ import * as fs from "node:fs";
 import { dirname, join, relative, resolve, sep } from "node:path";
 import * as z from "zod";
 import { asked } from "../../engine/question.js";
+import { hasCode } from "../../workflow/errors.js";
 import { GATE, type Running, refused, type Site } from "./builtin.js";
-import { isInside, realPath, Workspace } from "./workspace.js";
+import { isInside, realPath, statOf, Workspace } from "./workspace.js";
 
 type Writer = "write_file" | "edit_file" | "write_table";
 
@@ -61,9 +62,14 @@ export function write(
   const real = workspace.resolve(path);
   if (isOwnFile(real, workspace, call) && !asked(call.frame, GATE))
     throw refused("bad_path", `${path} has come to lead to the project's own code since the call was checked.`);
-  const stats = fs.statSync(real, { throwIfNoEntry: false });
-  if (stats && !stats.isFile()) throw refused("bad_path", `${path} is not a file.`);
-  fs.mkdirSync(dirname(real), { recursive: true });
+  const stats = statOf(real);
+  if (path.endsWith("/") || (stats && !stats.isFile())) throw refused("bad_path", `${path} is not a file.`);
+  try {
+    fs.mkdirSync(dirname(real), { recursive: true });
+  } catch (error) {
+    if (!hasCode(error, "EEXIST") && !hasCode(error, "ENOTDIR")) throw error;
+    throw refused("bad_path", `${path} leads through a file, where it needs a folder.`);
+  }
   if (append) writeThrough(real, "a", content);
   else {
     const temporary = join(dirname(real), `.${randomUUID()}.tmp`);

@@ -17,6 +17,7 @@ const bound = (value) =>
   : typeof value === "object" && value !== null ? JSON.stringify(value) : value;
 const plain = (value) =>
   typeof value === "bigint" ? (Number.isSafeInteger(Number(value)) ? Number(value) : String(value))
+  : value === Infinity || value === -Infinity ? String(value)
   : value instanceof Uint8Array ? Buffer.from(value).toString("base64") : value;
 function answer(database, query) {
   database.exec(query.write ? "BEGIN IMMEDIATE" : "BEGIN");
