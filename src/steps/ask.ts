@@ -106,7 +106,7 @@ export const ask = defineKind({
       outcomeOf: (result) => field(result, "action"),
       feedbackOf: (result) => field(result, "text"),
       ownsTimeout: true,
-      ...(actions.length > 1 && { choice: { field: "action" } }),
+      ...(actions.length > 1 && { choice: { field: "action", first: String(actions[0]) } }),
       ...(expires && { expiry: { action: "expired", text: "", value: null, by: null, at: null } }),
     };
   },

@@ -9,6 +9,6 @@ export const block = defineKind({
   keys: blockKeys,
   async compile(step, check) {
     const { block } = await check.block(step);
-    return { run: (frame) => runBlock(block, frame.child("")), shape: block.shape };
+    return { run: (frame) => runBlock(block, frame.child("")), shape: block.shape, choice: block.choice };
   },
 });

@@ -23,6 +23,7 @@ export const workflow = defineKind({
     return {
       run: (frame) => runWorkflow(plan, fillInputs(plan.inputs, args(frame), plan.name), frame),
       shape: plan.block.shape,
+      choice: plan.block.choice,
     };
   },
 });

@@ -1,6 +1,6 @@
 import type { Check, StepKind } from "./check.js";
 import { type After, nameFault } from "./definition.js";
-import { findStep, levelsOf, type StepDraft, stepNames } from "./draft.js";
+import { findStep, levelsOf, type StepDraft, stepNames, testOf } from "./draft.js";
 import { describe, isObject, type JsonObject, type Trail } from "./json.js";
 import { checkVerbatim } from "./literals.js";
 import type { Condition, Happening } from "./plan.js";
@@ -150,7 +150,7 @@ function checkOutcome<Run>(
   if (outcome === undefined) {
     if (key !== "after" || !behaviour.choice || step.tested || !check.workflow.whole) return;
     const message = `This runs whatever the answer to "${name}" is, and nothing tests that answer.`;
-    check.error("unchecked_answer", at, message, `Write "${name}.${outcomes[0]}" to run on that answer alone.`);
+    check.error("unchecked_answer", at, message, `Write "${testOf(step)}" to run on that answer alone.`);
     return;
   }
   if (behaviour.expiry !== undefined) outcomes.push("expired");

@@ -7,6 +7,7 @@ import { finishBlock, resultSteps } from "./finish-block.js";
 import { checkInputs, inputsShape } from "./inputs.js";
 import { isObject, type Json, type Trail } from "./json.js";
 import type { Limits } from "./limits.js";
+import { checkVerbatim } from "./literals.js";
 import type { Block, Plan } from "./plan.js";
 import { type Problem, tidy } from "./problem.js";
 import { commonVariables } from "./references.js";
@@ -119,6 +120,8 @@ class WorkflowChecker<Run> implements Checker<Run> {
       outer: undefined,
       depth: 0,
     });
+    for (const [name, { default: fallback = null }] of Object.entries(inputs))
+      checkVerbatim(fallback, ["inputs", name, "default"], "A default", check);
     await this.language.checkTop(check);
     const state = check.template(keys.state ?? {}, ["state"]);
     check.expect(state, "object", ["state"], "Give it a map.");
@@ -194,6 +197,7 @@ class WorkflowChecker<Run> implements Checker<Run> {
     // Nothing builds on a workflow's own output, and to refuse it would throw away a run's whole work.
     if (fits && source.output !== undefined)
       draft.block.output = inside[level.depth > 1 ? "result" : "template"](source.output, ["output"]);
+    else draft.block.choice = [...steps.values()].at(-1)?.behaviour?.choice;
     return { draft, inside };
   }
 

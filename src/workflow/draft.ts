@@ -48,10 +48,16 @@ export class StepDraft<Run> {
   ) {}
 }
 
+/** How another step tests the answer that this one gives. */
+export function testOf<Run>({ name, behaviour }: StepDraft<Run>): string {
+  const { field, first } = behaviour?.choice ?? {};
+  return behaviour?.outcomes ? `after: ${name}.${first}` : `if: steps.${name}.${field} == '${first}'`;
+}
+
 export interface BlockDraft<Run> {
   readonly steps: ReadonlyMap<string, StepDraft<Run>>;
   /** Step kinds hold on to this at once. It is filled in when the whole workflow is known. */
-  readonly block: Block<Run> & { steps: Step<Run>[]; output: Template | undefined };
+  readonly block: Block<Run> & { steps: Step<Run>[]; output: Template | undefined; choice?: Behaviour<Run>["choice"] };
 }
 
 /** The names that one place in a workflow can see: a block's steps and variables, then those around it. */

@@ -1,6 +1,6 @@
 import { Order } from "./check-order.js";
 import { checkStateRaces } from "./check-state.js";
-import type { BlockDraft, StepDraft, WorkflowDraft } from "./draft.js";
+import { type BlockDraft, type StepDraft, testOf, type WorkflowDraft } from "./draft.js";
 import type { Behaviour, Step } from "./plan.js";
 import { ANY } from "./shape.js";
 
@@ -75,7 +75,7 @@ function warnIfPointless<Run>(step: StepDraft<Run>, order: Order<Run>, workflow:
       "unchecked_answer",
       at,
       `Nothing tests the answer to "${step.name}". The steps below it do not wait for it.`,
-      `Add "after: ${step.name}.${step.behaviour.outcomes?.[0]}" to those that should.`,
+      `Add "${testOf(step)}" to those that should.`,
     );
   } else if (workflow.whole && step.behaviour?.pure && !step.used && !step.set) {
     step.reporter.warn(

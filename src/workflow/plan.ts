@@ -28,6 +28,8 @@ export interface Block<Run> {
   readonly steps: readonly Step<Run>[];
   readonly positions: ReadonlyMap<string, number>;
   readonly output: Template | undefined;
+  /** Set if its result is the answer to its last step. */
+  readonly choice?: Behaviour<Run>["choice"];
   shape(): Shape;
 }
 
@@ -51,7 +53,7 @@ export interface Behaviour<Run> {
   /** The step asks a question with a deadline, and gives this result if it passes and `expired` is named. */
   readonly expiry?: Json;
   /** A person chooses the outcome, so to go on whatever they chose is probably a slip. `field` holds their choice. */
-  readonly choice?: { readonly field: string };
+  readonly choice?: { readonly field: string; readonly first: string } | undefined;
   /** Its result is all that it is for. */
   readonly pure?: boolean;
   /** The kind gives `timeout` a meaning of its own. */

@@ -6,6 +6,7 @@ import {
   type Mention,
   type StepDraft,
   stepNames,
+  testOf,
   type WorkflowDraft,
 } from "./draft.js";
 import { BY_MEMBER, type Reference } from "./expression.js";
@@ -109,12 +110,7 @@ function warnIfUntested<Run>(
 ): void {
   if (ask.tested || !whole || !within || within.after || within.behaviour?.pure) return;
   const message = `This runs whatever the answer to "${ask.name}" is, and nothing tests that answer.`;
-  reporter.warn(
-    "unchecked_answer",
-    spot,
-    message,
-    `Add "after: ${ask.name}.${ask.behaviour?.outcomes?.[0]}" to run on that answer alone.`,
-  );
+  reporter.warn("unchecked_answer", spot, message, `Add "${testOf(ask)}" to run on that answer alone.`);
 }
 
 function rootHint<Run>(root: string, level: Level<Run>, workflow: WorkflowDraft): string {

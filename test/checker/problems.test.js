@@ -101,7 +101,17 @@ const ERRORS = [
     "steps:\n  a: { route: x, to: [low, high], rules: [{ if: 'true', to: ‸hihg }] }",
     'Did you mean "high"?',
   ],
-  ["unchecked_answer", `${ask}  b: { call: plain, after: ‸gate }`, '"gate.approve"'],
+  ["unchecked_answer", `${ask}  b: { call: plain, after: ‸gate }`, '"after: gate.approve"'],
+  [
+    "unchecked_answer",
+    "steps:\n  part: { steps: { gate: { ask: Ok? } } }\n  b: { call: plain, after: ‸part }",
+    "steps.part.action == 'approve'",
+  ],
+  [
+    "bad_expression",
+    "inputs: { a: string, b: { default: '${inputs.a}' } }\nsteps: { c: { value: '${inputs}' } }",
+    "A default",
+  ],
   [
     "unchecked_answer",
     `${ask}  b: { call: plain, after: [‸gate], with: { why: '\${steps.gate.text}' } }\noutput: \${steps.gate}`,
