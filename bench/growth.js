@@ -1,48 +1,54 @@
-// npm run bench:growth -- [CASE…]: how time, bytes and memory grow with size. Each sample is a fresh process.
+// npm run bench:growth -- [WORD…] [--samples N] [--size N]
+// Each feature at two sizes, through the library, the command and HTTP.
+// It runs the cases whose names hold one of the words. Each sample is a fresh process.
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, readdirSync, rmSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { parseArgs } from "node:util";
 import { createEngine } from "../dist/index.js";
-import { CASES } from "./growth-cases.js";
+import * as command from "./cases/command.js";
+import * as http from "./cases/http.js";
+import * as library from "./cases/library.js";
+import * as questions from "./cases/questions.js";
+import * as store from "./cases/store.js";
+import { bytesIn, figure, inFolder, machine, median, sample, table, timed } from "./harness.js";
+import { range } from "./lists.js";
 
-async function sample(name, size, folder) {
-  const open = (options) => createEngine({ project: folder, store: join(folder, "runs.db"), ...options });
-  const timed = await CASES[name].prepare(size, open, folder);
-  const began = performance.now();
-  assert.equal(await timed(), true, `${name} gave a wrong result`);
-  const milliseconds = performance.now() - began;
-  const bytes = readdirSync(folder).reduce((sum, file) => sum + statSync(join(folder, file)).size, 0);
-  console.log(JSON.stringify({ milliseconds, bytes, memory: process.resourceUsage().maxRSS * 1024 }));
+/** A case's `prepare` is not timed. It gives the function that is, which says whether its result was right. */
+const CASES = { ...library.CASES, ...questions.CASES, ...store.CASES, ...command.CASES, ...http.CASES };
+
+async function take(name, size, folder) {
+  const open = (options) => createEngine({ project: folder, ...options });
+  const work = await CASES[name].prepare(size, open, folder);
+  const before = process.cpuUsage();
+  const milliseconds = await timed(async () => assert.equal(await work(), true, `${name} gave a wrong result`));
+  const { user, system } = process.cpuUsage(before);
+  const memory = process.resourceUsage().maxRSS / 1024;
+  console.log(JSON.stringify({ milliseconds, cpu: (user + system) / 1000, bytes: bytesIn(folder), memory }));
   process.exit();
 }
 
-function measure(name, size) {
-  const scratch = join(import.meta.dirname, "../.cache/bench");
-  mkdirSync(scratch, { recursive: true });
-  const samples = [1, 2, 3].map(() => {
-    const folder = mkdtempSync(join(scratch, "growth-"));
-    try {
-      const args = [import.meta.filename, "--sample", name, String(size), folder];
-      return JSON.parse(execFileSync(process.execPath, args, { encoding: "utf8", stdio: ["ignore", "pipe", 2] }));
-    } finally {
-      rmSync(folder, { recursive: true });
-    }
-  });
-  return samples.sort((a, b) => a.milliseconds - b.milliseconds)[1];
+async function measure(name, size, samples) {
+  const taken = [];
+  for (const _ of range(samples))
+    taken.push(await inFolder((folder) => sample([import.meta.filename, "--take", name, size, folder])));
+  return median(taken, ({ milliseconds }) => milliseconds);
 }
 
-const words = process.argv.slice(2);
-if (words[0] === "--sample") await sample(words[1], Number(words[2]), words[3]);
+const options = { samples: { type: "string", default: "3" }, size: { type: "string" }, take: { type: "string" } };
+const { values, positionals } = parseArgs({ allowPositionals: true, options });
+if (values.take) await take(values.take, Number(positionals[0]), positionals[1]);
 
-console.log("| Case | Size | ms | ms at 10× | Time | Bytes | Peak memory |\n|---|---|---|---|---|---|---|");
-for (const name of words.length > 0 ? words : Object.keys(CASES)) {
-  const { size } = CASES[name];
-  const [small, large] = [measure(name, size), measure(name, size * 10)];
-  const growth = ["milliseconds", "bytes", "memory"].map((key) =>
-    small[key] ? `${(large[key] / small[key]).toFixed(1)}×` : "",
-  );
-  console.log(
-    `| ${[name, size, ...[small, large].map(({ milliseconds }) => Math.round(milliseconds)), ...growth].join(" | ")} |`,
-  );
+const names = Object.keys(CASES).filter(
+  (name) => positionals.length === 0 || positionals.some((word) => name.includes(word)),
+);
+if (names.length === 0) throw new Error(`No case has such a name. Choose from:\n${Object.keys(CASES).join("\n")}`);
+console.log(`${machine()}. Median of ${values.samples}.\n`);
+const row = table(["Case", "Size", "ms", "ms at 10×", "Time", "Bytes", "Peak MiB"]);
+for (const name of names) {
+  const size = Number(values.size ?? CASES[name].size);
+  const small = await measure(name, size, Number(values.samples));
+  const large = await measure(name, size * 10, Number(values.samples));
+  const growth = (key) => (small[key] ? `${(large[key] / small[key]).toFixed(1)}×` : "");
+  const times = [small, large].map(({ milliseconds }) => figure(milliseconds));
+  const memory = CASES[name].elsewhere ? "" : `${figure(small.memory)} → ${figure(large.memory)}`;
+  row([name, figure(size), ...times, growth("milliseconds"), growth("bytes"), memory]);
 }

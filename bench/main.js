@@ -1,10 +1,10 @@
 // npm run bench -- [WORKLOAD…] [--samples N] [--only SUBJECT,…] [--scale N] [--patience SECONDS]
-import { execFileSync, execSync } from "node:child_process";
-import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { cpus } from "node:os";
+import { execSync } from "node:child_process";
+import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { startPostgres } from "../test/support/postgres.js";
+import { inFolder, machine, median, sample, spread, table } from "./harness.js";
 import { WORKLOADS } from "./workloads.js";
 
 const PEERS = ["langgraph", "mastra", "mastra@v2", "dbos"];
@@ -41,60 +41,38 @@ if (peers.length > 0 && !existsSync(stamp)) {
   writeFileSync(stamp, "");
 }
 
-// The system's temporary folder may be in memory, where a sync costs nothing.
-const scratch = join(here, "../.cache/bench");
-mkdirSync(scratch, { recursive: true });
-const quiet = { LANGSMITH_TRACING: "false", MASTRA_TELEMETRY_DISABLED: "1", DO_NOT_TRACK: "1", NODE_NO_WARNINGS: "1" };
-const env = { ...process.env, ...quiet, BENCH_DATABASE_URL: postgres?.url };
-
 /** Undefined if the subject took longer than our patience. */
-function sample(subject, workload) {
-  const folder = mkdtempSync(join(scratch, "sample-"));
-  try {
-    const args = [join(here, "sample.js"), subject, workload, folder, values.scale];
-    const options = {
-      env,
-      encoding: "utf8",
-      stdio: ["ignore", "pipe", 2],
-      timeout: values.patience * 1000,
-      killSignal: "SIGKILL",
-    };
-    return JSON.parse(execFileSync(process.execPath, args, options).trim().split("\n").at(-1));
-  } catch (error) {
-    if (error.code !== "ETIMEDOUT") throw error;
-  } finally {
-    rmSync(folder, { recursive: true });
-  }
+function take(subject, workload) {
+  const options = { env: { BENCH_DATABASE_URL: postgres?.url }, timeout: values.patience * 1000 };
+  return inFolder((folder) =>
+    sample([join(here, "sample.js"), subject, workload, folder, values.scale], options).catch((error) => {
+      if (!error.killed) throw error;
+    }),
+  );
 }
 
 /** Subjects take turns, so that a slow spell of the machine falls on all of them. */
-function measure(workload) {
+async function measure(workload) {
   const taken = new Map(subjects.map((subject) => [subject, []]));
   for (let round = 0; round < values.samples; round++) {
-    for (const [subject, samples] of taken) if (!samples.includes(undefined)) samples.push(sample(subject, workload));
+    for (const [subject, samples] of taken)
+      if (!samples.includes(undefined)) samples.push(await take(subject, workload));
   }
   return new Map([...taken].map(([subject, samples]) => [subject, summarise(samples)]));
 }
 
 function summarise(samples) {
   if (samples.includes(undefined)) return { milliseconds: Infinity, text: `over ${values.patience} s` };
-  const sorted = samples.toSorted((a, b) => a.milliseconds - b.milliseconds);
-  const [least, median, most] = [sorted[0], sorted[sorted.length >> 1], sorted.at(-1)];
-  const round = ({ milliseconds }) => Math.round(milliseconds).toLocaleString("en");
-  return { ...median, text: `${round(median)} (${round(least)}–${round(most)})` };
+  const time = ({ milliseconds }) => milliseconds;
+  return { ...median(samples, time), text: spread(samples.map(time)) };
 }
 
-const row = (cells) => console.log(`| ${cells.join(" | ")} |`);
 const times = (ratio, digits = 1) => (Number.isFinite(ratio) ? `${ratio.toFixed(digits)}×` : "");
 try {
-  console.log(
-    `Node ${process.version}, ${cpus().length} × ${cpus()[0]?.model}. Milliseconds: median (range) of ${values.samples}.\n`,
-  );
-  const header = ["Workload", ...subjects, "Ahead of the fastest peer", "Target", "Over the floor"];
-  row(header);
-  row(header.map(() => "---"));
+  console.log(`${machine()}. Milliseconds: median (range) of ${values.samples}.\n`);
+  const row = table(["Workload", ...subjects, "Ahead of the fastest peer", "Target", "Over the floor"]);
   for (const workload of positionals.length > 0 ? positionals : Object.keys(WORKLOADS)) {
-    const results = measure(workload);
+    const results = await measure(workload);
     const time = (subject) => results.get(subject)?.milliseconds;
     const ratios = [
       times(Math.min(...peers.map(time)) / time("holdfast")),
@@ -105,7 +83,7 @@ try {
     const also = (label, figure) =>
       row([`${workload}, ${label}`, ...[...results.values()].map((result) => figure(result) || ""), "", "", ""]);
     if (workload === "agent") also("MB stored", ({ bytes }) => bytes && (bytes / 1e6).toFixed(2));
-    if (workload === "cold") also("peak MiB", ({ memory }) => memory && Math.round(memory / 2 ** 20));
+    if (workload === "cold") also("peak MiB", ({ memory }) => memory && Math.round(memory));
   }
 } finally {
   await postgres?.stop();

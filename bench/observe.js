@@ -1,19 +1,12 @@
-// node bench/observe.js: what spans cost a run, and how fork, migrate and show grow. Each sample is a fresh process.
+// node bench/observe.js [SAMPLES]: what spans cost a run, and how fork, migrate and show grow.
+// Each sample is a fresh process.
 import assert from "node:assert/strict";
-import { execFile } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
-import { promisify } from "node:util";
 import { createEngine } from "../dist/index.js";
-
-async function timed(work) {
-  const began = performance.now();
-  await work();
-  return performance.now() - began;
-}
+import { inFolder, median, sample, timed } from "./harness.js";
 
 /** Runs of a chain of calls, one after another. `pause` is how long each call takes. */
 async function chains(open, { runs, length, pause, onTrace }) {
@@ -53,29 +46,20 @@ async function repairs(open, { size }) {
   };
 }
 
-const SAMPLES = 5;
-const scratch = join(import.meta.dirname, "../.cache/bench");
-mkdirSync(scratch, { recursive: true });
-const quiet = Object.fromEntries(
-  Object.entries(process.env).filter(([name]) => !/^(OTEL|LANGFUSE|HOLDFAST)_/.test(name)),
-);
+const SAMPLES = Number(process.argv[2] ?? 5);
 
 /** Medians in milliseconds. The rows take turns, so that a busy moment falls on all of them. */
 async function compare(title, rows) {
   const samples = new Map(Object.keys(rows).map((name) => [name, []]));
   for (let round = 0; round < SAMPLES; round++) {
     for (const [name, { endpoint, ...options }] of Object.entries(rows)) {
-      const folder = mkdtempSync(join(scratch, "observe-"));
-      const args = [import.meta.filename, "--sample", JSON.stringify({ folder, ...options })];
-      const { stdout } = await promisify(execFile)(process.execPath, args, {
-        env: { ...quiet, OTEL_EXPORTER_OTLP_ENDPOINT: endpoint },
-      });
-      samples.get(name).push(JSON.parse(stdout));
-      rmSync(folder, { recursive: true });
+      const args = (folder) => [import.meta.filename, "--sample", JSON.stringify({ folder, ...options })];
+      const env = { OTEL_EXPORTER_OTLP_ENDPOINT: endpoint };
+      samples.get(name).push(await inFolder((folder) => sample(args(folder), { env })));
     }
   }
-  const median = (list, key) => Math.round(list.map((sample) => sample[key]).sort((a, b) => a - b)[SAMPLES >> 1]);
-  const medians = (list) => Object.fromEntries(Object.keys(list[0]).map((key) => [key, median(list, key)]));
+  const middle = (list, key) => Math.round(median(list.map((figures) => figures[key])));
+  const medians = (list) => Object.fromEntries(Object.keys(list[0]).map((key) => [key, middle(list, key)]));
   console.log(title);
   console.table(Object.fromEntries([...samples].map(([name, list]) => [name, medians(list)])));
 }

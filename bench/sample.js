@@ -1,6 +1,4 @@
 // Takes one sample in this process: node sample.js SUBJECT WORKLOAD FOLDER [SCALE]
-import { readdirSync, statSync } from "node:fs";
-import { join } from "node:path";
 import { WORKLOADS } from "./workloads.js";
 
 const [name, workload, folder, scale = "1"] = process.argv.slice(2);
@@ -13,8 +11,9 @@ if (!cold) await run(1);
 const began = cold ? 0 : performance.now();
 await run(size * Number(scale));
 const milliseconds = performance.now() - began;
+const memory = process.resourceUsage().maxRSS / 1024;
 await subject.close();
 
-const bytes = readdirSync(folder).reduce((sum, file) => sum + statSync(join(folder, file)).size, 0);
-console.log(JSON.stringify({ milliseconds, bytes, memory: process.resourceUsage().maxRSS * 1024 }));
+const { bytesIn } = await import("./harness.js");
+console.log(JSON.stringify({ milliseconds, bytes: bytesIn(folder), memory }));
 process.exit();

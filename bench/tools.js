@@ -1,9 +1,9 @@
 // node bench/tools.js: read_table and grep at 1 MB and 30 MB, as whole one-step runs on a SQLite file. Median of 3.
 import assert from "node:assert/strict";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createEngine } from "../dist/index.js";
+import { figure, inFolder, median, table } from "./harness.js";
 
 const MEGABYTES = [1, 30];
 
@@ -28,8 +28,7 @@ const CASES = [
   ["grep, nested repeats", "csv", "grep", { pattern: String.raw`(\w+\s?)+[;:]$` }, () => 0],
 ];
 
-async function measure([, format, call, args, expected], megabytes) {
-  const project = mkdtempSync(join(tmpdir(), "holdfast-bench-"));
+async function measure([, format, call, args, expected], megabytes, project) {
   const rows = Math.floor((megabytes * 1e6) / LINES[format](record(1)).length);
   const lines = Array.from({ length: rows }, (_, number) => LINES[format](record(number)));
   writeFileSync(join(project, `a.${format}`), (format === "csv" ? "id,name,amount,due,note\n" : "") + lines.join(""));
@@ -44,15 +43,12 @@ async function measure([, format, call, args, expected], megabytes) {
     assert.equal(run.output, expected(rows), run.error?.message);
   }
   await engine.close();
-  rmSync(project, { recursive: true });
-  return samples.slice(1).sort((a, b) => a - b)[1];
+  return median(samples.slice(1));
 }
 
-console.log("| Case | 1 MB, ms | 30 MB, ms | Ratio |\n|---|---|---|---|");
+const row = table(["Case", "1 MB, ms", "30 MB, ms", "Ratio"]);
 for (const each of CASES) {
   const times = [];
-  for (const megabytes of MEGABYTES) times.push(await measure(each, megabytes));
-  console.log(
-    `| ${each[0]} | ${times.map((time) => time.toFixed(0)).join(" | ")} | ${(times[1] / times[0]).toFixed(0)} |`,
-  );
+  for (const megabytes of MEGABYTES) times.push(await inFolder((folder) => measure(each, megabytes, folder)));
+  row([each[0], ...[...times, times[1] / times[0]].map(figure)]);
 }

@@ -1,16 +1,8 @@
-import assert from "node:assert/strict";
+import { pool, range } from "./lists.js";
 
-const range = (length) => Array.from({ length }, (_, index) => index);
-
-/** Maps over the items with at most `width` under way. */
-export async function pool(items, width, work) {
-  const results = [];
-  const queue = items.entries();
-  const worker = async () => {
-    for (const [index, item] of queue) results[index] = await work(item);
-  };
-  await Promise.all(range(width).map(worker));
-  return results;
+/** Loading `node:assert` would add to every cold time. */
+function expect(result, wanted) {
+  if (JSON.stringify(result) !== JSON.stringify(wanted)) throw new Error(`A wrong result: ${JSON.stringify(result)}`);
 }
 
 /** Text that does not compress to nothing, and differs in every round. */
@@ -24,7 +16,7 @@ export function payload(round) {
 const chains = (steps, width) => async (subject) => {
   const run = await subject.chain(steps);
   return async (runs) =>
-    assert.deepEqual(
+    expect(
       await pool(range(runs), width, run),
       range(runs).map((start) => start + steps),
     );
@@ -32,7 +24,7 @@ const chains = (steps, width) => async (subject) => {
 
 const fanout = async (subject) => {
   const run = await subject.fanout(100);
-  return async (items) => assert.equal(await run(range(items)), items * (items - 1));
+  return async (items) => expect(await run(range(items)), items * (items - 1));
 };
 
 /**
@@ -53,7 +45,7 @@ export const WORKLOADS = {
       const run = await subject.agent((round) => ++calls && pages[round]);
       return async (rounds) => {
         calls = 0;
-        assert.deepEqual([await run(rounds), calls], ["done", rounds]);
+        expect([await run(rounds), calls], ["done", rounds]);
       };
     },
   },
@@ -64,7 +56,7 @@ export const WORKLOADS = {
       const { start, answer } = await subject.park();
       return async (runs) => {
         const parked = await pool(range(runs), 100, start);
-        assert.deepEqual(
+        expect(
           await pool(parked, 100, answer),
           range(runs).map((first) => first + 2),
         );
@@ -79,8 +71,9 @@ export const WORKLOADS = {
         [10, 10, 10, 200],
       ];
       const run = await subject.skew(branches, (time) => new Promise((resolve) => setTimeout(resolve, time, time)));
-      return async () => assert.equal(await run(), 210);
+      return async () => expect(await run(), 210);
     },
   },
   cold: { size: 1, target: 2, cold: true, prepare: chains(1, 1) },
 };
+export { pool };

@@ -31,6 +31,7 @@ rmSync("dist", { recursive: true, force: true });
 const { output } = await build({
   ...options,
   input: Object.fromEntries(names.map((name) => [name, `src/${name}.ts`])),
+  plugins: [{ name: "built-ins", renderChunk: withPlainBuiltIns }],
   preserveEntrySignatures: "allow-extension",
   output: {
     dir: "dist",
@@ -65,6 +66,17 @@ function coreChunks() {
     if (!needs.core.has(id) || graph.getModuleInfo(id).isEntry) return null;
     return (needs.command.has(id) && "base") || (needs.wait.has(id) && "shared") || "core";
   };
+}
+
+/**
+ * To import one of Node's modules is to run all of its lazy getters: `node:fs` then loads streams, and `node:crypto` all
+ * of Web Crypto. Taking the names from the module object loads only what they need.
+ */
+function withPlainBuiltIns(code) {
+  return code.replace(
+    /^import (\{[^}]*\}) from ("node:[\w/]+");$/gm,
+    (_, names, id) => `const ${names.replaceAll(" as ", ": ")} = process.getBuiltinModule(${id});`,
+  );
 }
 
 function licensesOf(modules) {

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { DBOS } from "@dbos-inc/dbos-sdk";
-import { pool } from "../workloads.js";
+import { pool } from "../lists.js";
 
 /** DBOS on a local PostgreSQL with its default durability, which commits each step's result. It has no SQLite store. */
 export async function open() {

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { DatabaseSync } from "@photostructure/sqlite";
-import { pool } from "../workloads.js";
+import { pool } from "../lists.js";
 
 /** No engine at all: one row before each effect, in a group commit with synchronous=FULL. Nothing durable is faster. */
 export async function open(folder) {

@@ -1,0 +1,145 @@
+import { pool, range } from "../lists.js";
+
+export const tools = { echo: ({ n }) => n };
+export const echo = (n) => ({ call: "echo", with: { n } });
+
+/** Times one run of the workflow, from its check to its end. */
+const running = (size, build) => ({
+  size,
+  async prepare(size, open) {
+    const engine = await open({ tools });
+    const workflow = { limits: { visits: 1e6, steps: 1e6 }, ...build(size) };
+    return async () => (await engine.run(workflow)).output === size;
+  },
+});
+
+/** A model that writes as many words as its last message says. */
+export const talker = {
+  specificationVersion: "v3",
+  provider: "bench",
+  modelId: "talker",
+  supportedUrls: {},
+  doGenerate: async ({ prompt }) => ({ content: [{ type: "text", text: "word ".repeat(wanted(prompt)) }], ...ENDING }),
+  doStream: async ({ prompt }) => ({ stream: ReadableStream.from(words(wanted(prompt))) }),
+};
+const ENDING = { finishReason: { unified: "stop" }, usage: { inputTokens: {}, outputTokens: {} }, warnings: [] };
+const wanted = (prompt) => Number(prompt.at(-1).content[0].text);
+
+function* words(count) {
+  for (let word = 0; word < count; word++) yield { type: "text-delta", id: "text", delta: "word " };
+  yield { type: "finish", ...ENDING };
+}
+
+/** A call for each item, and their sum. */
+export const fanout = (size, item = { one: echo(1) }) => ({
+  steps: { all: { each: range(size), concurrency: 100, steps: item, output: "${steps.one}" } },
+  output: "${sum(steps.all)}",
+});
+
+const nested = (depth, steps) => (depth === 0 ? steps : nested(depth - 1, { inner: { steps } }));
+
+export const CASES = {
+  chain: running(1000, (size) => ({
+    steps: Object.fromEntries(range(size).map((n) => [`s${n}`, echo(n === 0 ? 1 : `\${steps.s${n - 1} + 1}`)])),
+  })),
+  "many runs": {
+    size: 1000,
+    async prepare(size, open) {
+      const engine = await open({ tools });
+      const run = async () => (await engine.run({ steps: { one: echo(1), two: echo("${steps.one}") } })).output;
+      return async () => (await pool(range(size), 100, run)).every((output) => output === 1);
+    },
+  },
+  each: running(10_000, fanout),
+  "each, 20 blocks deep": running(200, (size) => fanout(size, { one: { steps: nested(20, { leaf: echo(1) }) } })),
+  diamond: running(1000, (size) => ({
+    steps: {
+      top: echo(1),
+      ...Object.fromEntries(range(size).map((n) => [`s${n}`, echo("${steps.top}")])),
+      all: { value: range(size).map((n) => `\${steps.s${n}}`) },
+    },
+    output: "${sum(steps.all)}",
+  })),
+  "nested each": running(1000, (size) => ({
+    steps: {
+      all: {
+        each: range(size / 10),
+        steps: { inner: { each: range(10), steps: { one: echo(1) } } },
+        output: "${sum(steps.inner)}",
+      },
+    },
+    output: "${sum(steps.all)}",
+  })),
+  again: running(500, (size) => ({
+    steps: {
+      count: { again: "more.yes", ...echo("${last.count == null ? 1 : last.count + 1}") },
+      more: { route: `\${steps.count < ${size} ? "yes" : "no"}`, to: ["yes", "no"] },
+    },
+    output: "${steps.count}",
+  })),
+  "loop with earlier": running(500, (size) => ({
+    steps: { all: { loop: size, steps: { one: echo("${size(earlier) + 1}") } } },
+  })),
+  "large state": running(500, (size) => ({
+    state: { count: 0, rows: range(size * 10) },
+    steps: { all: { loop: size, steps: { one: { ...echo("${state.count + 1}"), set: { count: "${result}" } } } } },
+  })),
+  "1 MB values": running(5, (size) => ({
+    steps: { all: { loop: size, steps: { one: echo(`\${index}${"x".repeat(1e6)}`) }, output: "${index + 1}" } },
+  })),
+
+  "session, turns": {
+    size: 100,
+    async prepare(size, open) {
+      const engine = await open({ model: talker, agents: { clerk: {} } });
+      const turn = async () => (await engine.chat("clerk", "100", { session: "s" })).status;
+      return async () => (await pool(range(size), 1, turn)).every((status) => status === "completed");
+    },
+  },
+  "streamed tokens": {
+    size: 10_000,
+    async prepare(size, open) {
+      const engine = await open({ model: talker });
+      return async () => {
+        const { id } = await engine.start({ steps: { say: { prompt: String(size) } } });
+        let heard = "";
+        for await (const event of engine.events(id, { deltas: true }))
+          if (event.type === "model.delta") heard += event.text;
+        return heard.trim().split(" ").length === size;
+      };
+    },
+  },
+  "events of a run": {
+    size: 1000,
+    async prepare(size, open) {
+      const engine = await open({ tools });
+      const { id } = await engine.run(fanout(size));
+      return async () => {
+        let calls = 0;
+        for await (const { type } of engine.events(id)) if (type === "tool.finished") calls++;
+        return calls === size;
+      };
+    },
+  },
+  "open questions, answered one by one": {
+    size: 100,
+    async prepare(size, open) {
+      const engine = await open({ tools });
+      const steps = { all: { each: range(size), steps: { one: { ...echo(1), wait: { timeout: "2d" } } } } };
+      let run = await engine.run({ steps, output: "${sum(steps.all)}" });
+      return async () => {
+        for (const { id } of run.questions) run = await engine.answer(id, { action: "approve" });
+        return run.output === size;
+      };
+    },
+  },
+  "resume of recorded effects": {
+    size: 1000,
+    async prepare(size, open) {
+      const workflow = fanout(size, { one: echo(1), gate: { if: "index == 0", ask: "Go?" } });
+      const { questions } = await (await open({ tools })).run(workflow);
+      const fresh = await open({ tools });
+      return async () => (await fresh.answer(questions[0].id, { action: "approve" })).output === size;
+    },
+  },
+};

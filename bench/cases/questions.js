@@ -1,0 +1,43 @@
+// Announcements and signals.
+import { inMemory } from "../../dist/index.js";
+import { pool, range } from "../lists.js";
+
+const ASK = { steps: { ok: { ask: "Go?" } } };
+const WAIT = { inputs: { key: "string" }, steps: { ok: { ask: "Paid?", correlation: "${inputs.key}" } } };
+const APPROVE = { action: "approve" };
+
+const allCompleted = (runs) => runs.every(({ status }) => status === "completed");
+
+const answering = (announced) => ({
+  size: 500,
+  async prepare(size, open) {
+    const memory = inMemory();
+    const engine = await open({ announce: announced ? memory : [] });
+    const parkAndAnswer = async () => engine.answer((await engine.run(ASK)).questions[0].id, APPROVE);
+    return async () => {
+      const runs = await pool(range(size), 100, parkAndAnswer);
+      await engine.deliver();
+      return allCompleted(runs) && memory.events.length === (announced ? 2 * size : 0);
+    };
+  },
+});
+
+/** Every signal is kept first. Then runs use them, `width` at a time. */
+const signalling = (size, keyOf, width) => ({
+  size,
+  async prepare(size, open) {
+    const engine = await open();
+    const keys = range(size).map(keyOf);
+    return async () => {
+      await pool(keys, 100, (key) => engine.signal(key, APPROVE));
+      return allCompleted(await pool(keys, width, (key) => engine.run(WAIT, { key })));
+    };
+  },
+});
+
+export const CASES = {
+  "runs parked and answered": answering(false),
+  "runs parked, answered and announced": answering(true),
+  "signals, kept and used": signalling(500, (index) => `key-${index}`, 100),
+  "signals of one correlation, one by one": signalling(100, () => "key", 1),
+};
