@@ -25,7 +25,12 @@ export const events: Action<Flags> = ([id = ""], { follow = false, ...flags }, o
     return output.result(all, () => undefined);
   });
 
-/** Waits for a slow pipe, so that a long journal is not held in memory. */
-function writeLine(line: string): Promise<unknown> {
-  return new Promise((resolve) => process.stdout.write(`${line}\n`, resolve));
+/** The lines of one turn share a write. It waits for a slow pipe, so that a long journal is not held in memory. */
+async function writeLine(line: string): Promise<void> {
+  const { stdout } = process;
+  if (!stdout.writableCorked) {
+    stdout.cork();
+    setImmediate(() => stdout.uncork());
+  }
+  if (!stdout.write(`${line}\n`)) await new Promise((resolve) => stdout.write("", resolve));
 }

@@ -25,6 +25,7 @@ const HIDDEN_FIELDS = [
   "voided",
   "idempotent",
 ] as const;
+const UNCOPIED: ReadonlySet<string> = new Set(["type", ...HIDDEN_FIELDS]);
 
 type EffectEntry = Extract<Entry, { type: `effect.${string}` }>;
 type Visible<Fields> = Fields extends unknown ? Omit<Fields, (typeof HIDDEN_FIELDS)[number]> : never;
@@ -71,7 +72,8 @@ export function eventsOf(run: string, { seq, at, entries }: Batch, after = 0): R
     if (entry.type === "effect.finished") outputs.set(entry.path, entry.output);
     const type = typeOf(entry);
     if (type === undefined || seq + index <= after) continue;
-    const fields = Object.fromEntries(Object.entries(entry).filter(([field]) => isVisible(entry, field)));
+    const fields: Record<string, unknown> = {};
+    for (const [field, value] of Object.entries(entry)) if (isVisible(entry, field)) fields[field] = value;
     if (entry.type === "step.finished" && entry.output === undefined) fields.output = outputs.get(entry.path) ?? null;
     events.push({ type, run, path: "", seq: seq + index, at: time, ...fields } as RunEvent);
   }
@@ -88,8 +90,8 @@ function typeOf(entry: Entry): string | undefined {
 
 function isVisible(entry: Entry, field: string): boolean {
   // A reused call keeps its count of tokens, by which its conversation is compacted, but the fork spent none.
-  if (isEffect(entry) && (field === "kind" || (field === "usage" && entry.reused))) return false;
-  return field !== "type" && !HIDDEN_FIELDS.some((name) => name === field);
+  if (field === "usage") return !(isEffect(entry) && entry.reused);
+  return field === "kind" ? !isEffect(entry) : !UNCOPIED.has(field);
 }
 
 function isEffect(entry: Entry): entry is EffectEntry {

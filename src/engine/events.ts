@@ -77,7 +77,7 @@ export class Listeners {
   }
 
   tellDelta(run: string, delta: Delta, at: number, after: number): void {
-    const event = { ...delta, run, at: isoTime(at) };
+    const event = { run, at: isoTime(at), ...delta };
     const calls = this.#written.get(run) ?? new Map<string, Backlog>();
     const written = calls.get(delta.path) ?? new Backlog(1);
     this.#written.set(run, calls.set(delta.path, written));

@@ -197,7 +197,7 @@ export class Engine {
     return this.#host.use(false, async (runner) => {
       const { desk } = runner;
       const question = await (typeof to === "string"
-        ? acceptAnswer(desk, to, { ...this.#identify(third), answer: parseAnswer(second, desk.limit) })
+        ? acceptAnswer(desk, to, { answer: parseAnswer(second, desk.limit), ...this.#identify(third) })
         : acceptMessage(desk, to, this.#identify(second)));
       return this.#driveAnswered(runner, question.run, typeof to === "string" ? third : second);
     });

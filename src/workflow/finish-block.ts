@@ -95,7 +95,6 @@ function planStep<Run>(
 ): Step<Run> {
   const { keys } = step;
   return {
-    ...behaviour,
     name: step.name,
     kind: step.kind,
     description: keys.description,
@@ -113,5 +112,7 @@ function planStep<Run>(
     expiryHandled: step.expiryHandled && behaviour.expiry !== undefined,
     remembered: step.remembered,
     blocks: step.blocks.map(({ block }) => block),
+    // An object that begins with a spread gets a hidden class of its own, which would slow every read of every step.
+    ...behaviour,
   };
 }
