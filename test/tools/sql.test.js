@@ -1,3 +1,4 @@
+import { DatabaseSync } from "@photostructure/sqlite";
 import { expect, test } from "vitest";
 import { sqlContract } from "./sql-contract.js";
 
@@ -65,4 +66,19 @@ test("one statement leaves nothing to the next, and one that is stopped takes no
 
 test("an infinite number comes back as text, not as null", async () => {
   expect((await (await shop()).result("sql", { query: "SELECT 9e999 AS a" })).rows).toEqual([{ a: "Infinity" }]);
+});
+
+test.each(["DELETE", "WAL"])("a call that has ended holds nothing of a file in journal mode %s", async (mode) => {
+  const { result, write, path, exists } = await shop();
+  const exec = (statement) => {
+    const other = new DatabaseSync(path("shop.db"));
+    other.exec(statement);
+    other.close();
+  };
+  exec(`PRAGMA journal_mode = ${mode}`);
+  await result("sql", { query: "SELECT * FROM orders" });
+  await result("sql", { query: "SELECT id FROM orders, (SELECT 1 UNION SELECT 2)", limit: 1 });
+  exec("BEGIN EXCLUSIVE; COMMIT");
+  await write("DELETE FROM orders");
+  expect(exists("shop.db-wal")).toBe(false);
 });

@@ -39,19 +39,22 @@ function answer(database, query) {
   }
   database.setAuthorizer(null);
   const { changed } = database.prepare("SELECT changes() AS changed").get();
-  if (query.write) database.exec("COMMIT");
-  database.close();
+  database.exec("COMMIT");
   return { columns, rows, changed };
 }
 require("node:readline").createInterface({ input: process.stdin }).on("line", (line) => {
   const query = JSON.parse(Buffer.from(line, "base64"));
-  let reply;
+  let database, reply;
   try {
-    reply = answer(new DatabaseSync(query.database, { readOnly: !query.write, timeout: query.timeout / 2 | 0 }), query);
+    database = new DatabaseSync(query.database, { readOnly: !query.write, timeout: query.timeout / 2 | 0 });
+    reply = answer(database, query);
   } catch (error) {
     reply = { error: error.message };
   }
-  console.log(Buffer.from(JSON.stringify(reply)).toString("base64"));
+  database?.close();
+  // The driver lets go of the file only when the connection's statements have been collected.
+  gc();
+  setImmediate(() => console.log(Buffer.from(JSON.stringify(reply)).toString("base64")));
 });
 `;
 
@@ -67,7 +70,10 @@ interface Helper {
 const idle = new Map<Helper, NodeJS.Timeout>();
 
 async function start(): Promise<Helper> {
-  const child = await startChild({ command: [process.execPath, "-e", PROGRAM, driverPath()], cwd: tmpdir() });
+  const child = await startChild({
+    command: [process.execPath, "--expose-gc", "-e", PROGRAM, driverPath()],
+    cwd: tmpdir(),
+  });
   const replies = createInterface({ input: child.process.stdout })[Symbol.asyncIterator]();
   const helper = { child, replies, errors: "" };
   child.process.stderr.on("data", (piece) => (helper.errors = (helper.errors + piece).slice(-500)));
