@@ -1,5 +1,5 @@
-import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { filesOf, runTranscripts } from "./support/docs.js";
 import { open } from "./support/engine.js";
@@ -22,4 +22,44 @@ test("the examples of docs/expressions.md give what they say", async () => {
   const steps = { all: { value: rows.map(([, source]) => `\${${source}}`) } };
   const { output } = await (await open()).run({ inputs: { order: "object" }, steps }, { order });
   expect(output).toEqual(rows.map(([, , result]) => JSON.parse(result)));
+});
+
+const PAGES = ["", "docs", "docs/migrating"].flatMap((folder) =>
+  readdirSync(join(REPOSITORY, folder))
+    .filter((name) => name.endsWith(".md"))
+    .map((name) => join(folder, name)),
+);
+const prose = (page) => read(page).replace(/^(`{3,})[\s\S]*?^\1$/gm, "");
+const linksOf = (page) =>
+  [...prose(page).matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g)].map(([, file, anchor]) => [
+    file ? join(dirname(page), file) : page,
+    anchor,
+  ]);
+const anchorsOf = (page) =>
+  [...prose(page).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+    title
+      .toLowerCase()
+      .replace(/[^\w -]/g, "")
+      .replaceAll(" ", "-"),
+  );
+
+test("every link in the docs leads somewhere, and some link leads to every page", () => {
+  const leads = ([file, anchor]) => existsSync(join(REPOSITORY, file)) && (!anchor || anchorsOf(file).includes(anchor));
+  expect(
+    PAGES.flatMap((page) =>
+      linksOf(page)
+        .filter((link) => !leads(link))
+        .map((link) => `${page}: ${link.join("#")}`),
+    ),
+  ).toEqual([]);
+  const linked = new Set(PAGES.flatMap(linksOf).map(([file]) => file));
+  expect(PAGES.filter((page) => page !== "README.md" && !linked.has(page))).toEqual([]);
+});
+
+test("the reference is what the schemas and the command's help say today", async () => {
+  const { code, stderr } = await project().spawn(process.execPath, [
+    join(REPOSITORY, "scripts/reference.js"),
+    "--check",
+  ]).done;
+  expect(code, stderr).toBe(0);
 });
