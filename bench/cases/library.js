@@ -1,4 +1,6 @@
 import { pool, range } from "../lists.js";
+import { open as openSubject } from "../subjects/holdfast.js";
+import { WORKLOADS } from "../workloads.js";
 
 export const tools = { echo: ({ n }) => n };
 export const echo = (n) => ({ call: "echo", with: { n } });
@@ -88,6 +90,37 @@ export const CASES = {
     steps: { all: { loop: size, steps: { one: echo(`\${index}${"x".repeat(1e6)}`) }, output: "${index + 1}" } },
   })),
 
+  "timers in one run": running(1000, (size) =>
+    fanout(size, { nap: { sleep: "${string(index % 50 + 1)}ms" }, one: { after: "nap", ...echo(1) } }),
+  ),
+  "agent, tool rounds": {
+    size: 200,
+    async prepare(size, _open, folder) {
+      const run = await WORKLOADS.agent.prepare(await openSubject(folder));
+      return () => run(size).then(() => true);
+    },
+  },
+  "queued runs, through a worker": {
+    size: 1000,
+    async prepare(size, open) {
+      const engine = await open({ tools });
+      await pool(range(size), 100, () => engine.run({ steps: { one: echo(1) } }, {}, { detach: true }));
+      return () =>
+        new Promise((resolve) => {
+          let left = size;
+          engine.on(({ type }) => type === "run.completed" && --left === 0 && resolve(true));
+          void engine.work({ concurrency: 100 });
+        });
+    },
+  },
+  "fork of a run": {
+    size: 1000,
+    async prepare(size, open) {
+      const engine = await open({ tools });
+      const { id } = await engine.run(fanout(size));
+      return async () => (await engine.fork(id)).output === size;
+    },
+  },
   "session, turns": {
     size: 100,
     async prepare(size, open) {

@@ -82,6 +82,7 @@ export async function open(folder, variant) {
       const model = { specificationVersion: "v2", provider: "bench", modelId: "instant", supportedUrls: {}, doStream };
       const agent = createDurableAgent({
         agent: new Agent({ id: "agent", name: "agent", instructions: "", model, tools: { fetch } }),
+        storageVersion: version,
       });
       const main = new Mastra({ storage, logger: false, agents: { agent } }).getAgent("agent");
       return async (wanted) => {
