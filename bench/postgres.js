@@ -3,14 +3,13 @@
 import assert from "node:assert/strict";
 import { fork } from "node:child_process";
 import { once } from "node:events";
-import { cpus } from "node:os";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { startPostgres } from "../test/support/postgres.js";
-import { pool } from "./workloads.js";
+import { machine, median, spread, timed } from "./harness.js";
+import { pool, range } from "./lists.js";
 
 const [RUNS, STEPS, WIDTH] = [1000, 5, 100];
-const range = (length) => [...Array(length).keys()];
 const step = (index) => ({ call: "add", with: { n: index === 0 ? "${inputs.n}" : `\${steps.s${index - 1}}` } });
 const CHAIN = {
   inputs: { n: "number" },
@@ -68,12 +67,6 @@ async function withProcesses(server, role, count, use) {
   }
 }
 
-async function timed(work) {
-  const began = performance.now();
-  await work();
-  return performance.now() - began;
-}
-
 /** Each process starts its share of the runs and drives them. */
 const direct = (children) => timed(() => Promise.all(children.map((one) => one.send("go") && once(one, "message"))));
 
@@ -111,17 +104,11 @@ async function latencies([worker], url) {
   return times;
 }
 
-function summary(times) {
-  const sorted = times.map(Math.round).sort((a, b) => a - b);
-  const median = sorted[sorted.length >> 1];
-  return { median, text: `${median} (${sorted[0]}–${sorted.at(-1)})` };
-}
-
 async function main(samples) {
   const server = await startPostgres();
   try {
     const version = await server.sql("SHOW server_version");
-    console.log(`Node ${process.version}, PostgreSQL ${version}, ${cpus().length} × ${cpus()[0]?.model}.`);
+    console.log(`${machine()}, PostgreSQL ${version}.`);
     console.log(`${RUNS} runs of ${STEPS} steps, ${WIDTH} at a time. Milliseconds: median (range) of ${samples}.\n`);
     console.log("| Processes | DBOS | Holdfast | Ahead (target 3×) | Holdfast, through the queue | Ahead |");
     console.log("| --- | --- | --- | --- | --- | --- |");
@@ -134,14 +121,12 @@ async function main(samples) {
       // They take turns, so that a slow spell of the machine falls on all of them.
       for (const _ of range(samples))
         for (const [role, use, times] of ways) times.push(await withProcesses(server, role, count, use));
-      const [dbos, ...ours] = ways.map(([, , times]) => summary(times));
-      const cells = ours.flatMap(({ text, median }) => [text, `${(dbos.median / median).toFixed(1)}×`]);
-      console.log(`| ${[count, dbos.text, ...cells].join(" | ")} |`);
+      const [dbos, ...ours] = ways.map(([, , times]) => times);
+      const cells = ours.flatMap((times) => [spread(times), `${(median(dbos) / median(times)).toFixed(1)}×`]);
+      console.log(`| ${[count, spread(dbos), ...cells].join(" | ")} |`);
     }
     const { start, cancel } = await withProcesses(server, "worker", 1, latencies);
-    console.log(
-      `\nFrom queuing to a worker's first call: ${summary(start).text}. From cancel to signal: ${summary(cancel).text}.`,
-    );
+    console.log(`\nFrom queuing to a worker's first call: ${spread(start)}. From cancel to signal: ${spread(cancel)}.`);
   } finally {
     await server.stop();
   }

@@ -76,4 +76,3 @@ export const WORKLOADS = {
   },
   cold: { size: 1, target: 2, cold: true, prepare: chains(1, 1) },
 };
-export { pool };
