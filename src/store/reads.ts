@@ -19,6 +19,17 @@ interface RunRow {
   readonly updated_at: number;
 }
 
+/**
+ * SQLite keeps no statistics here, so given two filters it may read a million runs to find none. Nearly all runs are
+ * `completed`, which makes that the widest filter, and any other status a narrow one.
+ */
+function narrowestIndex({ session, status, user, workflow }: RunFilter): string {
+  if (session !== undefined) return "INDEXED BY runs_by_session";
+  if (status !== undefined && status !== "completed") return "INDEXED BY runs_by_status";
+  if (user !== undefined) return "INDEXED BY runs_by_user";
+  return workflow === undefined ? "" : "INDEXED BY runs_by_workflow";
+}
+
 export async function readRuns(sql: Sql, filter: RunFilter & { readonly id?: string }): Promise<StoredRun[]> {
   const { where, values } = conditions([
     ["id = ?", filter.id],
@@ -28,8 +39,9 @@ export async function readRuns(sql: Sql, filter: RunFilter & { readonly id?: str
     ['"user" = ?', filter.user],
     ["key < (SELECT key FROM main.runs WHERE id = ?)", filter.after],
   ]);
+  const index = sql.dialect === "sqlite" ? narrowestIndex(filter) : "";
   const rows = await sql.read<RunRow>(
-    `SELECT id, workflow, hash, status, output, error, usage, started_at, updated_at FROM main.runs
+    `SELECT id, workflow, hash, status, output, error, usage, started_at, updated_at FROM main.runs ${index}
      WHERE ${where} ORDER BY key DESC LIMIT ?`,
     [...values.map(plain), filter.limit ?? ALL],
   );
