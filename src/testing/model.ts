@@ -3,7 +3,7 @@ import { NO_USAGE } from "../engine/run.js";
 import type { Model, Request, Response } from "../models/model.js";
 import { fitsRequest, scriptEntrySchema, scriptedReply } from "../models/script.js";
 import { messagesText } from "../project/request-text.js";
-import { jsonSchema, textSchema } from "../workflow/definition.js";
+import { textSchema } from "../workflow/definition.js";
 import { dataDocument } from "../workflow/document.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { clip, toJson } from "../workflow/json.js";
@@ -13,7 +13,6 @@ import { errorSchema, placementKeys, Uses } from "./placement.js";
 
 export const replySchema = scriptEntrySchema.extend({
   ...placementKeys,
-  json: jsonSchema.optional().describe("What the model says, for a step with a `schema`."),
   error: errorSchema.optional().describe("The call fails with this."),
   usage: z
     .strictObject({
@@ -67,10 +66,8 @@ export function recording(
       const entry = await choose(request, seen);
       if (!entry) throw new HoldfastError("no_script_entry", unanswered(request), { final: true });
       if (entry.error) throw new HoldfastError(entry.error.code ?? "model_failed", entry.error.message);
-      const text = entry.json === undefined ? entry.text : JSON.stringify(entry.json);
-      if (text) request.listener?.delta("text", text);
       return {
-        reply: scriptedReply({ ...entry, text }, turn),
+        reply: scriptedReply(entry, turn, request.listener),
         usage: entry.usage ? { ...NO_USAGE, ...entry.usage } : NO_USAGE,
       };
     },
