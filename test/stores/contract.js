@@ -125,6 +125,23 @@ export function storeContract(locate) {
       });
       expect(await b.run("two")).toMatchObject({ status: "running", usage });
     });
+
+    test("runs are listed by any set of filters", async () => {
+      const [store] = await stores();
+      const wanted = { workflow: "w", session: "s", user: "u", status: "failed" };
+      const keys = Object.keys(wanted);
+      const runs = [wanted, ...keys.map((key) => ({ ...wanted, [key]: "completed" }))];
+      for (const [index, { status, ...names }] of runs.entries())
+        await create(store, String(index), { create: { hash: "h", definition: {}, ...names }, ...rest(status) });
+      for (let set = 0; set < 2 ** keys.length; set++) {
+        const chosen = keys.filter((_key, bit) => set & (1 << bit));
+        for (const like of [wanted, runs.at(-1)]) {
+          const found = await store.runs(Object.fromEntries(chosen.map((key) => [key, like[key]])));
+          const fitting = runs.filter((run) => chosen.every((key) => run[key] === like[key]));
+          expect(found.map(({ id }) => runs[id]).reverse()).toEqual(fitting);
+        }
+      }
+    });
   });
 
   describe("leases", () => {
