@@ -22,17 +22,12 @@ export { extractToolCalls } from "./models/text/tool-calls.js";
 export { agent, type LoneAgent, type LoneAgentOptions, type TaskOptions } from "./project/agent.js";
 export type { CheckResult } from "./project/check.js";
 export type { Conversion, ConvertOptions } from "./project/convert.js";
-export {
-  type AnswerOptions,
-  createEngine,
-  type Engine,
-  type EngineOptions,
-  type RunOptions,
-} from "./project/engine.js";
+export { createEngine, type Engine } from "./project/engine.js";
 export type { ForkOptions } from "./project/fork.js";
 export type { AgentOptions } from "./project/given-agents.js";
 export type { Call } from "./project/inspect.js";
 export type { MigrateOptions, Migration } from "./project/migrate.js";
+export type { AnswerOptions, EngineOptions, RunOptions } from "./project/options.js";
 export type { TaskResult, Tasks, TeamOptions, TeamPlan, TeamRun } from "./project/teams.js";
 export type { Span } from "./telemetry/span.js";
 export type { SecretSource } from "./tools/secrets.js";

@@ -31,7 +31,7 @@ const UNFINISHED: Result = {
 };
 
 /** The conversation of the step at `step`, if that has called a model. */
-export function transcriptOf(entries: Iterable<Entry>, step: string): Transcript | undefined {
+function transcriptOf(entries: Iterable<Entry>, step: string): Transcript | undefined {
   const kept = new Map<string, Setup>();
   const setups = new Map<string, Setup | undefined>();
   const starts = new Map<string, Extract<Entry, { type: "effect.started" }>>();

@@ -40,7 +40,7 @@ export async function converse(engine: Engine, first: Run, flags: SessionFlags, 
   return run;
 }
 
-export function exitCodeOf({ status }: Run): number {
+function exitCodeOf({ status }: Run): number {
   if (status === "completed") return EXIT.done;
   return status === "failed" || status === "cancelled" ? EXIT.failed : EXIT.waiting;
 }

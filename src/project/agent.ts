@@ -8,8 +8,9 @@ import type { Json } from "../workflow/json.js";
 import type { Limits } from "../workflow/limits.js";
 import type { Answer } from "../workflow/policy.js";
 import type { FromSchema, WorkflowObject } from "../workflow/typed.js";
-import { createEngine, type Engine, type EngineOptions, type RunOptions } from "./engine.js";
+import { createEngine, type Engine } from "./engine.js";
 import type { AgentOptions } from "./given-agents.js";
+import type { EngineOptions, RunOptions } from "./options.js";
 
 export interface LoneAgentOptions extends AgentOptions, Pick<EngineOptions, "project" | "store" | "secrets" | "clock"> {
   readonly limits?: Partial<Omit<Limits, "definition">> | undefined;

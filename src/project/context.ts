@@ -17,7 +17,7 @@ export function contextPath(name: string, homes: readonly string[]): string | un
 const DEEPEST = 6;
 
 /** Every context file beneath a folder. */
-export function contextFiles(folder: string, depth = 0): string[] {
+function contextFiles(folder: string, depth = 0): string[] {
   return readdirSync(folder, { withFileTypes: true }).flatMap((entry) => {
     const path = join(folder, entry.name);
     if (entry.name.startsWith(".") || entry.name === "node_modules") return [];

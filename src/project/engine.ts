@@ -46,8 +46,6 @@ import type { Tasks, TeamOptions, TeamPlan, TeamRun } from "./teams.js";
 import { projectTelemetry } from "./telemetry.js";
 import type { Workshop } from "./workshop.js";
 
-export type { AnswerOptions, EngineOptions, RunOptions };
-
 type AnyInputs = Readonly<Record<string, unknown>>;
 
 /** Opens a project. Close the engine when you are done with it. */

@@ -85,15 +85,7 @@ export class Programs {
       const { entry, library } = pinned(definition);
       const { plan, problems, resources } = await this.#compile(entry, library, new Map());
       const missing = problems.filter((problem) => (plan ? MISSING_CODE.has(problem.code) : isError(problem)));
-      if (plan && missing.length === 0)
-        return {
-          definition,
-          hash,
-          plan,
-          limits: this.project.limits,
-          validators: resources.validators,
-          detachable: resources.detachable,
-        };
+      if (plan && missing.length === 0) return this.#program(definition, hash, plan, resources);
       const causes = [...new Set(missing.map(({ message }) => message.replace(/ \(at \S+\)$/, "")))].join(" ");
       throw new HoldfastError(
         "code_missing",
@@ -141,18 +133,17 @@ export class Programs {
       ready = true;
     };
     const program = {
-      definition,
-      hash,
-      plan,
-      limits: this.project.limits,
-      validators: resources.validators,
-      detachable: resources.detachable,
+      ...this.#program(definition, hash, plan, resources),
       warnings: problems,
       preflight,
     };
     this.#stored.delete(hash);
     void remember(this.#stored, hash, async () => program);
     return { program, signatures: files.signatures };
+  }
+
+  #program(definition: Definition, hash: string, plan: Plan<StepRun>, { validators, detachable }: Resources): Program {
+    return { definition, hash, plan, limits: this.project.limits, validators, detachable };
   }
 
   async #compile(entry: Document, library: Library, signatures: Map<string, string>): Promise<Compiled> {

@@ -6,7 +6,7 @@ import { type Exchange, exchanges } from "../memory/history.js";
 import { sessionsOf } from "../memory/sessions.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { suggest } from "../workflow/suggest.js";
-import type { RunOptions } from "./engine.js";
+import type { RunOptions } from "./options.js";
 
 export type UseRunner = <T>(create: boolean, use: (runner: Runner) => Promise<T>) => Promise<T>;
 

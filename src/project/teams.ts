@@ -6,7 +6,8 @@ import { literal } from "../steps/team/plan.js";
 import type { Planned } from "../steps/team/run.js";
 import { type Json, type JsonObject, toJson } from "../workflow/json.js";
 import type { WorkflowObject } from "../workflow/typed.js";
-import type { Engine, RunOptions } from "./engine.js";
+import type { Engine } from "./engine.js";
+import type { RunOptions } from "./options.js";
 
 /** The keys of a `team` step. Agents are named, or given by name. */
 export type TeamOptions = Omit<TeamInput, "team" | "tasks" | "agents"> & {

@@ -9,7 +9,7 @@ import type { Check } from "./kind.js";
 
 const filesSchema = z.union([textSchema.transform((name) => [name]), z.array(textSchema)]);
 
-export const contextSchema = z.strictObject({
+const contextSchema = z.strictObject({
   name: z.string().optional().describe("A label for people."),
   description: z.string().optional().describe("What it holds."),
   type: z.string().optional().describe("A label for people, such as `profile`."),

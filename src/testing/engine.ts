@@ -1,6 +1,7 @@
 import type { RunEvent } from "../engine/event.js";
 import type { Question } from "../engine/run.js";
-import { createEngine, type Engine, type EngineOptions } from "../project/engine.js";
+import { createEngine, type Engine } from "../project/engine.js";
+import type { EngineOptions } from "../project/options.js";
 import { type Follower, followers, type ManualClock, manualClock } from "./clock.js";
 import { scriptedModel } from "./model.js";
 
