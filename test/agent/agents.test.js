@@ -1,7 +1,7 @@
 import { agent, tool } from "holdfast";
+import { manualClock } from "holdfast/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
-import { manualClock } from "../support/clock.js";
 import { latch, open } from "../support/engine.js";
 import { eventually, project } from "../support/project.js";
 import { MODELS, vendor } from "../support/vendor.js";

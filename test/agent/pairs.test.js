@@ -1,7 +1,7 @@
 // The server refuses any conversation in which a call is not followed by exactly one result, and that fails the test.
 import { tool } from "holdfast";
+import { manualClock } from "holdfast/testing";
 import { describe, expect, test } from "vitest";
-import { manualClock } from "../support/clock.js";
 import { eventsOf, latch } from "../support/engine.js";
 import { eventually } from "../support/project.js";
 import { MODELS, vendor } from "../support/vendor.js";

@@ -1,6 +1,6 @@
+import { manualClock } from "holdfast/testing";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { manualClock } from "../support/clock.js";
 import { eventsOf, open, run } from "../support/engine.js";
 import { eventually, project } from "../support/project.js";
 

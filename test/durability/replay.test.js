@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { tool } from "holdfast";
+import { manualClock } from "holdfast/testing";
 import { expect, test } from "vitest";
 import { openStore } from "../../src/store/open.ts";
-import { manualClock } from "../support/clock.js";
 import { open } from "../support/engine.js";
 import { project } from "../support/project.js";
 import { FILES, KINDS, workflows } from "./workflows.js";

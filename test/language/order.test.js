@@ -1,7 +1,7 @@
 import fc from "fast-check";
+import { manualClock } from "holdfast/testing";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { manualClock } from "../support/clock.js";
 import { eventsOf, latch, open, run } from "../support/engine.js";
 
 const fail = () => {

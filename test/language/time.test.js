@@ -1,7 +1,7 @@
 import { tool } from "holdfast";
+import { manualClock } from "holdfast/testing";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
-import { manualClock } from "../support/clock.js";
 import { open, run } from "../support/engine.js";
 import { project } from "../support/project.js";
 

@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { inMemory, verifySignature, verifyWebhook } from "holdfast";
+import { manualClock } from "holdfast/testing";
 import { Webhook } from "standardwebhooks";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
-import { manualClock } from "../support/clock.js";
 import { latch, open } from "../support/engine.js";
 import { eventually, project } from "../support/project.js";
 import { APPROVE, codeOf, HOUR, paying, REJECT, receiver } from "./support.js";

@@ -1,10 +1,10 @@
 import { MockLanguageModelV3 } from "ai/test";
 import fc from "fast-check";
 import { tool } from "holdfast";
+import { manualClock } from "holdfast/testing";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { z } from "zod";
-import { manualClock } from "../support/clock.js";
 import { eventsOf, latch, open } from "../support/engine.js";
 import { project } from "../support/project.js";
 import { APPROVE, codeOf, HOUR, paying, REJECT, scripted } from "./support.js";

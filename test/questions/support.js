@@ -1,9 +1,9 @@
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { tool } from "holdfast";
+import { manualClock } from "holdfast/testing";
 import { onTestFinished } from "vitest";
 import { z } from "zod";
-import { manualClock } from "../support/clock.js";
 import { open } from "../support/engine.js";
 import { project } from "../support/project.js";
 

@@ -12,7 +12,7 @@ const NUMBERS: Readonly<Record<Decimal, RegExp>> = {
 };
 
 /** Leading zeros, a leading plus and long runs of digits mark a code or a phone number, and are not numbers. */
-export function readNumber(cell: string, decimal: Decimal): number | undefined {
+function readNumber(cell: string, decimal: Decimal): number | undefined {
   if (cell.length > 40) return undefined;
   if (/^-?\d(?:[.,]\d+)?e[-+]\d{1,3}$/i.test(cell)) {
     // This is also what a spreadsheet leaves of a long id, and no number should be made of that.
