@@ -20,6 +20,10 @@ export type Artifact = {
 
 export type Content = Json | Uint8Array;
 
+/** Each has names of its own, so a model that may save artifacts cannot write a workflow's state or an agent's notes. */
+const SHELVES = ["artifacts", "scratchpads", "states"] as const;
+export type Shelf = (typeof SHELVES)[number];
+
 const LONGEST_NAME = 200;
 const READS_AT_ONCE = 32;
 
@@ -32,24 +36,30 @@ export class Artifacts {
   ) {}
 
   /** The content is written before the name, so a name never leads nowhere. It is safe to repeat. */
-  async put(scope: ArtifactScope, name: string, content: unknown): Promise<Artifact> {
-    const named = nameKey(scope, name);
+  async put(scope: ArtifactScope, name: string, content: unknown, shelf: Shelf = "artifacts"): Promise<Artifact> {
+    const folder = folderOf(scope, shelf);
+    const named = nameKey(folder, name);
     const { type, bytes } = encode(content);
     if (bytes.length > this.limit) {
       const message = `The artifact "${name}" is larger than limits.value (${this.limit} bytes). Raise the limit.`;
       throw new HoldfastError("limit_value", message, { final: true });
     }
     const artifact = { name, type, size: bytes.length, hash: hashOf(bytes) };
-    const key = contentKey(scope, artifact);
+    const key = contentKey(folder, artifact);
     if (!(await this.storage.exists(key))) await this.storage.write(key, bytes);
     await this.storage.write(named, Buffer.from(JSON.stringify(artifact)));
     return artifact;
   }
 
-  async get(scope: ArtifactScope, name: string): Promise<(Artifact & { readonly content: Content }) | undefined> {
-    const artifact = await this.#about(nameKey(scope, name));
+  async get(
+    scope: ArtifactScope,
+    name: string,
+    shelf: Shelf = "artifacts",
+  ): Promise<(Artifact & { readonly content: Content }) | undefined> {
+    const folder = folderOf(scope, shelf);
+    const artifact = await this.#about(nameKey(folder, name));
     if (!artifact) return undefined;
-    const bytes = await this.storage.read(contentKey(scope, artifact));
+    const bytes = await this.storage.read(contentKey(folder, artifact));
     if (!bytes || hashOf(bytes) !== artifact.hash)
       throw new HoldfastError(
         "storage_failed",
@@ -62,17 +72,26 @@ export class Artifacts {
 
   /** In the order of their names. */
   async list(scope: ArtifactScope): Promise<Artifact[]> {
-    const keys = await this.storage.list(`${folderOf(scope)}names/`);
+    const keys = await this.storage.list(`${folderOf(scope, "artifacts")}names/`);
     const found: (Artifact | undefined)[] = [];
     while (keys.length > 0)
       found.push(...(await Promise.all(keys.splice(-READS_AT_ONCE).map((key) => this.#about(key)))));
     return found.filter((artifact) => artifact !== undefined).sort((a, b) => (a.name < b.name ? -1 : 1));
   }
 
-  /** Removes all of a scope's artifacts, with the content of their earlier versions. */
+  /** Removes all that a scope has, with the content of earlier versions. */
   async clear(scope: ArtifactScope): Promise<void> {
-    for (const part of ["names/", "content/"])
-      for (const key of await this.storage.list(folderOf(scope) + part)) await this.storage.delete(key);
+    await this.remove(await this.keys(scope, SHELVES));
+  }
+
+  /** Where all of it is stored. Names come before content, so that removing them in order leaves no name leading nowhere. */
+  async keys(scope: ArtifactScope, shelves: readonly Shelf[]): Promise<string[]> {
+    const folders = shelves.flatMap((shelf) => ["names/", "content/"].map((part) => folderOf(scope, shelf) + part));
+    return (await Promise.all(folders.map((folder) => this.storage.list(folder)))).flat();
+  }
+
+  async remove(keys: readonly string[]): Promise<void> {
+    for (const key of keys) await this.storage.delete(key);
   }
 
   async #about(key: string): Promise<Artifact | undefined> {
@@ -87,17 +106,17 @@ function encode(content: unknown): { type: Artifact["type"]; bytes: Uint8Array }
   return { type: "json", bytes: Buffer.from(JSON.stringify(toJson(content, "content"))) };
 }
 
-function folderOf(scope: ArtifactScope): string {
-  if (scope.session !== undefined) return `${userPlace(scope.user)}/sessions/${segment(scope.session)}/`;
+function folderOf(scope: ArtifactScope, shelf: Shelf): string {
+  if (scope.session !== undefined) return `${userPlace(scope.user)}/sessions/${segment(scope.session)}/${shelf}/`;
   if (typeof scope.run !== "string") throw new HoldfastError("bad_usage", "Artifacts need a session or a run.");
-  return `${userPlace(scope.user)}/runs/${segment(scope.run)}/`;
+  return `${userPlace(scope.user)}/runs/${segment(scope.run)}/${shelf}/`;
 }
 
-function contentKey(scope: ArtifactScope, { hash }: Artifact): string {
-  return `${folderOf(scope)}content/${hash}`;
+function contentKey(folder: string, { hash }: Artifact): string {
+  return `${folder}content/${hash}`;
 }
 
-function nameKey(scope: ArtifactScope, name: string): string {
-  if (name.trim() !== "" && name.length <= LONGEST_NAME) return `${folderOf(scope)}names/${segment(name)}`;
+function nameKey(folder: string, name: string): string {
+  if (name.trim() !== "" && name.length <= LONGEST_NAME) return `${folder}names/${segment(name)}`;
   throw new HoldfastError("bad_arguments", `An artifact's name is 1 to ${LONGEST_NAME} characters.`, { final: true });
 }

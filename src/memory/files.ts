@@ -1,4 +1,4 @@
-import { statSync } from "node:fs";
+import { existsSync, readdirSync, statSync } from "node:fs";
 import { join, posix } from "node:path";
 import * as z from "zod";
 import { isoTime } from "../engine/clock.js";
@@ -44,6 +44,11 @@ export class MemoryFiles {
     });
     this.#reading = reading.catch(() => {});
     return reading;
+  }
+
+  async agentPlaces(): Promise<string[]> {
+    const entries = existsSync(this.folder) ? readdirSync(this.folder, { withFileTypes: true }) : [];
+    return entries.filter((entry) => entry.isDirectory()).map(({ name }) => name);
   }
 
   async write(rows: readonly Row[]): Promise<void> {

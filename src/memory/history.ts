@@ -9,7 +9,8 @@ import { type Member, sessionsOf } from "./sessions.js";
 
 // A session stores no messages. Each stays in the journal of the run that had it, and names the one before.
 
-const READ = "/history";
+/** A step reads where the conversation stands once, and again after each resume that finds it yet to speak. */
+const READ = /\/history(\[\d+\])?$/;
 const OPENING = "/turn[0]";
 
 /** One message to a session, and what came of it. */
@@ -34,8 +35,9 @@ export async function memoryEffect<Output extends Json>(
   name: string,
   input: Json | undefined,
   read: (store: Store, signal: AbortSignal) => Promise<Output>,
+  place = name,
 ): Promise<Output> {
-  const output = await effect(frame.child(`/${name}`), {
+  const output = await effect(frame.child(`/${place}`), {
     kind: "tool",
     name,
     input,
@@ -51,7 +53,7 @@ function lastSpeaker(entries: Iterable<Entry>, fits = (_step: string) => true): 
   let last: string | undefined;
   for (const entry of entries) {
     if (!entry.type.startsWith("effect.") || !("path" in entry)) continue;
-    if (entry.path.endsWith(READ)) joined.add(entry.path.slice(0, -READ.length));
+    if (READ.test(entry.path)) joined.add(entry.path.replace(READ, ""));
     const step = entry.path.endsWith(OPENING) ? entry.path.slice(0, -OPENING.length) : undefined;
     if (step !== undefined && joined.has(step) && fits(step)) last = step;
   }
@@ -73,23 +75,40 @@ export function sessionLink(
 ): Promise<{ run: string; step: string; most: number } | null> {
   const { id, journal } = frame.execution;
   const { session, user } = journal.started;
-  return memoryEffect(frame, "history", { agent: agent ?? null }, async (store) => {
+  const read = async (store: Store) => {
     const own = [...journal.effects.values()].map(({ entry }) => entry);
     // The conversation of a step that is still running would be different on a replay.
     const step = lastSpeaker(own, (path) => path !== frame.path && journal.steps.get(path)?.end !== undefined);
-    if (step !== undefined) return { run: id, step, most: limit };
-    if (session === undefined) return null;
-    // A run that failed before it spoke, and was resumed after others, speaks after them.
-    if (journal.resumed > 0 && lastSpeaker(own) === undefined)
-      await (await sessionsOf(store.database)).moveToEnd(id, { session, user });
+    const latest = step === undefined ? null : { run: id, step, most: limit };
+    if (session === undefined || (latest && journal.resumed === 0)) return latest;
+    // A run that failed, and was resumed after others, speaks after them. They continued what it had said by then.
+    if (journal.resumed > 0) await sessionsOf(store.database).moveToEnd(id, { session, user });
     const half = Math.ceil(limit / 2);
     for await (const { run, position } of before(id, { session, user }, store)) {
       const step = lastSpeaker(await entriesOf(store, run));
       const most = position > limit ? position - Math.ceil((position - limit) / half) * half : limit;
-      if (step !== undefined) return { run, step, most };
+      if (step !== undefined) return latest && continues(own, run, step, frame) ? latest : { run, step, most };
     }
-    return null;
+    return latest;
+  };
+  return memoryEffect(frame, "history", { agent: agent ?? null }, read, placeOfRead(frame));
+}
+
+/** Whether a step other than the one at `frame` has already been linked to this conversation. */
+function continues(entries: readonly Entry[], run: string, step: string, frame: Frame): boolean {
+  return entries.some((entry) => {
+    if (entry.type !== "effect.finished" || !READ.test(entry.path) || !isObject(entry.output)) return false;
+    return entry.path.replace(READ, "") !== frame.path && entry.output.run === run && entry.output.step === step;
   });
+}
+
+/** What a step read before its run failed is out of date, unless it has already called its model with that. */
+function placeOfRead({ execution: { journal }, path }: Frame): string {
+  if (journal.resumed === 0) return "history";
+  const [place, read] = [...journal.effects].findLast(([at]) => READ.test(at) && at.replace(READ, "") === path) ?? [];
+  if (place === undefined || !read) return "history";
+  const stale = read.entry.type === "effect.finished" && read.seq < journal.resumed;
+  return stale && !journal.effects.has(path + OPENING) ? `history[${journal.resumed}]` : place.slice(path.length + 1);
 }
 
 /** The runs of a session that came before this one, newest first. A fork stands where its parent stood. */
@@ -101,7 +120,7 @@ async function* before(id: string, session: Session, store: Store): AsyncGenerat
     next = first?.entries.find((entry) => entry.type === "run.forked")?.parent;
   }
   let passed = false;
-  for await (const member of (await sessionsOf(store.database)).members(session)) {
+  for await (const member of sessionsOf(store.database).members(session)) {
     if (passed) yield member;
     passed ||= member.run === origin;
   }
@@ -109,7 +128,7 @@ async function* before(id: string, session: Session, store: Store): AsyncGenerat
 
 /** A session's last `limit` exchanges, oldest first. */
 export async function exchanges(store: Store, session: Session, limit: number): Promise<Exchange[]> {
-  return exchangesOf((await sessionsOf(store.database)).members(session), store, limit);
+  return exchangesOf(sessionsOf(store.database).members(session), store, limit);
 }
 
 async function exchangesOf(members: AsyncIterable<Member>, store: Store, limit: number): Promise<Exchange[]> {
@@ -121,7 +140,7 @@ async function exchangesOf(members: AsyncIterable<Member>, store: Store, limit: 
     if (!stored || started?.type !== "run.started") continue;
     const values = Object.values(started.inputs);
     const message = asText(started.inputs.message ?? (values.length === 1 ? values[0] : undefined) ?? started.inputs);
-    const read = entries.findLast((entry) => entry.type === "effect.started" && entry.path.endsWith(READ));
+    const read = entries.findLast((entry) => entry.type === "effect.started" && READ.test(entry.path));
     const agent = read?.type === "effect.started" && isObject(read.input) ? read.input.agent : null;
     const reply = stored.status === "completed" ? replyText(stored.output) : null;
     found.push({ run, status: stored.status, message, agent: typeof agent === "string" ? agent : null, reply });

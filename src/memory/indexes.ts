@@ -1,42 +1,6 @@
 import type { Database } from "../engine/store.js";
 import { HoldfastError, messageOf } from "../workflow/errors.js";
 import { importPeer } from "../workflow/peer.js";
-import type { Tables } from "./tables.js";
-
-// `scope` is the token of `place`. `body` is JSON, since PostgreSQL's text cannot hold every character.
-const table = (
-  key: string,
-  place: string,
-  terms: string,
-  vector: string,
-): string => `CREATE TABLE IF NOT EXISTS main.memories (
-  key ${key} PRIMARY KEY, place ${place} NOT NULL, scope text NOT NULL, id text NOT NULL, at bigint NOT NULL,
-  expires_at bigint, source text, edition text, body text NOT NULL, terms ${terms} NOT NULL, embedder text, vector ${vector},
-  UNIQUE (place, id))`;
-const indexes = (schema: string): string[] => [
-  `CREATE INDEX IF NOT EXISTS memories_in_order ON ${schema}memories (scope, source, at, key)`,
-  `CREATE INDEX IF NOT EXISTS memories_expiring ON ${schema}memories (expires_at) WHERE expires_at IS NOT NULL`,
-];
-
-export const MEMORY_TABLES: Tables = {
-  last: "memories_expiring",
-  sqlite: [
-    table("INTEGER", "text", "text", "blob"),
-    `CREATE VIRTUAL TABLE IF NOT EXISTS memory_terms USING fts5(scope, terms, content = memories, content_rowid = key,
-       tokenize = "porter unicode61 remove_diacritics 0 categories 'L* N* M*'")`,
-    `CREATE TRIGGER IF NOT EXISTS index_memory AFTER INSERT ON memories BEGIN
-       INSERT INTO memory_terms (rowid, scope, terms) VALUES (new.key, new.scope, new.terms); END`,
-    `CREATE TRIGGER IF NOT EXISTS unindex_memory AFTER DELETE ON memories BEGIN
-       INSERT INTO memory_terms (memory_terms, rowid, scope, terms) VALUES ('delete', old.key, old.scope, old.terms); END`,
-    ...indexes(""),
-  ],
-  postgres: [
-    table("bigint GENERATED ALWAYS AS IDENTITY", 'text COLLATE "C"', "tsvector", "real[]"),
-    // With fastupdate, every search would read all that was added since the last vacuum.
-    "CREATE INDEX IF NOT EXISTS memories_by_term ON main.memories USING gin (terms) WITH (fastupdate = off)",
-    ...indexes("main."),
-  ],
-};
 
 /** A word of a query, and how many memories have it, up to the index's `most` and one more. */
 export interface Term {

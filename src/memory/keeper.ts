@@ -8,9 +8,9 @@ import type { Limits } from "../workflow/limits.js";
 import type { Artifacts } from "./artifacts.js";
 import type { Embedding } from "./embedder.js";
 import type { Memories } from "./memories.js";
+import { once } from "./once.js";
 import { DEFAULT_HISTORY, type MemorySettings } from "./settings.js";
 import type { Storage } from "./storage.js";
-import { ensure, once } from "./tables.js";
 
 export interface KeeperOptions {
   /** Adds search by meaning to memory: a model's name, an AI SDK embedding model, or a function. */
@@ -53,15 +53,10 @@ export class Keeper {
         "Memories in Markdown files are searched by their words alone. Remove memory.folder, or the embedding.";
       throw new HoldfastError("bad_settings", message, { final: true });
     }
-    const [{ Memories }, { MemoryTable }, { MEMORY_TABLES }] = await Promise.all([
-      import("./memories.js"),
-      import("./table.js"),
-      import("./indexes.js"),
-    ]);
+    const [{ Memories }, { MemoryTable }] = await Promise.all([import("./memories.js"), import("./table.js")]);
     const files =
       folder === undefined ? undefined : new (await import("./files.js")).MemoryFiles(resolve(root, folder));
     const { database } = files ? this.#closing(await openStore(":memory:")) : store;
-    await ensure(database, MEMORY_TABLES);
     const table = new MemoryTable(database);
     const embedder =
       embedding === undefined ? undefined : (await import("./embedder.js")).embedderOf(embedding, this.models);

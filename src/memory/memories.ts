@@ -3,7 +3,7 @@ import { HoldfastError } from "../workflow/errors.js";
 import { chunksOf } from "./chunks.js";
 import type { Embedder } from "./embedder.js";
 import type { MemoryFiles } from "./files.js";
-import { hashOf, type MemoryScope, placeOf, tokenOf, visibleFrom } from "./place.js";
+import { hashOf, type MemoryScope, placeOf, sessionPlace, tokenOf, visibleFrom } from "./place.js";
 import { DEFAULT_ENTRIES } from "./settings.js";
 import type { Condition, Memory, MemoryTable, Row } from "./table.js";
 
@@ -89,6 +89,18 @@ export class Memories {
     if (id !== undefined) [where, values] = [`${where} AND id = ?`, [...values, id]];
     if (source !== undefined) [where, values] = [`${where} AND source = ?`, [...values, JSON.stringify(source)]];
     return this.#remove([where, ...values]);
+  }
+
+  /** The first part of the place of every memory. */
+  agentPlaces(): Promise<string[]> {
+    return (this.files ?? this.table).agentPlaces();
+  }
+
+  /** Removes what these agents kept for one session alone. */
+  async forgetSession(agentPlaces: readonly string[], user: string | undefined, session: string): Promise<void> {
+    const places = agentPlaces.map((agent) => `${agent}/${sessionPlace(user, session)}`);
+    await this.#refresh(places);
+    await Promise.all(places.map((place) => this.#remove(["place = ?", place])));
   }
 
   #within(scope: MemoryScope): Condition {

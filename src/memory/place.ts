@@ -31,7 +31,11 @@ export function userPlace(user: string | undefined): string {
 /** A scope as a path. A session's lies within its user's. */
 export function placeOf({ agent, user, session, shared }: MemoryScope): string {
   if (shared) return `${segment(agent)}/shared`;
-  return `${segment(agent)}/${userPlace(user)}${session === undefined ? "" : `/sessions/${segment(session)}`}`;
+  return `${segment(agent)}/${session === undefined ? userPlace(user) : sessionPlace(user, session)}`;
+}
+
+export function sessionPlace(user: string | undefined, session: string): string {
+  return `${userPlace(user)}/sessions/${segment(session)}`;
 }
 
 /** The places that a scope recalls from. */

@@ -1,45 +1,13 @@
 import type { Session, SessionQueue } from "../engine/session.js";
 import type { Database } from "../engine/store.js";
-import { ensure, once, type Tables } from "./tables.js";
 
 const UNFINISHED = "session IS NOT NULL AND status IN ('running', 'waiting')";
 const QUEUE = `FROM main.runs WHERE session = ? AND coalesce("user", '') = ? AND ${UNFINISHED}`;
 const HAS_LEFT = "EXISTS (SELECT 1 FROM main.session_runs WHERE run = runs.id AND gone = 1)";
 
-// The queue is the runs table itself, so a run has its place from the commit that creates it. `position` is the order
-// in which runs first held the session, which is the order of its conversation.
-const COMMON = [
-  "CREATE TABLE IF NOT EXISTS main.session_holders (session text PRIMARY KEY, run text NOT NULL)",
-  "CREATE TABLE IF NOT EXISTS main.session_runs (run text PRIMARY KEY, session text NOT NULL, position int, gone int NOT NULL)",
-];
-const FORGET = "DELETE FROM main.session_runs WHERE run = old.id";
-const indexes = (schema: string): string[] => [
-  `CREATE INDEX IF NOT EXISTS session_runs_in_order ON ${schema}session_runs (session, position)`,
-  `CREATE INDEX IF NOT EXISTS runs_in_session ON ${schema}runs (session, coalesce("user", ''), key) WHERE ${UNFINISHED}`,
-];
-
-const TABLES: Tables = {
-  last: "runs_in_session",
-  sqlite: [
-    ...COMMON,
-    `CREATE TRIGGER IF NOT EXISTS forget_session_run AFTER DELETE ON runs BEGIN ${FORGET.replace("main.", "")}; END`,
-    ...indexes(""),
-  ],
-  postgres: [
-    ...COMMON,
-    `CREATE OR REPLACE FUNCTION main.forget_session_run() RETURNS trigger LANGUAGE plpgsql AS $$
-       BEGIN ${FORGET}; RETURN NULL; END $$`,
-    "DROP TRIGGER IF EXISTS forget_session_run ON main.runs",
-    `CREATE TRIGGER forget_session_run AFTER DELETE ON main.runs FOR EACH ROW WHEN (old.session IS NOT NULL)
-       EXECUTE FUNCTION main.forget_session_run()`,
-    ...indexes("main."),
-  ],
-};
-
-export const sessionsOf = once(async (database: Database) => {
-  await ensure(database, TABLES);
+export function sessionsOf(database: Database): Sessions {
   return new Sessions(database);
-});
+}
 
 /** A run that has held its session. */
 export interface Member {

@@ -23,7 +23,7 @@ export const saveState = builtin({
   output: z.null(),
   idempotent: true,
   async run({ name, session }, { frame, toolbox, context }) {
-    await (await toolbox.keeper.artifacts()).put(scopeOf(frame, session), `state/${name}`, context.state);
+    await (await toolbox.keeper.artifacts()).put(scopeOf(frame, session), name, context.state, "states");
     return null;
   },
 });
@@ -39,7 +39,7 @@ export const loadState = builtin({
   output: z.boolean(),
   idempotent: true,
   async run({ name, session, except }, { frame, toolbox, context }) {
-    const found = await (await toolbox.keeper.artifacts()).get(scopeOf(frame, session), `state/${name}`);
+    const found = await (await toolbox.keeper.artifacts()).get(scopeOf(frame, session), name, "states");
     const saved = toJson(found?.content, "The saved state");
     for (const [key, value] of Object.entries(isObject(saved) ? saved : {}))
       if (!except.includes(key)) put(context.state, key, value);

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { mkdir, open, readdir, readFile, rename, rm, stat } from "node:fs/promises";
+import { mkdir, open, readdir, readFile, rename, rm, rmdir, stat } from "node:fs/promises";
 import { dirname, join, relative, sep } from "node:path";
 import { hasCode } from "../workflow/errors.js";
 
@@ -31,9 +31,14 @@ export function diskStorage(root: string): Storage {
     read: (key) => readFile(join(root, key)).catch(ifMissing),
     async write(key, bytes) {
       const path = join(root, key);
-      const first = await mkdir(dirname(path), { recursive: true, mode: 0o700 });
       const draft = join(dirname(path), `.${randomUUID()}`);
-      await synced(draft, bytes);
+      const begin = async (): Promise<string | undefined> => {
+        const made = await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+        await synced(draft, bytes);
+        return made;
+      };
+      // A delete may take a folder that is still empty.
+      const first = await begin().catch((error: unknown) => ifMissing(error) ?? begin());
       await rename(draft, path);
       if (process.platform === "win32") return;
       // A new name is durable only once the folder that holds it is.
@@ -47,7 +52,13 @@ export function diskStorage(root: string): Storage {
         .filter((entry) => entry.isFile() && !entry.name.startsWith("."))
         .map(({ parentPath, name }) => relative(root, join(parentPath, name)).split(sep).join("/"));
     },
-    delete: (key) => rm(join(root, key), { force: true }),
+    async delete(key) {
+      await rm(join(root, key), { force: true });
+      // Folders bear the names of users and sessions. One that is not empty refuses, which ends the climb.
+      try {
+        for (let folder = dirname(key); folder !== "."; folder = dirname(folder)) await rmdir(join(root, folder));
+      } catch {}
+    },
   };
 }
 

@@ -72,6 +72,18 @@ export class MemoryTable {
     return this.database.write(`DELETE FROM main.memories WHERE ${where} RETURNING place, id`, values);
   }
 
+  /** It steps through the index from one agent to the next, and reads no others of their rows. */
+  async agentPlaces(): Promise<string[]> {
+    const query = "SELECT place FROM main.memories WHERE place >= ? ORDER BY place LIMIT 1";
+    const agents: string[] = [];
+    // "0" is the character after "/".
+    for (let from = ""; ; from = `${agents.at(-1)}0`) {
+      const [row] = await this.database.read<{ place: string }>(query, [from]);
+      if (!row) return agents;
+      agents.push(row.place.slice(0, row.place.indexOf("/")));
+    }
+  }
+
   /** Newest first. */
   async list([where, ...values]: Condition, limit: number): Promise<Memory[]> {
     const query = `SELECT body FROM main.memories WHERE ${where} ORDER BY at DESC, key DESC LIMIT ?`;

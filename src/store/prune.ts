@@ -4,7 +4,10 @@ import type { Backend } from "./backend.js";
 /** Runs deleted in one commit, so that other writers never wait long. */
 const AT_ONCE = 200;
 
-const OLD = "status IN ('completed', 'failed', 'cancelled') AND updated_at < ?";
+/** An unfinished run rebuilds its conversation from the earlier runs of its session whenever it is replayed. */
+const OLD = `status IN ('completed', 'failed', 'cancelled') AND updated_at < ? AND NOT EXISTS (
+  SELECT 1 FROM main.runs AS later WHERE later.session = runs.session AND later.status IN ('running', 'waiting')
+    AND coalesce(later."user", '') = coalesce(runs."user", ''))`;
 
 /** A trigger deletes what belongs to each run. */
 export async function prune(backend: Backend, { before, dryRun }: Prune): Promise<Pruned> {

@@ -4,6 +4,7 @@ import { open } from "../support/engine.js";
 import { startMoto } from "../support/moto.js";
 import { startPostgres } from "../support/postgres.js";
 import { project } from "../support/project.js";
+import { keepingContract } from "../teams/keeping-contract.js";
 import { artifactContract, memoryContract, vectorContract } from "../teams/memory-contract.js";
 import { sessionContract } from "../teams/session-contract.js";
 
@@ -15,6 +16,7 @@ describe("on PostgreSQL", () => {
   afterAll(() => server?.stop());
 
   sessionContract(() => server.database());
+  keepingContract(() => server.database());
   memoryContract(async () => ({ store: await server.database() }));
   vectorContract(() => server.database());
 });

@@ -52,8 +52,8 @@ describe("artifacts on disk", () => {
     const { artifacts } = await open({ artifacts: app.root });
     const { hash } = await artifacts.put("a", "same", { run: "r" });
     await artifacts.put("b", "same", { run: "r" });
-    expect(readdirSync(app.path("anonymous/runs/r/content"))).toEqual([hash]);
-    app.write({ [`anonymous/runs/r/content/${hash}`]: "other" });
+    expect(readdirSync(app.path("anonymous/runs/r/artifacts/content"))).toEqual([hash]);
+    app.write({ [`anonymous/runs/r/artifacts/content/${hash}`]: "other" });
     await expect(artifacts.get("a", { run: "r" })).rejects.toMatchObject({ code: "storage_failed" });
   });
 });

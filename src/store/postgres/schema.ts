@@ -54,6 +54,30 @@ const MIGRATIONS = [
    CREATE TABLE main.contents (hash text PRIMARY KEY, bytes bytea NOT NULL);
    CREATE TABLE main.content_uses (run text COLLATE "C", hash text, PRIMARY KEY (run, hash));
    CREATE INDEX content_uses_by_hash ON main.content_uses (hash);
+
+   CREATE INDEX runs_in_session ON main.runs (session, coalesce("user", ''), key)
+     WHERE session IS NOT NULL AND status IN ('running', 'waiting');
+   CREATE TABLE main.session_holders (session text PRIMARY KEY, run text COLLATE "C" NOT NULL UNIQUE);
+   CREATE TABLE main.session_runs (run text COLLATE "C" PRIMARY KEY, session text NOT NULL, position int, gone int NOT NULL);
+   CREATE INDEX session_runs_in_order ON main.session_runs (session, position);
+   CREATE FUNCTION main.leave_session() RETURNS trigger LANGUAGE plpgsql SET enable_seqscan = off AS $$
+   BEGIN
+     DELETE FROM main.session_runs WHERE run = old.id;
+     DELETE FROM main.session_holders WHERE run = old.id;
+     RETURN NULL;
+   END $$;
+   CREATE TRIGGER leave_session AFTER DELETE ON main.runs FOR EACH ROW WHEN (old.session IS NOT NULL)
+     EXECUTE FUNCTION main.leave_session();
+   CREATE TABLE main.scopes ("user" text, session text, run text COLLATE "C", PRIMARY KEY ("user", session, run));
+
+   CREATE TABLE main.memories (
+     key bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, place text COLLATE "C" NOT NULL, scope text NOT NULL,
+     id text NOT NULL, at bigint NOT NULL, expires_at bigint, source text, edition text, body text NOT NULL,
+     terms tsvector NOT NULL, embedder text, vector real[], UNIQUE (place, id));
+   CREATE INDEX memories_in_order ON main.memories (scope, source, at, key);
+   CREATE INDEX memories_expiring ON main.memories (expires_at) WHERE expires_at IS NOT NULL;
+   -- With fastupdate, every search would read all that was added since the last vacuum.
+   CREATE INDEX memories_by_term ON main.memories USING gin (terms) WITH (fastupdate = off);
    ${FUNCTIONS}`,
 ];
 

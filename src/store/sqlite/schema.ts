@@ -49,12 +49,40 @@ const MIGRATIONS = [
    CREATE TABLE content_uses (run TEXT NOT NULL, hash TEXT NOT NULL, PRIMARY KEY (run, hash)) WITHOUT ROWID;
    CREATE INDEX content_uses_by_hash ON content_uses (hash);
 
+   -- A session's queue is the runs table itself, so a run has its place from the commit that creates it. position is the
+   -- order of the conversation.
+   CREATE INDEX runs_in_session ON runs (session, coalesce(user, ''), key)
+     WHERE session IS NOT NULL AND status IN ('running', 'waiting');
+   CREATE TABLE session_holders (session TEXT PRIMARY KEY, run TEXT NOT NULL UNIQUE) WITHOUT ROWID;
+   CREATE TABLE session_runs (run TEXT PRIMARY KEY, session TEXT NOT NULL, position INTEGER, gone INTEGER NOT NULL) WITHOUT ROWID;
+   CREATE INDEX session_runs_in_order ON session_runs (session, position);
+   -- The sessions, and runs with none, that keep something outside their journals. What one lacks is ''.
+   CREATE TABLE scopes (user TEXT NOT NULL, session TEXT NOT NULL, run TEXT NOT NULL, PRIMARY KEY (user, session, run)) WITHOUT ROWID;
+
+   -- scope is place as one word, and body is JSON.
+   CREATE TABLE memories (
+     key INTEGER PRIMARY KEY, place TEXT NOT NULL, scope TEXT NOT NULL, id TEXT NOT NULL, at INTEGER NOT NULL,
+     expires_at INTEGER, source TEXT, edition TEXT, body TEXT NOT NULL, terms TEXT NOT NULL, embedder TEXT, vector BLOB,
+     UNIQUE (place, id));
+   CREATE INDEX memories_in_order ON memories (scope, source, at, key);
+   CREATE INDEX memories_expiring ON memories (expires_at) WHERE expires_at IS NOT NULL;
+   CREATE VIRTUAL TABLE memory_terms USING fts5(scope, terms, content = memories, content_rowid = key,
+     tokenize = "porter unicode61 remove_diacritics 0 categories 'L* N* M*'");
+   CREATE TRIGGER index_memory AFTER INSERT ON memories BEGIN
+     INSERT INTO memory_terms (rowid, scope, terms) VALUES (new.key, new.scope, new.terms);
+   END;
+   CREATE TRIGGER unindex_memory AFTER DELETE ON memories BEGIN
+     INSERT INTO memory_terms (memory_terms, rowid, scope, terms) VALUES ('delete', old.key, old.scope, old.terms);
+   END;
+
    CREATE TRIGGER forget_run AFTER DELETE ON runs BEGIN
      DELETE FROM outbox WHERE subject IN (SELECT id FROM questions WHERE run = old.key);
      DELETE FROM questions WHERE run = old.key;
      DELETE FROM inbox WHERE run = old.key;
      DELETE FROM journal WHERE run = old.key;
      DELETE FROM content_uses WHERE run = old.id;
+     DELETE FROM session_runs WHERE run = old.id;
+     DELETE FROM session_holders WHERE run = old.id;
    END;`,
 ];
 

@@ -1,0 +1,20 @@
+import type { Store } from "../engine/store.js";
+import type { Keeper } from "./keeper.js";
+import { isLeft, leftScopes, strikeScope } from "./scopes.js";
+
+/** Removes the artifacts, scratchpads and session memories of the sessions and runs that have been pruned. */
+export async function sweep(store: Store, keeper: Keeper): Promise<void> {
+  const { database } = store;
+  const scopes = await leftScopes(database);
+  if (scopes.length === 0) return;
+  const [artifacts, memories] = await Promise.all([keeper.artifacts(), keeper.memories(store)]);
+  const agents = await memories.agentPlaces();
+  for (const scope of scopes) {
+    // A new message may come at any time. What it saves is not among keys that were listed before it existed.
+    const keys = await artifacts.keys(scope, ["artifacts", "scratchpads"]);
+    if (!(await isLeft(database, scope))) continue;
+    await memories.forgetSession(agents, scope.user, scope.session === undefined ? scope.run : scope.session);
+    await artifacts.remove(keys);
+    await strikeScope(database, scope);
+  }
+}

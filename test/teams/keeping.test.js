@@ -1,0 +1,3 @@
+import { keepingContract } from "./keeping-contract.js";
+
+keepingContract(async () => undefined);
