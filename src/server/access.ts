@@ -22,6 +22,27 @@ export async function demandRun(engine: Engine, caller: Caller, run: string, rig
   throw new HoldfastError("unknown_run", `There is no run "${run}".`);
 }
 
+/**
+ * A fork reuses answers, while its inputs and later steps may differ from what was approved. So whoever began a run may
+ * fork it only while nobody else has had a say in it, or is about to.
+ */
+export async function demandFork(engine: Engine, caller: Caller, run: string): Promise<void> {
+  await demandRun(engine, caller, run, "manage");
+  if (has(caller, "manage")) return;
+  for await (const event of engine.events(run, { live: false })) {
+    if (event.type !== "question.raised" && event.type !== "question.answered") continue;
+    const others =
+      event.type === "question.raised"
+        ? !(await answerer(engine, caller, event.question))
+        : event.decision.by !== caller.name;
+    if (others)
+      throw new HoldfastError(
+        "forbidden",
+        `A fork of ${run} would reuse answers that are not yours. Start a new run, or ask an admin to fork it.`,
+      );
+  }
+}
+
 export function isModelsCall(path: string): boolean {
   return /\/tool\[\d+\]$/.test(path);
 }

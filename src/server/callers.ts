@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import type { Project } from "../project/project.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { own } from "../workflow/json.js";
-import type { Caller } from "./roles.js";
+import { BUILT_IN_ROLES, type Caller } from "./roles.js";
 
 type Found = { readonly name: string; readonly roles?: readonly string[] | undefined } | null | undefined;
 
@@ -20,6 +20,9 @@ export interface Credentials {
 
 /** Runs that a trigger starts belong to a user of this form, which no caller may be. */
 export const TRIGGER_USER = "trigger:";
+
+/** Whose answer a POST to a callback URL is. */
+export const CALLBACK_USER = "callback";
 
 /** Gives the function that tells who sent a request, and throws `unauthenticated` if it is nobody. */
 export async function openCallers(
@@ -50,13 +53,29 @@ export async function openCallers(
     throw new HoldfastError("bad_settings", `Nobody could sign in to this server. ${fix}`);
   }
 
+  // `approvers` match names and roles alike, and people often choose their own names in an application.
+  const reserved = new Set([
+    as,
+    CALLBACK_USER,
+    ...BUILT_IN_ROLES,
+    ...Object.values(users).flatMap(({ roles = [] }) => roles),
+  ]);
+  const poses = (name: string, roles: readonly string[]): boolean =>
+    name.startsWith(TRIGGER_USER) || (reserved.has(name) && !roles.includes(name === as ? "admin" : name));
+
   return async (request) => {
     const given = bearerOf(request.headers);
     const known = given === undefined ? undefined : callers.get(digestOf(given));
     if (known) return known;
     const found = await authenticate?.(request);
-    if (typeof found?.name === "string" && found.name.trim() !== "" && !found.name.startsWith(TRIGGER_USER))
-      return withRoles(found.name, found.roles ?? []);
+    if (typeof found?.name === "string" && found.name.trim() !== "") {
+      const roles = found.roles ?? [];
+      if (!poses(found.name, roles)) return withRoles(found.name, roles);
+      throw new HoldfastError(
+        "unauthenticated",
+        `"${found.name}" names a role or one of the server's own users, so nobody can sign in under it.`,
+      );
+    }
     const fault = given === undefined ? "This needs a token." : "The server does not know this token.";
     throw new HoldfastError("unauthenticated", `${fault} Send yours as "Authorization: Bearer TOKEN".`);
   };

@@ -17,7 +17,7 @@ import { LINK_ROUTES } from "./links.js";
 import { OPENAI_ROUTES } from "./openai.js";
 import { openApi } from "./openapi.js";
 import { QUESTION_ROUTES } from "./questions.js";
-import { jsonResponse, refusalResponse } from "./refusals.js";
+import { isForLog, jsonResponse, refusalResponse } from "./refusals.js";
 import { demand, rightsOf } from "./roles.js";
 import { type Exchange, type Log, type Route, route } from "./route.js";
 import { RUN_ROUTES } from "./runs.js";
@@ -131,7 +131,7 @@ export async function createHandler(engine: Engine, options: HandlerOptions = {}
     return found.handle(await exchangeOf(context), caller);
   };
   const refuse = (error: unknown): Response => {
-    if (!(error instanceof HoldfastError)) log(`A request failed: ${inspect(error)}`);
+    if (isForLog(error)) log(`A request failed: ${inspect(error)}`);
     return refusalResponse(error);
   };
 

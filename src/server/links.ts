@@ -4,7 +4,7 @@ import { HoldfastError } from "../workflow/errors.js";
 import { toJson } from "../workflow/json.js";
 import { answerSchema } from "../workflow/policy.js";
 import { parseJson, parsePayload, validated } from "./body.js";
-import { digestOf } from "./callers.js";
+import { CALLBACK_USER, digestOf } from "./callers.js";
 import { questionView, receiptOf } from "./questions.js";
 import type { Exchange, Route } from "./route.js";
 import { questionShape, runShape, signalledShape } from "./shapes.js";
@@ -60,7 +60,7 @@ export const LINK_ROUTES: readonly Route[] = [
         action === undefined ? { value: toJson(parsePayload(bytes, request.headers), "body") } : { action };
       // The same news at the same URL is a redelivery.
       const id = digestOf(param("token") + JSON.stringify(answer));
-      const { status } = await engine.signal(correlation, answer, { id, by: "callback", wait: false });
+      const { status } = await engine.signal(correlation, answer, { id, by: CALLBACK_USER, wait: false });
       return { status };
     },
   },

@@ -9,6 +9,7 @@ import { inputsShape } from "../workflow/inputs.js";
 import { asText } from "../workflow/json.js";
 import { suggest } from "../workflow/suggest.js";
 import { demandRun } from "./access.js";
+import { admitted } from "./admission.js";
 import { validated } from "./body.js";
 import { digestOf } from "./callers.js";
 import { refusalOf } from "./refusals.js";
@@ -77,7 +78,8 @@ async function call(engine: Engine, caller: Caller, name: string, args: Record<s
   const version = tools.get(name);
   if (!version)
     throw new HoldfastError("unknown_workflow", `There is no tool "${name}". ${suggest(name, tools.keys())}`);
-  return rested(engine, (await engine.start(version, args, { user: caller.name, remote: true })).id);
+  const { id } = await admitted(engine, caller, () => engine.start(version, args, { user: caller.name, remote: true }));
+  return rested(engine, id);
 }
 
 async function rested(engine: Engine, id: string): Promise<Run> {

@@ -2,6 +2,7 @@ import * as z from "zod";
 import type { Run } from "../engine/run.js";
 import { replyText } from "../memory/history.js";
 import { HoldfastError } from "../workflow/errors.js";
+import { admitted } from "./admission.js";
 import { chatRunId, findPartner, type Partner, partnersOf } from "./partners.js";
 import { refusalOf } from "./refusals.js";
 import { eventsUntil, failureOf, type Piece, Reply } from "./replies.js";
@@ -125,13 +126,13 @@ export const OPENAI_ROUTES = [
         model: partner.name,
       });
       if (!body.stream) {
-        const run = await engine.run(partner.version, inputs, options);
+        const run = await admitted(engine, caller, () => engine.run(partner.version, inputs, options));
         const message = { role: "assistant", content: textOf(run, caller), refusal: null };
         const choices = [{ index: 0, message, finish_reason: "stop", logprobs: null }];
         return { ...head(run, "chat.completion"), choices, ...summaryOf(run) };
       }
 
-      const started = await engine.start(partner.version, inputs, options);
+      const started = await admitted(engine, caller, () => engine.start(partner.version, inputs, options));
       const chunk = (fields: object): string => frame({ ...head(started, "chat.completion.chunk"), ...fields });
       const choice = (delta: object, finish: string | null = null) => ({
         choices: [{ index: 0, delta, finish_reason: finish }],

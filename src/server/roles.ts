@@ -21,6 +21,8 @@ const ROLES_BY_RIGHT = {
 
 export type Right = keyof typeof ROLES_BY_RIGHT;
 
+export const BUILT_IN_ROLES: readonly string[] = Object.values(ROLES_BY_RIGHT).flat();
+
 export function rolesWith(right: Right): readonly string[] {
   return ROLES_BY_RIGHT[right];
 }

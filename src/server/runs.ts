@@ -5,8 +5,10 @@ import { RUN_STATUSES, type Run } from "../engine/run.js";
 import { hasEnded } from "../engine/store.js";
 import { mapSchema } from "../workflow/definition.js";
 import { hasCode, messageOf } from "../workflow/errors.js";
-import { demandRun } from "./access.js";
+import { demandFork, demandRun } from "./access.js";
+import { admitted } from "./admission.js";
 import { validated } from "./body.js";
+import { receiptOf } from "./questions.js";
 import { jsonResponse } from "./refusals.js";
 import { has } from "./roles.js";
 import { type Log, pageKeys, route, waitQuery } from "./route.js";
@@ -49,8 +51,8 @@ export const RUN_ROUTES = [
     async handle({ engine, caller, param, query, body: { inputs, id, session } }) {
       const version = versionOf(await findWorkflow(engine, param("name")));
       const options = { id, session, user: caller.name, remote: true };
-      if (query.wait) return engine.run(version, inputs, options);
-      return jsonResponse(await engine.start(version, inputs, options), 202);
+      if (query.wait) return admitted(engine, caller, () => engine.run(version, inputs, options));
+      return jsonResponse(await admitted(engine, caller, () => engine.start(version, inputs, options)), 202);
     },
   }),
   route({
@@ -141,12 +143,13 @@ export const RUN_ROUTES = [
     method: "POST",
     path: "/v1/runs/:id/cancel",
     id: "cancelRun",
-    summary: "Cancel a run",
+    summary: "Cancel a run. Whoever may not read it gets only its id, workflow and status",
     needs: "chat",
-    gives: runShape,
+    gives: z.union([runShape, runShape.pick({ id: true, workflow: true, status: true })]),
     async handle({ engine, caller, param }) {
       await demandRun(engine, caller, param("id"), "manage");
-      return engine.cancel(param("id"), { by: caller.name });
+      const run = await engine.cancel(param("id"), { by: caller.name });
+      return has(caller, "browse") ? run : receiptOf(run);
     },
   }),
   route({
@@ -160,7 +163,7 @@ export const RUN_ROUTES = [
     async handle({ engine, caller, param, query, log }) {
       const id = param("id");
       await demandRun(engine, caller, id, "manage");
-      const work = engine.resume(id);
+      const work = admitted(engine, caller, () => engine.resume(id));
       const look = (): Promise<Run | undefined> =>
         engine.get(id).then((run) => (run.status === "failed" ? undefined : run));
       return query.wait ? work : begun(work, look, log);
@@ -182,14 +185,10 @@ export const RUN_ROUTES = [
     gives: runShape,
     async handle({ engine, caller, param, query, body: { latest, id = newRunId(), ...options }, log }) {
       const parent = param("id");
-      await demandRun(engine, caller, parent, "manage");
+      await demandFork(engine, caller, parent);
       const workflow = latest ? versionOf(await findWorkflow(engine, (await engine.get(parent)).workflow)) : undefined;
-      const work = engine.fork(parent, {
-        ...options,
-        id,
-        workflow,
-        remote: Object.keys(options.inputs ?? {}).length > 0,
-      });
+      const remote = Object.keys(options.inputs ?? {}).length > 0;
+      const work = admitted(engine, caller, () => engine.fork(parent, { ...options, id, workflow, remote }));
       // The id may be another run's, which the work is about to refuse.
       const look = async (): Promise<Run | undefined> => {
         try {

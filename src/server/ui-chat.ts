@@ -2,7 +2,8 @@ import * as z from "zod";
 import type { Run } from "../engine/run.js";
 import { replyText } from "../memory/history.js";
 import { HoldfastError } from "../workflow/errors.js";
-import { demandRun } from "./access.js";
+import { startOf } from "./access.js";
+import { admitted } from "./admission.js";
 import { chatRunId, findPartner, type Partner } from "./partners.js";
 import { refusalOf } from "./refusals.js";
 import { eventsUntil, failureOf, type Piece, Reply } from "./replies.js";
@@ -67,7 +68,10 @@ async function turnOf({ engine }: Exchange, caller: Caller, partner: Partner, re
     const known = metadataSchema.safeParse(last?.metadata).data;
     if (!known)
       throw new HoldfastError("bad_request", "The last message must be the user's, or one that this server sent.");
-    await demandRun(engine, caller, known.run, "manage");
+    // A run that the application began in this user's name, or another agent's, was never meant for this stream.
+    const { user, session, workflow } = (await startOf(engine, known.run)) ?? {};
+    if (user !== caller.name || session !== request.id || workflow !== partner.version.program.plan.name)
+      throw new HoldfastError("unknown_run", `There is no run "${known.run}".`);
     return { id: known.run, after: known.seq, rest: () => engine.resume(known.run, { failed: false }) };
   }
   if (last.parts.some(({ type }) => type !== "text"))
@@ -77,7 +81,7 @@ async function turnOf({ engine }: Exchange, caller: Caller, partner: Partner, re
   const sent =
     request.trigger === "regenerate-message" ? undefined : chatRunId(caller, partner, request.id, last.id, text);
   const options = { session: request.id, user: caller.name, remote: true };
-  const { id } = await engine.start(partner.version, inputs, { ...options, id: sent });
+  const { id } = await admitted(engine, caller, () => engine.start(partner.version, inputs, { ...options, id: sent }));
   return { id, after: 0, rest: () => engine.run(partner.version, inputs, { ...options, id }) };
 }
 
