@@ -88,7 +88,8 @@ export async function recall(
     if (!transcript) break;
     if (found.push(transcript) === link.most) break;
   }
-  if (found.length > 0) return found.reverse();
+  // Only a session gives `most`, and its past may be pruned under a fork or a run that is resumed.
+  if (found.length > 0 || link.most !== undefined) return found.reverse();
   const message = `There is no conversation at the step "${link.step}" of a run ${link.run} of this user.`;
   throw new HoldfastError("no_history", message, { final: true });
 }

@@ -33,7 +33,7 @@ export interface Services {
   announcers(question: Question): readonly string[];
   /** What is to be announced of entries that are about to be committed. */
   notices(entries: readonly Entry[], journal: Journal): readonly Notice[];
-  sessions(): Promise<SessionQueue>;
+  readonly sessions: SessionQueue;
   /** Told of a session whose next run can go on, and may have nobody to drive it. */
   unattended(session: Session): void;
   /** Told of each batch once it is durable. */

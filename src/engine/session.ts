@@ -97,7 +97,7 @@ export class Place {
   #write<T>(change: (queue: SessionQueue, store: Store) => Promise<T>): Promise<T> {
     const { execution } = this;
     return new Promise((resolve) =>
-      execution.write(async (store) => resolve(await change(await execution.services.sessions(), store))),
+      execution.write(async (store) => resolve(await change(execution.services.sessions, store))),
     );
   }
 }

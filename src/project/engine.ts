@@ -65,6 +65,7 @@ export class Engine {
   readonly #store: ProjectStore;
   readonly #host: Host;
   readonly #toolbox: Toolbox;
+  readonly #keeper: Keeper;
   readonly #announcing: Announcing;
   readonly #clock: Clock;
   readonly #listeners = new Listeners();
@@ -82,6 +83,7 @@ export class Engine {
     this.#host = new Host(this.#store, (store) => this.#wiring(store));
     this.#clock = options.clock ?? systemClock;
     const keeper = new Keeper(project, options, this.#models, this.#clock);
+    this.#keeper = keeper;
     const use: UseRunner = (create, work) => this.#host.use(create, work);
     this.sessions = new Sessions(use);
     this.memory = new EngineMemory(project.root, keeper, use);
@@ -263,7 +265,11 @@ export class Engine {
     const age = parseDuration(String(olderThan));
     if (age === undefined)
       throw new HoldfastError("bad_usage", `The age to prune at must be ${DURATION_HELP}, not "${olderThan}".`);
-    return this.#host.use(false, ({ store }) => store.prune({ before: Math.floor(this.#clock.now()) - age, dryRun }));
+    return this.#host.use(false, async ({ store }) => {
+      const pruned = await store.prune({ before: Math.floor(this.#clock.now()) - age, dryRun });
+      if (!dryRun) await (await import("../memory/sweep.js")).sweep(store, this.#keeper);
+      return pruned;
+    });
   }
 
   /** Stops a run wherever it is driven. One that has ended stays as it is. */
@@ -391,7 +397,7 @@ export class Engine {
         this.#listeners.tell(run, batch);
         this.telemetry?.committed(run, batch, store);
       },
-      sessions: () => sessionsOf(store.database),
+      sessions: sessionsOf(store.database),
       unattended: (session) => this.sessions.attend(session),
       ...this.#announcing.hooks(store),
       load: (hash) => this.#programs.stored(hash, () => store.definition(hash)),

@@ -78,10 +78,11 @@ async function checkSameRun(
   const started = (await store.journal(id, 0, 1))[0]?.entries[0];
   if (started?.type !== "run.started") return;
   const changed = Object.keys(inputs).find((name) => !sameJson(inputs[name], own(started.inputs, name)));
+  // The user comes first: any other difference would tell a stranger about the run.
   const difference =
+    (user !== started.user && "is another user's") ||
     (workflow !== undefined && workflow !== started.workflow && `is of the workflow ${started.workflow}`) ||
     (changed !== undefined && `began with another value of the input "${changed}"`) ||
-    (user !== undefined && user !== started.user && "is another user's") ||
     (session !== undefined && session !== started.session && "is of another session");
   if (difference) throw new HoldfastError("id_conflict", `The run ${id} exists, and ${difference}. Choose another id.`);
 }

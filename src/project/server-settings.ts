@@ -18,5 +18,10 @@ export const serverSchema = z.strictObject({
     .array(textSchema)
     .optional()
     .describe("The agents and workflows that the role `chat` may talk to. Default: none."),
+  runs_per_user: z
+    .int()
+    .positive()
+    .optional()
+    .describe("The most runs that one user who is no admin may have going in one server. Default: 100."),
   body_limit: z.int().positive().optional().describe("The most bytes in a request's body. Default: 4 MiB."),
 });

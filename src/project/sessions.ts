@@ -50,7 +50,7 @@ export class Sessions {
 
   /** Drives a session's queued runs for no caller. */
   attend(session: Session): void {
-    const done = this.use(false, async (runner) => advance(runner, await sessionsOf(runner.store.database), session))
+    const done = this.use(false, async (runner) => advance(runner, sessionsOf(runner.store.database), session))
       .catch((error: Error) => process.emitWarning(`The session ${session.session} stopped: ${error.message}`))
       .finally(() => this.#unattended.delete(done));
     this.#unattended.add(done);
@@ -88,7 +88,7 @@ export class Sessions {
   #refuseIfBusy(session: Session, id: string | undefined): Promise<void> {
     return this.use(false, async ({ store }) => {
       if (id !== undefined && (await store.run(id))) return;
-      const run = await (await sessionsOf(store.database)).busyWith(session);
+      const run = await sessionsOf(store.database).busyWith(session);
       if (run !== undefined) throw sessionBusy(session.session, run);
     });
   }
@@ -104,7 +104,7 @@ async function seeThrough(
 ): Promise<Run> {
   // One caller at a time watches the queue, so a long one costs no more for each message.
   const watched = Promise.resolve(before)
-    .then(async () => signal?.aborted || advance(runner, await sessionsOf(runner.store.database), session, id))
+    .then(async () => signal?.aborted || advance(runner, sessionsOf(runner.store.database), session, id))
     .catch((error: unknown) => {
       // A run ahead that this process cannot drive is no fault of this one, which stays queued.
       if (!(error instanceof HoldfastError) || error.run === id || error.code === "store_failed") throw error;
