@@ -1,4 +1,4 @@
-export const LONGEST_CHUNK = 1500;
+const LONGEST_CHUNK = 1500;
 
 export interface Chunk {
   readonly text: string;

@@ -20,7 +20,7 @@ const keyOf = ({ session, user }: Session): string => JSON.stringify([user ?? nu
 const columnsOf = ({ session, user = "" }: Session): string[] => [session, user];
 
 /** Every statement here may be sent twice, and a process may die between any two. */
-export class Sessions implements SessionQueue {
+class Sessions implements SessionQueue {
   constructor(private readonly database: Database) {}
 
   async enter(run: string, session: Session, all: boolean): Promise<string[]> {

@@ -1,8 +1,9 @@
 import * as z from "zod";
 import { type Grant, readGrant } from "../engine/links.js";
-import { HoldfastError } from "../workflow/errors.js";
-import { toJson } from "../workflow/json.js";
-import { answerSchema } from "../workflow/policy.js";
+import type { Engine } from "../project/engine.js";
+import { HoldfastError, hasCode } from "../workflow/errors.js";
+import { sameJson, toJson } from "../workflow/json.js";
+import { type Answer, answerSchema } from "../workflow/policy.js";
 import { parseJson, parsePayload, validated } from "./body.js";
 import { CALLBACK_USER, digestOf } from "./callers.js";
 import { questionView, receiptOf } from "./questions.js";
@@ -16,6 +17,19 @@ function grantOf<To extends Grant["to"]>({ engine, param }: Exchange, to: To): E
     throw new HoldfastError("bad_signature", "This link is not one of this server's. Was all of it copied?");
   if (grant.until > engine.clock.now()) return grant;
   throw new HoldfastError("link_expired", `This link expired at ${new Date(grant.until).toISOString()}.`);
+}
+
+/** A sender repeats a call whose reply it missed, and must not be told that it was refused. */
+async function answerOnce(engine: Engine, question: string, answer: Answer): Promise<"used" | "duplicate"> {
+  try {
+    await engine.answer(question, answer, { by: CALLBACK_USER, wait: false });
+    return "used";
+  } catch (error) {
+    if (!hasCode(error, "already_answered")) throw error;
+    const own = (await engine.question(question)).decisions.findLast(({ by }) => by === CALLBACK_USER);
+    if (own && own.action === answer.action && sameJson(own.value, answer.value)) return "duplicate";
+    throw new HoldfastError("already_answered", `${question} was already answered.`);
+  }
 }
 
 export const LINK_ROUTES: readonly Route[] = [
@@ -55,9 +69,10 @@ export const LINK_ROUTES: readonly Route[] = [
     gives: signalledShape.pick({ status: true }),
     async handle(exchange) {
       const { engine, request, bytes, param } = exchange;
-      const { correlation, action } = grantOf(exchange, "signal");
+      const { correlation, question, action } = grantOf(exchange, "signal");
       const answer =
         action === undefined ? { value: toJson(parsePayload(bytes, request.headers), "body") } : { action };
+      if (question !== undefined) return { status: await answerOnce(engine, question, answer) };
       // The same news at the same URL is a redelivery.
       const id = digestOf(param("token") + JSON.stringify(answer));
       const { status } = await engine.signal(correlation, answer, { id, by: CALLBACK_USER, wait: false });

@@ -17,7 +17,7 @@ import { eventStream, frame } from "./sse.js";
 import { findWorkflow, versionOf } from "./workflows.js";
 
 /** A caller who could take the id of a trigger's next run could keep that run from starting. */
-export const idSchema = z
+const idSchema = z
   .string()
   .refine((id) => !/^(cron|hook|chat):/.test(id), "cannot start with cron:, hook: or chat:, which the server uses")
   .refine((id) => !/^\.\.?$/.test(id), "cannot be . or .., which a URL cannot hold");

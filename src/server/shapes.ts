@@ -40,7 +40,7 @@ export const runShape = keysOf<Run>({
   updatedAt: time,
 }).meta({ id: "Run" });
 
-export const problemShape = keysOf<Problem>({
+const problemShape = keysOf<Problem>({
   file: z.string(),
   line: z.int(),
   column: z.int(),

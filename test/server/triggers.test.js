@@ -239,3 +239,36 @@ test("a callback URL signals its correlation once, even before the wait", async 
   expect((await server.run("buy")).output).toMatchObject({ value: { eta: 3 }, by: "callback" });
   expect(replies).toEqual(["kept", "duplicate"]);
 });
+
+/** A server that announces to a webhook of the test's own. `start` gives a new run with its announcement. */
+async function announcing(announcer, ask) {
+  const heard = [];
+  const webhook = await listen(async (request, response) =>
+    response.end(String(heard.push(JSON.parse(await bodyOf(request))))),
+  );
+  const files = shop({ ...SITE, announce: [{ webhook, ...announcer }] });
+  const server = await mounted({ ...files, "workflows/w.yaml": { steps: { a: { ask: "Send?", ...ask } } } });
+  const start = async () => {
+    const run = await server.run("w");
+    return { run, told: await eventually(() => heard.find(({ thread_id }) => thread_id === run.id)) };
+  };
+  return { server, start };
+}
+
+test("an announcement's callback answers its own question, and no later one of that correlation", async () => {
+  const { server, start } = await announcing({ callback: true }, { correlation: "order-1" });
+  const callBack = ({ told }, action) => server.post(new URL(told.callback_urls[action]).pathname, {}, null);
+  const first = await start();
+  await server.post(`/v1/questions/${first.run.questions[0].id}/answer?wait=true`, { action: "reject" });
+  const second = await start();
+  expect((await callBack(first, "approve")).status).toBe(409);
+  expect((await server.get(`/v1/runs/${second.run.id}`)).body.status).toBe("waiting");
+  for (const status of ["used", "duplicate"]) expect((await callBack(second, "approve")).body).toEqual({ status });
+  expect((await callBack(second, "reject")).status).toBe(409);
+  expect((await server.until(second.run.id, "completed")).output).toMatchObject({ action: "approve", by: "callback" });
+});
+
+test("a link for a whole role is no vote in a quorum, since its holder has a vote of their own", async () => {
+  const { start } = await announcing({ approver: "finance" }, { approvers: ["finance"], quorum: 2 });
+  expect((await start()).told.approval_url).toBeUndefined();
+});

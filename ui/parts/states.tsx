@@ -59,7 +59,7 @@ export function Fault({ error }: { error: { readonly message: string } | null | 
   return error && <Notice tone="failed">{safe(error.message)}</Notice>;
 }
 
-export function Skeleton(): ReactNode {
+function Skeleton(): ReactNode {
   return (
     <div className="skeleton" role="status" aria-label="Loading">
       <span />
