@@ -40,7 +40,9 @@ function build() {
       callback: z
         .boolean()
         .optional()
-        .describe("Adds `callback_url`, or `callback_urls` by action, which signals a question's correlation."),
+        .describe(
+          "Adds `callback_url`, or `callback_urls` by action, which answers a question that has a correlation.",
+        ),
       only: z.array(z.enum(TRANSITIONS)).min(1).optional().describe("The events that it is sent. Default: all."),
       timeout: positiveDurationSchema
         .refine((milliseconds) => milliseconds <= 600_000, "must be at most 10m")

@@ -10,7 +10,13 @@ export interface Site {
 
 const grantSchema = z.discriminatedUnion("to", [
   z.object({ to: z.literal("answer"), question: z.string(), by: z.string(), until: z.number() }),
-  z.object({ to: z.literal("signal"), correlation: z.string(), action: z.string().optional(), until: z.number() }),
+  z.object({
+    to: z.literal("signal"),
+    correlation: z.string(),
+    question: z.string().optional(),
+    action: z.string().optional(),
+    until: z.number(),
+  }),
 ]);
 
 /** The one thing that whoever holds a link may do. */
@@ -41,6 +47,8 @@ export function approvalLink(
 
 export interface CallbackOptions {
   readonly correlation: string;
+  /** The one question that it may answer. Without one, a call that finds none open is kept for the next. */
+  readonly question?: string | undefined;
   /** The action that a call stands for. Without one, the call's body is the answer's `value`. */
   readonly action?: string | undefined;
   /** For how many milliseconds it works. Default: 30 days. */
@@ -50,10 +58,10 @@ export interface CallbackOptions {
 /** A POST to it signals the correlation. */
 export function callbackUrl(
   site: Site,
-  { correlation, action, life = CALLBACK_LIFE }: CallbackOptions,
+  { correlation, question, action, life = CALLBACK_LIFE }: CallbackOptions,
   now: number,
 ): string {
-  return linkTo(site, "/signed/callbacks/", { to: "signal", correlation, action, until: now + life });
+  return linkTo(site, "/signed/callbacks/", { to: "signal", correlation, question, action, until: now + life });
 }
 
 /** Throws unless links can be made here. */
