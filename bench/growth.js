@@ -2,27 +2,35 @@
 // Each feature at two sizes, through the library, the command and HTTP.
 // It runs the cases whose names hold one of the words. Each sample is a fresh process.
 import assert from "node:assert/strict";
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
 import { parseArgs } from "node:util";
+import { DatabaseSync } from "@photostructure/sqlite";
 import { createEngine } from "../dist/index.js";
 import * as command from "./cases/command.js";
 import * as http from "./cases/http.js";
 import * as library from "./cases/library.js";
 import * as questions from "./cases/questions.js";
 import * as store from "./cases/store.js";
-import { bytesIn, figure, inFolder, machine, median, sample, table, timed } from "./harness.js";
+import { figure, inFolder, machine, median, sample, table, timed } from "./harness.js";
 import { range } from "./lists.js";
 
 /** A case's `prepare` is not timed. It gives the function that is, which says whether its result was right. */
 const CASES = { ...library.CASES, ...questions.CASES, ...store.CASES, ...command.CASES, ...http.CASES };
 
+/** The size of the stores in a folder. Their logs, which are used again and again, do not count. */
+function bytesStored(folder) {
+  const stores = readdirSync(folder, { recursive: true }).filter((file) => file.endsWith(".db"));
+  const size = "SELECT page_count * page_size AS bytes FROM pragma_page_count, pragma_page_size";
+  return stores.reduce((sum, file) => sum + new DatabaseSync(join(folder, file)).prepare(size).get().bytes, 0);
+}
+
 async function take(name, size, folder) {
   const open = (options) => createEngine({ project: folder, ...options });
   const work = await CASES[name].prepare(size, open, folder);
-  const before = process.cpuUsage();
   const milliseconds = await timed(async () => assert.equal(await work(), true, `${name} gave a wrong result`));
-  const { user, system } = process.cpuUsage(before);
   const memory = process.resourceUsage().maxRSS / 1024;
-  console.log(JSON.stringify({ milliseconds, cpu: (user + system) / 1000, bytes: bytesIn(folder), memory }));
+  console.log(JSON.stringify({ milliseconds, bytes: bytesStored(folder), memory }));
   process.exit();
 }
 

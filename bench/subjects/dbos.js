@@ -7,6 +7,8 @@ export async function open() {
   DBOS.setConfig({
     name: "bench",
     systemDatabaseUrl: process.env.BENCH_DATABASE_URL,
+    // Faster here than the default of 10.
+    systemDatabasePoolSize: 30,
     logLevel: "error",
     runAdminServer: false,
   });

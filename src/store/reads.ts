@@ -5,7 +5,7 @@ import type { Definition } from "../workflow/definition.js";
 import { conditions, type Sql } from "./backend.js";
 import { plain } from "./rows.js";
 
-export const ALL = Number.MAX_SAFE_INTEGER;
+const ALL = Number.MAX_SAFE_INTEGER;
 
 interface RunRow {
   readonly id: string;
