@@ -6,4 +6,4 @@ if [ "$(id -u)" = 0 ] && ! runuser -u nobody -- test -x "$PWD"; then
   chmod 755 "$(dirname "$postgres_home")"
 fi
 [ -x "$postgres_home/bin/postgres" ] || micromamba create -y -q -p "$postgres_home" -c conda-forge postgresql pgvector
-export PATH="$PATH:$postgres_home/bin"
+export PATH="$postgres_home/bin:$PATH"

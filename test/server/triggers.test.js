@@ -1,8 +1,8 @@
 import { createHmac } from "node:crypto";
 import { text as bodyOf } from "node:stream/consumers";
 import fc from "fast-check";
+import { manualClock } from "holdfast/testing";
 import { expect, test } from "vitest";
-import { manualClock } from "../support/clock.js";
 import { open } from "../support/engine.js";
 import { eventually, project } from "../support/project.js";
 import { listen, mounted, shop } from "./support.js";
