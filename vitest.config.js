@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 const shared = {
@@ -10,6 +11,8 @@ const shared = {
 
 export default defineConfig({
   test: {
+    // Many tests mostly wait for a child process, so one worker for each core is not too many.
+    maxWorkers: Math.min(availableParallelism(), 8),
     projects: [
       { test: { ...shared, name: "main", include: ["test/**/*.test.js"], exclude: ["test/services/**"] } },
       { test: { ...shared, name: "services", include: ["test/services/**/*.test.js"] } },

@@ -1,8 +1,15 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll } from "vitest";
+
 // A developer's own keys and settings must not reach a test, or it could call a real service.
 for (const name of Object.keys(process.env)) {
   const ours = /^HOLDFAST_(?!TEST_)/.test(name);
   if (ours || /_API_KEY$|_BASE_URL$|^(OTEL|LANGFUSE|AWS)_|^FORCE_COLOR$/.test(name)) delete process.env[name];
 }
 // Nor may their profiles, which hold keys too.
-process.env.XDG_CONFIG_HOME = `${import.meta.dirname}/no-such-folder`;
+const config = mkdtempSync(join(tmpdir(), "holdfast-config-"));
+process.env.XDG_CONFIG_HOME = config;
+afterAll(() => rmSync(config, { recursive: true, force: true, maxRetries: 3 }));
 delete process.env.GITHUB_TOKEN;
