@@ -1,7 +1,5 @@
-import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterAll } from "vitest";
 
 // A developer's own keys and settings must not reach a test, or it could call a real service.
 for (const name of Object.keys(process.env)) {
@@ -9,7 +7,5 @@ for (const name of Object.keys(process.env)) {
   if (ours || /_API_KEY$|_BASE_URL$|^(OTEL|LANGFUSE|AWS)_|^FORCE_COLOR$/.test(name)) delete process.env[name];
 }
 // Nor may their profiles, which hold keys too.
-const config = mkdtempSync(join(tmpdir(), "holdfast-config-"));
-process.env.XDG_CONFIG_HOME = config;
-afterAll(() => rmSync(config, { recursive: true, force: true, maxRetries: 3 }));
+process.env.XDG_CONFIG_HOME = join(tmpdir(), `holdfast-test-config-${process.pid}`);
 delete process.env.GITHUB_TOKEN;
