@@ -3,9 +3,10 @@ import type { Engine } from "../project/engine.js";
 import { HoldfastError } from "../workflow/errors.js";
 import type { Answer } from "../workflow/policy.js";
 import type { Action } from "./commands.js";
-import { driveAndReport, driving, report, worstExitCode } from "./drive.js";
+import { driveAndReport, driving } from "./drive.js";
 import { interview } from "./interview.js";
 import { EXIT, type Output, oneLine } from "./output.js";
+import { reportAll, worstExitCode } from "./report.js";
 import { type SessionFlags, whoAmI, withEngine } from "./session.js";
 import { reportUndelivered } from "./undelivered.js";
 import { expand, parseData, parseMap } from "./values.js";
@@ -64,7 +65,7 @@ async function goThrough(engine: Engine, only: string | undefined, flags: Flags,
       output.note(`${id} is ${question.state} by now.`);
       continue;
     }
-    const outcome = await interview(question, flags, output, (given, by) =>
+    const outcome = await interview(engine, question, flags, output, (given, by) =>
       driving(engine, output, () => engine.answer(id, given, { by })),
     );
     left ||= typeof outcome === "string";
@@ -75,6 +76,6 @@ async function goThrough(engine: Engine, only: string | undefined, flags: Flags,
   }
   await reportUndelivered(engine, output);
   const driven = [...runs.values()];
-  output.result(driven, () => driven.flatMap((run) => report(run, output) ?? []).join("\n") || undefined);
+  await reportAll(engine, driven, driven, output);
   return worstExitCode(driven) || (left ? EXIT.waiting : EXIT.done);
 }

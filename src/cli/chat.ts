@@ -8,10 +8,10 @@ import { replyText } from "../memory/history.js";
 import type { Engine } from "../project/engine.js";
 import { HoldfastError, hasCode } from "../workflow/errors.js";
 import type { Action } from "./commands.js";
-import { report, worstExitCode } from "./drive.js";
 import { interview } from "./interview.js";
 import { type Output, oneLine, safe } from "./output.js";
 import { prompt } from "./prompt.js";
+import { report, worstExitCode } from "./report.js";
 import { type SessionFlags, withEngine } from "./session.js";
 import { reportUndelivered } from "./undelivered.js";
 
@@ -90,7 +90,7 @@ class Chat {
     try {
       const run = await this.engine.chat(target, message, { id, session, user, busy });
       this.sent.push(id);
-      this.#conclude(run);
+      await this.#conclude(run);
     } catch (error) {
       if (!this.output.interactive || !(error instanceof HoldfastError) || error.code === "closed") throw error;
       this.output.refuse(error);
@@ -105,13 +105,13 @@ class Chat {
       const question = waiting.flatMap(({ questions }) => questions).find(({ id }) => !passed.has(id));
       if (!question) break;
       passed.add(question.id);
-      const outcome = await interview(question, flags, output, (answer, by) =>
+      const outcome = await interview(engine, question, flags, output, (answer, by) =>
         engine.answer(question.id, answer, { by }),
       );
       if (outcome === "quit") return false;
       if (outcome === "later") continue;
       await engine.sessions.settled();
-      if (hasEnded(outcome.status) && outcome.status !== "completed") this.#conclude(outcome);
+      if (hasEnded(outcome.status) && outcome.status !== "completed") await this.#conclude(outcome);
     }
     return true;
   }
@@ -151,14 +151,14 @@ class Chat {
   }
 
   /** A reply has been printed by now. This says what else came of a message. */
-  #conclude(run: Run): void {
+  async #conclude(run: Run): Promise<void> {
     const { output } = this;
     if (output.json || run.status === "completed" || (output.interactive && run.questions.length > 0)) return;
     if (output.interactive && run.status === "waiting") {
       this.#aside("Your message is kept, and is answered when what the session waits for has come.");
       return;
     }
-    const text = report(run, output);
+    const text = await report(this.engine, run, output);
     if (text !== undefined) output.note(text);
   }
 

@@ -1,10 +1,11 @@
 import type { Question, Run } from "../engine/run.js";
+import type { Engine } from "../project/engine.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { isObject } from "../workflow/json.js";
 import type { Answer } from "../workflow/policy.js";
 import { type Output, oneLine, safe } from "./output.js";
 import { prompt } from "./prompt.js";
-import { describeQuestion, type Shown } from "./question-text.js";
+import { describeQuestion, withVotes } from "./question-text.js";
 import { type SessionFlags, whoAmI } from "./session.js";
 import { parseData } from "./values.js";
 
@@ -13,12 +14,14 @@ const EDIT = "edit";
 
 /** Asks one question on the terminal, until an answer is accepted or the person leaves it. */
 export async function interview(
-  question: Shown,
+  engine: Engine,
+  question: Question,
   flags: SessionFlags,
   output: Output,
   send: (answer: Answer, by: string) => Promise<Run>,
 ): Promise<Run | "later" | "quit"> {
-  output.note(`\n${describeQuestion(question, output, process.stderr).join("\n")}`);
+  const [shown = question] = await withVotes(engine, [question]);
+  output.note(`\n${describeQuestion(shown, output, process.stderr).join("\n")}`);
   for (;;) {
     try {
       const answer = await readAnswer(question);

@@ -5,7 +5,7 @@ import { asText, isObject, type Json } from "../workflow/json.js";
 import { type Output, oneLine, safe } from "./output.js";
 
 /** A question, with the approvals that it has had towards its quorum, where those are known. */
-export type Shown = Question & { readonly decisions?: readonly Decision[] };
+type Shown = Question & { readonly decisions?: readonly Decision[] };
 
 /** Adds to each question that has a quorum the approvals that it has had. */
 export function withVotes(engine: Engine, questions: readonly Question[]): Promise<Shown[]> {

@@ -2,9 +2,10 @@ import type { Run } from "../engine/run.js";
 import type { Engine } from "../project/engine.js";
 import { HoldfastError } from "../workflow/errors.js";
 import type { Action } from "./commands.js";
-import { converse, driveAndReport, report, worstExitCode } from "./drive.js";
+import { converse, driveAndReport } from "./drive.js";
 import type { Output } from "./output.js";
 import { withProgress } from "./progress.js";
+import { reportAll, worstExitCode } from "./report.js";
 import { type SessionFlags, withEngine } from "./session.js";
 import { reportUndelivered } from "./undelivered.js";
 
@@ -29,7 +30,7 @@ async function resumeAll(engine: Engine, flags: SessionFlags, output: Output): P
   for (const run of driven) runs.push(await converse(engine, run, flags, output));
   if (runs.length === 0 && !output.json)
     output.note(`No run in ${await engine.location()} is interrupted or due. To try a failed one again, give its id.`);
-  output.result(runs, () => runs.flatMap((run) => report(run, output) ?? []).join("\n") || undefined);
+  await reportAll(engine, runs, runs, output);
   await reportUndelivered(engine, output);
   return worstExitCode(runs);
 }
