@@ -357,7 +357,10 @@ export class Engine {
       });
     if (wait) return driven;
     driven.catch((error: Error) => process.emitWarning(`The run ${id} stopped: ${error.message}`));
-    return runner.get(id);
+    // Its claim is still on the way to the store, and a run with nothing left to ask is not waiting.
+    return runner
+      .get(id)
+      .then((run) => (run.status === "waiting" && run.questions.length === 0 ? { ...run, status: "running" } : run));
   }
 
   #identify({ by, roles = [] }: Identity = {}): Identity {

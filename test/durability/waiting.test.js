@@ -221,3 +221,9 @@ test("starting one id many times at once runs it once, and another request under
     code: "id_conflict",
   });
 });
+
+test("an answer that does not wait never gives a run that waits for nothing", async () => {
+  const engine = await open();
+  const { questions } = await engine.run({ steps: { gate: { ask: "Go?" }, go: { after: "gate.approve", value: 1 } } });
+  expect((await engine.answer(questions[0].id, { action: "approve" }, { wait: false })).status).toBe("running");
+});
