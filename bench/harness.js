@@ -47,8 +47,10 @@ export async function inFolder(use) {
   }
 }
 
+/** SQLite's `-shm` file is shared memory, and holds no data. */
 export function bytesIn(folder) {
-  return readdirSync(folder, { recursive: true }).reduce((sum, file) => sum + statSync(join(folder, file)).size, 0);
+  const files = readdirSync(folder, { recursive: true }).filter((file) => !file.endsWith("-shm"));
+  return files.reduce((sum, file) => sum + statSync(join(folder, file)).size, 0);
 }
 
 /** The environment with no store, collector or tracing service in it, and with the peers' telemetry off. */

@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { mkdirSync, symlinkSync } from "node:fs";
 import { createServer } from "node:http";
+import { manualClock } from "holdfast/testing";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { manualClock } from "../support/clock.js";
 import { blocksOf, filesOf } from "../support/docs.js";
 import { eventsOf, latch, open } from "../support/engine.js";
 import { eventually, project, REPOSITORY } from "../support/project.js";

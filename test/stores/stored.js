@@ -1,7 +1,7 @@
 import { deepEqual } from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { manualClock } from "../support/clock.js";
+import { manualClock } from "holdfast/testing";
 
 // The runs in the stored databases, and what a later version must make of them. A released fixture is never rewritten.
 
