@@ -9,13 +9,15 @@ import type { Deliver } from "./announcer.js";
 import { type Envelope, TRANSITIONS } from "./envelope.js";
 
 const isFunction = (value: unknown): boolean => typeof value === "function";
-const isUrl = (text: string): boolean => /^https?:\/\/[^/@]+(\/|$)/i.test(text) && URL.canParse(text);
+const isHttpUrl = (text: string): boolean => /^https?:\/\/[^/@]+(\/|$)/i.test(text) && URL.canParse(text);
 
 /** They are built on first use, since most projects announce nothing. */
 function build() {
   const text = z.union([textSchema, markerSchema]);
   const url = z.union([
-    z.string().refine(isUrl, 'must be an http or https URL with no password in it\nPut credentials under "headers".'),
+    z
+      .string()
+      .refine(isHttpUrl, 'must be an http or https URL with no password in it\nPut credentials under "headers".'),
     markerSchema,
   ]);
   const aws = {
@@ -59,7 +61,7 @@ function build() {
       slack: text.describe("A channel, or with no `token` the URL of an incoming webhook."),
       token: text.optional().describe("A bot token with the scope chat:write."),
       base_url: url.optional().describe("The address of the Web API. Default: https://slack.com/api."),
-    }).refine(({ slack, token }) => token !== undefined || typeof slack !== "string" || isUrl(slack), {
+    }).refine(({ slack, token }) => token !== undefined || typeof slack !== "string" || isHttpUrl(slack), {
       path: ["slack"],
       error: 'is a channel, which needs a token\nAdd "token", or give the URL of an incoming webhook.',
     }),

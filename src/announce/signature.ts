@@ -1,4 +1,5 @@
-import { createHmac, timingSafeEqual } from "node:crypto";
+import { createHmac } from "node:crypto";
+import { sameSecret } from "../engine/links.js";
 import { HoldfastError } from "../workflow/errors.js";
 import type { Envelope } from "./envelope.js";
 
@@ -16,11 +17,6 @@ export function standardSignature(secret: string, id: string, timestamp: string,
   return `v1,${createHmac("sha256", key).update(`${id}.${timestamp}.`).update(body).digest("base64")}`;
 }
 
-function same(given: string, expected: string): boolean {
-  const [left, right] = [Buffer.from(given), Buffer.from(expected)];
-  return left.length === right.length && timingSafeEqual(left, right);
-}
-
 /** Anyone can sign with an empty secret, which is what an unset variable becomes. */
 function checkArguments(secret: string, body: Body): void {
   if (!secret) throw new HoldfastError("missing_secret", "The webhook's secret is empty. Give the one that signs it.");
@@ -34,7 +30,7 @@ function checkArguments(secret: string, body: Body): void {
 /** Checks agent-wait's header. That has no time in it, so a copied request passes: prefer `verifyWebhook`. */
 export function verifySignature(secret: string, body: Body, header: string | null | undefined): boolean {
   checkArguments(secret, body);
-  return same(header ?? "", bodySignature(secret, body));
+  return sameSecret(header ?? "", bodySignature(secret, body));
 }
 
 export interface VerifyOptions {
@@ -61,7 +57,7 @@ export function verifyWebhook(
   const timestamp = header("webhook-timestamp");
   const expected = standardSignature(secret, header("webhook-id"), timestamp, body);
   const signatures = header("webhook-signature").split(" ");
-  if (!signatures.some((signature) => same(signature, expected)))
+  if (!signatures.some((signature) => sameSecret(signature, expected)))
     throw new HoldfastError("bad_signature", "The signature does not match the body and the secret.");
   if (!(Math.abs(now / 1000 - Number(timestamp)) <= tolerance))
     throw new HoldfastError("bad_signature", `The request was not signed within ${tolerance}s of now.`);

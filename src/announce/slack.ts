@@ -25,7 +25,7 @@ export function slack({ slack: to, token, base_url: api = "https://slack.com/api
     const now = performance.now();
     turn = Math.max(turn + INTERVAL, now - (BURST - 1) * INTERVAL);
     if (turn > now) await delay(turn - now, undefined, { signal });
-    const message = { ...messageOf(envelope, question), mrkdwn: false, unfurl_links: false, unfurl_media: false };
+    const message = { ...slackMessage(envelope, question), mrkdwn: false, unfurl_links: false, unfurl_media: false };
     const headers = new Headers({ "Content-Type": "application/json; charset=utf-8" });
     if (token === undefined) return (await post(to, headers, JSON.stringify(message), signal)).body?.cancel();
     headers.set("Authorization", `Bearer ${token}`);
@@ -46,7 +46,7 @@ function section(text: string): JsonObject {
   return { type: "section", text: plain(text) };
 }
 
-function messageOf(envelope: Envelope, question: Question | undefined): JsonObject {
+function slackMessage(envelope: Envelope, question: Question | undefined): JsonObject {
   const { title, details } = subjectOf(envelope.question);
   const closed = envelope.type !== "wait.created";
   const headline = closed ? `${outcomeOf(envelope)} ${title}` : `${envelope.reminder ? "Reminder: " : ""}${title}`;

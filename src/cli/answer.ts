@@ -7,11 +7,11 @@ import { driveAndReport, driving } from "./drive.js";
 import { interview } from "./interview.js";
 import { EXIT, type Output, oneLine } from "./output.js";
 import { reportAll, worstExitCode } from "./report.js";
-import { type SessionFlags, whoAmI, withEngine } from "./session.js";
 import { reportUndelivered } from "./undelivered.js";
 import { expand, parseData, parseMap } from "./values.js";
+import { type EngineFlags, whoAmI, withEngine } from "./with-engine.js";
 
-interface Flags extends SessionFlags {
+interface Flags extends EngineFlags {
   readonly text?: string;
   readonly value?: string;
   readonly args?: string;

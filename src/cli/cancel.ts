@@ -1,8 +1,8 @@
 import { HoldfastError } from "../workflow/errors.js";
 import type { Action } from "./commands.js";
-import { type SessionFlags, whoAmI, withEngine } from "./session.js";
+import { type EngineFlags, whoAmI, withEngine } from "./with-engine.js";
 
-export const cancel: Action<SessionFlags> = ([id = ""], flags, output) =>
+export const cancel: Action<EngineFlags> = ([id = ""], flags, output) =>
   withEngine(flags, output, async (engine) => {
     const run = await engine.cancel(id, { by: whoAmI(flags) });
     if (run.status === "completed" || run.status === "failed") {

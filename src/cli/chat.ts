@@ -1,4 +1,5 @@
 import { createInterface } from "node:readline";
+import { isModelsCall } from "../agent/tool-path.js";
 import type { DeltaEvent, RunEvent } from "../engine/event.js";
 import { newRunId, randomId } from "../engine/ids.js";
 import type { Run } from "../engine/run.js";
@@ -12,10 +13,10 @@ import { interview } from "./interview.js";
 import { type Output, oneLine, safe } from "./output.js";
 import { prompt } from "./prompt.js";
 import { report, worstExitCode } from "./report.js";
-import { type SessionFlags, withEngine } from "./session.js";
 import { reportUndelivered } from "./undelivered.js";
+import { type EngineFlags, withEngine } from "./with-engine.js";
 
-interface Flags extends SessionFlags {
+interface Flags extends EngineFlags {
   readonly session?: string;
   readonly user?: string;
   readonly busy?: Busy;
@@ -128,7 +129,7 @@ class Chat {
   hear(event: RunEvent | DeltaEvent): void {
     const at = `${event.run} ${event.path}`;
     if (event.type === "tool.started" && at.endsWith("/history")) this.#speakers.add(at.replace(/\/history$/, ""));
-    else if (event.type === "tool.started" && /\/tool\[\d+\]$/.test(at)) this.#aside(`${event.name}…`);
+    else if (event.type === "tool.started" && isModelsCall(event.path)) this.#aside(`${event.name}…`);
     else if (event.type === "route.chosen") this.#aside(`→ ${event.outcome}`);
     else if (event.type === "model.discarded" && at === this.#streamed.path) {
       this.#streamed = { path: "", text: "" };

@@ -3,17 +3,16 @@ import { createEngine } from "../project/engine.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { isError } from "../workflow/problem.js";
 import type { Action } from "./commands.js";
-import { EXIT } from "./output.js";
-import { exportEnv } from "./session.js";
+import { counted, EXIT } from "./output.js";
+import { exportEnv } from "./with-engine.js";
 
 export const check: Action = async (paths, _flags, output) => {
   const { problems, secrets } = await findProblems(paths);
   const errors = problems.filter(isError).length;
-  const count = (number: number, noun: string): string => `${number} ${noun}${number === 1 ? "" : "s"}`;
   const total =
     problems.length === 0
       ? "No problems."
-      : `${count(errors, "error")}, ${count(problems.length - errors, "warning")}.`;
+      : `${counted(errors, "error")}, ${counted(problems.length - errors, "warning")}.`;
   const needs = secrets ? [`Secrets needed: ${secrets.join(", ")}.`] : [];
   output.result({ ok: errors === 0, problems, secrets }, () =>
     [...problems.map((problem) => output.problem(problem, process.stdout)), ...needs, total].join("\n\n"),

@@ -1,6 +1,6 @@
 import { createEngine } from "../project/engine.js";
 import type { Action } from "./commands.js";
-import { exportEnv } from "./session.js";
+import { exportEnv } from "./with-engine.js";
 
 export const convert: Action<{ readonly stubs?: boolean }> = async ([file = ""], flags, output) => {
   // Converting has no use for the project's store, which may be out of reach.

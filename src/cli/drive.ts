@@ -5,8 +5,8 @@ import { interview } from "./interview.js";
 import type { Output } from "./output.js";
 import { withProgress } from "./progress.js";
 import { reportAll, worstExitCode } from "./report.js";
-import type { SessionFlags } from "./session.js";
 import { reportUndelivered } from "./undelivered.js";
+import type { EngineFlags } from "./with-engine.js";
 
 /** Shows progress while `work` drives a run. If the run is left as it was for want of something, says what. */
 export async function driving(engine: Engine, output: Output, work: () => Promise<Run>): Promise<Run> {
@@ -22,7 +22,7 @@ export async function driving(engine: Engine, output: Output, work: () => Promis
 }
 
 /** On a terminal, asks the run's questions in place for as long as the person answers them. */
-export async function converse(engine: Engine, first: Run, flags: SessionFlags, output: Output): Promise<Run> {
+export async function converse(engine: Engine, first: Run, flags: EngineFlags, output: Output): Promise<Run> {
   let run = first;
   const passed = new Set<string>();
   while (output.interactive && run.status === "waiting" && !run.error) {
@@ -41,7 +41,7 @@ export async function converse(engine: Engine, first: Run, flags: SessionFlags, 
 /** The common end of `run`, `answer` and `resume ID`. */
 export async function driveAndReport(
   engine: Engine,
-  flags: SessionFlags,
+  flags: EngineFlags,
   output: Output,
   work: () => Promise<Run>,
 ): Promise<number> {

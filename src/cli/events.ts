@@ -1,7 +1,8 @@
 import type { RunEvent } from "../engine/event.js";
 import type { Action } from "./commands.js";
 import { safe } from "./output.js";
-import { wholeNumber, withEngine } from "./session.js";
+import { wholeNumber } from "./values.js";
+import { withEngine } from "./with-engine.js";
 
 interface Flags {
   readonly after?: string;

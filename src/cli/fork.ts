@@ -1,9 +1,9 @@
 import type { Action } from "./commands.js";
 import { driveAndReport } from "./drive.js";
 import { type InputFlags, readInputs } from "./run.js";
-import { type SessionFlags, withEngine } from "./session.js";
+import { type EngineFlags, withEngine } from "./with-engine.js";
 
-interface Flags extends SessionFlags, InputFlags {
+interface Flags extends EngineFlags, InputFlags {
   readonly from?: string;
   readonly latest?: boolean;
   readonly id?: string;

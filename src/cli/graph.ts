@@ -1,6 +1,6 @@
 import type { GraphNode, WorkflowGraph } from "../workflow/graph.js";
 import type { Action } from "./commands.js";
-import { withEngine } from "./session.js";
+import { withEngine } from "./with-engine.js";
 
 export const graph: Action = ([workflow = ""], _flags, output) =>
   withEngine({}, output, async (engine) => {

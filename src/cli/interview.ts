@@ -6,8 +6,8 @@ import type { Answer } from "../workflow/policy.js";
 import { type Output, oneLine, safe } from "./output.js";
 import { prompt } from "./prompt.js";
 import { describeQuestion, withVotes } from "./question-text.js";
-import { type SessionFlags, whoAmI } from "./session.js";
 import { parseData } from "./values.js";
+import { type EngineFlags, whoAmI } from "./with-engine.js";
 
 const WORTH_ANOTHER_TRY = ["bad_answer", "bad_usage", "not_approver"];
 const EDIT = "edit";
@@ -16,7 +16,7 @@ const EDIT = "edit";
 export async function interview(
   engine: Engine,
   question: Question,
-  flags: SessionFlags,
+  flags: EngineFlags,
   output: Output,
   send: (answer: Answer, by: string) => Promise<Run>,
 ): Promise<Run | "later" | "quit"> {

@@ -1,9 +1,9 @@
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import { mcpServer } from "../server/mcp.js";
 import type { Action } from "./commands.js";
-import { type SessionFlags, whoAmI, withEngine } from "./session.js";
+import { type EngineFlags, whoAmI, withEngine } from "./with-engine.js";
 
-export const mcpServe: Action<SessionFlags> = (_args, flags, output) =>
+export const mcpServe: Action<EngineFlags> = (_args, flags, output) =>
   withEngine(flags, output, async (engine) => {
     // Like every command, it trusts whoever can open the store.
     const caller = { name: whoAmI(flags), roles: ["admin"] };

@@ -6,8 +6,9 @@ import { HoldfastError } from "../workflow/errors.js";
 import { clip } from "../workflow/json.js";
 import { suggest } from "../workflow/suggest.js";
 import type { Action } from "./commands.js";
-import { type Output, oneLine } from "./output.js";
-import { wholeNumber, withEngine } from "./session.js";
+import { counted, type Output, oneLine } from "./output.js";
+import { wholeNumber } from "./values.js";
+import { withEngine } from "./with-engine.js";
 
 interface Flags {
   readonly agent?: string;
@@ -43,7 +44,7 @@ export const add: Action<Flags> = (paths, flags, output) =>
     const whom = `${scope.agent}, for ${flags.user === undefined ? "all its users" : flags.user}`;
     return output.result({ documents, skipped }, () =>
       [
-        ...documents.map(({ source, chunks }) => `${source}: ${chunks} chunk${chunks === 1 ? "" : "s"}`),
+        ...documents.map(({ source, chunks }) => `${source}: ${counted(chunks, "chunk")}`),
         `Added to the memory of ${whom}.`,
       ]
         .map(oneLine)

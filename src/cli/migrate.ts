@@ -1,10 +1,10 @@
 import type { Migration } from "../project/migrate.js";
 import type { Action } from "./commands.js";
 import { EXIT } from "./output.js";
-import { type SessionFlags, withEngine } from "./session.js";
 import { table } from "./table.js";
+import { type EngineFlags, withEngine } from "./with-engine.js";
 
-interface Flags extends SessionFlags {
+interface Flags extends EngineFlags {
   readonly workflow?: string;
   readonly dryRun?: boolean;
   readonly keepAnswers?: boolean;

@@ -16,6 +16,11 @@ export function oneLine(text: string): string {
   return safe(text).replace(/\s*\n\s*/g, " ");
 }
 
+/** `1 run`, `2 runs`. */
+export function counted(number: number, noun: string): string {
+  return `${number} ${noun}${number === 1 ? "" : "s"}`;
+}
+
 /** Results go to stdout, and all else to stderr. */
 export class Output {
   /** A person is there to be asked. */

@@ -3,7 +3,7 @@ import { HoldfastError } from "../workflow/errors.js";
 import { suggest } from "../workflow/suggest.js";
 import type { Action } from "./commands.js";
 import { safe } from "./output.js";
-import { withEngine } from "./session.js";
+import { withEngine } from "./with-engine.js";
 
 export const plan: Action<{ readonly path?: string }> = ([id = ""], { path }, output) =>
   withEngine({}, output, async (engine) => {

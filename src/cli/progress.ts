@@ -1,3 +1,4 @@
+import { isModelsCall } from "../agent/tool-path.js";
 import type { RunEvent } from "../engine/event.js";
 import type { Engine } from "../project/engine.js";
 import { formatDuration } from "../workflow/duration.js";
@@ -89,7 +90,7 @@ class Progress {
       case "tool.finished":
       case "tool.failed": {
         this.#active.delete(event.path);
-        if (!/\/tool\[\d+\]$/.test(event.path)) return undefined;
+        if (!isModelsCall(event.path)) return undefined;
         return "error" in event
           ? mark("red", "✗", `${event.path} ${event.error.message}`)
           : mark("green", "✓", `${event.path} ${event.name}`);

@@ -1,6 +1,7 @@
 import { HoldfastError } from "../workflow/errors.js";
 import type { Action } from "./commands.js";
-import { withEngine } from "./session.js";
+import { counted } from "./output.js";
+import { withEngine } from "./with-engine.js";
 
 interface Flags {
   readonly olderThan?: string;
@@ -18,6 +19,6 @@ export const prune: Action<Flags> = (_args, { olderThan, dryRun = false }, outpu
     return output.result({ runs, ...pruned, dryRun }, () =>
       runs === 0
         ? `No run in ${location} ended more than ${olderThan} ago.`
-        : `${dryRun ? "Would delete" : "Deleted"} ${runs} ${runs === 1 ? "run" : "runs"}: ${kinds.join(", ")}.`,
+        : `${dryRun ? "Would delete" : "Deleted"} ${counted(runs, "run")}: ${kinds.join(", ")}.`,
     );
   });

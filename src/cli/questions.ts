@@ -1,6 +1,6 @@
 import type { Action } from "./commands.js";
 import { questionText, withVotes } from "./question-text.js";
-import { withEngine } from "./session.js";
+import { withEngine } from "./with-engine.js";
 
 export const questions: Action<{ run?: string }> = (_args, { run }, output) =>
   withEngine({}, output, async (engine) => {

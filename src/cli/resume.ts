@@ -6,19 +6,19 @@ import { converse, driveAndReport } from "./drive.js";
 import type { Output } from "./output.js";
 import { withProgress } from "./progress.js";
 import { reportAll, worstExitCode } from "./report.js";
-import { type SessionFlags, withEngine } from "./session.js";
 import { reportUndelivered } from "./undelivered.js";
+import { type EngineFlags, withEngine } from "./with-engine.js";
 
 const AT_ONCE = 100;
 
-export const resume: Action<SessionFlags> = ([id], flags, output) =>
+export const resume: Action<EngineFlags> = ([id], flags, output) =>
   withEngine(flags, output, (engine) =>
     id === undefined
       ? resumeAll(engine, flags, output)
       : driveAndReport(engine, flags, output, () => engine.resume(id)),
   );
 
-async function resumeAll(engine: Engine, flags: SessionFlags, output: Output): Promise<number> {
+async function resumeAll(engine: Engine, flags: EngineFlags, output: Output): Promise<number> {
   const due = (await engine.due()).values();
   const driven: Run[] = [];
   const work = async (): Promise<void> => {

@@ -7,15 +7,15 @@ import type { Action } from "./commands.js";
 import { driveAndReport } from "./drive.js";
 import { type Output, oneLine, safe } from "./output.js";
 import { prompt } from "./prompt.js";
-import { type SessionFlags, withEngine } from "./session.js";
 import { parseInput, parseMap } from "./values.js";
+import { type EngineFlags, withEngine } from "./with-engine.js";
 
 export interface InputFlags {
   readonly input?: string[];
   readonly inputs?: string;
 }
 
-interface Flags extends SessionFlags, InputFlags {
+interface Flags extends EngineFlags, InputFlags {
   readonly id?: string;
   readonly session?: string;
   readonly user?: string;

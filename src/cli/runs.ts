@@ -2,8 +2,9 @@ import { RUN_STATUSES } from "../engine/run.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { suggest } from "../workflow/suggest.js";
 import type { Action } from "./commands.js";
-import { wholeNumber, withEngine } from "./session.js";
 import { table } from "./table.js";
+import { wholeNumber } from "./values.js";
+import { withEngine } from "./with-engine.js";
 
 type Flags = Partial<Record<"status" | "workflow" | "limit" | "after", string>>;
 

@@ -9,9 +9,10 @@ import { workflowViews } from "../server/workflows.js";
 import { HoldfastError, hasCode, messageOf } from "../workflow/errors.js";
 import type { Action } from "./commands.js";
 import { safe } from "./output.js";
-import { type SessionFlags, wholeNumber, withEngine } from "./session.js";
+import { wholeNumber } from "./values.js";
+import { type EngineFlags, withEngine } from "./with-engine.js";
 
-interface Flags extends SessionFlags {
+interface Flags extends EngineFlags {
   readonly port?: string;
   readonly host?: string;
 }

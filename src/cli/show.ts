@@ -8,8 +8,8 @@ import { callText } from "./call-text.js";
 import type { Action } from "./commands.js";
 import { type Output, oneLine, safe } from "./output.js";
 import { questionText, withVotes } from "./question-text.js";
-import { withEngine } from "./session.js";
 import { table } from "./table.js";
+import { withEngine } from "./with-engine.js";
 
 interface Flags {
   readonly path?: string;

@@ -13,7 +13,7 @@ import { HoldfastError } from "../workflow/errors.js";
 import { isError, type Problem, refusal, tidy } from "../workflow/problem.js";
 import type { Action } from "./commands.js";
 import { EXIT, type Output, oneLine, safe } from "./output.js";
-import { exportEnv, withEngine } from "./session.js";
+import { exportEnv, withEngine } from "./with-engine.js";
 
 interface Flags {
   readonly record?: string;

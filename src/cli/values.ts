@@ -92,3 +92,8 @@ function isJson(text: string): boolean {
     return false;
   }
 }
+
+export function wholeNumber(text: string | undefined, flag: string): number | undefined {
+  if (text === undefined || /^\d{1,15}$/.test(text)) return text === undefined ? undefined : Number(text);
+  throw new HoldfastError("bad_usage", `${flag} takes a whole number, not "${text}".`);
+}

@@ -1,8 +1,9 @@
 import type { Action } from "./commands.js";
 import { oneLine } from "./output.js";
-import { type SessionFlags, wholeNumber, withEngine } from "./session.js";
+import { wholeNumber } from "./values.js";
+import { type EngineFlags, withEngine } from "./with-engine.js";
 
-interface Flags extends SessionFlags {
+interface Flags extends EngineFlags {
   readonly concurrency?: string;
 }
 

@@ -5,6 +5,7 @@ import type { RunStatus } from "../engine/run.js";
 import type { Session } from "../engine/session.js";
 import type { Store } from "../engine/store.js";
 import { asText, clip, isObject, type Json } from "../workflow/json.js";
+import { entriesOf } from "./entries.js";
 import { type Member, sessionsOf } from "./sessions.js";
 
 // A session stores no messages. Each stays in the journal of the run that had it, and names the one before.
@@ -58,10 +59,6 @@ function lastSpeaker(entries: Iterable<Entry>, fits = (_step: string) => true): 
     if (step !== undefined && joined.has(step) && fits(step)) last = step;
   }
   return last;
-}
-
-async function entriesOf(store: Store, run: string): Promise<Entry[]> {
-  return (await store.journal(run, 0)).flatMap(({ entries }) => entries);
 }
 
 /**

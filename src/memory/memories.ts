@@ -3,7 +3,7 @@ import { HoldfastError } from "../workflow/errors.js";
 import { chunksOf } from "./chunks.js";
 import type { Embedder } from "./embedder.js";
 import type { MemoryFiles } from "./files.js";
-import { hashOf, type MemoryScope, placeOf, sessionPlace, tokenOf, visibleFrom } from "./place.js";
+import { hashOf, type MemoryScope, scopePlace, sessionPlace, tokenOf, visibleFrom } from "./place.js";
 import { DEFAULT_ENTRIES } from "./settings.js";
 import type { Condition, Memory, MemoryTable, Row } from "./table.js";
 
@@ -38,7 +38,7 @@ export class Memories {
       const message = `A memory is 1 to ${LONGEST_MEMORY} characters, and this is ${text.length}. Add a long text as a document.`;
       throw new HoldfastError("bad_arguments", message, { final: true });
     }
-    const place = placeOf(scope);
+    const place = scopePlace(scope);
     await this.#refresh([place]);
     const now = this.clock.now();
     const memory = { id: idOf([text, tags]), text, tags, at: isoTime(now) };
@@ -52,7 +52,7 @@ export class Memories {
 
   /** Stores a document in chunks, in the place of any earlier version. Gives the number of chunks. */
   async addDocument(scope: MemoryScope, source: string, text: string): Promise<number> {
-    const place = placeOf(scope);
+    const place = scopePlace(scope);
     await this.#refresh([place]);
     const [at, edition] = [isoTime(this.clock.now()), hashOf(text, 20)];
     const rows = chunksOf(text).map((chunk, index) => ({
@@ -75,7 +75,7 @@ export class Memories {
 
   /** Newest first. A user's include those of their sessions. */
   async list(scope: MemoryScope, limit: number): Promise<Memory[]> {
-    await this.#refresh([placeOf(scope)]);
+    await this.#refresh([scopePlace(scope)]);
     return this.table.list(this.#within(scope), limit);
   }
 
@@ -84,7 +84,7 @@ export class Memories {
     scope: MemoryScope,
     { id, source }: { id?: string | undefined; source?: string | undefined },
   ): Promise<number> {
-    await this.#refresh([placeOf(scope)]);
+    await this.#refresh([scopePlace(scope)]);
     let [where, ...values] = this.#within(scope);
     if (id !== undefined) [where, values] = [`${where} AND id = ?`, [...values, id]];
     if (source !== undefined) [where, values] = [`${where} AND source = ?`, [...values, JSON.stringify(source)]];
@@ -104,7 +104,7 @@ export class Memories {
   }
 
   #within(scope: MemoryScope): Condition {
-    const place = placeOf(scope);
+    const place = scopePlace(scope);
     // "0" is the character after "/".
     return ["(place = ? OR (place >= ? AND place < ?))", place, `${place}/`, `${place}0`];
   }

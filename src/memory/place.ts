@@ -29,7 +29,7 @@ export function userPlace(user: string | undefined): string {
 }
 
 /** A scope as a path. A session's lies within its user's. */
-export function placeOf({ agent, user, session, shared }: MemoryScope): string {
+export function scopePlace({ agent, user, session, shared }: MemoryScope): string {
   if (shared) return `${segment(agent)}/shared`;
   return `${segment(agent)}/${session === undefined ? userPlace(user) : sessionPlace(user, session)}`;
 }
@@ -41,7 +41,7 @@ export function sessionPlace(user: string | undefined, session: string): string 
 /** The places that a scope recalls from. */
 export function visibleFrom(scope: MemoryScope): string[] {
   const scopes = [scope, { ...scope, session: undefined }, { ...scope, shared: true }];
-  return [...new Set(scopes.map(placeOf))];
+  return [...new Set(scopes.map(scopePlace))];
 }
 
 /** A place as one word, which a text index can hold. */

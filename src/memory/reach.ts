@@ -1,6 +1,7 @@
 import * as z from "zod";
 import type { Execution } from "../engine/execution.js";
 import type { Artifact, ArtifactScope, Artifacts, Content, Shelf } from "./artifacts.js";
+import { entriesOf } from "./entries.js";
 import type { Keeper } from "./keeper.js";
 import { once } from "./once.js";
 import { noteScope } from "./scopes.js";
@@ -42,7 +43,7 @@ const openingSchema = z.object({ agent: z.string() });
 const inheritance = once(async ({ id, journal, store }: Execution) => {
   const inputs = new Map<string, unknown>();
   const saved = { artifacts: new Map<string, unknown>(), scratchpads: new Map<string, unknown>() };
-  for (const entry of (await store.journal(id, 0)).flatMap(({ entries }) => entries)) {
+  for (const entry of await entriesOf(store, id)) {
     if (entry.type === "effect.started") inputs.set(entry.path, entry.input);
     if (entry.type !== "effect.finished" || !entry.reused) continue;
     const input = inputs.get(entry.path);

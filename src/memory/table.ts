@@ -112,14 +112,14 @@ export class MemoryTable {
     const rows = await this.database.read<{ key: number; distance: number | null }>(
       `SELECT key, ${this.index.distance} AS distance FROM main.memories WHERE scope IN (${marks(scopes)}) AND embedder = ?
        ORDER BY distance NULLS LAST, key DESC LIMIT ?`,
-      [JSON.stringify(vector.values), ...scopes, embedderOf(vector), limit],
+      [JSON.stringify(vector.values), ...scopes, spaceOf(vector), limit],
     );
     // At a right angle two texts have nothing in common.
     return rows.filter(({ distance }) => distance !== null && distance < 1).map(({ key }) => key);
   }
 }
 
-function embedderOf({ embedder, values }: Vector): string {
+function spaceOf({ embedder, values }: Vector): string {
   return `${embedder} ${values.length}`;
 }
 
@@ -135,6 +135,6 @@ function valuesOf({ place, memory, expiresAt, edition, vector }: Row): (string |
     edition ?? null,
     JSON.stringify(memory),
     termsOf([text, ...tags].join(" ")).join(" "),
-    ...(vector ? [embedderOf(vector), JSON.stringify(vector.values)] : []),
+    ...(vector ? [spaceOf(vector), JSON.stringify(vector.values)] : []),
   ];
 }

@@ -1,3 +1,4 @@
+import { isModelsCall } from "../agent/tool-path.js";
 import { mayAnswer } from "../engine/answers.js";
 import type { EventOf } from "../engine/event.js";
 import type { Identity, Question } from "../engine/run.js";
@@ -41,10 +42,6 @@ export async function demandFork(engine: Engine, caller: Caller, run: string): P
         `A fork of ${run} would reuse answers that are not yours. Start a new run, or ask an admin to fork it.`,
       );
   }
-}
-
-export function isModelsCall(path: string): boolean {
-  return /\/tool\[\d+\]$/.test(path);
 }
 
 /** Among `approvers`, this stands for whoever began the run. */

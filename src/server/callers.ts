@@ -39,7 +39,7 @@ export async function openCallers(
   // Found by digest, so the time that a look-up takes says nothing about any token.
   const callers = new Map<string, Caller>();
   const add = (secret: string, caller: Caller): void => {
-    const digest = digestOf(secret.trim());
+    const digest = fingerprintOf(secret.trim());
     const other = callers.get(digest);
     if (other)
       throw new HoldfastError("bad_settings", `${other.name} and ${caller.name} have one token. Give each their own.`);
@@ -65,7 +65,7 @@ export async function openCallers(
 
   return async (request) => {
     const given = bearerOf(request.headers);
-    const known = given === undefined ? undefined : callers.get(digestOf(given));
+    const known = given === undefined ? undefined : callers.get(fingerprintOf(given));
     if (known) return known;
     const found = await authenticate?.(request);
     if (typeof found?.name === "string" && found.name.trim() !== "") {
@@ -85,6 +85,7 @@ export function bearerOf(headers: Headers): string | undefined {
   return /^Bearer +(\S.*)$/i.exec(headers.get("authorization") ?? "")?.[1];
 }
 
-export function digestOf(text: string | Uint8Array): string {
+/** 128 bits of SHA-256, in hex. Run ids are made from it, so it must never change. */
+export function fingerprintOf(text: string | Uint8Array): string {
   return createHash("sha256").update(text).digest("hex").slice(0, 32);
 }

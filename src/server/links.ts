@@ -5,7 +5,7 @@ import { HoldfastError, hasCode } from "../workflow/errors.js";
 import { sameJson, toJson } from "../workflow/json.js";
 import { type Answer, answerSchema } from "../workflow/policy.js";
 import { parseJson, parsePayload, validated } from "./body.js";
-import { CALLBACK_USER, digestOf } from "./callers.js";
+import { CALLBACK_USER, fingerprintOf } from "./callers.js";
 import { questionView, receiptOf } from "./questions.js";
 import type { Exchange, Route } from "./route.js";
 import { questionShape, runShape, signalledShape } from "./shapes.js";
@@ -74,7 +74,7 @@ export const LINK_ROUTES: readonly Route[] = [
         action === undefined ? { value: toJson(parsePayload(bytes, request.headers), "body") } : { action };
       if (question !== undefined) return { status: await answerOnce(engine, question, answer) };
       // The same news at the same URL is a redelivery.
-      const id = digestOf(param("token") + JSON.stringify(answer));
+      const id = fingerprintOf(param("token") + JSON.stringify(answer));
       const { status } = await engine.signal(correlation, answer, { id, by: CALLBACK_USER, wait: false });
       return { status };
     },

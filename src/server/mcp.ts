@@ -11,7 +11,7 @@ import { suggest } from "../workflow/suggest.js";
 import { demandRun } from "./access.js";
 import { admitted } from "./admission.js";
 import { validated } from "./body.js";
-import { digestOf } from "./callers.js";
+import { fingerprintOf } from "./callers.js";
 import { refusalOf } from "./refusals.js";
 import type { Caller } from "./roles.js";
 
@@ -54,7 +54,10 @@ async function versionsByTool(engine: Engine): Promise<Map<string, Version>> {
   for (const { name, version } of (await engine.catalog()).workflows.values()) {
     const fits = /^[\w-]{1,64}$/.test(name) && name !== GET_RUN.name;
     if (version)
-      tools.set(fits ? name : `${name.replace(/[^\w-]/g, "_").slice(0, 55)}_${digestOf(name).slice(0, 8)}`, version);
+      tools.set(
+        fits ? name : `${name.replace(/[^\w-]/g, "_").slice(0, 55)}_${fingerprintOf(name).slice(0, 8)}`,
+        version,
+      );
   }
   return tools;
 }

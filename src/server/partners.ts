@@ -5,7 +5,7 @@ import { HoldfastError } from "../workflow/errors.js";
 import { type Inputs, isRequired } from "../workflow/inputs.js";
 import { MESSAGE_INPUT_HELP, messageInputOf } from "../workflow/message-input.js";
 import { suggest } from "../workflow/suggest.js";
-import { digestOf } from "./callers.js";
+import { fingerprintOf } from "./callers.js";
 import { type Caller, has } from "./roles.js";
 import { versionOf } from "./workflows.js";
 
@@ -71,5 +71,5 @@ export async function findPartner(engine: Engine, caller: Caller, name: string):
 
 /** The same for a message that is sent twice, and never that of another caller's message. */
 export function chatRunId(caller: Caller, partner: Partner, ...keys: string[]): string {
-  return `chat:${digestOf(JSON.stringify([caller.name, partner.name, ...keys]))}`;
+  return `chat:${fingerprintOf(JSON.stringify([caller.name, partner.name, ...keys]))}`;
 }

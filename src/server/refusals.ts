@@ -1,4 +1,5 @@
 import { HoldfastError } from "../workflow/errors.js";
+import { jsonResponse } from "./response.js";
 
 const CODES_BY_STATUS = {
   401: ["unauthenticated", "bad_signature"],
@@ -53,14 +54,4 @@ export function refusalResponse(thrown: unknown): Response {
   const status = STATUSES.get(code) ?? (run === undefined ? 400 : 503);
   const headers = status === 401 ? { "www-authenticate": "Bearer" } : {};
   return jsonResponse({ error: { code, message, run }, problems }, status, headers);
-}
-
-/** What the API says is for one caller, and is never a page. */
-export const PRIVATE = { "cache-control": "no-store", "x-content-type-options": "nosniff" };
-
-export function jsonResponse(value: unknown, status = 200, headers: Record<string, string> = {}): Response {
-  return new Response(JSON.stringify(value), {
-    status,
-    headers: { "content-type": "application/json", ...PRIVATE, ...headers },
-  });
 }

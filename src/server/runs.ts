@@ -9,7 +9,7 @@ import { demandFork, demandRun } from "./access.js";
 import { admitted } from "./admission.js";
 import { validated } from "./body.js";
 import { receiptOf } from "./questions.js";
-import { jsonResponse } from "./refusals.js";
+import { jsonResponse } from "./response.js";
 import { has } from "./roles.js";
 import { type Log, pageKeys, route, waitQuery } from "./route.js";
 import { graphShape, runShape } from "./shapes.js";

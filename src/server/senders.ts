@@ -4,7 +4,7 @@ import { sameSecret } from "../engine/links.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { asText, isObject, type Json } from "../workflow/json.js";
 import type { WebhookTrigger } from "../workflow/triggers.js";
-import { bearerOf, digestOf } from "./callers.js";
+import { bearerOf, fingerprintOf } from "./callers.js";
 
 export interface Delivery {
   readonly headers: Headers;
@@ -51,7 +51,7 @@ export const SCHEMES: Readonly<Record<WebhookTrigger["scheme"], Scheme>> = {
     verify: ({ headers, bytes }, secret) =>
       insist(verifySignature(secret, bytes, headers.get("x-hub-signature-256")), "X-Hub-Signature-256"),
     // GitHub signs neither its delivery id nor a time.
-    event: ({ bytes }) => digestOf(bytes),
+    event: ({ bytes }) => fingerprintOf(bytes),
   },
   stripe: {
     verify({ headers, bytes }, secret, now) {
@@ -64,7 +64,7 @@ export const SCHEMES: Readonly<Record<WebhookTrigger["scheme"], Scheme>> = {
       );
       insistRecent(timestamp, now);
     },
-    event: ({ bytes }, body) => (isObject(body) && body.id ? asText(body.id) : digestOf(bytes)),
+    event: ({ bytes }, body) => (isObject(body) && body.id ? asText(body.id) : fingerprintOf(bytes)),
   },
   bearer: {
     verify: ({ headers }, secret) => insist(sameSecret(bearerOf(headers) ?? "", secret), "Authorization"),

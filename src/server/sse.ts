@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { PRIVATE } from "./refusals.js";
+import { PRIVATE } from "./response.js";
 import type { Exchange } from "./route.js";
 
 export function frame(data: unknown, id?: number): string {

@@ -5,7 +5,7 @@ import { HoldfastError, hasCode } from "../workflow/errors.js";
 import type { Values } from "../workflow/expression.js";
 import { isObject, type JsonObject, own } from "../workflow/json.js";
 import type { Trigger } from "../workflow/triggers.js";
-import { digestOf, TRIGGER_USER } from "./callers.js";
+import { fingerprintOf, TRIGGER_USER } from "./callers.js";
 
 /** What a trigger's expressions see. */
 export function valuesOf(engine: Engine, { program }: Version, roots: JsonObject): Values {
@@ -19,7 +19,7 @@ export function valuesOf(engine: Engine, { program }: Version, roots: JsonObject
 /** The same on every machine, which is what makes an event start one run. */
 export function runIdOf(workflow: string, trigger: Trigger, event: string): string {
   const plain = (text: string, longest: number): string =>
-    text.length <= longest && /^[\w.:-]+$/.test(text) ? text : `~${digestOf(text)}`;
+    text.length <= longest && /^[\w.:-]+$/.test(text) ? text : `~${fingerprintOf(text)}`;
   return [trigger.kind === "cron" ? "cron" : "hook", plain(workflow, 50), trigger.name, plain(event, 70)].join(":");
 }
 

@@ -1,8 +1,9 @@
+import { isModelsCall } from "../agent/tool-path.js";
 import type { RunEvent } from "../engine/event.js";
 import type { Question } from "../engine/run.js";
 import type { Engine } from "../project/engine.js";
 import { asText, isObject, type Json } from "../workflow/json.js";
-import { answerer, isModelsCall } from "./access.js";
+import { answerer } from "./access.js";
 import { type Caller, has } from "./roles.js";
 
 /** One piece of the AI SDK's UI message stream. */

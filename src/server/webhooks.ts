@@ -2,7 +2,7 @@ import * as z from "zod";
 import { HoldfastError, messageOf } from "../workflow/errors.js";
 import { asText, toJson } from "../workflow/json.js";
 import { parsePayload } from "./body.js";
-import { jsonResponse } from "./refusals.js";
+import { jsonResponse } from "./response.js";
 import type { Route } from "./route.js";
 import { SCHEMES } from "./senders.js";
 import { fire, valuesOf } from "./triggers.js";

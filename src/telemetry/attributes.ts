@@ -90,14 +90,14 @@ function contentAttributes({ kind, input, output, outcome = "error" }: Span): At
   ];
   return {
     "gen_ai.system_instructions": system ? JSON.stringify(partsOf(system)) : undefined,
-    "gen_ai.input.messages": isList(messages) ? JSON.stringify(messages.filter(isMap).map(messageOf)) : undefined,
+    "gen_ai.input.messages": isList(messages) ? JSON.stringify(messages.filter(isMap).map(chatMessage)) : undefined,
     "gen_ai.output.messages": said ? JSON.stringify(said) : undefined,
   };
 }
 
 const isMap = (value: Json): value is JsonObject => isObject(value);
 
-function messageOf({ role = null, content }: JsonObject): Json {
+function chatMessage({ role = null, content }: JsonObject): Json {
   return { role, parts: partsOf(content) };
 }
 

@@ -1,16 +1,15 @@
 import { userInfo } from "node:os";
 import { createEngine, type Engine } from "../project/engine.js";
-import { HoldfastError } from "../workflow/errors.js";
 import type { Output } from "./output.js";
 
-export interface SessionFlags {
+export interface EngineFlags {
   readonly model?: string;
   readonly as?: string;
 }
 
 /** Opens the project for one command. The first SIGINT or SIGTERM lets calls in flight finish; a second stops at once. */
 export async function withEngine<T>(
-  { model }: SessionFlags,
+  { model }: EngineFlags,
   output: Output,
   use: (engine: Engine) => Promise<T>,
 ): Promise<T> {
@@ -39,16 +38,11 @@ export function exportEnv({ project }: Pick<Engine, "project">): void {
 }
 
 /** The command trusts whoever can open the store, and only asks who they are. */
-export function whoAmI({ as }: SessionFlags): string {
+export function whoAmI({ as }: EngineFlags): string {
   if (as !== undefined) return as;
   try {
     return userInfo().username;
   } catch {
     return `uid ${process.getuid?.()}`;
   }
-}
-
-export function wholeNumber(text: string | undefined, flag: string): number | undefined {
-  if (text === undefined || /^\d{1,15}$/.test(text)) return text === undefined ? undefined : Number(text);
-  throw new HoldfastError("bad_usage", `${flag} takes a whole number, not "${text}".`);
 }
