@@ -1,18 +1,38 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { filesOf, runTranscripts } from "./support/docs.js";
+import { parse } from "yaml";
+import { example, installHoldfast } from "./examples/support.js";
+import { blocksOf, filesOf, runTranscripts } from "./support/docs.js";
 import { open } from "./support/engine.js";
-import { project, REPOSITORY } from "./support/project.js";
+import { COMMAND, project, REPOSITORY } from "./support/project.js";
 
 const read = (page) => readFileSync(join(REPOSITORY, page), "utf8");
 
 test.each(["README.md", "docs/workflows.md", "docs/library.md"])("the examples of %s run as shown", async (page) => {
   const here = project(filesOf(page));
-  mkdirSync(here.path("node_modules"));
-  symlinkSync(REPOSITORY, here.path("node_modules/holdfast"));
-  symlinkSync(join(REPOSITORY, "node_modules/zod"), here.path("node_modules/zod"));
+  installHoldfast(here);
   expect(await runTranscripts(page, here)).toBeGreaterThan(0);
+});
+
+test("the refunds example does what its README says", async () => {
+  expect(await runTranscripts("examples/refunds/README.md", await example("refunds"))).toBeGreaterThan(0);
+});
+
+test("every example is one that init can copy, which takes a README", () => {
+  const names = readdirSync(join(REPOSITORY, "examples"));
+  expect(names.filter((name) => !existsSync(join(REPOSITORY, "examples", name, "README.md")))).toEqual([]);
+});
+
+test("the commands of docs/mcp.md work", async () => {
+  const server = join(REPOSITORY, "node_modules/@modelcontextprotocol/server-filesystem/dist/index.js");
+  // The installed copy stands in for the one that npx would download.
+  const commands = blocksOf("docs/mcp.md")[0].code.replace(/npx -y \S+/, `"${process.execPath}" "${server}"`);
+  const here = project({ "data/notes.txt": "" });
+  const script = `holdfast() { "${process.execPath}" "${COMMAND}" "$@"; }\n${commands}`;
+  const { code, stdout, stderr } = await here.spawn("sh", ["-ec", script]).done;
+  expect([code, stdout], stderr).toEqual([0, expect.stringContaining("read_text_file")]);
+  expect(Object.keys(parse(here.read("holdfast.yaml")).mcp)).toEqual(["files"]);
 });
 
 test("the examples of docs/expressions.md give what they say", async () => {
@@ -54,6 +74,32 @@ test("every link in the docs leads somewhere, and some link leads to every page"
   ).toEqual([]);
   const linked = new Set(PAGES.flatMap(linksOf).map(([file]) => file));
   expect(PAGES.filter((page) => page !== "README.md" && !linked.has(page))).toEqual([]);
+});
+
+test("every YAML block that names no file passes the checker, as settings or as an agent's keys", async () => {
+  const fragments = PAGES.flatMap((page) =>
+    blocksOf(page)
+      .filter(({ language, file }) => language === "yaml" && !file)
+      .map(({ code }) => [page, code]),
+  );
+  expect(fragments.length).toBeGreaterThan(0);
+  for (const [page, code] of fragments) {
+    const files =
+      page === "docs/agents.md" ? { "agents/a.prompt.md": `---\n${code}---\nHelp.` } : { "holdfast.yaml": code };
+    const here = project({ ...files, "workflows/a.yaml": { steps: { a: { value: 1 } } } });
+    expect((await here.json("check")).json, `${page}\n${code}`).toEqual({ ok: true, problems: [] });
+  }
+});
+
+test("docs/library.md names every export, and every member of the engine", async () => {
+  const exported = [...read("src/index.ts").matchAll(/\{([^}]*)\}/g)].flatMap(([, list]) =>
+    list.replaceAll("type ", "").match(/\w+/g),
+  );
+  const members = Object.getOwnPropertyNames(Object.getPrototypeOf(await open()));
+  const page = prose("docs/library.md");
+  const named = (name) => name === "constructor" || new RegExp(`\`${name}[\`(]`).test(page);
+  expect([exported, members]).toEqual([expect.arrayContaining(["Engine"]), expect.arrayContaining(["run"])]);
+  expect([...exported, ...members].filter((name) => !named(name))).toEqual([]);
 });
 
 test("the reference is what the schemas and the command's help say today", async () => {
