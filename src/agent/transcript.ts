@@ -1,5 +1,6 @@
 import type { Entry } from "../engine/entries.js";
 import type { Store } from "../engine/store.js";
+import { entriesOf } from "../memory/entries.js";
 import { callsOf, type Message, type ToolSpecification, type Tuning } from "../models/model.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { isObject, type JsonObject } from "../workflow/json.js";
@@ -80,7 +81,7 @@ export async function recall(
   const seen = new Set<string>();
   for (let at: Link | undefined = link; at && !seen.has(`${at.run}/${at.step}`); at = found.at(-1)?.opening.history) {
     seen.add(`${at.run}/${at.step}`);
-    const entries = (await store.journal(at.run, 0)).flatMap((batch) => batch.entries);
+    const entries = await entriesOf(store, at.run);
     const [started] = entries;
     // Another user's conversation is as good as none.
     const transcript =
@@ -122,7 +123,7 @@ export async function modelRequest(
 ): Promise<ModelRequest | undefined> {
   const [, step, number] = /^(.*)\/turn\[(\d+)\]$/.exec(path) ?? [];
   if (step === undefined) return undefined;
-  const entries = (await store.journal(run, 0)).flatMap((batch) => batch.entries);
+  const entries = await entriesOf(store, run);
   const transcript = transcriptOf(entries, step);
   const call = transcript?.turns[Number(number)];
   if (!transcript || !call) return undefined;

@@ -1,9 +1,10 @@
 import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
-import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import type { Dialect } from "../dialects/detect.js";
 import { pythonScalar, translate } from "../dialects/index.js";
 import type { Surroundings } from "../dialects/surroundings.js";
 import type { Translated } from "../dialects/translation.js";
+import { isInside } from "../tools/inside.js";
 import type { Document } from "../workflow/document.js";
 import { parseYaml } from "../workflow/yaml.js";
 import type { Wanted } from "./dialects.js";
@@ -42,11 +43,6 @@ export async function translateFile(
     },
   };
   return translate(dialect, kind, await readTheirs(path, project, bodyKey), surroundings);
-}
-
-function isInside(folder: string, path: string): boolean {
-  const way = relative(folder, path);
-  return way.split(sep)[0] !== ".." && !isAbsolute(way);
 }
 
 /** Where Python might have looked for a module: from the file up to the project's root, and in its `src`. */

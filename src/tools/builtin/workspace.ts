@@ -3,6 +3,7 @@ import { readdir, readFile } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import * as z from "zod";
 import { hasCode } from "../../workflow/errors.js";
+import { isInside } from "../inside.js";
 import { SERVER_FILES } from "../settings.js";
 import type { Toolbox } from "../toolbox.js";
 import { refused } from "./builtin.js";
@@ -117,11 +118,6 @@ export class Workspace {
       this.#private.some((it) => isInside(it, path.toLowerCase()))
     );
   }
-}
-
-export function isInside(folder: string, path: string): boolean {
-  const way = relative(folder, path);
-  return way !== ".." && !way.startsWith(`..${sep}`) && !isAbsolute(way);
 }
 
 export function statOf(path: string): Stats | undefined {

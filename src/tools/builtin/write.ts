@@ -4,8 +4,9 @@ import { dirname, join, relative, resolve, sep } from "node:path";
 import * as z from "zod";
 import { asked } from "../../engine/question.js";
 import { hasCode } from "../../workflow/errors.js";
+import { isInside } from "../inside.js";
 import { GATE, type Running, refused, type Site } from "./builtin.js";
-import { isInside, realPath, statOf, Workspace } from "./workspace.js";
+import { realPath, statOf, Workspace } from "./workspace.js";
 
 type Writer = "write_file" | "edit_file" | "write_table";
 
