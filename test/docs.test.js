@@ -3,9 +3,11 @@ import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { example, installHoldfast } from "./examples/support.js";
+import { served } from "./server/support.js";
 import { blocksOf, filesOf, runTranscripts } from "./support/docs.js";
 import { open } from "./support/engine.js";
-import { COMMAND, project, REPOSITORY } from "./support/project.js";
+import { COMMAND, eventually, project, REPOSITORY } from "./support/project.js";
+import { serve } from "./tools/support.js";
 
 const read = (page) => readFileSync(join(REPOSITORY, page), "utf8");
 
@@ -33,6 +35,18 @@ test("the commands of docs/mcp.md work", async () => {
   const { code, stdout, stderr } = await here.spawn("sh", ["-ec", script]).done;
   expect([code, stdout], stderr).toEqual([0, expect.stringContaining("read_text_file")]);
   expect(Object.keys(parse(here.read("holdfast.yaml")).mcp)).toEqual(["files"]);
+});
+
+test("the workflow of docs/triggers.md that waits for a vendor takes its callback", async () => {
+  const vendor = await serve(() => ({}));
+  const render = filesOf("docs/triggers.md")["workflows/render.yaml"].replace("https://vendor.example", vendor.url);
+  const env = { HOLDFAST_SIGNING_KEY: "k".repeat(32) };
+  const here = project({ "workflows/render.yaml": render }, env);
+  env.HOLDFAST_URL = (await served(here)).url;
+  expect((await here.json("run", "render", "--id", "r")).json.status).toBe("waiting");
+  const { notify } = JSON.parse(vendor.requests[0].body);
+  expect((await fetch(notify, { method: "POST", body: '{"file": "a.mp4"}' })).ok).toBe(true);
+  expect(await eventually(async () => (await here.json("show", "r")).json.output)).toBe("a.mp4");
 });
 
 test("the examples of docs/expressions.md give what they say", async () => {
