@@ -70,12 +70,16 @@ for (const store of stores) {
   const copy = breakEngine(EPOCH_CHECKS[store]);
   try {
     const settings = { store, runs: 100, faults: 20, patience: 10_000 };
-    const caught = await attempt(`${store}, with the epoch check removed`, copy, settings);
-    judge(
-      caught.some(({ kind }) => kind === "stale write"),
-      "the broken engine was caught.",
-      "the broken engine was not caught.",
-    );
+    // A stale write needs a stopped worker to wake at the wrong moment, which twenty faults may not bring about.
+    let caught = false;
+    for (let round = 0; round < 3 && !caught; round++) {
+      const violations = await attempt(`${store}, with the epoch check removed`, copy, {
+        ...settings,
+        seed: seed + round,
+      });
+      caught = violations.some(({ kind }) => kind === "stale write");
+    }
+    judge(caught, "the broken engine was caught.", "the broken engine was not caught.");
   } finally {
     rmSync(copy, { recursive: true });
   }
