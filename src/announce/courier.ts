@@ -1,6 +1,7 @@
 import { isOpen } from "../engine/answers.js";
 import type { Clock } from "../engine/clock.js";
 import type { Store, StoredNotice } from "../engine/store.js";
+import { spreadBackoff } from "../workflow/backoff.js";
 import { messageOf } from "../workflow/errors.js";
 import { clip } from "../workflow/json.js";
 import { type Announcer, attempt, Refused } from "./announcer.js";
@@ -154,9 +155,8 @@ export class Courier {
   }
 }
 
-/** It doubles, and is spread a little so that what failed together does not come back together. */
 function backoff(attempts: number, error: unknown): number {
-  const doubled = Math.min(FIRST_BACKOFF * 2 ** (attempts - 1), LONGEST_BACKOFF) * (1 - Math.random() / 4);
+  const doubled = spreadBackoff(attempts - 1, FIRST_BACKOFF, LONGEST_BACKOFF);
   return Math.ceil(Math.max(doubled, error instanceof Refused ? Math.min(error.retryAfter, LONGEST_RETRY_AFTER) : 0));
 }
 

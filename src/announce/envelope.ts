@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { isList, isObject, type Json } from "../workflow/json.js";
+import { spaced } from "../workflow/format.js";
+import type { Json } from "../workflow/json.js";
 
 export const TRANSITIONS = ["created", "answered", "expired", "withdrawn"] as const;
 export type Transition = (typeof TRANSITIONS)[number];
@@ -90,9 +91,6 @@ export function dedupeKey({ type, question_id }: Envelope): string {
 
 /** JSON as agent-wait writes it, with a space after each comma and colon. */
 export function wireText(value: Json): string {
-  if (isList(value)) return `[${value.map(wireText).join(", ")}]`;
   // SQS refuses a message with either of these characters.
-  if (!isObject(value)) return JSON.stringify(value).replaceAll("\ufffe", "\\ufffe").replaceAll("\uffff", "\\uffff");
-  const fields = Object.entries(value).map(([key, field]) => `${wireText(key)}: ${wireText(field)}`);
-  return `{${fields.join(", ")}}`;
+  return spaced(value, JSON.stringify).replaceAll("\ufffe", "\\ufffe").replaceAll("\uffff", "\\uffff");
 }

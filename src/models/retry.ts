@@ -1,3 +1,4 @@
+import { spreadBackoff } from "../workflow/backoff.js";
 import { formatDuration } from "../workflow/duration.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { explain, ModelFailure, type Subject } from "./failure.js";
@@ -24,7 +25,7 @@ export async function withRetries<Result>(
       listener?.discard();
       const failure = explain(thrown, subject);
       if (!(failure instanceof ModelFailure) || !failure.transient || tried >= retries) throw failure;
-      const backoff = Math.min(FIRST_DELAY * 2 ** tried, LONGEST_BACKOFF) * (1 - Math.random() / 4);
+      const backoff = spreadBackoff(tried, FIRST_DELAY, LONGEST_BACKOFF);
       const wait = failure.retryAfter ?? backoff;
       if (wait > LONGEST_WAIT) throw failure;
       // A server that is not there yet is no news until it stays away.

@@ -2,8 +2,7 @@ import type { Listed } from "../project/catalog.js";
 import type { Engine } from "../project/engine.js";
 import type { Version } from "../project/programs.js";
 import { HoldfastError } from "../workflow/errors.js";
-import { type Inputs, isRequired } from "../workflow/inputs.js";
-import { MESSAGE_INPUT_HELP, messageInputOf } from "../workflow/message-input.js";
+import { MESSAGE_INPUT_HELP, soleMessageInput } from "../workflow/message-input.js";
 import { suggest } from "../workflow/suggest.js";
 import { fingerprintOf } from "./callers.js";
 import { type Caller, has } from "./roles.js";
@@ -19,14 +18,8 @@ export interface Partner {
   readonly input: string;
 }
 
-/** The input that takes a message, if a run needs no other. */
-function messageInput(inputs: Inputs): string | undefined {
-  const input = messageInputOf(inputs);
-  return Object.entries(inputs).every(([name, schema]) => name === input || !isRequired(schema)) ? input : undefined;
-}
-
 function partnerOf({ name, version }: Listed, kind: Partner["kind"]): Partner[] {
-  const input = version && messageInput(version.program.plan.inputs);
+  const input = version && soleMessageInput(version.program.plan.inputs);
   return version && input
     ? [{ name, kind, description: version.program.plan.description ?? null, version, input }]
     : [];

@@ -203,7 +203,8 @@ export function celMessage(error: unknown): string {
   return summary
     .replace(/\b_(matches|join)\(/, "$1(")
     .replace(/\b_append\((.*), (.*)\)/, "$1 + $2")
-    .replace(/dyn<(\w+)>/g, "$1");
+    .replace(/dyn<(\w+)>/g, "$1")
+    .replace(/^Unsupported type: .*/, 'an object with a key named "constructor" can only be read by a plain path');
 }
 
 export type Evaluator = (variables: Record<string, unknown>, limits: Limits) => Json;

@@ -1,6 +1,6 @@
 import { asText, isList, isObject, type Json } from "./json.js";
 
-function spaced(value: Json, scalar: (value: Json) => string): string {
+export function spaced(value: Json, scalar: (value: Json) => string): string {
   if (isList(value)) return `[${value.map((item) => spaced(item, scalar)).join(", ")}]`;
   if (!isObject(value)) return scalar(value);
   const fields = Object.entries(value).map(([key, field]) => `${scalar(key)}: ${spaced(field, scalar)}`);

@@ -15,10 +15,15 @@ export function messageInputOf(inputs: Inputs): string | undefined {
 }
 
 /** The same, for a caller that has nothing but the message to give. */
-export function messageInput(inputs: Inputs, workflow: string, at: Trail, reporter: Reporter): string | undefined {
+export function soleMessageInput(inputs: Inputs): string | undefined {
   const input = messageInputOf(inputs);
-  if (input !== undefined && Object.entries(inputs).every(([name, schema]) => name === input || !isRequired(schema)))
-    return input;
+  return Object.entries(inputs).every(([name, schema]) => name === input || !isRequired(schema)) ? input : undefined;
+}
+
+/** Reports a workflow that has none. */
+export function messageInput(inputs: Inputs, workflow: string, at: Trail, reporter: Reporter): string | undefined {
+  const input = soleMessageInput(inputs);
+  if (input !== undefined) return input;
   reporter.error(
     "bad_arguments",
     at,
