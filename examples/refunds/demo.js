@@ -31,12 +31,12 @@ function showLedger() {
   );
 }
 
-const model = env.HOLDFAST_MODEL;
-console.log(
-  model
-    ? `Model: ${model}, from HOLDFAST_MODEL.`
-    : "Model: a script of replies, not a real model. Set HOLDFAST_MODEL and its key to use one.",
-);
+// Asked outside this project, whose own settings name the script.
+const doctor = spawnSync(process.execPath, [command, "doctor", "--json"], { cwd: scratch, env, encoding: "utf8" });
+const { model, source } = JSON.parse(doctor.stdout);
+if (model) env.HOLDFAST_MODEL = model;
+const script = "a script of replies, not a real model. Set HOLDFAST_MODEL and its key to use one";
+console.log(`Model: ${model ? `${model}, from ${source}` : script}.`);
 
 console.log("\n1. A service settles three tickets.");
 const service = fork(join(here, "app.js"), { env });

@@ -1,6 +1,5 @@
-import { execFileSync } from "node:child_process";
-import { cpSync, existsSync, mkdirSync, symlinkSync } from "node:fs";
-import { join } from "node:path";
+import { cpSync, mkdirSync, symlinkSync } from "node:fs";
+import { basename, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
 import { project, REPOSITORY } from "../support/project.js";
@@ -22,10 +21,8 @@ async function succeed(here, program, args, cwd = here.root) {
 
 /** What a clone would hold, with today's edits. Building in the checkout itself would pull dist/ from under other tests. */
 function copyOfSource(here) {
-  const list = ["ls-files", "-z", "--cached", "--others", "--exclude-standard"];
-  const files = execFileSync("git", list, { cwd: REPOSITORY, encoding: "utf8" }).split("\0");
-  for (const file of files)
-    if (file && existsSync(join(REPOSITORY, file))) cpSync(join(REPOSITORY, file), here.path(`source/${file}`));
+  const local = ["node_modules", "dist", ".git", ".cache", ".holdfast", ".env"];
+  cpSync(REPOSITORY, here.path("source"), { recursive: true, filter: (path) => !local.includes(basename(path)) });
   return here.path("source");
 }
 
