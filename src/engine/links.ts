@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { HoldfastError } from "../workflow/errors.js";
+import { sameSecret } from "../workflow/same-secret.js";
 import type { Question } from "./run.js";
 
 /** What links are made from. A `Project` is one. */
@@ -81,13 +82,6 @@ export function readGrant(site: Site, token: string): Grant | undefined {
   const payload = token.slice(0, token.lastIndexOf("."));
   if (key === undefined || !sameSecret(token, signed(payload, key))) return undefined;
   return grantSchema.safeParse(JSON.parse(Buffer.from(payload, "base64url").toString())).data;
-}
-
-/** Takes the same time wherever the two differ. */
-export function sameSecret(given: string, expected: string): boolean {
-  const { createHash, timingSafeEqual } = process.getBuiltinModule("node:crypto");
-  const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
-  return timingSafeEqual(digest(given), digest(expected));
 }
 
 function keyOf({ env }: Site): string | undefined {
