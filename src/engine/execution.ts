@@ -3,7 +3,7 @@ import { HoldfastError } from "../workflow/errors.js";
 import { Alarms } from "./alarms.js";
 import type { Clock } from "./clock.js";
 import { DetachedCalls } from "./detached.js";
-import type { Batch, Entry } from "./entries.js";
+import type { Entry } from "./entries.js";
 import type { Delta } from "./event.js";
 import type { Listeners } from "./events.js";
 import { failedAt } from "./failure.js";
@@ -17,6 +17,7 @@ import { Place, type Session, type SessionQueue } from "./session.js";
 import {
   type Append,
   type Appended,
+  type Commit,
   hasEnded,
   type Mail,
   type NewRun,
@@ -37,7 +38,7 @@ export interface Services {
   /** Told of a session whose next run can go on, and may have nobody to drive it. */
   unattended(session: Session): void;
   /** Told of each batch once it is durable. */
-  committed(run: string, batch: Batch): void;
+  committed(run: string, commit: Commit): void;
 }
 
 /** How a spell under a lease ended. */

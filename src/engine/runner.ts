@@ -87,7 +87,7 @@ export class Runner {
     this.#refuseIfClosing();
     const { started, create } = this.#beginning(program, start);
     const { id } = start;
-    const batch = { seq: 1, at: this.options.clock.now(), entries: [started] };
+    const batch = { seq: 1, at: this.options.clock.now(), entries: [started], notices: [] };
     const summary = { status: "running", output: null, error: null, usage: { ...NO_USAGE } } as const;
     const append = {
       ...batch,
@@ -95,7 +95,6 @@ export class Runner {
       epoch: 1,
       create,
       read: 0,
-      notices: [],
       summary,
       release: { wakeAt: batch.at },
     };

@@ -93,12 +93,17 @@ export interface Dispatch {
   onError(error: unknown): void;
 }
 
+/** A batch, and what is to be announced of it. */
+export interface Commit extends Batch {
+  /** Go into the outbox, due at once. */
+  readonly notices: readonly Notice[];
+}
+
 /** The batch must follow the run's last entry. */
-export interface Migration extends Batch {
+export interface Migration extends Commit {
   readonly run: string;
   readonly hash: string;
   readonly definition: Definition;
-  readonly notices: readonly Notice[];
 }
 
 export interface Prune {
@@ -127,15 +132,13 @@ export interface NewRun {
 }
 
 /** The store opens a question for each `question.raised` among the entries, and closes each that is withdrawn. */
-export interface Append extends Batch {
+export interface Append extends Commit {
   readonly run: string;
   readonly epoch: number;
   /** Creates the run, held by this store at epoch 1, unless its id is taken. */
   readonly create: NewRun | undefined;
   /** Messages numbered up to this are in the journal now, and leave the inbox. */
   readonly read: number;
-  /** Go into the outbox, due at once. */
-  readonly notices: readonly Notice[];
   /** Given when it has changed, and with every release. */
   readonly summary: Summary | undefined;
   /**

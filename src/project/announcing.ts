@@ -43,16 +43,11 @@ export class Announcing {
   }
 
   /** The part of a runner's services that fills the outbox. */
-  hooks(store: Store): Pick<Services, "announcers" | "notices"> {
+  hooks(): Pick<Services, "announcers" | "notices"> {
     const now = (): number => this.clock.now();
     return {
       announcers: ({ tags }) => this.#announcers.filter((one) => wantsTags(one, tags)).map(({ name }) => name),
-      notices: (entries, journal) => {
-        const notices = noticesOf(entries, journal, now);
-        // The store applies writes in order, so the courier's comes after the one that holds these.
-        if (notices.length > 0) this.wake(store);
-        return notices;
-      },
+      notices: (entries, journal) => noticesOf(entries, journal, now),
     };
   }
 

@@ -396,13 +396,15 @@ export class Engine {
       limits: this.project.limits,
       models: this.#models.choice,
       listeners: this.#listeners,
-      committed: (run, batch) => {
-        this.#listeners.tell(run, batch);
-        this.telemetry?.committed(run, batch, store);
+      committed: (run, commit) => {
+        this.#listeners.tell(run, commit);
+        this.telemetry?.committed(run, commit, store);
+        // Only now: the outbox is read on a connection of its own, which sees nothing that is still to be committed.
+        if (commit.notices.length > 0) this.#announcing.wake(store);
       },
       sessions: sessionsOf(store.database),
       unattended: (session) => this.sessions.attend(session),
-      ...this.#announcing.hooks(store),
+      ...this.#announcing.hooks(),
       load: (hash) => this.#programs.stored(hash, () => store.definition(hash)),
     };
   }

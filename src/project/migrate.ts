@@ -87,9 +87,9 @@ async function migrateOne(
       const batch = { seq: journal.seq + 1, at: clock.now(), entries: verdict.entries };
       for (const entry of batch.entries) journal.apply(entry);
       const { hash, definition } = program;
-      if (!(await store.migrate({ ...batch, run: id, hash, definition, notices: notices(batch.entries, journal) })))
-        continue;
-      committed(id, batch);
+      const commit = { ...batch, notices: notices(batch.entries, journal) };
+      if (!(await store.migrate({ ...commit, run: id, hash, definition }))) continue;
+      committed(id, commit);
       // It has moved, and is due. If this process cannot go on with it, another will.
       await runner.drive(id).catch(() => {});
       return result("migrated", verdict);

@@ -17,7 +17,13 @@ afterAll(() => postgres?.stop());
 async function twoEngines(wait) {
   const [memory, { paid, restart }] = [inMemory(), paying(wait)];
   const options = { store: await postgres.database(), announce: memory, clock: undefined };
-  return { memory, paid, one: await restart(options), other: await restart(options, { keep: true }) };
+  return {
+    memory,
+    paid,
+    store: options.store,
+    one: await restart(options),
+    other: await restart(options, { keep: true }),
+  };
 }
 
 test("signals that race with their questions and their own redeliveries are each used once, and announced in order", async () => {
@@ -40,12 +46,22 @@ test("signals that race with their questions and their own redeliveries are each
   }
 });
 
-test("one person on two machines cannot fill a quorum of two, and a question is announced before the engine closes", async () => {
-  const { memory, paid, one, other } = await twoEngines({ quorum: 2 });
+test("one person on two machines cannot fill a quorum of two", async () => {
+  const { paid, one, other } = await twoEngines({ quorum: 2 });
   const [{ id }] = (await one.run(PAY, { order: "A" })).questions;
   const codes = await Promise.all([one, other].map((engine) => codeOf(engine.answer(id, APPROVE, { by: "dana" }))));
   expect([codes.sort(), paid]).toEqual([["accepted", "already_answered"], []]);
-  await one.run(PAY, { order: "B" });
-  await Promise.all([one.close(), other.close()]);
-  expect(memory.of("created")).toHaveLength(2);
+});
+
+test("a question is announced before the engine closes, however slow its commit is", async () => {
+  const { memory, store, one, other } = await twoEngines({});
+  await other.close();
+  await postgres.sql(
+    `CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.3); RETURN NULL; END';
+     CREATE TRIGGER dawdle AFTER INSERT ON holdfast.outbox EXECUTE FUNCTION dawdle()`,
+    store,
+  );
+  await one.run(PAY, { order: "A" });
+  await one.close();
+  expect(memory.of("created")).toHaveLength(1);
 });
