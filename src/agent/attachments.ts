@@ -1,9 +1,9 @@
-import { createHash } from "node:crypto";
 import { basename } from "node:path";
 import { digestOf } from "../engine/digest.js";
 import { effect, type Performed } from "../engine/effect.js";
 import type { Execution } from "../engine/execution.js";
 import type { Frame } from "../engine/frame.js";
+import { hashOf } from "../plumbing/hash.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { describe, isList, isObject, type Json } from "../workflow/json.js";
 
@@ -65,7 +65,7 @@ async function keep({ id, store }: Execution, name: string, content: Uint8Array)
   const [mediaType] = SIGNATURES.find(([, signature]) => signature.test(start)) ?? [];
   if (!mediaType)
     throw unfit(`${name} is not a PDF, nor a PNG, JPEG, GIF or WebP image. Convert it, or put its text in the prompt.`);
-  const hash = createHash("sha256").update(content).digest("hex");
+  const hash = hashOf(content);
   await store.keepContent(id, hash, content);
   return { name, mediaType, bytes: content.length, hash };
 }
