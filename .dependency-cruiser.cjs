@@ -8,6 +8,7 @@ const LAYERS = [
   ["agent"],
   ["models", "tools", "memory", "announce", "telemetry", "store", "wait"],
   ["engine"],
+  ["plumbing"],
   ["workflow"],
 ];
 

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import type { AttributeValue } from "@aws-sdk/client-dynamodb";
+import { importPeer } from "../plumbing/peer.js";
 import { isList, isObject, type Json, type JsonObject } from "../workflow/json.js";
-import { importPeer } from "../workflow/peer.js";
 import { type Deliver, Refused } from "./announcer.js";
 import { type Envelope, transitionOf, wireText } from "./envelope.js";
 import type { SettingsOf } from "./settings.js";

@@ -1,7 +1,7 @@
 import { isOpen } from "../engine/answers.js";
 import type { Clock } from "../engine/clock.js";
 import type { Store, StoredNotice } from "../engine/store.js";
-import { spreadBackoff } from "../workflow/backoff.js";
+import { spreadBackoff } from "../plumbing/backoff.js";
 import { messageOf } from "../workflow/errors.js";
 import { clip } from "../workflow/json.js";
 import { type Announcer, attempt, Refused } from "./announcer.js";

@@ -1,5 +1,5 @@
+import { retryAfter } from "../plumbing/backoff.js";
 import { messageOf } from "../workflow/errors.js";
-import { retryAfter } from "../workflow/retry-after.js";
 import { Refused } from "./announcer.js";
 
 /** Posts JSON, and throws unless the reply is a success. An error names only the host: the rest of a URL may be a secret. */

@@ -1,6 +1,6 @@
 import { createHmac } from "node:crypto";
+import { sameSecret } from "../plumbing/same-secret.js";
 import { HoldfastError } from "../workflow/errors.js";
-import { sameSecret } from "../workflow/same-secret.js";
 import type { Envelope } from "./envelope.js";
 
 type Body = string | Uint8Array;

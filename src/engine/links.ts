@@ -1,6 +1,6 @@
 import * as z from "zod";
+import { sameSecret } from "../plumbing/same-secret.js";
 import { HoldfastError } from "../workflow/errors.js";
-import { sameSecret } from "../workflow/same-secret.js";
 import type { Question } from "./run.js";
 
 /** What links are made from. A `Project` is one. */

@@ -1,5 +1,5 @@
+import { importPeer } from "../plumbing/peer.js";
 import { HoldfastError, messageOf } from "../workflow/errors.js";
-import { importPeer } from "../workflow/peer.js";
 import type { Storage } from "./storage.js";
 
 type Env = Readonly<Record<string, string | undefined>>;

@@ -1,7 +1,7 @@
+import { retryAfter } from "../plumbing/backoff.js";
 import { formatDuration } from "../workflow/duration.js";
 import { HoldfastError, messageOf } from "../workflow/errors.js";
 import { clip, isObject } from "../workflow/json.js";
-import { retryAfter } from "../workflow/retry-after.js";
 import { parseJson } from "./text/scan.js";
 
 /** What each kind of failure allows: another try soon, a step's `retry`, and another model. */

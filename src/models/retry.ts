@@ -1,4 +1,4 @@
-import { spreadBackoff } from "../workflow/backoff.js";
+import { spreadBackoff } from "../plumbing/backoff.js";
 import { formatDuration } from "../workflow/duration.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { explain, ModelFailure, type Subject } from "./failure.js";

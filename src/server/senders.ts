@@ -1,8 +1,8 @@
 import { createHmac, randomUUID } from "node:crypto";
 import { verifySignature, verifyWebhook } from "../announce/signature.js";
+import { sameSecret } from "../plumbing/same-secret.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { asText, isObject, type Json } from "../workflow/json.js";
-import { sameSecret } from "../workflow/same-secret.js";
 import type { WebhookTrigger } from "../workflow/triggers.js";
 import { bearerOf, fingerprintOf } from "./callers.js";
 

@@ -1,8 +1,8 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { ClientConfig, Pool, PoolConfig } from "pg";
 import type { Value } from "../../engine/store.js";
+import { importPeer } from "../../plumbing/peer.js";
 import { HoldfastError, messageOf } from "../../workflow/errors.js";
-import { importPeer } from "../../workflow/peer.js";
 
 type Driver = typeof import("pg").default;
 

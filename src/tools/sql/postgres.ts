@@ -1,8 +1,8 @@
 import type pg from "pg";
 import { CutOff } from "../../engine/effect.js";
+import { importPeer } from "../../plumbing/peer.js";
 import { HoldfastError, messageOf } from "../../workflow/errors.js";
 import { isList } from "../../workflow/json.js";
-import { importPeer } from "../../workflow/peer.js";
 import { LONGEST_TIMER } from "../child.js";
 import { parseExactJson } from "../exact-json.js";
 import { type Answer, type Query, READ_ONLY, REPEATED_COLUMN, TOO_LARGE } from "./query.js";

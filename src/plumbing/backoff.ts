@@ -1,3 +1,8 @@
+/** The wait after this many retries. It doubles, and is spread so that what failed together does not come back together. */
+export function spreadBackoff(retries: number, first: number, longest: number): number {
+  return Math.min(first * 2 ** retries, longest) * (1 - Math.random() / 4);
+}
+
 /** The milliseconds that a `Retry-After` header asks for, as seconds or as a date. */
 export function retryAfter(header: unknown): number | undefined {
   if (typeof header !== "string" || header.trim() === "") return undefined;

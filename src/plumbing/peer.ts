@@ -1,4 +1,4 @@
-import { HoldfastError, hasCode } from "./errors.js";
+import { HoldfastError, hasCode } from "../workflow/errors.js";
 
 /** Loads an optional peer dependency. If it is absent, the error gives the command that installs `packages`. */
 export async function importPeer<T>(load: () => Promise<T>, purpose: string, packages: string): Promise<T> {
