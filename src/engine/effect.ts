@@ -34,7 +34,8 @@ export interface Performed {
   readonly output: Json;
   readonly text?: string | undefined;
   readonly usage?: Usage | undefined;
-  readonly set?: StateWrite | undefined;
+  /** Gives what it writes to the state, in the same turn as that is recorded. If it throws, that is a `fault`. */
+  readonly changes?: (() => StateWrite | undefined) | undefined;
   /** The output is of no use, so the effect fails with this. What it gave and what it cost are recorded all the same. */
   readonly fault?: HoldfastError | undefined;
 }
@@ -119,21 +120,19 @@ export async function effect(frame: Frame, request: Effect): Promise<Json> {
         throw HALTED;
       }
       const flight = new Flight(frame, key);
-      let wasted: Performed | undefined;
+      let performed: Performed | undefined;
       try {
         const outcome = request.perform(flight);
-        const performed = outcome instanceof Promise ? await unlessAborted(outcome, flight, frame, request) : outcome;
-        const { output, text, usage, set, fault } = performed;
-        if (fault) {
-          wasted = performed;
-          throw fault;
-        }
+        performed = outcome instanceof Promise ? await unlessAborted(outcome, flight, frame, request) : outcome;
+        const { output, text, usage, changes, fault } = performed;
+        if (fault) throw fault;
+        const set = changes?.();
         const { keyed, sawState } = flight;
         execution.record({ type: "effect.finished", path, kind, name, output, text, usage, set, keyed, sawState });
         return output;
       } catch (thrown) {
         if (!(thrown instanceof CutOff) || request.idempotent)
-          throw thrown === HALTED ? thrown : fail(frame, request, flight, thrown, wasted);
+          throw thrown === HALTED ? thrown : fail(frame, request, flight, thrown, performed);
         frame.warn(thrown.code, thrown.message);
       }
     } finally {
@@ -161,7 +160,9 @@ function fail(
 ): HoldfastError {
   const uncertain = thrown instanceof Uncertain && !effect.idempotent;
   const { error, final } = failedAt(path, thrown);
-  const failed = { error, final: uncertain || final, handled: (effect.handled && !uncertain) || undefined };
+  // A model that was told of a change to the state that failed could only make the call again, under another key.
+  const handled = (effect.handled && !uncertain && !wasted?.changes) || undefined;
+  const failed = { error, final: uncertain || final, handled };
   execution.record({
     type: "effect.failed",
     path,

@@ -28,12 +28,10 @@ export function isUncertain({ execution, path }: Scope): boolean {
 }
 
 export function askIfItHappened(frame: Frame, effect: Effect): Promise<{ output: Json } | undefined> {
-  return askOutcome(
-    frame,
-    effect,
-    `outcome@${frame.execution.journal.effects.get(frame.path)?.seq}`,
-    "was interrupted",
-  );
+  const { seq, entry } = frame.execution.journal.effects.get(frame.path) ?? {};
+  const ran = entry?.type === "effect.failed" && entry.output !== undefined;
+  const details = ran ? { show: { result: entry.output }, policy: { reason: entry.error.message } } : undefined;
+  return askOutcome(frame, effect, `outcome@${seq}`, ran ? "ran" : "was interrupted", details);
 }
 
 /**

@@ -94,7 +94,8 @@ function perform(
     try {
       const worded = result instanceof Worded ? result : undefined;
       output = toJson(worded ? worded.output : result, "result", { limit: frame.limits.value });
-      performed = { output: masker.json(output), text: worded && masker.text(worded.text), set: context.changes() };
+      const text = worded && masker.text(worded.text);
+      performed = { output: masker.json(output), text, changes: context.changes(binding.name) };
     } catch (error) {
       const code = error instanceof HoldfastError ? error.code : "not_json";
       return failed(unusable(binding, code, `its ${messageOf(error)}`));

@@ -1,14 +1,11 @@
-import type { Flight } from "../engine/effect.js";
+import { type Flight, type Performed, Uncertain } from "../engine/effect.js";
 import type { StateWrite } from "../engine/entries.js";
 import type { Frame } from "../engine/frame.js";
 import type { Decision } from "../engine/run.js";
+import { messageOf } from "../workflow/errors.js";
 import { copyOf, type Json, type JsonObject, own, sameJson, toJson } from "../workflow/json.js";
 import type { RunSecrets } from "./secrets.js";
 import type { ToolContext } from "./tool.js";
-
-/** When a call last changed each state key. Two that end together do not yet see each other's change in the state. */
-const writes = new WeakMap<Frame["execution"], Map<string, number>>();
-let moment = 0;
 
 /** A call's `ctx`. The costly parts are made when they are first read. */
 export class CallContext implements ToolContext {
@@ -18,7 +15,8 @@ export class CallContext implements ToolContext {
   readonly #frame: Frame;
   readonly #secrets: RunSecrets;
   readonly #flight: Flight;
-  #state: { readonly before: JsonObject; readonly copy: Record<string, Json>; readonly readAt: number } | undefined;
+  #state: { readonly before: JsonObject; readonly copy: Record<string, Json> } | undefined;
+  #updates: [key: string, change: (value: never) => unknown][] | undefined;
 
   constructor(frame: Frame, flight: Flight, secrets: RunSecrets, decision: Decision | undefined) {
     const { id, journal } = frame.execution;
@@ -47,40 +45,56 @@ export class CallContext implements ToolContext {
     if (!this.#state) {
       const before = this.#frame.state(Infinity);
       this.#flight.readState(before);
-      this.#state = { before, copy: copyOf(before), readAt: moment };
+      this.#state = { before, copy: copyOf(before) };
     }
     return this.#state.copy;
   }
 
-  /** The state keys that the call changed. One that it deleted becomes null. */
-  changes(): StateWrite | undefined {
-    if (!this.#state) return undefined;
-    const { before, copy, readAt } = this.#state;
-    const { value: limit } = this.#frame.limits;
-    const after = Object.keys({ ...before, ...copy }).map(
-      (key) => [key, toJson(own(copy, key), `ctx.state.${key}`, { limit })] as const,
-    );
-    const changed = after.filter(([key, value]) => !sameJson(value, own(before, key)));
-    if (changed.length === 0) return undefined;
+  get update(): ToolContext["update"] {
+    return (key, change) => {
+      this.#updates ??= [];
+      this.#updates.push([key, change]);
+    };
+  }
+
+  /** Takes what the call has changed, as it returns. A key that it deleted becomes null. */
+  changes(tool: string): Performed["changes"] {
+    if (!this.#state && !this.#updates) return undefined;
+    const { before = {}, copy = {} } = this.#state ?? {};
+    const values = new Map<string, Json>();
+    for (const key of Object.keys({ ...before, ...copy })) {
+      const value = this.#stored(key, own(copy, key));
+      if (!sameJson(value, own(before, key))) values.set(key, value);
+    }
+    if (values.size === 0 && !this.#updates) return undefined;
+    return () => this.#write(tool, before, values);
+  }
+
+  /** All of the changes, or none. The call has happened by now, so a fault here must not lead anyone to repeat it. */
+  #write(tool: string, before: JsonObject, values: Map<string, Json>): StateWrite {
+    const frame = this.#frame;
     const { masker } = this.#secrets;
-    for (const [key] of changed) this.#noteWrite(key, own(before, key), readAt);
-    return this.#frame.stateWrite(
-      Object.fromEntries(changed.map(([key, value]) => [masker.text(key), masker.json(value)])),
+    const fault = (code: string, cause: string) => new Uncertain(code, masker.text(`${tool} ran, but ${cause}`));
+    const current = (key: string): Json | undefined => frame.stateValue(key, Infinity);
+    const raced = [...values.keys()].find((key) => !sameJson(current(key), own(before, key)));
+    if (raced !== undefined) {
+      const fix = `Change it with ctx.update(${JSON.stringify(raced)}, (value) => …), which sees the current value.`;
+      throw fault("state_race", `the state key "${raced}" changed meanwhile, so it wrote nothing to the state. ${fix}`);
+    }
+    if (this.#updates) this.#flight.readState(frame.state(Infinity));
+    for (const [key, change] of this.#updates ?? []) {
+      try {
+        values.set(key, this.#stored(key, change(copyOf(values.has(key) ? values.get(key) : current(key)) as never)));
+      } catch (error) {
+        throw fault("bad_result", `its update of the state key "${key}" failed: ${messageOf(error)}`);
+      }
+    }
+    return frame.stateWrite(
+      Object.fromEntries([...values].map(([key, value]) => [masker.text(key), masker.json(value)])),
     );
   }
 
-  #noteWrite(key: string, before: Json | undefined, readAt: number): void {
-    const frame = this.#frame;
-    const written = writes.get(frame.execution) ?? new Map<string, number>();
-    const place = JSON.stringify([frame.workflow.path, key]);
-    const raced = (written.get(place) ?? 0) > readAt || !sameJson(own(frame.state(Infinity), key), before);
-    writes.set(frame.execution, written.set(place, ++moment));
-    if (!raced) return;
-    const fix = 'Return the value and write it with "set", which sees the current state.';
-    const name = this.#secrets.masker.text(key);
-    frame.warn(
-      "state_race",
-      `The state key "${name}" changed while this call ran, and the call overwrote that. ${fix}`,
-    );
+  #stored(key: string, value: unknown): Json {
+    return toJson(value, `ctx.state.${key}`, { limit: this.#frame.limits.value });
   }
 }

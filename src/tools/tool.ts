@@ -13,8 +13,13 @@ export interface ToolContext {
   readonly user: string | undefined;
   /** For a tool with `wait.decides`: the answer, whatever it was. Undefined if nobody had to be asked. */
   readonly decision: Decision | undefined;
-  /** A copy of the workflow's state. Keys that the call changes commit with its result. */
+  /**
+   * A copy of the workflow's state. Keys that the call changes commit with its result. If one of those was changed from
+   * elsewhere meanwhile, the call fails with `state_race` and overwrites nothing.
+   */
   readonly state: Record<string, Json>;
+  /** Changes a state key from the value that it has when the result commits, so calls that run at once all count. */
+  update<Value extends Json = Json>(key: string, change: (value: Value) => Value): void;
   /**
    * A secret's value for the run's user. It is masked in all that the call returns or throws. Throws if it is not set.
    * It gives a promise only when the engine's `secrets` function does.
