@@ -4,6 +4,7 @@ import { jsonSchema, mapSchema, textSchema } from "../workflow/definition.js";
 import { parseInstant } from "../workflow/duration.js";
 import { answerSchema } from "../workflow/policy.js";
 import { ADVANCE_HELP, START_OF_TESTS, targetOf } from "./clock.js";
+import { exchangeSchema } from "./history.js";
 import { replySchema } from "./model.js";
 import { errorSchema, placementKeys } from "./placement.js";
 
@@ -46,8 +47,9 @@ export const caseSchema = z.strictObject({
   workflow: textSchema.optional().describe("A name, or a file relative to this one. Default: this file's name."),
   inputs: mapSchema.optional().describe("The run's inputs."),
   id: textSchema.optional().describe("The run's id. Default: `test`."),
-  session: textSchema.optional().describe("The run's session."),
+  session: textSchema.optional().describe("The run's session. Default: none, or `test` if there is a `history`."),
   user: textSchema.optional().describe("The run's user."),
+  history: z.array(exchangeSchema).optional().describe("What has been said in the session so far, oldest first."),
   now: textSchema
     .refine((text) => parseInstant(text) !== undefined, `must be a time with its zone\nWrite it as ${START_OF_TESTS}.`)
     .optional()

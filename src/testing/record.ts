@@ -4,6 +4,7 @@ import type { Engine } from "../project/engine.js";
 import type { Call } from "../project/inspect.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { isList, isObject, type JsonObject } from "../workflow/json.js";
+import { historyBefore, readerOf } from "./history.js";
 import { sentTexts } from "./sent.js";
 
 /** A case that repeats a run: its replies, results, answers and waits, with what each model call was sent. */
@@ -22,36 +23,22 @@ export async function recordCase(engine: Engine, id: string): Promise<JsonObject
   const sent = sentTexts(calls);
 
   const replies = calls.filter(({ kind }) => kind === "model").flatMap((call) => replyOf(call, sent.get(call.path)));
-  const asking = new Set(
-    events.flatMap((event) => (isQuestion(event) && event.question.kind === "ask" ? event.path : [])),
-  );
-  const writes = new Map(
-    events.flatMap((event) =>
-      "set" in event && event.type.startsWith("tool.") ? [[event.path, event.set?.values]] : [],
-    ),
-  );
-  const tools = new Map<string, unknown[]>();
-  // One with nothing sent was refused, and will be again. One that asked a person is played by its answer.
-  for (const { name, path, sent, output, text, error } of calls.filter(
-    (call) => call.kind === "tool" && call.sent !== undefined,
-  )) {
-    if (asking.has(path)) continue;
-    const failure = error && { code: error.code, message: error.message };
-    const stub = { path, args: sent, result: output, text, state: writes.get(path), error: failure };
-    if (!tools.get(name)?.push(stub)) tools.set(name, [stub]);
-  }
+  const tools = stubsOf(calls, events);
   // A call that fails is made again if its step has `retry`.
   const failing = new Set(calls.flatMap(({ name, error }) => (error ? name : [])));
   const expect = [...tools].map(
     ([name, { length }]) => `${callsOf(name)}.size() ${failing.has(name) ? ">=" : "=="} ${length}`,
   );
+  if (calls.some((call) => readerOf(call) !== undefined)) expect.push("calls.history.size() > 0");
+  const { session, user } = started ?? {};
   const recorded = {
     name: `the run ${id}`,
     workflow: /^(workflows\/|<)/.test(file) ? workflow : file,
     id,
     now: started?.startedAt,
-    session: started?.session,
-    user: started?.user,
+    session,
+    user,
+    history: session && orNothing(await historyBefore(engine, id, session, user)),
     inputs: events.flatMap((event) => ("inputs" in event && event.inputs) || []).at(-1),
     replies: orNothing(replies),
     tools: tools.size > 0 ? Object.fromEntries(tools) : undefined,
@@ -61,6 +48,38 @@ export async function recordCase(engine: Engine, id: string): Promise<JsonObject
     expect: orNothing(error ? [`error.code == ${JSON.stringify(error.code)}`, ...expect] : expect),
   };
   return JSON.parse(JSON.stringify(recorded));
+}
+
+/** A stub for each call, by the name of its tool. */
+function stubsOf(calls: readonly Call[], events: readonly RunEvent[]): Map<string, unknown[]> {
+  const asking = new Set(
+    events.flatMap((event) => (isQuestion(event) && event.question.kind === "ask" ? event.path : [])),
+  );
+  const writes = new Map(
+    events.flatMap((event) =>
+      "set" in event && event.type.startsWith("tool.") ? [[event.path, event.set?.values]] : [],
+    ),
+  );
+  const steps = new Set(events.flatMap(({ type, path }) => (type === "step.started" ? path : [])));
+  const tools = new Map<string, unknown[]>();
+  for (const { kind, name, path, sent, output, text, error } of calls) {
+    // One with nothing sent was refused, and will be again. One that asked a person is played by its answer.
+    if (kind !== "tool" || sent === undefined || asking.has(path)) continue;
+    // Of what a step does with memory unasked, only these two reads find what an earlier run left.
+    const unasked = !steps.has(path) && /\/(history|recall|lessons|learn)(\[\d+\])?$/.test(path);
+    if (unasked && name !== "recall" && name !== "lessons") continue;
+    const failure = error && { code: error.code, message: error.message };
+    const stub = {
+      path,
+      args: unasked ? undefined : sent,
+      result: output,
+      text,
+      state: writes.get(path),
+      error: failure,
+    };
+    if (!tools.get(name)?.push(stub)) tools.set(name, [stub]);
+  }
+  return tools;
 }
 
 function replyOf({ path, output, error, usage }: Call, sent: string | undefined): unknown[] {

@@ -11,6 +11,7 @@ import type { Case } from "./case-files.js";
 import { manualClock } from "./clock.js";
 import { type TestEngine, testEngine } from "./engine.js";
 import type { Expectation, Facts } from "./expectation.js";
+import { exchangeWorkflow } from "./history.js";
 import { spellingsOf } from "./placement.js";
 import { sentTexts } from "./sent.js";
 import { Stage } from "./stage.js";
@@ -46,8 +47,8 @@ class Stuck extends Error {
 export async function runCase(test: Case, project: Project): Promise<{ result: CaseResult; trial: Trial | undefined }> {
   const began = performance.now();
   const stage = new Stage(test);
-  const { model, standIns } = stage;
-  const engine = await testEngine({ project: project.root, model, standIns, clock: manualClock(test.now) });
+  const clock = manualClock(test.now);
+  const engine = await testEngine({ project: project.root, model: stage.model, standIns: stage, clock });
   const player = new Player(test, engine, stage);
   let graph: WorkflowGraph | undefined;
   try {
@@ -78,6 +79,8 @@ class Player {
   readonly failures: CaseFailure[] = [];
   readonly events: RunEvent[] = [];
   readonly #id: string;
+  /** How many of the model's requests were the history's. */
+  #earlier = 0;
   /** When each timer that is set is due, by path. */
   readonly #timers = new Map<string, number>();
 
@@ -88,6 +91,7 @@ class Player {
   ) {
     this.#id = test.id ?? "test";
     engine.on((event) => {
+      if (event.run !== this.#id) return;
       this.events.push(event);
       if (event.type === "timer.set") this.#timers.set(event.path, event.until);
       if (event.type === "timer.fired") this.#timers.delete(event.path);
@@ -95,7 +99,16 @@ class Player {
   }
 
   async play(): Promise<void> {
-    const { workflow, inputs, session, user, moves, line, status = "completed", output, expect } = this.test;
+    const { workflow, inputs, history, user, moves, line, status = "completed", output, expect } = this.test;
+    const { session = history && "test" } = this.test;
+    for (const exchange of history ?? []) {
+      const { message, reply } = exchange;
+      this.stage.aside =
+        reply === undefined ? { error: { message: "It failed.", code: undefined } } : { text: reply || "…" };
+      await this.engine.run(exchangeWorkflow(exchange), { message, reply: reply ?? "" }, { session, user });
+    }
+    this.stage.aside = undefined;
+    this.#earlier = this.stage.model.requests.length;
     await this.engine.run(workflow, inputs, { id: this.#id, session, user });
     let run = await this.#settle();
     for (const move of moves) {
@@ -177,7 +190,7 @@ class Player {
   #facts({ status, output, error, questions, usage }: Run): Facts {
     const steps: Record<string, Json> = {};
     const state: Record<string, Json> = {};
-    const calls: Record<string, Json[]> = Object.fromEntries(this.stage.standIns.names.map((name) => [name, []]));
+    const calls: Record<string, Json[]> = Object.fromEntries(this.stage.names.map((name) => [name, []]));
     const ran: string[] = [];
     for (const event of this.events) {
       const { path } = event;
@@ -193,7 +206,7 @@ class Player {
         calls[event.name]?.push(event.input ?? null);
       }
     }
-    const requests = this.stage.model.requests.map(({ path, text, tools }) => ({
+    const requests = this.stage.model.requests.slice(this.#earlier).map(({ path, text, tools }) => ({
       path,
       text,
       tools: tools.map(({ name }) => name),

@@ -1,43 +1,64 @@
+import * as z from "zod";
 import { fitsRequest } from "../models/script.js";
 import { Worded } from "../tools/reply.js";
 import type { ToolContext } from "../tools/tool.js";
 import type { StandIns } from "../tools/toolbox.js";
 import { HoldfastError } from "../workflow/errors.js";
-import { clip, copyOf, isObject, own, put, sameJson, toJson } from "../workflow/json.js";
+import { clip, copyOf, isObject, type Json, own, put, sameJson, toJson } from "../workflow/json.js";
 import type { Stub } from "./case.js";
 import type { Case } from "./case-files.js";
+import { START_OF_TESTS } from "./clock.js";
 import { type CaseReply, recording, type ScriptedModel, unanswered } from "./model.js";
 import { Uses } from "./placement.js";
 
+/** What a stub must give for each read of memory that an agent makes unasked. */
+const RECALLED = {
+  recall: z.array(z.looseObject({ text: z.string(), at: z.string().default(START_OF_TESTS) })),
+  lessons: z.array(z.string()),
+};
+
 /** The model and the tools of one case. */
-export class Stage {
+export class Stage implements StandIns {
   readonly model: ScriptedModel;
-  readonly standIns: StandIns;
+  readonly names: readonly string[];
   readonly replies: Uses<CaseReply>;
   /** Calls that the case had nothing for. Each fails the case, even if the workflow or a model went on from it. */
   readonly faults = new Set<string>();
   /** What the model must have been sent, by the path of the call. */
   readonly pinned = new Map<string, string>();
+  /** While it is set, the model says this and nothing of the case's own. */
+  aside: CaseReply | undefined;
   readonly #stubs: ReadonlyMap<string, Uses<Stub>>;
+  readonly #allowed: readonly string[];
 
   constructor({ replies, tools = {}, allow = [] }: Case) {
     this.replies = new Uses(replies);
     this.#stubs = new Map(Object.entries(tools).map(([name, stubs]) => [name, new Uses(stubs)]));
+    this.#allowed = allow;
+    this.names = [...new Set([...this.#stubs.keys(), ...allow])];
     this.model = recording((request) => {
-      const reply = this.replies.take(request.path, fitsRequest(request));
+      const reply = this.aside ?? this.replies.take(request.path, fitsRequest(request));
       if (!reply) this.faults.add(unanswered(request));
       if (reply?.sent !== undefined) this.pinned.set(request.path, reply.sent);
       return reply;
     });
-    const allows = (name: string): boolean => allow.includes(name) || allow.includes(name.replace(/\..*/, ".*"));
-    this.standIns = {
-      names: [...new Set([...this.#stubs.keys(), ...allow])],
-      real: (name) => !this.#stubs.has(name) && allows(name),
-      run: (name, args, context) => this.#run(name, args, context),
-    };
   }
 
-  #run(name: string, live: unknown, context: ToolContext): unknown {
+  real(name: string): boolean {
+    return !this.#stubs.has(name) && [name, name.replace(/\..*/, ".*")].some((way) => this.#allowed.includes(way));
+  }
+
+  /** With no stub, the case's own memory is read, which starts empty. */
+  recalled(name: keyof typeof RECALLED, path: string): Json | undefined {
+    const stub = this.#stubs.get(name)?.take(path, ({ args }) => args === undefined);
+    if (!stub) return undefined;
+    if (stub.error) throw thrownBy(stub.error);
+    const { data } = RECALLED[name].safeParse(stub.result ?? []);
+    if (!data) this.faults.add(`The stub of ${name} must give a list of ${name === "recall" ? "{text}" : "texts"}.`);
+    return toJson(data ?? [], name);
+  }
+
+  run(name: string, live: unknown, context: ToolContext): unknown {
     const path = context.key.slice(context.runId.length + 1);
     const args = toJson(live, "args", { convert: String });
     const fits = (stub: Stub): boolean =>
@@ -52,8 +73,12 @@ export class Stage {
       throw new HoldfastError("not_stubbed", message, { final: true });
     }
     const { error, result = null, text, state = {} } = stub;
-    if (error) throw error.code === undefined ? new Error(error.message) : new HoldfastError(error.code, error.message);
+    if (error) throw thrownBy(error);
     for (const [key, value] of Object.entries(state)) put(context.state, key, copyOf(value));
     return text === undefined ? result : new Worded(result, text);
   }
+}
+
+function thrownBy({ code, message }: NonNullable<Stub["error"]>): Error {
+  return code === undefined ? new Error(message) : new HoldfastError(code, message);
 }
