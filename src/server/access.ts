@@ -4,12 +4,17 @@ import type { EventOf } from "../engine/event.js";
 import type { Identity, Question } from "../engine/run.js";
 import type { Engine } from "../project/engine.js";
 import { HoldfastError, hasCode } from "../workflow/errors.js";
+import { noSuch } from "./refusals.js";
 import { type Caller, demand, has, type Right } from "./roles.js";
 
 export async function startOf(engine: Engine, run: string): Promise<EventOf<"run.started"> | undefined> {
   for await (const event of engine.events(run, { live: false }))
     return event.type === "run.started" ? event : undefined;
   return undefined;
+}
+
+export async function owns(engine: Engine, caller: Caller, run: string): Promise<boolean> {
+  return (await startOf(engine, run))?.user === caller.name;
 }
 
 /** Lets through whoever has `right`, and whoever began the run. To anyone else it does not exist. */
@@ -20,7 +25,7 @@ export async function demandRun(engine: Engine, caller: Caller, run: string, rig
   });
   if (started?.user === caller.name) return;
   if (started && has(caller, "read")) demand(caller, right);
-  throw new HoldfastError("unknown_run", `There is no run "${run}".`);
+  throw noSuch("run");
 }
 
 /**
@@ -49,14 +54,13 @@ const OWNER = "owner";
 
 /** The identity in which a caller may answer a question, if they may. */
 export async function answerer(engine: Engine, caller: Caller, question: Question): Promise<Identity | undefined> {
-  const { kind, approvers, path } = question;
-  const owns = async (): Promise<boolean> => (await startOf(engine, question.run))?.user === caller.name;
+  const { kind, approvers, path, run } = question;
   const identity = { by: caller.name, roles: caller.roles.filter((role) => role !== OWNER) };
   if (!approvers) {
     // What an agent asks with `ask_user` is for whoever began the run. They may not approve their own payment.
     const reply = kind === "ask" && isModelsCall(path);
-    return has(caller, "manage") || (reply && (await owns())) ? identity : undefined;
+    return has(caller, "manage") || (reply && (await owns(engine, caller, run))) ? identity : undefined;
   }
   if (mayAnswer({ ...question, approvers: approvers.filter((name) => name !== OWNER) }, identity)) return identity;
-  return approvers.includes(OWNER) && (await owns()) ? { ...identity, roles: [OWNER] } : undefined;
+  return approvers.includes(OWNER) && (await owns(engine, caller, run)) ? { ...identity, roles: [OWNER] } : undefined;
 }

@@ -1,35 +1,104 @@
 import type { Run } from "../engine/run.js";
 import type { Engine } from "../project/engine.js";
-import { HoldfastError } from "../workflow/errors.js";
+import { HoldfastError, hasCode } from "../workflow/errors.js";
 import { type Caller, has } from "./roles.js";
 
 const DEFAULT_RUNS_PER_USER = 100;
 
-const counts = new WeakMap<Engine, Map<string, number>>();
+/** One user's runs. Nobody watches those that are queued, so some of them may have had their turn. */
+interface Share {
+  going: number;
+  readonly queued: Set<string>;
+}
 
 /**
- * Starts work unless its caller already has their share of runs going in this process, which drives whatever it is
- * asked to start. A run counts until it ends or waits.
+ * Keeps each user to their share of this process, which drives whatever it is asked to start. A run counts until it ends,
+ * or waits for an answer or a timer. One that waits for its turn in a session goes on counting, since it starts unasked.
  */
-export async function admitted(engine: Engine, caller: Caller, start: () => Promise<Run>): Promise<Run> {
-  if (has(caller, "manage")) return start();
-  const going = counts.get(engine) ?? new Map<string, number>();
-  counts.set(engine, going);
-  const most = engine.project.settings.server?.runs_per_user ?? DEFAULT_RUNS_PER_USER;
-  const count = (): number => going.get(caller.name) ?? 0;
-  if (count() >= most) {
-    const message = `You have ${most} runs going, which is all that server.runs_per_user allows. Send this when one has ended.`;
-    throw new HoldfastError("limit_runs", message);
+class Admission {
+  readonly #shares = new Map<string, Share>();
+  readonly #most: number;
+
+  constructor(private readonly engine: Engine) {
+    this.#most = engine.project.settings.server?.runs_per_user ?? DEFAULT_RUNS_PER_USER;
   }
-  going.set(caller.name, count() + 1);
-  const release = (): unknown => (count() > 1 ? going.set(caller.name, count() - 1) : going.delete(caller.name));
-  let rest: Promise<unknown> | undefined;
-  try {
-    const run = await start();
-    if (run.status === "running") rest = engine.resume(run.id, { failed: false });
-    return run;
-  } finally {
-    if (rest) rest.then(release, release);
-    else release();
+
+  /** Starts, resumes or forks a run, unless the caller has their share. */
+  async start(caller: Caller, work: () => Promise<Run>): Promise<Run> {
+    if (has(caller, "manage")) return work();
+    const queued = (): number => this.#shares.get(caller.name)?.queued.size ?? 0;
+    if (queued() > 0 && this.#going(caller.name) + queued() >= this.#most) await this.#review(caller.name);
+    return this.#admit(caller.name, queued(), work);
   }
+
+  /** Sets a caller's own run going again with an answer. What is queued may be behind that run, so it is left out. */
+  answer(caller: Caller, work: () => Promise<Run>): Promise<Run> {
+    return has(caller, "manage") ? work() : this.#admit(caller.name, 0, work);
+  }
+
+  #going(user: string): number {
+    return this.#shares.get(user)?.going ?? 0;
+  }
+
+  async #admit(user: string, queued: number, work: () => Promise<Run>): Promise<Run> {
+    if (this.#going(user) + queued >= this.#most) {
+      const message = `You have ${this.#most} runs going or queued, which is all that server.runs_per_user allows. Send this when one has ended.`;
+      throw new HoldfastError("limit_runs", message);
+    }
+    const share = this.#shares.get(user) ?? { going: 0, queued: new Set<string>() };
+    this.#shares.set(user, share);
+    share.going++;
+    const started = work();
+    started
+      .then(async (run) => {
+        const rested = run.status === "running" ? await this.engine.resume(run.id, { failed: false }) : run;
+        if (!(await this.#isQueued(rested))) return;
+        // So that users who never come back are not remembered for ever, each run that is queued has another looked at.
+        const [longest = user] = this.#shares.keys();
+        await this.#review(longest, 2);
+        share.queued.add(run.id);
+      })
+      // The run's own caller hears of it.
+      .catch(() => {})
+      .finally(() => {
+        share.going--;
+        this.#tidy(user);
+      });
+    return started;
+  }
+
+  /** Forgets those of a user's queued runs, or of the oldest few, that no longer count. */
+  async #review(user: string, most?: number): Promise<void> {
+    const queued = this.#shares.get(user)?.queued ?? new Set<string>();
+    for (const id of [...queued].slice(0, most)) {
+      const run = await this.engine.get(id).catch((error: unknown) => {
+        if (!hasCode(error, "unknown_run")) throw error;
+      });
+      if (!run || (run.status !== "running" && !(await this.#isQueued(run)))) queued.delete(id);
+    }
+    this.#tidy(user);
+  }
+
+  /** Drops a share that is empty, and puts any other last. */
+  #tidy(user: string): void {
+    const share = this.#shares.get(user);
+    this.#shares.delete(user);
+    if (share && share.going + share.queued.size > 0) this.#shares.set(user, share);
+  }
+
+  async #isQueued({ id, status, questions }: Run): Promise<boolean> {
+    if (status !== "waiting" || questions.length > 0) return false;
+    let queued = false;
+    for await (const { type, path } of this.engine.events(id, { live: false }))
+      queued = type === "session.queued" || (queued && path === "");
+    return queued;
+  }
+}
+
+const admissions = new WeakMap<Engine, Admission>();
+
+export function admissionOf(engine: Engine): Admission {
+  const admission = admissions.get(engine) ?? new Admission(engine);
+  admissions.set(engine, admission);
+  return admission;
 }

@@ -17,7 +17,7 @@ import { LINK_ROUTES } from "./links.js";
 import { OPENAI_ROUTES } from "./openai.js";
 import { openApi } from "./openapi.js";
 import { QUESTION_ROUTES } from "./questions.js";
-import { isForLog, refusalResponse } from "./refusals.js";
+import { refusalResponse } from "./refusals.js";
 import { jsonResponse } from "./response.js";
 import { demand, rightsOf } from "./roles.js";
 import { type Exchange, type Log, type Route, route } from "./route.js";
@@ -93,8 +93,8 @@ function routesAt(basePath: string): readonly Route[] {
       body: z.unknown(),
       gives: z.unknown(),
       streams: true,
-      handle: async ({ engine, caller, request, body }) =>
-        (await import("./mcp.js")).answerMcp(engine, caller, request, body),
+      handle: async ({ engine, caller, request, body, log }) =>
+        (await import("./mcp.js")).answerMcp(engine, caller, log, request, body),
     }),
     WEBHOOK_ROUTE,
     SLACK_ROUTE,
@@ -131,10 +131,7 @@ export async function createHandler(engine: Engine, options: HandlerOptions = {}
     if (found.needs !== "token") demand(caller, found.needs);
     return found.handle(await exchangeOf(context), caller);
   };
-  const refuse = (error: unknown): Response => {
-    if (isForLog(error)) log(`A request failed: ${inspect(error)}`);
-    return refusalResponse(error);
-  };
+  const refuse = (error: unknown): Response => refusalResponse(error, log);
 
   const app = new Hono().onError(refuse);
   if (guard.origins.length > 0) app.use(`${basePath}/v1/*`, cors({ origin: [...guard.origins], credentials: true }));

@@ -8,7 +8,7 @@ import { parseJson, parsePayload, validated } from "./body.js";
 import { CALLBACK_USER, fingerprintOf } from "./callers.js";
 import { questionView, receiptOf } from "./questions.js";
 import type { Exchange, Route } from "./route.js";
-import { questionShape, runShape, signalledShape } from "./shapes.js";
+import { questionShape, receiptShape, signalledShape } from "./shapes.js";
 
 function grantOf<To extends Grant["to"]>({ engine, param }: Exchange, to: To): Extract<Grant, { to: To }> {
   const grant = readGrant(engine.project, param("token"));
@@ -52,7 +52,7 @@ export const LINK_ROUTES: readonly Route[] = [
     summary: "Answer the question of an approval link, as the approver that it names",
     needs: "signature",
     body: answerSchema,
-    gives: runShape.pick({ id: true, workflow: true, status: true }),
+    gives: receiptShape,
     async handle(exchange) {
       const { question, by } = grantOf(exchange, "answer");
       const answer = validated(answerSchema, parseJson(exchange.bytes), "body");

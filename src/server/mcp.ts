@@ -9,11 +9,12 @@ import { inputsShape } from "../workflow/inputs.js";
 import { asText } from "../workflow/json.js";
 import { suggest } from "../workflow/suggest.js";
 import { demandRun } from "./access.js";
-import { admitted } from "./admission.js";
+import { admissionOf } from "./admission.js";
 import { validated } from "./body.js";
 import { fingerprintOf } from "./callers.js";
 import { refusalOf } from "./refusals.js";
 import type { Caller } from "./roles.js";
+import type { Log } from "./route.js";
 
 /** Clients give up on a call after a minute, and a model that is told of a timeout starts the work again. */
 const PATIENCE = 45_000;
@@ -31,7 +32,7 @@ const GET_RUN = {
 } satisfies Tool;
 
 /** Each workflow as a tool. Runs belong to `caller`. */
-export function mcpServer(engine: Engine, caller: Caller): Server {
+export function mcpServer(engine: Engine, caller: Caller, log: Log): Server {
   const server = new Server({ name: "holdfast", version: manifest.version }, { capabilities: { tools: {} } });
   server.setRequestHandler("tools/list", async () => ({
     tools: [...Array.from(await versionsByTool(engine), ([name, version]) => toolOf(name, version)), GET_RUN],
@@ -39,14 +40,20 @@ export function mcpServer(engine: Engine, caller: Caller): Server {
   server.setRequestHandler("tools/call", ({ params }) =>
     call(engine, caller, params.name, params.arguments ?? {}).then(resultOf, (error: unknown) => ({
       isError: true,
-      content: [{ type: "text" as const, text: refusalOf(error).message }],
+      content: [{ type: "text" as const, text: refusalOf(error, log).message }],
     })),
   );
   return server;
 }
 
-export function answerMcp(engine: Engine, caller: Caller, request: Request, parsedBody: unknown): Promise<Response> {
-  return createMcpHandler(() => mcpServer(engine, caller)).fetch(request, { parsedBody });
+export function answerMcp(
+  engine: Engine,
+  caller: Caller,
+  log: Log,
+  request: Request,
+  parsedBody: unknown,
+): Promise<Response> {
+  return createMcpHandler(() => mcpServer(engine, caller, log)).fetch(request, { parsedBody });
 }
 
 async function versionsByTool(engine: Engine): Promise<Map<string, Version>> {
@@ -81,7 +88,9 @@ async function call(engine: Engine, caller: Caller, name: string, args: Record<s
   const version = tools.get(name);
   if (!version)
     throw new HoldfastError("unknown_workflow", `There is no tool "${name}". ${suggest(name, tools.keys())}`);
-  const { id } = await admitted(engine, caller, () => engine.start(version, args, { user: caller.name, remote: true }));
+  const { id } = await admissionOf(engine).start(caller, () =>
+    engine.start(version, args, { user: caller.name, remote: true }),
+  );
   return rested(engine, id);
 }
 

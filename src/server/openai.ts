@@ -1,8 +1,14 @@
 import * as z from "zod";
 import type { Run } from "../engine/run.js";
 import { replyText } from "../memory/history.js";
+import { answerText } from "../models/text/reasoning.js";
+import type { Engine } from "../project/engine.js";
+import { Version } from "../project/programs.js";
+import { partsText } from "../project/request-text.js";
 import { HoldfastError } from "../workflow/errors.js";
-import { admitted } from "./admission.js";
+import { isList, isObject } from "../workflow/json.js";
+import { admissionOf } from "./admission.js";
+import { bodySchema, inputsOf, traceOf, workflowOf } from "./openai-request.js";
 import { chatRunId, findPartner, type Partner, partnersOf } from "./partners.js";
 import { refusalOf } from "./refusals.js";
 import { eventsUntil, failureOf, type Piece, Reply } from "./replies.js";
@@ -10,63 +16,31 @@ import type { Caller } from "./roles.js";
 import { route } from "./route.js";
 import { DONE, eventStream, frame } from "./sse.js";
 
-const textPart = z.looseObject({ type: z.literal("text"), text: z.string() });
-const messageSchema = z.looseObject({
-  role: z.enum(["system", "developer", "user", "assistant"]),
-  content: z
-    .union([z.string(), z.array(textPart)], "must be text: images, files and tool calls are not taken")
-    .transform((content) => (typeof content === "string" ? content : content.map(({ text }) => text).join("\n"))),
-});
-
-type Message = z.output<typeof messageSchema>;
-
-const noTools = z
-  .array(z.unknown())
-  .max(0, "cannot be given: an agent has its own tools, and runs them here")
-  .nullish();
-
-/** Keys that would change the reply's form are refused. Those that tune a model are for the agent's file to set. */
-const requestSchema = z.looseObject({
-  model: z.string().describe("The name of an agent or a workflow."),
-  messages: z
-    .array(messageSchema)
-    .refine((messages) => messages.at(-1)?.role === "user", "must end with a message from the user")
-    .describe("The conversation so far."),
-  stream: z.boolean().nullish().describe("Sends the reply as it is written."),
-  stream_options: z.looseObject({ include_usage: z.boolean().optional() }).nullish(),
-  n: z.literal(1, "can only be 1").nullish(),
-  tools: noTools,
-  functions: noTools,
-  response_format: z.looseObject({ type: z.literal("text", "can only be text: give the agent a schema") }).nullish(),
-});
-
 function modelOf({ name, kind, description }: Partner) {
   return { id: name, object: "model", created: 0, owned_by: "holdfast", kind, description };
 }
 
-/** The client holds the history. It reaches the model as quoted data, so it cannot pose as the agent's instructions. */
-function promptOf(messages: readonly Message[]): string {
-  const earlier = messages.slice(0, -1).map(({ role, content }) => JSON.stringify({ role, content }));
-  const last = messages.at(-1)?.content ?? "";
-  return earlier.length === 0 ? last : `The conversation so far:\n${earlier.join("\n")}\n\nThe user now says:\n${last}`;
-}
-
-function inputsOf({ version, input, kind }: Partner, messages: readonly Message[]): Record<string, unknown> {
-  if (kind === "agent") return { [input]: promptOf(messages) };
-  const history = messages.slice(0, -1).map(({ role, content }) => ({ role, content }));
+/** The reply, and why it ends. Throws for a run that will give none. */
+async function endingOf(
+  engine: Engine,
+  run: Run,
+  reply: Reply,
+  caller: Caller,
+): Promise<{ text: string; finish: string }> {
+  const { id, status, output, questions, error } = run;
+  if (status === "completed") return { text: replyText(output), finish: "stop" };
+  if (status === "waiting" || status === "running") {
+    const text = `This is not finished: it waits${questions.length > 0 ? " for a person to answer" : ""}. The run is ${id}.`;
+    return { text, finish: "stop" };
+  }
+  if (error?.code !== "reply_cut_off" || !error.path || !reply.isWrittenAt(error.path))
+    throw new HoldfastError("run_failed", failureOf(run, caller), { run: id });
+  const [call] = await engine.inspect(id, error.path);
+  const parts = isObject(call?.output) && isList(call.output.parts) ? call.output.parts : [];
   return {
-    ...(Object.hasOwn(version.program.plan.inputs, "history") && { history }),
-    [input]: messages.at(-1)?.content,
+    text: answerText(partsText(parts.filter((part) => isObject(part) && part.type === "text"))),
+    finish: "length",
   };
-}
-
-/** Throws for a run that will give no reply. */
-function textOf(run: Run, caller: Caller): string {
-  const { id, status, output, questions } = run;
-  if (status === "completed") return replyText(output);
-  if (status === "waiting" || status === "running")
-    return `This is not finished: it waits${questions.length > 0 ? " for a person to answer" : ""}. The run is ${id}.`;
-  throw new HoldfastError("run_failed", failureOf(run, caller), { run: id });
 }
 
 function summaryOf({ id, status, questions, usage: { input, output, cacheRead } }: Run) {
@@ -106,19 +80,25 @@ export const OPENAI_ROUTES = [
     id: "createChatCompletion",
     summary: "Talk to an agent or a workflow, in OpenAI's Chat Completions format",
     needs: "chat",
-    body: requestSchema,
+    body: bodySchema,
     gives: z.looseObject({ id: z.string(), choices: z.array(z.looseObject({})) }),
     streams: true,
     async handle(call) {
       const { engine, caller, request, body } = call;
       const partner = await findPartner(engine, caller, body.model);
       const key = request.headers.get("idempotency-key");
-      const inputs = inputsOf(partner, body.messages);
+      const inputs = inputsOf(partner, body);
+      const workflow = workflowOf(partner, body);
+      const reply = new Reply(partner.version);
       const options = {
         id: key === null ? undefined : chatRunId(caller, partner, key),
         user: caller.name,
         remote: true,
+        trace: traceOf(body),
       };
+      // The engine types a version and a definition apart.
+      const launch = (how: "run" | "start"): Promise<Run> =>
+        workflow instanceof Version ? engine[how](workflow, inputs, options) : engine[how](workflow, inputs, options);
       const head = (run: Run, object: string) => ({
         id: run.id,
         object,
@@ -126,19 +106,19 @@ export const OPENAI_ROUTES = [
         model: partner.name,
       });
       if (!body.stream) {
-        const run = await admitted(engine, caller, () => engine.run(partner.version, inputs, options));
-        const message = { role: "assistant", content: textOf(run, caller), refusal: null };
-        const choices = [{ index: 0, message, finish_reason: "stop", logprobs: null }];
+        const run = await admissionOf(engine).start(caller, () => launch("run"));
+        const { text, finish } = await endingOf(engine, run, reply, caller);
+        const message = { role: "assistant", content: text, refusal: null };
+        const choices = [{ index: 0, message, finish_reason: finish, logprobs: null }];
         return { ...head(run, "chat.completion"), choices, ...summaryOf(run) };
       }
 
-      const started = await admitted(engine, caller, () => engine.start(partner.version, inputs, options));
+      const started = await admissionOf(engine).start(caller, () => launch("start"));
       const chunk = (fields: object): string => frame({ ...head(started, "chat.completion.chunk"), ...fields });
       const choice = (delta: object, finish: string | null = null) => ({
         choices: [{ index: 0, delta, finish_reason: finish }],
       });
       return eventStream(call, async function* (signal) {
-        const reply = new Reply(partner.version);
         let begun = false;
         function* say(piece: Piece | undefined): Generator<string> {
           if (piece) yield chunk(choice({ content: (piece.fresh && begun ? "\n\n" : "") + piece.text }));
@@ -150,12 +130,13 @@ export const OPENAI_ROUTES = [
           for await (const event of eventsUntil(engine, started.id, rest, signal)) yield* say(reply.hear(event));
           if (signal.aborted) return;
           const run = await rest;
-          yield* say(reply.finish(textOf(run, caller)));
+          const { text, finish } = await endingOf(engine, run, reply, caller);
+          yield* say(reply.finish(text));
           const { usage, holdfast } = summaryOf(run);
-          yield chunk({ ...choice({}, "stop"), holdfast });
+          yield chunk({ ...choice({}, finish), holdfast });
           if (body.stream_options?.include_usage) yield chunk({ choices: [], usage });
         } catch (error) {
-          const { code, message } = refusalOf(error);
+          const { code, message } = refusalOf(error, call.log);
           yield frame({ error: { code, message, run: started.id } });
         }
         yield DONE;

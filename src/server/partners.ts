@@ -3,6 +3,7 @@ import type { Engine } from "../project/engine.js";
 import type { Version } from "../project/programs.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { MESSAGE_INPUT_HELP, soleMessageInput } from "../workflow/message-input.js";
+import { isError } from "../workflow/problem.js";
 import { suggest } from "../workflow/suggest.js";
 import { fingerprintOf } from "./callers.js";
 import { type Caller, has } from "./roles.js";
@@ -13,16 +14,19 @@ export interface Partner {
   readonly name: string;
   readonly kind: "agent" | "workflow";
   readonly description: string | null;
+  readonly file: string;
   readonly version: Version;
+  /** Its files have errors now, so the version is an earlier one. */
+  readonly broken: boolean;
   /** The input that takes the message. */
   readonly input: string;
 }
 
-function partnerOf({ name, version }: Listed, kind: Partner["kind"]): Partner[] {
+function partnerOf({ name, file, version, problems }: Listed, kind: Partner["kind"]): Partner[] {
   const input = version && soleMessageInput(version.program.plan.inputs);
-  return version && input
-    ? [{ name, kind, description: version.program.plan.description ?? null, version, input }]
-    : [];
+  if (!version || !input) return [];
+  const description = version.program.plan.description ?? null;
+  return [{ name, kind, description, file, version, broken: problems.some(isError), input }];
 }
 
 /** A workflow hides an agent of the same name. */

@@ -3,10 +3,12 @@ import type { Question, Run } from "../engine/run.js";
 import type { Engine } from "../project/engine.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { type Answer, answerSchema } from "../workflow/policy.js";
-import { answerer, startOf } from "./access.js";
+import { answerer, owns, startOf } from "./access.js";
+import { admissionOf } from "./admission.js";
+import { noSuch } from "./refusals.js";
 import { type Caller, has } from "./roles.js";
 import { pageKeys, route, waitQuery } from "./route.js";
-import { questionShape, runShape, signalledShape } from "./shapes.js";
+import { questionShape, receiptShape, runShape, signalledShape } from "./shapes.js";
 import type { QuestionView } from "./views.js";
 
 /** What is left of a run for someone who may answer it but not read it. */
@@ -31,7 +33,10 @@ export async function answerAs(
 ): Promise<Run> {
   const question = await engine.question(id);
   const identity = await answerer(engine, caller, question);
-  if (identity) return engine.answer(id, answer, { ...identity, wait });
+  if (identity) {
+    const give = (): Promise<Run> => engine.answer(id, answer, { ...identity, wait });
+    return (await owns(engine, caller, question.run)) ? admissionOf(engine).answer(caller, give) : give();
+  }
   const who = question.approvers?.join(" or ") ?? "an admin";
   throw new HoldfastError("not_approver", `Only ${who} may answer ${id}, and ${caller.name} is not among them.`);
 }
@@ -79,8 +84,7 @@ export const QUESTION_ROUTES = [
     gives: viewShape,
     async handle({ engine, caller, param }) {
       const yours = (await answerer(engine, caller, await engine.question(param("id")))) !== undefined;
-      if (!yours && !has(caller, "read"))
-        throw new HoldfastError("unknown_question", `There is no question "${param("id")}".`);
+      if (!yours && !has(caller, "read")) throw noSuch("question");
       return questionView(engine, param("id"), yours);
     },
   }),
@@ -92,11 +96,10 @@ export const QUESTION_ROUTES = [
     needs: "token",
     query: waitQuery,
     body: answerSchema,
-    gives: z.union([runShape, runShape.pick({ id: true, workflow: true, status: true })]),
+    gives: z.union([runShape, receiptShape]),
     async handle({ engine, caller, param, query, body }) {
       const run = await answerAs(engine, caller, param("id"), body, query.wait);
-      const reads =
-        has(caller, "read") || (has(caller, "browse") && (await startOf(engine, run.id))?.user === caller.name);
+      const reads = has(caller, "read") || (has(caller, "browse") && (await owns(engine, caller, run.id)));
       return reads ? run : receiptOf(run);
     },
   }),

@@ -1,5 +1,7 @@
+import { inspect } from "node:util";
 import { HoldfastError } from "../workflow/errors.js";
 import { jsonResponse } from "./response.js";
+import type { Log } from "./route.js";
 
 const CODES_BY_STATUS = {
   401: ["unauthenticated", "bad_signature"],
@@ -20,6 +22,9 @@ const CODES_BY_STATUS = {
     "newer_store",
     "code_missing",
     "missing_secret",
+    "missing_key",
+    "no_model",
+    "unknown_model",
     "bad_settings",
     "run_interrupted",
   ],
@@ -29,28 +34,27 @@ const STATUSES = new Map(
   Object.entries(CODES_BY_STATUS).flatMap(([status, codes]) => codes.map((code) => [code, Number(status)] as const)),
 );
 
-/** Whether the cause is kept from clients. A store's failure names its host, its user or its path. */
-export function isForLog(thrown: unknown): boolean {
-  return !(thrown instanceof HoldfastError) || /^(store_failed|store_busy|bad_store|newer_store)$/.test(thrown.code);
+const STORE_FAULT = /^(store_failed|store_busy|bad_store|newer_store)$/;
+
+/** For what does not exist, and what is not the caller's to see. The engine's own words say where the store is. */
+export function noSuch(thing: "run" | "question"): HoldfastError {
+  return new HoldfastError(`unknown_${thing}`, `There is no such ${thing}.`);
 }
 
-/** An error as a client may hear of it. Only Holdfast's own messages are written for clients. */
-export function refusalOf(thrown: unknown): HoldfastError {
-  // Where the store is, is no client's business.
-  if (thrown instanceof HoldfastError && /^unknown_(run|question)$/.test(thrown.code))
-    return new HoldfastError(thrown.code, thrown.message.replace(/" in .*$/, '".'));
-  if (thrown instanceof HoldfastError && isForLog(thrown))
-    return new HoldfastError(
-      thrown.code,
-      "The store failed. The server's log has the cause.",
-      thrown.run === undefined ? {} : { run: thrown.run },
-    );
-  if (thrown instanceof HoldfastError) return thrown;
-  return new HoldfastError("internal", "Something went wrong in the server. Its log has the cause.");
+/** An error as a client may hear of it. A cause that is kept from the client, such as a store's host, goes to the log. */
+export function refusalOf(thrown: unknown, log: Log = console.error): HoldfastError {
+  const known = thrown instanceof HoldfastError && thrown.code !== "internal" ? thrown : undefined;
+  if (known?.code === "unknown_run") return noSuch("run");
+  if (known?.code === "unknown_question") return noSuch("question");
+  if (known && !STORE_FAULT.test(known.code)) return known;
+  log(`A request failed: ${inspect(thrown)}`);
+  const fault = known ? "The store failed." : "Something went wrong in the server.";
+  const details = thrown instanceof HoldfastError && thrown.run !== undefined ? { run: thrown.run } : {};
+  return new HoldfastError(known?.code ?? "internal", `${fault} The server's log has the cause.`, details);
 }
 
-export function refusalResponse(thrown: unknown): Response {
-  const { code, message, problems, run } = refusalOf(thrown);
+export function refusalResponse(thrown: unknown, log: Log): Response {
+  const { code, message, problems, run } = refusalOf(thrown, log);
   const status = STATUSES.get(code) ?? (run === undefined ? 400 : 503);
   const headers = status === 401 ? { "www-authenticate": "Bearer" } : {};
   return jsonResponse({ error: { code, message, run }, problems }, status, headers);

@@ -55,6 +55,11 @@ export class Reply {
     this.#steps = replySteps(version);
   }
 
+  /** Whether the model call at this path writes the reply. */
+  isWrittenAt(path: string): boolean {
+    return this.#steps.has(/^(\w+)\/turn$/.exec(placeOf(path))?.[1] ?? "");
+  }
+
   hear(event: RunEvent | DeltaEvent): Piece | undefined {
     if (event.path === this.#call && /^model\.(finished|failed)$/.test(event.type)) this.#ended = true;
     if (event.type === "model.discarded" && event.path === this.#call) {
@@ -65,8 +70,7 @@ export class Reply {
     if (event.type !== "model.delta" || event.kind !== "text") return undefined;
     const fresh = event.path !== this.#call || this.#ended;
     if (fresh) {
-      const step = /^(\w+)\/turn$/.exec(placeOf(event.path))?.[1];
-      if (step === undefined || !this.#steps.has(step) || (this.#call !== undefined && !this.#ended)) return undefined;
+      if (!this.isWrittenAt(event.path) || (this.#call !== undefined && !this.#ended)) return undefined;
       [this.#call, this.#ended, this.#text] = [event.path, false, ""];
     }
     this.#text += event.text;

@@ -6,13 +6,13 @@ import { hasEnded } from "../engine/store.js";
 import { mapSchema } from "../workflow/definition.js";
 import { hasCode, messageOf } from "../workflow/errors.js";
 import { demandFork, demandRun } from "./access.js";
-import { admitted } from "./admission.js";
+import { admissionOf } from "./admission.js";
 import { validated } from "./body.js";
 import { receiptOf } from "./questions.js";
 import { jsonResponse } from "./response.js";
 import { has } from "./roles.js";
 import { type Log, pageKeys, route, waitQuery } from "./route.js";
-import { graphShape, runShape } from "./shapes.js";
+import { graphShape, receiptShape, runShape } from "./shapes.js";
 import { eventStream, frame } from "./sse.js";
 import { findWorkflow, versionOf } from "./workflows.js";
 
@@ -51,8 +51,8 @@ export const RUN_ROUTES = [
     async handle({ engine, caller, param, query, body: { inputs, id, session } }) {
       const version = versionOf(await findWorkflow(engine, param("name")));
       const options = { id, session, user: caller.name, remote: true };
-      if (query.wait) return admitted(engine, caller, () => engine.run(version, inputs, options));
-      return jsonResponse(await admitted(engine, caller, () => engine.start(version, inputs, options)), 202);
+      if (query.wait) return admissionOf(engine).start(caller, () => engine.run(version, inputs, options));
+      return jsonResponse(await admissionOf(engine).start(caller, () => engine.start(version, inputs, options)), 202);
     },
   }),
   route({
@@ -145,7 +145,7 @@ export const RUN_ROUTES = [
     id: "cancelRun",
     summary: "Cancel a run. Whoever may not read it gets only its id, workflow and status",
     needs: "chat",
-    gives: z.union([runShape, runShape.pick({ id: true, workflow: true, status: true })]),
+    gives: z.union([runShape, receiptShape]),
     async handle({ engine, caller, param }) {
       await demandRun(engine, caller, param("id"), "manage");
       const run = await engine.cancel(param("id"), { by: caller.name });
@@ -163,7 +163,7 @@ export const RUN_ROUTES = [
     async handle({ engine, caller, param, query, log }) {
       const id = param("id");
       await demandRun(engine, caller, id, "manage");
-      const work = admitted(engine, caller, () => engine.resume(id));
+      const work = admissionOf(engine).start(caller, () => engine.resume(id));
       const look = (): Promise<Run | undefined> =>
         engine.get(id).then((run) => (run.status === "failed" ? undefined : run));
       return query.wait ? work : begun(work, look, log);
@@ -188,7 +188,7 @@ export const RUN_ROUTES = [
       await demandFork(engine, caller, parent);
       const workflow = latest ? versionOf(await findWorkflow(engine, (await engine.get(parent)).workflow)) : undefined;
       const remote = Object.keys(options.inputs ?? {}).length > 0;
-      const work = admitted(engine, caller, () => engine.fork(parent, { ...options, id, workflow, remote }));
+      const work = admissionOf(engine).start(caller, () => engine.fork(parent, { ...options, id, workflow, remote }));
       // The id may be another run's, which the work is about to refuse.
       const look = async (): Promise<Run | undefined> => {
         try {

@@ -40,6 +40,8 @@ export const runShape = keysOf<Run>({
   updatedAt: time,
 }).meta({ id: "Run" });
 
+export const receiptShape = runShape.pick({ id: true, workflow: true, status: true });
+
 const problemShape = keysOf<Problem>({
   file: z.string(),
   line: z.int(),

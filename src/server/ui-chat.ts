@@ -3,9 +3,9 @@ import type { Run } from "../engine/run.js";
 import { replyText } from "../memory/history.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { startOf } from "./access.js";
-import { admitted } from "./admission.js";
+import { admissionOf } from "./admission.js";
 import { chatRunId, findPartner, type Partner } from "./partners.js";
-import { refusalOf } from "./refusals.js";
+import { noSuch, refusalOf } from "./refusals.js";
 import { eventsUntil, failureOf, type Piece, Reply } from "./replies.js";
 import type { Caller } from "./roles.js";
 import { type Exchange, route } from "./route.js";
@@ -53,7 +53,7 @@ export const UI_CHAT_ROUTE = route({
       try {
         for await (const chunk of chunksOf(call, call.caller, partner, turn, signal)) yield frame(chunk);
       } catch (error) {
-        yield frame({ type: "error", errorText: refusalOf(error).message });
+        yield frame({ type: "error", errorText: refusalOf(error, call.log).message });
       }
       yield DONE;
     };
@@ -71,7 +71,7 @@ async function turnOf({ engine }: Exchange, caller: Caller, partner: Partner, re
     // A run that the application began in this user's name, or another agent's, was never meant for this stream.
     const { user, session, workflow } = (await startOf(engine, known.run)) ?? {};
     if (user !== caller.name || session !== request.id || workflow !== partner.version.program.plan.name)
-      throw new HoldfastError("unknown_run", `There is no run "${known.run}".`);
+      throw noSuch("run");
     return { id: known.run, after: known.seq, rest: () => engine.resume(known.run, { failed: false }) };
   }
   if (last.parts.some(({ type }) => type !== "text"))
@@ -81,7 +81,9 @@ async function turnOf({ engine }: Exchange, caller: Caller, partner: Partner, re
   const sent =
     request.trigger === "regenerate-message" ? undefined : chatRunId(caller, partner, request.id, last.id, text);
   const options = { session: request.id, user: caller.name, remote: true };
-  const { id } = await admitted(engine, caller, () => engine.start(partner.version, inputs, { ...options, id: sent }));
+  const { id } = await admissionOf(engine).start(caller, () =>
+    engine.start(partner.version, inputs, { ...options, id: sent }),
+  );
   return { id, after: 0, rest: () => engine.run(partner.version, inputs, { ...options, id }) };
 }
 

@@ -87,9 +87,9 @@ test.each([
   ["/v1/runs?status=done", undefined, 400, /query\.status/],
   ["/v1/runs?limit=0", undefined, 400, /query\.limit/],
   ["/v1/runs?staus=failed", undefined, 400, /"staus"/],
-  ["/v1/runs/none", undefined, 404, /no run "none"/],
-  ["/v1/runs/none/events", undefined, 404, /no run "none"/],
-  ["/v1/questions/none/answer", { action: "approve" }, 404, /no question "none"/],
+  ["/v1/runs/none", undefined, 404, /no such run/],
+  ["/v1/runs/none/events", undefined, 404, /no such run/],
+  ["/v1/questions/none/answer", { action: "approve" }, 404, /no such question/],
   ["/v1/nothing", undefined, 404, /no such path/],
 ])("a bad request is refused with its cause: %s %#", async (path, body, status, message) => {
   const server = await mounted();

@@ -1,9 +1,10 @@
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { AbstractChat, DefaultChatTransport } from "ai";
+import { scriptedModel } from "holdfast/testing";
 import OpenAI from "openai";
 import { expect, onTestFinished, test } from "vitest";
-import { latch } from "../support/engine.js";
+import { eventsOf, latch } from "../support/engine.js";
 import { COMMAND, project } from "../support/project.js";
 import { all, mounted, shop, streamingModel, tokenOf } from "./support.js";
 
@@ -77,6 +78,67 @@ test("a run that fails is an error to the openai client, which does not send it 
   });
   await expect(all(await create(true))).rejects.toMatchObject({ code: "run_failed" });
   expect(await server.engine.list()).toHaveLength(2);
+});
+
+test("temperature and max_tokens reach an agent's model, and cannot raise its own limit", async () => {
+  const model = scriptedModel([{ text: "Hello." }]);
+  const files = { ...shop(), "agents/support.prompt.md": "---\ntemperature: 0.2\nmax_tokens: 500\n---\nYou help." };
+  const client = openai(await mounted(files, { model }), "cleo");
+  for (const keys of [{}, { temperature: 0 }, { max_tokens: 100, temperature: 1 }, { max_completion_tokens: 9000 }])
+    await client.chat.completions.create({ model: "support", messages: said("Hi"), ...keys });
+  expect(model.requests.map(({ tuning }) => tuning)).toEqual([
+    { temperature: 0.2, maxTokens: 500 },
+    { temperature: 0, maxTokens: 500 },
+    { temperature: 1, maxTokens: 100 },
+    { temperature: 0.2, maxTokens: 500 },
+  ]);
+});
+
+test("a reply that is cut off ends with the reason length, unless a hook was still to see it", async () => {
+  const model = {
+    name: "test/short",
+    async call({ listener }) {
+      listener?.delta("text", "Once upon");
+      const usage = { input: 1, output: 2, cacheRead: 0, cacheWrite: 0 };
+      return { reply: { parts: [{ type: "text", text: "Once upon" }], finish: "length" }, usage };
+    },
+  };
+  const files = { ...shop(), "agents/guarded.prompt.md": "---\nafter_run: redact\n---\nYou help." };
+  files["tools.mjs"] += "\nexport const redact = tool({ idempotent: true, run: () => ({ output: '[removed]' }) });";
+  const { completions } = openai(await mounted(files, { model })).chat;
+  const request = { model: "support", messages: said("Hi"), max_tokens: 2 };
+  const cut = { choices: [{ message: { content: "Once upon" }, finish_reason: "length" }] };
+  expect(await completions.create(request)).toMatchObject(cut);
+  expect(await completions.stream(request).finalChatCompletion()).toMatchObject(cut);
+  await expect(completions.create({ ...request, model: "guarded" })).rejects.toMatchObject({ code: "run_failed" });
+});
+
+test("a key that cannot have its effect is refused by name, and one that asks for nothing is taken", async () => {
+  const server = await mounted({ ...shop(), "agents/fixed.prompt.md": "---\nparams: { temperature: 0 }\n---\nHelp." });
+  const create = (model, keys) => openai(server).chat.completions.create({ model, messages: said("Hi"), ...keys });
+  for (const [model, keys] of [
+    ["support", { top_p: 0.5 }],
+    ["support", { presence_penalty: 1 }],
+    ["support", { stop: "." }],
+    ["support", { seed: 7 }],
+    ["support", { reasoning_effort: "high" }],
+    ["support", { tool_choice: "required" }],
+    ["fixed", { temperature: 0.5 }],
+    ["echo", { temperature: 0.5 }],
+    ["echo", { max_tokens: 5 }],
+  ])
+    await expect(create(model, keys)).rejects.toMatchObject({
+      status: 400,
+      message: expect.stringContaining(Object.keys(keys)[0]),
+    });
+  expect(await server.engine.list()).toEqual([]);
+
+  const unbidden = { temperature: 1, top_p: 1, n: 1, frequency_penalty: 0, presence_penalty: 0, stop: [], seed: null };
+  const { id } = await create("echo", { ...unbidden, user: "u-7", metadata: { page: "cart" } });
+  expect((await eventsOf(server.engine, id))[0]).toMatchObject({
+    user: "rita",
+    trace: { metadata: { user: "u-7", page: "cart" } },
+  });
 });
 
 test("the role chat reaches only what the settings offer it", async () => {

@@ -118,3 +118,70 @@ test("one user has only so many runs going, by whatever route they start them", 
   reply.open();
   await eventually(async () => (await start("rita")) === 202);
 });
+
+test("messages that wait for their turn count towards that share, and do not keep an answer out", async () => {
+  const files = shop({ server: { runs_per_user: 2 } });
+  files["workflows/sure.yaml"] = { steps: { a: { ask: "Sure?", approvers: ["owner"] } } };
+  files["workflows/nap.yaml"] = { steps: { a: { sleep: "1d" } } };
+  const { post, until } = await mounted(files);
+  const send = (name, session) =>
+    post(`/v1/workflows/${name}/runs?wait=true`, { session, inputs: name === "echo" ? { text: "a" } : {} }, "rita");
+  for (const session of ["a", "b", "c"]) expect((await send("nap", session)).status).toBe(200);
+  const [question] = (await send("sure", "s")).body.questions;
+  const queued = [await send("echo", "s"), await send("echo", "s")];
+  expect(queued.map(({ body }) => body.status)).toEqual(["waiting", "waiting"]);
+  expect([(await send("echo", "s")).status, (await send("echo")).status]).toEqual([429, 429]);
+
+  expect((await post(`/v1/questions/${question.id}/answer?wait=true`, { action: "approve" }, "rita")).status).toBe(200);
+  for (const { body } of queued) await until(body.id, "completed");
+  expect((await send("echo", "s")).body.status).toBe("completed");
+});
+
+test("a user cannot pass that share by parking runs, and answering them all at once", async () => {
+  const reply = latch();
+  const files = shop({ server: { runs_per_user: 2 } });
+  const steps = { a: { ask: "Sure?", approvers: ["owner"] }, b: { after: "a.approve", prompt: "Hi" } };
+  const { post, run } = await mounted(
+    { ...files, "workflows/sure.yaml": { steps } },
+    { model: streamingModel(() => [reply, "Hello."]) },
+  );
+  const parked = [await run("sure", {}, "rita"), await run("sure", {}, "rita"), await run("sure", {}, "rita")];
+  const statuses = [];
+  for (const { questions } of parked)
+    statuses.push((await post(`/v1/questions/${questions[0].id}/answer`, { action: "approve" }, "rita")).status);
+  reply.open();
+  expect(statuses).toEqual([200, 200, 429]);
+});
+
+test("another user's run is refused exactly as one that does not exist, whatever its id holds", async () => {
+  const { engine, get } = await mounted();
+  await engine.run("echo", { text: "x" }, { id: "theirs" });
+  const refusal = async (id, as) => (await get(`/v1/runs/${encodeURIComponent(id)}`, as)).body;
+  for (const id of ["none", 'a" in\nb']) expect(await refusal(id)).toEqual(await refusal("theirs", "rita"));
+});
+
+test("a fault in the middle of a chat's stream is kept from the client, and is in the log", async () => {
+  const { engine, post, logged } = await mounted();
+  const events = engine.events.bind(engine);
+  engine.events = (id, options) => {
+    if (options.deltas) throw new Error("the inner cause");
+    return events(id, options);
+  };
+  const completion = { model: "support", stream: true, messages: [{ role: "user", content: "Hi" }] };
+  for (const [path, request] of [
+    ["/v1/chats/support", said("Hi")],
+    ["/v1/chat/completions", completion],
+  ]) {
+    const { body } = await post(path, request, "cleo");
+    expect([body.includes("log has the cause"), body.includes("inner cause")]).toEqual([true, false]);
+    expect(logged.splice(0).join()).toContain("the inner cause");
+  }
+});
+
+test("a key that the server lacks is not the client's fault", async () => {
+  const { post } = await mounted(shop({ model: "anthropic/claude-sonnet-4-5" }));
+  expect(await post("/v1/chats/support", said("Hi"))).toMatchObject({
+    status: 503,
+    body: { error: { code: "missing_key" } },
+  });
+});

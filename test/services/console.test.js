@@ -237,7 +237,7 @@ test("it shows a broken edit, says when the server has gone, and rejoins when it
   home.write({ "workflows/echo.yaml": "inputs: {text: string}\nsteps:\n  said:\n    value: ${inputs.txt}" });
   for (const text of ['There is no input "txt"', "last good version"]) await see(text);
   await open("runs/none");
-  await see('There is no run "none"');
+  await see("There is no such run");
 
   await open(`runs/${id}`);
   await button("paid, waiting").waitFor();
