@@ -184,3 +184,33 @@ test.each(["#DIV/0!", "#REF!", "#NAME?", "#####"])("%s does not turn a column of
   expect(await read(file, { columns: { total: "text" } })).toHaveLength(2);
   expect(await read(file.replace("5\n", "five\n"))).toHaveLength(2);
 });
+
+test("a date that a spreadsheet saved as its serial number is read if declared, and else asked about", async () => {
+  const file = "id,Due Date,count\na,45322,45322\nb,45351.00,1\nc,,2\n";
+  expect(await read(file)).toMatchObject({
+    code: "ambiguous_table",
+    message: expect.stringMatching(/row 2 has "45322" under Due Date.*2024-01-31.*"columns"/),
+  });
+  const due = async (content, type, path) => {
+    const rows = await read(content, { columns: { due_date: type } }, path);
+    return rows.message ?? rows.map(({ due_date }) => due_date);
+  };
+  expect(await due(file, "date")).toEqual(["2024-01-31", "2024-02-29", null]);
+  expect(await due(file, "number")).toEqual([45322, 45351, null]);
+  expect(await due([{ dueDate: 45322 }, { dueDate: "1 Feb 2024" }], "date", "a.json")).toEqual([
+    "2024-01-31",
+    "2024-02-01",
+  ]);
+  for (const cell of ["2024", "45322.5", "240131", "2023-02-29", "2024-04-31"])
+    expect(await due(`due_date,id\n2024-02-29,a\n${cell},b\n`, "date")).toContain(`row 3 has "${cell}"`);
+  expect(await read("updates\n45322\n")).toEqual([{ updates: 45322 }]);
+});
+
+test("a header, or a fault, far down a file is found at its own row", async () => {
+  expect(await read(`${"note\n".repeat(300)}a,b\nx,1\n`, { header: 301 })).toEqual([{ a: "x", b: 1 }]);
+  expect((await read(`a,b\n${"x,1\n".repeat(300)}x,"1\n`)).message).toContain("row 302 has a quote");
+  expect(await read("x,1\ny,2,z\n", { header: false, delimiter: "," })).toEqual([
+    { column_1: "x", column_2: 1, column_3: null },
+    { column_1: "y", column_2: 2, column_3: "z" },
+  ]);
+});

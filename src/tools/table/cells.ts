@@ -6,6 +6,12 @@ export type DateOrder = "dmy" | "mdy";
 /** A double holds no more digits than this exactly. Anything longer is an id. */
 const MOST_DIGITS = 15;
 
+/** Most numbers are spelled so, and need none of the work below. */
+const PLAIN: Readonly<Record<Decimal, RegExp>> = {
+  ".": /^-?(?:0|[1-9]\d{0,14})(?:\.\d+)?$/,
+  ",": /^-?(?:0|[1-9]\d{0,14})(?:,\d+)?$/,
+};
+
 const NUMBERS: Readonly<Record<Decimal, RegExp>> = {
   ".": /^[-−]?(?:0|[1-9]\d*|[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d{0,2}(?:[\u00a0\u202f'’]\d{3})+|[1-9]\d{0,2}(?: \d{3})+(?=\.))(?:\.\d+)?$/,
   ",": /^[-−]?(?:0|[1-9]\d*|[1-9]\d{0,2}(?:\.\d{3})+|[1-9]\d{0,2}(?:[\u00a0\u202f'’]\d{3})+|[1-9]\d{0,2}(?: \d{3})+(?=,))(?:,\d+)?$/,
@@ -14,6 +20,7 @@ const NUMBERS: Readonly<Record<Decimal, RegExp>> = {
 /** Leading zeros, a leading plus and long runs of digits mark a code or a phone number, and are not numbers. */
 function readNumber(cell: string, decimal: Decimal): number | undefined {
   if (cell.length > 40) return undefined;
+  if (PLAIN[decimal].test(cell)) return Number(decimal === "." ? cell : cell.replace(",", ".")) + 0;
   if (/^-?\d(?:[.,]\d+)?e[-+]\d{1,3}$/i.test(cell)) {
     // This is also what a spreadsheet leaves of a long id, and no number should be made of that.
     const value = Number(cell.replace(decimal, "."));
@@ -37,6 +44,8 @@ export function readAmount(cell: string, decimal: Decimal, currency: string | un
 
 /** For a column that is declared to be numbers: also with any currency sign, a plus or padding zeros. */
 export function readDeclared(cell: string, decimal: Decimal): number | undefined {
+  const plain = readNumber(cell, decimal);
+  if (plain !== undefined) return plain;
   const bare = cell.replace(/\p{Sc}|\s|^\+/gu, "");
   return readAmount(bare.replace(/^(-?)0+(?=\d)/, "$1"), decimal, undefined);
 }
@@ -61,8 +70,13 @@ function monthOf(name: string): number {
   return MONTHS.findIndex((month) => month.startsWith(name.toLowerCase())) + 1;
 }
 
+/** Already as it is given, and a day that its month has in every year. */
+const PLAIN_DATE =
+  /^(?:19|20)\d\d-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)$/;
+
 /** A date as YYYY-MM-DD. A two-digit year is not read: its century is a guess, and so is which part it is. */
 export function readDate(cell: string, order: DateOrder): string | undefined {
+  if (PLAIN_DATE.test(cell)) return cell;
   let parts = /^(\d{4})([-/.])(\d\d?)\2(\d\d?)$/.exec(cell);
   if (parts) return isoDate(Number(parts[1]), Number(parts[3]), Number(parts[4]));
   parts = /^(\d\d?)([-/.])(\d\d?)\2(\d{4})$/.exec(cell);
@@ -75,6 +89,12 @@ export function readDate(cell: string, order: DateOrder): string | undefined {
   if (parts) return isoDate(Number(parts[3]), monthOf(parts[2] ?? ""), Number(parts[1]));
   parts = /^([a-z]{3,9})\.? (\d\d?)(?:st|nd|rd|th)?,? (\d{4})$/i.exec(cell);
   return parts ? isoDate(Number(parts[3]), monthOf(parts[1] ?? ""), Number(parts[2])) : undefined;
+}
+
+/** What a spreadsheet saves of a date that has lost its format: days from 1900. Only 1927 to 2099, so a year is not one. */
+export function readSerialDate(cell: string): string | undefined {
+  const days = Number(/^([1-9]\d{4})(?:[.,]0+)?$/.exec(cell)?.[1]);
+  return days <= 73_050 ? new Date(Date.UTC(1899, 11, 30 + days)).toISOString().slice(0, 10) : undefined;
 }
 
 const DAYS = [31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];

@@ -9,9 +9,10 @@ import {
   readBoolean,
   readDate,
   readDeclared,
+  readSerialDate,
   unguarded,
 } from "./cells.js";
-import { ambiguous, badTable, type Grid, plainName } from "./delimited.js";
+import { ambiguous, badTable, type Grid, plainName } from "./grid.js";
 
 export const COLUMN_TYPES = ["auto", "text", "number", "date", "boolean"] as const;
 export type ColumnType = (typeof COLUMN_TYPES)[number];
@@ -23,35 +24,40 @@ export interface Spelling {
 }
 
 /** One way to read a column. `way` is the decimal mark or the order of a date. */
-interface Reading {
+interface Reader {
   readonly option?: "decimal" | "dates";
   readonly way?: string;
   read(cell: string): Json | undefined;
 }
 
+/** A way that fits every cell, and what it makes of them. */
+type Reading = Omit<Reader, "read"> & { readonly values: readonly Json[] };
+
 interface Column {
   readonly name: string;
-  readonly position: number;
-  /** The ways in which every cell can be read. Text has none. */
-  readonly readings: readonly Reading[];
+  readonly type: ColumnType;
+  readonly cells: readonly string[];
 }
 
 /** A grid's rows as objects. A column has one type, so one code such as 007 keeps all of its column text. */
 export function typedRows(grid: Grid, spelling: Spelling): JsonObject[] {
-  const declared = declaredColumns(grid.names, spelling.columns);
-  const columns = grid.names.flatMap((found, position): Column[] => {
+  const declared = declaredColumns(
+    grid.columns.map(({ name }) => name),
+    spelling.columns,
+  );
+  const columns = grid.columns.map(({ name: found, cells }) => {
     const [name, type] = declared.get(found) ?? [found, "auto"];
-    return found === "" ? [] : [{ name, position, readings: readingsOf(grid, position, name, type, spelling) }];
+    return { name, type, cells, readings: readingsOf({ name, type, cells }, grid, spelling) };
   });
   // The ways in which the file spells what it leaves in no doubt.
   const shown = new Set(columns.flatMap(({ readings }) => (readings.length === 1 && readings[0]?.way) || []));
-  const readers = columns.map((column) => ({ ...column, reading: choose(column, shown, grid) }));
-  return grid.rows.map((row) => {
+  const typed = columns.map((column) => ({
+    name: column.name,
+    values: choose(column, column.readings, shown, grid) ?? column.cells.map((cell) => (cell ? unguarded(cell) : null)),
+  }));
+  return grid.numbers.map((_, index) => {
     const record: Record<string, Json> = {};
-    for (const { name, position, reading } of readers) {
-      const cell = row[position];
-      put(record, name, cell ? (reading ? (reading.read(cell) ?? null) : unguarded(cell)) : null);
-    }
+    for (const { name, values } of typed) put(record, name, values[index] ?? null);
     return record;
   });
 }
@@ -72,61 +78,78 @@ export function declaredColumns(
 }
 
 /** A column may have one currency sign. With two, the signs are part of the data. */
-function candidates(type: ColumnType, { decimal, dates }: Spelling, first: string): Reading[] {
+function readersFor(type: ColumnType, { decimal, dates }: Spelling, first: string): Reader[] {
   const currency = /\p{Sc}/u.exec(first)?.[0];
   const number = (cell: string, way: Decimal) =>
     type === "number" ? readDeclared(cell, way) : readAmount(cell, way, currency);
+  const date = (cell: string, way: DateOrder) =>
+    readDate(cell, way) ?? (type === "date" ? readSerialDate(cell) : undefined);
   const marks: Decimal[] = decimal ? [decimal] : [".", ","];
   const orders: DateOrder[] = dates ? [dates] : ["dmy", "mdy"];
   const byType = {
-    number: marks.map((way): Reading => ({ option: "decimal", way, read: (cell) => number(cell, way) })),
-    date: orders.map((way): Reading => ({ option: "dates", way, read: (cell) => readDate(cell, way) })),
+    number: marks.map((way): Reader => ({ option: "decimal", way, read: (cell) => number(cell, way) })),
+    date: orders.map((way): Reader => ({ option: "dates", way, read: (cell) => date(cell, way) })),
     boolean: [{ read: readBoolean }],
     text: [],
   };
   return type === "auto" ? Object.values(byType).flat() : byType[type];
 }
 
-function readingsOf(
-  { rows, numbers }: Grid,
-  position: number,
-  name: string,
-  type: ColumnType,
-  spelling: Spelling,
-): Reading[] {
-  const says = (cell: string | undefined): cell is string =>
-    !!cell && !isPlaceholder(cell) && !(type === "auto" && isSheetError(cell));
-  const first = rows.find((row) => says(row[position]))?.[position];
-  if (first === undefined && type === "auto") return [];
-  let readings = candidates(type, spelling, first ?? "");
-  for (let index = 0; index < rows.length && readings.length > 0; index++) {
-    const cell = rows[index]?.[position];
-    if (!says(cell) || readings.every(({ read }) => read(cell) !== undefined)) continue;
-    readings = readings.filter(({ read }) => read(cell) !== undefined);
-    if (readings.length === 0 && type !== "auto")
-      throw badTable(
-        `row ${numbers[index]} has "${clip(cell, 40)}" under ${name}, which is not a ${type} like those above it.`,
-      );
+/** The ways in which every cell can be read. Text has none. */
+function readingsOf({ name, type, cells }: Column, { numbers }: Grid, spelling: Spelling): Reading[] {
+  const says = (cell: string): boolean =>
+    cell !== "" && !isPlaceholder(cell) && !(type === "auto" && isSheetError(cell));
+  const first = cells.find(says);
+  if (type === "text" || (first === undefined && type === "auto")) return [];
+  let furthest = 0;
+  const readings = readersFor(type, spelling, first ?? "").flatMap(({ read, ...how }) => {
+    const values: Json[] = [];
+    for (const cell of cells) {
+      const value = says(cell) ? read(cell) : null;
+      if (value === undefined) break;
+      values.push(value);
+    }
+    furthest = Math.max(furthest, values.length);
+    return values.length === cells.length ? { ...how, values } : [];
+  });
+  const place = (index: number): string => `row ${numbers[index]} has "${clip(cells[index] ?? "", 40)}" under ${name}`;
+  if (readings.length === 0 && type !== "auto")
+    throw badTable(`${place(furthest)}, which is not a ${type} like those above it.`);
+  const failed = readings.length > 0 ? cells.findIndex(isSheetError) : -1;
+  if (failed >= 0)
+    throw badTable(
+      `${place(failed)}, in place of a value. Correct it in the spreadsheet, or declare the column as text.`,
+    );
+  if (type === "auto" && namesDate(name) && cells.every((cell) => !says(cell) || readSerialDate(cell))) {
+    const meaning = `which could be a spreadsheet's number for ${readSerialDate(first ?? "")}`;
+    throw ambiguous(`${place(cells.findIndex(says))}, ${meaning}. Declare it under "columns", as date or number.`);
   }
-  const failed = readings.length > 0 ? rows.findIndex((row) => isSheetError(row[position] ?? "")) : -1;
-  if (failed < 0) return readings;
-  const fix = "Correct it in the spreadsheet, or declare the column as text.";
-  throw badTable(`row ${numbers[failed]} has "${rows[failed]?.[position]}" under ${name}, in place of a value. ${fix}`);
+  return readings;
+}
+
+function namesDate(name: string): boolean {
+  const words = name.replace(/(?<=[a-z])(?=[A-Z])|[_-]/g, " ");
+  return /\b(date|deadline|expiry|fecha)\b|datum$|^due$| (at|on)$/i.test(words);
 }
 
 /** Where a column reads two ways with different values, the rest of the file must settle it. */
-function choose({ name, position, readings }: Column, shown: ReadonlySet<string>, grid: Grid): Reading | undefined {
+function choose(
+  { name, cells }: Column,
+  readings: readonly Reading[],
+  shown: ReadonlySet<string>,
+  grid: Grid,
+): Reading["values"] | undefined {
   const [first, second] = readings;
-  if (!first || !second) return first;
-  const index = grid.rows.findIndex((row) => row[position] && first.read(row[position]) !== second.read(row[position]));
-  if (index < 0) return first;
+  if (!first || !second) return first?.values;
+  const index = first.values.findIndex((value, index) => value !== second.values[index]);
+  if (index < 0) return first.values;
   const ways = new Set(readings.flatMap(({ way = "" }) => (shown.has(way) ? way : [])));
-  const cell = grid.rows[index]?.[position] ?? "";
+  const cell = cells[index] ?? "";
   // Where commas separate cells, a point is the decimal mark.
   if (ways.size === 0 && first.option === "decimal" && grid.delimiter === "," && cell.includes(".")) ways.add(".");
   const chosen = ways.size === 1 ? readings.find(({ way }) => way !== undefined && ways.has(way)) : undefined;
-  if (chosen) return chosen;
-  const meanings = `${first.read(cell)} or ${second.read(cell)}`;
+  if (chosen) return chosen.values;
+  const meanings = `${first.values[index]} or ${second.values[index]}`;
   const fix = `Give "${first.option}" as "${first.way}" or "${second.way}", or declare the column as text.`;
   throw ambiguous(`row ${grid.numbers[index]} has ${cell} under ${name}, which could be ${meanings}. ${fix}`);
 }

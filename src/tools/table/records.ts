@@ -2,7 +2,7 @@ import { messageOf } from "../../workflow/errors.js";
 import { asText, describe, isList, isObject, type Json, type JsonObject, own } from "../../workflow/json.js";
 import { parseExactJson } from "../exact-json.js";
 import { declaredColumns, type Spelling, typedRows } from "./columns.js";
-import { ambiguous, badTable } from "./delimited.js";
+import { ambiguous, badTable } from "./grid.js";
 
 /** The rows of JSON (a list of objects, or an object that holds one such list) or of JSON Lines. */
 export function readRecords(text: string, format: "json" | "jsonl", spelling: Spelling): JsonObject[] {
@@ -49,15 +49,11 @@ function withColumns(rows: readonly JsonObject[], spelling: Spelling): JsonObjec
   const declared = declaredColumns([...keys], spelling.columns);
   const typed = [...declared].filter(([, [, type]]) => type !== "auto");
   const isDone = (value: Json | undefined, type: string): boolean => typeof value === "number" && type === "number";
-  const cells = rows.map((row) =>
-    typed.map(([key, [, type]]) => (isDone(row[key], type) ? "" : asText(own(row, key) ?? null))),
-  );
-  const grid = {
-    delimiter: "",
-    names: typed.map(([key]) => key),
-    rows: cells,
-    numbers: rows.map((_, index) => index + 1),
-  };
+  const columns = typed.map(([key, [, type]]) => ({
+    name: key,
+    cells: rows.map((row) => (isDone(row[key], type) ? "" : asText(own(row, key) ?? null))),
+  }));
+  const grid = { delimiter: "", columns, numbers: rows.map((_, index) => index + 1) };
   const converted = typedRows(grid, { ...spelling, columns: Object.fromEntries(typed.map(([, column]) => column)) });
   return rows.map((row, index) =>
     Object.fromEntries(
