@@ -23,13 +23,12 @@ export async function ingest(path: string, root: string, scope: MemoryScope, mem
   if (chosen.length === 0)
     throw new HoldfastError("no_file", `${shownPath(path)} holds no Markdown, text or HTML files.`);
   // All are read once before any is stored, so that a bad one changes nothing.
-  for (const file of chosen) read(file);
+  for (const file of chosen) await textOf(file);
 
   const documents = [];
   for (const file of chosen) {
     const source = projectPath(root, file);
-    const text = HTML.test(file) ? (await import("html-to-text")).convert(read(file), { wordwrap: false }) : read(file);
-    documents.push({ source, chunks: await memories.addDocument(scope, source, text) });
+    documents.push({ source, chunks: await memories.addDocument(scope, source, await textOf(file)) });
   }
   return {
     documents,
@@ -37,12 +36,13 @@ export async function ingest(path: string, root: string, scope: MemoryScope, mem
   };
 }
 
-function read(file: string): string {
+async function textOf(file: string): Promise<string> {
   if (/\.pdf$/i.test(file))
     throw new HoldfastError("bad_encoding", `${shownPath(file)} is a PDF. Save its text, and add that.`);
   if (isFile(file) && statSync(file).size > LARGEST)
     throw new HoldfastError("limit_value", `${shownPath(file)} is larger than ${LARGEST} bytes. Split it.`);
-  return readText(file);
+  const text = readText(file);
+  return HTML.test(file) ? (await import("../tools/web/readable.js")).wholeText(text, shownPath(file)) : text;
 }
 
 /** Links are not followed, and hidden files are left alone: either could lead to a secret. */

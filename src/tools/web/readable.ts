@@ -18,7 +18,7 @@ const item: FormatCallback = (element, walk, builder) => {
 
 /** A page's title, and its text without navigation: that of its `main` element, if it has one. */
 export function readable(html: string, url: URL): { title: string; text: string } {
-  const { title, hasMain } = survey(html, url);
+  const { title, hasMain } = survey(html, url.href);
   const pathRewrite = (path: string): string => URL.parse(path, url.href)?.href ?? path;
   const text = convert(html, {
     wordwrap: false,
@@ -37,15 +37,22 @@ export function readable(html: string, url: URL): { title: string; text: string 
   return { title: title.replace(/\s+/g, " ").trim(), text: text.trim() };
 }
 
+/** All of a document's text. `name` is what an error calls it. */
+export function wholeText(html: string, name: string): string {
+  survey(html, name);
+  // Left to itself, the library drops all that follows the first 16 MiB.
+  return convert(html, { wordwrap: false, limits: { maxInputLength: Infinity } });
+}
+
 /** Reads the title, and refuses a page that nests too deeply as soon as that shows. */
-function survey(html: string, url: URL): { title: string; hasMain: boolean } {
+function survey(html: string, name: string): { title: string; hasMain: boolean } {
   const found = { title: "", hasMain: false };
   const open: string[] = [];
   new Parser({
-    onopentagname(name) {
-      found.hasMain ||= name === "main";
-      if (open.push(name) > DEEPEST)
-        throw new HoldfastError("limit_nesting", `${url.href} nests its tags more than ${DEEPEST} deep.`, {
+    onopentagname(tag) {
+      found.hasMain ||= tag === "main";
+      if (open.push(tag) > DEEPEST)
+        throw new HoldfastError("limit_nesting", `${name} nests its tags more than ${DEEPEST} deep.`, {
           final: true,
         });
     },
