@@ -32,6 +32,13 @@ test("http sends a query, headers and JSON, and gives JSON with long ids whole",
   ]);
 });
 
+test("a long id keeps its digits when it is the whole body", async () => {
+  const server = await serve((_, response) =>
+    response.setHeader("content-type", "application/json").end("9".repeat(20)),
+  );
+  expect((await (await bench()).result("http", { url: server.url })).body).toBe("9".repeat(20));
+});
+
 test("an error status fails the step, and only one that may pass is retried", async () => {
   const server = await serve(({ url }, response) => response.writeHead(Number(url.slice(1))).end("why"));
   const { call, result } = await bench();
