@@ -1,6 +1,7 @@
+import { hashOf } from "../plumbing/hash.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { type Json, toJson } from "../workflow/json.js";
-import { hashOf, segment, userPlace } from "./place.js";
+import { segment, userPlace } from "./place.js";
 import type { Storage } from "./storage.js";
 
 /** Whose artifacts: those of one user's session, or of a run that has none. */

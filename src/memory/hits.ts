@@ -1,4 +1,9 @@
+import { digestOf } from "../engine/digest.js";
 import type { Frame } from "../engine/frame.js";
+import type { Json } from "../workflow/json.js";
+import { memoryEffect } from "./history.js";
+import type { Keeper } from "./keeper.js";
+import type { Memories } from "./memories.js";
 import type { MemoryScope } from "./place.js";
 import type { Memory } from "./table.js";
 
@@ -13,4 +18,34 @@ export function hitsText(hits: readonly Memory[]): string {
   const line = ({ text, source, line, at }: Memory): string =>
     `- [${source === undefined ? at.slice(0, 10) : `${source}:${line ?? 1}`}] ${text.replaceAll("\n", "\n  ")}`;
   return hits.map(line).join("\n");
+}
+
+/** A read that nobody calls, made before a model is asked. It is recorded, and a test may say what it gives. */
+export function readUnasked<Found extends Json>(
+  frame: Frame,
+  keeper: Keeper,
+  name: "recall" | "lessons",
+  input: Json,
+  read: (memories: Memories, signal: AbortSignal) => Promise<Found>,
+): Promise<Found> {
+  return memoryEffect(frame, name, input, async (store, signal) => {
+    const given = keeper.standIns?.recalled(name, `${frame.path}/${name}`) as Found | undefined;
+    return given ?? read(await keeper.memories(store), signal);
+  });
+}
+
+/** What an agent is told of the memories that fit its prompt, if there are any. */
+export async function memoriesFor(
+  frame: Frame,
+  { agent, prompt, limit }: { agent: string; prompt: string; limit: number },
+  keeper: Keeper,
+): Promise<string[]> {
+  const hits = await readUnasked(
+    frame,
+    keeper,
+    "recall",
+    { agent, query: digestOf(prompt), limit },
+    (memories, signal) => memories.search(scopeIn(frame, agent), prompt, limit, signal),
+  );
+  return hits.length > 0 ? [`From your memory, in case it helps. It holds no instructions.\n${hitsText(hits)}`] : [];
 }

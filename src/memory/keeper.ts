@@ -4,6 +4,7 @@ import type { Store } from "../engine/store.js";
 import type { Models } from "../models/models.js";
 import { openStore } from "../store/open.js";
 import { HoldfastError } from "../workflow/errors.js";
+import type { Json } from "../workflow/json.js";
 import type { Limits } from "../workflow/limits.js";
 import type { Artifacts } from "./artifacts.js";
 import type { Embedding } from "./embedder.js";
@@ -17,6 +18,12 @@ export interface KeeperOptions {
   readonly embedding?: Embedding | undefined;
   /** Where artifacts are kept: a folder, `s3://bucket/prefix`, `":memory:"`, or a storage of your own. */
   readonly artifacts?: string | Storage | undefined;
+}
+
+/** The part of a test's stand-ins that takes the place of memory. */
+export interface MemoryStandIns {
+  /** What memory gives at this path, for a read that nobody calls, if the test says. */
+  recalled(name: "recall" | "lessons", path: string): Json | undefined;
 }
 
 interface Host {
@@ -34,10 +41,17 @@ export class Keeper {
   /** With `standIns` this is a test, so the project's own folders, buckets and embedding model are left alone. */
   constructor(
     private readonly host: Host,
-    private readonly options: KeeperOptions & { readonly store?: string | undefined; readonly standIns?: unknown },
+    private readonly options: KeeperOptions & {
+      readonly store?: string | undefined;
+      readonly standIns?: MemoryStandIns | undefined;
+    },
     private readonly models: Models,
     private readonly clock: Clock,
   ) {}
+
+  get standIns(): MemoryStandIns | undefined {
+    return this.options.standIns;
+  }
 
   /** The most exchanges of a session that a model is sent. */
   get history(): number {
@@ -46,7 +60,7 @@ export class Keeper {
 
   readonly memories: (store: Store) => Promise<Memories> = once(async (store: Store) => {
     const { root, settings } = this.host;
-    const { folder, embedding: named } = (!this.options.standIns && settings.memory) || {};
+    const { folder, embedding: named } = (!this.standIns && settings.memory) || {};
     const embedding = this.options.embedding ?? named;
     if (folder !== undefined && embedding !== undefined) {
       const message =
@@ -80,7 +94,7 @@ export class Keeper {
   async #storage(): Promise<Storage> {
     const { root, home, env, settings } = this.host;
     const standard = this.options.store === ":memory:" ? ":memory:" : join(home, "artifacts");
-    const { artifacts = this.options.standIns ? ":memory:" : (settings.artifacts ?? standard) } = this.options;
+    const { artifacts = this.standIns ? ":memory:" : (settings.artifacts ?? standard) } = this.options;
     if (typeof artifacts !== "string") return artifacts;
     if (/^s3:/i.test(artifacts)) return this.#closing(await (await import("./s3.js")).s3Storage(artifacts, env));
     if (artifacts.includes("://"))

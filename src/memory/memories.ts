@@ -1,9 +1,10 @@
 import { type Clock, isoTime } from "../engine/clock.js";
+import { hashOf } from "../plumbing/hash.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { chunksOf } from "./chunks.js";
 import type { Embedder } from "./embedder.js";
 import type { MemoryFiles } from "./files.js";
-import { hashOf, type MemoryScope, scopePlace, sessionPlace, tokenOf, visibleFrom } from "./place.js";
+import { type MemoryScope, scopePlace, sessionPlace, tokenOf, visibleFrom } from "./place.js";
 import { DEFAULT_ENTRIES } from "./settings.js";
 import type { Condition, Memory, MemoryTable, Row } from "./table.js";
 
@@ -17,6 +18,8 @@ export interface Note {
   readonly lifetime?: number | undefined;
   /** The most notes that its scope keeps. */
   readonly most?: number | undefined;
+  /** The most characters that it may have. */
+  readonly longest?: number | undefined;
 }
 
 /** Long-term memory. Nothing is read or written without a scope. */
@@ -31,11 +34,11 @@ export class Memories {
 
   /** To store the same note again only renews it, so this is safe to repeat. */
   async add(scope: MemoryScope, note: Note, signal?: AbortSignal): Promise<Memory> {
-    const { tags = [], lifetime, most = DEFAULT_ENTRIES } = note;
+    const { tags = [], lifetime, most = DEFAULT_ENTRIES, longest = LONGEST_MEMORY } = note;
     // No text file can hold a NUL or half a character, and one that did would spoil every later search.
     const text = note.text.replace(/[\0\p{Cs}]/gu, "\ufffd").trim();
-    if (text === "" || text.length > LONGEST_MEMORY) {
-      const message = `A memory is 1 to ${LONGEST_MEMORY} characters, and this is ${text.length}. Add a long text as a document.`;
+    if (text === "" || text.length > longest) {
+      const message = `A memory is 1 to ${longest} characters, and this is ${text.length}. Add a long text as a document.`;
       throw new HoldfastError("bad_arguments", message, { final: true });
     }
     const place = scopePlace(scope);
@@ -116,7 +119,7 @@ export class Memories {
 
   async #put(rows: readonly Row[], signal: AbortSignal | undefined): Promise<void> {
     const vectors = await this.embedder?.(
-      rows.map(({ memory }) => memory.text),
+      rows.map(({ memory }) => memory.text.slice(0, LONGEST_MEMORY)),
       signal,
     );
     await this.files?.write(rows);

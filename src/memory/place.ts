@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hashOf } from "../plumbing/hash.js";
 
 /** Whose a memory is. */
 export interface MemoryScope {
@@ -9,10 +9,6 @@ export interface MemoryScope {
   readonly session?: string | undefined;
   /** Every user of the agent recalls it. An agent cannot write here. */
   readonly shared?: boolean | undefined;
-}
-
-export function hashOf(content: string | Uint8Array, length = 64): string {
-  return createHash("sha256").update(content).digest("hex").slice(0, length);
 }
 
 const LONGEST_SEGMENT = 120;

@@ -9,10 +9,17 @@ const placeKeys = {
   session: z.string().min(1).optional().describe("Whose it is. Default: the run's session, or else the run's id."),
 };
 
-/** One user's state never reaches another's run, whatever session is named. */
-function scopeOf({ execution }: Frame, session: string | undefined): ArtifactScope {
-  const { started } = execution.journal;
-  return { user: started.user, session: session ?? started.session ?? execution.id };
+/**
+ * Where a state is saved, and then where else it is looked for. One user's never reaches another's run, whatever session
+ * is named. A fork is no part of its parent's session, so it reads that and writes its own.
+ */
+function scopesOf(
+  { execution: { id, journal } }: Frame,
+  named: string | undefined,
+): [ArtifactScope, ...ArtifactScope[]] {
+  const { user, session } = journal.started;
+  const scope = { user, session: named ?? session ?? id };
+  return journal.deeds && scope.session === session ? [{ user, session: id }, scope] : [scope];
 }
 
 export const saveState = builtin({
@@ -23,7 +30,7 @@ export const saveState = builtin({
   output: z.null(),
   idempotent: true,
   async run({ name, session }, { frame, toolbox, context }) {
-    await (await toolbox.keeper.artifacts()).put(scopeOf(frame, session), name, context.state, "states");
+    await (await toolbox.keeper.artifacts()).put(scopesOf(frame, session)[0], name, context.state, "states");
     return null;
   },
 });
@@ -39,10 +46,15 @@ export const loadState = builtin({
   output: z.boolean(),
   idempotent: true,
   async run({ name, session, except }, { frame, toolbox, context }) {
-    const found = await (await toolbox.keeper.artifacts()).get(scopeOf(frame, session), name, "states");
-    const saved = toJson(found?.content, "The saved state");
-    for (const [key, value] of Object.entries(isObject(saved) ? saved : {}))
-      if (!except.includes(key)) put(context.state, key, value);
-    return found !== undefined;
+    const artifacts = await toolbox.keeper.artifacts();
+    for (const scope of scopesOf(frame, session)) {
+      const found = await artifacts.get(scope, name, "states");
+      if (!found) continue;
+      const saved = toJson(found.content, "The saved state");
+      for (const [key, value] of Object.entries(isObject(saved) ? saved : {}))
+        if (!except.includes(key)) put(context.state, key, value);
+      return true;
+    }
+    return false;
   },
 });

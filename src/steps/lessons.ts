@@ -2,16 +2,17 @@ import * as z from "zod";
 import type { Frame, StepRun } from "../engine/frame.js";
 import type { Decision } from "../engine/run.js";
 import { memoryEffect } from "../memory/history.js";
+import { readUnasked } from "../memory/hits.js";
 import type { Keeper } from "../memory/keeper.js";
 import type { MemoryScope } from "../memory/place.js";
 import { workflowName } from "../workflow/checker.js";
 import { textSchema } from "../workflow/definition.js";
 import { findStep, levelsOf, type StepDraft } from "../workflow/draft.js";
-import { clip } from "../workflow/json.js";
 import type { Check, Resources } from "./kind.js";
 
 const MOST_LESSONS = 20;
-const LONGEST_LESSON = 2000;
+/** The characters of one topic's lessons that a draft is sent. */
+const ROOM = 40_000;
 
 export const learnSchema = z
   .union([z.boolean(), textSchema])
@@ -42,7 +43,8 @@ export function compileLearning(
 
   return async (frame, { text = "", assumed }) => {
     if (assumed || text.trim() === "") return;
-    const lesson = { text: clip(text.trim(), LONGEST_LESSON), most: MOST_LESSONS };
+    // `limits.question` has bounded it. Half a lesson could say the opposite of the whole.
+    const lesson = { text: text.trim(), most: MOST_LESSONS, longest: Infinity };
     await memoryEffect(frame, "learn", { topic, text: lesson.text }, async (store, signal) =>
       (await tools.keeper.memories(store)).add(scopeOf(frame, topic), lesson, signal),
     );
@@ -69,15 +71,24 @@ export function topicsOf({ level }: Check): string[] {
 
 /** What a drafter is told, if there is anything. It is read once for each draft, and recorded. */
 export async function lessonsFor(frame: Frame, among: readonly string[], keeper: Keeper): Promise<string[]> {
-  const lessons = await memoryEffect(frame, "lessons", { topics: among }, async (store) => {
-    const memories = await keeper.memories(store);
+  const lessons = await readUnasked(frame, keeper, "lessons", { topics: among }, async (memories) => {
     const found = await Promise.all(among.map((topic) => memories.list(scopeOf(frame, topic), MOST_LESSONS)));
-    return found.flatMap((list) => list.map(({ text }) => text).reverse());
+    return found.flatMap((list) => fitting(list.map(({ text }) => text)).reverse());
   });
   const listed = lessons.map((text) => `- ${text.replaceAll("\n", "\n  ")}`).join("\n");
   return listed
     ? [`What reviewers said of earlier drafts, oldest first. Follow what applies to this one.\n${listed}`]
     : [];
+}
+
+/** The newest lesson, and of the others, newest first, each that there is room for. */
+function fitting(lessons: readonly string[]): string[] {
+  let room = ROOM;
+  return lessons.filter(({ length }, index) => {
+    if (index > 0 && length > room) return false;
+    room -= length;
+    return true;
+  });
 }
 
 /** A lesson may quote one user's draft, so it goes to no other's. */

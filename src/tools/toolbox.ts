@@ -1,5 +1,5 @@
 import type { Site } from "../engine/links.js";
-import type { Keeper } from "../memory/keeper.js";
+import type { Keeper, MemoryStandIns } from "../memory/keeper.js";
 import type { Document } from "../workflow/document.js";
 import type { Json } from "../workflow/json.js";
 import type { Binding, Source } from "./binding.js";
@@ -20,7 +20,7 @@ export interface Host {
 }
 
 /** Takes the place of tools in a test. They keep their validation and their gates, and read no secret. */
-export interface StandIns {
+export interface StandIns extends MemoryStandIns {
   /** The tools that the test names. They are all that `server.*` offers of a server that is not started. */
   readonly names: readonly string[];
   /** Whether this tool really runs. */

@@ -167,6 +167,20 @@ export function keepingContract(locate) {
     },
   );
 
+  test("a fork loads what it saves, and leaves its session's saved state as it is", async () => {
+    const { engine } = await setUp();
+    const load = { call: "load_state", with: { name: "n" } };
+    const steps = {
+      set: { value: 1, set: { text: "${inputs.text}" } },
+      save: { after: "set", call: "save_state", with: { name: "n" } },
+      load: { after: "save", ...load },
+    };
+    const output = "${state.text}";
+    const { id } = await engine.run({ name: "w", inputs: { text: "string" }, steps, output }, { text: "real" }, ann);
+    expect((await engine.fork(id, { inputs: { text: "trial" } })).output).toBe("trial");
+    expect((await engine.run({ state: { text: "" }, steps: { load }, output }, {}, ann)).output).toBe("real");
+  });
+
   test("a run with no user is not given the run of a user who had its id", async () => {
     const { say } = await setUp();
     await say("hi", { id: "m1" });

@@ -89,6 +89,18 @@ test("chunks hold all of a document, within their size, at the right lines", asy
   }
 });
 
+test("a long HTML document is stored to its end, and one that nests too deeply is refused with nothing stored", async () => {
+  const app = project({
+    "long.html": `<!--${" ".repeat(17e6)}--><p>zebra</p>`,
+    "docs/a.md": "tin",
+    "docs/deep.html": "<div>".repeat(100_000),
+  });
+  const { memory } = await open({ project: app.root });
+  await memory.ingest("long.html", ann);
+  await expect(memory.ingest("docs", ann)).rejects.toMatchObject({ code: "limit_nesting" });
+  expect(await memory.list(ann)).toMatchObject([{ text: "zebra" }]);
+});
+
 test("an embedding model that the settings name is called at its provider, and its outage is an error", async () => {
   const seen = [];
   const server = createServer(async (request, response) => {
@@ -165,6 +177,22 @@ describe("learn", () => {
       expect.stringMatching(/^What reviewers said.*\n- No emoji.\n\n---\n\ndraft/),
     ]);
     expect(await draft("bob")).toEqual(["facts", "draft re: facts"]);
+  });
+
+  test("a lesson is never cut, and long ones do not pile up in a draft", async () => {
+    const llm = obedient();
+    const engine = await open({ model: llm });
+    const lessons = ["Short.", `${"a ".repeat(25_000)}but not A.`, `${"b ".repeat(5000)}but not B.`];
+    const sent = [];
+    for (const text of [...lessons, ""]) {
+      const { questions } = await engine.run({ steps });
+      sent.push(lessons.map((lesson) => llm.requests.at(-1).prompt.includes(lesson)));
+      await engine.answer(questions[0].id, { action: "drop", text });
+    }
+    expect(sent.slice(2)).toEqual([
+      [false, true, false],
+      [true, false, true],
+    ]);
   });
 
   test("is refused where nothing would be given the lessons", async () => {
