@@ -11,10 +11,10 @@ import type {
   SharedV3ProviderMetadata,
 } from "@ai-sdk/provider";
 import type { Usage } from "../engine/run.js";
-import { copyOf, type JsonObject } from "../workflow/json.js";
+import { copyOf, isObject, type JsonObject } from "../workflow/json.js";
+import { inputOf } from "./call-input.js";
 import { ModelFailure } from "./failure.js";
 import { type Listener, type Part, type Reply, type Request, type Response, WHOLE_MESSAGE } from "./model.js";
-import { parseJson } from "./text/scan.js";
 
 // Calls an AI SDK adapter, and reads what it gives. Specifications 2 and 3 differ only in finish reasons and usage.
 
@@ -113,17 +113,22 @@ function partsOf(content: Content): Part[] {
   if (content.type === "text" || content.type === "reasoning")
     return [{ type: content.type, text: content.text, ...vendor }];
   if (content.type !== "tool-call" || content.providerExecuted) return [];
-  const input = parseJson(content.input.trim() || "{}") ?? content.input;
-  return [{ type: "call", id: content.toolCallId, name: content.toolName, input, ...vendor }];
+  return [{ type: "call", id: content.toolCallId, name: content.toolName, input: inputOf(content.input), ...vendor }];
 }
 
-/** Vendors' words for a reply that was given up, which the adapters file under "other". */
-const GIVEN_UP = /^(?:OTHER|LANGUAGE|UNEXPECTED_\w+|TOO_MANY_\w+|insufficient_\w+|abort|error|failed|incomplete)$/;
+/**
+ * The adapters file any word that they do not know under "other". Vendors keep adding words for a reply that was given
+ * up, so only these few count as a whole one.
+ */
+const WHOLE = /^(?:eos(?:_token)?|end(?:_turn)?|stop(?:_sequence)?|completed?|tool_(?:use|calls?)|unknown)?$/i;
+const CUT_OFF = /^(?:model_length|max_(?:output_)?tokens)$/i;
 
 function finishOf({ finishReason }: Ending): Reply["finish"] {
   if (typeof finishReason === "string") return finishReason === "unknown" ? "other" : finishReason;
-  if (finishReason.raw === "model_length") return "length";
-  return GIVEN_UP.test(finishReason.raw ?? "") ? "error" : finishReason.unified;
+  const { unified, raw = "" } = finishReason;
+  if (raw === "pause_turn") return "error";
+  if (unified !== "other" || WHOLE.test(raw)) return unified;
+  return CUT_OFF.test(raw) ? "length" : "error";
 }
 
 function usageOf({ usage }: Ending): Usage {
@@ -131,10 +136,14 @@ function usageOf({ usage }: Ending): Usage {
   const cached = usage && "cachedInputTokens" in usage ? usage.cachedInputTokens : undefined;
   const { total, cacheRead, cacheWrite } =
     typeof input === "object" ? input : { total: input, cacheRead: cached, cacheWrite: 0 };
+  // What Chat Completions servers count, and the adapters pass over.
+  const { total_tokens, prompt_tokens, prompt_tokens_details: details } = (usage && "raw" in usage && usage.raw) || {};
+  const counted = (typeof output === "object" ? output.total : output) || 0;
   return {
     input: total || 0,
-    output: (typeof output === "object" ? output.total : output) || 0,
+    // xAI leaves reasoning out of its completion tokens, but not out of its total.
+    output: Math.max(counted, Number(total_tokens) - Number(prompt_tokens) || 0),
     cacheRead: cacheRead || 0,
-    cacheWrite: cacheWrite || 0,
+    cacheWrite: cacheWrite || (isObject(details) && Number(details.cache_write_tokens)) || 0,
   };
 }

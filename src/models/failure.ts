@@ -1,7 +1,7 @@
 import { retryAfter } from "../plumbing/backoff.js";
 import { formatDuration } from "../workflow/duration.js";
 import { HoldfastError, messageOf } from "../workflow/errors.js";
-import { clip, isObject } from "../workflow/json.js";
+import { clip, isObject, own } from "../workflow/json.js";
 import { parseJson } from "./text/scan.js";
 
 /** What each kind of failure allows: another try soon, a step's `retry`, and another model. */
@@ -49,25 +49,37 @@ export interface Subject {
 
 const BAD_KEY = /API[ _]key[ _](?:not valid|invalid|expired)|(?:incorrect|invalid)[ _](?:x-)?api[ _-]key/i;
 const QUOTA =
-  /insufficient[ _](?:quota|credits|balance)|credit balance|billing_(?:hard_limit|not_active)|usage limits|spending limit|blocked_api_access|PerDay/i;
+  /insufficient[ _](?:quota|credits|balance)|credit[ _]balance|billing_(?:hard_limit|not_active)|usage limits|spend(?:ing)?[ _]limit|blocked_api_access|PerDay/i;
 const OVERFLOW =
   /context[ _](?:length|window|size|limit)|(?:prompt|input) is too long|input token count.*exceeds|maximum prompt length|tokens_limit_reached|no user query found/i;
 /** 498 is Groq's, for a tier that is full. */
 const PASSING = [408, 409, 498];
 const NETWORK = /^(?:ECONN\w+|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|E\w+UNREACH|UND_ERR_\w+)$/;
-const BUSY = /overloaded|rate[ _]limit|server_error|api_error|unavailable|try again/i;
+const BUSY = /overloaded|rate[ _]limit|unavailable|try again/i;
+/** The statuses that Anthropic's and OpenAI's words for an error stand for. */
+const STATUSES = {
+  invalid_request_error: 400,
+  invalid_prompt: 400,
+  authentication_error: 401,
+  billing_error: 402,
+  permission_error: 403,
+  not_found_error: 404,
+  rate_limit_error: 429,
+  rate_limit_exceeded: 429,
+  api_error: 500,
+  server_error: 500,
+  timeout_error: 504,
+  overloaded_error: 529,
+};
 
 /** Puts whatever an adapter threw into one line, with its cause and its fix. */
 export function explain(error: unknown, { name, keySource, mask }: Subject): HoldfastError {
   if (error instanceof HoldfastError) return error;
   const { statusCode, url, responseBody, responseHeaders } = isObject(error) ? error : {};
+  const headers = isObject(responseHeaders) ? responseHeaders : {};
   // An error in the middle of a stream arrives as the vendor's own JSON.
-  const body =
-    typeof responseBody === "string"
-      ? responseBody
-      : isObject(error) && !(error instanceof Error)
-        ? JSON.stringify(error)
-        : "";
+  const given = responseBody ?? (isObject(error) && !(error instanceof Error) ? error : "");
+  const body = typeof given === "string" ? given : JSON.stringify(given);
   const said = clip(mask(wordsOf(error, body)).replace(/\s+/g, " ").trim(), 1000).replace(/\.$/, "");
   const failure = (code: keyof typeof KINDS, what: string, fix = "", wait?: number): ModelFailure =>
     new ModelFailure(code, `${name} ${what}: ${said}.${fix && ` ${fix}`}`, said, wait);
@@ -85,7 +97,8 @@ export function explain(error: unknown, { name, keySource, mask }: Subject): Hol
   }
   if (network) return failure("model_unavailable", "broke off its reply");
 
-  const status = statusOf(statusCode, body);
+  const begun = typeof given !== "string" || String(headers["content-type"]).includes("event-stream");
+  const status = statusOf(statusCode, body, begun);
   const http = status ? ` (HTTP ${status})` : "";
   const evidence = `${said} ${body}`;
   if (status === 402 || (status < 500 && status !== 200 && QUOTA.test(evidence)))
@@ -96,32 +109,37 @@ export function explain(error: unknown, { name, keySource, mask }: Subject): Hol
     return failure("bad_key", `refused the key${http}`, `Check ${keySource}.`);
   if (status === 413 || (status !== 429 && OVERFLOW.test(evidence)))
     return failure("context_overflow", `was sent more than it can hold${http}`, "Send less, or use a larger model.");
-  const wait = retryAfterOf(isObject(responseHeaders) ? responseHeaders : {}, body);
+  const wait = retryAfterOf(headers, body);
   const asked = wait !== undefined && wait >= 1000 ? `It asks for a wait of ${formatDuration(wait)}.` : "";
   if (status === 429) return failure("rate_limited", `is rate limited${http}`, asked, wait);
   // Groq answers 400 when its model has written a broken call, and the next try seldom does.
   if (body.includes('"tool_use_failed"'))
     return failure("model_unavailable", `wrote a broken tool call${http}`, "", wait);
-  if (status >= 500 || PASSING.includes(status) || (status <= 200 && BUSY.test(body)))
-    return failure("model_unavailable", `is unavailable${http}`, asked, wait);
-  if (status === 404)
+  const passing = status >= 500 || PASSING.includes(status) || (status <= 200 && BUSY.test(body));
+  // Anthropic and OpenAI may say outright whether another try can help.
+  const advice = headers["x-should-retry"];
+  if (passing && advice === "false") return failure("model_failed", `failed${http}`);
+  if (passing || advice === "true") return failure("model_unavailable", `is unavailable${http}`, asked, wait);
+  if (status === 404 || status === 410)
     return failure("unknown_model", `was not found${http}`, "Check the model's name, and the address.");
   if (status >= 400) return failure("request_refused", `refused the request${http}`);
   return failure("model_failed", `failed${http}`, status ? "Check that the address is that of its API." : "");
 }
 
-/** A router that has already answered 200 gives the status of a later failure in its body. */
-function statusOf(answered: unknown, body: string): number {
+/** A server that has `begun` a reply with 200 says in its body how it failed. Any status is then an adapter's guess. */
+function statusOf(answered: unknown, body: string, begun: boolean): number {
   const status = typeof answered === "number" ? answered : 0;
-  if (status > 200) return status;
-  const { code } = complaintIn(body);
-  return typeof code === "number" && code >= 400 && code < 600 ? code : status;
+  if (status > 200 && !begun) return status;
+  const { code, type } = complaintIn(body);
+  if (typeof code === "number" && code >= 400 && code < 600) return code;
+  return own(STATUSES, String(code)) ?? own(STATUSES, String(type)) ?? status;
 }
 
 /** Servers put their complaint in different places, and an adapter knows only its own vendor's. */
 function complaintIn(body: string): Record<string, unknown> {
   const parsed = parseJson(body);
-  const fields = isObject(parsed) ? parsed : {};
+  const outer = isObject(parsed) ? parsed : {};
+  const fields = isObject(outer.response) ? outer.response : outer;
   return isObject(fields.error) ? fields.error : fields;
 }
 

@@ -60,7 +60,7 @@ export interface Request {
 export type Part = (
   | { readonly type: "text"; readonly text: string }
   | { readonly type: "reasoning"; readonly text: string }
-  /** `input` is the model's text when that is not JSON. */
+  /** `input` is the model's text when that cannot be read exactly. */
   | { readonly type: "call"; readonly id: string; readonly name: string; readonly input: Json }
 ) & { readonly vendor?: { readonly [provider: string]: JsonObject } };
 

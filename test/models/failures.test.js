@@ -31,6 +31,47 @@ test.each([
   expect((await (await server.open({ model: MODELS[4] })).run(ask())).output).toBe("Hi");
 });
 
+const anthropicError = (type) => ({ type: "error", error: { type, message: "No" } });
+const responseFailed = (code) => ({
+  type: "response.failed",
+  sequence_number: 9,
+  response: { error: { code, message: "No" } },
+});
+
+test.each(
+  [
+    [MODELS[0], anthropicError("overloaded_error"), "model_unavailable"],
+    [MODELS[0], anthropicError("timeout_error"), "model_unavailable"],
+    [MODELS[0], anthropicError("rate_limit_error"), "rate_limited"],
+    [MODELS[0], anthropicError("billing_error"), "quota_spent"],
+    [MODELS[0], anthropicError("invalid_request_error"), "request_refused"],
+    [MODELS[1], { error: { type: "server_error", message: "No" } }, "model_unavailable"],
+    [MODELS[2], responseFailed("server_error"), "model_unavailable"],
+    [MODELS[2], responseFailed("rate_limit_exceeded"), "rate_limited"],
+    [MODELS[2], responseFailed("invalid_prompt"), "request_refused"],
+    [MODELS[3], { error: { code: 503, status: "UNAVAILABLE", message: "No" } }, "model_unavailable"],
+    [MODELS[4], { error: { code: 502, message: "No" } }, "model_unavailable"],
+  ].flatMap((row) => [0, 4].map((stopAfter) => [...row, stopAfter])),
+)("%s, ending a stream with %j, fails with %s (after %i events)", async (model, failure, code, stopAfter) => {
+  const server = await vendor([{ text: "The refund is not approved", stream: true, stopAfter, failure }]);
+  const providers = { [model.split("/")[0]]: { retries: 0 } };
+  const run = await (await server.open({ model }, { "holdfast.yaml": { providers } })).run(ask());
+  expect(run.error).toMatchObject({ code, message: expect.stringContaining(": No.") });
+});
+
+test("a server's own advice on trying again is followed", async () => {
+  const advising = (status, advice) => ({ status, message: "No", headers: { ...AT_ONCE, "x-should-retry": advice } });
+  const server = await vendor([advising(400, "true"), advising(500, "false"), "Hi"]);
+  const run = await (await server.open({ model: MODELS[0] })).run(ask());
+  expect([run.error.code, server.requests.length]).toEqual(["model_failed", 2]);
+});
+
+test("a response that failed under status 200 is tried again", async () => {
+  const body = { id: "resp_1", status: "failed", output: [], error: { code: "server_error", message: "No" } };
+  const server = await vendor([{ status: 200, body, headers: AT_ONCE }, "Hi"]);
+  expect((await (await server.open({ model: MODELS[2] })).run(ask())).output).toBe("Hi");
+});
+
 test("there is one retry layer: four requests in all", async () => {
   const server = await vendor([{ status: 503, message: "Busy", headers: AT_ONCE }]);
   const run = await (await server.open({ model: MODELS[0] })).run(ask());
@@ -60,6 +101,8 @@ test.each([
 test.each([
   [MODELS[1], 429, "You exceeded your current quota", "insufficient_quota", "quota_spent", "has spent its quota"],
   [MODELS[0], 400, "Your credit balance is too low", undefined, "quota_spent", "has spent its quota"],
+  [MODELS[0], 429, "Monthly threshold", "enforced_spend_limit_reached", "quota_spent", "has spent its quota"],
+  [MODELS[4], 410, "This model is retired", undefined, "unknown_model", "retired"],
   [MODELS[4], 402, "Payment required", undefined, "quota_spent", "has spent its quota"],
   [MODELS[1], 401, `Incorrect API key provided: ${KEY}`, "invalid_api_key", "bad_key", "Check OPENAI_API_KEY"],
   [MODELS[3], 400, "API key not valid. Please pass a valid API key.", undefined, "bad_key", "Check GOOGLE_API_KEY"],

@@ -55,7 +55,8 @@ describe("parseJsonReply", () => {
   const objects = fc.dictionary(tricky, fc.oneof(tricky, fc.jsonValue({ maxDepth: 3 })), { minKeys: 1 });
   const written = fc
     .tuple(objects, fc.constantFrom(0, 2))
-    .map(([value, indent]) => JSON.stringify(value, null, indent));
+    .map(([value, indent]) => JSON.stringify(value, null, indent))
+    .filter((text) => !/[ :,[]-?\d{16}/.test(text));
 
   test("finds any object in any wrapping", () => {
     const wrappings = fc.constantFrom(

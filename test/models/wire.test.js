@@ -7,6 +7,7 @@ import { KEY, MODELS, vendor } from "../support/vendor.js";
 const add = tool({ description: "Add", input: z.object({ a: z.number(), b: z.number() }), run: ({ a, b }) => a + b });
 const ask = (keys = {}) => ({ steps: { a: { prompt: "Hello", ...keys } } });
 const TOTAL = { type: "object", properties: { total: { type: "number" } }, required: ["total"] };
+const alwaysStreams = (model) => model.startsWith("anthropic");
 const PNG = Buffer.from("89504e470d0a1a0a0000", "hex");
 const PDF = Buffer.from("%PDF-1.7\n%%EOF\n");
 
@@ -33,7 +34,7 @@ describe.each(MODELS)("%s", (model) => {
       expect(server.requests).toHaveLength(2);
       expect(server.requests[1]).toMatchObject({
         model: model.split("/")[1],
-        stream: streamed,
+        stream: streamed || alwaysStreams(model),
         key: model.startsWith("ollama") ? undefined : KEY,
         system: "Be exact.",
         tools: [{ name: "add" }],
@@ -95,7 +96,27 @@ describe.each(MODELS)("%s", (model) => {
     const engine = await server.open({ model });
     if (!stream) engine.on(() => {}, { deltas: true });
     expect((await engine.run(ask())).output).toBe("Either way");
-    expect(server.requests.map((request) => request.stream)).toEqual([!stream]);
+    expect(server.requests.map((request) => request.stream)).toEqual([!stream || alwaysStreams(model)]);
+  });
+
+  test.each([false, true])("never runs a tool on a number that has lost digits (streamed: %s)", async (stream) => {
+    const id = "9007199254740993";
+    const server = await vendor([
+      { stream, calls: [{ name: "refund", args: { order: 777 } }], edit: (text) => text.replace("777", id) },
+      { calls: [{ name: "refund", args: { order: id, cents: Number.MAX_SAFE_INTEGER } }] },
+      "Done",
+    ]);
+    const refunded = [];
+    const engine = await server.open({ model, tools: { refund: tool({ run: (args) => refunded.push(args) }) } });
+    expect((await engine.run(ask({ tools: ["refund"] }))).output).toBe("Done");
+    expect(refunded).toEqual([{ order: id, cents: Number.MAX_SAFE_INTEGER }]);
+    expect(JSON.stringify(server.requests[1].body)).not.toContain("9007199254740992");
+  });
+
+  test("sends text that was cut in the middle of an emoji", async () => {
+    const server = await vendor(["Hi"]);
+    await (await server.open({ model })).run(ask({ prompt: `🙂 \\ud83d ${"🙂".slice(0, 1)}` }));
+    expect(server.requests[0].last.text).toBe("🙂 \\ud83d \ufffd");
   });
 
   test("sends images and PDFs by what they are, not by their names", async () => {
@@ -165,4 +186,46 @@ test("an Anthropic model without native schemas is not forced into a tool call",
   const params = { thinking: { type: "enabled", budget_tokens: 8000 } };
   expect((await engine.run(ask({ schema: TOTAL, params }))).output).toEqual({ total: 3 });
   expect(server.requests[0].body.tools).toBeUndefined();
+});
+
+test("a long number in a reply keeps its digits, or fails its schema", async () => {
+  const server = await vendor(['{"id": 12345678901234567891, "mass": 5.97e24}']);
+  const engine = await server.open({ model: MODELS[1] });
+  const schemaOf = (type) => ({ type: "object", properties: { id: { type } } });
+  const { output } = await engine.run(ask({ schema: schemaOf("string") }));
+  expect(output).toEqual({ id: "12345678901234567891", mass: 5.97e24 });
+  expect((await engine.run(ask({ schema: schemaOf("integer") }))).error.code).toBe("bad_reply");
+});
+
+test("the Responses API is told to leave a tool's optional arguments optional", async () => {
+  const server = await vendor(["Hi"]);
+  await (await server.open({ model: MODELS[2], tools: { add } })).run(ask({ tools: ["add"] }));
+  expect(server.requests[0].body.tools).toMatchObject([{ name: "add", strict: false }]);
+});
+
+test.each([
+  [MODELS[3], "STOP", "MALFORMED_RESPONSE", "bad_reply"],
+  [MODELS[3], "STOP", "A_REASON_OF_NEXT_YEAR", "bad_reply"],
+  [MODELS[3], "STOP", "OTHER", "bad_reply"],
+  [MODELS[3], "STOP", "RECITATION", "reply_refused"],
+  [MODELS[0], "end_turn", "pause_turn", "bad_reply"],
+  [MODELS[0], "end_turn", "refusal", "reply_refused"],
+  [MODELS[0], "end_turn", "model_context_window_exceeded", "reply_cut_off"],
+  [MODELS[4], "stop", "insufficient_system_resource", "bad_reply"],
+  [MODELS[4], "stop", "max_tokens", "reply_cut_off"],
+  [MODELS[4], "stop", "eos", undefined],
+])("%s, ending not with %s but %s, gives the error %s", async (model, usual, reason, code) => {
+  const server = await vendor([{ text: "Refund it", edit: (text) => text.replace(`"${usual}"`, `"${reason}"`) }]);
+  const run = await (await server.open({ model })).run(ask());
+  expect([run.status, run.error?.code]).toEqual([code ? "failed" : "completed", code]);
+});
+
+test.each([
+  ["xAI's reasoning", { total_tokens: 115 }, { output: 105 }],
+  ["OpenRouter's cache writes", { prompt_tokens_details: { cache_write_tokens: 8 } }, { output: 5, cacheWrite: 8 }],
+])("usage includes %s", async (_name, counts, usage) => {
+  const edit = (text) =>
+    JSON.stringify(JSON.parse(text, (key, value) => (key === "usage" ? { ...value, ...counts } : value)));
+  const server = await vendor([{ text: "Hi", edit }]);
+  expect((await (await server.open({ model: MODELS[4] })).run(ask())).usage).toMatchObject({ input: 10, ...usage });
 });

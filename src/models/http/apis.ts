@@ -2,17 +2,11 @@ import type { LanguageModelV3, SharedV3ProviderOptions } from "@ai-sdk/provider"
 import { isList, isObject, type Json, type JsonObject } from "../../workflow/json.js";
 import type { Request } from "../model.js";
 import type { ApiName } from "../presets.js";
+import type { AdapterSettings } from "./endpoint.js";
 import { reasoningDetails } from "./reasoning-details.js";
 import { strictSchema } from "./strict-schema.js";
 
 export type Body = Record<string, Json>;
-
-export interface AdapterSettings {
-  readonly baseURL: string;
-  readonly apiKey: string;
-  readonly headers: Record<string, string>;
-  readonly fetch: typeof fetch;
-}
 
 /** What is particular to one wire format. Each adapter takes about 100 ms to load, so it loads on first use. */
 export interface Api {
@@ -25,6 +19,8 @@ export interface Api {
   ): JsonObject | undefined | Promise<JsonObject | undefined>;
   /** The ids of tool calls that it takes. Some open models read their own ids, so no others are changed. */
   readonly callId?: RegExp;
+  /** Its replies are streamed even when nobody listens. */
+  readonly streams?: true;
   options?(request: Request): SharedV3ProviderOptions;
   /** The last change to a body, once `params` are in it. */
   complete?(body: Body, request: Request): void;
@@ -46,6 +42,8 @@ export const APIS: Readonly<Record<ApiName, Api>> = {
       return able ? schema : undefined;
     },
     callId: /^[\w-]+$/,
+    // A long reply that is asked for whole may time out, and `max_tokens` allows one by default.
+    streams: true,
     complete(body, request) {
       allowThinking(body, request);
       if (body.cache_control === undefined) markForCache(body);
@@ -69,13 +67,18 @@ export const APIS: Readonly<Record<ApiName, Api>> = {
     callId: /^.{1,64}$/s,
     // The journal holds the conversation. A run may wait for longer than the vendor would keep it.
     options: (request) => ({ openai: { ...strictness(request), store: false } }),
+    // Unless told otherwise it makes a tool's schema strict, and its model must then invent every optional argument.
+    complete(body) {
+      if (isList(body.tools))
+        body.tools = body.tools.map((tool) => (isObject(tool) ? { ...tool, strict: false } : tool));
+    },
   },
   google: {
     async load() {
       const { createGoogleGenerativeAI } = await import("@ai-sdk/google");
       return (model, settings) => createGoogleGenerativeAI(settings)(model);
     },
-    // The adapter's translation of a schema has no way to say `$ref`.
+    // The adapter's translation of a schema throws on a `$ref` that is recursive.
     enforce: (schema, { tools }) =>
       tools.length > 0 || JSON.stringify(schema).includes('"$ref"') ? undefined : schema,
   },

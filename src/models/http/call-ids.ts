@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hashOf } from "../../plumbing/hash.js";
 import type { Message } from "../model.js";
 
 /** What Mistral takes. Every other server takes it too. */
@@ -12,8 +12,7 @@ export function withFittingIds(messages: Message[], fitting: RegExp | undefined)
   if (!fitting) return messages;
   const fitted = <Part extends object>(part: Part): Part => {
     if (!("toolCallId" in part) || fitting.test(String(part.toolCallId))) return part;
-    const hash = createHash("sha256").update(String(part.toolCallId)).digest("base64");
-    return { ...part, toolCallId: hash.replace(/\W/g, "").slice(0, 9) };
+    return { ...part, toolCallId: hashOf(String(part.toolCallId), 9) };
   };
   return messages.map((message) => {
     if (message.role === "assistant") return { ...message, content: message.content.map(fitted) };

@@ -9,8 +9,8 @@ import { withRetries } from "../retry.js";
 import { type Adaptation, adaptationsTo } from "./adaptations.js";
 import { APIS, type Api, type Body } from "./apis.js";
 import { STRICTEST_ID, withFittingIds } from "./call-ids.js";
+import { adapterSettings } from "./endpoint.js";
 import { refuseTruncated } from "./ollama.js";
-import { patientFetch } from "./transport.js";
 
 export interface Target {
   /** As provider/id. */
@@ -100,47 +100,39 @@ class HttpModel implements Model {
     const callId = adaptations.some(({ to }) => to === "call_ids") ? STRICTEST_ID : this.api.callId;
     const prompt = withFittingIds(request.messages, callId);
     const options = { ...callOptions(request, schema), prompt, providerOptions: this.api.options?.(request) ?? {} };
-    let streams = request.listener !== undefined && !adaptations.some(({ to }) => to === "stream");
+    const settings = adapterSettings(endpoint);
+    let streams = Boolean(request.listener ?? this.api.streams) && !adaptations.some(({ to }) => to === "stream");
     // Some servers stream, or do not, whatever they are asked. Such a reply is handed to the adapter's other reader.
     let misfit: Response | undefined;
     const fetch: typeof globalThis.fetch = async (url, init) => {
       if (misfit) return misfit;
-      const response = await this.#post(String(url), init ?? {}, exchange);
+      const response = await settings.fetch(url, { ...init, body: this.#complete(String(init?.body), exchange) });
       const type = response.headers.get("content-type") ?? "";
       if (!response.ok || !type.includes(streams ? "application/json" : "event-stream")) return response;
       misfit = response;
       streams = !streams;
       throw new Error("The reply is not in the form that was asked for.");
     };
-    const { url, key = "", headers, preset } = endpoint;
-    const adapter = this.open(id, {
-      baseURL: url.origin + url.pathname.replace(/\/$/, ""),
-      apiKey: key,
-      headers: { ...(preset.keyHeader && { [preset.keyHeader]: key }), ...headers },
-      fetch,
-    });
+    const adapter = this.open(id, { ...settings, fetch });
     const read = async (): Promise<ModelResponse> =>
       streams
         ? readStream(this.name, (await adapter.doStream(options)).stream, request.listener)
         : readWhole(await adapter.doGenerate(options), request.listener);
     const response = await read().catch((error: unknown) => (misfit ? read() : Promise.reject(error)));
-    if (preset.truncates) await refuseTruncated(this.target, request, response);
+    if (endpoint.preset.truncates) await refuseTruncated(this.target, request, response);
     return response;
   }
 
-  #post(address: string, init: RequestInit, exchange: Exchange): Promise<Response> {
+  /** The body that the adapter has written, as it is to be sent. */
+  #complete(written: string, exchange: Exchange): string {
     const { request, adaptations } = exchange;
-    const { warn } = request;
-    const { url: base, timeout } = this.target.endpoint;
-    const body = mergeParams(JSON.parse(String(init.body)), request.tuning.params ?? {});
+    const { tuning, turn, warn } = request;
+    const body = mergeParams(JSON.parse(written), tuning.params ?? {});
     this.api.complete?.(body, request);
     for (const { change } of adaptations) change?.(body);
     exchange.sent = body;
-    const { temperature } = request.tuning;
-    if (temperature !== undefined && request.turn === 0 && !/"temperature":/.test(String(init.body)))
+    if (tuning.temperature !== undefined && turn === 0 && !written.includes('"temperature":'))
       warn("param_dropped", `${this.name} takes no temperature, so none is sent.`);
-    const url = new URL(address);
-    for (const [name, value] of base.searchParams) url.searchParams.set(name, value);
-    return patientFetch(url, { ...init, body: JSON.stringify(body) }, timeout);
+    return JSON.stringify(body);
   }
 }

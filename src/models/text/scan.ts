@@ -1,3 +1,4 @@
+import { parseExactJson } from "../../tools/exact-json.js";
 import type { Json } from "../../workflow/json.js";
 
 /** Something in a reply that sets out to be a JSON object or array. */
@@ -13,9 +14,10 @@ export function matchAt(pattern: RegExp, text: string, at: number): RegExpExecAr
   return pattern.exec(text);
 }
 
+/** Undefined if it is not JSON. A whole number that is too long for a double keeps its digits, as text. */
 export function parseJson(text: string): Json | undefined {
   try {
-    return JSON.parse(text);
+    return parseExactJson(text);
   } catch {
     return undefined;
   }

@@ -10,6 +10,7 @@ export const anthropic = {
     must(!thinks || !(body.thinking.budget_tokens >= body.max_tokens), "`max_tokens` must be above `budget_tokens`");
     must(!thinks || !body.tool_choice, "Thinking may not be enabled when tool_choice forces tool use");
     must(JSON.stringify(body).split('"cache_control"').length <= 5, "A maximum of 4 blocks with cache_control");
+    must(!/(?<!\\)\\ud[89a-f]/.test(JSON.stringify(body)), "The request body is not valid JSON: no low surrogate");
     const messages = body.messages.map(({ role, content }) => {
       const of = (...types) => content.filter((block) => types.includes(block.type));
       must(content.length > 0 && of("text").every(({ text }) => text.trim()), "text content blocks must be non-empty");

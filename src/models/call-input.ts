@@ -1,0 +1,31 @@
+import type { Json } from "../workflow/json.js";
+
+/**
+ * The arguments of a native call: their value, or their text if that is not JSON or has a number that a double may have
+ * rounded. Such a number cannot be kept exact, as some servers and adapters have parsed it before it gets here. Text is
+ * refused, and is left out of the history, so the model cannot copy the wrong digits from there.
+ */
+export function inputOf(text: string): Json {
+  const { value, rounded } = read(text.trim() || "{}");
+  return value === undefined || rounded ? text : value;
+}
+
+/** What a model is told of a call whose input is not an object. */
+export function inputFault(name: string, input: Json): string {
+  if (typeof input !== "string" || !read(input).rounded) return `The arguments of ${name} must be a JSON object.`;
+  const fix = "If it is an id or an amount, and the tool takes text there, write its digits as a string.";
+  return `${name} was not called: a number in its arguments is beyond ±${Number.MAX_SAFE_INTEGER}, and would lose digits. ${fix}`;
+}
+
+function read(text: string): { value?: Json; rounded: boolean } {
+  let rounded = false;
+  try {
+    const value: Json = JSON.parse(text, (_key, part: unknown) => {
+      rounded ||= typeof part === "number" && Math.abs(part) > Number.MAX_SAFE_INTEGER;
+      return part;
+    });
+    return { value, rounded };
+  } catch {
+    return { rounded };
+  }
+}
