@@ -15,7 +15,11 @@ const TOOLS = [
   described("look", { idempotentHint: true }),
   described("refuse"),
   described("hang"),
+  { ...described("order"), outputSchema: { type: "object", properties: { id: { type: "integer" } } } },
 ];
+export const ORDER_ID = "9007199254740993";
+/** A reply as its text. JavaScript cannot hold the order's id as a number. */
+export const written = (answer) => JSON.stringify(answer).replace(`"${ORDER_ID}"`, ORDER_ID);
 const said = (text) => ({ content: [{ type: "text", text }] });
 
 /** The reply to a message, if it has one. It lists one tool to a page. */
@@ -29,9 +33,11 @@ export function reply({ id, method, params }, token) {
     }),
     "tools/list": () => ({ tools: [TOOLS[page]], ...(page + 1 < TOOLS.length && { nextCursor: String(page + 1) }) }),
     "tools/call": () =>
-      params.name === "refuse"
-        ? { ...said("Not today"), isError: true }
-        : said(params.name === "token" ? `${token} ${token?.length}` : "ok"),
+      ({
+        refuse: { ...said("Not today"), isError: true },
+        token: said(`${token} ${token?.length}`),
+        order: { content: [], structuredContent: { id: ORDER_ID } },
+      })[params.name] ?? said("ok"),
   };
   return id === undefined || params?.name === "hang" ? undefined : { jsonrpc: "2.0", id, result: results[method]() };
 }
@@ -51,6 +57,6 @@ if (process.argv[1] === import.meta.filename) {
       process.exit(1);
     }
     const answer = reply(message, process.env.TOKEN);
-    if (answer) console.log(JSON.stringify(answer));
+    if (answer) console.log(written(answer));
   }
 }

@@ -1,10 +1,10 @@
 import { once } from "node:events";
-import { createServer } from "node:net";
+import { connect, createServer } from "node:net";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { eventsOf, open } from "../support/engine.js";
 import { eventually, project, REPOSITORY } from "../support/project.js";
-import { reply } from "./mcp-server.js";
+import { ORDER_ID, reply, written } from "./mcp-server.js";
 import { bench, isRunning, serve } from "./support.js";
 
 const command = process.execPath;
@@ -13,6 +13,7 @@ const reference = (name, ...args) => ({
   args: [join(REPOSITORY, `node_modules/@modelcontextprotocol/server-${name}/dist/index.js`), ...args],
 });
 const ours = (...args) => ({ command, args: [join(import.meta.dirname, "mcp-server.js"), ...args] });
+const EVENTS = { "content-type": "text/event-stream" };
 const settings = (mcp, more) => ({ "holdfast.yaml": { mcp, ...more } });
 
 test("the reference server `everything` works from a step and from an agent", async () => {
@@ -62,7 +63,7 @@ test("only the servers that a run uses start, once each, and every page of tools
   await result("todo", { todos: [] });
   expect(lines("pids")).toEqual([]);
   await agent(["a.*"]);
-  expect(model.requests[0].tools).toHaveLength(5);
+  expect(model.requests[0].tools).toHaveLength(6);
   expect((await error("a.refuse")).message).toBe("a.refuse failed: Not today");
   await expect(call("a.pya")).rejects.toMatchObject({
     problems: [{ code: "unknown_tool", hint: 'Did you mean "a.pay"?' }],
@@ -151,39 +152,87 @@ test("over HTTP, a restart is ridden out, and a write whose stream is cut is an 
 });
 
 test("the reference server works over streamable HTTP, before and after a restart", async () => {
-  const probe = createServer();
-  await once(probe.listen(0, "127.0.0.1"), "listening");
-  const { port } = probe.address();
-  await once(probe.close(), "close");
+  // The address stays taken from one server to the next, and leads to whichever is running.
+  let port;
+  const relay = createServer((socket) => {
+    const onward = connect(port, "127.0.0.1");
+    for (const end of [socket, onward]) end.on("error", () => socket.destroy());
+    socket.pipe(onward).pipe(socket);
+  });
+  await once(relay.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void relay.close());
   // By itself it would listen on every interface.
   const loopback = `import { Server } from "node:net"; const { listen } = Server.prototype;
-    Server.prototype.listen = function (port, done) { return listen.call(this, port, "127.0.0.1", done); };`;
+    Server.prototype.listen = function () { return listen.call(this, 0, "127.0.0.1", () => console.error("port", this.address().port, "open")); };`;
   const { result, spawn } = await bench({
-    ...settings({ all: { url: `http://127.0.0.1:${port}/mcp` } }),
+    ...settings({ all: { url: `http://127.0.0.1:${relay.address().port}/mcp` } }),
     "loopback.mjs": loopback,
   });
   for (const message of ["before", "after"]) {
-    const server = spawn(command, ["--import", "./loopback.mjs", ...reference("everything", "streamableHttp").args], {
-      env: { PORT: String(port) },
-    });
-    await eventually(() => server.seen.stderr.includes("listening"));
+    const server = spawn(command, ["--import", "./loopback.mjs", ...reference("everything", "streamableHttp").args]);
+    port = Number(await eventually(() => /port (\d+) open/.exec(server.seen.stderr)?.[1]));
     expect(await result("all.echo", { message })).toBe(`Echo: ${message}`);
     server.child.kill("SIGKILL");
     await server.done;
   }
 });
 
-test("a server that has dropped the old handshake is reached too", async () => {
-  const { result } = await bench(
+/** Our server over HTTP. `respond` sends the reply to a call. A GET opens a stream that never ends. */
+async function overHttp(respond) {
+  const { url } = await serve(({ method, body }, response) => {
+    if (method === "GET") return void response.writeHead(200, EVENTS).write(": open\n\n");
+    const message = method === "POST" ? JSON.parse(body) : {};
+    const answer = reply(message) ?? response.writeHead(202).end();
+    return respond && message.method === "tools/call" ? void respond(written(answer), response) : answer;
+  });
+  return { url };
+}
+
+test.each([
+  ["stdio", () => ours()],
+  ["JSON", () => overHttp((text, response) => response.setHeader("content-type", "application/json").end(text))],
+  ["events", () => overHttp((text, response) => response.writeHead(200, EVENTS).end(`data: ${text}\r\n\r\n`))],
+])("a 64-bit id in a result keeps its digits, over %s", async (_name, server) => {
+  const { result } = await bench(settings({ a: await server() }));
+  expect(await result("a.order")).toEqual({ id: ORDER_ID });
+});
+
+test("a call that is refused for its token's scope has failed, and nobody is asked whether it happened", async () => {
+  const challenge = { "www-authenticate": 'Bearer error="insufficient_scope", scope="payments"' };
+  const { error } = await bench(
+    settings({ a: await overHttp((_text, response) => response.writeHead(403, challenge).end()) }),
+  );
+  expect((await error("a.pay")).message).toMatch(/did not take pay.*payments/);
+});
+
+test("a reply whose stream the server closes is fetched from where it left off", async () => {
+  let pending;
+  const { url } = await serve(({ method, headers, body }, response) => {
+    if (headers["last-event-id"] === "1") return response.writeHead(200, EVENTS).end(`id: 2\ndata: ${pending}\n\n`);
+    const message = method === "POST" ? JSON.parse(body) : {};
+    if (message.method !== "tools/call") return reply(message) ?? response.writeHead(202).end();
+    pending = written(reply(message));
+    return response.writeHead(200, EVENTS).end("id: 1\nretry: 1\ndata:\n\n");
+  });
+  expect(await (await bench(settings({ a: { url } }))).result("a.pay")).toBe("ok");
+});
+
+test("a server that has dropped the old handshake is reached too, and a result that does not fit is never retried", async () => {
+  const { result, call, lines } = await bench(
     settings({ a: { command, args: [join(import.meta.dirname, "mcp-modern-server.js")] } }),
   );
   expect(await result("a.hello")).toBe("Hello");
+  const { error } = await call("a.pay", {}, { retry: { times: 2, delay: "1ms" } });
+  expect([error.code, lines("calls")]).toEqual(["bad_result", ["hello", "pay"]]);
 });
 
-test("an idle server does not keep a program from ending", async () => {
+test.each([
+  ["stdio", () => ours("stubborn")],
+  ["HTTP", () => overHttp()],
+])("an idle server does not keep a program from ending, over %s", async (_name, server) => {
   const script = `const { createEngine } = await import(${JSON.stringify(join(REPOSITORY, "dist/index.js"))});
     console.log((await (await createEngine({ store: ":memory:" })).run({ steps: { it: { call: "a.look" } } })).output);`;
-  const { spawn, lines } = project({ ...settings({ a: ours("stubborn") }), "app.mjs": script });
+  const { spawn, lines } = project({ ...settings({ a: await server() }), "app.mjs": script });
   expect(await spawn(command, ["app.mjs"]).done).toMatchObject({ code: 0, stdout: "ok\n" });
   await eventually(() => !lines("pids").some(isRunning));
 });

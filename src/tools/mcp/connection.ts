@@ -1,17 +1,15 @@
 import {
   type CallToolResult,
   Client,
-  type JSONRPCMessage,
+  InsufficientScopeError,
   ProtocolError,
   SdkError,
   SdkErrorCode,
   SdkHttpError,
-  StreamableHTTPClientTransport,
   type Tool,
 } from "@modelcontextprotocol/client";
 import manifest from "../../../package.json" with { type: "json" };
 import { CutOff } from "../../engine/effect.js";
-import { patientFetch } from "../../models/http/transport.js";
 import { formatDuration } from "../../workflow/duration.js";
 import { HoldfastError, hasCode, messageOf } from "../../workflow/errors.js";
 import type { JsonObject } from "../../workflow/json.js";
@@ -20,6 +18,7 @@ import type { Masker } from "../mask.js";
 import type { Filled } from "../secrets.js";
 import type { Server } from "../settings.js";
 import { parseUrl } from "../web/request.js";
+import { HttpTransport, STREAM_ENDED } from "./http.js";
 import { StdioTransport } from "./stdio.js";
 
 const USUAL_TIMEOUT = 60_000;
@@ -28,24 +27,6 @@ const MOST_PAGES = 1000;
 
 /** Thrown when the server is sure not to have acted on a call, so it can be made again on a new connection. */
 export class NotDelivered extends HoldfastError {}
-
-/** The SDK would wait out the whole timeout for a reply whose stream has ended. */
-class HttpTransport extends StreamableHTTPClientTransport {
-  override send(...[message, options]: Parameters<StreamableHTTPClientTransport["send"]>): Promise<void> {
-    const id = "id" in message && "method" in message ? message.id : undefined;
-    const onRequestStreamEnd = (): void => {
-      options?.onRequestStreamEnd?.();
-      // A request that has had its reply is no longer listening.
-      if (id !== undefined) this.onmessage?.({ jsonrpc: "2.0", id, error: STREAM_ENDED } satisfies JSONRPCMessage);
-    };
-    return super.send(message, { ...options, onRequestStreamEnd });
-  }
-}
-
-/** A call's own `timeout` ends it, and may be longer than the 300 s that Node would allow. */
-const untimed = (url: URL | string, init: RequestInit = {}): Promise<Response> => patientFetch(url, init, 0);
-
-const STREAM_ENDED = { code: -31_999, message: "the reply's stream ended" };
 
 /** One session with one server. Once it is `lost`, the next call needs another. */
 export class Connection {
@@ -69,7 +50,7 @@ export class Connection {
     const transport =
       url === undefined
         ? new StdioTransport({ command: [command, ...args], env, cwd })
-        : new HttpTransport(parseUrl(url), { requestInit: { headers }, fetch: untimed });
+        : new HttpTransport(parseUrl(url), headers);
     const client = new Client(
       { name: "holdfast", version: manifest.version },
       { listMaxPages: MOST_PAGES, logger: {}, versionNegotiation: { mode: modern ? "auto" : "legacy" } },
@@ -109,19 +90,17 @@ export class Connection {
     }
   }
 
-  /** Throws `CutOff` if the server may have acted and its answer is missing. */
-  async call(tool: string, args: JsonObject, signal: AbortSignal): Promise<CallToolResult> {
+  /** `input` is the schema of `args`. Throws `CutOff` if the server may have acted and its answer is missing. */
+  async call(tool: string, input: JsonObject, args: JsonObject, signal: AbortSignal): Promise<CallToolResult> {
     await this.#connected;
     if (this.lost) throw new NotDelivered("mcp_unreachable", this.#report("has stopped", "connection closed"));
     try {
       // Progress keeps a long call alive. The step's own `timeout` still ends it.
       const options = { signal, timeout: this.#timeout, resetTimeoutOnProgress: true, onprogress: () => {} };
-      const { client, modern } = this.#session;
-      const params = { name: tool, arguments: args };
-      // `callTool` reports a result that misses its schema as a failed call, but the newer protocol needs its headers.
-      return await (modern
-        ? client.callTool(params, options)
-        : client.request({ method: "tools/call", params }, options));
+      // The SDK makes headers from the input schema. Given an output schema, it would report a call that has happened,
+      // but whose result does not fit, as one that failed.
+      const toolDefinition = { name: tool, inputSchema: { ...input, type: "object" as const } };
+      return await this.#session.client.callTool({ name: tool, arguments: args }, { ...options, toolDefinition });
     } catch (error) {
       signal.throwIfAborted();
       if (error instanceof ProtocolError && error.code !== STREAM_ENDED.code)
@@ -153,6 +132,7 @@ export class Connection {
 
 /** A restarted server has forgotten the session, and says so with a status in the 400s. */
 function wasRefused(error: unknown): boolean {
+  if (error instanceof InsufficientScopeError) return true;
   if (error instanceof SdkHttpError) return error.status >= 400 && error.status < 500;
   const cause = error instanceof Error ? error.cause : undefined;
   return ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN", "UND_ERR_CONNECT_TIMEOUT"].some((code) => hasCode(cause, code));

@@ -107,7 +107,7 @@ export class Servers {
       description,
       plain: false,
       input: lenient(compileSchema(tool.input)),
-      output: output && lenient(compileSchema({ ...definitionsOf(output), anyOf: [output, WITH_MEDIA] })),
+      output: output && resultSchema(output),
       idempotent,
       gates: [],
       run: async (args, { signal }, { frame, secrets, idempotent: repeatable }) => {
@@ -116,7 +116,7 @@ export class Servers {
         const pool = await this.#connections();
         return resultOf(
           full,
-          await pool.use(target, (connection) => connection.call(tool.name, args as JsonObject, signal)),
+          await pool.use(target, (connection) => connection.call(tool.name, tool.input, args as JsonObject, signal)),
         );
       },
     };
@@ -143,9 +143,21 @@ function withoutDialect(schema: object): JsonObject {
   return rest;
 }
 
-/** A `$ref` is resolved from the top of the schema that holds it. */
-function definitionsOf({ $defs, definitions }: JsonObject): JsonObject {
-  return { ...($defs && { $defs }), ...(definitions && { definitions }) };
+function resultSchema(output: JsonObject): Schema {
+  // A `$ref` is resolved from the top of the schema that holds it.
+  const { $defs, definitions } = output;
+  const shared = { ...($defs && { $defs }), ...(definitions && { definitions }) };
+  const schema = lenient(compileSchema({ ...shared, anyOf: [output, WITH_MEDIA] }));
+  // A long whole number has become text on its way here, and still counts as the number that the server promised.
+  const asSent = (_key: string, part: unknown): unknown =>
+    typeof part === "string" && /^-?\d{16,}$/.test(part) ? Number(part) : part;
+  const validate: Schema["validate"] = async (value) => {
+    const verdict = await schema.validate(value);
+    return verdict.issues && (await schema.validate(JSON.parse(JSON.stringify(value), asSent))).issues
+      ? verdict
+      : { value };
+  };
+  return { ...schema, validate };
 }
 
 /** A schema that the validator cannot follow, such as one with a Python pattern, is left to its server to enforce. */

@@ -1,10 +1,15 @@
-import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from "@modelcontextprotocol/client";
+import {
+  deserializeMessage,
+  type JSONRPCMessage,
+  serializeMessage,
+  type Transport,
+} from "@modelcontextprotocol/client";
 import { type Child, Excerpt, type Launch, startChild } from "../child.js";
 import type { Masker } from "../mask.js";
+import { lineReader, withExactResult } from "./messages.js";
 
-/** How long a server has to leave by itself once its input has ended. */
+/** How long a server has to leave by itself once its input has ended, and again after SIGTERM. */
 const GRACE = 1000;
-const LARGEST_MESSAGE = 128_000_000;
 
 /** The SDK's own transport stops only the process that it started, and only if this one lives to do it. */
 export class StdioTransport implements Transport {
@@ -18,31 +23,26 @@ export class StdioTransport implements Transport {
 
   async start(): Promise<void> {
     const child = await startChild(this.launch);
-    const buffer = new ReadBuffer({ maxBufferSize: LARGEST_MESSAGE });
+    const linesIn = lineReader();
     // A request's own timer keeps this process alive. An idle server must not.
     child.release();
     this.#child = child;
     this.#errors = new Excerpt(child.process.stderr, 2000);
-    child.process.stdout.on("data", (piece: Buffer) => {
+    child.process.stdout.setEncoding("utf8").on("data", (piece: string) => {
       try {
-        buffer.append(piece);
+        for (const line of linesIn(piece)) this.#deliver(line);
       } catch {
-        return void child.within(0);
+        void child.within(0);
       }
-      while (this.#deliver(buffer));
     });
     void child.ended.then(() => this.onclose?.());
   }
 
-  /** False once no whole message is left. */
-  #deliver(buffer: ReadBuffer): boolean {
+  #deliver(line: string): void {
     try {
-      const message = buffer.readMessage();
-      if (message) this.onmessage?.(message);
-      return message !== null;
+      this.onmessage?.(deserializeMessage(withExactResult(line)));
     } catch {
       // Servers log to stdout, in JSON too.
-      return true;
     }
   }
 
@@ -52,7 +52,9 @@ export class StdioTransport implements Transport {
 
   async close(): Promise<void> {
     this.#child?.process.stdin.end();
-    await this.#child?.within(GRACE);
+    const timer = setTimeout(() => this.#child?.process.kill("SIGTERM"), GRACE);
+    await this.#child?.within(2 * GRACE);
+    clearTimeout(timer);
   }
 
   /** What the server wrote to stderr, which is where it says why it stopped. */

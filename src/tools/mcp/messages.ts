@@ -1,0 +1,30 @@
+import { parseExactJson } from "../exact-json.js";
+
+const LONGEST_LINE = 128_000_000;
+
+/** Gives a function that takes a stream's text piece by piece, and gives the lines that each piece ends, with their ends. */
+export function lineReader(): (piece: string) => string[] {
+  let open = "";
+  return (piece) => {
+    const lines = piece.match(/[^\r\n]*[\r\n]|[^\r\n]+/g) ?? [];
+    const rest = /[\r\n]/.test(piece.at(-1) ?? "") ? "" : (lines.pop() ?? "");
+    if (lines.length > 0) [lines[0], open] = [open + lines[0], ""];
+    open += rest;
+    if (open.length > LONGEST_LINE) throw new Error(`a message is over ${LONGEST_LINE} characters`);
+    return lines;
+  };
+}
+
+/**
+ * A message with the long whole numbers of its result as text, since the SDK would round them. Other messages stay as
+ * they are: a schema's `maximum` is often such a number.
+ */
+export function withExactResult(json: string): string {
+  if (!json.includes('"structuredContent"') || !/\d{16}/.test(json)) return json;
+  try {
+    return JSON.stringify(parseExactJson(json));
+  } catch {
+    // What is not JSON is for the SDK to refuse.
+    return json;
+  }
+}
