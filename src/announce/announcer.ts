@@ -37,6 +37,7 @@ export class Refused extends HoldfastError {
   constructor(
     message: string,
     readonly retryAfter = 0,
+    readonly status: number | undefined = undefined,
   ) {
     super("delivery_failed", message);
   }

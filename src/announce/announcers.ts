@@ -4,6 +4,7 @@ import { HoldfastError } from "../workflow/errors.js";
 import { isObject } from "../workflow/json.js";
 import { refusal } from "../workflow/problem.js";
 import { Reporter } from "../workflow/reporter.js";
+import { abridging } from "./abridge.js";
 import type { Announcer, Deliver } from "./announcer.js";
 import { TRANSITIONS } from "./envelope.js";
 import { type AnnouncerSettings, type AnnouncerSource, schemas } from "./settings.js";
@@ -56,13 +57,10 @@ export function announcerOf(settings: AnnouncerSettings, surroundings: Surroundi
 }
 
 async function connect(settings: AnnouncerSettings, { fill, exported }: Surroundings): Promise<Deliver> {
-  if ("webhook" in settings) return (await import("./webhook.js")).webhook(await fill(settings));
+  if ("webhook" in settings) return abridging((await import("./webhook.js")).webhook(await fill(settings)));
   if ("slack" in settings) return (await import("./slack.js")).slack(await fill(settings));
   if ("log" in settings) return (await import("./log.js")).log(settings);
-  if ("sns" in settings) return (await import("./aws.js")).sns(await filled(settings, fill));
-  if ("sqs" in settings) return (await import("./aws.js")).sqs(await filled(settings, fill));
-  if ("eventbridge" in settings) return (await import("./aws.js")).eventbridge(await filled(settings, fill));
-  if ("dynamodb" in settings) return (await import("./aws.js")).dynamodb(await filled(settings, fill));
+  if (!("deliver" in settings)) return abridging(await (await import("./aws.js")).aws(await filled(settings, fill)));
   const { deliver } = settings;
   const found = typeof deliver === "string" ? await exported(deliver) : deliver;
   if (typeof found === "function") return (envelope, delivery) => found(envelope, delivery);

@@ -1,4 +1,5 @@
 import { pause } from "../engine/clock.js";
+import { parseExactJson } from "../tools/exact-json.js";
 import type { Filled } from "../tools/secrets.js";
 import { HoldfastError, messageOf } from "../workflow/errors.js";
 import { isObject } from "../workflow/json.js";
@@ -49,7 +50,7 @@ export async function openAnswerQueue(settings: Filled<AnswerQueue>, given: Rece
 /** Whether the queue is done with a message. One that is faulty stays, for its dead-letter queue. */
 async function take(body: string, id: string, trusted: boolean, { accept, report }: Receiver): Promise<boolean> {
   try {
-    const message: unknown = JSON.parse(body);
+    const message: unknown = parseExactJson(body);
     await accept(message, trusted ? senderOf(message) : undefined);
     return true;
   } catch (error) {

@@ -1,5 +1,5 @@
-import { createHash } from "node:crypto";
 import type { AttributeValue } from "@aws-sdk/client-dynamodb";
+import { hashOf } from "../plumbing/hash.js";
 import { importPeer } from "../plumbing/peer.js";
 import { isList, isObject, type Json, type JsonObject } from "../workflow/json.js";
 import { type Deliver, Refused } from "./announcer.js";
@@ -13,6 +13,12 @@ interface Where {
   readonly region?: string | undefined;
   readonly endpoint?: string | undefined;
   readonly client?: object | undefined;
+}
+
+export function aws(settings: SettingsOf<"sns" | "sqs" | "eventbridge" | "dynamodb">): Promise<Deliver> {
+  if ("sns" in settings) return sns(settings);
+  if ("sqs" in settings) return sqs(settings);
+  return "eventbridge" in settings ? eventbridge(settings) : dynamodb(settings);
 }
 
 /** The user's own client, or one whose credentials come from the SDK's usual places. `target` may name a region. */
@@ -35,7 +41,7 @@ function clientOf<Client extends object>(
 
 /** A FIFO queue or topic takes ids of up to 128 ASCII characters. Any other goes as its hash. */
 function fifoFields(target: string, group: string, dedupeKey: string) {
-  const fit = (id: string): string => (/^[!-~]{1,128}$/.test(id) ? id : createHash("sha256").update(id).digest("hex"));
+  const fit = (id: string): string => (/^[!-~]{1,128}$/.test(id) ? id : hashOf(id));
   return target.endsWith(".fifo") ? { MessageGroupId: fit(group), MessageDeduplicationId: fit(dedupeKey) } : {};
 }
 
@@ -44,7 +50,7 @@ const ATTRIBUTE_NAME = /^(?!aws\.|amazon\.)(?=.{1,256}$)[\w-]+(\.[\w-]+)*$/i;
 /** SNS discards a message with more, without a word, on its way to a queue that has raw delivery. */
 const MOST_ATTRIBUTES = 10;
 
-export async function sns(settings: SettingsOf<"sns">): Promise<Deliver> {
+async function sns(settings: SettingsOf<"sns">): Promise<Deliver> {
   const sdk = await importPeer(() => import("@aws-sdk/client-sns"), "The sns announcer", "@aws-sdk/client-sns");
   const client = clientOf(sdk.SNSClient, settings, settings.sns);
   return (envelope, { dedupeKey, signal }) => {
@@ -71,7 +77,7 @@ export async function openQueue(url: string, where: Where, purpose: string) {
   return { sdk, client: clientOf(sdk.SQSClient, where, url) };
 }
 
-export async function sqs(settings: SettingsOf<"sqs">): Promise<Deliver> {
+async function sqs(settings: SettingsOf<"sqs">): Promise<Deliver> {
   const { sqs: QueueUrl, group_id: group } = settings;
   const { sdk, client } = await openQueue(QueueUrl, settings, "The sqs announcer");
   return (envelope, { dedupeKey, signal }) => {
@@ -81,7 +87,7 @@ export async function sqs(settings: SettingsOf<"sqs">): Promise<Deliver> {
   };
 }
 
-export async function eventbridge(settings: SettingsOf<"eventbridge">): Promise<Deliver> {
+async function eventbridge(settings: SettingsOf<"eventbridge">): Promise<Deliver> {
   const { eventbridge: EventBusName, source: Source = "agent-wait" } = settings;
   const load = () => import("@aws-sdk/client-eventbridge");
   const sdk = await importPeer(load, "The eventbridge announcer", "@aws-sdk/client-eventbridge");
@@ -100,7 +106,7 @@ export async function eventbridge(settings: SettingsOf<"eventbridge">): Promise<
 }
 
 /** A row is written once and then only closed, so a retry or a reminder never reopens it or moves its deadline. */
-export async function dynamodb(settings: SettingsOf<"dynamodb">): Promise<Deliver> {
+async function dynamodb(settings: SettingsOf<"dynamodb">): Promise<Deliver> {
   const { dynamodb: TableName, ttl } = settings;
   const load = () => import("@aws-sdk/client-dynamodb");
   const sdk = await importPeer(load, "The dynamodb announcer", "@aws-sdk/client-dynamodb");
@@ -126,8 +132,10 @@ export async function dynamodb(settings: SettingsOf<"dynamodb">): Promise<Delive
 
 function rowOf(envelope: Envelope): JsonObject {
   const { thread_id, question_id, question, allowed_actions, expires_at, reply_with, tags, event_id } = envelope;
-  const { default: fallback, answer_ttl, source, reply_to } = envelope;
-  const given = Object.entries({ default: fallback, answer_ttl, source, reply_to }).filter(([, value]) => value);
+  const { default: fallback, answer_ttl, source, reply_to, omitted } = envelope;
+  const given = Object.entries({ default: fallback, answer_ttl, source, reply_to, omitted }).filter(
+    ([, value]) => value,
+  );
   return {
     status: "open",
     thread_id,

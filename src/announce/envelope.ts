@@ -36,6 +36,8 @@ export type Envelope = {
   readonly answer?: Json;
   readonly answered_by?: readonly string[];
   readonly closed_at?: string;
+  /** The keys that are null only because the receiver could not take them. */
+  readonly omitted?: readonly ("question" | "default" | "answer")[];
 };
 
 type Parts = Omit<Envelope, "type" | "expires_at" | "reply_with"> & { readonly deadline: number | null };

@@ -1,19 +1,20 @@
+import { patientFetch } from "../models/http/transport.js";
 import { retryAfter } from "../plumbing/backoff.js";
 import { messageOf } from "../workflow/errors.js";
 import { Refused } from "./announcer.js";
 
-/** Posts JSON, and throws unless the reply is a success. An error names only the host: the rest of a URL may be a secret. */
+/**
+ * Posts JSON, for as long as `signal` allows, and throws unless the reply is a success. An error names only the host: the
+ * rest of a URL may be a secret.
+ */
 export async function post(url: string, headers: Headers, body: string, signal: AbortSignal): Promise<Response> {
   const { host } = new URL(url);
-  // A redirect would take the signature or the token somewhere that nobody configured.
-  const response = await fetch(url, { method: "POST", headers, body, signal, redirect: "manual" }).catch(
-    (error: Error) => {
-      throw new Refused(`${host} could not be reached: ${messageOf(error.cause ?? error).replaceAll(url, host)}.`);
-    },
-  );
+  const response = await patientFetch(url, { method: "POST", headers, body, signal }, 0).catch((error: Error) => {
+    throw new Refused(`${host} could not be reached: ${messageOf(error.cause ?? error).replaceAll(url, host)}.`);
+  });
   if (response.ok) return response;
   const message = `${host} replied with status ${response.status}${await reasonIn(response)}.`;
-  throw new Refused(message, retryAfter(response.headers.get("retry-after")));
+  throw new Refused(message, retryAfter(response.headers.get("retry-after")), response.status);
 }
 
 /** Slack's incoming webhooks say why in one word. Any other body might echo the request, so it is not quoted. */

@@ -6,15 +6,23 @@ import type { Envelope } from "./envelope.js";
 type Body = string | Uint8Array;
 type HeaderSource = Headers | Readonly<Record<string, string | readonly string[] | undefined>>;
 
+/** A signed request that is older than this, in seconds, may be a copy. */
+const TOLERANCE = 300;
+
+/** Every scheme signs the body, after some prefix. */
+export function hmac(key: Body, prefix: string, body: Body, encoding: "hex" | "base64" = "hex"): string {
+  return createHmac("sha256", key).update(prefix).update(body).digest(encoding);
+}
+
 /** The value of `X-Agent-Wait-Signature`. */
 export function bodySignature(secret: string, body: Body): string {
-  return `sha256=${createHmac("sha256", secret).update(body).digest("hex")}`;
+  return `sha256=${hmac(secret, "", body)}`;
 }
 
 /** The value of Standard Webhooks' `webhook-signature`, which also covers the id and the time. */
 export function standardSignature(secret: string, id: string, timestamp: string, body: Body): string {
   const key = secret.startsWith("whsec_") ? Buffer.from(secret.slice("whsec_".length), "base64") : secret;
-  return `v1,${createHmac("sha256", key).update(`${id}.${timestamp}.`).update(body).digest("base64")}`;
+  return `v1,${hmac(key, `${id}.${timestamp}.`, body, "base64")}`;
 }
 
 /** Anyone can sign with an empty secret, which is what an unset variable becomes. */
@@ -41,12 +49,13 @@ export interface VerifyOptions {
 }
 
 /** Gives the envelope of a request that was lately signed with `secret`. Otherwise it throws `bad_signature`. */
-export function verifyWebhook(
-  secret: string,
-  body: Body,
-  headers: HeaderSource,
-  { tolerance = 300, now = Date.now() }: VerifyOptions = {},
-): Envelope {
+export function verifyWebhook(secret: string, body: Body, headers: HeaderSource, options?: VerifyOptions): Envelope {
+  insistStandard(secret, body, headers, options);
+  return JSON.parse(Buffer.from(body).toString());
+}
+
+/** Checks a request by the rules of Standard Webhooks, whatever its body. */
+export function insistStandard(secret: string, body: Body, headers: HeaderSource, options?: VerifyOptions): void {
   checkArguments(secret, body);
   const all = headers instanceof Headers ? [...headers] : Object.entries(headers);
   const header = (name: string): string => {
@@ -59,7 +68,11 @@ export function verifyWebhook(
   const signatures = header("webhook-signature").split(" ");
   if (!signatures.some((signature) => sameSecret(signature, expected)))
     throw new HoldfastError("bad_signature", "The signature does not match the body and the secret.");
+  insistRecent(timestamp, options);
+}
+
+/** `timestamp` is in seconds since 1970. */
+export function insistRecent(timestamp: string, { tolerance = TOLERANCE, now = Date.now() }: VerifyOptions = {}): void {
   if (!(Math.abs(now / 1000 - Number(timestamp)) <= tolerance))
     throw new HoldfastError("bad_signature", `The request was not signed within ${tolerance}s of now.`);
-  return JSON.parse(Buffer.from(body).toString());
 }

@@ -25,16 +25,27 @@ export function slack({ slack: to, token, base_url: api = "https://slack.com/api
     const now = performance.now();
     turn = Math.max(turn + INTERVAL, now - (BURST - 1) * INTERVAL);
     if (turn > now) await delay(turn - now, undefined, { signal });
-    const message = { ...slackMessage(envelope, question), mrkdwn: false, unfurl_links: false, unfurl_media: false };
-    const headers = new Headers({ "Content-Type": "application/json; charset=utf-8" });
-    if (token === undefined) return (await post(to, headers, JSON.stringify(message), signal)).body?.cancel();
-    headers.set("Authorization", `Bearer ${token}`);
+    const message = slackMessage(envelope, question);
+    if (token === undefined) return (await postToSlack(to, message, signal)).body?.cancel();
     const url = `${api.replace(/\/$/, "")}/chat.postMessage`;
-    const reply: unknown = await (await post(url, headers, JSON.stringify({ channel: to, ...message }), signal)).json();
+    const reply: unknown = await (await postToSlack(url, { channel: to, ...message }, signal, token)).json();
     // The Web API reports most failures with status 200.
     if (!isObject(reply) || reply.ok !== true)
       throw new Refused(`Slack refused the message: ${isObject(reply) ? reply.error : "no reason given"}.`);
   };
+}
+
+/** Tells whoever pressed a button, and nobody else. `url` is the press's `response_url`. */
+export async function whisper(url: string, text: string, signal: AbortSignal): Promise<void> {
+  const message = { response_type: "ephemeral", replace_original: false, text: "Holdfast", blocks: [section(text)] };
+  await (await postToSlack(url, message, signal)).body?.cancel();
+}
+
+function postToSlack(url: string, message: JsonObject, signal: AbortSignal, token?: string): Promise<Response> {
+  const headers = new Headers({ "Content-Type": "application/json; charset=utf-8" });
+  if (token !== undefined) headers.set("Authorization", `Bearer ${token}`);
+  const body = JSON.stringify({ ...message, mrkdwn: false, unfurl_links: false, unfurl_media: false });
+  return post(url, headers, body, signal);
 }
 
 /** Blocks are all plain text, so nothing that a user or a model wrote can become a link or a mention. */

@@ -1,5 +1,5 @@
-import { createHmac, randomUUID } from "node:crypto";
-import { verifySignature, verifyWebhook } from "../announce/signature.js";
+import { randomUUID } from "node:crypto";
+import { hmac, insistRecent, insistStandard, verifySignature } from "../announce/signature.js";
 import { sameSecret } from "../plumbing/same-secret.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { asText, isObject, type Json } from "../workflow/json.js";
@@ -16,35 +16,18 @@ interface Scheme {
   verify(delivery: Delivery, secret: string, now: number): void;
   /** What every delivery of one event has in common. It is covered by the signature, so a replay cannot change it. */
   event(delivery: Delivery, body: Json): string;
+  /** Whether it is no event, but the sender trying out the address. */
+  isPing?(delivery: Delivery): boolean;
 }
-
-/** A signed request that is older than this, in seconds, may be a copy. */
-const TOLERANCE = 300;
 
 function insist(holds: boolean, header: string): void {
   if (!holds)
     throw new HoldfastError("bad_signature", `The ${header} header is missing, or does not match the secret.`);
 }
 
-function insistRecent(timestamp: string, now: number): void {
-  if (!(Math.abs(now / 1000 - Number(timestamp)) <= TOLERANCE))
-    throw new HoldfastError("bad_signature", `The request was not signed within ${TOLERANCE}s of now.`);
-}
-
-function hmac(secret: string, prefix: string, bytes: Uint8Array): string {
-  return createHmac("sha256", secret).update(prefix).update(bytes).digest("hex");
-}
-
 export const SCHEMES: Readonly<Record<WebhookTrigger["scheme"], Scheme>> = {
   standard: {
-    verify({ headers, bytes }, secret, now) {
-      try {
-        verifyWebhook(secret, bytes, headers, { now, tolerance: TOLERANCE });
-      } catch (error) {
-        // It goes on to parse what it has verified, and a body need not be JSON.
-        if (!(error instanceof SyntaxError)) throw error;
-      }
-    },
+    verify: ({ headers, bytes }, secret, now) => insistStandard(secret, bytes, headers, { now }),
     event: ({ headers }) => headers.get("webhook-id") ?? "",
   },
   github: {
@@ -52,6 +35,7 @@ export const SCHEMES: Readonly<Record<WebhookTrigger["scheme"], Scheme>> = {
       insist(verifySignature(secret, bytes, headers.get("x-hub-signature-256")), "X-Hub-Signature-256"),
     // GitHub signs neither its delivery id nor a time.
     event: ({ bytes }) => fingerprintOf(bytes),
+    isPing: ({ headers }) => headers.get("x-github-event") === "ping",
   },
   stripe: {
     verify({ headers, bytes }, secret, now) {
@@ -62,7 +46,7 @@ export const SCHEMES: Readonly<Record<WebhookTrigger["scheme"], Scheme>> = {
         fields.getAll("v1").some((signature) => sameSecret(signature, expected)),
         "Stripe-Signature",
       );
-      insistRecent(timestamp, now);
+      insistRecent(timestamp, { now });
     },
     event: ({ bytes }, body) => (isObject(body) && body.id ? asText(body.id) : fingerprintOf(bytes)),
   },
@@ -78,5 +62,5 @@ export function verifySlack({ headers, bytes }: Delivery, secret: string | undef
   const timestamp = headers.get("x-slack-request-timestamp") ?? "";
   const expected = `v0=${hmac(secret, `v0:${timestamp}:`, bytes)}`;
   insist(sameSecret(headers.get("x-slack-signature") ?? "", expected), "X-Slack-Signature");
-  insistRecent(timestamp, now);
+  insistRecent(timestamp, { now });
 }

@@ -1,4 +1,6 @@
+import { setTimeout as delay } from "node:timers/promises";
 import * as z from "zod";
+import { whisper } from "../announce/slack.js";
 import type { Engine } from "../project/engine.js";
 import { HoldfastError, messageOf } from "../workflow/errors.js";
 import { parseJson, parsePayload, validated } from "./body.js";
@@ -17,6 +19,8 @@ const clickSchema = z.object({
 /** What the Slack announcer puts in a button. */
 const valueSchema = z.object({ question_id: z.string(), answer: z.object({ action: z.string() }) });
 
+/** Slack shows a fault unless a press is acknowledged within 3 s. A slower answer goes on, and is reported when it ends. */
+const PATIENCE = 2000;
 const REPLY_TIMEOUT = 10_000;
 
 export const SLACK_ROUTE: Route = {
@@ -30,20 +34,13 @@ export const SLACK_ROUTE: Route = {
     // The app's other interactions come here too, and Slack shows anything but 200 as a fault.
     const click = clickSchema.safeParse(parsePayload(bytes, headers)).data;
     if (!click) return new Response();
-    const text = await answer(engine, click).catch((error: unknown) => refusalOf(error).message);
-    if (click.response_url) {
-      const blocks = [{ type: "section", text: { type: "plain_text", text } }];
-      fetch(click.response_url, {
-        method: "POST",
-        headers: { "content-type": "application/json" },
-        body: JSON.stringify({ response_type: "ephemeral", replace_original: false, text: "Holdfast", blocks }),
-        redirect: "error",
-        signal: AbortSignal.timeout(REPLY_TIMEOUT),
-      }).then(
-        (response) => response.body?.cancel(),
-        (error: unknown) => log(`Slack could not be told "${text}": ${messageOf(error)}`),
-      );
-    }
+    const outcome = answer(engine, click).catch((error: unknown) => refusalOf(error).message);
+    const { response_url: url } = click;
+    if (url)
+      outcome
+        .then((text) => whisper(url, text, AbortSignal.timeout(REPLY_TIMEOUT)))
+        .catch((error: unknown) => log(`Slack could not be told what became of a press: ${messageOf(error)}`));
+    await Promise.race([outcome, delay(PATIENCE, undefined, { ref: false })]);
     return new Response();
   },
 };

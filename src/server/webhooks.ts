@@ -29,6 +29,7 @@ export const WEBHOOK_ROUTE: Route = {
       throw new HoldfastError("missing_secret", "This trigger has no secret to check a request with.");
     });
     scheme.verify({ headers, bytes }, secret, engine.clock.now());
+    if (scheme.isPing?.({ headers, bytes })) return { run: null };
     try {
       const body = toJson(parsePayload(bytes, headers), "body");
       const visible = Object.fromEntries([...headers].filter(([name]) => !CREDENTIALS.test(name)));

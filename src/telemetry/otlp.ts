@@ -106,6 +106,13 @@ export class OtlpSink implements Sink {
   async #deliver(spans: WireSpan[]): Promise<string | undefined> {
     const serializer = this.destination.json ? JsonTraceSerializer : ProtobufTraceSerializer;
     const plain = serializer.serializeRequest(spans) ?? new Uint8Array();
+    // A span's size was only guessed when it was queued, and a receiver refuses the whole of a request that is too large.
+    if (plain.length > BATCH_BYTES && spans.length > 1) {
+      const half = Math.ceil(spans.length / 2);
+      const fault = await this.#deliver(spans.slice(0, half));
+      if (fault !== undefined && this.#hurry.signal.aborted) return fault;
+      return (await this.#deliver(spans.slice(half))) ?? fault;
+    }
     const body = this.destination.gzip ? await promisify(gzip)(plain) : plain;
     for (let attempt = 0; ; attempt++) {
       const { statusCode = 0, headers, said, fault } = await this.#post(body);

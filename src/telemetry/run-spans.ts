@@ -1,8 +1,8 @@
-import { createHash } from "node:crypto";
 import { isoTime } from "../engine/clock.js";
 import type { Entry, EntryOf, RunStarted } from "../engine/entries.js";
 import { outwards, parentOf } from "../engine/paths.js";
 import { addUsage, type Failure, NO_USAGE, type Usage } from "../engine/run.js";
+import { hashOf } from "../plumbing/hash.js";
 import { isObject, type Json } from "../workflow/json.js";
 import type { Ended, Span, SpanKind } from "./span.js";
 
@@ -30,8 +30,7 @@ interface Open {
 
 type End = Pick<Span, "status"> & Partial<Pick<Span, "name" | "error" | "output" | "outcome" | "by">>;
 
-const hex = (length: number, ...parts: unknown[]): string =>
-  createHash("sha256").update(parts.join("\n")).digest("hex").slice(0, length);
+const hex = (length: number, ...parts: unknown[]): string => hashOf(parts.join("\n"), length);
 
 /** Folds one run's entries into spans. It holds only what is open, and gives the same spans in any process. */
 export class RunSpans {

@@ -1,5 +1,5 @@
-import { createHash } from "node:crypto";
 import { createdEnvelope, type Envelope, eventId, type ReplyTo } from "../announce/envelope.js";
+import { hashOf } from "../plumbing/hash.js";
 import { isList, isObject, type Json, toJson } from "../workflow/json.js";
 import { RESUME } from "../workflow/policy.js";
 import { millisecondsOf, type Policy, policySchema } from "./policy.js";
@@ -36,10 +36,7 @@ export function canonical(value: Json): string {
 
 /** The id of a question in async mode. The same call in the same thread is the same question. */
 export function questionIdFor(threadId: string, name: string, args: unknown): string {
-  return createHash("sha256")
-    .update(`${threadId}|${name}|${canonical(shown(args))}`)
-    .digest("hex")
-    .slice(0, 32);
+  return hashOf(`${threadId}|${name}|${canonical(shown(args))}`, 32);
 }
 
 /** A value that `wait` did not park is itself the question, with no policy. */

@@ -283,6 +283,20 @@ describe("the outbox", () => {
     expect(hook.requests).toHaveLength(2);
   });
 
+  test("what is too large for a receiver arrives without its largest parts, and says which", async () => {
+    const hook = await receiver();
+    const isSmall = ({ body }) => body.length < 5000;
+    hook.reply = (response) => response.writeHead(isSmall(hook.requests.at(-1)) ? 204 : 413).end();
+    const engine = await open({ announce: { webhook: hook.url } });
+    const [{ id }] = (await engine.run({ steps: { ok: { ask: "Go?", show: "x".repeat(9000) } } })).questions;
+    await engine.answer(id, { ...APPROVE, text: "y".repeat(6000) });
+    expect(await engine.deliver()).toEqual([]);
+    expect(hook.requests.filter(isSmall).map(({ json }) => json)).toMatchObject([
+      { type: "wait.created", question_id: id, question: null, omitted: ["question"] },
+      { type: "wait.answered", question: null, answer: null, omitted: ["question", "answer"] },
+    ]);
+  });
+
   test("announcers are chosen by tag and by event, and two engines deliver each notice once", async () => {
     const [payables, closings] = [inMemory(), inMemory()];
     const announce = [

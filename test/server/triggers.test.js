@@ -3,7 +3,7 @@ import { text as bodyOf } from "node:stream/consumers";
 import fc from "fast-check";
 import { manualClock } from "holdfast/testing";
 import { expect, test } from "vitest";
-import { open } from "../support/engine.js";
+import { latch, open } from "../support/engine.js";
 import { eventually, project } from "../support/project.js";
 import { listen, mounted, shop } from "./support.js";
 
@@ -155,6 +155,14 @@ test.each(Object.keys(SIGNERS))(
   },
 );
 
+test("GitHub's ping of a new webhook starts no run", async () => {
+  const server = await mounted(withTrigger({ webhook: "github", secret: SECRET, with: { text: "${body.zen}" } }));
+  const body = JSON.stringify({ zen: "Hello", hook_id: 1 });
+  const headers = { ...SIGNERS.github("the-hook-secret", body), "x-github-event": "ping" };
+  const reply = await server.send("/signed/hooks/w/t", { as: null, body, headers });
+  expect([reply.status, reply.body, await server.engine.list()]).toEqual([200, { run: null }, []]);
+});
+
 test("a webhook takes a form and its own id, never shows its secret, and logs an event that does not fit", async () => {
   const text = "${body.name} ${headers.?authorization.orValue('-')}";
   const server = await mounted(withTrigger({ webhook: "bearer", secret: SECRET, id: "${body.order}", with: { text } }));
@@ -169,6 +177,33 @@ test("a webhook takes a form and its own id, never shows its secret, and logs an
 
 const SITE = { server: { url: "https://runs.example.com" } };
 
+function pressButton(server, { user, button, response_url, secret = "slack-signing-secret", age }) {
+  const payload = { type: "block_actions", user: { id: user }, response_url, actions: [button] };
+  const body = `payload=${encodeURIComponent(JSON.stringify(payload))}`;
+  const time = seconds(age);
+  const headers = {
+    "content-type": "application/x-www-form-urlencoded",
+    "x-slack-request-timestamp": time,
+    "x-slack-signature": `v0=${hmac(secret, `v0:${time}:${body}`)}`,
+  };
+  return server.send("/signed/slack", { as: null, body, headers });
+}
+
+test("a press is acknowledged though its answer is slow, and Slack is told the outcome later", async () => {
+  const posted = [];
+  const slack = await listen(async (request, response) =>
+    response.end(String(posted.push(JSON.parse(await bodyOf(request))))),
+  );
+  const server = await mounted(shop({ announce: [{ slack, only: ["created"] }] }));
+  await server.run("refund", { amount: 41000 });
+  const [button] = (await eventually(() => posted[0])).blocks.find(({ type }) => type === "actions").elements;
+  const [answer, slow] = [server.engine.answer.bind(server.engine), latch()];
+  server.engine.answer = (...given) => slow.then(() => answer(...given));
+  expect((await pressButton(server, { user: "U_dana", button, response_url: slack })).status).toBe(200);
+  slow.open();
+  expect((await eventually(() => posted[1])).blocks[0].text.text).toMatch(/is recorded/);
+});
+
 test("a button in Slack is the answer of the user with that Slack id, and of nobody else", async () => {
   const posted = [];
   const slack = await listen(async (request, response) =>
@@ -177,17 +212,9 @@ test("a button in Slack is the answer of the user with that Slack id, and of nob
   const server = await mounted(shop({ announce: [{ slack }] }));
   const { id } = await server.run("refund", { amount: 41000 });
   const [button] = (await eventually(() => posted[0])).blocks.find(({ type }) => type === "actions").elements;
-  const press = async (user, { secret = "slack-signing-secret", age } = {}) => {
-    const payload = { type: "block_actions", user: { id: user }, response_url: slack, actions: [button] };
-    const body = `payload=${encodeURIComponent(JSON.stringify(payload))}`;
-    const time = seconds(age);
-    const headers = {
-      "content-type": "application/x-www-form-urlencoded",
-      "x-slack-request-timestamp": time,
-      "x-slack-signature": `v0=${hmac(secret, `v0:${time}:${body}`)}`,
-    };
+  const press = async (user, signing) => {
     const before = posted.length;
-    const { status } = await server.send("/signed/slack", { as: null, body, headers });
+    const { status } = await pressButton(server, { user, button, response_url: slack, ...signing });
     return status !== 200
       ? status
       : (await eventually(() => posted.slice(before).find((reply) => reply.response_type))).blocks[0].text.text;

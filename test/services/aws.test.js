@@ -41,6 +41,18 @@ async function newQueue(suffix = "") {
   };
 }
 
+async function newTable(dynamo, TableName) {
+  await dynamo.createTable({
+    TableName,
+    BillingMode: "PAY_PER_REQUEST",
+    AttributeDefinitions: ["pk", "sk"].map((AttributeName) => ({ AttributeName, AttributeType: "S" })),
+    KeySchema: [
+      { AttributeName: "pk", KeyType: "HASH" },
+      { AttributeName: "sk", KeyType: "RANGE" },
+    ],
+  });
+}
+
 /** Raises one question, announced through `settings` and to memory. */
 async function announced(settings, wait = {}, id = "acct-17") {
   const memory = inMemory();
@@ -127,15 +139,7 @@ test("DynamoDB gets agent-wait's row, and announcing again never moves its deadl
     { timeout: "2d", default: "reject" },
   );
   expect(failures).toMatchObject([{ announcer: "dynamodb", message: expect.stringMatching(/not found/i) }]);
-  await dynamo.createTable({
-    TableName,
-    BillingMode: "PAY_PER_REQUEST",
-    AttributeDefinitions: ["pk", "sk"].map((AttributeName) => ({ AttributeName, AttributeType: "S" })),
-    KeySchema: [
-      { AttributeName: "pk", KeyType: "HASH" },
-      { AttributeName: "sk", KeyType: "RANGE" },
-    ],
-  });
+  await newTable(dynamo, TableName);
   clock.advance(HOUR);
   await engine.deliver();
   const rows = async () => (await dynamo.scan({ TableName })).Items;
@@ -222,4 +226,28 @@ test("characters that SQS refuses travel escaped", async () => {
   await announced({ sqs: queue.url }, { tags: { note: "a\uffffb" } });
   const [{ Body }] = await queue.receive();
   expect([Body.includes("\uffff"), JSON.parse(Body).tags.note]).toEqual([false, "a\uffffb"]);
+});
+
+test("a question that is too large for a topic or a table is announced without its content", async () => {
+  const [sns, dynamo, TableName] = [new SNS(moto.config), new DynamoDB(moto.config), randomUUID()];
+  const [queue, { TopicArn }] = [await newQueue(), await sns.createTopic({ Name: randomUUID() })];
+  await sns.subscribe({ TopicArn, Protocol: "sqs", Endpoint: queue.arn, Attributes: { RawMessageDelivery: "true" } });
+  await newTable(dynamo, TableName);
+  const { endpoint } = moto;
+  const announce = [
+    { sns: TopicArn, endpoint },
+    { dynamodb: TableName, endpoint },
+  ];
+  const engine = await paying(false).restart({ announce });
+  const workflow = parse(
+    '{ limits: { question: 2000000 }, inputs: { text: string }, steps: { a: { ask: Go?, show: "${inputs.text}" } } }',
+  );
+  const [{ id }] = (await engine.run(workflow, { text: "x".repeat(1_100_000) })).questions;
+  expect(await engine.deliver()).toEqual([]);
+  expect((await queue.receive()).map(({ Body }) => JSON.parse(Body))).toMatchObject([
+    { question_id: id, question: null, omitted: ["question"] },
+  ]);
+  expect((await dynamo.scan({ TableName })).Items).toMatchObject([
+    { status: { S: "open" }, question: { NULL: true }, omitted: { L: [{ S: "question" }] } },
+  ]);
 });

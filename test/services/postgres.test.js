@@ -220,6 +220,17 @@ describe("the queue", () => {
     await eventually(() => taken.length === 1);
   });
 
+  test("never runs out of numbers for its tasks", async () => {
+    const url = await server.database();
+    const store = await open(url, "1s");
+    const sequence = "pg_get_serial_sequence('holdfast_queue._private_tasks', 'id')";
+    await create(store, "timer", rest("waiting", 4e12));
+    await create(store, "held");
+    await server.sql(`SELECT setval(${sequence}, 2147000000)`, url);
+    dispatching(store);
+    await eventually(async () => Number(await server.sql(`SELECT nextval(${sequence})`, url)) < 1_000_000);
+  });
+
   test("replaces jobs that a dead worker had locked", async () => {
     const url = await server.database();
     const [dead, store] = [await open(url), await open(url, "1s")];

@@ -128,7 +128,7 @@ async function checkLease({ sql, holder }: Service, id: string): Promise<void> {
 /** The row in hand has no job that will come to anything. Its value is how long a fetched job may take to do so. */
 function jobless(kind: "run" | "lease"): string {
   const waiting = kind === "run" ? "attempts = 0 AND run_at <= now()" : "attempts = 0";
-  return `NOT EXISTS (SELECT FROM queue._private_jobs AS job WHERE job.key = '${kind} ' || ${kind}s.id
+  return `NOT EXISTS (SELECT FROM queue.jobs AS job WHERE job.key = '${kind} ' || ${kind}s.id
     AND (${waiting} OR locked_at > now() - ? * interval '1 millisecond'))`;
 }
 
@@ -161,6 +161,7 @@ async function repair(service: Service): Promise<void> {
     [holder.beat],
   );
   // Every call that adds jobs draws a number for its task, used or not, and there are only two thousand million.
+  // Graphile Worker has no public way to give them back, so this is the one use of its private tables.
   await sql.write(
     "SELECT setval(pg_get_serial_sequence('queue._private_tasks', 'id'), max(id) + 1000) FROM queue._private_tasks",
     [],
