@@ -3,7 +3,8 @@ import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join, relative } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
-import { expect, test } from "vitest";
+import { DatabaseSync } from "@photostructure/sqlite";
+import { expect, onTestFinished, test } from "vitest";
 import { fanout, tools } from "../bench/cases/library.js";
 import { bytesIn } from "../bench/harness.js";
 import { range } from "../bench/lists.js";
@@ -32,6 +33,10 @@ async function counting() {
   const store = join(root, "runs.db");
   const engine = await open({ project: root, store, tools });
   await engine.run(chain(1));
+  // The log is never written over while somebody reads.
+  const reader = new DatabaseSync(store);
+  reader.exec("BEGIN; SELECT count(*) FROM runs");
+  onTestFinished(() => reader.close());
   const commits = async (work) => {
     const before = commitsIn(store);
     await work();
@@ -56,12 +61,12 @@ test("runs that go side by side share their commits, and so do items", async () 
   expect(await commits(() => engine.run(fanout(500)))).toBe(6);
 });
 
-test("parking costs no commit of its own, and an answer two", async () => {
+test("parking costs no commit of its own, and an answer one", async () => {
   const { engine, commits } = await counting();
   const steps = { first: call, gate: { after: "first", ask: "Go?" }, last: { after: "gate.approve", ...call } };
   expect(await commits(() => engine.run({ steps }))).toBe(2);
   const [{ id }] = await engine.questions();
-  expect(await commits(() => engine.answer(id, APPROVE))).toBe(2 + 2);
+  expect(await commits(() => engine.answer(id, APPROVE))).toBe(1 + 2);
 });
 
 test("an agent's round of 2 KB stores under 3 KB, however long the conversation", async () => {

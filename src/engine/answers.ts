@@ -14,6 +14,8 @@ export interface Desk {
   /** The most bytes in an answer. */
   readonly limit: number;
   programOf(run: string): Promise<Program | undefined>;
+  /** Takes the place of the store's, for an answer. */
+  readonly decide?: ((run: string, decision: Decide) => Promise<boolean>) | undefined;
 }
 
 /** An answer, and where it came from. */
@@ -31,7 +33,9 @@ export interface Submission extends Identity {
 export async function acceptAnswer(desk: Desk, id: string, submission: Submission): Promise<Question> {
   for (;;) {
     const stored = await findQuestion(desk.store, id);
-    if (await desk.store.decide(await judge(desk, stored, submission))) return stored.question;
+    const { question } = stored;
+    const decision = await judge(desk, stored, submission);
+    if (await (desk.decide?.(question.run, decision) ?? desk.store.decide(decision))) return question;
   }
 }
 
@@ -62,7 +66,7 @@ export async function judge(desk: Desk, stored: StoredQuestion, submission: Subm
   checkOpen(stored, desk.clock.now());
   checkAuthority(question, submission);
   checkForm(question, answer);
-  await checkData(stored, answer, desk);
+  if (answer.value !== undefined || answer.args !== undefined) await checkData(stored, answer, desk);
   // Loading user code to validate with takes time, and the deadline may have passed in it.
   const now = desk.clock.now();
   checkOpen(stored, now);
@@ -136,7 +140,6 @@ function checkAuthority(question: Question, identity: Identity): void {
 }
 
 async function checkData(stored: StoredQuestion, answer: Answer, desk: Desk): Promise<void> {
-  if (answer.value === undefined && answer.args === undefined) return;
   const { question, terms } = stored;
   if (terms.validator !== undefined) {
     const validator = (await desk.programOf(question.run))?.validators.get(terms.validator);

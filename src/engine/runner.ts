@@ -11,7 +11,7 @@ import { Parked } from "./parked.js";
 import { isSuspect, Probation, wasInterrupted } from "./probation.js";
 import type { Program } from "./program.js";
 import { NO_USAGE, type Run, type RunStatus } from "./run.js";
-import type { Claimed, Mail, NewRun, Store, StoredRun } from "./store.js";
+import type { Claimed, Decide, Mail, NewRun, Store, StoredRun } from "./store.js";
 import { liveView, storedView } from "./view.js";
 
 export interface RunnerOptions extends Services {
@@ -161,11 +161,20 @@ export class Runner {
     }
   }
 
-  /** Where answers and signals are handed in. Taking one does not drive its run. */
-  get desk(): Desk {
+  /** Where answers and signals are handed in. For a caller who `drives` the run next, an answer's commit takes its lease. */
+  desk({ drives = false } = {}): Desk {
     this.#refuseIfClosing();
     const { store, clock, limits } = this.options;
-    return { store, clock, limit: limits.question, programOf: (run) => this.programOf(run) };
+    const decide: Desk["decide"] = drives ? (run, decision) => this.#decide(run, decision) : undefined;
+    return { store, clock, limit: limits.question, programOf: (run) => this.programOf(run), decide };
+  }
+
+  #decide(id: string, decision: Decide): Promise<boolean> {
+    if (this.#closing || this.#leases.has(id) || this.#claims.has(id)) return this.store.decide(decision);
+    const request = this.#request(id, false, this.#patience, decision);
+    // Whatever keeps the run from going on here, `drive` meets it too.
+    this.#alone(id, this.#takeUp(id, request, this.#patience)).catch(() => {});
+    return request.then(({ type }) => type !== "lost");
   }
 
   /** The program that a run began with, if there is such a run. */
@@ -218,7 +227,7 @@ export class Runner {
     const earlier = this.#claims.get(id);
     // An earlier claim may have looked before the caller posted, so its "idle" proves nothing.
     if (earlier) return earlier.then(() => this.#leases.get(id) ?? this.#claim(id, revive, patience));
-    return this.#alone(id, this.#tryClaim(id, revive, patience));
+    return this.#alone(id, this.#takeUp(id, this.#request(id, revive, patience), patience));
   }
 
   /** Nothing else in this process claims or releases the run until `change` has settled. */
@@ -241,25 +250,21 @@ export class Runner {
     return "idle";
   }
 
-  async #tryClaim(id: string, revive: boolean, patience: number): Promise<Found> {
-    const { store } = this;
-    const parked = this.#parked.take(id);
-    const claim = { run: id, after: parked?.journal.seq ?? 0, horizon: this.options.clock.now() + patience, revive };
-    const claimed = await store.claim(claim).catch(async (error: unknown) => {
+  #request(id: string, revive: boolean, patience: number, decision?: Decide): Promise<Claimed> {
+    const horizon = this.options.clock.now() + patience;
+    return this.store.claim({ run: id, horizon, revive, decision }).catch(async (error: unknown) => {
       // It may have been committed all the same.
       await this.#abandon(id, "running");
       throw error;
     });
+  }
+
+  async #takeUp(id: string, request: Promise<Claimed>, patience: number): Promise<Found> {
+    const claimed = await request;
     if (claimed.type === "missing") throw this.#unknown(id);
-    if (claimed.type !== "claimed") {
-      if (parked && claimed.type === "idle") this.#parked.put(parked);
-      return claimed.type;
-    }
+    if (claimed.type !== "claimed") return claimed.type === "held" ? "held" : "idle";
     try {
-      const current = parked && claimed.batches.length === 0 && claimed.epoch === parked.epoch + 1;
-      const execution = current
-        ? parked
-        : await this.#rebuild(id, parked ? { ...claimed, batches: await store.journal(id, 0) } : claimed);
+      const execution = this.#parked.take(id, claimed) ?? (await this.#rebuild(id, claimed));
       if (execution) return this.#hold(execution, patience, claimed.epoch, claimed.mail);
       await this.#abandon(id, claimed.was);
       return "later";
@@ -272,8 +277,9 @@ export class Runner {
   /** Gives nothing if the run must wait for another's probation. */
   async #rebuild(
     id: string,
-    { hash, batches, recovered, was, mail }: Extract<Claimed, { type: "claimed" }>,
+    { hash, recovered, was, mail }: Extract<Claimed, { type: "claimed" }>,
   ): Promise<Execution | undefined> {
+    const batches = await this.store.journal(id, 0);
     const { load, models, limits } = this.options;
     const journal = new Journal().replay(batches);
     // A run whose code has gone can still be cancelled.

@@ -163,28 +163,30 @@ export type Appended =
 
 export interface Claim {
   readonly run: string;
-  /** The last entry that the caller already has. */
-  readonly after: number;
   /** A waiting run is claimed if it falls due by this time. */
   readonly horizon: number;
   /** Claims a failed run too. */
   readonly revive: boolean;
+  /** A change to one of its questions, which the same commit makes first. If that loses, nothing is claimed. */
+  readonly decision?: Decide | undefined;
 }
 
 export type Claimed =
   | {
       readonly type: "claimed";
+      /** One more than the last holder's. Whatever adds to the journal takes an epoch first. */
       readonly epoch: number;
       /** The hash of its definition. */
       readonly hash: string;
+      readonly startedAt: number;
       /** Its last holder died without releasing it. */
       readonly recovered: boolean;
       /** Its status until now. A held run is `running`. */
       readonly was: RunStatus;
-      readonly batches: readonly Batch[];
       readonly mail: readonly Mail[];
     }
-  | { readonly type: "held" }
+  | { readonly type: "held"; readonly holder: string }
+  | { readonly type: "lost" }
   | { readonly type: "idle" }
   | { readonly type: "missing" };
 

@@ -195,7 +195,7 @@ export class Engine {
   answer(message: AnswerMessage, options?: AnswerOptions): Promise<Run>;
   answer(to: string | AnswerMessage, second?: Answer & AnswerOptions, third?: AnswerOptions): Promise<Run> {
     return this.#host.use(false, async (runner) => {
-      const { desk } = runner;
+      const desk = runner.desk({ drives: true });
       const question = await (typeof to === "string"
         ? acceptAnswer(desk, to, { answer: parseAnswer(second, desk.limit), ...this.#identify(third) })
         : acceptMessage(desk, to, this.#identify(second)));
@@ -214,7 +214,7 @@ export class Engine {
   ): Promise<Signalled> {
     return this.#host.use(true, async (runner) => {
       const sender = { id: options.id, ...this.#identify(options) };
-      const { status, run, others } = await sendSignal(runner.desk, correlation, answer, sender);
+      const { status, run, others } = await sendSignal(runner.desk(), correlation, answer, sender);
       await Promise.all(others.map((other) => this.#driveAnswered(runner, other, options)));
       return { status, run: run === undefined ? null : await this.#driveAnswered(runner, run, options) };
     });
@@ -253,7 +253,7 @@ export class Engine {
     return this.#host.use(true, async (runner) => {
       const { work } = await import("../engine/worker.js");
       const takeAnswers = await this.#announcing.work(runner.store, {
-        accept: (message, by) => acceptMessage(runner.desk, message, this.#identify({ by })),
+        accept: (message, by) => acceptMessage(runner.desk(), message, this.#identify({ by })),
         report: options.onError ?? ((error) => process.emitWarning(error.message)),
       });
       await Promise.all([work(runner, this.#clock, options, signal), takeAnswers?.(signal)]);

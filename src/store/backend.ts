@@ -13,19 +13,13 @@ export interface Sql extends Database {
   listed(column: string): string;
 }
 
-/** How a claim went, before the journal is read and before anyone asks whether the holder lives. */
-export type Attempt =
-  | Omit<Extract<Claimed, { type: "claimed" }>, "batches">
-  | { readonly type: "held"; readonly holder: string }
-  | { readonly type: "idle" | "missing" };
-
 /** What one kind of database must do in its own way: the writes that share a commit, and waking workers. */
 export interface Backend extends Sql {
   readonly location: string;
   readonly pollInterval: number;
   append(take: () => AppendRow): Promise<Appended>;
   /** A run that another holds is taken only if that holder is `gone`. */
-  claim(claim: Claim, gone: string | null): Promise<Attempt>;
+  claim(claim: Claim, gone: string | null): Promise<Claimed>;
   release(run: string, status: RunStatus): Promise<void>;
   post(run: string, message: Message): Promise<boolean>;
   decide(decision: Decide): Promise<boolean>;

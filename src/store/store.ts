@@ -57,31 +57,35 @@ export function storeOn(backend: Backend, holder: Holder): Store {
  * Effects begin on the word that their start is committed. After a pause or an outage that word may be older than the
  * lease, and another holder may be asking whether to repeat them, so late word is checked before it is passed on.
  */
-async function append(backend: Backend, holder: Holder, take: () => Append): Promise<Appended> {
+function append(backend: Backend, holder: Holder, take: () => Append): Promise<Appended> {
   let run = "";
   let asked = 0;
-  const result = await backend.append(() => {
+  const appended = backend.append(() => {
     const row = appendRow(take());
     run = row.run;
     asked = Date.now();
     return row;
   });
-  while (result.type === "appended" && !result.released && Date.now() - asked > 2 * holder.beat) {
-    asked = Date.now();
+  return appended.then((result) =>
+    result.type === "appended" && !result.released && Date.now() - asked > 2 * holder.beat
+      ? stillHolds(backend, holder, run).then((held) => (held ? result : { type: "stale" }))
+      : result,
+  );
+}
+
+async function stillHolds(backend: Backend, holder: Holder, run: string): Promise<boolean> {
+  for (;;) {
+    const asked = Date.now();
     const held = await backend.read("SELECT 1 FROM main.runs WHERE id = ? AND holder = ?", [run, holder.id]);
-    if (held.length === 0) return { type: "stale" };
-    // A database that always answers slowly must not keep a run here for ever.
-    if (Date.now() - asked < holder.lease) break;
+    // This word may be too old as well. A database that is merely slow must not keep a run here for ever.
+    if (held.length === 0 || Date.now() - asked < holder.lease) return held.length > 0;
   }
-  return result;
 }
 
 async function claim(backend: Backend, holder: Holder, request: Claim): Promise<Claimed> {
-  let attempt = await backend.claim(request, null);
-  if (attempt.type === "held") {
-    const [gone] = await goneAmong(backend, holder, [attempt.holder]);
-    if (gone !== undefined) attempt = await backend.claim(request, gone);
-  }
-  if (attempt.type !== "claimed") return { type: attempt.type };
-  return { ...attempt, batches: await readJournal(backend, request.run, request.after) };
+  const claimed = await backend.claim(request, null);
+  // A decision is made by now, and no later fault may hide that.
+  if (claimed.type !== "held" || request.decision) return claimed;
+  const [gone] = await goneAmong(backend, holder, [claimed.holder]);
+  return gone === undefined ? claimed : backend.claim(request, gone);
 }

@@ -40,7 +40,7 @@ export const rest = (status, wakeAt = null, more = {}) => ({
   release: { wakeAt },
 });
 
-export const claim = (store, run, more) => store.claim({ run, after: 0, horizon: 0, revive: false, ...more });
+export const claim = (store, run, more) => store.claim({ run, horizon: 0, revive: false, ...more });
 
 /** Starts dispatch, and gives the ids that it hands over. Each is claimed, then settles when `hold` does. */
 export function dispatching(store, { hold, ...more } = {}) {
@@ -148,11 +148,11 @@ export function storeContract(locate) {
     test("a live holder keeps its run, and one that has gone gives it up as recovered", async () => {
       const [a, b] = await stores();
       await create(a, "r");
-      expect(await claim(b, "r")).toEqual({ type: "held" });
+      expect(await claim(b, "r")).toMatchObject({ type: "held" });
       expect(await b.due(0, 10)).toEqual([]);
       await a.close();
       expect(await b.due(0, 10)).toEqual(["r"]);
-      expect(await claim(b, "r")).toMatchObject({ epoch: 2, recovered: true, was: "running", batches: [{ seq: 1 }] });
+      expect(await claim(b, "r")).toMatchObject({ epoch: 2, recovered: true, was: "running" });
     });
 
     test("one of many claims wins", async () => {
@@ -178,7 +178,7 @@ export function storeContract(locate) {
       const results = await Promise.all(["lost", "again", "kept"].map((id) => append(a, id, late(id))));
       expect(results.map(({ type }) => type)).toEqual(["stale", "stale", "appended"]);
       await a.release("lost", "running");
-      expect(await claim(a, "lost")).toEqual({ type: "held" });
+      expect(await claim(a, "lost")).toMatchObject({ type: "held" });
       expect(await a.journal("lost", 0)).toHaveLength(1);
       expect(await a.question("lost")).toBeUndefined();
       expect(await a.takeNotices({ announcers: ["x"], now: 0, until: 1, limit: 9 })).toMatchObject([
@@ -197,7 +197,7 @@ export function storeContract(locate) {
       await Promise.all(Object.entries(states).map(([id, state]) => create(a, id, state)));
       for (const id of Object.keys(states)) expect(await claim(a, id, { horizon: 499 })).toEqual({ type: "idle" });
       expect([await a.due(499, 10), await a.due(500, 10)]).toEqual([[], ["timer"]]);
-      expect(await claim(a, "timer", { horizon: 500, after: 1 })).toMatchObject({ recovered: false, batches: [] });
+      expect(await claim(a, "timer", { horizon: 500 })).toMatchObject({ recovered: false });
       expect(await claim(a, "done", { revive: true })).toEqual({ type: "idle" });
       expect(await claim(a, "bad", { revive: true })).toMatchObject({ was: "failed" });
 
@@ -268,6 +268,16 @@ export function storeContract(locate) {
       const won = await Promise.all(all.map((store, by) => store.decide(vote("q", 0, "answered", by))));
       expect(won.filter(Boolean)).toHaveLength(1);
       expect((await claim(all[0], "r")).mail).toMatchObject([{ message: { decision: { by: won.indexOf(true) } } }]);
+    });
+
+    test("a claim that carries an answer takes the run only if the answer wins, and leaves it to a holder", async () => {
+      const [a, b] = await stores();
+      await create(a, "r", { entries: [raised("q1"), raised("q2")], ...rest("waiting", 0) });
+      const answering = (store, id, seen) => claim(store, "r", { decision: vote(id, seen, "answered", "x") });
+      expect(await answering(b, "q1", 1)).toEqual({ type: "lost" });
+      expect(await answering(a, "q1", 0)).toMatchObject({ epoch: 2, startedAt: 1000, mail: [{ number: 1 }] });
+      expect(await answering(b, "q2", 0)).toMatchObject({ type: "held" });
+      expect((await append(a, "r", { epoch: 2, read: 1 })).mail).toMatchObject([{ message: { id: "q2" } }]);
     });
 
     test("one whose run has ended takes no answer, and then reads as withdrawn", async () => {
@@ -358,7 +368,8 @@ export function storeContract(locate) {
     expect(await a.run("r")).toMatchObject({ status: "waiting", hash: "new", usage });
     expect(await a.definition("new")).toEqual({ n: 1 });
     expect(await a.questions({ run: "r" })).toEqual([{ id: "q" }]);
-    expect(await claim(a, "r", { after: 1 })).toMatchObject({ epoch: 3, hash: "new", batches: [{ seq: 2 }] });
+    expect(await claim(a, "r")).toMatchObject({ epoch: 3, hash: "new" });
+    expect(await a.journal("r", 1)).toMatchObject([{ seq: 2 }]);
   });
 
   describe("pruning", () => {

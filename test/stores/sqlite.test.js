@@ -164,5 +164,5 @@ test("a write waits for as long as another program has the lock, and no lease is
     database.exec("ROLLBACK");
     return Promise.all(both);
   });
-  expect(claims).toEqual([{ type: "held" }, { type: "held" }]);
+  expect(claims).toMatchObject([{ type: "held" }, { type: "held" }]);
 });

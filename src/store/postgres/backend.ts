@@ -1,6 +1,6 @@
 import type { Client, ClientConfig } from "pg";
-import type { Appended, Mail } from "../../engine/store.js";
-import type { Attempt, Backend, Sql } from "../backend.js";
+import type { Appended, Claimed, Decide, Mail } from "../../engine/store.js";
+import type { Backend, Sql } from "../backend.js";
 import { startHeartbeat } from "../heartbeat.js";
 import type { Holder } from "../holder.js";
 import { renewal } from "../leases.js";
@@ -14,9 +14,9 @@ import { migrate } from "./schema.js";
 const PATIENCE = 4;
 
 type MailRow = readonly [number: number, message: string];
-type AttemptRow =
-  | Exclude<Attempt, { type: "claimed" }>
-  | (Omit<Extract<Attempt, { type: "claimed" }>, "mail"> & { readonly mail: readonly MailRow[] });
+type ClaimedRow =
+  | Exclude<Claimed, { type: "claimed" }>
+  | (Omit<Extract<Claimed, { type: "claimed" }>, "mail"> & { readonly mail: readonly MailRow[] });
 
 /** Opens a store in a schema of a PostgreSQL database, which any number of hosts may share. */
 export async function openPostgres(url: string, holder: Holder): Promise<Backend> {
@@ -65,16 +65,15 @@ export async function openPostgres(url: string, holder: Holder): Promise<Backend
       if (typeof result === "string") return { type: result };
       return { type: "appended", released: result[0], bytes, mail: result[1].map(mailOf) };
     },
-    async claim({ run, horizon, revive }, gone): Promise<Attempt> {
+    async claim({ run, horizon, revive, decision }, gone): Promise<Claimed> {
       holding = true;
       const claim = { op: "claim", run, horizon, revive, gone, dispatched: dispatched.delete(run) } as const;
-      const attempt = await write<AttemptRow>(claim);
+      const attempt = await write<ClaimedRow>({ ...claim, decide: decision && decideRow(decision) });
       return attempt.type === "claimed" ? { ...attempt, mail: attempt.mail.map(mailOf) } : attempt;
     },
     release: async (run, status) => void (await write({ op: "release", run, status })),
     post: (run, message) => write({ op: "post", run, message: JSON.stringify(message) }),
-    decide: ({ decision, message, ...change }) =>
-      write({ ...change, op: "decide", decision: JSON.stringify(decision), message: JSON.stringify(message) }),
+    decide: (decision) => write({ ...decideRow(decision), op: "decide" }),
     migrate: ({ definition, ...row }) => write({ ...row, op: "migrate", defines: { hash: row.hash, definition } }),
     keepSignal: ({ id, correlation, body }) =>
       write({ op: "signal", signal: id, correlation, body: JSON.stringify(body) }),
@@ -120,6 +119,10 @@ const RESIGN = `WITH me AS (SELECT ?::text AS id),
     writer AS (DELETE FROM main.writers USING me WHERE writers.id = me.id),
     holder AS (DELETE FROM main.holders USING me WHERE holders.id = me.id RETURNING me.id)
   SELECT queue.remove_job('lease ' || id) FROM holder`;
+
+function decideRow({ decision, message, ...change }: Decide): Record<string, unknown> {
+  return { ...change, decision: JSON.stringify(decision), message: JSON.stringify(message) };
+}
 
 function mailOf([number, message]: MailRow): Mail {
   return { number, message: JSON.parse(message) };

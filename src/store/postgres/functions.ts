@@ -107,7 +107,10 @@ CREATE FUNCTION main.claim(me text, w jsonb) RETURNS jsonb LANGUAGE plpgsql AS $
 DECLARE
   r record;
 BEGIN
-  SELECT key, epoch, mail, holder, wake_at, status, hash INTO r FROM main.runs WHERE id = w->>'run' FOR NO KEY UPDATE;
+  IF w ? 'decide' THEN
+    IF main.decide(w->'decide') IS NULL THEN RETURN '{"type": "lost"}'; END IF;
+  END IF;
+  SELECT key, epoch, mail, holder, wake_at, status, hash, started_at INTO r FROM main.runs WHERE id = w->>'run' FOR NO KEY UPDATE;
   IF NOT FOUND THEN RETURN '{"type": "missing"}'; END IF;
   IF r.holder <> me AND r.holder IS DISTINCT FROM w->>'gone' THEN
     RETURN jsonb_build_object('type', 'held', 'holder', r.holder);
@@ -118,8 +121,9 @@ BEGIN
   END IF;
   UPDATE main.runs SET holder = me, epoch = r.epoch + 1, status = 'running', wake_at = NULL WHERE key = r.key;
   IF r.wake_at IS NOT NULL AND NOT (w->'dispatched')::boolean THEN PERFORM queue.remove_job('run ' || (w->>'run')); END IF;
-  RETURN jsonb_build_object('type', 'claimed', 'epoch', r.epoch + 1, 'hash', r.hash, 'recovered', r.holder IS NOT NULL,
-    'was', r.status, 'mail', CASE WHEN r.mail > 0 THEN main.mail_of(r.key) ELSE '[]' END);
+  RETURN jsonb_build_object('type', 'claimed', 'epoch', r.epoch + 1, 'hash', r.hash, 'startedAt', r.started_at,
+    'recovered', r.holder IS NOT NULL, 'was', r.status,
+    'mail', CASE WHEN r.mail > 0 THEN main.mail_of(r.key) ELSE '[]' END);
 END $$;
 
 CREATE FUNCTION main.release(me text, w jsonb) RETURNS boolean LANGUAGE plpgsql AS $$

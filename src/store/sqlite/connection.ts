@@ -11,10 +11,22 @@ export const IN_MEMORY = ":memory:";
 /** How long SQLite may block the event loop for another process's write. After that, the wait goes on between turns. */
 const BLOCKING_WAIT = 20;
 
+/**
+ * To sync a file that has grown takes about twice as long. A checkpoint lets the log be written over from its start, and
+ * small commits would take too long to reach the size at which SQLite makes one.
+ */
+const COMMITS_PER_CHECKPOINT = 64;
+
 interface Write {
   readonly apply: () => unknown;
   readonly resolve: (result: never) => void;
   readonly reject: (error: unknown) => void;
+}
+
+/** A prepared statement. The driver's `run` takes as long to count the changes as to make a small one. */
+interface Prepared extends Pick<Statement, "get" | "all"> {
+  run(...values: (Value | Uint8Array)[]): void;
+  readonly counted: Statement["run"];
 }
 
 const ADVICE = new Map([
@@ -30,10 +42,10 @@ const ADVICE = new Map([
 export class Connection {
   /** How many commits have failed. */
   rollbacks = 0;
-  readonly #statements = new Map<string, Statement>();
+  readonly #statements = new Map<string, Prepared>();
   readonly #seen = new Set<string>();
   #writes: Write[] = [];
-  #wrote = false;
+  #commits = 0;
 
   private constructor(
     private readonly database: Database,
@@ -54,14 +66,17 @@ export class Connection {
     }
   }
 
-  sql(text: string, asArrays = false): Statement {
-    let statement = this.#statements.get(text);
-    if (!statement) {
-      statement = this.database.prepare(text);
-      statement.setReturnArrays(asArrays);
-      this.#statements.set(text, statement);
-    }
-    return statement;
+  sql(text: string, asArrays = false): Prepared {
+    return this.#statements.get(text) ?? this.#prepare(text, asArrays);
+  }
+
+  #prepare(text: string, asArrays: boolean): Prepared {
+    const statement = this.database.prepare(text);
+    statement.setReturnArrays(asArrays);
+    const get = statement.get.bind(statement);
+    const prepared = { get, run: get, all: statement.all.bind(statement), counted: statement.run.bind(statement) };
+    this.#statements.set(text, prepared);
+    return prepared;
   }
 
   /** A query's first row, as an array, which costs much less than an object. */
@@ -101,8 +116,8 @@ export class Connection {
       this.#seen.clear();
       const results = writes.map(({ apply }) => apply());
       this.sql("COMMIT").run();
-      this.#wrote = true;
-      for (const [index, { resolve }] of writes.entries()) resolve(results[index] as never);
+      if (++this.#commits % COMMITS_PER_CHECKPOINT === 0) this.#checkpoint("PRAGMA wal_checkpoint(PASSIVE)");
+      writes.forEach(({ resolve }, index) => void resolve(results[index] as never));
     } catch (error) {
       if (!writes && resultCode(error) === BUSY) {
         setTimeout(() => this.#commit(), 1);
@@ -122,13 +137,17 @@ export class Connection {
 
   close(): void {
     if (!this.database.isOpen) return;
+    // Statements keep the connection open until they are collected, so SQLite would leave everything in the log.
+    if (this.#commits > 0) this.#checkpoint("PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)");
+    this.database.close();
+  }
+
+  #checkpoint(pragma: string): void {
     try {
-      // Statements keep the connection open until they are collected, so SQLite would leave everything in the log.
-      if (this.#wrote) this.database.exec("PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)");
+      this.database.exec(pragma);
     } catch {
       // What stays in the log is as durable as the rest.
     }
-    this.database.close();
   }
 }
 

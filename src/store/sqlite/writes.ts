@@ -1,9 +1,9 @@
 // The writes that share a commit. postgres/functions.ts has their twins, and one contract suite holds both.
 import type { Message } from "../../engine/entries.js";
 import type { RunStatus } from "../../engine/run.js";
-import { type Appended, type Claim, type Decide, hasEnded, type Mail, type Signal } from "../../engine/store.js";
+import type { Appended, Claim, Claimed, Decide, Mail, Signal } from "../../engine/store.js";
+import { hasEnded } from "../../engine/store.js";
 import type { Definition } from "../../workflow/definition.js";
-import type { Attempt } from "../backend.js";
 import type { AppendRow, MigrationRow } from "../rows.js";
 import type { Connection } from "./connection.js";
 
@@ -23,15 +23,7 @@ export function append(connection: Connection, holder: string, row: AppendRow): 
   const [key, posted] = head;
 
   if (entries) connection.sql("INSERT INTO journal VALUES (?, ?, ?, ?)").run(key, row.last, at, entries);
-  for (const { id, correlation, question, terms } of row.raised ?? []) {
-    connection
-      .sql("INSERT INTO questions (id, run, correlation, question, terms) VALUES (?, ?, ?, ?, ?)")
-      .run(id, key, correlation, question, terms);
-  }
-  for (const id of row.withdrawn ?? [])
-    connection.sql("UPDATE questions SET state = 'withdrawn' WHERE id = ? AND state = 'open'").run(id);
-  for (const { announcer, subject, body } of row.notices ?? [])
-    connection.sql("INSERT INTO outbox (announcer, subject, body) VALUES (?, ?, ?)").run(announcer, subject, body);
+  if (row.raised || row.withdrawn || row.notices) updateQuestions(connection, key, row);
   if (row.read > 0) connection.sql("DELETE FROM inbox WHERE run = ? AND number <= ?").run(key, row.read);
   const mail = posted > row.read ? readInbox(connection, key) : [];
 
@@ -46,6 +38,18 @@ export function append(connection: Connection, holder: string, row: AppendRow): 
   return { type: "appended", released, bytes: entries?.length ?? 0, mail };
 }
 
+function updateQuestions(connection: Connection, run: number, { raised, withdrawn, notices }: AppendRow): void {
+  for (const { id, correlation, question, terms } of raised ?? []) {
+    connection
+      .sql("INSERT INTO questions (id, run, correlation, question, terms) VALUES (?, ?, ?, ?, ?)")
+      .run(id, run, correlation, question, terms);
+  }
+  for (const id of withdrawn ?? [])
+    connection.sql("UPDATE questions SET state = 'withdrawn' WHERE id = ? AND state = 'open'").run(id);
+  for (const { announcer, subject, body } of notices ?? [])
+    connection.sql("INSERT INTO outbox (announcer, subject, body) VALUES (?, ?, ?)").run(announcer, subject, body);
+}
+
 function create(
   connection: Connection,
   holder: string,
@@ -55,7 +59,7 @@ function create(
   const { changes, lastInsertRowid } = connection
     .sql(`INSERT OR IGNORE INTO runs (id, holder, epoch, status, workflow, hash, session, user, started_at, updated_at)
           VALUES (?, ?, 1, 'running', ?, ?, ?, ?, ?, ?)`)
-    .run(run, holder, workflow, hash, session, user, at, at);
+    .counted(run, holder, workflow, hash, session, user, at, at);
   if (changes === 0) return undefined;
   keepDefinition(connection, hash, definition);
   return [Number(lastInsertRowid), 0];
@@ -66,13 +70,14 @@ function keepDefinition(connection: Connection, hash: string, definition: Defini
     connection.sql("INSERT INTO definitions VALUES (?, ?)").run(hash, JSON.stringify(definition));
 }
 
-export function claim(connection: Connection, me: string, request: Claim, gone: string | null): Attempt {
-  const row = connection.tuple<[number, number, number, string | null, number | null, RunStatus, string]>(
-    "SELECT key, epoch + 1, mail, holder, wake_at, status, hash FROM runs WHERE id = ?",
+export function claim(connection: Connection, me: string, request: Claim, gone: string | null): Claimed {
+  if (request.decision && !decide(connection, request.decision)) return { type: "lost" };
+  const row = connection.tuple<[number, number, number, string | null, number | null, RunStatus, string, number]>(
+    "SELECT key, epoch + 1, mail, holder, wake_at, status, hash, started_at FROM runs WHERE id = ?",
     request.run,
   );
   if (!row) return { type: "missing" };
-  const [key, epoch, posted, holder, wakeAt, was, hash] = row;
+  const [key, epoch, posted, holder, wakeAt, was, hash, startedAt] = row;
   if (holder !== null && holder !== me && holder !== gone) return { type: "held", holder };
   const due = was === "running" || (was === "waiting" && wakeAt !== null && wakeAt <= request.horizon);
   if (!due && !(request.revive && was === "failed")) return { type: "idle" };
@@ -80,7 +85,7 @@ export function claim(connection: Connection, me: string, request: Claim, gone: 
     .sql("UPDATE runs SET holder = ?, epoch = ?, status = 'running', wake_at = NULL WHERE key = ?")
     .run(me, epoch, key);
   const mail = posted > 0 ? readInbox(connection, key) : [];
-  return { type: "claimed", epoch, hash, recovered: holder !== null, was, mail };
+  return { type: "claimed", epoch, hash, startedAt, recovered: holder !== null, was, mail };
 }
 
 export function release(connection: Connection, holder: string, run: string, status: RunStatus): void {
@@ -131,7 +136,7 @@ export function decide(connection: Connection, { id, seen, state, decision, mess
   }
   if (seen !== undefined && seen !== votes) return false;
   const use = "UPDATE signals SET body = NULL WHERE id = ? AND body IS NOT NULL";
-  if (signal !== undefined && connection.sql(use).run(signal).changes === 0) return false;
+  if (signal !== undefined && connection.sql(use).counted(signal).changes === 0) return false;
   const added = decision ? `${votes > 0 ? "," : ""}${JSON.stringify(decision)}` : "";
   connection
     .sql("UPDATE questions SET state = ?, votes = ?, decisions = decisions || ? WHERE key = ?")
@@ -143,7 +148,7 @@ export function decide(connection: Connection, { id, seen, state, decision, mess
 export function keepSignal(connection: Connection, { id, correlation, body }: Signal): boolean {
   const { changes } = connection
     .sql("INSERT OR IGNORE INTO signals (id, correlation, kept_at, body) VALUES (?, ?, ?, ?)")
-    .run(id, correlation, Date.now(), JSON.stringify(body));
+    .counted(id, correlation, Date.now(), JSON.stringify(body));
   return changes > 0;
 }
 
