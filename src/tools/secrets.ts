@@ -1,17 +1,22 @@
 import type { Execution } from "../engine/execution.js";
 import type { Frame } from "../engine/frame.js";
 import { hasEnded } from "../engine/store.js";
-import { HoldfastError } from "../workflow/errors.js";
 import { type Json, own } from "../workflow/json.js";
 import { Masker, SHORTEST_SECRET } from "./mask.js";
+import { refused } from "./refused.js";
 import { fillSpots, type Marker, secretSpots } from "./secret-marker.js";
 
 type Values = Readonly<Record<string, string | undefined>>;
 type Found = string | undefined | null;
 
-/** Secrets by name, or a function that finds one for a run's user. Whatever it lacks comes from the environment. */
-export type SecretSource =
-  Values | ((name: string, asker: { readonly user: string | undefined }) => Found | Promise<Found>);
+interface Asker {
+  readonly user: string | undefined;
+  /** The environment's value. A user is given it only if the function returns it. */
+  readonly shared: string | undefined;
+}
+
+/** Secrets by name, over those of the environment, or a function that finds one for a run's user. */
+export type SecretSource = Values | ((name: string, asker: Asker) => Found | Promise<Found>);
 
 /** `T`, with text in place of each `{$secret: NAME}`. */
 export type Filled<T> = T extends Marker ? string : T extends object ? { [Key in keyof T]: Filled<T[Key]> } : T;
@@ -31,7 +36,7 @@ function maskable(name: string, value: string): string {
   if (value.length >= SHORTEST_SECRET) return value;
   const fix = "If it is no secret, write it as plain text.";
   const message = `The secret ${name} has under ${SHORTEST_SECRET} characters, too few to be masked. ${fix}`;
-  throw new HoldfastError("short_secret", message, { final: true });
+  throw refused("short_secret", message);
 }
 
 /** An engine's secrets. */
@@ -77,15 +82,19 @@ export class Secrets {
 
   /** Throws `missing_secret`. It gives a promise only if the engine's `secrets` function does. */
   get(name: string, user?: string, masker = this.masker): string | Promise<string> {
+    const shared = this.shared(name);
+    // A user who has no credential of their own must not come to act with the operator's.
+    const personal = this.personal && user !== undefined;
     const settle = (found: Found): string => {
       if (found) masker.add(found, name);
-      const value = found || this.shared(name);
+      const value = found || (personal ? undefined : shared);
       if (value !== undefined) return value;
-      const whose = this.personal && user !== undefined ? ` for the user ${user}` : "";
-      const fix = "Set it in .env or the environment, or give it through createEngine({ secrets }).";
-      throw new HoldfastError("missing_secret", `The secret ${name} is not set${whose}. ${fix}`, { final: true });
+      const fix = personal
+        ? `The secrets function gave none for the user ${user}. For one that all users share, return the "shared" that it is given.`
+        : "Set it in .env or the environment, or give it through createEngine({ secrets }).";
+      throw refused("missing_secret", `The secret ${name} is not set. ${fix}`);
     };
-    const found = this.#find?.(name, { user });
+    const found = this.#find?.(name, { user, shared });
     return typeof found === "object" && found !== null ? Promise.resolve(found).then(settle) : settle(found);
   }
 

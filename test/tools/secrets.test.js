@@ -150,6 +150,22 @@ test("a user's secret is theirs alone, and is still masked by the next process",
   expect((await (await open(options)).answer(questions[0].id, { action: "go" })).output).toBe("[secret KEY]");
 });
 
+test("a user who lacks a secret is given the environment's only if the function says so", async () => {
+  const used = [];
+  const { engine } = await bench(
+    { ".env": "OWN=operator-own\nCOMMON=operator-common" },
+    {
+      secrets: (name, { shared }) => (name === "COMMON" ? shared : undefined),
+      tools: { use: ({ name }, { secret }) => void used.push(secret(name)) },
+    },
+  );
+  const use = (name, user) => engine.run({ steps: { it: { call: "use", with: { name } } } }, {}, { user });
+  expect((await use("OWN", "ann")).error).toMatchObject({ code: "missing_secret" });
+  await use("COMMON", "ann");
+  await use("OWN");
+  expect(used).toEqual(["operator-common", "operator-own"]);
+});
+
 test("check lists the secrets that a workflow needs, and a run that lacks one is refused before it starts", async () => {
   const { holdfast, json } = project({
     "holdfast.yaml": { tools: { crm: { url: { $secret: "CRM_URL" } }, unused: { url: { $secret: "UNUSED" } } } },

@@ -1,0 +1,6 @@
+import { HoldfastError } from "../workflow/errors.js";
+
+/** A fault that trying again cannot mend. */
+export function refused(code: string, message: string): HoldfastError {
+  return new HoldfastError(code, message, { final: true });
+}
