@@ -1,4 +1,5 @@
 import { hashOf } from "../plumbing/hash.js";
+import { refused } from "../tools/refused.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { type Json, toJson } from "../workflow/json.js";
 import { segment, userPlace } from "./place.js";
@@ -43,7 +44,7 @@ export class Artifacts {
     const { type, bytes } = encode(content);
     if (bytes.length > this.limit) {
       const message = `The artifact "${name}" is larger than limits.value (${this.limit} bytes). Raise the limit.`;
-      throw new HoldfastError("limit_value", message, { final: true });
+      throw refused("limit_value", message);
     }
     const artifact = { name, type, size: bytes.length, hash: hashOf(bytes) };
     const key = contentKey(folder, artifact);
@@ -119,5 +120,5 @@ function contentKey(folder: string, { hash }: Artifact): string {
 
 function nameKey(folder: string, name: string): string {
   if (name.trim() !== "" && name.length <= LONGEST_NAME) return `${folder}names/${segment(name)}`;
-  throw new HoldfastError("bad_arguments", `An artifact's name is 1 to ${LONGEST_NAME} characters.`, { final: true });
+  throw refused("bad_arguments", `An artifact's name is 1 to ${LONGEST_NAME} characters.`);
 }

@@ -1,6 +1,7 @@
 import type { EmbeddingModelV3 } from "@ai-sdk/provider";
 import { type Models, splitName } from "../models/models.js";
 import { withRetries } from "../models/retry.js";
+import { refused } from "../tools/refused.js";
 import { HoldfastError } from "../workflow/errors.js";
 import type { Vector } from "./table.js";
 
@@ -49,7 +50,7 @@ async function embedByName(name: string, models: Models, texts: string[], signal
   const endpoint = await models.endpoint(name);
   if (!endpoint || endpoint.preset.api === "anthropic") {
     const message = `${name} cannot embed text. Name an embedding model, such as openai/text-embedding-3-small.`;
-    throw new HoldfastError("unknown_model", message, { final: true });
+    throw refused("unknown_model", message);
   }
   const { patientFetch } = await import("../models/http/transport.js");
   const { url, key = "", headers, preset, timeout, retries, keySource } = endpoint;

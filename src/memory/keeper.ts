@@ -3,7 +3,7 @@ import type { Clock } from "../engine/clock.js";
 import type { Store } from "../engine/store.js";
 import type { Models } from "../models/models.js";
 import { openStore } from "../store/open.js";
-import { HoldfastError } from "../workflow/errors.js";
+import { refused } from "../tools/refused.js";
 import type { Json } from "../workflow/json.js";
 import type { Limits } from "../workflow/limits.js";
 import type { Artifacts } from "./artifacts.js";
@@ -65,7 +65,7 @@ export class Keeper {
     if (folder !== undefined && embedding !== undefined) {
       const message =
         "Memories in Markdown files are searched by their words alone. Remove memory.folder, or the embedding.";
-      throw new HoldfastError("bad_settings", message, { final: true });
+      throw refused("bad_settings", message);
     }
     const [{ Memories }, { MemoryTable }] = await Promise.all([import("./memories.js"), import("./table.js")]);
     const files =
@@ -98,9 +98,7 @@ export class Keeper {
     if (typeof artifacts !== "string") return artifacts;
     if (/^s3:/i.test(artifacts)) return this.#closing(await (await import("./s3.js")).s3Storage(artifacts, env));
     if (artifacts.includes("://"))
-      throw new HoldfastError("bad_settings", "Artifacts are kept in a folder, or at s3://bucket/prefix.", {
-        final: true,
-      });
+      throw refused("bad_settings", "Artifacts are kept in a folder, or at s3://bucket/prefix.");
     const { diskStorage, memoryStorage } = await import("./storage.js");
     return artifacts === ":memory:" ? memoryStorage() : diskStorage(resolve(root, artifacts));
   }

@@ -1,6 +1,6 @@
 import { type Clock, isoTime } from "../engine/clock.js";
 import { hashOf } from "../plumbing/hash.js";
-import { HoldfastError } from "../workflow/errors.js";
+import { refused } from "../tools/refused.js";
 import { chunksOf } from "./chunks.js";
 import type { Embedder } from "./embedder.js";
 import type { MemoryFiles } from "./files.js";
@@ -39,7 +39,7 @@ export class Memories {
     const text = note.text.replace(/[\0\p{Cs}]/gu, "\ufffd").trim();
     if (text === "" || text.length > longest) {
       const message = `A memory is 1 to ${longest} characters, and this is ${text.length}. Add a long text as a document.`;
-      throw new HoldfastError("bad_arguments", message, { final: true });
+      throw refused("bad_arguments", message);
     }
     const place = scopePlace(scope);
     await this.#refresh([place]);

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import type { Frame } from "../engine/frame.js";
-import { builtin, refused } from "../tools/builtin/builtin.js";
+import { builtin } from "../tools/builtin/builtin.js";
+import { refused } from "../tools/refused.js";
 import { Worded } from "../tools/reply.js";
 import { suggest } from "../workflow/suggest.js";
 import { speakerOf, teamOf } from "./speaker.js";

@@ -119,17 +119,13 @@ async function seeThrough(
 }
 
 function checked(session: string, user: string | undefined): Session {
-  for (const [what, name] of user === undefined
-    ? [["session", session]]
-    : [
-        ["session", session],
-        ["user", user],
-      ]) {
-    if (typeof name !== "string" || !/^[^\p{Cc}\p{Cs}]{1,300}$/u.test(name))
-      throw new HoldfastError(
-        "bad_usage",
-        `${JSON.stringify(name)} cannot name a ${what}. Use 1 to 300 characters on one line.`,
-      );
-  }
+  checkName(session, "session");
+  if (user !== undefined) checkName(user, "user");
   return { session, user };
+}
+
+function checkName(name: unknown, what: string): void {
+  if (typeof name === "string" && /^[^\p{Cc}\p{Cs}]{1,300}$/u.test(name)) return;
+  const message = `${JSON.stringify(name)} cannot name a ${what}. Use 1 to 300 characters on one line.`;
+  throw new HoldfastError("bad_usage", message);
 }

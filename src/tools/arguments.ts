@@ -1,9 +1,10 @@
 import { editsOf, shownArguments } from "../engine/answer-form.js";
 import type { Validator } from "../engine/program.js";
-import { HoldfastError, messageOf } from "../workflow/errors.js";
+import { messageOf } from "../workflow/errors.js";
 import { copyOf, isObject, type JsonObject, own, put, sameJson, toJson } from "../workflow/json.js";
 import { issuesText, type Verdict } from "../workflow/schema.js";
 import type { Binding } from "./binding.js";
+import { refused } from "./refused.js";
 
 /** The arguments of a call, in the three forms that they take. */
 export interface Arguments {
@@ -24,9 +25,7 @@ export function validateArguments(
   if (!schema) return { input, live: copy, shown: input };
   const conclude = (verdict: Verdict): Arguments => {
     if (verdict.issues) {
-      throw new HoldfastError("bad_arguments", `The arguments do not fit ${name}: ${issuesText(verdict.issues)}.`, {
-        final: true,
-      });
+      throw refused("bad_arguments", `The arguments do not fit ${name}: ${issuesText(verdict.issues)}.`);
     }
     // A transform may give something that JSON cannot hold, such as a URL or a bigint. It is shown as text.
     const shown = toJson(verdict.value, "with", { convert: String });

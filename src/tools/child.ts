@@ -1,8 +1,9 @@
 import { ChildProcess, type ChildProcessWithoutNullStreams, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { Socket } from "node:net";
-import { HoldfastError, hasCode, messageOf } from "../workflow/errors.js";
+import { hasCode, messageOf } from "../workflow/errors.js";
 import type { Masker } from "./mask.js";
+import { refused } from "./refused.js";
 
 /** What programs need to start at all. Keys and tokens are not among them. */
 const INHERITED = (
@@ -66,7 +67,7 @@ async function launch({
         stdio: ["pipe", "pipe", "pipe", "pipe"],
       });
   const refuse = (cause: string): never => {
-    throw new HoldfastError("no_program", `"${program}" could not be started: ${cause}.`, { final: true });
+    throw refused("no_program", `"${program}" could not be started: ${cause}.`);
   };
   if (child.pid === undefined) {
     const [error] = await once(child, "error");

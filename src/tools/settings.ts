@@ -2,6 +2,7 @@ import * as z from "zod";
 import { mapSchema, textSchema } from "../workflow/definition.js";
 import { positiveDurationSchema } from "../workflow/duration.js";
 import { waitSchema } from "../workflow/policy.js";
+import { allowedSchema } from "./command-words.js";
 import { secretTextSchema } from "./secret-marker.js";
 
 export const METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"] as const;
@@ -54,7 +55,12 @@ function toolsSchema() {
       write_table: file,
       run_command: entry({
         root: root(),
-        allow: list('Commands that a model may run unasked, word for word. A last word "*" takes any more.'),
+        allow: z
+          .array(allowedSchema())
+          .optional()
+          .describe(
+            'Commands that a model may run unasked. A last "*" takes operands, which are checked; "**" anything.',
+          ),
         env: secretMap("Variables to add to the command's environment."),
         timeout: timeout("2m"),
       }),

@@ -9,7 +9,16 @@ beforeAll(async () => {
 });
 afterAll(() => server.stop());
 
-const shop = sqlContract({ location: () => server.database(), mark: (number) => `$${number}` });
+let roles = 0;
+
+/** Makes a role that is no superuser, and gives the URL by which it reaches a database. */
+async function asRole(url, grants, role = `role_${++roles}`) {
+  await server.sql(`CREATE ROLE ${role} LOGIN NOINHERIT; ${grants.replaceAll("ROLE_NAME", role)}`, url);
+  return url.replace("postgres@", `${role}@`);
+}
+
+const location = async () => asRole(await server.database(), "GRANT CREATE ON SCHEMA public TO ROLE_NAME");
+const shop = sqlContract({ location, mark: (number) => `$${number}` });
 
 test("PostgreSQL refuses a write inside a SELECT, or after an attempt to lift read-only", async () => {
   const { error, count } = await shop();
@@ -57,4 +66,28 @@ test("a commit whose reply is lost is an unknown outcome", async () => {
   );
   expect(run.questions).toMatchObject([{ kind: "unknown-outcome" }]);
   expect(await server.sql("SELECT count(*) FROM paid", url)).toBe("1");
+});
+
+test("a model's statement does not run as a role that reaches Holdfast's store or the server's files", async () => {
+  const url = await server.database();
+  await server.sql("CREATE TABLE orders AS SELECT 7 AS id; GRANT SELECT ON orders TO PUBLIC", url);
+  const own = await asRole(url, `GRANT CREATE ON DATABASE ${new URL(url).pathname.slice(1)} TO ROLE_NAME`, "app");
+  const { agent, result, engine } = await bench({}, { store: `${own}?schema=flows` });
+  const query = "SELECT id FROM orders";
+  const ask = async (database) => (await agent([{ name: "sql", with: { database } }], ["sql", { query }])).output;
+
+  for (const database of [
+    own,
+    await asRole(url, "GRANT app TO ROLE_NAME"),
+    await asRole(url, "GRANT pg_read_all_data TO ROLE_NAME"),
+    await asRole(url, "GRANT SELECT (entries) ON flows.journal TO ROLE_NAME"),
+  ])
+    expect(await ask(database), database).toContain("can reach Holdfast's store, in the schema flows");
+  for (const database of [server.url, await asRole(url, "GRANT pg_read_server_files TO ROLE_NAME")])
+    expect(await ask(database), database).toContain("can reach the files");
+  expect(await ask(await asRole(url, ""))).toContain('{"id":7}');
+
+  const steps = { text: { value: query }, it: { call: "sql", with: { database: own, query: "${steps.text}" } } };
+  expect((await engine.run({ steps })).error.code).toBe("unsafe_role");
+  expect((await result("sql", { database: own, query })).rows).toEqual([{ id: 7 }]);
 });

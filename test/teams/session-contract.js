@@ -11,8 +11,9 @@ const FILES = {
   "tools.js": `import { appendFileSync, existsSync } from "node:fs";
     import { tool } from "holdfast";
     export const log = tool({ idempotent: true, async run({ prompt }) {
+      const stuck = prompt === "stuck" && !existsSync("go");
       appendFileSync("log", "in " + prompt + "\\n");
-      await new Promise((resolve) => setTimeout(resolve, prompt === "stuck" && !existsSync("go") ? 60_000 : 20));
+      await new Promise((resolve) => setTimeout(resolve, stuck ? 60_000 : 20));
       appendFileSync("log", "out " + prompt + "\\n");
     } });`,
 };

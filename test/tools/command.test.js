@@ -1,4 +1,6 @@
+import { symlinkSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
+import { eventsOf } from "../support/engine.js";
 import { eventually, project } from "../support/project.js";
 import { bench, isRunning } from "./support.js";
 
@@ -54,13 +56,20 @@ test("output is bounded, keeping its start and its end", async () => {
   expect([stdout, truncated]).toEqual(["startxxxxx\n[19999988 characters left out]\nxxxxxxxend", true]);
 });
 
-test("a timeout ends the whole process tree, and the command is not repeated unasked", async () => {
-  const { call, engine, lines } = await bench();
-  const run = await call("run_command", { command: TREE, timeout: "1s" }, { retry: 2 });
+test("a command that is stopped at its timeout is not repeated unasked", async () => {
+  const { call, engine } = await bench();
+  const run = await call("run_command", { command: TREE, timeout: "100ms" }, { retry: 2 });
   expect(run.error.code).toBe("timeout");
-  await eventually(() => !lines("pids").some(isRunning));
   expect((await engine.resume(run.id)).questions).toMatchObject([{ kind: "unknown-outcome" }]);
-  expect(lines("pids")).toHaveLength(2);
+  expect((await eventsOf(engine, run.id)).filter(({ type }) => type === "tool.started")).toHaveLength(1);
+});
+
+test("a command that is stopped takes its whole process tree with it", async () => {
+  const { engine, lines } = await bench();
+  const run = engine.run({ steps: { it: { call: "run_command", with: { command: TREE } } } }, {}, { id: "r" });
+  await eventually(() => lines("pids").length === 2);
+  await Promise.all([engine.cancel("r"), run]);
+  await eventually(() => !lines("pids").some(isRunning));
 });
 
 test("what a command leaves in the background ends with it", async () => {
@@ -121,6 +130,46 @@ test("an allow-listed command waits if it names a file that the file tools would
     expect(await statusOf({ command: ["cat", word] })).toBe("completed");
 });
 
+test("an allow-listed command cannot search its way to a private file", async () => {
+  const { agent, path } = await bench({
+    "holdfast.yaml": 'tools: { run_command: { allow: ["grep *", "grep -rn *", "ls **"] } }',
+    ".env": "KEY=planted",
+    "deploy/eu/prod.env": "KEY=planted",
+    "src/deep/a.txt": "KEY",
+    "linked/a.txt": "",
+  });
+  symlinkSync("../deploy", path("linked/on"));
+  symlinkSync(".", path("src/circle"));
+  const attempt = (line, cwd) => agent(["run_command"], ["run_command", { command: line.split(" "), cwd }]);
+  for (const line of [
+    "grep -r KEY",
+    "grep KEY . -R",
+    "grep -f.env src/deep/a.txt",
+    "grep -rn KEY",
+    "grep -rn holdfast.yaml",
+    "grep KEY deploy",
+    "grep KEY linked",
+    "grep KEY @.env",
+    `grep KEY file://${path(".env")}`,
+  ])
+    expect((await attempt(line)).status, line).toBe("waiting");
+  expect((await attempt("grep -rn KEY ..", "src")).status).toBe("waiting");
+  expect((await attempt("grep -rn KEY", "src")).output).toContain("deep/a.txt:1:KEY");
+  expect((await attempt("grep KEY src/deep/a.txt")).status).toBe("completed");
+  expect((await attempt("ls -a .")).output).toContain(".env");
+});
+
+test("an entry of allow whose operand would be code is refused", async () => {
+  for (const entry of ["*", "sh -c *", "/usr/bin/sed -n *", "git *", "python3 *"])
+    await expect(
+      bench({ "holdfast.yaml": { tools: { run_command: { allow: [entry] } } } }),
+      entry,
+    ).rejects.toMatchObject({
+      problems: [{ hint: expect.stringContaining('"**"') }],
+    });
+  await bench({ "holdfast.yaml": { tools: { run_command: { allow: ["**", "git log *", "node check.js *", "sh"] } } } });
+});
+
 test("data does not become a command without a person's word", async () => {
   const { engine } = await bench();
   const workflow = (written) => ({
@@ -137,10 +186,16 @@ test("data does not become a command without a person's word", async () => {
   for (const written of [
     { command: "${steps.plan.argv}" },
     { command: ["${steps.plan.argv[0]}"] },
+    { command: ["sh", "-c", "echo ${steps.plan.argv[1]}"] },
+    { command: ["bash", "-o", "pipefail", "-c", "${steps.plan.argv[0]}"] },
     "${steps.plan.call}",
   ])
     expect(await statusOf(written)).toBe("waiting");
-  for (const written of [{ command: ["${inputs.program}", "${steps.plan.argv[1]}"] }, { shell: "echo $${HOME}" }])
+  for (const written of [
+    { command: ["${inputs.program}", "${steps.plan.argv[1]}"] },
+    { shell: "echo $${HOME}" },
+    { command: ["sh", "-c", 'echo "$0"', "${steps.plan.argv[1]}"] },
+  ])
     expect(await statusOf(written)).toBe("completed");
   expect(await statusOf({ command: ["${inputs.program}"] }, { remote: true })).toBe("waiting");
 });

@@ -37,9 +37,18 @@ test("a value that is spliced into the statement is refused by the checker", asy
       ({ code }) => code,
     );
   expect(await codes("SELECT * FROM orders WHERE day = '2024' AND name LIKE '%${inputs.a}%'")).toEqual(["bad_tool"]);
-  for (const place of ["id = ${inputs.a}", "id>=${inputs.a}", "name like ${inputs.a}", 'name = "${inputs.a}"'])
+  for (const place of [
+    "id = ${inputs.a}",
+    "id>=${inputs.a}",
+    "name like ${inputs.a}",
+    'name = "${inputs.a}"',
+    "id IN (1, ${inputs.a})",
+    "id BETWEEN 1 AND ${inputs.a}",
+    "1 LIMIT ${inputs.a}",
+  ])
     expect(await codes(`SELECT * FROM orders WHERE ${place}`), place).toEqual(["bad_tool"]);
   expect(await codes("INSERT INTO orders VALUES (1, ${inputs.a})")).toEqual(["bad_tool"]);
+  expect(await codes("SELECT 1 WHERE 1 IN (SELECT id FROM ${inputs.a})")).toEqual([]);
   expect(await codes("SELECT 'a' FROM ${inputs.a} WHERE name = 'b'")).toEqual([]);
   expect(await codes("SELECT '$.a' FROM ${inputs.a} WHERE name = 'b'")).toEqual([]);
 });

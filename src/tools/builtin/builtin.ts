@@ -1,5 +1,4 @@
 import * as z from "zod";
-import { HoldfastError } from "../../workflow/errors.js";
 import { isObject, type Json, type JsonObject } from "../../workflow/json.js";
 import { compileSchema } from "../../workflow/schema.js";
 import type { Call, Source } from "../binding.js";
@@ -32,7 +31,7 @@ interface Definition<Name extends string, Input extends z.ZodObject> {
   /** When a call waits for approval whatever the workflow says, and why. */
   readonly wait?: {
     readonly reason: string;
-    when(args: z.output<Input>, site: Site<Name>, frame: Call["frame"]): boolean;
+    when(args: z.output<Input>, site: Site<Name>, frame: Call["frame"]): boolean | Promise<boolean>;
   };
   fault?(site: Site<Name>): Source["fault"];
   preflight?(site: Site<Name>): unknown;
@@ -85,11 +84,6 @@ export function builtin<Name extends string, Input extends z.ZodObject>(
 /** An argument as the workflow wrote it, before any expression in it is evaluated. */
 export function writtenArgument({ written }: Use, key: string): Json | undefined {
   return isObject(written) ? written[key] : undefined;
-}
-
-/** A fault that trying again cannot mend. */
-export function refused(code: string, message: string): HoldfastError {
-  return new HoldfastError(code, message, { final: true });
 }
 
 const MOST_FOR_MODEL = 200;

@@ -1,15 +1,16 @@
-import { existsSync } from "node:fs";
-import { resolve } from "node:path";
 import * as z from "zod";
 import { Uncertain } from "../../engine/effect.js";
 import type { Frame } from "../../engine/frame.js";
 import { formatDuration, positiveDurationSchema } from "../../workflow/duration.js";
 import { HoldfastError } from "../../workflow/errors.js";
-import { isList } from "../../workflow/json.js";
+import { asText, isList } from "../../workflow/json.js";
 import { Excerpt, startChild } from "../child.js";
+import { leadsToCode } from "../command-words.js";
+import { refused } from "../refused.js";
+import { isAllowed } from "./allow-list.js";
 import { DATA, outlineOf } from "./authorship.js";
-import { builtin, refused, type Site, writtenArgument } from "./builtin.js";
-import { pathArgument, rootArgument, Workspace } from "./workspace.js";
+import { builtin, type Site, writtenArgument } from "./builtin.js";
+import { pathArgument, rootArgument, workspaceOf } from "./workspace.js";
 
 const USUAL_TIMEOUT = 120_000;
 const MOST_OUTPUT = { step: 1_000_000, model: 30_000 };
@@ -30,39 +31,12 @@ const inputSchema = z.strictObject({
   root: rootArgument,
 });
 
-type Args = z.output<typeof inputSchema>;
-type Here = Site<"run_command">;
-
-/** Whether the workflow says which program a step runs. */
-function isAuthors({ use }: Here, frame: Frame): boolean {
+/** Whether the workflow says what a step runs: its program, and the code or script if that program takes one. */
+function isAuthors({ use }: Site<"run_command">, frame: Frame): boolean {
   const written = writtenArgument(use, "command") ?? writtenArgument(use, "shell");
   if (use.by === "model" || written === undefined) return false;
-  const program = isList(written) ? written[0] : written;
-  return typeof program !== "string" || !outlineOf(program, frame).includes(DATA);
-}
-
-/** Whether a word, or the value in `--option=value`, is an existing path that the file tools would refuse. */
-function namesRefusedPath(words: readonly string[], { cwd = ".", root }: Args, { toolbox, settings }: Here): boolean {
-  const workspace = new Workspace(toolbox, root ?? settings.root);
-  return words
-    .flatMap((word) => [word, word.slice(word.indexOf("=") + 1)])
-    .map((word) => resolve(workspace.root, cwd, word))
-    .some((path) => existsSync(path) && !workspace.admits(path));
-}
-
-/** Input is as good as an argument to an interpreter, and another folder may hold another `./script`. */
-function isAllowed(args: Args, site: Here): boolean {
-  const { command, shell, cwd, stdin } = args;
-  if (!command || shell !== undefined) return false;
-  if (cwd !== undefined && /[/\\]/.test(command[0] ?? "")) return false;
-  return (site.settings.allow ?? []).some((entry) => {
-    const words = entry.trim().split(/\s+/);
-    const open = words.at(-1) === "*";
-    if (open) words.pop();
-    if (!words.every((word, index) => command[index] === word)) return false;
-    const more = command.slice(words.length);
-    return open ? !namesRefusedPath(more, args, site) : more.length === 0 && !stdin;
-  });
+  const words = (isList(written) ? written : [written]).map((word) => outlineOf(asText(word), frame));
+  return !words.some((word, index) => word.includes(DATA) && leadsToCode(words.slice(0, index)));
 }
 
 export const runCommand = builtin({
@@ -73,8 +47,12 @@ export const runCommand = builtin({
   output: z.object({ code: z.number().nullable(), stdout: z.string(), stderr: z.string(), truncated: z.boolean() }),
   idempotent: false,
   wait: {
-    reason: "The command was chosen by a model or comes from data, and is not allow-listed.",
-    when: (args, site, frame) => !isAuthors(site, frame) && !isAllowed(args, site),
+    reason: "The command was chosen by a model or comes from data, and is not allow-listed with these arguments.",
+    async when({ command, shell, cwd, stdin, root }, site, frame) {
+      if (isAuthors(site, frame)) return false;
+      if (!command || shell !== undefined) return true;
+      return !(await isAllowed({ command, cwd, stdin }, site.settings.allow ?? [], workspaceOf(site, root)));
+    },
   },
   fault({ use }) {
     const line = writtenArgument(use, "shell");
@@ -88,10 +66,11 @@ export const runCommand = builtin({
     if (given === 1 || (given === 0 && (use.by === "model" || typeof use.written === "string"))) return undefined;
     return ['run_command takes one of "command" and "shell".', "Write command: [program, argument, …]."];
   },
-  async run(args, { toolbox, settings, use, context, frame, secrets }) {
+  async run(args, call) {
+    const { settings, use, context, frame, secrets } = call;
     const command = args.shell === undefined ? args.command : args.command ? undefined : [args.shell];
     if (!command) throw refused("bad_arguments", 'Give either "command" or "shell".');
-    const cwd = new Workspace(toolbox, args.root ?? settings.root).existing(args.cwd ?? ".", "directory").real;
+    const cwd = workspaceOf(call, args.root).existing(args.cwd ?? ".", "directory").real;
     const env = { ...(await secrets.fill(settings.env, frame)), ...args.env };
     const child = await startChild({ command, cwd, env, shell: args.shell !== undefined });
     const most = args.max_output ?? MOST_OUTPUT[use.by];

@@ -3,9 +3,10 @@ import { extname } from "node:path";
 import * as z from "zod";
 import { own } from "../../workflow/json.js";
 import { decodeText } from "../../workflow/text.js";
+import { refused } from "../refused.js";
 import { Worded } from "../reply.js";
-import { builtin, refused } from "./builtin.js";
-import { pathArgument, rootArgument, Workspace } from "./workspace.js";
+import { builtin } from "./builtin.js";
+import { pathArgument, rootArgument, workspaceOf } from "./workspace.js";
 import { ownFilesGate, write, writtenSchema } from "./write.js";
 
 const MEDIA_TYPES: Readonly<Record<string, string>> = {
@@ -49,9 +50,10 @@ export const readFile = builtin({
     z.object({ text: z.string(), media: z.array(z.object({ mediaType: z.string(), data: z.string() })) }),
   ]),
   idempotent: true,
-  async run(args, { toolbox, settings, frame, use }) {
+  async run(args, call) {
+    const { frame, use } = call;
     const { path, offset = 1, limit = use.by === "model" ? MOST_LINES_FOR_MODEL : Infinity } = args;
-    const bytes = await new Workspace(toolbox, args.root ?? settings.root).bytes(path, frame.limits.value);
+    const bytes = await workspaceOf(call, args.root).bytes(path, frame.limits.value);
     const mediaType = own(MEDIA_TYPES, extname(path).toLowerCase());
     if (mediaType) return new Worded({ text: path, media: [{ mediaType, data: bytes.toString("base64") }] }, path);
     const text = textOf(bytes, args);
@@ -96,7 +98,7 @@ export const editFile = builtin({
   idempotent: false,
   wait: ownFilesGate,
   run(args, call) {
-    const workspace = new Workspace(call.toolbox, args.root ?? call.settings.root);
+    const workspace = workspaceOf(call, args.root);
     const bytes = readFileSync(workspace.fitting(args.path, call.frame.limits.value));
     const mark = bytes.toString("utf8", 0, 3) === "\uFEFF" ? "\uFEFF" : "";
     const text = decodeText(bytes, args.path);

@@ -5,8 +5,9 @@ import { compilePattern } from "../../workflow/cel.js";
 import { formatDuration } from "../../workflow/duration.js";
 import { messageOf } from "../../workflow/errors.js";
 import { clip } from "../../workflow/json.js";
-import { builtin, limitOf, listed, refused } from "./builtin.js";
-import { pathArgument, rootArgument, Workspace } from "./workspace.js";
+import { refused } from "../refused.js";
+import { builtin, limitOf, listed } from "./builtin.js";
+import { pathArgument, rootArgument, type Workspace, workspaceOf } from "./workspace.js";
 
 type Pattern = ReturnType<typeof compilePattern>;
 
@@ -84,7 +85,7 @@ export const listDir = builtin({
   ),
   idempotent: true,
   async run({ path, limit, root }, call) {
-    const workspace = new Workspace(call.toolbox, root ?? call.settings.root);
+    const workspace = workspaceOf(call, root);
     const folder = workspace.existing(path, "directory").real;
     const most = limitOf(limit, call);
     const entries = (await workspace.entries(folder)).slice(0, most + 1).map(({ name, real, type }) => {
@@ -113,7 +114,7 @@ export const glob = builtin({
   output: z.array(z.string()),
   idempotent: true,
   async run({ pattern, path, limit, root }, call) {
-    const workspace = new Workspace(call.toolbox, root ?? call.settings.root);
+    const workspace = workspaceOf(call, root);
     const most = limitOf(limit, call);
     const paths: string[] = [];
     for await (const file of filesMatching(workspace, path, pattern, call.context.signal))
@@ -157,7 +158,7 @@ export const grep = builtin({
   idempotent: true,
   async run(args, call) {
     const { signal } = call.context;
-    const workspace = new Workspace(call.toolbox, args.root ?? call.settings.root);
+    const workspace = workspaceOf(call, args.root);
     const pattern = linear((args.ignore_case ? "(?i)" : "") + args.pattern, args.pattern);
     const { real, type } = workspace.existing(args.path, "file", "directory");
     const glob = args.glob === undefined || args.glob.includes("/") ? args.glob : `**/${args.glob}`;

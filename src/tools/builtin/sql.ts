@@ -1,19 +1,29 @@
 import * as z from "zod";
 import { positiveDurationSchema } from "../../workflow/duration.js";
+import { refused } from "../refused.js";
 import { Worded } from "../reply.js";
 import type { Query } from "../sql/query.js";
 import { DATA, outlineOf } from "./authorship.js";
-import { builtin, limitOf, refused, writtenArgument } from "./builtin.js";
-import { rootArgument, Workspace } from "./workspace.js";
+import { builtin, limitOf, type Running, writtenArgument } from "./builtin.js";
+import { rootArgument, workspaceOf } from "./workspace.js";
 
 const USUAL_TIMEOUT = 30_000;
 
-const VALUE_PLACE = new RegExp(String.raw`(?:[=<>]|\b(?:i?like|between)\b|\bvalues\s*\([^)]*)[\s"]*${DATA}`, "i");
+const VALUE_PLACE = new RegExp(
+  String.raw`(?:[=<>]|\b(?:i?like|between(?:\s+\S+\s+and)?|limit|offset)\b|\b(?:values|in)\s*\((?!\s*select\b)[^)]*)[\s"]*${DATA}`,
+  "i",
+);
 
-/** Whether an expression stands where a parameter could: in quotes, in a comparison or among VALUES. */
+/** Whether an expression stands where a parameter could: in quotes, in a comparison, after LIMIT, or in a list of values. */
 function splicesValue(query: string): boolean {
   const bare = outlineOf(query).replace(/--[^\n]*|'[^']*'/g, (part) => (part.includes(DATA) ? `=${DATA}` : " "));
   return VALUE_PLACE.test(bare);
+}
+
+/** Whether the workflow says what the statement is. */
+function isAuthors({ use, frame }: Running<"sql">): boolean {
+  const query = writtenArgument(use, "query");
+  return query !== undefined && (typeof query !== "string" || !outlineOf(query, frame).includes(DATA));
 }
 
 export const sql = builtin({
@@ -41,13 +51,13 @@ export const sql = builtin({
     if (typeof query === "string" && splicesValue(query))
       return [
         "A value is written into the SQL, where it could change the statement.",
-        'Put ? or $1 there, and the value in "params".',
+        'Put ? or $1 there, and the value in "params". A list fits IN (SELECT value FROM json_each(?)) or = ANY($1).',
       ];
     if (settings.database || writtenArgument(use, "database") !== undefined) return;
     return ["sql has no database to use.", 'Give "database" under "with", or under tools.sql in holdfast.yaml.'];
   },
   async run(args, call) {
-    const { settings, secrets, frame, toolbox } = call;
+    const { settings, secrets, frame } = call;
     const database = args.database ?? (await secrets.fill(settings.database, frame));
     if (database === undefined) throw refused("bad_arguments", 'Give "database": a SQLite file or a PostgreSQL URL.');
     const most = limitOf(args.limit, call);
@@ -63,11 +73,11 @@ export const sql = builtin({
     };
     const file = (): string => {
       if (database.includes("://")) throw refused("bad_arguments", "A database is a SQLite file or a postgres:// URL.");
-      const workspace = new Workspace(toolbox, args.root ?? settings.root);
+      const workspace = workspaceOf(call, args.root);
       return query.write ? workspace.resolve(database) : workspace.existing(database, "file").real;
     };
     const answer = /^postgres(ql)?:\/\//i.test(database)
-      ? await (await import("../sql/postgres.js")).queryPostgres(query)
+      ? await (await import("../sql/postgres.js")).queryPostgres(query, isAuthors(call))
       : await (await import("../sql/sqlite.js")).querySqlite({ ...query, database: file() });
     const rows = answer.rows
       .slice(0, most)

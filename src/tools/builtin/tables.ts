@@ -3,13 +3,14 @@ import Papa from "papaparse";
 import * as z from "zod";
 import { HoldfastError } from "../../workflow/errors.js";
 import { asText, type Json, type JsonObject, own } from "../../workflow/json.js";
+import { refused } from "../refused.js";
 import { guarded } from "../table/cells.js";
 import { COLUMN_TYPES, typedRows } from "../table/columns.js";
 import { readGrid } from "../table/delimited.js";
 import { readRecords } from "../table/records.js";
-import { builtin, limitOf, listed, refused } from "./builtin.js";
+import { builtin, limitOf, listed } from "./builtin.js";
 import { encodingArgument, textOf } from "./files.js";
-import { pathArgument, rootArgument, Workspace } from "./workspace.js";
+import { pathArgument, rootArgument, workspaceOf } from "./workspace.js";
 import { ownFilesGate, write } from "./write.js";
 
 const formatSchema = z.enum(["csv", "tsv", "json", "jsonl"]);
@@ -57,7 +58,7 @@ export const readTable = builtin({
   output: rowsSchema,
   idempotent: true,
   async run(args, call) {
-    const workspace = new Workspace(call.toolbox, args.root ?? call.settings.root);
+    const workspace = workspaceOf(call, args.root);
     const format = formatOf(args);
     const text = textOf(await workspace.bytes(args.path, call.frame.limits.value), args);
     let rows: JsonObject[];

@@ -1,8 +1,9 @@
 import * as z from "zod";
+import { refused } from "../refused.js";
 import { withQuery } from "../web/endpoint.js";
 import { type Request, send } from "../web/request.js";
 import { checkStatus, contentOf } from "../web/response.js";
-import { builtin, listed, refused } from "./builtin.js";
+import { builtin, listed } from "./builtin.js";
 import { USUAL_TIMEOUT } from "./web.js";
 
 const optionalText = z.string().nullish();

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { positiveDurationSchema } from "../../workflow/duration.js";
 import type { JsonObject } from "../../workflow/json.js";
+import { refused } from "../refused.js";
 import { Worded } from "../reply.js";
 import { secretSpots } from "../secret-marker.js";
 import { METHODS } from "../settings.js";
@@ -8,7 +9,7 @@ import { withQuery } from "../web/endpoint.js";
 import { isRead, type Request, send } from "../web/request.js";
 import { checkStatus, contentOf, mediaTypeOf, textOf } from "../web/response.js";
 import { DATA, outlineOf } from "./authorship.js";
-import { builtin, type Running, refused, writtenArgument } from "./builtin.js";
+import { builtin, type Running, writtenArgument } from "./builtin.js";
 
 export const USUAL_TIMEOUT = 30_000;
 const LARGEST_PAGE = 5_000_000;

@@ -4,9 +4,9 @@ import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "nod
 import * as z from "zod";
 import { hasCode } from "../../workflow/errors.js";
 import { isInside } from "../inside.js";
+import { refused } from "../refused.js";
 import { SERVER_FILES } from "../settings.js";
 import type { Toolbox } from "../toolbox.js";
-import { refused } from "./builtin.js";
 
 export const pathArgument = z.string().min(1).describe("A path, from the root folder.");
 export const rootArgument = z.string().min(1).optional().describe("The folder that paths stay inside.");
@@ -62,9 +62,16 @@ export class Workspace {
     return real;
   }
 
-  admits(path: string): boolean {
-    const real = realPath(path);
-    return isInside(this.root, real) && !this.#isPrivate(real) && !this.#isPrivate(path);
+  /** Whether something that exists is within reach, with all that is beneath it or linked from there. */
+  async admitsAll(path: string): Promise<boolean> {
+    if (!this.#admits(path)) return false;
+    const folders = new Set(statOf(path)?.isDirectory() ? [realPath(path)] : []);
+    for (const folder of folders) {
+      const [all, admitted] = await Promise.all([readdir(folder), this.entries(folder)]);
+      if (admitted.length < all.length) return false;
+      for (const { type, real } of admitted) if (type === "directory") folders.add(real);
+    }
+    return true;
   }
 
   /** A real path as results give it: from the root, with forward slashes. */
@@ -104,10 +111,15 @@ export class Workspace {
       const type = stats?.isFile() ? "file" : stats?.isDirectory() ? "directory" : undefined;
       if (!type || PRIVATE.test(entry.name) || PROFILES.test(spelled)) continue;
       const real = linked ? realPath(spelled) : spelled;
-      if (linked ? this.admits(real) : !this.#private.includes(real.toLowerCase()))
+      if (linked ? this.#admits(real) : !this.#private.includes(real.toLowerCase()))
         found.push({ name: entry.name, real, type, linked });
     }
     return found.sort((a, b) => (a.name < b.name ? -1 : 1));
+  }
+
+  #admits(path: string): boolean {
+    const real = realPath(path);
+    return isInside(this.root, real) && !this.#isPrivate(real) && !this.#isPrivate(path);
   }
 
   #isPrivate(path: string): boolean {
@@ -118,6 +130,14 @@ export class Workspace {
       this.#private.some((it) => isInside(it, path.toLowerCase()))
     );
   }
+}
+
+/** The workspace of one call of a built-in. */
+export function workspaceOf(
+  { toolbox, settings }: { readonly toolbox: Toolbox; readonly settings: { readonly root?: string | undefined } },
+  root: string | undefined,
+): Workspace {
+  return new Workspace(toolbox, root ?? settings.root);
 }
 
 export function statOf(path: string): Stats | undefined {

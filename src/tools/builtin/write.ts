@@ -5,8 +5,9 @@ import * as z from "zod";
 import { asked } from "../../engine/question.js";
 import { hasCode } from "../../workflow/errors.js";
 import { isInside } from "../inside.js";
-import { GATE, type Running, refused, type Site } from "./builtin.js";
-import { realPath, statOf, Workspace } from "./workspace.js";
+import { refused } from "../refused.js";
+import { GATE, type Running, type Site } from "./builtin.js";
+import { realPath, statOf, type Workspace, workspaceOf } from "./workspace.js";
 
 type Writer = "write_file" | "edit_file" | "write_table";
 
@@ -39,7 +40,7 @@ function isOwnFile(real: string, { project }: Workspace, { use, toolbox }: Site<
 export const ownFilesGate = {
   reason: "It changes the project's own definitions or code.",
   when({ path, root }: Target, site: Site<Writer>): boolean {
-    const workspace = new Workspace(site.toolbox, root ?? site.settings.root);
+    const workspace = workspaceOf(site, root);
     try {
       return isOwnFile(workspace.resolve(path), workspace, site);
     } catch {
@@ -59,7 +60,7 @@ export function write(
   call: Running<Writer>,
   append = false,
 ): z.output<typeof writtenSchema> {
-  const workspace = new Workspace(call.toolbox, root ?? call.settings.root);
+  const workspace = workspaceOf(call, root);
   const real = workspace.resolve(path);
   if (isOwnFile(real, workspace, call) && !asked(call.frame, GATE))
     throw refused("bad_path", `${path} has come to lead to the project's own code since the call was checked.`);

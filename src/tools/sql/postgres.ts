@@ -5,6 +5,7 @@ import { HoldfastError, messageOf } from "../../workflow/errors.js";
 import { isList } from "../../workflow/json.js";
 import { LONGEST_TIMER } from "../child.js";
 import { parseExactJson } from "../exact-json.js";
+import { refused } from "../refused.js";
 import { type Answer, type Query, READ_ONLY, REPEATED_COLUMN, TOO_LARGE } from "./query.js";
 
 type Driver = typeof pg;
@@ -12,8 +13,38 @@ type Driver = typeof pg;
 /** Conflicts, a lack of resources and a server that is stopping may pass. */
 const PASSING = /^(40|53|55P03|57|08)/;
 
-/** One statement in a transaction of its own, on a connection of its own, so no setting outlasts it. */
-export async function queryPostgres(query: Query): Promise<Answer> {
+/**
+ * What the session's role, or any that it can become, reaches beyond the application's own data. It is known by its
+ * rights and not by the URL, since one database has many spellings, and not by the statement, which a function can hide.
+ */
+const OVERREACH = `
+  WITH roles AS (SELECT oid, rolname, rolsuper FROM pg_roles WHERE pg_has_role(session_user, oid, 'MEMBER')),
+  stores AS (
+    SELECT nspname FROM pg_namespace JOIN pg_class ON relnamespace = pg_namespace.oid
+    WHERE relname IN ('holdfast', 'journal') GROUP BY nspname HAVING count(*) = 2)
+  SELECT session_user AS role, 'the files and programs of its server' AS reach FROM roles
+  WHERE rolsuper OR rolname IN ('pg_read_server_files', 'pg_write_server_files', 'pg_execute_server_program')
+  UNION ALL
+  SELECT session_user, format('Holdfast''s store, in the schema %s', stores.nspname)
+  FROM roles, stores JOIN pg_namespace space ON space.nspname IN (stores.nspname, stores.nspname || '_queue')
+    JOIN pg_class tables ON relnamespace = space.oid AND relkind = 'r'
+  WHERE relowner = roles.oid OR has_any_column_privilege(roles.oid, tables.oid, 'SELECT, INSERT, UPDATE')
+    OR has_table_privilege(roles.oid, tables.oid, 'DELETE, TRUNCATE, TRIGGER')
+  LIMIT 1`;
+
+async function checkRole(client: pg.Client): Promise<void> {
+  const [found] = (await client.query<{ role: string; reach: string }>(OVERREACH)).rows;
+  if (!found) return;
+  const cause = `A statement from a model or from data does not run as "${found.role}", which can reach ${found.reach}.`;
+  const fix = "Connect as a role that has only the tables it needs: CREATE ROLE, then GRANT SELECT on them.";
+  throw refused("unsafe_role", `${cause} ${fix}`);
+}
+
+/**
+ * One statement in a transaction of its own, on a connection of its own, so no setting outlasts it. It is `trusted` if
+ * the workflow's author wrote it.
+ */
+export async function queryPostgres(query: Query, trusted: boolean): Promise<Answer> {
   const { default: driver } = await importPeer(() => import("pg"), "sql on PostgreSQL", "pg");
   const timeout = Math.min(query.timeout, LONGEST_TIMER);
   const client = new driver.Client({
@@ -32,6 +63,7 @@ export async function queryPostgres(query: Query): Promise<Answer> {
     await client.connect();
     // After a first query, PostgreSQL no longer lets a transaction be made writable.
     await client.query(`BEGIN ${query.write ? "" : "READ ONLY"}; SET LOCAL statement_timeout = ${timeout}; SELECT 1`);
+    if (!trusted) await checkRole(client);
     const answer = await collect(driver, client, query);
     committing = query.write;
     if (committing) await client.query("COMMIT");
@@ -41,7 +73,7 @@ export async function queryPostgres(query: Query): Promise<Answer> {
     if (error instanceof HoldfastError) throw error;
     if (committing && (code === undefined || /^(57|08)/.test(code)))
       throw new CutOff("cut_off", `The connection was lost during the commit: ${messageOf(error)}.`);
-    if (code === "25006" && !query.write) throw new HoldfastError("read_only", READ_ONLY, { final: true });
+    if (code === "25006" && !query.write) throw refused("read_only", READ_ONLY);
     const message = `The statement failed: ${messageOf(error instanceof AggregateError ? error.errors[0] : error)}.`;
     throw new HoldfastError(code === "57014" ? "timeout" : "sql_failed", message, {
       final: !PASSING.test(code ?? "08"),
@@ -60,7 +92,7 @@ function collect(
   { text, params, write, rows: most, bytes }: Query,
 ): Promise<Answer> {
   return new Promise((resolve, reject) => {
-    const refuse = (message: string): void => reject(new HoldfastError("sql_failed", `${message}.`, { final: true }));
+    const refuse = (message: string): void => reject(refused("sql_failed", `${message}.`));
     if (!isList(params)) return refuse("PostgreSQL takes params as a list, for $1, $2 and so on");
     // The extended protocol takes one statement only, so none can end the transaction and go on.
     const config = { text, values: [...params], rowMode: "array", queryMode: "extended" };

@@ -1,4 +1,5 @@
 import { HoldfastError } from "../../workflow/errors.js";
+import { refused } from "../refused.js";
 import { type Answer, type Query, READ_ONLY } from "./query.js";
 import { runApart } from "./sqlite-process.js";
 
@@ -24,12 +25,11 @@ function faultIn({ text, params }: Pick<Query, "text" | "params">): string | und
 
 export async function querySqlite(query: Query): Promise<Answer> {
   const fault = faultIn(query);
-  if (fault) throw new HoldfastError("sql_failed", `${fault}.`, { final: true });
+  if (fault) throw refused("sql_failed", `${fault}.`);
   const reply = await runApart(query);
   if (!("error" in reply)) return reply;
   // The driver gives no result code for an error that comes while rows are read.
-  if (reply.error.includes("readonly database") && !query.write)
-    throw new HoldfastError("read_only", READ_ONLY, { final: true });
+  if (reply.error.includes("readonly database") && !query.write) throw refused("read_only", READ_ONLY);
   throw new HoldfastError("sql_failed", `The statement failed: ${reply.error}.`, {
     final: !reply.error.includes("is locked"),
   });

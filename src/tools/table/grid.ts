@@ -1,4 +1,5 @@
-import { HoldfastError } from "../../workflow/errors.js";
+import type { HoldfastError } from "../../workflow/errors.js";
+import { refused } from "../refused.js";
 
 /** A table whose cells are still text. */
 export interface Grid {
@@ -10,11 +11,11 @@ export interface Grid {
 }
 
 export function badTable(message: string): HoldfastError {
-  return new HoldfastError("bad_table", message, { final: true });
+  return refused("bad_table", message);
 }
 
 export function ambiguous(message: string): HoldfastError {
-  return new HoldfastError("ambiguous_table", message, { final: true });
+  return refused("ambiguous_table", message);
 }
 
 /** Column names are the same whatever their letter case, spaces and underscores. */

@@ -3,6 +3,7 @@ import { HoldfastError } from "../../workflow/errors.js";
 import { asText, isList, isObject, type Json, type JsonObject, own } from "../../workflow/json.js";
 import { compileSchema } from "../../workflow/schema.js";
 import type { Source } from "../binding.js";
+import { refused } from "../refused.js";
 import { secretSpots } from "../secret-marker.js";
 import type { Endpoint } from "../settings.js";
 import { isRead, parseUrl, send } from "./request.js";
@@ -68,10 +69,7 @@ function restTarget(template: string, method: string, args: JsonObject): { url: 
   const url = template.replace(PLACEHOLDER, (_placeholder, key: string) => {
     const text = asText(own(args, key) ?? null);
     // Encoding leaves dots alone, and these would name another resource.
-    if (/^\.{0,2}$/.test(text))
-      throw new HoldfastError("bad_arguments", `"${key}" is part of the URL, and cannot be "${text}".`, {
-        final: true,
-      });
+    if (/^\.{0,2}$/.test(text)) throw refused("bad_arguments", `"${key}" is part of the URL, and cannot be "${text}".`);
     rest.delete(key);
     return encodeURIComponent(text);
   });
@@ -79,7 +77,7 @@ function restTarget(template: string, method: string, args: JsonObject): { url: 
   if (!isRead(method) && method !== "DELETE") return { url, body: JSON.stringify(fields) };
   const declared = parseUrl(url).searchParams;
   const clash = [...rest.keys()].find((key) => declared.has(key));
-  if (clash) throw new HoldfastError("bad_arguments", `"${clash}" is fixed by the tool's URL.`, { final: true });
+  if (clash) throw refused("bad_arguments", `"${clash}" is fixed by the tool's URL.`);
   return { url: withQuery(url, fields) };
 }
 
@@ -98,7 +96,7 @@ export function withQuery(address: string, query: JsonObject): string {
 
 function agentflowResult(name: string, reply: Json): Json {
   if (!isObject(reply) || !("result" in reply || "success" in reply))
-    throw new HoldfastError("bad_result", `${name} did not answer with {result, success}.`, { final: true });
+    throw refused("bad_result", `${name} did not answer with {result, success}.`);
   if (reply.success !== false) return reply.result ?? null;
   throw new HoldfastError(
     "tool_failed",

@@ -1,6 +1,6 @@
 import { convert, type FormatCallback } from "html-to-text";
 import { Parser } from "htmlparser2";
-import { HoldfastError } from "../../workflow/errors.js";
+import { refused } from "../refused.js";
 
 const FURNITURE =
   "script style noscript template svg iframe nav footer aside button select img title [hidden] [aria-hidden=true]";
@@ -51,10 +51,7 @@ function survey(html: string, name: string): { title: string; hasMain: boolean }
   new Parser({
     onopentagname(tag) {
       found.hasMain ||= tag === "main";
-      if (open.push(tag) > DEEPEST)
-        throw new HoldfastError("limit_nesting", `${name} nests its tags more than ${DEEPEST} deep.`, {
-          final: true,
-        });
+      if (open.push(tag) > DEEPEST) throw refused("limit_nesting", `${name} nests its tags more than ${DEEPEST} deep.`);
     },
     onclosetag: () => open.pop(),
     ontext(text) {

@@ -9,6 +9,7 @@ import { formatDuration } from "../../workflow/duration.js";
 import { HoldfastError, hasCode, messageOf } from "../../workflow/errors.js";
 import { clip } from "../../workflow/json.js";
 import { LONGEST_TIMER } from "../child.js";
+import { refused } from "../refused.js";
 import { mayReach } from "./address.js";
 
 export interface Request {
@@ -66,7 +67,7 @@ function causeOf(error: unknown): string {
 export function parseUrl(text: string, base?: URL): URL {
   const url = URL.parse(text, base?.href);
   if (url?.protocol === "http:" || url?.protocol === "https:") return url;
-  throw new HoldfastError("bad_url", `${clip(text, 2000)} is not an http:// or https:// URL.`, { final: true });
+  throw refused("bad_url", `${clip(text, 2000)} is not an http:// or https:// URL.`);
 }
 
 async function follow(first: URL, initial: Request, progress: { connected: boolean }): Promise<Response> {
@@ -80,7 +81,7 @@ async function follow(first: URL, initial: Request, progress: { connected: boole
     const next = parseUrl(headers.location, url);
     if (request.method === "POST" && hasMoved(status, url, next)) {
       const message = `${url.origin}${url.pathname} has moved to ${next.origin}${next.pathname}. Use that address.`;
-      throw new HoldfastError("bad_redirect", message, { final: true });
+      throw refused("bad_redirect", message);
     }
     if (status === 303 ? request.method !== "HEAD" : status < 303 && request.method === "POST")
       request = { ...request, method: "GET", body: undefined };
@@ -88,16 +89,12 @@ async function follow(first: URL, initial: Request, progress: { connected: boole
     if (next.origin !== url.origin && !upgraded) {
       // Any header, and the body, may hold a credential that was meant for the first host alone.
       if (request.body !== undefined)
-        throw new HoldfastError("bad_redirect", `${url.origin} wants the body sent on to ${next.origin}.`, {
-          final: true,
-        });
+        throw refused("bad_redirect", `${url.origin} wants the body sent on to ${next.origin}.`);
       request = { ...request, headers: undefined, trusted: false };
     }
     url = next;
   }
-  throw new HoldfastError("bad_redirect", `${first.origin} redirected more than ${MOST_REDIRECTS} times.`, {
-    final: true,
-  });
+  throw refused("bad_redirect", `${first.origin} redirected more than ${MOST_REDIRECTS} times.`);
 }
 
 /** Whether a redirect gives a POST's new address, not its result. The GET that would follow could pass for its success. */
@@ -115,7 +112,7 @@ function exchange(url: URL, request: Request, progress: { connected: boolean }):
     request.trusted || mayReach({ host, port, address }, request.allowed ?? []);
   const refusal = (): HoldfastError => {
     const message = `${url.host} is a private address. To let it be reached, add it to web.allow in holdfast.yaml.`;
-    return new HoldfastError("private_address", message, { final: true });
+    return refused("private_address", message);
   };
   if (isIP(host) && !open(host)) throw refusal();
   const guarded: LookupFunction = (name, options, answer) =>
@@ -146,8 +143,7 @@ function exchange(url: URL, request: Request, progress: { connected: boolean }):
 }
 
 async function bodyOf(message: IncomingMessage, most: number): Promise<Buffer> {
-  const tooLarge = (): HoldfastError =>
-    new HoldfastError("limit_value", `The response is larger than ${most} bytes.`, { final: true });
+  const tooLarge = (): HoldfastError => refused("limit_value", `The response is larger than ${most} bytes.`);
   const pieces: Buffer[] = [];
   let size = 0;
   for await (const piece of message) {
