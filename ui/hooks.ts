@@ -20,38 +20,51 @@ export interface Load<T> {
 
 interface Freshness {
   /** Loads it again this often, in milliseconds, while the page can be seen. */
-  readonly every?: number;
+  readonly every?: number | undefined;
   /** Loads it again when this changes. */
   readonly version?: unknown;
 }
+
+/** A load that is asked for again and again rests this many times as long as it took, so that it takes a small share. */
+const REST = 8;
+const LONGEST_REST = 5000;
 
 /** What was loaded stays on show while it is loaded again, and if that fails. */
 export function useLoad<T>(path: string | undefined, { every, version }: Freshness = {}): Load<T> {
   const [state, setState] = useState<{ path: string; data?: T | undefined; error?: Refusal }>();
   const [attempt, setAttempt] = useState(0);
+  // A new version waits for the load that is under way. Otherwise one that kept changing would never let any end.
+  const [taken, setTaken] = useState({ version, resting: true });
+  if (!taken.resting && taken.version !== version) setTaken({ version, resting: true });
   // biome-ignore lint/correctness/useExhaustiveDependencies: a new attempt or version is the reason to load again
   useEffect(() => {
     if (path === undefined) return;
     const left = new AbortController();
-    let timer: number | undefined;
+    const timers = new Set<number>();
+    const after = (time: number, act: () => void): void => {
+      const timer = window.setTimeout(() => timers.delete(timer) && act(), time);
+      timers.add(timer);
+    };
+    const later = (time: number): void => after(time, () => (document.hidden ? later(time) : load()));
     const load = async (): Promise<void> => {
+      const began = performance.now();
       try {
         setState({ path, data: await api<T>(path, undefined, left.signal) });
       } catch (thrown) {
         if (left.signal.aborted) return;
         setState((last) => ({ path, data: last?.path === path ? last.data : undefined, error: asRefusal(thrown) }));
       }
-      if (every) later();
-    };
-    const later = (): void => {
-      if (!left.signal.aborted) timer = window.setTimeout(() => (document.hidden ? later() : load()), every);
+      if (left.signal.aborted) return;
+      const rest = Math.min(LONGEST_REST, REST * (performance.now() - began));
+      after(rest, () => setTaken((last) => (last.resting ? { ...last, resting: false } : last)));
+      if (every) later(every);
     };
     void load();
     return () => {
       left.abort();
-      clearTimeout(timer);
+      for (const timer of timers) clearTimeout(timer);
     };
-  }, [path, every, attempt, version]);
+  }, [path, every, attempt, taken.version]);
   const current = state?.path === path ? state : undefined;
   return {
     data: current?.data,

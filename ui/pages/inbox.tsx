@@ -7,6 +7,7 @@ import { QuestionCard } from "../parts/question.js";
 import { Empty, Loaded } from "../parts/states.js";
 
 const PAGE = 20;
+const LOOK_AGAIN = 2000;
 
 export function InboxPage(): ReactNode {
   const reads = useRight("read");
@@ -30,11 +31,12 @@ export function InboxPage(): ReactNode {
 /** One page of questions, and on request the next. */
 function Questions({ yours, after }: { yours: boolean; after?: string | undefined }): ReactNode {
   const from = after === undefined ? "" : url`&after=${after}`;
-  const load = useLoad<Question[]>(`v1/questions?yours=${yours}&limit=${PAGE}${from}`, { every: 2000 });
+  const load = useLoad<Question[]>(`v1/questions?yours=${yours}&limit=${PAGE}${from}`, { every: LOOK_AGAIN });
   // A card stays where it is once it has closed. Otherwise the next would slide under a finger that was about to approve.
   const [seen, setSeen] = useState<readonly string[]>([]);
   const [next, setNext] = useState<string>();
   const open = load.data?.map(({ id }) => id) ?? [];
+  const voting = new Set(load.data?.flatMap(({ id, quorum = 1 }) => (quorum > 1 ? id : [])));
   const added = next === undefined ? open.filter((id) => !seen.includes(id)) : [];
   if (added.length > 0) setSeen([...seen, ...added]);
   return (
@@ -47,7 +49,12 @@ function Questions({ yours, after }: { yours: boolean; after?: string | undefine
             </Empty>
           )}
           {seen.map((id) => (
-            <QuestionCard key={id} id={id} version={open.includes(id)} />
+            <QuestionCard
+              key={id}
+              id={id}
+              version={open.includes(id)}
+              every={voting.has(id) ? LOOK_AGAIN : undefined}
+            />
           ))}
           {next !== undefined && <Questions yours={yours} after={next} />}
           {next === undefined && open.length === PAGE && (

@@ -1,3 +1,4 @@
+import { parseExactJson } from "../../src/tools/exact-json.js";
 import { isList, isObject, type Json, type JsonObject, own } from "../../src/workflow/json.js";
 
 /** One control of a form that is made from a JSON Schema. Whatever its type, what it holds is text. */
@@ -67,7 +68,7 @@ export function read({ kind, required, initial }: Field, text: string): Reading 
       : { fault: "This is too large." };
   }
   try {
-    return { value: JSON.parse(text) };
+    return { value: parseExactJson(text) };
   } catch (error) {
     return { fault: `This is not JSON: ${error instanceof Error ? error.message : error}` };
   }

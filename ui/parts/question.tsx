@@ -17,12 +17,16 @@ interface Props {
   id: string;
   /** Changes when the question may have. */
   version?: unknown;
+  /** Looks again this often, for a question that can change unannounced. */
+  every?: number | undefined;
   onAnswered?(): void;
 }
 
-export function QuestionCard({ id, version, onAnswered }: Props): ReactNode {
+export function QuestionCard({ id, version, every, onAnswered }: Props): ReactNode {
   const path = url`v1/questions/${id}`;
-  return <Asked load={useLoad<QuestionView>(path, { version })} answerAt={`${path}/answer`} onAnswered={onAnswered} />;
+  return (
+    <Asked load={useLoad<QuestionView>(path, { version, every })} answerAt={`${path}/answer`} onAnswered={onAnswered} />
+  );
 }
 
 interface AskedProps {

@@ -1,6 +1,6 @@
 import { type ReactNode, useContext, useMemo, useState } from "react";
 import { placeOf } from "../../src/engine/paths.js";
-import { addUsage, NO_USAGE, type Run } from "../../src/engine/run.js";
+import { addUsage, NO_USAGE, type Question, type Run } from "../../src/engine/run.js";
 import type { WorkflowGraph } from "../../src/workflow/graph.js";
 import { safe } from "../../src/workflow/text.js";
 import { url } from "../api.js";
@@ -78,7 +78,7 @@ export function RunPage({ id }: { id: string }): ReactNode {
                 <History run={run} story={story} chosen={chosen} onChoose={setChosen} />
               </div>
               <div className="stack">
-                <Questions run={run} turn={story.turn} />
+                <Questions run={run} story={story} />
                 <Inspector run={run} story={story} chosen={chosen} onClose={() => setChosen("")} />
               </div>
             </div>
@@ -119,14 +119,18 @@ function Figures({ run, story }: { run: Run; story: Story }): ReactNode {
 }
 
 /** As in the inbox, a card that has closed keeps its place. */
-function Questions({ run: { questions }, turn }: { run: Run; turn: number }): ReactNode {
-  const [seen, setSeen] = useState<readonly string[]>([]);
-  const added = questions.slice(0, MOST_AT_ONCE).filter(({ id }) => !seen.includes(id));
-  if (added.length > 0) setSeen([...seen, ...added.map(({ id }) => id)]);
+function Questions({ run: { questions }, story }: { run: Run; story: Story }): ReactNode {
+  const [seen, setSeen] = useState<readonly Question[]>([]);
+  const added = questions.slice(0, MOST_AT_ONCE).filter(({ id }) => !seen.some((other) => other.id === id));
+  if (added.length > 0) setSeen([...seen, ...added]);
   return (
     <>
-      {seen.map((id) => (
-        <QuestionCard key={id} id={id} version={questions.some((open) => open.id === id) && turn} />
+      {seen.map(({ id, path }) => (
+        <QuestionCard
+          key={id}
+          id={id}
+          version={questions.some((open) => open.id === id) && story.byPath.get(path)?.length}
+        />
       ))}
       {questions.length > MOST_AT_ONCE && (
         <a href="#/inbox">{count(questions.length - MOST_AT_ONCE, "more question")} in the inbox</a>
