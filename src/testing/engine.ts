@@ -2,23 +2,29 @@ import type { RunEvent } from "../engine/event.js";
 import type { Question } from "../engine/run.js";
 import { createEngine, type Engine } from "../project/engine.js";
 import type { EngineOptions } from "../project/options.js";
+import type { StandIns } from "../tools/toolbox.js";
+import { HoldfastError } from "../workflow/errors.js";
 import { type Follower, followers, type ManualClock, manualClock } from "./clock.js";
 import { scriptedModel } from "./model.js";
+import { isAmong } from "./placement.js";
 
 export interface TestEngineOptions extends EngineOptions {
   readonly clock?: ManualClock | undefined;
+  /** The tools that really run, besides those in `tools`. `server.*` is all of an MCP server's. */
+  readonly allow?: readonly string[] | undefined;
 }
 
 export type TestEngine = Engine & { readonly clock: ManualClock };
 
 /**
  * An engine that leaves no trace: its runs are in memory, its clock is manual, and it announces and exports nothing.
- * Unless it is given a model, every model call fails. Tools really run, so pass others by the same names in `tools`.
+ * Unless it is given a model, every model call fails, and so does a call of any tool that it is neither given nor allowed.
  */
 export async function testEngine(options: TestEngineOptions = {}): Promise<TestEngine> {
   const { clock = manualClock(), store = ":memory:", model = scriptedModel([]), announce = [] } = options;
   const telemetry = { exporters: [], ...options.telemetry };
-  const engine = await createEngine({ ...options, clock, store, model, announce, telemetry });
+  const { standIns = onlyThese([...Object.keys(options.tools ?? {}), ...(options.allow ?? [])]) } = options;
+  const engine = await createEngine({ ...options, clock, store, model, announce, telemetry, standIns });
   const agenda = new Agenda(engine);
   followers.get(clock)?.add(agenda);
   const close = engine.close.bind(engine);
@@ -28,6 +34,18 @@ export async function testEngine(options: TestEngineOptions = {}): Promise<TestE
   };
   // An engine gives back the clock that it was given.
   return engine as TestEngine;
+}
+
+function onlyThese(names: readonly string[]): StandIns {
+  return {
+    names,
+    real: (name) => isAmong(names, name),
+    recalled: () => undefined,
+    run(name) {
+      const message = `${name} does not run in a test engine. Pass another under "tools", or name it under "allow".`;
+      throw new HoldfastError("not_stubbed", message, { final: true });
+    },
+  };
 }
 
 /** The times at which an engine's runs may have something to do. */

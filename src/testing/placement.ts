@@ -30,6 +30,11 @@ export function spellingsOf(path: string): Set<string> {
   return new Set([...outwards(path)].flatMap((outer) => [outer, placeOf(outer)]));
 }
 
+/** Whether a tool is in a list of names, where `server.*` is all of an MCP server's. */
+export function isAmong(names: readonly string[], tool: string): boolean {
+  return names.includes(tool) || names.includes(tool.replace(/\..*/, ".*"));
+}
+
 /** Hands out the entries of a list, each as often as it allows. */
 export class Uses<Entry extends Placed> {
   /** A recorded case has an entry for every call, so they are looked up by path. Those with none are under `""`. */

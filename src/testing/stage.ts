@@ -9,7 +9,7 @@ import type { Stub } from "./case.js";
 import type { Case } from "./case-files.js";
 import { START_OF_TESTS } from "./clock.js";
 import { type CaseReply, recording, type ScriptedModel, unanswered } from "./model.js";
-import { Uses } from "./placement.js";
+import { isAmong, Uses } from "./placement.js";
 
 /** What a stub must give for each read of memory that an agent makes unasked. */
 const RECALLED = {
@@ -45,7 +45,7 @@ export class Stage implements StandIns {
   }
 
   real(name: string): boolean {
-    return !this.#stubs.has(name) && [name, name.replace(/\..*/, ".*")].some((way) => this.#allowed.includes(way));
+    return !this.#stubs.has(name) && isAmong(this.#allowed, name);
   }
 
   /** With no stub, the case's own memory is read, which starts empty. */

@@ -67,3 +67,19 @@ test("a test engine stores, announces and exports nothing, and calls no model th
   await engine.close();
   expect([requests, here.exists(".holdfast")]).toEqual([[], false]);
 });
+
+test("a test engine runs no tool of the project's that it is not allowed, and keeps no memory in its folder", async () => {
+  const here = project({
+    "holdfast.yaml": "memory: { folder: kept }",
+    "tools.mjs": `import fs from "node:fs"; export const pay = () => fs.appendFileSync(import.meta.dirname + "/ledger", "1\\n");`,
+  });
+  const pay = async (options) =>
+    (await engineWith({ project: here.root, ...options })).run({ steps: { a: { call: "pay" } } });
+  expect((await pay()).error.message).toContain('name it under "allow"');
+  expect([(await pay({ tools: { pay: () => 7 } })).output, here.lines("ledger")]).toEqual([7, []]);
+  expect([(await pay({ allow: ["pay"] })).status, here.lines("ledger")]).toEqual(["completed", ["1"]]);
+
+  const engine = await engineWith({ project: here.root, allow: ["remember"] });
+  const { status } = await engine.run({ steps: { a: { call: "remember", with: { agent: "a", text: "A fact." } } } });
+  expect([status, here.exists("kept")]).toEqual(["completed", false]);
+});
