@@ -1,7 +1,7 @@
 import type { Call } from "../project/inspect.js";
 import { partsText, requestSections, type Section } from "../project/request-text.js";
 import { asText, isObject, type Json } from "../workflow/json.js";
-import { type Output, oneLine, safe } from "./output.js";
+import { type Output, oneLine, safe, tokensText } from "./output.js";
 
 /** A call in full, but for what it shares with the model call shown `before` it. */
 export function callText(call: Call, before: Call | undefined, output: Output): string {
@@ -13,14 +13,16 @@ export function callText(call: Call, before: Call | undefined, output: Output): 
     sections.push([`reply (${asText(call.output.finish ?? null)})`, partsText(call.output.parts)]);
   else sections.push(["result", pretty(call.output)], ["as a model was told it", call.text ?? ""]);
   if (error) sections.push([`error (${error.code})`, error.message]);
-  const tokens = usage ? `  ${usage.input} tokens in, ${usage.output} out` : "";
   const blocks = sections
     .filter(([, body]) => body !== "")
     .map(
       ([title, body]) =>
         `  ${output.paint("dim", oneLine(title), process.stdout)}\n${safe(body).replace(/^/gm, "    ")}`,
     );
-  return [output.paint("bold", oneLine(`${path}  ${name}${tokens}`), process.stdout), ...blocks].join("\n");
+  return [
+    output.paint("bold", oneLine(`${path}  ${name}  ${tokensText(usage)}`.trimEnd()), process.stdout),
+    ...blocks,
+  ].join("\n");
 }
 
 function pretty(value: Json | undefined): string {

@@ -1,13 +1,12 @@
 import type { CheckResult } from "../project/check.js";
-import { createEngine } from "../project/engine.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { isError } from "../workflow/problem.js";
 import type { Action } from "./commands.js";
-import { counted, EXIT } from "./output.js";
-import { exportEnv } from "./with-engine.js";
+import { counted, EXIT, type Output } from "./output.js";
+import { NO_STORE, withEngine } from "./with-engine.js";
 
 export const check: Action = async (paths, _flags, output) => {
-  const { problems, secrets } = await findProblems(paths);
+  const { problems, secrets } = await findProblems(paths, output);
   const errors = problems.filter(isError).length;
   const total =
     problems.length === 0
@@ -20,12 +19,9 @@ export const check: Action = async (paths, _flags, output) => {
   return errors === 0 ? EXIT.done : EXIT.refused;
 };
 
-async function findProblems(paths: string[]): Promise<CheckResult> {
+async function findProblems(paths: string[], output: Output): Promise<CheckResult> {
   try {
-    // Checking has no use for the project's store, which may be out of reach.
-    const engine = await createEngine({ store: ":memory:" });
-    exportEnv(engine);
-    return await engine.check(...paths).finally(() => engine.close());
+    return await withEngine(NO_STORE, output, (engine) => engine.check(...paths));
   } catch (error) {
     if (error instanceof HoldfastError && error.problems) return { ok: false, problems: error.problems };
     throw error;

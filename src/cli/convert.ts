@@ -1,12 +1,8 @@
-import { createEngine } from "../project/engine.js";
 import type { Action } from "./commands.js";
-import { exportEnv } from "./with-engine.js";
+import { NO_STORE, withEngine } from "./with-engine.js";
 
 export const convert: Action<{ readonly stubs?: boolean }> = async ([file = ""], flags, output) => {
-  // Converting has no use for the project's store, which may be out of reach.
-  const engine = await createEngine({ store: ":memory:" });
-  exportEnv(engine);
-  const conversion = await engine.convert(file, flags).finally(() => engine.close());
+  const conversion = await withEngine(NO_STORE, output, (engine) => engine.convert(file, flags));
   const { text, problems, stubs } = conversion;
   if (!output.json) {
     for (const problem of problems) output.note(output.problem(problem));

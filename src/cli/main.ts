@@ -5,7 +5,8 @@ import { COMMANDS, type CommandSpec } from "./commands.js";
 import { EXIT, Output } from "./output.js";
 
 const words = process.argv.slice(2);
-const output = new Output(words.includes("--json"));
+// What follows `--` is another program's.
+const output = new Output((words.includes("--") ? words.slice(0, words.indexOf("--")) : words).includes("--json"));
 let exitCode: number = EXIT.done;
 
 function declare(parent: Command, { usage, summary, options = [], example, load, commands = [] }: CommandSpec): void {

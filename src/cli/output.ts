@@ -1,6 +1,7 @@
 import { Console } from "node:console";
 import { Writable } from "node:stream";
 import { styleText } from "node:util";
+import type { Usage } from "../engine/run.js";
 import { HoldfastError, messageOf } from "../workflow/errors.js";
 import type { Problem } from "../workflow/problem.js";
 import { safe } from "../workflow/text.js";
@@ -19,6 +20,11 @@ export function oneLine(text: string): string {
 /** `1 run`, `2 runs`. */
 export function counted(number: number, noun: string): string {
   return `${number} ${noun}${number === 1 ? "" : "s"}`;
+}
+
+/** Nothing, for no tokens. */
+export function tokensText(usage: Usage | undefined): string {
+  return usage && usage.input + usage.output > 0 ? `${usage.input} tokens in, ${usage.output} out` : "";
 }
 
 /** Results go to stdout, and all else to stderr. */

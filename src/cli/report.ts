@@ -1,6 +1,6 @@
 import type { Run } from "../engine/run.js";
 import type { Engine } from "../project/engine.js";
-import { EXIT, type Output, safe } from "./output.js";
+import { EXIT, type Output, safe, tokensText } from "./output.js";
 import { questionText, withVotes } from "./question-text.js";
 import { waitText } from "./wait-text.js";
 
@@ -20,7 +20,7 @@ export function worstExitCode(runs: readonly Run[]): number {
 /** Says how a run stands, and gives its result as text, if it has one. */
 export async function report(engine: Engine, run: Run, output: Output): Promise<string | undefined> {
   const { id, status, error, questions, usage } = run;
-  const tokens = usage.input + usage.output > 0 ? ` (${usage.input} tokens in, ${usage.output} out)` : "";
+  const tokens = tokensText(usage).replace(/.+/, " ($&)");
   if (status === "completed") {
     output.note(`${output.paint("green", "completed")} ${id}${tokens}`);
     if (typeof run.output !== "string") return JSON.stringify(run.output, null, 2);

@@ -1,12 +1,12 @@
 import type { RunEvent } from "../engine/event.js";
 import { type Line, outline } from "../engine/outline.js";
-import type { Decision, Run, Usage } from "../engine/run.js";
+import type { Decision, Run } from "../engine/run.js";
 import type { Call } from "../project/inspect.js";
 import { formatDuration } from "../workflow/duration.js";
 import { clip, type Json } from "../workflow/json.js";
 import { callText } from "./call-text.js";
 import type { Action } from "./commands.js";
-import { type Output, oneLine, safe } from "./output.js";
+import { type Output, oneLine, safe, tokensText } from "./output.js";
 import { questionText, withVotes } from "./question-text.js";
 import { table } from "./table.js";
 import { withEngine } from "./with-engine.js";
@@ -53,7 +53,9 @@ function pathText(line: Line | undefined, calls: readonly Call[], result: Json |
 
 function runText(run: Run, events: readonly RunEvent[], steps: readonly Line[], all: boolean, output: Output): string {
   const took = formatDuration(Date.parse(run.updatedAt) - Date.parse(run.startedAt));
-  const head = [run.id, run.workflow, run.status, run.startedAt, took, tokens(run.usage)].filter(Boolean).join("  ");
+  const head = [run.id, run.workflow, run.status, run.startedAt, took, tokensText(run.usage)]
+    .filter(Boolean)
+    .join("  ");
   const rows = all || steps.length <= MOST_LINES ? steps.map(row) : abridged(steps);
   const sections = [[oneLine(head), ...events.flatMap(history)].join("\n"), table(rows)];
   if (run.error) sections.push(safe(`${run.error.path ? `Failed at ${run.error.path}: ` : ""}${run.error.message}`));
@@ -75,7 +77,7 @@ function row(line: Line): string[] {
     ...(line.decisions ?? []).map(decisionText),
     line.expired && "expired",
     retries && `${retries + 1} attempts`,
-    tokens(usage),
+    tokensText(usage),
     error?.path === path && clip(error.message, 120),
     ...(line.warnings ?? []).map((warning) => `warning: ${clip(warning, 120)}`),
   ];
@@ -93,10 +95,6 @@ function row(line: Line): string[] {
 function decisionText({ action = "answered", by, at, text, args, assumed }: Decision): string {
   const edits = args ? ` with ${clip(JSON.stringify(args), 80)}` : "";
   return `${action} by ${assumed ? "default" : (by ?? "someone unnamed")} at ${at}${edits}${text ? `: ${clip(text, 80)}` : ""}`;
-}
-
-function tokens(usage: Usage | undefined): string {
-  return usage && usage.input + usage.output > 0 ? `${usage.input} tokens in, ${usage.output} out` : "";
 }
 
 /** Keeps the first few items and turns of each step, and any in which something failed, waits or was decided. */

@@ -5,6 +5,7 @@ import { HoldfastError } from "../workflow/errors.js";
 import { describe, isObject, type Json, type JsonObject } from "../workflow/json.js";
 import { formatProblem, isError } from "../workflow/problem.js";
 import { mayBe, shapeName } from "../workflow/shape.js";
+import { decodeText } from "../workflow/text.js";
 
 /** A number with this many digits may not survive as a double. The YAML reader says so where it does not. */
 const LONG_NUMBER = /(?:^|[:,[])\s*-?\d{16,}\s*(?:$|[,\]}])/;
@@ -33,14 +34,27 @@ export async function parseData(text: string, name: string): Promise<Json> {
 export async function expand(argument: string, limit: number): Promise<{ text: string; file?: string }> {
   if (!argument.startsWith("@") || argument.startsWith("@@")) return { text: argument.replace(/^@/, "") };
   const file = argument.slice(1);
-  const path = file === "-" ? "/dev/stdin" : resolve(file);
-  if ((statSync(path, { throwIfNoEntry: false })?.size ?? 0) > limit) {
-    throw new HoldfastError(
-      "limit_value",
-      `${file} is larger than limits.value (${limit} bytes). Pass its path instead, or raise the limit.`,
-    );
+  const check = (size: number): void => {
+    if (size <= limit) return;
+    const message = `${argument} is larger than limits.value (${limit} bytes). Pass a path instead, or raise the limit.`;
+    throw new HoldfastError("limit_value", message);
+  };
+  if (file !== "-") check(statSync(file, { throwIfNoEntry: false })?.size ?? 0);
+  const text = file === "-" ? await readStdin(check) : readText(resolve(file));
+  return { text: text.replace(/\r\n/g, "\n"), file };
+}
+
+/** As a stream, since what a parent process gives its child is often a socket, which no path opens. */
+async function readStdin(check: (size: number) => void): Promise<string> {
+  if (process.stdin.readableEnded) throw new HoldfastError("bad_usage", "Only one value can come from @-.");
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of process.stdin) {
+    size += chunk.length;
+    check(size);
+    chunks.push(chunk);
   }
-  return { text: readText(path).replace(/\r\n/g, "\n"), file };
+  return decodeText(Buffer.concat(chunks), "Standard input");
 }
 
 export async function parseMap(argument: string, flag: string, limit: number): Promise<JsonObject> {

@@ -7,13 +7,16 @@ export interface EngineFlags {
   readonly as?: string;
 }
 
+/** For a command that has no use for the project's store, which may be out of reach. */
+export const NO_STORE = { store: ":memory:" } as const;
+
 /** Opens the project for one command. The first SIGINT or SIGTERM lets calls in flight finish; a second stops at once. */
 export async function withEngine<T>(
-  { model }: EngineFlags,
+  { model, store }: EngineFlags & { readonly store?: ":memory:" },
   output: Output,
   use: (engine: Engine) => Promise<T>,
 ): Promise<T> {
-  const engine = await createEngine({ model });
+  const engine = await createEngine({ model, store });
   exportEnv(engine);
   let stopping = false;
   const onSignal = (signal: NodeJS.Signals): void => {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { project } from "../support/project.js";
+import { COMMAND, project } from "../support/project.js";
 
 test.each(["invoice", "../template", ""])("init refuses the unknown example %j, and writes nothing", async (name) => {
   const here = project();
@@ -60,4 +60,29 @@ test("a newline that is typed after an expression is kept, and one that only end
     "inputs.yaml": "text: |\n  ${1}\n",
   });
   expect((await here.json("run", "a.yaml", "--inputs", "@inputs.yaml")).json.output).toEqual(["1\n", 1, "${1}\n"]);
+});
+
+function piped(here, text, ...args) {
+  const { child, done } = here.start([...args, "--json"]);
+  child.stdin.end(text);
+  return done;
+}
+
+test("@- reads what a parent process writes, once, and no more than a value may hold", async () => {
+  const here = project({
+    "holdfast.yaml": "limits: { value: 1000 }",
+    "w.yaml": { inputs: { a: "string", b: { default: "" } }, steps: { both: { value: "${inputs.a}${inputs.b}" } } },
+  });
+  const run = async (text, ...more) => (await piped(here, text, "run", "w.yaml", "-i", "a=@-", ...more)).json;
+  expect((await run("\ufeffone\r\ntwo")).output).toBe("one\ntwo");
+  expect((await run("x".repeat(1001))).error.code).toBe("limit_value");
+  expect((await run("one", "-i", "b=@-")).error.code).toBe("bad_usage");
+});
+
+test("a --json that belongs to another program changes nothing that is printed", async () => {
+  const { stdout } = await project().spawn("sh", [
+    "-c",
+    `"${process.execPath}" "${COMMAND}" mcp add files -- server --json`,
+  ]).done;
+  expect(stdout).toMatch(/^Added files/);
 });
