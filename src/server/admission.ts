@@ -48,23 +48,29 @@ class Admission {
     const share = this.#shares.get(user) ?? { going: 0, queued: new Set<string>() };
     this.#shares.set(user, share);
     share.going++;
-    const started = work();
-    started
-      .then(async (run) => {
-        const rested = run.status === "running" ? await this.engine.resume(run.id, { failed: false }) : run;
-        if (!(await this.#isQueued(rested))) return;
-        // So that users who never come back are not remembered for ever, each run that is queued has another looked at.
-        const [longest = user] = this.#shares.keys();
-        await this.#review(longest, 2);
-        share.queued.add(run.id);
-      })
-      // The run's own caller hears of it.
-      .catch(() => {})
-      .finally(() => {
-        share.going--;
-        this.#tidy(user);
-      });
-    return started;
+    const release = (): void => {
+      share.going--;
+      this.#tidy(user);
+    };
+    let rest: Promise<unknown> | undefined;
+    try {
+      const run = await work();
+      // The run exists by now, so its caller hears of it whatever becomes of the count.
+      if (run.status !== "running") await this.#keepIfQueued(share, run).catch(() => {});
+      else rest = this.engine.resume(run.id, { failed: false }).then((rested) => this.#keepIfQueued(share, rested));
+      return run;
+    } finally {
+      if (rest) rest.then(release, release);
+      else release();
+    }
+  }
+
+  async #keepIfQueued(share: Share, run: Run): Promise<void> {
+    if (!(await this.#isQueued(run))) return;
+    // So that users who never come back are not remembered for ever, each run that is queued has two others looked at.
+    const [longestQuiet = ""] = this.#shares.keys();
+    await this.#review(longestQuiet, 2);
+    share.queued.add(run.id);
   }
 
   /** Forgets those of a user's queued runs, or of the oldest few, that no longer count. */

@@ -1,4 +1,5 @@
 import type * as z from "zod";
+import { parseExactJson } from "../tools/exact-json.js";
 import { HoldfastError, messageOf } from "../workflow/errors.js";
 import { issuesText } from "../workflow/schema.js";
 
@@ -28,10 +29,10 @@ export async function readBody(request: Request, limit: number): Promise<Uint8Ar
 
 const decoder = new TextDecoder("utf-8", { fatal: true });
 
-/** An empty body is an empty object. */
+/** An empty body is an empty object. A whole number too long for a double stays exact, as text. */
 export function parseJson(bytes: Uint8Array): unknown {
   try {
-    return bytes.length === 0 ? {} : JSON.parse(decoder.decode(bytes));
+    return bytes.length === 0 ? {} : parseExactJson(decoder.decode(bytes));
   } catch (error) {
     throw new HoldfastError("bad_request", `The body is not JSON: ${messageOf(error)}.`);
   }

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hashOf } from "../plumbing/hash.js";
 import type { Project } from "../project/project.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { own } from "../workflow/json.js";
@@ -87,5 +87,5 @@ export function bearerOf(headers: Headers): string | undefined {
 
 /** 128 bits of SHA-256, in hex. Run ids are made from it, so it must never change. */
 export function fingerprintOf(text: string | Uint8Array): string {
-  return createHash("sha256").update(text).digest("hex").slice(0, 32);
+  return hashOf(text, 32);
 }

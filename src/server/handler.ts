@@ -1,7 +1,6 @@
 import { setMaxListeners } from "node:events";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { inspect } from "node:util";
-import { getRequestListener } from "@hono/node-server";
 import { type Context, Hono } from "hono";
 import { compress } from "hono/compress";
 import { cors } from "hono/cors";
@@ -14,6 +13,7 @@ import { type Credentials, openCallers } from "./callers.js";
 import { CONSOLE_FILES, consoleFile } from "./console.js";
 import { Guard } from "./guard.js";
 import { LINK_ROUTES } from "./links.js";
+import { listenerOf } from "./listener.js";
 import { OPENAI_ROUTES } from "./openai.js";
 import { openApi } from "./openapi.js";
 import { QUESTION_ROUTES } from "./questions.js";
@@ -40,7 +40,7 @@ export interface HandlerOptions extends Credentials {
 export interface Handler {
   /** It never rejects, and needs no `this`. */
   readonly fetch: (request: Request) => Promise<Response>;
-  /** The same, for `node:http` and Express. Nothing may have read the body. */
+  /** The same, for `node:http` and Express. Mount it before any body parser. */
   readonly listener: (request: IncomingMessage, response: ServerResponse) => Promise<void>;
   /** Ends open streams and stops firing triggers. Close the engine after it. */
   readonly close: () => void;
@@ -169,6 +169,5 @@ export async function createHandler(engine: Engine, options: HandlerOptions = {}
       return refuse(error);
     }
   };
-  // User code and model adapters share this process, and need Node's own Request and Response.
-  return { fetch, listener: getRequestListener(fetch, { overrideGlobalObjects: false }), close: () => closer.abort() };
+  return { fetch, listener: listenerOf(fetch, basePath, refuse), close: () => closer.abort() };
 }

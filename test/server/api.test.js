@@ -33,6 +33,14 @@ test("an id starts one run however often it is sent, and is refused for other in
   expect(server.home.lines("ledger")).toHaveLength(1);
 });
 
+test("a number in a body is never rounded", async () => {
+  const server = await mounted();
+  const start = (name, key) =>
+    server.post(`/v1/workflows/${name}/runs?wait=true`, `{"inputs": {"${key}": 12345678901234567891}}`);
+  expect((await start("echo", "text")).body.output).toBe("12345678901234567891");
+  expect((await start("refund", "amount")).status).toBe(400);
+});
+
 test("runs are listed newest first, by page and by filter", async () => {
   const server = await mounted();
   const ids = [];

@@ -1,24 +1,45 @@
-import { symlinkSync } from "node:fs";
-import { join } from "node:path";
+import { manualClock } from "holdfast/testing";
 import { expect, test } from "vitest";
+import { installHoldfast } from "../examples/support.js";
 import { filesOf } from "../support/docs.js";
-import { project, REPOSITORY } from "../support/project.js";
-import { served } from "./support.js";
+import { eventually, project } from "../support/project.js";
+import { mounted, served, TOKEN } from "./support.js";
 
-/** A project that has these packages installed. */
 function withPackages(files, env) {
-  const home = project({ ...files, "node_modules/.keep": "" }, env);
-  symlinkSync(REPOSITORY, home.path("node_modules/holdfast"), "junction");
-  for (const name of ["openai", "ai"])
-    symlinkSync(join(REPOSITORY, "node_modules", name), home.path(`node_modules/${name}`), "junction");
+  const home = project(files, env);
+  installHoldfast(home, "openai", "ai", "hono", "express");
   return home;
 }
 
 const node = (home, file) => home.spawn(process.execPath, [file]).done;
 
-test("the application in docs/server.md answers a request, and exits when it is closed", async () => {
-  const home = withPackages(filesOf("docs/server.md"), { DANA_TOKEN: "two" });
-  expect(await node(home, "app.mjs")).toMatchObject({ code: 0, stdout: "ada\n", stderr: "" });
+test("the handler of docs/server.md works in Hono and in Express, and lets the process exit", async () => {
+  const use = `
+    import { once } from "node:events";
+    import express from "express";
+    import { app as expressApp } from "./express.mjs";
+    import { engine, handler } from "./holdfast.mjs";
+    import { app as honoApp } from "./hono.mjs";
+    const headers = { cookie: "session=1", "content-type": "application/json" };
+    const start = { method: "POST", headers, body: '{"inputs": {"invoice": "88"}}' };
+    const path = "/holdfast/v1/workflows/pay/runs?wait=true";
+    console.log((await (await honoApp.request(path, start)).json()).status);
+    for (const app of [expressApp, express().use(express.json()).use(handler.listener)]) {
+      const server = app.listen(0, "127.0.0.1");
+      await once(server, "listening");
+      const url = "http://127.0.0.1:" + server.address().port;
+      const { status, error } = await (await fetch(url + path, start)).json();
+      console.log(status ?? error.code, (await fetch(url + "/holdfast")).url.replace(url, ""));
+      server.close().closeAllConnections();
+    }
+    handler.close();
+    await engine.close();`;
+  const home = withPackages({ ...filesOf("docs/server.md"), "use.mjs": use }, { DANA_TOKEN: "two" });
+  expect(await node(home, "use.mjs")).toMatchObject({
+    code: 0,
+    stdout: "waiting\nwaiting /holdfast/\ninternal /holdfast/\n",
+    stderr: expect.stringContaining("Mount the listener before any body parser"),
+  });
 });
 
 test("the clients in docs/clients.md get a reply", async () => {
@@ -41,5 +62,16 @@ test("the workflows in docs/triggers.md have no problem", async () => {
   expect((await project(filesOf("docs/triggers.md"), env).json("check")).json).toMatchObject({
     ok: true,
     problems: [],
+  });
+});
+
+test("the schedule in docs/triggers.md fires at 02:00 in Oslo", async () => {
+  const clock = manualClock("2030-01-07T00:59:59Z");
+  const files = { "workflows/report.yaml": filesOf("docs/triggers.md")["workflows/report.yaml"] };
+  const { engine } = await mounted(files, { clock, handler: { token: TOKEN } });
+  await clock.advance("1s");
+  expect(await eventually(async () => (await engine.list({ status: "completed" }))[0])).toMatchObject({
+    id: "cron:report:nightly:2030-01-07T01:00:00Z",
+    output: "Report: The day up to 2030-01-07T01:00:00Z",
   });
 });
