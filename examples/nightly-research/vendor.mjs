@@ -27,6 +27,6 @@ const server = createServer((request, response) =>
     if (!response.headersSent) response.writeHead(400).end();
   }),
 );
-server.listen(Number(process.argv[2] ?? 4701), "127.0.0.1", () =>
+server.listen(Number(process.env.PORT ?? 4701), "127.0.0.1", () =>
   console.log(`The vendor is at http://127.0.0.1:${server.address().port}`),
 );

@@ -3,15 +3,15 @@ import { createHmac } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { parseEnv } from "node:util";
 
-const [server = "http://127.0.0.1:4700"] = process.argv.slice(2);
-const { WEBHOOK_SECRET } = { ...parseEnv(readFileSync(".env", "utf8")), ...process.env };
+const env = { ...parseEnv(readFileSync(".env", "utf8")), ...process.env };
+const { WEBHOOK_SECRET, HOLDFAST_URL = "http://127.0.0.1:4700" } = env;
 
 const body = JSON.stringify({
   action: "opened",
   repository: { full_name: "sample/shop" },
   pull_request: { number: 7, draft: false, title: "Find an order by its id", head: { sha: "4f2a9c1" } },
 });
-const response = await fetch(`${server}/signed/hooks/review/github`, {
+const response = await fetch(`${HOLDFAST_URL}/signed/hooks/review/github`, {
   method: "POST",
   headers: {
     "content-type": "application/json",

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { expect, test } from "vitest";
-import { runTranscripts } from "../support/docs.js";
+import { commandsOf, runTranscripts, startCommand } from "../support/docs.js";
 import { example, installHoldfast, listening } from "./support.js";
 
 /** What the page does for one signed-in person. */
@@ -26,7 +26,7 @@ async function visit(url, name) {
 test("the chat example keeps customers apart, and pays a refund that finance approves after a kill", async () => {
   const here = await example("support-chat", { PORT: "0" });
   installHoldfast(here);
-  const start = () => listening(here.spawn(process.execPath, ["app.js"]));
+  const start = () => listening(startCommand(commandsOf("examples/support-chat/README.md").at(-1), here));
   const everyone = ({ url }) => Promise.all(["customer-1", "customer-2", "finance"].map((name) => visit(url, name)));
   const app = await start();
   let [one, two, finance] = await everyone(app);

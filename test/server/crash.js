@@ -19,10 +19,14 @@ function files() {
       steps: Object.fromEntries(Array.from({ length: STEPS }, (_, n) => step(n))),
     },
     "add.mjs": `
-      import { appendFileSync } from "node:fs";
+      import { appendFileSync, existsSync } from "node:fs";
       import { setTimeout } from "node:timers/promises";
-      export async function add({ n }, { key }) {
+      export async function add({ n }, { key, runId }) {
         appendFileSync("calls", key + "\\n");
+        if (existsSync("hold")) {
+          appendFileSync("held", runId + "\\n");
+          await new Promise(() => {});
+        }
         await setTimeout(20);
         return n + 1;
       }`,
@@ -68,13 +72,13 @@ export async function surviveKills(env = {}) {
   const clients = Promise.all(Array.from({ length: CLIENTS }, (_, index) => client(`c${index}`)));
   for (const _ of [1, 2]) {
     const before = streamed.size;
-    await eventually(
-      () =>
-        streamed.size > before + 2 * CLIENTS &&
-        [...streamed.values()].some(({ events }) => events.length > 0 && events.length < 8),
-    );
+    await eventually(() => streamed.size > before + 2 * CLIENTS);
+    // A call that never returns keeps its run's stream open, so the kill is sure to cut one.
+    home.write({ hold: "" });
+    await eventually(() => home.lines("held").some((id) => streamed.get(id)?.events.length > 0));
     server.child.kill("SIGKILL");
     await server.done;
+    for (const file of ["hold", "held"]) home.remove(file);
     server = await served(home);
   }
   stopping = true;

@@ -1,5 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
+import { connect, createServer as createSocketServer } from "node:net";
+import { pipeline } from "node:stream";
 import { createEngine } from "holdfast";
 import { createHandler } from "holdfast/server";
 import { onTestFinished } from "vitest";
@@ -106,6 +108,17 @@ export async function listen(listener) {
     server.closeAllConnections();
   });
   return `http://127.0.0.1:${server.address().port}`;
+}
+
+/** An address that stays the same, and passes each connection on to the server that `to` last named. */
+export async function forwarder() {
+  let port;
+  const server = createSocketServer((near) =>
+    port === undefined ? near.destroy() : pipeline(near, connect(port, "127.0.0.1"), near, () => {}),
+  ).listen(0, "127.0.0.1");
+  await once(server, "listening");
+  onTestFinished(() => void server.close());
+  return { url: `http://127.0.0.1:${server.address().port}`, to: (url) => (port = url && Number(new URL(url).port)) };
 }
 
 /** The handler, mounted in this process. `files` may be a project that exists. */

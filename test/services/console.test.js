@@ -1,7 +1,9 @@
 import { inMemory } from "holdfast";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { mounted, served, shop, streamingModel, tokenOf } from "../server/support.js";
+import { example, listening } from "../examples/support.js";
+import { forwarder, mounted, served, shop, streamingModel, tokenOf } from "../server/support.js";
 import { launchBrowser } from "../support/browser.js";
+import { commandsOf, runCommand, startCommand } from "../support/docs.js";
 import { latch } from "../support/engine.js";
 import { eventually, project } from "../support/project.js";
 
@@ -209,6 +211,48 @@ test("a run of 10,000 items keeps only the rows in view in the page", async () =
   expect(await page.locator("*").count()).toBeLessThan(1000);
 });
 
+test("while a run keeps asking, its page shows the first questions, and loads the run once at a time", async () => {
+  const seen = latch();
+  const pace = ({ n }) => (n < 300 ? null : seen);
+  const steps = { paced: { call: "pace", with: { n: "${item}" } }, sure: { after: "paced", ask: "Send ${item}?" } };
+  const each = { steps: { all: { each: [...Array(600).keys()], steps } } };
+  const server = await mounted({ ...shop(), "workflows/many.yaml": each }, { tools: { pace } });
+  onTestFinished(seen.open);
+  const { id } = await server.engine.start("many");
+  const { page, see, open } = await visit(server.url, "admin");
+  const dropped = [];
+  page.on("requestfailed", (request) => request.url().endsWith(id) && dropped.push(request.url()));
+  await open(`runs/${id}`);
+  await see(/Send \d+\?/);
+  seen.open();
+  await see("597 more questions");
+  expect(dropped).toEqual([]);
+});
+
+test("the inbox shows an approval towards a quorum when someone else gives it", async () => {
+  const steps = { a: { ask: "Pay?", approvers: ["finance"], quorum: 2 } };
+  const server = await mounted({ ...shop(), "workflows/two.yaml": { steps } });
+  const { questions } = await server.run("two");
+  const { see } = await visit(server.url, "dana");
+  await see("2 people must approve");
+  await server.post(`/v1/questions/${questions[0].id}/answer`, { action: "approve" }, "erik");
+  await see("Approved by erik");
+});
+
+test("the commands of docs/console.md lead to the page that it shows", async () => {
+  const here = await example("refunds");
+  const [run, serve] = commandsOf("docs/console.md");
+  await runCommand(run, here);
+  const { seen } = await listening(startCommand(serve, here, { PORT: "0" }));
+  const [, link] = await eventually(() => /Sign in: (\S+)\n/.exec(seen.stdout));
+  const { page, button } = await visit(link);
+  await page.getByRole("link", { name: "refunds" }).click();
+  await button("refund, waiting").waitFor();
+  await button("Approve").click();
+  await button("refund, finished").waitFor();
+  expect(here.lines("ledger.jsonl")).toHaveLength(2);
+});
+
 test("the chat page streams a reply, and goes on after an approval in place", async () => {
   const server = await mounted(shop({ users: { admin: { roles: ["finance"] } } }));
   const { page, button, see, open } = await visit(server.url, "admin");
@@ -232,7 +276,9 @@ test("it shows a broken edit, says when the server has gone, and rejoins when it
   const home = project(shop());
   const server = await served(home);
   const { id, questions } = await server.run("refund", { amount: 41000 });
-  const { button, see, open } = await visit(server.url, "admin");
+  const front = await forwarder();
+  front.to(server.url);
+  const { button, see, open } = await visit(front.url, "admin");
   await open("workflows/echo");
   home.write({ "workflows/echo.yaml": "inputs: {text: string}\nsteps:\n  said:\n    value: ${inputs.txt}" });
   for (const text of ['There is no input "txt"', "last good version"]) await see(text);
@@ -241,10 +287,11 @@ test("it shows a broken edit, says when the server has gone, and rejoins when it
 
   await open(`runs/${id}`);
   await button("paid, waiting").waitFor();
+  front.to(undefined);
   server.child.kill("SIGKILL");
   await see("The connection was lost");
   await home.holdfast("answer", questions[0].id, "approve", "--as", "dana");
-  await served(home, "--port", new URL(server.url).port);
+  front.to((await served(home)).url);
   await button("paid, finished").waitFor();
   await see("Completed");
 });

@@ -37,11 +37,29 @@ export async function runTranscripts(page, here, { writing = false } = {}) {
   return count;
 }
 
+/** The lines of a page's `sh` blocks: the commands that have no output to compare, or do not end. */
+export function commandsOf(page) {
+  return blocksOf(page).flatMap(({ language, code }) => (language === "sh" ? code.trim().split("\n") : []));
+}
+
+/** Runs one of those to its end, and gives its stdout. */
+export function runCommand(command, here) {
+  return runExchange(`${command}\n`, here);
+}
+
+/** Starts one of those that goes on until it is stopped. The program takes the shell's place, so a signal reaches it. */
+export function startCommand(command, here, env) {
+  const program = command.replace(/^holdfast\b/, `node "${COMMAND}"`).replace(/^node\b/, `exec "${process.execPath}"`);
+  return here.spawn("sh", ["-c", program], { env });
+}
+
+const SHELL = `holdfast() { "${process.execPath}" "${COMMAND}" "$@"; }; node() { "${process.execPath}" "$@"; };`;
+
 async function runExchange(exchange, here) {
-  const shell = `holdfast() { "${process.execPath}" "${COMMAND}" "$@"; }; node() { "${process.execPath}" "$@"; };`;
   const [command, expected] = exchange.split(/\n(.*)/s);
   const question = command.includes("QUESTION") ? (await here.json("questions")).json[0].id : "";
-  const { code, stdout, stderr } = await here.spawn("sh", ["-c", shell + command.replace("QUESTION", question)]).done;
+  const { code, stdout, stderr } = await here.spawn("sh", ["-c", SHELL + command.replace("QUESTION", question)]).done;
   expect([0, 3], `${command}\n${stderr}`).toContain(code);
   if (expected !== "") expect(stdout, command).toBe(expected);
+  return stdout;
 }

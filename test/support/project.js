@@ -9,8 +9,7 @@ export const REPOSITORY = join(import.meta.dirname, "../..");
 export const COMMAND = join(REPOSITORY, "dist/cli/main.js");
 
 /** A temporary project with these files, and the built command to use on it. It goes when the test ends. */
-export function project(files = {}, env = {}) {
-  const root = realpathSync(mkdtempSync(join(tmpdir(), "holdfast-test-")));
+export function project(files = {}, env = {}, root = realpathSync(mkdtempSync(join(tmpdir(), "holdfast-test-")))) {
   const children = new Set();
   onTestFinished(async () => {
     for (const { child } of children) child.kill("SIGKILL");
