@@ -52,16 +52,8 @@ async function embedByName(name: string, models: Models, texts: string[], signal
     const message = `${name} cannot embed text. Name an embedding model, such as openai/text-embedding-3-small.`;
     throw refused("unknown_model", message);
   }
-  const { patientFetch } = await import("../models/http/transport.js");
-  const { url, key = "", headers, preset, timeout, retries, keySource } = endpoint;
-  const fetch: typeof globalThis.fetch = (address, init) =>
-    patientFetch(new URL(address + url.search), init ?? {}, timeout);
-  const settings = {
-    baseURL: url.origin + url.pathname.replace(/\/$/, ""),
-    apiKey: key,
-    headers: { ...(preset.keyHeader && { [preset.keyHeader]: key }), ...headers },
-    fetch,
-  };
+  const { key, preset, retries, keySource } = endpoint;
+  const settings = (await import("../models/http/endpoint.js")).adapterSettings(endpoint);
   const provider =
     preset.api === "google"
       ? (await import("@ai-sdk/google")).createGoogleGenerativeAI(settings)
