@@ -1,7 +1,6 @@
 import * as z from "zod";
 import { refused } from "../refused.js";
-import { withQuery } from "../web/endpoint.js";
-import { type Request, send } from "../web/request.js";
+import { type Request, send, withQuery } from "../web/request.js";
 import { checkStatus, contentOf } from "../web/response.js";
 import { builtin, listed } from "./builtin.js";
 import { USUAL_TIMEOUT } from "./web.js";

@@ -1,12 +1,12 @@
 import { digestOf } from "../../engine/digest.js";
 import { HoldfastError } from "../../workflow/errors.js";
-import { asText, isList, isObject, type Json, type JsonObject, own } from "../../workflow/json.js";
+import { asText, isObject, type Json, type JsonObject, own } from "../../workflow/json.js";
 import { compileSchema } from "../../workflow/schema.js";
 import type { Source } from "../binding.js";
 import { refused } from "../refused.js";
 import { secretSpots } from "../secret-marker.js";
 import type { Endpoint } from "../settings.js";
-import { isRead, parseUrl, send } from "./request.js";
+import { isRead, parseUrl, send, withQuery } from "./request.js";
 import { checkStatus, contentOf } from "./response.js";
 
 const USUAL_TIMEOUT = 120_000;
@@ -79,19 +79,6 @@ function restTarget(template: string, method: string, args: JsonObject): { url: 
   const clash = [...rest.keys()].find((key) => declared.has(key));
   if (clash) throw refused("bad_arguments", `"${clash}" is fixed by the tool's URL.`);
   return { url: withQuery(url, fields) };
-}
-
-/** A list repeats its key, and null is left out. */
-export function withQuery(address: string, query: JsonObject): string {
-  const url = parseUrl(address);
-  const pairs = Object.entries(query).flatMap(([key, value]) =>
-    (isList(value) ? value : [value]).flatMap((item): [string, string][] =>
-      item === null ? [] : [[key, asText(item)]],
-    ),
-  );
-  // The query that is there keeps its spelling, which a signature may depend on.
-  if (pairs.length > 0) url.search += (url.search ? "&" : "") + new URLSearchParams(pairs);
-  return url.href;
 }
 
 function agentflowResult(name: string, reply: Json): Json {

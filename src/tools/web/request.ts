@@ -7,7 +7,7 @@ import { brotliDecompress, unzip } from "node:zlib";
 import { CutOff, Uncertain } from "../../engine/effect.js";
 import { formatDuration } from "../../workflow/duration.js";
 import { HoldfastError, hasCode, messageOf } from "../../workflow/errors.js";
-import { clip } from "../../workflow/json.js";
+import { asText, clip, isList, type JsonObject } from "../../workflow/json.js";
 import { LONGEST_TIMER } from "../child.js";
 import { refused } from "../refused.js";
 import { mayReach } from "./address.js";
@@ -68,6 +68,19 @@ export function parseUrl(text: string, base?: URL): URL {
   const url = URL.parse(text, base?.href);
   if (url?.protocol === "http:" || url?.protocol === "https:") return url;
   throw refused("bad_url", `${clip(text, 2000)} is not an http:// or https:// URL.`);
+}
+
+/** A list repeats its key, and null is left out. */
+export function withQuery(address: string, query: JsonObject): string {
+  const url = parseUrl(address);
+  const pairs = Object.entries(query).flatMap(([key, value]) =>
+    (isList(value) ? value : [value]).flatMap((item): [string, string][] =>
+      item === null ? [] : [[key, asText(item)]],
+    ),
+  );
+  // The query that is there keeps its spelling, which a signature may depend on.
+  if (pairs.length > 0) url.search += (url.search ? "&" : "") + new URLSearchParams(pairs);
+  return url.href;
 }
 
 async function follow(first: URL, initial: Request, progress: { connected: boolean }): Promise<Response> {
