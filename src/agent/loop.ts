@@ -2,6 +2,7 @@ import { Deadline } from "../engine/deadline.js";
 import { recorded, refuse } from "../engine/effect.js";
 import { failedAt, HALTED } from "../engine/failure.js";
 import type { Frame } from "../engine/frame.js";
+import { inputFault } from "../models/call-input.js";
 import { type Call, callsOf, textOf } from "../models/model.js";
 import { answerText } from "../models/text/reasoning.js";
 import { callTool } from "../tools/call.js";
@@ -99,7 +100,7 @@ async function runCall(frame: Frame, agent: Agent, { name, input }: Call, depth:
     if (agent.finish && name === FINISH)
       throw refused("bad_arguments", `Call ${FINISH} by itself, once you have seen the results of your other calls.`);
     if (!offered) throw refused("unknown_tool", `There is no tool "${name}". ${suggest(name, agent.tools.keys())}`);
-    if (!isObject(input)) throw refused("bad_arguments", `The arguments of ${name} must be a JSON object.`);
+    if (!isObject(input)) throw refused("bad_arguments", inputFault(name, input));
     if ("binding" in offered) {
       const fixed = offered.fixed.evaluate(frame);
       await callTool(

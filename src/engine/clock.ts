@@ -33,6 +33,10 @@ export function pause(milliseconds: number, signal: AbortSignal): Promise<void> 
   return delay(milliseconds, undefined, { signal }).catch(() => {});
 }
 
+let latest = { time: Number.NaN, text: "" };
+
+/** Formatting is slow, and a busy process asks for the same millisecond many times over. */
 export function isoTime(time: number): string {
-  return new Date(time).toISOString();
+  if (time !== latest.time) latest = { time, text: new Date(time).toISOString() };
+  return latest.text;
 }

@@ -101,9 +101,8 @@ export async function effect(frame: Frame, request: Effect): Promise<Json> {
 
   let entered = 0;
   try {
-    for (const watcher of watchers) {
-      const turn = watcher.enter();
-      entered++;
+    while (entered < watchers.length) {
+      const turn = watchers[entered++]?.enter();
       if (turn) await turn;
     }
     if (execution.leaving) await execution.holdBack(frame);

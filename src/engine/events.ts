@@ -59,7 +59,7 @@ export class Listeners {
   }
 
   tell(run: string, batch: Batch): void {
-    for (const watcher of this.#watchers.get(run) ?? []) watcher.committed();
+    this.#watchers.get(run)?.forEach((watcher) => void watcher.committed());
     if (this.#written.has(run)) this.#forgetEnded(run, batch);
     if (this.empty) return;
     const text = JSON.stringify(eventsOf(run, batch));

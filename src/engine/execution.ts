@@ -93,6 +93,9 @@ export class Execution {
   #obstacle: unknown;
   #cancelled: { readonly number: number; readonly message: Entry } | undefined;
   #nextCommit: { readonly promise: Promise<void>; readonly resolve: () => void } | undefined;
+  /** The commit under way: what it holds, and who waits for it. */
+  #taken: Append | undefined;
+  #waiting: { resolve(): void } | undefined;
   #onRest: (rest: Rest) => void = () => {};
 
   constructor(
@@ -198,7 +201,7 @@ export class Execution {
   /** Makes a write of the holder's own to the store, and reads the inbox after it. */
   write(write: (store: Store) => Promise<unknown>): void {
     const written = this.committed().then(() => write(this.services.store));
-    this.busy(written.then(() => this.committed())).catch((error: unknown) => this.#drop({ type: "dropped", error }));
+    this.busy(written.then(() => this.committed())).catch(this.#fail);
   }
 
   /** Starts nothing more. Given an obstacle, whoever drives the run is told of it; the run itself stays as it is. */
@@ -219,30 +222,32 @@ export class Execution {
     this.#dirty = true;
     if (this.#queued || !this.#held) return;
     this.#queued = true;
-    const commit = this.#commit();
+    const commit = this.services.store.append(this.#take).then(this.#appended, this.#fail);
     if (this.#create) this.created = commit;
   }
 
-  async #commit(): Promise<void> {
-    let taken: Append | undefined;
-    let waiting: { resolve(): void } | undefined;
+  readonly #appended = (result: Appended): void => {
+    const waiting = this.#waiting;
     try {
-      const result = await this.services.store.append(() => {
-        taken = this.#take();
-        waiting = this.#nextCommit;
-        this.#nextCommit = undefined;
-        this.#dirty = false;
-        return taken;
-      });
       this.#queued = false;
-      if (taken) this.#settle(taken, result);
+      if (this.#taken) this.#settle(this.#taken, result);
       if (this.#held) waiting?.resolve();
     } catch (error) {
-      this.#drop({ type: "dropped", error });
+      this.#fail(error);
     }
-  }
+  };
 
-  #take(): Append {
+  readonly #fail = (error: unknown): void => this.#drop({ type: "dropped", error });
+
+  readonly #take = (): Append => {
+    this.#taken = this.#batch();
+    this.#waiting = this.#nextCommit;
+    this.#nextCommit = undefined;
+    this.#dirty = false;
+    return this.#taken;
+  };
+
+  #batch(): Append {
     const { journal } = this;
     const now = this.clock.now();
     const at = this.#create ? Date.parse(journal.started.startedAt) : now;
@@ -294,7 +299,7 @@ export class Execution {
       return;
     }
     if (taken.release) this.alarms.turn(true);
-    this.#receive(result.mail);
+    if (result.mail.length > 0) this.#receive(result.mail);
     if (this.#dirty || taken.release) this.flush();
   }
 

@@ -20,6 +20,10 @@ interface Place {
   running: { readonly frame: Frame; readonly done: Promise<void> } | undefined;
 }
 
+function isReady({ unmet, settled }: Place): boolean {
+  return unmet === 0 && !settled;
+}
+
 /**
  * Runs a block in `frame`, which becomes the block's own: afterwards, expressions evaluated there see its steps.
  * Gives the block's result.
@@ -68,27 +72,22 @@ class Scheduler implements Neighbours {
 
   start(): void {
     const { cycles } = this.frame.execution.journal;
-    for (const { steps, feedback } of (cycles.size > 0 && cycles.get(this.frame.path)) || []) {
-      this.#renew(
-        steps.flatMap((name) => this.block.positions.get(name) ?? []),
-        feedback,
-      );
-    }
-    this.#ready = this.#places.filter(({ unmet }) => unmet === 0);
+    cycles.get(this.frame.path)?.forEach(({ steps, feedback }) => {
+      const targets = steps.flatMap((name) => this.block.positions.get(name) ?? []);
+      this.#renew(targets, feedback);
+    });
+    this.#ready = this.#places.filter(isReady);
     this.#advance();
   }
 
   /** Every end that the journal holds is taken in before anything starts: one of them may stop or renew the rest. */
   #advance(): void {
     while (this.#ready.length > 0) {
-      const fresh: [Place, number][] = [];
-      for (const place of this.#ready) {
-        if (place.unmet === 0 && !place.settled && !this.#settle(place)) fresh.push([place, place.visit]);
-      }
+      const ready = this.#ready;
+      // Settling one adds its dependants to the list, and renewing one gives it unmet needs again.
+      for (const place of ready) if (isReady(place)) this.#settle(place);
       this.#ready = [];
-      for (const [place, visit] of fresh) {
-        if (place.visit === visit && !place.running && !this.frame.stopped) this.#begin(place);
-      }
+      for (const place of ready) if (isReady(place) && !place.running && !this.frame.stopped) this.#begin(place);
     }
     if (this.#running === 0) this.#finish();
   }
@@ -133,23 +132,22 @@ class Scheduler implements Neighbours {
   }
 
   /** Takes in a step's end, if the journal has one that stands. */
-  #settle(place: Place): boolean {
+  #settle(place: Place): void {
     const record = this.frame.execution.journal.steps.get(place.path);
-    if (!record?.end) return false;
+    if (!record?.end) return;
     const { end, endSeq } = record;
     if (end.type === "step.failed" && !end.handled) {
-      if (endSeq < this.frame.since) return false;
-      this.#fail(errorOf(end), endSeq);
-      return true;
+      if (endSeq >= this.frame.since) this.#fail(errorOf(end), endSeq);
+      return;
     }
     place.end = end;
     place.settled = true;
     this.#unsettled--;
     this.#lastEnd = Math.max(this.#lastEnd, endSeq);
-    const fired = place.step.fires.filter(({ outcome }) => this.#ended(place, outcome));
+    const { fires, dependants } = place.step;
+    const fired = fires.length > 0 ? fires.filter(({ outcome }) => this.#ended(place, outcome)) : fires;
     if (fired.length > 0) this.#again(place, [...new Set(fired.map(({ target }) => target))]);
-    else for (const position of place.step.dependants) this.#meet(this.#at(position));
-    return true;
+    else for (const position of dependants) this.#meet(this.#at(position));
   }
 
   #meet(place: Place): void {

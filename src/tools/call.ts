@@ -1,16 +1,27 @@
-import { CutOff, effect, type Flight, type Performed, recorded, refuse, Uncertain } from "../engine/effect.js";
+import {
+  CutOff,
+  type Effect,
+  effect,
+  type Flight,
+  type Performed,
+  recorded,
+  refuse,
+  Uncertain,
+} from "../engine/effect.js";
 import { HALTED } from "../engine/failure.js";
 import type { Frame } from "../engine/frame.js";
 import { HoldfastError, messageOf } from "../workflow/errors.js";
 import { type Json, type JsonObject, toJson } from "../workflow/json.js";
+import type { Policy } from "../workflow/policy.js";
 import { issuesText } from "../workflow/schema.js";
 import { type Arguments, validateArguments } from "./arguments.js";
-import { type Binding, type Call, isIdempotent } from "./binding.js";
+import { type Binding, isIdempotent } from "./binding.js";
 import { CallContext } from "./context.js";
 import { type Pass, tagsOf, throughGates } from "./gates.js";
 import type { Masker } from "./mask.js";
 import { Worded } from "./reply.js";
 import { concealed, revealed, secretKeys } from "./secret-arguments.js";
+import type { RunSecrets } from "./secrets.js";
 
 export interface CallOptions {
   /** The arguments that the workflow fixed. An approver cannot edit them. */
@@ -19,41 +30,16 @@ export interface CallOptions {
   readonly handled?: boolean;
 }
 
+const BY_A_STEP: CallOptions = {};
+
 /** The one way that a tool runs, from a step or from a model: validated, gated, and recorded as the effect at `frame`. */
-export async function callTool(
-  frame: Frame,
-  binding: Binding,
-  input: JsonObject,
-  { fixed, handled = false }: CallOptions = {},
-): Promise<Json> {
+export async function callTool(frame: Frame, binding: Binding, input: JsonObject, options = BY_A_STEP): Promise<Json> {
   const known = recorded(frame);
   if (known) return known.output;
   const { execution } = frame;
-  const { name, spots, before, digest } = binding;
-  const secrets = binding.secrets.of(frame);
-  const refusal = (thrown: unknown): never => {
-    if (thrown === HALTED) throw thrown;
-    const error = maskedError(thrown, secrets.masker);
-    throw handled ? refuse(frame, error, true, name) : error;
-  };
-  const run = async ({ args, decision, admit }: Pass): Promise<Json> => {
-    if (before) await before(args.live, frame).catch(refusal);
-    const live = spots ? await execution.busy(revealed(binding, args, frame)).catch(refusal) : args.live;
-    const idempotent = isIdempotent(binding, args.shown, frame);
-    return await effect(frame, {
-      kind: "tool",
-      name,
-      input: args.shown,
-      digest,
-      idempotent,
-      handled,
-      admit,
-      tags: () => tagsOf(binding, args, frame),
-      perform: (flight) => perform(binding, live, { frame, secrets, idempotent }, flight, decision),
-    });
-  };
-
-  if (secrets.loading) await execution.busy(secrets.loading);
+  const { spots } = binding;
+  const site = { frame, binding, secrets: binding.secrets.of(frame), handled: options.handled ?? false };
+  if (site.secrets.loading) await execution.busy(site.secrets.loading);
   let seen = binding;
   let args: Arguments;
   try {
@@ -61,54 +47,115 @@ export async function callTool(
     const validated = validateArguments(seen, input, frame.limits.value);
     args = validated instanceof Promise ? await execution.busy(validated) : validated;
   } catch (thrown) {
-    return refusal(thrown);
+    throw refusal(site, thrown);
   }
-  if (binding.gates.length === 0) return await run({ args });
-  return await throughGates(
-    frame,
-    seen,
-    args,
-    { handled, fixed: spots ? [...new Set([...(fixed ?? []), ...secretKeys(spots)])] : fixed },
-    run,
-  );
+  if (binding.gates.length === 0) return await run(site, { args });
+  const fixed = spots ? [...new Set([...(options.fixed ?? []), ...secretKeys(spots)])] : options.fixed;
+  return await throughGates(frame, seen, args, { handled: site.handled, fixed }, (pass) => run(site, pass));
+}
+
+/** Where a call is made, and of what. */
+interface Site {
+  readonly frame: Frame;
+  readonly binding: Binding;
+  readonly secrets: RunSecrets;
+  readonly handled: boolean;
+}
+
+/** The error for a call that failed before it was tried. */
+function refusal({ frame, binding, secrets, handled }: Site, thrown: unknown): unknown {
+  if (thrown === HALTED) return thrown;
+  const error = maskedError(thrown, secrets.masker);
+  return handled ? refuse(frame, error, true, binding.name) : error;
+}
+
+function run(site: Site, pass: Pass): Promise<Json> {
+  const { frame, binding } = site;
+  if (!binding.before && !binding.spots) return effect(frame, new ToolEffect(site, pass, pass.args.live));
+  return prepare(site, pass.args).then((live) => effect(frame, new ToolEffect(site, pass, live)));
+}
+
+/** Sits out the tool's own wait, and gives the arguments with their secrets filled in. */
+async function prepare(site: Site, args: Arguments): Promise<unknown> {
+  const { frame, binding } = site;
+  try {
+    await binding.before?.(args.live, frame);
+    return binding.spots ? await frame.execution.busy(revealed(binding, args, frame)) : args.live;
+  } catch (thrown) {
+    throw refusal(site, thrown);
+  }
 }
 
 /** Nothing leaves this unmasked: not the result, a state write or an error. */
-function perform(
-  binding: Binding,
-  args: unknown,
-  call: Call,
-  flight: Flight,
-  decision: Pass["decision"],
-): Performed | Promise<Performed> {
-  const { frame, secrets } = call;
-  const { masker } = secrets;
-  const context = new CallContext(frame, flight, secrets, decision);
-  const failed = (thrown: unknown): never => {
-    if (thrown instanceof HoldfastError) throw maskedError(thrown, masker);
-    throw new HoldfastError("tool_failed", masker.text(`${binding.name} failed: ${messageOf(thrown)}`));
-  };
-  const returned = (result: unknown): Performed | Promise<Performed> => {
+class ToolEffect implements Effect {
+  readonly kind = "tool";
+  readonly name: string;
+  readonly input: JsonObject;
+  readonly digest: string | undefined;
+  readonly idempotent: boolean;
+  readonly handled: boolean;
+  readonly admit: Pass["admit"];
+
+  constructor(
+    private readonly site: Site,
+    private readonly pass: Pass,
+    private readonly live: unknown,
+  ) {
+    const { binding } = site;
+    this.name = binding.name;
+    this.input = pass.args.shown;
+    this.digest = binding.digest;
+    this.idempotent = isIdempotent(binding, this.input, site.frame);
+    this.handled = site.handled;
+    this.admit = pass.admit;
+  }
+
+  tags(): Policy["tags"] {
+    return tagsOf(this.site.binding, this.pass.args, this.site.frame);
+  }
+
+  perform(flight: Flight): Performed | Promise<Performed> {
+    const { frame, binding, secrets } = this.site;
+    const context = new CallContext(frame, flight, secrets, this.pass.decision);
+    let result: unknown;
+    try {
+      result = binding.run(this.live, context, { frame, secrets, idempotent: this.idempotent });
+    } catch (thrown) {
+      this.failed(thrown);
+    }
+    if (!isThenable(result)) return this.returned(result, context);
+    return Promise.resolve(result).then(
+      (value) => this.returned(value, context),
+      (thrown) => this.failed(thrown),
+    );
+  }
+
+  private returned(result: unknown, context: CallContext): Performed | Promise<Performed> {
+    const { frame, binding, secrets } = this.site;
+    const { masker } = secrets;
     let performed: Performed;
     let output: Json;
     try {
       const worded = result instanceof Worded ? result : undefined;
       output = toJson(worded ? worded.output : result, "result", { limit: frame.limits.value });
       const text = worded && masker.text(worded.text);
-      performed = { output: masker.json(output), text, changes: context.changes(binding.name) };
+      performed = { output: masker.json(output), text, changes: context.changes(this.name) };
     } catch (error) {
       const code = error instanceof HoldfastError ? error.code : "not_json";
-      return failed(unusable(binding, code, `its ${messageOf(error)}`));
+      this.failed(unusable(binding, code, `its ${messageOf(error)}`));
     }
-    return binding.output ? checkOutput(binding, output).then(() => performed, failed) : performed;
-  };
-  let result: unknown;
-  try {
-    result = binding.run(args, context, call);
-  } catch (thrown) {
-    failed(thrown);
+    if (!binding.output) return performed;
+    return checkOutput(binding, output).then(
+      () => performed,
+      (thrown) => this.failed(thrown),
+    );
   }
-  return isThenable(result) ? Promise.resolve(result).then(returned, failed) : returned(result);
+
+  private failed(thrown: unknown): never {
+    const { masker } = this.site.secrets;
+    if (thrown instanceof HoldfastError) throw maskedError(thrown, masker);
+    throw new HoldfastError("tool_failed", masker.text(`${this.name} failed: ${messageOf(thrown)}`));
+  }
 }
 
 function maskedError(thrown: unknown, masker: Masker): unknown {

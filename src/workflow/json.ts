@@ -48,7 +48,7 @@ export function asText(value: Json): string {
 }
 
 export function clip(text: string, length: number): string {
-  return text.length > length ? `${text.slice(0, length - 1)}…` : text;
+  return text.length > length ? `${text.slice(0, length - 1).replace(/[\ud800-\udbff]$/, "")}…` : text;
 }
 
 /** A value as an error message quotes it. */
@@ -69,54 +69,64 @@ interface CopyOptions {
  * Copies a value into the form that it will have after a restart, so nothing can tell a fresh result from a recorded
  * one. `name` is what an error calls the value.
  */
-export function toJson(value: unknown, name: string, { limit = Infinity, convert }: CopyOptions = {}): Json {
-  const trail: (string | number)[] = [];
-  let room = limit;
+export function toJson(value: unknown, name: string, options?: CopyOptions): Json {
+  return copy(value, 0, { name, options, room: options?.limit ?? Infinity, trail: [] });
+}
 
-  const refuse = (found: string): never => {
-    const place = trailText(name, trail.slice(0, 12));
-    throw new HoldfastError("not_json", `${place} is ${found}, which JSON cannot hold. Use plain data.`, {
-      final: true,
-    });
-  };
+interface Copying {
+  readonly name: string;
+  readonly options: CopyOptions | undefined;
+  /** The bytes that are left of the limit. */
+  room: number;
+  /** Its first `depth` keys lead to the value in hand. */
+  readonly trail: (string | number)[];
+}
 
-  const copy = (value: unknown): Json => {
-    room -= typeof value === "string" ? Buffer.byteLength(value) + 3 : 4;
-    if (room < 0) {
-      const message = `${name} is larger than limits.value (${limit} bytes). Pass a reference to it, or raise the limit.`;
-      throw new HoldfastError("limit_value", message, { final: true });
-    }
-    if (typeof value === "string" || typeof value === "boolean") return value;
-    // Adding zero turns -0, which JSON cannot tell from 0, into 0.
-    if (typeof value === "number") return Number.isFinite(value) ? value + 0 : refuse(String(value));
-    if (value === null || value === undefined) return null;
-    if (trail.length > DEEPEST_VALUE) return refuse(`circular, or nested more than ${DEEPEST_VALUE} deep`);
-    if (Array.isArray(value)) return Array.from(value, (item, index) => within(index, item));
-    if (isPlain(value)) return copyFields(value);
-    if (value instanceof Date) return Number.isNaN(value.getTime()) ? refuse("an invalid Date") : value.toISOString();
-    const converted = convert ? convert(value) : value;
-    if (converted !== value) return copy(converted);
-    return refuse(`a ${typeof value === "object" ? (value.constructor?.name ?? "class instance") : typeof value}`);
-  };
+function copy(value: unknown, depth: number, copying: Copying): Json {
+  copying.room -= typeof value === "string" && copying.room < Infinity ? Buffer.byteLength(value) + 3 : 4;
+  if (copying.room < 0) {
+    const message = `${copying.name} is larger than limits.value (${copying.options?.limit} bytes). Pass a reference to it, or raise the limit.`;
+    throw new HoldfastError("limit_value", message, { final: true });
+  }
+  if (typeof value === "string" || typeof value === "boolean") return value;
+  // Adding zero turns -0, which JSON cannot tell from 0, into 0.
+  if (typeof value === "number") return Number.isFinite(value) ? value + 0 : refuse(String(value), depth, copying);
+  if (value === null || value === undefined) return null;
+  if (depth > DEEPEST_VALUE) return refuse(`circular, or nested more than ${DEEPEST_VALUE} deep`, depth, copying);
+  if (Array.isArray(value)) return copyItems(value, depth, copying);
+  if (isPlain(value)) return copyFields(value, depth, copying);
+  if (value instanceof Date)
+    return Number.isNaN(value.getTime()) ? refuse("an invalid Date", depth, copying) : value.toISOString();
+  const converted = copying.options?.convert ? copying.options.convert(value) : value;
+  if (converted !== value) return copy(converted, depth, copying);
+  const kind = typeof value === "object" ? (value.constructor?.name ?? "class instance") : typeof value;
+  return refuse(`a ${kind}`, depth, copying);
+}
 
-  const within = (key: string | number, value: unknown): Json => {
-    trail.push(key);
-    const result = copy(value);
-    trail.pop();
-    return result;
-  };
+function copyItems(list: readonly unknown[], depth: number, copying: Copying): Json[] {
+  const result: Json[] = [];
+  for (let index = 0; index < list.length; index++) {
+    copying.trail[depth] = index;
+    result.push(copy(list[index], depth + 1, copying));
+  }
+  return result;
+}
 
-  const copyFields = (object: Record<string, unknown>): JsonObject => {
-    const result: Record<string, Json> = {};
-    for (const key of Object.keys(object)) {
-      const field = object[key];
-      room -= key.length + 3;
-      if (field !== undefined) put(result, key, within(key, field));
-    }
-    return result;
-  };
+function copyFields(object: Record<string, unknown>, depth: number, copying: Copying): JsonObject {
+  const result: Record<string, Json> = {};
+  for (const key in object) {
+    const field = own(object, key);
+    if (field === undefined) continue;
+    copying.room -= key.length + 3;
+    copying.trail[depth] = key;
+    put(result, key, copy(field, depth + 1, copying));
+  }
+  return result;
+}
 
-  return copy(value);
+function refuse(found: string, depth: number, { name, trail }: Copying): never {
+  const place = trailText(name, trail.slice(0, Math.min(depth, 12)));
+  throw new HoldfastError("not_json", `${place} is ${found}, which JSON cannot hold. Use plain data.`, { final: true });
 }
 
 /** A copy that user code may change without changing the run. */
