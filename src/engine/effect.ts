@@ -1,3 +1,4 @@
+import { setTimeout as delay } from "node:timers/promises";
 import { HoldfastError } from "../workflow/errors.js";
 import type { Json } from "../workflow/json.js";
 import type { Policy } from "../workflow/policy.js";
@@ -5,11 +6,15 @@ import { digestOf } from "./digest.js";
 import type { EffectKind, Observed, StateWrite } from "./entries.js";
 import { errorOf, failedAt, HALTED } from "./failure.js";
 import type { Frame } from "./frame.js";
-import { askIfItHappened, guardRepeat, isUncertain } from "./outcome.js";
+import { askIfItHappened, guardRepeat, isOvertaken, isUncertain } from "./outcome.js";
 import type { Usage } from "./run.js";
 import type { Scope, Stop } from "./scope.js";
 
 export { refuse } from "./outcome.js";
+
+/** Unwinds a call whose start was committed, when a relative turns out to have started it too. */
+const OVERTAKEN = Symbol("overtaken");
+const LONGEST_STANDOFF = 100;
 
 /** Something that leaves the process. A path holds at most one. */
 export interface Effect {
@@ -49,7 +54,7 @@ export class Flight implements Observed {
 
   constructor(
     private readonly scope: Scope,
-    /** The key of the call that a fork's ancestor made, if this is that call again. */
+    /** The key of the call that a relative made, if this is that call again. */
     private readonly inheritedKey: string | undefined,
   ) {}
 
@@ -95,7 +100,7 @@ export async function effect(frame: Frame, request: Effect): Promise<Json> {
     recorded(frame) ?? (!request.idempotent && isUncertain(frame) ? await askIfItHappened(frame, request) : undefined);
   if (known) return known.output;
   if (execution.rehearsal) return execution.rehearsal.effect(frame, request);
-  const repeat = execution.journal.deeds && kind === "tool" ? await guardRepeat(frame, request) : undefined;
+  const repeat = execution.family && kind === "tool" ? await guardRepeat(frame, request, execution.family) : undefined;
   if (repeat && "output" in repeat) return repeat.output;
   const key = repeat?.key;
 
@@ -114,9 +119,11 @@ export async function effect(frame: Frame, request: Effect): Promise<Json> {
     execution.begin();
     try {
       await execution.committed();
-      if (frame.stopped) {
+      const overtaken =
+        execution.family && kind === "tool" && (await isOvertaken(frame, request, execution.family, repeat));
+      if (overtaken || frame.stopped) {
         execution.record({ type: "effect.abandoned", path, kind, name });
-        throw HALTED;
+        throw overtaken ? OVERTAKEN : HALTED;
       }
       const flight = new Flight(frame, key);
       let performed: Performed | undefined;
@@ -137,10 +144,14 @@ export async function effect(frame: Frame, request: Effect): Promise<Json> {
     } finally {
       execution.end();
     }
+  } catch (thrown) {
+    if (thrown !== OVERTAKEN) throw thrown;
+    // Both may have stood back, and must not come again together.
+    await execution.busy(delay(Math.random() * LONGEST_STANDOFF));
   } finally {
     while (entered > 0) watchers[--entered]?.leave();
   }
-  // It was cut off. Its start stands with no end, just as after a crash, so this asks what became of it.
+  // It was overtaken, or cut off with its start standing, just as after a crash. Either way this asks what to do.
   return effect(frame, request);
 }
 

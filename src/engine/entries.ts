@@ -1,6 +1,6 @@
 import type { Json, JsonObject } from "../workflow/json.js";
-import type { Ancestor, Deed } from "./deeds.js";
 import type { Detachment } from "./detached.js";
+import type { Seen } from "./family.js";
 import type { Decision, Failure, Question, Usage } from "./run.js";
 import type { Busy } from "./session.js";
 
@@ -63,6 +63,8 @@ export interface Terms {
   /** Those that were told of it, and so are told what becomes of it, by whichever process sees that. */
   readonly announcers?: readonly string[] | undefined;
   readonly detached?: Detachment | undefined;
+  /** For a call that may repeat a relative's: which call, and the deeds that an answer speaks for. */
+  readonly repeat?: { readonly request: string; readonly seen: Seen } | undefined;
 }
 
 interface Raised {
@@ -99,15 +101,7 @@ export interface Observed {
 export type Entry =
   | RunStarted
   /** Follows the start of a fork. What it takes from its parent comes next, in the same batch. */
-  | {
-      readonly type: "run.forked";
-      readonly parent: string;
-      readonly from?: string | undefined;
-      readonly deeds: readonly Deed[];
-      readonly ancestors: readonly Ancestor[];
-    }
-  /** A call of a fork is the exact repeat of the deed with this key. */
-  | { readonly type: "deed.matched"; readonly path: string; readonly key: string }
+  | { readonly type: "run.forked"; readonly parent: string; readonly from?: string | undefined }
   /** The run has a new definition. The questions under the `voided` keys count as never asked. */
   | {
       readonly type: "run.migrated";
@@ -164,7 +158,7 @@ export type Entry =
       readonly digest?: string | undefined;
       /** For a tool: it was safe to repeat under the same key. */
       readonly idempotent?: true | undefined;
-      /** Its `ctx.key`, if that is an ancestor's. */
+      /** Its `ctx.key`, if that is a relative's. */
       readonly key?: string | undefined;
     } & AboutEffect)
   | ({
@@ -212,7 +206,9 @@ export type EntryOf<Type extends Entry["type"]> = Extract<Entry, { type: Type }>
 export type Message =
   | EntryOf<"question.voted" | "question.answered" | "question.expired" | "run.cancelled">
   /** The session may have come free. This one leaves no entry. */
-  | { readonly type: "session.nudged" };
+  | { readonly type: "session.nudged" }
+  /** The run has been forked. This one leaves no entry either. */
+  | { readonly type: "family.joined" };
 
 /** Entries that were committed together. `seq` numbers the first of them; a run's entries count from 1. */
 export interface Batch {

@@ -10,7 +10,7 @@ interface Origin {
 }
 
 /** Entries and fields that only replay has a use for. */
-const HIDDEN_ENTRIES = ["step.clocked", "deed.matched", "value.kept"] as const;
+const HIDDEN_ENTRIES = ["step.clocked", "value.kept"] as const;
 const HIDDEN_FIELDS = [
   "key",
   "terms",
@@ -20,8 +20,6 @@ const HIDDEN_FIELDS = [
   "keyed",
   "sawState",
   "reused",
-  "deeds",
-  "ancestors",
   "voided",
   "idempotent",
 ] as const;

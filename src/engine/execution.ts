@@ -7,6 +7,7 @@ import type { Entry } from "./entries.js";
 import type { Delta } from "./event.js";
 import type { Listeners } from "./events.js";
 import { failedAt } from "./failure.js";
+import { Family } from "./family.js";
 import { Frame } from "./frame.js";
 import type { Journal } from "./journal.js";
 import { type Program, runWorkflow } from "./program.js";
@@ -77,6 +78,8 @@ export class Execution {
   /** For a new run: settles with its first commit, whether or not that created it. */
   created: Promise<unknown> | undefined;
   detached: DetachedCalls | undefined;
+  /** Set if it is a fork, or has been forked. */
+  family: Family | undefined;
   /** Set if this is a dry run, which performs and stores nothing. */
   rehearsal: Rehearsal | undefined;
   #root: Frame | undefined;
@@ -122,6 +125,10 @@ export class Execution {
     if (hasEnded(this.journal.status)) this.#place?.leave();
     else if (this.program && !this.#root) void this.#run(this.program);
     this.flush();
+  }
+
+  joinFamily(): void {
+    this.family ??= new Family(this.id);
   }
 
   /** Takes the run as far as the rehearsal lets it go, with no lease. Gives all that it recorded. */
@@ -309,6 +316,7 @@ export class Execution {
       this.#read = number;
       if (message.type === "run.cancelled") this.#cancel(number, message);
       else if (message.type === "session.nudged") this.#place?.nudge();
+      else if (message.type === "family.joined") this.joinFamily();
       else this.record(message);
       if (message.type === "question.answered" || message.type === "question.expired") this.awaited.get(message.id)?.();
     }

@@ -1,5 +1,4 @@
 import { sameJson } from "../workflow/json.js";
-import { deedsOf } from "./deeds.js";
 import type { Entry, EntryOf, RunStarted } from "./entries.js";
 import { Execution, type Services } from "./execution.js";
 import { Journal, type QuestionRecord } from "./journal.js";
@@ -19,30 +18,20 @@ export interface Fork {
   readonly sameProgram: boolean;
 }
 
-/**
- * The entries that a fork begins with: all that it takes from its parent, and the deeds that it must not repeat unasked.
- * From there on it is a run like any other, and outlives its parent.
- */
+/** The entries that a fork begins with: all that it takes from its parent. */
 export async function forkEntries(past: Past, fork: Fork, services: Services): Promise<Entry[]> {
   const { id, started, program, from } = fork;
   const point = from === undefined ? Infinity : past.firstAt(from);
   const unchanged = fork.sameProgram && sameJson(started.inputs, past.journal.started.inputs);
-  const forked: EntryOf<"run.forked"> = { type: "run.forked", parent: past.id, from, deeds: [], ancestors: [] };
+  const forked: EntryOf<"run.forked"> = { type: "run.forked", parent: past.id, from };
   // What reused calls refer to, and the secrets that the run knows to mask.
   const kept = past.entries.filter((entry) => entry.type === "secret.read" || entry.type === "value.kept");
 
   const execution = new Execution(id, new Journal(), program, services);
   for (const entry of [started, forked, ...kept]) execution.record(entry);
   const entries = await execution.rehearse(new ForkRehearsal(past, from, unchanged ? point : 0));
-  const { effects, questions } = execution.journal;
-
-  const earlier = past.entries.find((entry) => entry.type === "run.forked");
-  const { status, seq } = past.journal;
-  const live = status === "completed" || status === "cancelled" ? [] : [{ run: past.id, after: seq }];
-  const wasTaken = (path: string): boolean => effects.get(path)?.entry.reused === true;
-  const deeds = [...(earlier?.deeds ?? []), ...deedsOf(past.id, past.entries).filter(({ path }) => !wasTaken(path))];
+  const { questions } = execution.journal;
   return entries.flatMap((entry): Entry | [] => {
-    if (entry === forked) return { ...forked, deeds, ancestors: [...(earlier?.ancestors ?? []), ...live] };
     // The run ends when it is driven.
     if (entry.type === "run.completed" || entry.type === "run.failed") return [];
     if (entry.type !== "question.raised" || questions.get(entry.question.id)?.state === "open") return entry;

@@ -1,5 +1,4 @@
 import type { Json } from "../workflow/json.js";
-import { Deeds } from "./deeds.js";
 import type { Batch, Entry, EntryOf, ModelChoice, RunStarted, StateWrite, Terms } from "./entries.js";
 import { addUsage, type Decision, type Failure, NO_USAGE, type Question, type RunStatus, type Usage } from "./run.js";
 import type { QuestionState, Summary } from "./store.js";
@@ -66,8 +65,8 @@ export class Journal implements Summary {
   readonly results = new Versions();
   /** The names of the secrets that the run has read. */
   readonly secrets = new Set<string>();
-  /** For a fork. */
-  deeds: Deeds | undefined;
+  /** The run that it is a fork of. */
+  parent: string | undefined;
   /** The hashes of the values that it holds. */
   readonly kept = new Set<string>();
   #started: RunStarted | undefined;
@@ -159,10 +158,7 @@ export class Journal implements Summary {
         this.models = entry.models;
         break;
       case "run.forked":
-        this.deeds = new Deeds(entry);
-        break;
-      case "deed.matched":
-        this.deeds?.match(entry.key);
+        this.parent = entry.parent;
         break;
       case "run.migrated":
         this.#started = { ...this.started, workflow: entry.workflow, inputs: entry.inputs ?? this.started.inputs };

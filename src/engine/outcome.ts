@@ -1,11 +1,12 @@
 // What becomes of a call that is not simply made: one that is refused, or that may have been made already.
 import { HoldfastError } from "../workflow/errors.js";
 import { isObject, type Json } from "../workflow/json.js";
-import { aboutDeed } from "./deeds.js";
+import { type Deed, requestOf } from "./deeds.js";
 import type { Effect } from "./effect.js";
 import { errorOf, failedAt } from "./failure.js";
+import type { Family, Seen } from "./family.js";
 import type { Frame } from "./frame.js";
-import { type Asking, ask, asked } from "./question.js";
+import { type Asking, ask, asked, stands } from "./question.js";
 import type { Scope } from "./scope.js";
 
 /** Records that the tool call at this path failed without being tried, and gives the error to throw. */
@@ -34,28 +35,68 @@ export function askIfItHappened(frame: Frame, effect: Effect): Promise<{ output:
   return askOutcome(frame, effect, `outcome@${seq}`, ran ? "ran" : "was interrupted", details);
 }
 
-/**
- * Keeps a fork from doing unasked what an ancestor did. An idempotent call is repeated under the ancestor's key, which
- * makes it the same call to its service.
- */
-export async function guardRepeat(
-  frame: Frame,
-  effect: Effect,
-): Promise<{ output: Json } | { key: string } | undefined> {
+/** Leave for a call to start, as far as the run's relatives go. */
+export interface Clearance {
+  /** The key of the idempotent call that it repeats, which makes it the same call to its service. */
+  readonly key?: string | undefined;
+  /** The deeds that a person has allowed it to repeat. */
+  readonly seen?: Seen | undefined;
+  /** It has been attempted before, so it keeps its key. */
+  readonly again: boolean;
+}
+
+/** Keeps a run from doing unasked what a relative has done. Gives the output if a person says to take that one's. */
+export async function guardRepeat(frame: Frame, effect: Effect, family: Family): Promise<{ output: Json } | Clearance> {
   const { execution, path } = frame;
-  const { deeds, effects } = execution.journal;
-  await execution.busy(deeds?.catchUp(execution.services.store));
-  const { deed, exact } = deeds?.repeatedBy(path, effect) ?? {};
-  const last = effects.get(path);
-  const begun = last && !(last.entry.type === "effect.failed" && last.entry.error.code === "unknown_outcome");
-  const key = `repeat@${last?.seq ?? 0}`;
-  if (!asked(frame, key)) {
-    if (!deed) return undefined;
-    if (exact && !last) execution.record({ type: "deed.matched", path, key: deed.key });
-    if (exact && deed.idempotent && effect.idempotent) return { key: deed.key };
-    if (begun) return undefined;
+  let round = 0;
+  while (asked(frame, `repeat@${round + 1}`)) round++;
+  // An answer that failed the call is used up by that failure, so a resume asks again.
+  const last = execution.journal.effects.get(path)?.seq ?? 0;
+  const earlier = asked(frame, `repeat@${round}`);
+  let question = earlier && stands(earlier, frame) && !(earlier.decision?.action === "fail" && earlier.seq < last);
+  for (let details: Details | undefined; ; question = true) {
+    const done = question && (await askOutcome(frame, effect, `repeat@${round}`, MAY_REPEAT, details));
+    if (done) return done;
+    const seen = question ? asked(frame, `repeat@${round}`)?.terms.repeat?.seen : undefined;
+    await catchUp(frame, family);
+    const found = family.repeatedBy(path, effect, seen);
+    const own = family.keyAt(path);
+    if (!found || isSameCall(found, effect)) return { key: own ?? found?.deed.key, seen, again: own !== undefined };
+    details = aboutRepeat(found.deed, effect, family.seen);
+    round++;
   }
-  return askOutcome(frame, effect, key, "may repeat a call of an earlier run", deed && aboutDeed(deed));
+}
+
+/**
+ * Whether a relative has started the same call since this one was cleared. Each looks after the commit of its own start,
+ * so of two that go at once, at least one sees the other.
+ */
+export async function isOvertaken(frame: Frame, effect: Effect, family: Family, cleared?: Clearance): Promise<boolean> {
+  await catchUp(frame, family);
+  const found = family.repeatedBy(frame.path, effect, cleared?.seen);
+  if (!found) return false;
+  return !(isSameCall(found, effect) && (cleared?.again || found.deed.key === family.keyAt(frame.path)));
+}
+
+/** It reads once all that the run has recorded is durable. A store that fails drops the run, and fails no call. */
+function catchUp({ execution }: Frame, family: Family): Promise<void> {
+  return new Promise((resolve) => execution.write((store) => family.catchUp(store).then(resolve)));
+}
+
+function isSameCall({ deed, exact }: { deed: Deed; exact: boolean }, effect: Effect): boolean {
+  return exact && deed.idempotent && effect.idempotent;
+}
+
+type Details = Pick<Asking, "policy" | "show" | "terms">;
+
+const MAY_REPEAT = "may repeat a call of another run";
+
+/** What a person is told of a deed, when asked whether to repeat it. */
+function aboutRepeat(deed: Deed, effect: Effect, seen: Seen): Details {
+  const { run, path, name, input, output } = deed;
+  const reason = `A fork relates this run to ${run}, which has already ${output === undefined ? "started" : "made"} a call to ${name}. "retry" makes another; "done" takes its result.`;
+  const show = { run, path, args: input, ...(output !== undefined && { result: output }) };
+  return { policy: { reason }, show, terms: { repeat: { request: requestOf(effect), seen } } };
 }
 
 /** Gives the output if a person says that the call was done, and nothing if they say to retry it. */
@@ -64,7 +105,7 @@ async function askOutcome(
   effect: Effect,
   key: string,
   doubt: string,
-  details?: Pick<Asking, "policy" | "show">,
+  details?: Details,
 ): Promise<{ output: Json } | undefined> {
   const { execution, path } = frame;
   const { kind, name, input = null, handled = false } = effect;

@@ -29,6 +29,7 @@ export interface Start extends Pick<RunStarted, "busy" | "remote" | "trace" | "t
   readonly user: string | undefined;
   /** A fork's first entries, its start among them. */
   readonly entries?: readonly Entry[];
+  readonly family?: string;
 }
 
 /** A run whose lease this process holds, or is about to. */
@@ -77,6 +78,7 @@ export class Runner {
     const { started, create } = this.#beginning(program, start);
     const execution = new Execution(id, new Journal(), program, this.services);
     for (const entry of start.entries ?? [started]) execution.record(entry);
+    if (create.family !== undefined) execution.joinFamily();
     const { rest } = this.#hold(execution, this.#patience, 1, [], create);
     void execution.created?.then(() => execution.bytes > 0 && onCreated());
     return rest;
@@ -106,7 +108,7 @@ export class Runner {
 
   #beginning(
     { plan, hash, definition }: Program,
-    { inputs, session, busy, user, remote, trace, traceparent }: Start,
+    { inputs, session, busy, user, remote, trace, traceparent, family }: Start,
   ): { started: RunStarted; create: NewRun } {
     const { models, clock } = this.options;
     const workflow = plan.name;
@@ -124,7 +126,7 @@ export class Runner {
         trace,
         traceparent,
       },
-      create: { workflow, hash, definition, session, user },
+      create: { workflow, hash, definition, session, user, family },
     };
   }
 
@@ -265,6 +267,7 @@ export class Runner {
     if (claimed.type !== "claimed") return claimed.type === "held" ? "held" : "idle";
     try {
       const execution = this.#parked.take(id, claimed) ?? (await this.#rebuild(id, claimed));
+      if (claimed.related) execution?.joinFamily();
       if (execution) return this.#hold(execution, patience, claimed.epoch, claimed.mail);
       await this.#abandon(id, claimed.was);
       return "later";

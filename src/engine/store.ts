@@ -34,6 +34,14 @@ export interface Store {
   /** Moves a waiting run to another definition, and makes it due. False if it has gone on, or has unread messages. */
   migrate(migration: Migration): Promise<boolean>;
 
+  /**
+   * Puts a run in a family, unless it has one, and gives the family's id, or nothing if there is no such run. The run's
+   * holder is sent `family.joined`, and any later one is told by its claim.
+   */
+  joinFamily(run: string): Promise<string | undefined>;
+  /** The runs of this one's family, itself included, oldest first, each with the number of its last entry. */
+  family(run: string): Promise<{ readonly id: string; readonly seq: number }[]>;
+
   run(id: string): Promise<StoredRun | undefined>;
   /** Newest first. */
   runs(filter: RunFilter): Promise<StoredRun[]>;
@@ -64,7 +72,7 @@ export interface Store {
   /** Removes a notice, or makes it due again at `retryAt`. */
   settleNotice(id: number, retryAt: number | undefined): Promise<void>;
 
-  /** Deletes runs that ended before a time, with all that only they use. */
+  /** Deletes runs that ended before a time, with all that only they use. A family goes together. */
   prune(prune: Prune): Promise<Pruned>;
   close(): Promise<void>;
 }
@@ -129,6 +137,8 @@ export interface NewRun {
   readonly definition: Definition;
   readonly session: string | undefined;
   readonly user: string | undefined;
+  /** For a fork: the family of its parent. */
+  readonly family?: string | undefined;
 }
 
 /** The store opens a question for each `question.raised` among the entries, and closes each that is withdrawn. */
@@ -183,6 +193,8 @@ export type Claimed =
       readonly recovered: boolean;
       /** Its status until now. A held run is `running`. */
       readonly was: RunStatus;
+      /** It is in a family. */
+      readonly related: boolean;
       readonly mail: readonly Mail[];
     }
   | { readonly type: "held"; readonly holder: string }

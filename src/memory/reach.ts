@@ -17,7 +17,7 @@ export interface Reach {
 export async function reachOf(execution: Execution, keeper: Keeper, shelf: Shelf): Promise<Reach> {
   const { id, journal, store } = execution;
   const { user, session } = journal.started;
-  const forked = journal.deeds !== undefined;
+  const forked = journal.parent !== undefined;
   const shared = session === undefined ? undefined : { user, session };
   const own: ArtifactScope = shared && !forked ? shared : { user, run: id };
   const beneath = forked ? shared : undefined;

@@ -19,7 +19,7 @@ function scopesOf(
 ): [ArtifactScope, ...ArtifactScope[]] {
   const { user, session } = journal.started;
   const scope = { user, session: named ?? session ?? id };
-  return journal.deeds && scope.session === session ? [{ user, session: id }, scope] : [scope];
+  return journal.parent && scope.session === session ? [{ user, session: id }, scope] : [scope];
 }
 
 export const saveState = builtin({

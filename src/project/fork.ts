@@ -1,11 +1,9 @@
 import { isoTime } from "../engine/clock.js";
-import type { Entry } from "../engine/entries.js";
 import { forkEntries } from "../engine/fork.js";
 import { newRunId } from "../engine/ids.js";
 import { Past } from "../engine/past.js";
 import type { Run } from "../engine/run.js";
 import type { Runner } from "../engine/runner.js";
-import type { Store } from "../engine/store.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { isObject, toJson } from "../workflow/json.js";
 import type { WorkflowReference } from "./programs.js";
@@ -55,21 +53,12 @@ export async function fork(workshop: Workshop, parent: string, options: ForkOpti
     },
   };
   const entries = await forkEntries(past, { id, started, program, from, sameProgram: !today }, runner.services);
-  await keepAttachments(store, id, entries);
+  const family = await store.joinFamily(parent);
+  if (family === undefined) throw new HoldfastError("unknown_run", `The run ${parent} has just been pruned.`);
   // It reads its parent's session, but takes no turn in it.
   const { inputs, user } = started;
-  const forked = await runner.start(program, { id, inputs, session: undefined, user, entries }, () => {});
+  const forked = await runner.start(program, { id, inputs, session: undefined, user, entries, family }, () => {});
   return forked ?? continueFork(runner, id, parent, from);
-}
-
-/** The files that a fork reuses must stay when its parent is pruned. */
-async function keepAttachments(store: Store, id: string, entries: readonly Entry[]): Promise<void> {
-  for (const entry of entries) {
-    if (entry.type !== "effect.finished" || !/\/attach\[\d+\]$/.test(entry.path) || !isObject(entry.output)) continue;
-    const hash = String(entry.output.hash);
-    const content = await store.content(hash);
-    if (content) await store.keepContent(id, hash, content);
-  }
 }
 
 async function continueFork(runner: Runner, id: string, parent: string, from: string | undefined): Promise<Run> {

@@ -5,9 +5,14 @@ import type { Backend } from "./backend.js";
 const AT_ONCE = 200;
 
 /** An unfinished run rebuilds its conversation from the earlier runs of its session whenever it is replayed. */
-const OLD = `status IN ('completed', 'failed', 'cancelled') AND updated_at < ? AND NOT EXISTS (
-  SELECT 1 FROM main.runs AS later WHERE later.session = runs.session AND later.status IN ('running', 'waiting')
-    AND coalesce(later."user", '') = coalesce(runs."user", ''))`;
+const isOld = (run: string): string => `${run}.status IN ('completed', 'failed', 'cancelled') AND ${run}.updated_at < ?
+  AND NOT EXISTS (
+    SELECT 1 FROM main.runs AS later WHERE later.session = ${run}.session AND later.status IN ('running', 'waiting')
+      AND coalesce(later."user", '') = coalesce(${run}."user", ''))`;
+
+/** A run that can go on, or be forked, must know what its relatives have done, so a family goes together. */
+const OLD = `${isOld("runs")} AND NOT EXISTS (
+  SELECT 1 FROM main.runs AS relative WHERE relative.family = runs.family AND NOT (${isOld("relative")}))`;
 
 /** A trigger deletes what belongs to each run. */
 export async function prune(backend: Backend, { before, dryRun }: Prune): Promise<Pruned> {
@@ -15,13 +20,15 @@ export async function prune(backend: Backend, { before, dryRun }: Prune): Promis
   for (let cursor = 0; ; ) {
     const found = await backend.read<{ key: number; status: keyof Pruned }>(
       `SELECT key, status FROM main.runs WHERE key > ? AND ${OLD} ORDER BY key LIMIT ${AT_ONCE}`,
-      [cursor, before],
+      [cursor, before, before],
     );
     const last = found.at(-1)?.key;
     if (last === undefined) break;
     // The condition is tested again, since a failed run may have been resumed by now.
     const statement = `DELETE FROM main.runs WHERE key > ? AND key <= ? AND ${OLD} RETURNING status`;
-    const gone = dryRun ? found : await backend.write<{ status: keyof Pruned }>(statement, [cursor, last, before]);
+    const gone = dryRun
+      ? found
+      : await backend.write<{ status: keyof Pruned }>(statement, [cursor, last, before, before]);
     for (const { status } of gone) pruned[status]++;
     cursor = last;
   }

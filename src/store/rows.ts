@@ -18,7 +18,14 @@ export interface AppendRow extends BatchRow {
   readonly epoch: number;
   readonly read: number;
   readonly create:
-    | { workflow: string; hash: string; definition: Definition; session: string | null; user: string | null }
+    | {
+        workflow: string;
+        hash: string;
+        definition: Definition;
+        session: string | null;
+        user: string | null;
+        family: string | null;
+      }
     | undefined;
   readonly usage: string | null;
   /** It applies if the inbox is empty, or if the run has `ended`. */
@@ -78,6 +85,7 @@ export function appendRow(append: Append): AppendRow {
       definition: create.definition,
       session: plainOrNull(create.session),
       user: plainOrNull(create.user),
+      family: create.family ?? null,
     },
     usage: !summary || summary.usage === NO_USAGE ? null : JSON.stringify(summary.usage),
     release: release &&

@@ -1,5 +1,6 @@
 import type { Append, Appended, Claim, Claimed, Store } from "../engine/store.js";
 import type { Backend } from "./backend.js";
+import { joinFamily, readFamily } from "./family.js";
 import type { Holder } from "./holder.js";
 import { dueRuns, goneAmong } from "./leases.js";
 import { settleNotice, takeNotices } from "./outbox.js";
@@ -29,6 +30,9 @@ export function storeOn(backend: Backend, holder: Holder): Store {
     post: (run, message) => backend.post(plain(run), message),
     decide: (decision) => backend.decide({ ...decision, signal: decision.signal && plain(decision.signal) }),
     migrate: (migration) => backend.migrate(migrationRow(migration)),
+
+    joinFamily: (run) => joinFamily(backend, plain(run)),
+    family: (run) => readFamily(backend, run),
 
     run: async (id) => (await readRuns(backend, { id }))[0],
     runs: (filter) => readRuns(backend, filter),

@@ -4,7 +4,7 @@ import { manualClock, scriptedModel } from "holdfast/testing";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { z } from "zod";
-import { eventsOf, open } from "../support/engine.js";
+import { eventsOf, latch, open } from "../support/engine.js";
 import { project } from "../support/project.js";
 import { approve, REFUNDS, shop } from "./shop.js";
 
@@ -287,7 +287,85 @@ describe("a fork from before a refund", () => {
   });
 });
 
-test("a fork keeps the files that its parent attached, when they have changed and the parent is pruned", async () => {
+describe("a payment that one run of a family has made", () => {
+  const GATED = "steps: { ok: { ask: Pay? }, a: { after: ok.approve, call: pay } }";
+  const doubts = ({ questions }) => questions.map(({ kind, show }) => `${kind} ${show.run}`);
+
+  test("is not made again unasked by a sibling, a cousin or the parent", async () => {
+    const { engine, calls, parent } = await noting(GATED);
+    const [payer, sibling] = [await engine.fork(parent.id), await engine.fork(parent.id)];
+    const cousin = await engine.fork(sibling.id);
+    await approve(engine, payer);
+    for (const run of [sibling, cousin, parent, await engine.fork(parent.id)]) {
+      const asking = await approve(engine, run);
+      expect(doubts(asking)).toEqual([`unknown-outcome ${payer.id}`]);
+      expect((await answer(engine, asking, "done")).output).toEqual({ receipt: 1 });
+    }
+    expect(calls).toHaveLength(1);
+  });
+
+  test("is not made again by a parent that had failed at it, and is resumed", async () => {
+    let attempts = 0;
+    const pay = () => (++attempts === 1 ? Promise.reject(new Error("It is down.")) : "paid");
+    const { engine, parent } = await noting("steps: { a: { call: pay } }", {}, { pay });
+    const fork = await answer(engine, await engine.fork(parent.id), "retry");
+    expect([fork.output, doubts(await engine.resume(parent.id)), attempts]).toEqual([
+      "paid",
+      [`unknown-outcome ${fork.id}`],
+      2,
+    ]);
+  });
+
+  test("is not made again by a parent that was running when it was forked", async () => {
+    const [begun, go] = [latch(), latch()];
+    let paid = 0;
+    const slow = (_args, { runId }) => {
+      begun.open();
+      return runId === "parent" ? go : null;
+    };
+    const engine = await open({ tools: { slow: tool({ idempotent: true, run: slow }), pay: () => ++paid } });
+    const parent = engine.run(parse("steps: { s: { call: slow }, a: { after: s, call: pay } }"), {}, { id: "parent" });
+    await begun;
+    const fork = await engine.fork("parent");
+    go.open();
+    expect([fork.output, doubts(await parent), paid]).toEqual([1, [`unknown-outcome ${fork.id}`], 1]);
+  });
+
+  test("is asked about again if it was made while the question was open, and not at each attempt", async () => {
+    let attempts = 0;
+    const pay = () => ([1, 3].includes(++attempts) ? Promise.reject(new Error("It is down.")) : "paid");
+    const { engine, parent } = await noting("steps: { a: { call: pay } }", {}, { pay });
+    const workflow = parse("steps: { a: { call: pay, retry: { times: 1, delay: 0s } } }");
+    const [first, second] = [await engine.fork(parent.id), await engine.fork(parent.id, { workflow })];
+    await answer(engine, first, "retry");
+    const again = await answer(engine, second, "retry");
+    expect([doubts(again), attempts]).toEqual([[`unknown-outcome ${first.id}`], 2]);
+    expect([(await answer(engine, again, "retry")).output, attempts]).toEqual(["paid", 4]);
+  });
+
+  test.each([
+    [false, 1],
+    [true, 4],
+  ])("is made under one key by runs that come to it at once (idempotent: %s)", async (idempotent, completed) => {
+    const keys = [];
+    const pay = tool({ idempotent, run: (_args, { key }) => keys.push(key) });
+    const { engine, parent } = await noting(GATED, {}, { pay });
+    const runs = [parent, ...(await Promise.all([1, 2, 3].map(() => engine.fork(parent.id))))];
+    const ends = await Promise.all(runs.map((run) => approve(engine, run)));
+    const done = ends.filter(({ status }) => status === "completed");
+    expect([done.length, keys.length, new Set(keys).size]).toEqual([completed, completed, 1]);
+  });
+
+  test("is not forgotten by a prune", async () => {
+    const { engine, clock, parent } = await noting(GATED);
+    const payer = await approve(engine, await engine.fork(parent.id));
+    clock.advance("2d");
+    await engine.prune({ olderThan: "1d" });
+    expect(doubts(await approve(engine, parent))).toEqual([`unknown-outcome ${payer.id}`]);
+  });
+});
+
+test("a fork keeps the files that its parent attached, when they have changed, and through a prune", async () => {
   const here = project({ "bill.pdf": "%PDF-1.4 first" });
   const [model, clock] = [scriptedModel([{ turn: 0, calls: [{ tool: "pay" }] }, { text: "Paid." }]), manualClock()];
   const engine = await open({ project: here.root, model, clock, tools: { pay: tool({ wait: true, run: () => 1 }) } });
@@ -297,7 +375,7 @@ test("a fork keeps the files that its parent attached, when they have changed an
   await engine.cancel(parent.id);
   clock.advance("2d");
   await engine.prune({ olderThan: "1d" });
-  expect(await engine.list()).toHaveLength(1);
+  expect(await engine.list()).toHaveLength(2);
   expect((await approve(engine, fork)).output).toBe("Paid.");
   expect(model.requests[1].messages).toContainEqual(model.requests[0].messages[0]);
 });
@@ -314,7 +392,7 @@ test("a fork is refused, with nothing made, for an unknown path, bad inputs or a
   expect([again.updatedAt, again.usage]).toEqual([fork.updatedAt, fork.usage]);
 });
 
-test("holdfast fork repairs a failed run on today's file, and the fork outlives its parent", async () => {
+test("holdfast fork repairs a failed run on today's file, and the two are pruned together", async () => {
   const workflow = (expression) => `inputs: { n: number }
 steps:
   paid: { call: pay }
@@ -329,7 +407,9 @@ steps:
   const { code, json: fork } = await here.json("fork", "old", "--latest", "-i", "n=4");
   expect(code).toBe(3);
   await here.json("prune", "--older-than", "1ms");
-  expect((await here.json("show", "old")).code).toBe(2);
+  expect((await here.json("runs")).json).toHaveLength(2);
   expect((await here.json("answer", fork.questions[0].id, "go")).json.output).toBe(8);
   expect(here.lines("ledger")).toEqual(["paid"]);
+  await here.json("prune", "--older-than", "1ms");
+  expect((await here.json("runs")).json).toEqual([]);
 });

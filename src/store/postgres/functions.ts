@@ -65,9 +65,9 @@ BEGIN
       WHERE id = w->>'run' AND holder IS NOT DISTINCT FROM me AND epoch = (w->'epoch')::bigint;
     IF NOT FOUND THEN RETURN '"stale"'; END IF;
   ELSE
-    INSERT INTO main.runs (id, holder, epoch, status, workflow, hash, session, "user", started_at, updated_at)
+    INSERT INTO main.runs (id, holder, epoch, status, workflow, hash, session, "user", family, started_at, updated_at)
       VALUES (w->>'run', me, 1, 'running', fresh->>'workflow', fresh->>'hash', fresh->>'session', fresh->>'user',
-        (w->'at')::bigint, (w->'at')::bigint)
+        fresh->>'family', (w->'at')::bigint, (w->'at')::bigint)
       ON CONFLICT (id) DO NOTHING RETURNING key, mail INTO run_key, posted;
     IF NOT FOUND THEN RETURN '"exists"'; END IF;
   END IF;
@@ -110,7 +110,8 @@ BEGIN
   IF w ? 'decide' THEN
     IF main.decide(w->'decide') IS NULL THEN RETURN '{"type": "lost"}'; END IF;
   END IF;
-  SELECT key, epoch, mail, holder, wake_at, status, hash, started_at INTO r FROM main.runs WHERE id = w->>'run' FOR NO KEY UPDATE;
+  SELECT key, epoch, mail, holder, wake_at, status, hash, started_at, family INTO r
+    FROM main.runs WHERE id = w->>'run' FOR NO KEY UPDATE;
   IF NOT FOUND THEN RETURN '{"type": "missing"}'; END IF;
   IF r.holder <> me AND r.holder IS DISTINCT FROM w->>'gone' THEN
     RETURN jsonb_build_object('type', 'held', 'holder', r.holder);
@@ -122,7 +123,7 @@ BEGIN
   UPDATE main.runs SET holder = me, epoch = r.epoch + 1, status = 'running', wake_at = NULL WHERE key = r.key;
   IF r.wake_at IS NOT NULL AND NOT (w->'dispatched')::boolean THEN PERFORM queue.remove_job('run ' || (w->>'run')); END IF;
   RETURN jsonb_build_object('type', 'claimed', 'epoch', r.epoch + 1, 'hash', r.hash, 'startedAt', r.started_at,
-    'recovered', r.holder IS NOT NULL, 'was', r.status,
+    'recovered', r.holder IS NOT NULL, 'was', r.status, 'related', r.family IS NOT NULL,
     'mail', CASE WHEN r.mail > 0 THEN main.mail_of(r.key) ELSE '[]' END);
 END $$;
 

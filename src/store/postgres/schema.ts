@@ -20,7 +20,7 @@ const MIGRATIONS = [
    CREATE TABLE main.runs (
      key bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, id text COLLATE "C" NOT NULL UNIQUE,
      holder text COLLATE "C", epoch bigint NOT NULL, mail bigint NOT NULL DEFAULT 0, wake_at bigint,
-     status text NOT NULL, workflow text NOT NULL, hash text NOT NULL, session text, "user" text,
+     status text NOT NULL, workflow text NOT NULL, hash text NOT NULL, session text, "user" text, family text COLLATE "C",
      started_at bigint NOT NULL, updated_at bigint NOT NULL, usage text, error text, output text);
    CREATE INDEX runs_held ON main.runs (holder) WHERE holder IS NOT NULL;
    CREATE INDEX runs_due ON main.runs (wake_at, key) WHERE wake_at IS NOT NULL;
@@ -28,6 +28,7 @@ const MIGRATIONS = [
    CREATE INDEX runs_by_workflow ON main.runs (workflow, key);
    CREATE INDEX runs_by_session ON main.runs (session, key) WHERE session IS NOT NULL;
    CREATE INDEX runs_by_user ON main.runs ("user", key) WHERE "user" IS NOT NULL;
+   CREATE INDEX runs_by_family ON main.runs (family) WHERE family IS NOT NULL;
 
    CREATE TABLE main.journal (run bigint, seq bigint, at bigint NOT NULL, entries text NOT NULL, PRIMARY KEY (run, seq));
    CREATE TABLE main.inbox (run bigint, number bigint, message text NOT NULL, PRIMARY KEY (run, number));

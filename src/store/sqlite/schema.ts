@@ -15,7 +15,7 @@ const MIGRATIONS = [
    CREATE TABLE runs (
      key INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE,
      holder TEXT, epoch INTEGER NOT NULL, mail INTEGER NOT NULL DEFAULT 0, wake_at INTEGER,
-     status TEXT NOT NULL, workflow TEXT NOT NULL, hash TEXT NOT NULL, session TEXT, user TEXT,
+     status TEXT NOT NULL, workflow TEXT NOT NULL, hash TEXT NOT NULL, session TEXT, user TEXT, family TEXT,
      started_at INTEGER NOT NULL, updated_at INTEGER NOT NULL, usage TEXT, error TEXT, output TEXT);
    CREATE INDEX runs_held ON runs (holder) WHERE holder IS NOT NULL;
    CREATE INDEX runs_due ON runs (wake_at) WHERE wake_at IS NOT NULL;
@@ -23,6 +23,7 @@ const MIGRATIONS = [
    CREATE INDEX runs_by_workflow ON runs (workflow);
    CREATE INDEX runs_by_session ON runs (session) WHERE session IS NOT NULL;
    CREATE INDEX runs_by_user ON runs (user) WHERE user IS NOT NULL;
+   CREATE INDEX runs_by_family ON runs (family) WHERE family IS NOT NULL;
 
    -- One row for each commit of each run: a JSON list of entries, of which seq numbers the last.
    CREATE TABLE journal (run INTEGER NOT NULL, seq INTEGER NOT NULL, at INTEGER NOT NULL, entries TEXT NOT NULL, PRIMARY KEY (run, seq));

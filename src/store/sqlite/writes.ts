@@ -54,12 +54,12 @@ function create(
   connection: Connection,
   holder: string,
   { run, at }: AppendRow,
-  { workflow, hash, definition, session, user }: NonNullable<AppendRow["create"]>,
+  { workflow, hash, definition, session, user, family }: NonNullable<AppendRow["create"]>,
 ): Head | undefined {
   const { changes, lastInsertRowid } = connection
-    .sql(`INSERT OR IGNORE INTO runs (id, holder, epoch, status, workflow, hash, session, user, started_at, updated_at)
-          VALUES (?, ?, 1, 'running', ?, ?, ?, ?, ?, ?)`)
-    .counted(run, holder, workflow, hash, session, user, at, at);
+    .sql(`INSERT OR IGNORE INTO runs (id, holder, epoch, status, workflow, hash, session, user, family, started_at, updated_at)
+          VALUES (?, ?, 1, 'running', ?, ?, ?, ?, ?, ?, ?)`)
+    .counted(run, holder, workflow, hash, session, user, family, at, at);
   if (changes === 0) return undefined;
   keepDefinition(connection, hash, definition);
   return [Number(lastInsertRowid), 0];
@@ -72,12 +72,14 @@ function keepDefinition(connection: Connection, hash: string, definition: Defini
 
 export function claim(connection: Connection, me: string, request: Claim, gone: string | null): Claimed {
   if (request.decision && !decide(connection, request.decision)) return { type: "lost" };
-  const row = connection.tuple<[number, number, number, string | null, number | null, RunStatus, string, number]>(
-    "SELECT key, epoch + 1, mail, holder, wake_at, status, hash, started_at FROM runs WHERE id = ?",
+  const row = connection.tuple<
+    [number, number, number, string | null, number | null, RunStatus, string, number, string | null]
+  >(
+    "SELECT key, epoch + 1, mail, holder, wake_at, status, hash, started_at, family FROM runs WHERE id = ?",
     request.run,
   );
   if (!row) return { type: "missing" };
-  const [key, epoch, posted, holder, wakeAt, was, hash, startedAt] = row;
+  const [key, epoch, posted, holder, wakeAt, was, hash, startedAt, family] = row;
   if (holder !== null && holder !== me && holder !== gone) return { type: "held", holder };
   const due = was === "running" || (was === "waiting" && wakeAt !== null && wakeAt <= request.horizon);
   if (!due && !(request.revive && was === "failed")) return { type: "idle" };
@@ -85,7 +87,7 @@ export function claim(connection: Connection, me: string, request: Claim, gone: 
     .sql("UPDATE runs SET holder = ?, epoch = ?, status = 'running', wake_at = NULL WHERE key = ?")
     .run(me, epoch, key);
   const mail = posted > 0 ? readInbox(connection, key) : [];
-  return { type: "claimed", epoch, hash, startedAt, recovered: holder !== null, was, mail };
+  return { type: "claimed", epoch, hash, startedAt, recovered: holder !== null, was, related: family !== null, mail };
 }
 
 export function release(connection: Connection, holder: string, run: string, status: RunStatus): void {
