@@ -161,8 +161,8 @@ function person(by: string | null): string {
  * only if they approve the same thing. The quorum lapses with the first of them.
  */
 function withQuorum({ question, decisions }: StoredQuestion, given: Decision, now: number): Decision | undefined {
-  const { id, quorum = 1 } = question;
-  if (given.action !== "approve" || quorum === 1) return given;
+  const { id, kind, quorum = 1 } = question;
+  if (given.action !== (kind === "unknown-outcome" ? "retry" : "approve") || quorum === 1) return given;
   const shown = shownArguments(question);
   const edits = editsOf(given.args, shown);
   const votes = decisions.filter(

@@ -30,8 +30,8 @@ export interface Effect {
   readonly handled?: boolean;
   /** Called at the last moment before the start is recorded. If it throws, the effect does not start. */
   readonly admit?: (() => void) | undefined;
-  /** The tags of a question about its outcome, so that whoever hears of the call's approvals hears of that too. */
-  readonly tags?: (() => Policy["tags"]) | undefined;
+  /** Who hears of a question about its outcome, and who may answer that. */
+  readonly policy?: (() => Policy) | undefined;
   perform(flight: Flight): Performed | Promise<Performed>;
 }
 

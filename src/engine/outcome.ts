@@ -1,11 +1,13 @@
 // What becomes of a call that is not simply made: one that is refused, or that may have been made already.
 import { HoldfastError } from "../workflow/errors.js";
 import { isObject, type Json } from "../workflow/json.js";
+import type { Policy } from "../workflow/policy.js";
 import { type Deed, requestOf } from "./deeds.js";
 import type { Effect } from "./effect.js";
 import { errorOf, failedAt } from "./failure.js";
 import type { Family, Seen } from "./family.js";
 import type { Frame } from "./frame.js";
+import type { Gate } from "./gate.js";
 import { type Asking, ask, asked, stands } from "./question.js";
 import type { Scope } from "./scope.js";
 
@@ -26,6 +28,16 @@ export function refuse(scope: Scope, thrown: unknown, handled: boolean, name = "
 export function isUncertain({ execution, path }: Scope): boolean {
   const entry = execution.journal.effects.get(path)?.entry;
   return entry?.type === "effect.started" || (entry?.type === "effect.failed" && entry.uncertain === true);
+}
+
+/** To retry a call is to make another, so whoever had to approve it at any of its gates decides that, and as many of them. */
+export function judgesOf(frame: Frame, gates: readonly Gate[]): Pick<Policy, "approvers" | "quorum"> {
+  const questions = gates.flatMap(({ key }) => asked(frame, key)?.question ?? []);
+  const approvers = [...new Set(questions.flatMap(({ approvers = [] }) => approvers))];
+  // A gate that is open to anyone may want more people than the others name.
+  const counted = questions.filter((question) => approvers.length === 0 || question.approvers);
+  const quorum = Math.max(1, ...counted.map(({ quorum = 1 }) => quorum));
+  return { ...(approvers.length > 0 && { approvers }), ...(quorum > 1 && { quorum }) };
 }
 
 export function askIfItHappened(frame: Frame, effect: Effect): Promise<{ output: Json } | undefined> {
@@ -114,7 +126,7 @@ async function askOutcome(
     question: { function: name, args: input },
     actions: ["retry", "done", "fail"],
     ...details,
-    policy: { ...details?.policy, tags: effect.tags?.() },
+    policy: { ...effect.policy?.(), ...details?.policy },
   }));
   if (decision.action === "retry") return undefined;
   if (decision.action === "done") {

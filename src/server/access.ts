@@ -62,5 +62,8 @@ export async function answerer(engine: Engine, caller: Caller, question: Questio
     return has(caller, "manage") || (reply && (await owns(engine, caller, run))) ? identity : undefined;
   }
   if (mayAnswer({ ...question, approvers: approvers.filter((name) => name !== OWNER) }, identity)) return identity;
-  return approvers.includes(OWNER) && (await owns(engine, caller, run)) ? { ...identity, roles: [OWNER] } : undefined;
+  // Only an admin can look into what became of a call that its owner approved.
+  const stands =
+    approvers.includes(OWNER) && (kind === "unknown-outcome" ? has(caller, "manage") : await owns(engine, caller, run));
+  return stands ? { ...identity, roles: [OWNER] } : undefined;
 }

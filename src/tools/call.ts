@@ -10,6 +10,7 @@ import {
 } from "../engine/effect.js";
 import { HALTED } from "../engine/failure.js";
 import type { Frame } from "../engine/frame.js";
+import { judgesOf } from "../engine/outcome.js";
 import { HoldfastError, messageOf } from "../workflow/errors.js";
 import { type Json, type JsonObject, toJson } from "../workflow/json.js";
 import type { Policy } from "../workflow/policy.js";
@@ -110,8 +111,9 @@ class ToolEffect implements Effect {
     this.admit = pass.admit;
   }
 
-  tags(): Policy["tags"] {
-    return tagsOf(this.site.binding, this.pass.args, this.site.frame);
+  policy(): Policy {
+    const { frame, binding } = this.site;
+    return { tags: tagsOf(binding, this.pass.args, frame), ...judgesOf(frame, binding.gates) };
   }
 
   perform(flight: Flight): Performed | Promise<Performed> {
