@@ -160,6 +160,7 @@ async function reachable(frame: Frame, choose: Agent["model"]): Promise<Model> {
   try {
     return await frame.execution.busy(choose(frame));
   } catch (obstacle) {
+    frame.throwIfStopped();
     frame.execution.leave(obstacle);
     await frame.execution.holdBack(frame);
     throw HALTED;

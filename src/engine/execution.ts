@@ -6,14 +6,14 @@ import { DetachedCalls } from "./detached.js";
 import type { Entry } from "./entries.js";
 import type { Delta } from "./event.js";
 import type { Listeners } from "./events.js";
-import { failedAt } from "./failure.js";
+import { failedAt, HALTED } from "./failure.js";
 import { Family } from "./family.js";
 import { Frame } from "./frame.js";
 import type { Journal } from "./journal.js";
 import { type Program, runWorkflow } from "./program.js";
 import type { Rehearsal } from "./rehearsal.js";
 import type { Question, Usage } from "./run.js";
-import type { Scope } from "./scope.js";
+import type { Scope, Stop } from "./scope.js";
 import { Place, type Session, type SessionQueue } from "./session.js";
 import {
   type Append,
@@ -185,8 +185,23 @@ export class Execution {
     if (--this.#busy === 0) this.flush();
   }
 
-  /** Awaits something that is no effect, such as an async validator, without the run parking under it. */
-  async busy<T>(work: T | Promise<T>): Promise<T> {
+  /**
+   * Awaits something that is no effect, such as an async validator, without the run parking under it. User code may never
+   * settle, so a cancel stops waiting for it, and this throws `HALTED`.
+   */
+  busy<T>(work: T | Promise<T>): Promise<T> {
+    return this.#keepLease(
+      new Promise((resolve, reject) => {
+        const onStop = ({ abort }: Stop): void => abort && reject(HALTED);
+        const forget = (): void => this.#root?.unlisten(onStop);
+        this.#root?.listen(onStop);
+        Promise.resolve(work).then(resolve, reject).then(forget);
+        if (this.#cancelled) reject(HALTED);
+      }),
+    );
+  }
+
+  async #keepLease<T>(work: Promise<T>): Promise<T> {
     this.begin();
     try {
       return await work;
@@ -197,7 +212,7 @@ export class Execution {
 
   /** Gives a promise to wait for if so much is pending that a commit should go first. */
   breathe(): Promise<void> | undefined {
-    return this.#pending.length < MOST_PENDING || this.rehearsal ? undefined : this.busy(this.committed());
+    return this.#pending.length < MOST_PENDING || this.rehearsal ? undefined : this.#keepLease(this.committed());
   }
 
   /** For what lies outside the run's own journal: stored content, and other runs. */
@@ -208,7 +223,7 @@ export class Execution {
   /** Makes a write of the holder's own to the store, and reads the inbox after it. */
   write(write: (store: Store) => Promise<unknown>): void {
     const written = this.committed().then(() => write(this.services.store));
-    this.busy(written.then(() => this.committed())).catch(this.#fail);
+    this.#keepLease(written.then(() => this.committed())).catch(this.#fail);
   }
 
   /** Starts nothing more. Given an obstacle, whoever drives the run is told of it; the run itself stays as it is. */

@@ -155,6 +155,7 @@ class Passage {
     try {
       return Boolean(await frame.execution.busy(gate.when(live, shown, frame)));
     } catch (error) {
+      if (error === HALTED) throw error;
       frame.warn("when_failed", `The call waits, because its "when" failed: ${messageOf(error)}`);
       return true;
     }

@@ -1,27 +1,47 @@
+import { tool } from "holdfast";
 import { manualClock } from "holdfast/testing";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { eventsOf, open, run } from "../support/engine.js";
+import { z } from "zod";
+import { eventsOf, latch, open, run } from "../support/engine.js";
 import { eventually, project } from "../support/project.js";
 
 test("a cancel stands if its holder dies after reading it and before the run has ended", async () => {
   const home = project({
-    "flow.yaml": "steps: { slow: { call: slow, idempotent: true }, pay: { call: pay } }",
-    "tools.js": `
-      import { appendFileSync, existsSync } from "node:fs";
-      import { tool } from "holdfast";
-      const never = new Promise(() => {});
-      export const slow = () => (appendFileSync("begun", "x"), never);
-      export const pay = tool({ wait: { when: () => (existsSync(new URL("killed", import.meta.url)) ? false : never) }, run: () => 1 });`,
+    "flow.yaml": "steps: { slow: { call: slow, idempotent: true } }",
+    "tools.mjs": `
+      import { appendFileSync } from "node:fs";
+      export const slow = (_args, { signal }) => {
+        signal.onabort = () => process.kill(process.pid, "SIGKILL");
+        appendFileSync("begun", "once\\n");
+        return new Promise(() => {});
+      };`,
   });
   const holder = home.start(["run", "flow.yaml", "--id", "r"]);
   await eventually(() => home.exists("begun"));
   const engine = await open({ project: home.root, store: undefined });
-  const cancelled = engine.cancel("r");
-  await eventually(async () => (await eventsOf(engine, "r")).some(({ error }) => error?.code === "cancelled"));
-  home.write({ killed: "" });
-  holder.child.kill("SIGKILL");
-  expect((await cancelled).status).toBe("cancelled");
+  expect([(await engine.cancel("r")).status, (await holder.done).signal, home.lines("begun")]).toEqual([
+    "cancelled",
+    "SIGKILL",
+    ["once"],
+  ]);
+});
+
+test.each([
+  ["a gate's when", (hang) => ({ tools: { pay: tool({ wait: { when: hang }, run() {} }) } })],
+  ["a validator", (hang) => ({ tools: { pay: tool({ input: z.object({}).refine(hang), run() {} }) } })],
+])("a cancel does not wait for %s that never settles", async (_what, optionsWith) => {
+  const reached = latch();
+  const hang = () => new Promise(() => reached.open());
+  const engine = await open(optionsWith(hang));
+  const running = engine.run({ steps: { pay: { call: "pay" } } }, {}, { id: "r" });
+  await reached;
+  expect([(await engine.cancel("r")).status, (await running).status]).toEqual(["cancelled", "cancelled"]);
+  expect((await eventsOf(engine, "r")).map(({ type }) => type)).toEqual([
+    "run.started",
+    "step.started",
+    "run.cancelled",
+  ]);
 });
 
 test("no call starts once a step's timeout is spent, even if the calls before it never yielded", async () => {
