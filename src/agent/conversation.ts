@@ -36,7 +36,7 @@ interface Round {
   readonly of?: { readonly turn: Turn; readonly results: readonly Result[] };
 }
 
-const CHARACTERS_PER_TOKEN = 4;
+export const CHARACTERS_PER_TOKEN = 4;
 /** About what a vendor counts for one image, in characters. */
 const FILE_SIZE = 6000;
 const SMALLEST_WINDOW = 2000;

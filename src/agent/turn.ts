@@ -6,7 +6,8 @@ import type { Listener, Model, Reply } from "../models/model.js";
 import { HoldfastError, hasCode, messageOf } from "../workflow/errors.js";
 import { clip, type Json } from "../workflow/json.js";
 import type { Agent } from "./agent.js";
-import { type Compaction, Conversation, type Opening } from "./conversation.js";
+import { Budget } from "./budget.js";
+import { CHARACTERS_PER_TOKEN, type Compaction, Conversation, type Opening } from "./conversation.js";
 import type { Turn } from "./round.js";
 import type { Setup } from "./setup.js";
 
@@ -77,7 +78,7 @@ export class Turns {
           `The conversation was compacted to about ${Math.round(conversation.tokens)} tokens.`,
         );
     };
-    return effect(frame, {
+    return effect(limits.tokens === Infinity ? frame : this.#withShare(frame), {
       kind: "model",
       name: model.name,
       input: compacted ? { ...first, compacted } : first,
@@ -86,6 +87,15 @@ export class Turns {
       admit,
       perform: ({ signal }) => this.#perform(frame, model, signal, judge),
     });
+  }
+
+  #withShare(turn: Frame): Frame {
+    const { setup, tokens } = this.conversation;
+    // Until the model has counted a request, the estimate leaves out the setup.
+    const sent = tokens + (this.number === 0 ? JSON.stringify(setup).length / CHARACTERS_PER_TOKEN : 0);
+    const frame = turn.child("");
+    frame.watchers = [...turn.watchers, Budget.of(turn).share(turn.limits.tokens, sent, setup.tuning.maxTokens)];
+    return frame;
   }
 
   async #perform(frame: Frame, model: Model, signal: AbortSignal, judge: Judge): Promise<Performed> {

@@ -28,6 +28,8 @@ export function runWorkflow(plan: Plan<StepRun>, inputs: JsonObject, parent: Fra
   const { id, journal } = frame.execution;
   const { startedAt, session = null, user = null } = journal.started;
   const limits = { ...frame.limits, ...plan.limits };
+  // Tokens are counted for the whole run, so a sub-workflow cannot allow more than its caller does.
+  if (frame.path !== "") limits.tokens = Math.min(limits.tokens, frame.limits.tokens);
   frame.neighbours = undefined;
   frame.lineage = frame.path;
   frame.variables = { inputs, feedback: "", run: { id, started_at: startedAt, session, user } };

@@ -29,7 +29,8 @@ const MEANINGS: Record<keyof Limits, string> = {
   question: "Bytes in one question or answer.",
   expression: "Work in one expression: about one unit for each list item that it visits or builds.",
   recoveries: "Times in a row that a run may be recovered from a dead process without finishing an effect.",
-  tokens: "Input and output tokens in one run.",
+  tokens:
+    "Input and output tokens in one run. No model call starts once they are used, or set aside by calls in flight.",
 };
 
 function limit(name: keyof Limits): z.ZodExactOptional<z.ZodInt> {

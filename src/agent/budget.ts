@@ -1,0 +1,67 @@
+import type { Execution } from "../engine/execution.js";
+import type { Frame } from "../engine/frame.js";
+import type { Watcher } from "../engine/scope.js";
+
+/** What a reply is taken to cost if nothing limits its length, until the run has seen a dearer one. */
+const USUAL_REPLY = 4096;
+
+const budgets = new WeakMap<Execution, Budget>();
+
+/**
+ * Keeps a run's concurrent model calls from passing `limits.tokens` together. Each sets aside what it may cost, and one
+ * that finds the rest of the limit set aside waits to see what the others did cost.
+ */
+export class Budget {
+  #setAside = 0;
+  #dearest = 0;
+  #used: number;
+  readonly #waiting = new Set<{ readonly limit: number; readonly admit: () => void }>();
+
+  private constructor(private readonly execution: Execution) {
+    this.#used = this.used;
+  }
+
+  static of({ execution }: Frame): Budget {
+    const budget = budgets.get(execution) ?? new Budget(execution);
+    budgets.set(execution, budget);
+    return budget;
+  }
+
+  get used(): number {
+    const { input, output } = this.execution.journal.usage;
+    return input + output;
+  }
+
+  /** For one call. It must be the innermost of its watchers, so that a call with a share never waits for anything else. */
+  share(limit: number, sent: number, longestReply = USUAL_REPLY): Watcher {
+    let cost = 0;
+    const take = (): void => {
+      cost = Math.max(Math.ceil(sent) + longestReply, this.#dearest);
+      this.#setAside += cost;
+    };
+    return {
+      enter: () => {
+        if (this.#waiting.size === 0 && this.#hasRoom(limit)) return void take();
+        return new Promise((resolve) => this.#waiting.add({ limit, admit: () => resolve(take()) }));
+      },
+      leave: () => this.#giveBack(cost),
+      wait() {},
+    };
+  }
+
+  /** With nothing in flight a call always goes on, if only to be refused. */
+  #hasRoom(limit: number): boolean {
+    return this.#setAside === 0 || this.used + this.#setAside < limit;
+  }
+
+  #giveBack(cost: number): void {
+    this.#setAside -= cost;
+    this.#dearest = Math.max(this.#dearest, this.used - this.#used);
+    this.#used = this.used;
+    for (const next of this.#waiting) {
+      if (!this.#hasRoom(next.limit)) break;
+      this.#waiting.delete(next);
+      next.admit();
+    }
+  }
+}
