@@ -67,6 +67,8 @@ class FanOut {
   readonly #results: Json[] = [];
   readonly #failures: { index: number; code: string; message: string }[] = [];
   #error: unknown;
+  /** Of the results and failures so far, as JSON. */
+  #bytes = 0;
 
   constructor(
     private readonly frame: Frame,
@@ -129,7 +131,9 @@ class FanOut {
     const recorded = carryOn ? execution.journal.steps.get(path)?.end : undefined;
     try {
       if (recorded?.type === "step.failed") throw errorOf(recorded);
-      this.#results[index] = await runBlock(block, frame);
+      const result = await runBlock(block, frame);
+      this.#results[index] = result;
+      this.#count(result);
     } catch (thrown) {
       if (thrown === HALTED || !carryOn) {
         if (!this.#error || this.#error === HALTED) this.#error = thrown;
@@ -138,8 +142,20 @@ class FanOut {
       }
       const failed = failedAt(path, thrown);
       if (!recorded) execution.record({ type: "step.failed", path, ...failed, handled: true });
-      this.#failures.push({ index, code: failed.error.code, message: failed.error.message });
+      const failure = { index, code: failed.error.code, message: failed.error.message };
+      this.#failures.push(failure);
       this.#results[index] = null;
+      this.#count(failure);
     }
+  }
+
+  /** The list is one value, and is stored as one. No more items start once it is too large. */
+  #count(value: Json): void {
+    const { value: limit } = this.frame.limits;
+    this.#bytes += Buffer.byteLength(JSON.stringify(value)) + 1;
+    if (this.#bytes <= limit || (this.#error && this.#error !== HALTED)) return;
+    const message = `The items' results are together larger than limits.value (${limit} bytes). Give the block a smaller "output", or raise the limit in holdfast.yaml and resume the run.`;
+    this.#error = new HoldfastError("limit_value", message, { final: true });
+    this.#scope.stop();
   }
 }

@@ -91,7 +91,7 @@ export class Check<Run> extends Reporter {
     });
   }
 
-  /** A template whose value a later pass can build on. Lists and maps share their parts, so it could double for free. */
+  /** A template whose value is recorded. Lists and maps share their parts, so it could double for free. */
   result(value: Json, at: Trail): Template {
     const template = this.template(value, at);
     if (template.constant !== undefined) return template;

@@ -194,9 +194,7 @@ class WorkflowChecker<Run> implements Checker<Run> {
       );
     }
     const inside = new Check(check, this, check.workflow, level);
-    // Nothing builds on a workflow's own output, and to refuse it would throw away a run's whole work.
-    if (fits && source.output !== undefined)
-      draft.block.output = inside[level.depth > 1 ? "result" : "template"](source.output, ["output"]);
+    if (fits && source.output !== undefined) draft.block.output = inside.result(source.output, ["output"]);
     else draft.block.choice = [...steps.values()].at(-1)?.behaviour?.choice;
     return { draft, inside };
   }

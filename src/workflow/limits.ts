@@ -21,7 +21,7 @@ const MEANINGS: Record<keyof Limits, string> = {
   definition: "Bytes in one workflow or agent file, with aliases expanded. Set it in holdfast.yaml.",
   steps: "Steps in a workflow, counting nested ones and those of its sub-workflows.",
   nesting: "Depth of blocks and sub-workflows.",
-  value: "Bytes in the inputs, or in one result of a call or an expression.",
+  value: "Bytes in the inputs, or in one result: of a call, an expression, a whole `each` or the run.",
   items: "Items in one `each`, and passes in one `loop`.",
   turns: "Model calls in one agent step.",
   delegation: "Times that a task may be handed down from an agent to another.",

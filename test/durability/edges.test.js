@@ -95,3 +95,17 @@ inputs: { product: string }
 steps: { sort: { route: Hello, to: { ours: "Is about \${inputs.product}", other: Anything else } } }`;
   expect((await run(flow, { product: "tea" }, { project: root, model: "script/replies.yaml" })).output).toBe("ours");
 });
+
+test.each([
+  ["an each's results", "steps: { all: { each: [1, 2, 3, 4, 5], concurrency: 1, steps: { a: { call: big } } } }", 3, 5],
+  ["those of items that run together", "steps: { all: { each: [1, 2, 3], steps: { a: { call: big } } } }", 3, 3],
+  ["a run's output", "{ steps: { a: { call: big } }, output: ['${steps.a}', '${steps.a}', '${steps.a}'] }", 1, 1],
+])("%s must fit limits.value, and a resume under a higher limit repeats nothing", async (_what, yaml, before, all) => {
+  let calls = 0;
+  const here = project({ "holdfast.yaml": "limits: { value: 2500 }" });
+  const options = { project: here.root, store: undefined, tools: { big: () => "x".repeat(++calls && 1000) } };
+  const { id, error } = await run(yaml, {}, options);
+  expect([error.code, calls]).toEqual(["limit_value", before]);
+  here.write({ "holdfast.yaml": "limits: { value: 9000 }" });
+  expect([(await (await open(options)).resume(id)).status, calls]).toEqual(["completed", all]);
+});
