@@ -1,4 +1,4 @@
-import type { Json } from "../workflow/json.js";
+import type { Json, JsonObject } from "../workflow/json.js";
 import { digestOf } from "./digest.js";
 import type { Batch, Entry } from "./entries.js";
 
@@ -19,6 +19,8 @@ export interface Deed {
   readonly taken: boolean;
   /** Undefined if it is in flight, failed or was cut off. */
   output?: Json;
+  /** What it wrote to the state. */
+  set?: JsonObject | undefined;
 }
 
 interface Request {
@@ -73,7 +75,8 @@ export class Deeds {
       this.#put(path, { ...base, input, request: requestOf(entry), key, idempotent, taken });
     } else if (entry.type === "effect.abandoned" || (deed?.idempotent && !entry.keyed))
       this.#put(path, this.#earlier.get(path));
-    else if (entry.type === "effect.finished" && deed) deed.output = entry.output;
+    else if (entry.type === "effect.finished" && deed)
+      Object.assign(deed, { output: entry.output, set: entry.set?.values });
     else if (entry.type === "effect.finished" && request) this.#put(path, { ...base, request });
   }
 

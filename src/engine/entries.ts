@@ -24,6 +24,8 @@ export interface RunStarted {
   readonly busy?: Busy | undefined;
   readonly user?: string | undefined;
   readonly models: ModelChoice;
+  /** For a fork: the first run of its family. */
+  readonly origin?: string | undefined;
   /** Its inputs came over the network, perhaps from a model. */
   readonly remote?: boolean | undefined;
   readonly trace?: TraceLabels | undefined;
@@ -63,8 +65,10 @@ export interface Terms {
   /** Those that were told of it, and so are told what becomes of it, by whichever process sees that. */
   readonly announcers?: readonly string[] | undefined;
   readonly detached?: Detachment | undefined;
-  /** For a call that may repeat a relative's: which call, and the deeds that an answer speaks for. */
-  readonly repeat?: { readonly request: string; readonly seen: Seen } | undefined;
+  /** For a call that may repeat a relative's: which call, the deeds that an answer speaks for, and the state that `done` takes. */
+  readonly repeat?:
+    | { readonly request: string; readonly seen: Seen; readonly set?: JsonObject | undefined }
+    | undefined;
 }
 
 interface Raised {

@@ -105,10 +105,10 @@ const MAY_REPEAT = "may repeat a call of another run";
 
 /** What a person is told of a deed, when asked whether to repeat it. */
 function aboutRepeat(deed: Deed, effect: Effect, seen: Seen): Details {
-  const { run, path, name, input, output } = deed;
+  const { run, path, name, input, output, set } = deed;
   const reason = `A fork relates this run to ${run}, which has already ${output === undefined ? "started" : "made"} a call to ${name}. "retry" makes another; "done" takes its result.`;
   const show = { run, path, args: input, ...(output !== undefined && { result: output }) };
-  return { policy: { reason }, show, terms: { repeat: { request: requestOf(effect), seen } } };
+  return { policy: { reason }, show, terms: { repeat: { request: requestOf(effect), seen, set } } };
 }
 
 /** Gives the output if a person says that the call was done, and nothing if they say to retry it. */
@@ -130,10 +130,10 @@ async function askOutcome(
   }));
   if (decision.action === "retry") return undefined;
   if (decision.action === "done") {
-    const earlier = asked(frame, key)?.question.show;
-    const output =
-      decision.value === undefined && isObject(earlier) ? (earlier.result ?? null) : (decision.value ?? null);
-    execution.record({ type: "effect.finished", path, kind, name, output });
+    const { question, terms } = (decision.value === undefined && asked(frame, key)) || {};
+    const output = (isObject(question?.show) ? question.show.result : decision.value) ?? null;
+    const set = terms?.repeat?.set && frame.stateWrite(terms.repeat.set);
+    execution.record({ type: "effect.finished", path, kind, name, output, set });
     return { output };
   }
   const message = `${name} ${doubt}, and ${decision.by ?? "a person"} chose to fail it${decision.text ? `: ${decision.text}` : "."}`;

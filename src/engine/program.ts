@@ -26,13 +26,13 @@ export interface Program {
 export function runWorkflow(plan: Plan<StepRun>, inputs: JsonObject, parent: Frame): Promise<Json> {
   const frame = parent.child("");
   const { id, journal } = frame.execution;
-  const { startedAt, session = null, user = null } = journal.started;
+  const { startedAt, origin = id, session = null, user = null } = journal.started;
   const limits = { ...frame.limits, ...plan.limits };
   // Tokens are counted for the whole run, so a sub-workflow cannot allow more than its caller does.
   if (frame.path !== "") limits.tokens = Math.min(limits.tokens, frame.limits.tokens);
   frame.neighbours = undefined;
   frame.lineage = frame.path;
-  frame.variables = { inputs, feedback: "", run: { id, started_at: startedAt, session, user } };
+  frame.variables = { inputs, feedback: "", run: { id, origin, started_at: startedAt, session, user } };
   frame.workflow = { path: frame.path, limits, initialState: {} };
   const state = plan.state.evaluate(frame);
   if (isObject(state)) frame.workflow = { ...frame.workflow, initialState: state };

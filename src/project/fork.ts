@@ -42,6 +42,7 @@ export async function fork(workshop: Workshop, parent: string, options: ForkOpti
   const started = {
     ...past.journal.started,
     workflow: program.plan.name,
+    origin: past.journal.started.origin ?? parent,
     inputs: inputsFor(program, past, given),
     remote: options.remote || past.journal.started.remote,
     startedAt: isoTime(clock.now()),

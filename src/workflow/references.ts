@@ -21,7 +21,7 @@ const OPTIONAL_TEXT: Shape = { type: ["string", "null"] };
 
 /** The roots that every expression has, apart from those read by member. */
 export function commonVariables(inputs: Shape): Map<string, () => Shape> {
-  const run = objectShape({ id: TEXT, started_at: TEXT, session: OPTIONAL_TEXT, user: OPTIONAL_TEXT });
+  const run = objectShape({ id: TEXT, origin: TEXT, started_at: TEXT, session: OPTIONAL_TEXT, user: OPTIONAL_TEXT });
   return new Map([
     ["inputs", () => inputs],
     ["run", () => run],

@@ -194,6 +194,14 @@ describe("a fork from before a refund", () => {
     expect([again.questions[0].kind, calls.filter(({ paid }) => paid).length]).toEqual(["unknown-outcome", 1]);
   });
 
+  test("takes the state that the call wrote along with its result, and knows the run that it all began with", async () => {
+    const count = (_args, { state }) => ++state.n;
+    const yaml = "{ state: { n: 0 }, steps: { a: { call: count } }, output: ['${state.n}', '${run.origin}'] }";
+    const { engine, parent } = await noting(yaml, {}, { count });
+    const child = await answer(engine, await engine.fork(parent.id, { from: "a" }), "done");
+    for (const { output } of [parent, child, await engine.fork(child.id)]) expect(output).toEqual([1, parent.id]);
+  });
+
   test("pays again if a person says so", async () => {
     const { engine, parent, paid } = await shopRun();
     await answer(engine, await engine.fork(parent.id, { from: "handled" }), "retry");
