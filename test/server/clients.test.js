@@ -1,6 +1,8 @@
+import { createOpenAI } from "@ai-sdk/openai";
+import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
-import { AbstractChat, DefaultChatTransport } from "ai";
+import { AbstractChat, DefaultChatTransport, generateText, streamText } from "ai";
 import { scriptedModel } from "holdfast/testing";
 import OpenAI from "openai";
 import { expect, onTestFinished, test } from "vitest";
@@ -92,6 +94,17 @@ test("temperature and max_tokens reach an agent's model, and cannot raise its ow
     { temperature: 1, maxTokens: 100 },
     { temperature: 0.2, maxTokens: 500 },
   ]);
+});
+
+test("the AI SDK's two OpenAI providers send nothing that is refused", async () => {
+  const server = await mounted();
+  const settings = { name: "holdfast", baseURL: `${server.url}/v1`, apiKey: tokenOf("rita") };
+  for (const model of [createOpenAI(settings).chat("support"), createOpenAICompatible(settings)("support")]) {
+    const call = { model, system: "Be kind.", prompt: "Hi", temperature: 0.7, maxOutputTokens: 200 };
+    expect([(await generateText(call)).text, await streamText(call).text]).toEqual(["Hello.", "Hello."]);
+  }
+  const { requestBody } = (await server.get("/v1/openapi.json")).body.paths["/v1/chat/completions"].post;
+  expect(requestBody.content["application/json"].schema.properties).toHaveProperty("temperature");
 });
 
 test("a reply that is cut off ends with the reason length, unless a hook was still to see it", async () => {
