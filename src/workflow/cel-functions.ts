@@ -1,5 +1,5 @@
 import type { Environment } from "@marcbachmann/cel-js";
-import { formatValue, styledText } from "./format.js";
+import { formatValue, round, styledText } from "./format.js";
 import { isObject, type Json, own, put, sameJson } from "./json.js";
 
 /** What the evaluator lends to its functions. */
@@ -19,16 +19,9 @@ function truthy(value: unknown): boolean {
 function get(holder: unknown, key: unknown): unknown {
   if (isObject(holder)) return own(holder, String(key)) ?? null;
   const indexed = Array.isArray(holder) || typeof holder === "string";
-  return indexed && typeof key !== "string" && Number.isInteger(Number(key)) ? (holder.at(Number(key)) ?? null) : null;
-}
-
-/** A tie goes to the even digit, so that a sum of rounded amounts does not drift upwards. */
-function round(value: number, digits: number): number {
-  const scale = 10 ** Math.abs(digits);
-  if (digits < 0) return round(value / scale, 0) * scale;
-  // Only a binary fraction can be an exact tie, and `toFixed` is right about every other number.
-  const isTie = Math.abs(value * 2 ** (digits + 1)) % 2 === 1;
-  return isTie ? (2 * Math.round((value * scale) / 2)) / scale : Number(value.toFixed(Math.min(digits, 100)));
+  return indexed && /^(number|bigint)$/.test(typeof key) && Number.isInteger(Number(key))
+    ? (holder.at(Number(key)) ?? null)
+    : null;
 }
 
 /** The functions that expressions have beyond standard CEL. docs/expressions.md lists them. */

@@ -107,13 +107,41 @@ function createEnvironment(): Environment {
     return json;
   };
   registerFunctions(cel, { weigh, plain, numberOf });
-  return cel
+  cel
+    .registerFunction("_map(list): dyn", mapOf, sync)
     .registerFunction("_weigh(A): A", weigh, sync)
     .registerFunction("_range(A): A", range, sync)
     .registerFunction("_join(list, string): string", join, sync)
     .registerFunction("_matches(string, string): bool", matches, sync)
     .registerFunction("_append(list, list): list", add, sync)
     .registerFunction("_divide(dyn, dyn): dyn", (a: unknown, b: unknown) => numberOf(a, "division") / divisor(b), sync);
+  allowConstructorKeys(cel);
+  return cel;
+}
+
+interface Typing {
+  readonly mapType: unknown;
+  readonly objectTypesByConstructor: Map<unknown, unknown>;
+}
+
+/**
+ * The evaluator tells a value's type by its `constructor`, which in JSON may be a key like any other. It then fails, and
+ * `.?` takes the failure for absence. So its lookup of types, which only a macro can reach, is taught that such a value is a map.
+ */
+function allowConstructorKeys(cel: Environment): void {
+  const typeCheck = ({ mapType, objectTypesByConstructor: types }: Typing): unknown => {
+    const [find, map] = [types.get.bind(types), { type: mapType }];
+    types.get = (key) => (typeof key === "function" ? find(key) : map);
+    return mapType;
+  };
+  cel.registerFunction("_typing(ast): dyn", () => ({ typeCheck, evaluate: () => null })).check("_typing(0)");
+}
+
+/** The keys that the evaluator leaves out of a map that it builds. */
+const DROPPED_KEYS = ["constructor", "prototype", "__proto__"];
+
+function mapOf(pairs: readonly (readonly [key: unknown, value: unknown])[]): Record<string, unknown> {
+  return Object.fromEntries(pairs.map(([key, value]) => [String(key), value]));
 }
 
 let environment: Environment | undefined;
@@ -151,6 +179,8 @@ function lower(node: ASTNode): string {
     case "list":
       return `[${node.args.map(lower).join(",")}]`;
     case "map":
+      if (node.args.some(([key]) => key.op !== "value" || DROPPED_KEYS.includes(String(key.args))))
+        return `_map([${node.args.map((pair) => `[${pair.map(lower).join(",")}]`).join(",")}])`;
       return `{${node.args.map(([key, value]) => `${lower(key)}:${lower(value)}`).join(",")}}`;
     case "!_":
     case "-_":
@@ -203,8 +233,7 @@ export function celMessage(error: unknown): string {
   return summary
     .replace(/\b_(matches|join)\(/, "$1(")
     .replace(/\b_append\((.*), (.*)\)/, "$1 + $2")
-    .replace(/dyn<(\w+)>/g, "$1")
-    .replace(/^Unsupported type: .*/, 'an object with a key named "constructor" can only be read by a plain path');
+    .replace(/dyn<(\w+)>/g, "$1");
 }
 
 export type Evaluator = (variables: Record<string, unknown>, limits: Limits) => Json;

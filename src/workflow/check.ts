@@ -6,7 +6,7 @@ import type { Level, WorkflowDraft } from "./draft.js";
 import { HoldfastError } from "./errors.js";
 import { BY_MEMBER, compileExpression } from "./expression.js";
 import { infer, type Surroundings } from "./infer.js";
-import { describe, type Json, type Trail, toJson, trailText } from "./json.js";
+import { describe, isObject, type Json, type Trail, toJson, trailText } from "./json.js";
 import type { Limits } from "./limits.js";
 import { checkTemplateText } from "./literals.js";
 import type { Behaviour, Block, Plan } from "./plan.js";
@@ -136,12 +136,16 @@ export class Check<Run> extends Reporter {
   /** An expression that must give true or false. Nothing else counts as either. */
   condition(value: string | boolean, at: Trail): Template {
     const template = typeof value === "boolean" ? constantTemplate(value) : this.expression(value, at);
-    const hint = 'Compare it, as in x != null, x != "" or size(x) > 0.';
-    this.expect(template, "boolean", at, hint);
+    return this.typed(template, "boolean", at, `"${value}"`, 'Compare it, as in x != null, x != "" or size(x) > 0.');
+  }
+
+  /** Holds a template to a type: now if its shape tells, and otherwise when it is evaluated. */
+  typed(template: Template, type: "boolean" | "object", at: Trail, name: string, hint: string): Template {
+    this.expect(template, type, at, hint);
     const evaluate: Template["evaluate"] = (values) => {
       const result = template.evaluate(values);
-      if (typeof result === "boolean") return result;
-      const message = `"${value}" gave ${describe(result)}, not true or false. ${hint}`;
+      if (type === "object" ? isObject(result) : typeof result === "boolean") return result;
+      const message = `${name} gave ${describe(result)}, not ${shapeName({ type })}. ${hint}`;
       throw new HoldfastError("expression_failed", message, { final: true });
     };
     return { ...template, evaluate };

@@ -123,8 +123,13 @@ class WorkflowChecker<Run> implements Checker<Run> {
     for (const [name, { default: fallback = null }] of Object.entries(inputs))
       checkVerbatim(fallback, ["inputs", name, "default"], "A default", check);
     await this.language.checkTop(check);
-    const state = check.template(keys.state ?? {}, ["state"]);
-    check.expect(state, "object", ["state"], "Give it a map.");
+    const state = check.typed(
+      check.template(keys.state ?? {}, ["state"]),
+      "object",
+      ["state"],
+      '"state"',
+      "Give it a map.",
+    );
     const triggers = keys.triggers ? await (await import("./triggers.js")).checkTriggers(keys.triggers, check) : [];
     const { draft } = await this.#draftBlock(check, keys, {});
     finishBlock(draft, workflow);

@@ -17,6 +17,8 @@ export const DURATION_HELP = "a duration such as 500ms, 30s, 5m, 2h, 3d or PT1H3
 
 /** Milliseconds, or undefined if the text is no duration. Months and years are none: their length varies. */
 export function parseDuration(text: string): number | undefined {
+  // Elsewhere 6M is six months, and to prune at six minutes in its place would delete nearly everything.
+  if (/^[\d. ]+M$/.test(text.trim())) return undefined;
   const amounts = (SHORT.exec(text.trim()) ?? ISO.exec(text.trim()))?.slice(1);
   if (!amounts?.some((amount) => amount !== undefined)) return undefined;
   const total = UNITS.reduce((sum, size, index) => sum + size * Number(amounts[index] ?? 0), 0);

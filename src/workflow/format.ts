@@ -32,6 +32,15 @@ export function styledText(value: Json, style: string): string {
   }
 }
 
+/** A tie goes to the even digit, so that a sum of rounded amounts does not drift upwards. */
+export function round(value: number, digits: number): number {
+  const scale = 10 ** Math.abs(digits);
+  if (digits < 0) return round(value / scale, 0) * scale;
+  // Only a binary fraction can be an exact tie, and `toFixed` is right about every other number.
+  const isTie = Math.abs(value * 2 ** (digits + 1)) % 2 === 1;
+  return isTie ? (2 * Math.round((value * scale) / 2)) / scale : Number(value.toFixed(Math.min(digits, 100)));
+}
+
 /** `[[fill]align][+][0][width][,][.digits][type]` */
 export const FORMAT_SPEC = /^(?:(.)?([<>^]))?(\+)?(0)?(\d{1,4})?(,)?(?:\.(\d{1,2}))?([sdf%])?$/u;
 
@@ -47,7 +56,7 @@ export function formatValue(value: Json, spec: string): string {
   let text = asText(value).slice(0, digits);
   if (numeric) {
     const scaled = type === "%" ? value * 100 : value;
-    if (type === "f" || type === "%") text = scaled.toFixed(digits ?? 6);
+    if (type === "f" || type === "%") text = round(scaled, digits ?? 6).toFixed(digits ?? 6);
     else text = String(digits === undefined ? scaled : Number(scaled.toPrecision(digits || 1)));
     if (comma) text = text.replace(/\d+/, (whole) => BigInt(whole).toLocaleString("en-US"));
     text = `${plus && value >= 0 ? "+" : ""}${text}${type === "%" ? "%" : ""}`;

@@ -45,6 +45,8 @@ describe("expressions", () => {
     ["${cel.bind(x, steps.d.n + 1, x * x)}", 64],
     ["${timestamp('2030-01-01T00:00:00Z') + duration('36h')}", "2030-01-02T12:00:00.000Z"],
     ["${r'\\d' + \"}\" + '''{'''}", "\\d}{"],
+    ["${[get(steps.d.list, null), get(steps.d.list, true), get(steps.d.list, 1)]}", [null, null, 1]],
+    ["${[format(0.125, '.2f'), format(2.5, '.0f'), format(0.375, '.2f')]}", ["0.12", "2", "0.38"]],
     ["${steps.d.user}\n", `${JSON.stringify(DATA.user)}\n`],
     ["a ${steps.d.user} b${steps.d.none}${true}", 'a {"name":"Ada","tags":["a"]} btrue'],
     ["$${steps.d.n} costs $5, or $$${'x'}", "${steps.d.n} costs $5, or $${'x'}"],
@@ -70,6 +72,28 @@ describe("expressions", () => {
     const { status, error } = await evaluate(value);
     expect([status, error.code, error.path]).toEqual(["failed", "expression_failed", "result"]);
     expect(error.message).toContain(message);
+  });
+
+  test.each(["constructor", "prototype", "__proto__", "toString"])("%s is a key like any other", async (key) => {
+    const sources = [
+      "steps.d.?car.?price.orValue(0) + steps.d.car.price",
+      "[has(steps.d.car.price), 'KEY' in steps.d.car, size(steps.d.car), steps.d.car.map(name, name)]",
+      "[steps.d.car].filter(car, car.price > 1 && car == steps.d.car)[0]",
+      "merge([steps.d.car, {'price': 1}])['KEY']",
+      "[{'KEY': 1}, {steps.d.key: 2}, {'KEY': 3}['KEY']]",
+    ].map((source) => `\${${source.replaceAll("KEY", key)}}`);
+    for (const held of ["Lotus", null, { name: "Duration" }]) {
+      const car = { [key]: held, price: 9 };
+      const { output, error } = await evaluate(sources, { car, key });
+      const expected = [18, [true, true, 2, [key, "price"]], car, held, [{ [key]: 1 }, { [key]: 2 }, 3]];
+      expect(JSON.stringify(error ?? output)).toBe(JSON.stringify(expected));
+    }
+  });
+
+  test("a state that turns out to be no map fails the run", async () => {
+    const workflow = { inputs: { given: "any" }, state: "${inputs.given}", steps: { a: { value: "${state}" } } };
+    const { error } = await (await open()).run(workflow, { given: [1] });
+    expect(error.message).toContain('"state" gave a list, not an object.');
   });
 
   test("inserted text is never expanded again, whatever it holds", async () => {

@@ -53,6 +53,11 @@ describe("sleep", () => {
     expect([result.status, woke]).toEqual(["waiting", true]);
   });
 
+  test("6M is refused, as it may mean months", async () => {
+    await expect(run("steps: { nap: { sleep: 6M } }")).rejects.toThrow("neither a duration nor a time");
+    await expect((await open()).prune({ olderThan: "6M" })).rejects.toThrow('not "6M"');
+  });
+
   test("a time with no zone is refused, as machines would disagree on it", async () => {
     await expect(run("steps: { nap: { sleep: '2030-01-01T09:00:00' } }")).rejects.toThrow("with its zone");
   });
