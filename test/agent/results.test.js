@@ -106,6 +106,16 @@ test.each([false, true])("a call written as text runs like any other (streamed: 
   expect(Object.values(shown)).toEqual(streamed ? ["Checking.", "Checking.", "Found"] : []);
 });
 
+test("plain JSON after prose may be an example, so it runs only once the model has sent it alone", async () => {
+  const call = '{"name": "pay", "arguments": {}}';
+  const shown = `Par exemple :\n${call}`;
+  const server = await vendor([shown, "Comme cela.", shown, call, "Payé."]);
+  let paid = 0;
+  const engine = await server.open({ model, tools: { pay: tool({ run: () => ++paid }) } });
+  expect([(await engine.run(ask({ tools: ["pay"] }))).output, paid]).toEqual(["Comme cela.", 0]);
+  expect([(await engine.run(ask({ tools: ["pay"] }))).output, paid]).toEqual(["Payé.", 1]);
+});
+
 test("text beside a native call runs nothing, and a model that ignores its tools gets a warning", async () => {
   const text = '<tool_call>{"name": "pay", "arguments": {}}</tool_call>';
   const server = await vendor([{ text, calls: [{ name: "look" }] }, "Done", `For example:\n${text}`]);
