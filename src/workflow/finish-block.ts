@@ -16,7 +16,7 @@ export function finishBlock<Run>(draft: BlockDraft<Run>, workflow: WorkflowDraft
   for (const step of resultSteps(draft)) step.used = true;
 
   for (const step of draft.steps.values()) {
-    warnIfPointless(step, order, workflow);
+    checkHeeded(step, order, workflow);
     if (step.behaviour) draft.block.steps.push(planStep(step, step.behaviour, order, fires.get(step) ?? []));
     else workflow.runnable = false;
   }
@@ -61,7 +61,8 @@ function checkCycles<Run>({ steps }: BlockDraft<Run>, order: Order<Run>): Map<St
   return fires;
 }
 
-function warnIfPointless<Run>(step: StepDraft<Run>, order: Order<Run>, workflow: WorkflowDraft): void {
+/** Reports a step that never runs, or that nothing heeds. */
+function checkHeeded<Run>(step: StepDraft<Run>, order: Order<Run>, workflow: WorkflowDraft): void {
   const at = { trail: [], key: true };
   if (order.neverRuns(step)) {
     step.reporter.warn(
@@ -71,7 +72,10 @@ function warnIfPointless<Run>(step: StepDraft<Run>, order: Order<Run>, workflow:
       "A list in `after` needs all to hold. For one of them, write {any: […]}.",
     );
   } else if (workflow.whole && step.behaviour?.choice && !step.used && !step.set) {
-    step.reporter.warn(
+    // Whoever takes steps to run from top to bottom would have one act without its approval.
+    const goesAhead = (other: StepDraft<Run>): boolean =>
+      other.position > step.position && acts(other) && !order.follows(step, other) && !order.exclusive(step, other);
+    step.reporter[!workflow.document.reword && order.sorted.some(goesAhead) ? "error" : "warn"](
       "unchecked_answer",
       at,
       `Nothing tests the answer to "${step.name}". The steps below it do not wait for it.`,
@@ -85,6 +89,11 @@ function warnIfPointless<Run>(step: StepDraft<Run>, order: Order<Run>, workflow:
       `Read steps.${step.name}, or remove the step.`,
     );
   }
+}
+
+/** It may do more than give a value or an outcome. */
+function acts<Run>({ behaviour }: StepDraft<Run>): boolean {
+  return !behaviour?.pure && !behaviour?.outcomes;
 }
 
 function planStep<Run>(

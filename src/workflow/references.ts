@@ -85,7 +85,7 @@ export function resolve<Run>(reference: Reference, level: Level<Run>, workflow: 
           step.tested ||= fields[1] === undefined || fields[1] === behaviour?.choice?.field;
         }
         if (root === "steps" && behaviour?.choice)
-          workflow.later.push(() => warnIfUntested(step, level, workflow, mention));
+          workflow.later.push(() => checkAnswerTested(step, level, workflow, mention));
         if (root === "errors" && behaviour && keys.on_error !== "continue" && !behaviour.partial) {
           fail(
             "no_such_error",
@@ -102,15 +102,15 @@ export function resolve<Run>(reference: Reference, level: Level<Run>, workflow: 
 }
 
 /** To read an answer's text is also to run after it, whichever action came with it. */
-function warnIfUntested<Run>(
+function checkAnswerTested<Run>(
   ask: StepDraft<Run>,
   { within }: Level<Run>,
-  { whole }: WorkflowDraft,
+  { whole, document }: WorkflowDraft,
   { reporter, spot }: Mention,
 ): void {
-  if (ask.tested || !whole || !within || within.after || within.behaviour?.pure) return;
+  if (ask.tested || !whole || !within || within.after || within.behaviour?.pure || document.reword) return;
   const message = `This runs whatever the answer to "${ask.name}" is, and nothing tests that answer.`;
-  reporter.warn("unchecked_answer", spot, message, `Add "${testOf(ask)}" to run on that answer alone.`);
+  reporter.error("unchecked_answer", spot, message, `Add "${testOf(ask)}" to run on that answer alone.`);
 }
 
 function rootHint<Run>(root: string, level: Level<Run>, workflow: WorkflowDraft): string {

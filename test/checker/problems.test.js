@@ -117,6 +117,11 @@ const ERRORS = [
     `${ask}  b: { call: plain, after: [‸gate], with: { why: '\${steps.gate.text}' } }\noutput: \${steps.gate}`,
     "whatever the answer",
   ],
+  [
+    "unchecked_answer",
+    `${ask}  b:\n    call: plain\n    with:\n      why: \${‸steps.gate.text}`,
+    "after: gate.approve",
+  ],
   ["unknown_field", `${invoice}  b:\n    value: \${steps.invoice.‸totl}`, 'Did you mean "total"?'],
   ["unknown_field", `${invoice}  b:\n    value: \${steps.invoice.lines.map(l, l.‸prce)}`, 'Did you mean "price"?'],
   [
@@ -203,11 +208,6 @@ const ERRORS = [
 ];
 
 const WARNINGS = [
-  [
-    "unchecked_answer",
-    `${ask}  b:\n    call: plain\n    with:\n      why: \${‸steps.gate.text}`,
-    "after: gate.approve",
-  ],
   ["unused_result", "steps:\n  ‸a: { prompt: Think }\n  b: { value: 1 }", "steps.a"],
   [
     "never_runs",

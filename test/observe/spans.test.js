@@ -90,7 +90,7 @@ describe("onTrace", () => {
     const flaky = () => (++calls === 1 ? Promise.reject(new Error("It is down.")) : "ok");
     const engine = await open({ tools: { flaky }, onTrace: (span) => spans.push(span) });
     const { id } = await engine.run(
-      parse("{ name: w, steps: { ok: { ask: Well? }, outer: { steps: { a: { call: flaky } } } } }"),
+      parse("{ name: w, steps: { ok: { ask: Well?, actions: [approve] }, outer: { steps: { a: { call: flaky } } } } }"),
     );
     await approve(engine, await engine.resume(id));
     await engine.close();

@@ -28,7 +28,7 @@ test("a queued run names the run ahead of it, and its own timer once its turn ha
 
 test("resume with no id shows the approvals that a quorum has had", async () => {
   const home = project({
-    "w.yaml": "steps: { a: { ask: Go on?, approvers: [dana, kim], quorum: 2 }, nap: { sleep: 2h } }",
+    "w.yaml": "steps: { nap: { sleep: 2h }, a: { ask: Go on?, approvers: [dana, kim], quorum: 2 } }",
     // It lives a day ago, so the run's timer is due by now.
     "vote.mjs": `
       import { createEngine } from ${JSON.stringify(new URL("../../dist/index.js", import.meta.url))};
