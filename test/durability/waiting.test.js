@@ -1,7 +1,7 @@
 import { tool } from "holdfast";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { open } from "../support/engine.js";
+import { latch, open } from "../support/engine.js";
 import { project } from "../support/project.js";
 
 const TOOLS = `
@@ -223,7 +223,12 @@ test("starting one id many times at once runs it once, and another request under
 });
 
 test("an answer that does not wait never gives a run that waits for nothing", async () => {
-  const engine = await open();
-  const { questions } = await engine.run({ steps: { gate: { ask: "Go?" }, go: { after: "gate.approve", value: 1 } } });
-  expect((await engine.answer(questions[0].id, { action: "approve" }, { wait: false })).status).toBe("running");
+  const held = latch();
+  const engine = await open({ tools: { hold: () => held } });
+  const { questions } = await engine.run({
+    steps: { gate: { ask: "Go?" }, go: { after: "gate.approve", call: "hold" } },
+  });
+  const { status } = await engine.answer(questions[0].id, { action: "approve" }, { wait: false });
+  held.open();
+  expect(status).toBe("running");
 });
