@@ -3,7 +3,7 @@ import type { Model, Tuning } from "../models/model.js";
 import type { Binding } from "../tools/binding.js";
 import type { Schema } from "../workflow/schema.js";
 import type { Template } from "../workflow/template.js";
-import type { Brief } from "./briefing.js";
+import type { Task } from "./loop.js";
 
 export interface OfferedTool {
   readonly binding: Binding;
@@ -11,6 +11,14 @@ export interface OfferedTool {
   readonly fixed: Template;
   readonly fixedNames: readonly string[];
 }
+
+interface Briefed {
+  readonly agent: Agent;
+  readonly task: Task;
+}
+
+/** Completes an agent and its task when it is about to work. It may perform effects beneath `frame`. */
+export type Brief = (frame: Frame, given: Briefed) => Promise<Briefed>;
 
 /** An agent as one step uses it. */
 export interface Agent {

@@ -1,17 +1,6 @@
 import * as z from "zod";
-import type { Frame } from "../engine/frame.js";
 import { keepingKeys } from "../memory/settings.js";
 import { mapSchema, textSchema } from "../workflow/definition.js";
-import type { Agent } from "./agent.js";
-import type { Task } from "./loop.js";
-
-export interface Briefed {
-  readonly agent: Agent;
-  readonly task: Task;
-}
-
-/** Completes an agent and its task when it is about to work. It may perform effects beneath `frame`. */
-export type Brief = (frame: Frame, given: Briefed) => Promise<Briefed>;
 
 const memorySchema = z.strictObject({
   recall: z

@@ -59,7 +59,11 @@ export class LoneAgent<Output = Json> {
 
   /** The engine that its runs are in, for all else that one can do with a run. */
   engine(): Promise<Engine> {
-    this.#engine ??= createEngine(this.#options);
+    // A store that was out of reach may be back for the next task.
+    this.#engine ??= createEngine(this.#options).catch((error: unknown) => {
+      this.#engine = undefined;
+      throw error;
+    });
     return this.#engine;
   }
 
@@ -111,9 +115,8 @@ export class LoneAgent<Output = Json> {
   }
 
   async #run(prompt: string, history: Link | null, options: TaskOptions): Promise<Run<Output>> {
-    return (await (
-      await this.engine()
-    ).run(this.#workflow, inputsOf(prompt, history, options), options)) as Run<Output>;
+    const engine = await this.engine();
+    return (await engine.run(this.#workflow, inputsOf(prompt, history, options), options)) as Run<Output>;
   }
 }
 

@@ -1,11 +1,9 @@
 import { readdirSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
-import type { Document } from "../workflow/document.js";
 import { HoldfastError } from "../workflow/errors.js";
-import { isObject, type Json } from "../workflow/json.js";
 import { isError, type Problem } from "../workflow/problem.js";
-import { Reporter } from "../workflow/reporter.js";
-import type { WorkflowObject } from "../workflow/typed.js";
+import { replying } from "./chat.js";
+import { duplicateName } from "./check.js";
 import { isFile, signatureOf } from "./files.js";
 import { type FileLibrary, nameOf } from "./library.js";
 import { OBJECT_FILE, type Programs, Version, type WorkflowReference } from "./programs.js";
@@ -71,8 +69,7 @@ export class Catalogs {
 
   async #workflows(library: FileLibrary): Promise<Map<string, Listed>> {
     const earlier = new Map([...this.#catalog.workflows.values()].map((workflow) => [workflow.file, workflow]));
-    const router = await library.router(OBJECT_FILE);
-    const found = [...(await library.all("workflow", this.root)), ...(router ? [router] : [])];
+    const found = await library.workflowsIn(this.root);
     // A broken edit can leave a file that no longer looks like a workflow.
     const known = [...earlier.keys()].map((file) => resolve(this.root, file)).filter(isFile);
     const documents = await Promise.all(known.map((path) => library.read(path, "workflow")));
@@ -85,7 +82,8 @@ export class Catalogs {
       const { problems, version } = await this.#check(resolve(this.root, file), library, earlier.get(file));
       const workflow = { name: version?.program.plan.name ?? nameOf(document), file, problems, version };
       const first = workflows.get(workflow.name);
-      workflows.set(workflow.name, first ? withDuplicate(first, document) : workflow);
+      const clash = first && [...first.problems, ...duplicateName(document, first.name, first.file)];
+      workflows.set(workflow.name, clash ? { ...first, problems: clash } : workflow);
     }
     return new Map([...workflows].sort(([a], [b]) => (a < b ? -1 : 1)));
   }
@@ -94,7 +92,7 @@ export class Catalogs {
     const agents = new Map<string, Listed>();
     for (const name of (await library.names("agent", OBJECT_FILE)).sort()) {
       const { file = "", data } = (await library.find("agent", name, OBJECT_FILE)) ?? {};
-      const definition = agentWorkflow(name, isObject(data) ? data.description : undefined);
+      const definition = replying(name, name, data);
       const checked = await this.#check(definition, library, this.#catalog.agents.get(name));
       agents.set(name, { name, file, ...checked });
     }
@@ -116,18 +114,6 @@ export class Catalogs {
       return { problems, version: earlier?.version };
     }
   }
-}
-
-function agentWorkflow(name: string, description: Json | undefined): WorkflowObject {
-  const steps = { reply: { agent: name, prompt: "${inputs.message}", history: "session" } };
-  return { name, ...(typeof description === "string" && { description }), inputs: { message: "string" }, steps };
-}
-
-function withDuplicate(first: Listed, copy: Document): Listed {
-  const problems = [...first.problems];
-  const message = `${first.file} is also named "${first.name}".`;
-  new Reporter(copy, problems).error("duplicate_name", ["name"], message, "Rename one of them.");
-  return { ...first, problems };
 }
 
 /** Changes when a file that could hold a workflow, an agent or code comes or goes. */

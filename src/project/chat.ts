@@ -1,12 +1,12 @@
 import { resolve } from "node:path";
 import { HoldfastError, hasCode } from "../workflow/errors.js";
-import { isObject } from "../workflow/json.js";
+import { isObject, type Json } from "../workflow/json.js";
 import { MESSAGE_INPUT_HELP, messageInputOf } from "../workflow/message-input.js";
 import { suggest } from "../workflow/suggest.js";
 import type { WorkflowObject } from "../workflow/typed.js";
 import { isFile } from "./files.js";
-import { nameOf, ROUTER_FILE } from "./library.js";
-import type { Programs, WorkflowReference } from "./programs.js";
+import { isAgentFile, nameOf } from "./library.js";
+import { OBJECT_FILE, type Programs, type WorkflowReference } from "./programs.js";
 
 /** How to send a message to something: run `workflow`, with the message as the input `input`. */
 export interface Conversation {
@@ -19,13 +19,9 @@ export interface AgentSummary {
   readonly description: string | undefined;
 }
 
-/** Names are looked up from the project's root. */
-const FROM = "<definition>";
-
 /** `target` is a workflow, the router or an agent, in that order, by name or by file. */
 export async function conversationWith(target: WorkflowReference, programs: Programs): Promise<Conversation> {
-  const agentFile = typeof target === "string" && /\.prompt\.md$/i.test(target) && !ROUTER_FILE.test(target);
-  const program = agentFile
+  const program = isAgentFile(target)
     ? undefined
     : await programs.current(target).catch((error: unknown) => {
         if (!hasCode(error, "unknown_workflow")) throw error;
@@ -42,24 +38,38 @@ export async function conversationWith(target: WorkflowReference, programs: Prog
 async function agentWorkflow(target: string, programs: Programs): Promise<WorkflowObject> {
   const library = programs.library();
   const byFile = /\.md$/i.test(target);
-  const document = await library.find("agent", byFile && isFile(resolve(target)) ? resolve(target) : target, FROM);
+  const document = await library.find(
+    "agent",
+    byFile && isFile(resolve(target)) ? resolve(target) : target,
+    OBJECT_FILE,
+  );
   if (!document) {
-    const names = [...(await library.names("agent", FROM)), ...(await library.names("workflow", FROM))];
+    const names = [...(await library.names("agent", OBJECT_FILE)), ...(await library.names("workflow", OBJECT_FILE))];
     const hint = suggest(target, names, "Write agents/NAME.prompt.md.");
     throw new HoldfastError("unknown_workflow", `There is no agent, workflow or router "${target}". ${hint}`);
   }
   const name = byFile ? nameOf(document) : target;
   // An agent has the same memories whether it is reached by name or by file.
-  const named = (await library.find("agent", name, FROM))?.file === document.file;
-  const reply = { agent: named ? name : document.file, prompt: "${inputs.message}", history: "session" };
-  return { name, inputs: { message: "string" }, steps: { reply } };
+  const named = (await library.find("agent", name, OBJECT_FILE))?.file === document.file;
+  return replying(name, named ? name : document.file, document.data);
+}
+
+/** An agent as the workflow that answers one message. `keys` are those of its file. */
+export function replying(name: string, agent: string, keys: Json | undefined): WorkflowObject {
+  const description = descriptionIn(keys);
+  const steps = { reply: { agent, prompt: "${inputs.message}", history: "session" } };
+  return { name, ...(description !== undefined && { description }), inputs: { message: "string" }, steps };
+}
+
+function descriptionIn(keys: Json | undefined): string | undefined {
+  return isObject(keys) && typeof keys.description === "string" ? keys.description : undefined;
 }
 
 export async function listAgents(programs: Programs): Promise<AgentSummary[]> {
   const library = programs.library();
   const describe = async (name: string): Promise<AgentSummary> => {
-    const { data } = (await library.find("agent", name, FROM)) ?? {};
-    return { name, description: isObject(data) && typeof data.description === "string" ? data.description : undefined };
+    const { data } = (await library.find("agent", name, OBJECT_FILE)) ?? {};
+    return { name, description: descriptionIn(data) };
   };
-  return Promise.all((await library.names("agent", FROM)).map(describe));
+  return Promise.all((await library.names("agent", OBJECT_FILE)).map(describe));
 }

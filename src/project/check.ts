@@ -1,14 +1,14 @@
 import { statSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { resolve } from "node:path";
 import type { Models } from "../models/models.js";
-import { readAgent } from "../steps/agents.js";
+import { readAgent } from "../steps/agent-keys.js";
 import type { Document } from "../workflow/document.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { isError, type Problem, tidy } from "../workflow/problem.js";
 import { Reporter } from "../workflow/reporter.js";
 import { contextProbe } from "./context.js";
-import { isFile, shownPath } from "./files.js";
-import { nameOf, ROUTER_FILE } from "./library.js";
+import { shownPath } from "./files.js";
+import { isAgentFile, nameOf } from "./library.js";
 import type { Programs, WorkflowReference } from "./programs.js";
 
 export interface CheckResult {
@@ -31,25 +31,18 @@ export async function checkAll(
   const agents: Document[] = [];
   for (const target of targets) {
     if (typeof target === "string" && statSync(target, { throwIfNoEntry: false })?.isDirectory()) {
-      const router = join(resolve(target), "router.prompt.md");
-      const found = [
-        [
-          ...(await library.all("workflow", resolve(target))),
-          ...(isFile(router) ? [await library.read(router, "workflow")] : []),
-        ],
-        await library.all("agent", resolve(target)),
-      ] as const;
-      if (found.flat().length === 0) {
+      const folder = resolve(target);
+      const found = { workflows: await library.workflowsIn(folder), agents: await library.all("agent", folder) };
+      if (found.workflows.length + found.agents.length === 0) {
         throw new HoldfastError(
           "unknown_workflow",
-          `There are no workflows or agents in ${shownPath(resolve(target))}. Name a file, or run \`holdfast init\`.`,
+          `There are no workflows or agents in ${shownPath(folder)}. Name a file, or run \`holdfast init\`.`,
         );
       }
-      for (const documents of found) checkNames(documents, problems);
-      workflows.push(...found[0]);
-      agents.push(...found[1]);
-    } else if (typeof target === "string" && /\.prompt\.md$/i.test(target) && !ROUTER_FILE.test(target))
-      agents.push(await library.read(resolve(target), "agent"));
+      problems.push(...duplicatesAmong(found.workflows), ...duplicatesAmong(found.agents));
+      workflows.push(...found.workflows);
+      agents.push(...found.agents);
+    } else if (isAgentFile(target)) agents.push(await library.read(resolve(String(target)), "agent"));
     else workflows.push(await programs.document(target, library));
   }
   const secrets = new Set<string>();
@@ -87,18 +80,19 @@ async function scriptProblems(models: Models): Promise<readonly Problem[]> {
   }
 }
 
-function checkNames(documents: readonly Document[], problems: Problem[]): void {
+function duplicatesAmong(documents: readonly Document[]): Problem[] {
   const files = new Map<string, string>();
-  for (const document of documents) {
+  return documents.flatMap((document) => {
     const name = nameOf(document);
     const first = files.get(name);
-    if (first === undefined) files.set(name, document.file);
-    else
-      new Reporter(document, problems).error(
-        "duplicate_name",
-        ["name"],
-        `${first} is also named "${name}".`,
-        "Rename one of them.",
-      );
-  }
+    files.set(name, first ?? document.file);
+    return first === undefined ? [] : duplicateName(document, name, first);
+  });
+}
+
+/** The problem of a document whose name the file `first` already has. */
+export function duplicateName(copy: Document, name: string, first: string): Problem[] {
+  const reporter = new Reporter(copy, []);
+  reporter.error("duplicate_name", ["name"], `${first} is also named "${name}".`, "Rename one of them.");
+  return reporter.problems;
 }

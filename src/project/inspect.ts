@@ -1,10 +1,10 @@
+import { requestsOf } from "../agent/requests.js";
 import type { EffectKind } from "../engine/entries.js";
 import { Past } from "../engine/past.js";
 import { isWithin } from "../engine/paths.js";
 import type { Failure, Usage } from "../engine/run.js";
 import type { Runner } from "../engine/runner.js";
 import type { Json } from "../workflow/json.js";
-import { requestsOf } from "./requests.js";
 
 /** The newest attempt at one call. */
 export interface Call {

@@ -17,7 +17,12 @@ interface Shelf {
 }
 
 /** One in agents/ is an agent of that name. */
-export const ROUTER_FILE = /(^|(?<!\bagents)[/\\])router\.prompt\.md$/i;
+const ROUTER_FILE = /(^|(?<!\bagents)[/\\])router\.prompt\.md$/i;
+const ROUTER = "router.prompt.md";
+
+export function isAgentFile(target: unknown): boolean {
+  return typeof target === "string" && /\.prompt\.md$/i.test(target) && !ROUTER_FILE.test(target);
+}
 
 const SHELVES: Readonly<Record<string, Shelf>> = {
   workflow: { folder: "workflows", pattern: /(?<!\.test)\.(ya?ml|json|workflow\.md)$/i },
@@ -86,16 +91,16 @@ export class FileLibrary implements Library {
     const found =
       this.#found.get(key) ??
       this.#search(kind, name, from).then(
-        (found) => found ?? (kind === "workflow" ? this.router(from, name) : undefined),
+        (found) => found ?? (kind === "workflow" ? this.#router(from, name) : undefined),
       );
     this.#found.set(key, found);
     return found;
   }
 
   /** The router that is nearest to a file, as a workflow, if it has this name. Any router answers to "router". */
-  async router(from: string, name = "router"): Promise<Document | undefined> {
+  async #router(from: string, name: string): Promise<Document | undefined> {
     const path = homesOf(this.project.root, from)
-      .map((home) => join(home, "router.prompt.md"))
+      .map((home) => join(home, ROUTER))
       .find(isFile);
     if (path === undefined || (name !== "router" && name !== nameOf(await this.read(path, "router")))) return undefined;
     return this.#routerWorkflow(path);
@@ -128,6 +133,12 @@ export class FileLibrary implements Library {
       ...(await read(shelved)).filter(({ data }) => !Array.isArray(data)),
       ...(await read(loose)).filter(belongs),
     ]);
+  }
+
+  /** A folder's workflows, with its router. */
+  async workflowsIn(home: string): Promise<Document[]> {
+    const router = join(home, ROUTER);
+    return [...(await this.all("workflow", home)), ...(isFile(router) ? [await this.read(router, "workflow")] : [])];
   }
 
   #files(kind: string, home: string): { shelved: string[]; loose: string[] } {

@@ -25,7 +25,7 @@ export async function projectTelemetry(
   const settings = { ...configured, ...(given && parse(telemetrySchema, given, "telemetry", "bad_settings")) };
   if (!onTrace && !mayExport(env, settings)) return undefined;
   const { openTelemetry } = await import("../telemetry/telemetry.js");
-  const requests = async () => (await import("./requests.js")).requestsOf;
+  const requests = async () => (await import("../agent/requests.js")).requestsOf;
   return openTelemetry({ env, settings, onTrace, requests });
 }
 

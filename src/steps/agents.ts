@@ -13,7 +13,7 @@ import type { Check, Resources } from "./kind.js";
 import { calledTool, offerTools } from "./tools.js";
 import { findSchema, loadCode } from "./user-code.js";
 
-export { checkModel, readAgent } from "./agent-keys.js";
+export { checkModel } from "./agent-keys.js";
 
 type StepKeys = Pick<AgentKeys, keyof typeof sharedAgentKeys> & { readonly agent?: string | JsonObject | undefined };
 

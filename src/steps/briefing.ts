@@ -1,5 +1,4 @@
-import type { Agent, OfferedTool } from "../agent/agent.js";
-import type { Brief } from "../agent/briefing.js";
+import type { Agent, Brief, OfferedTool } from "../agent/agent.js";
 import type { Frame } from "../engine/frame.js";
 import { memoriesFor } from "../memory/hits.js";
 import { setSpeaker } from "../memory/speaker.js";

@@ -2,7 +2,7 @@ import type { StepRun } from "../engine/frame.js";
 import type { Language } from "../workflow/checker.js";
 import type { Library } from "../workflow/document.js";
 import type { Limits } from "../workflow/limits.js";
-import { checkModel, readAgent } from "./agents.js";
+import { checkModel, readAgent } from "./agent-keys.js";
 import { ask } from "./ask.js";
 import { block } from "./block.js";
 import { call } from "./call.js";

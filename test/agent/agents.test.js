@@ -208,3 +208,15 @@ test("an agent() that waits takes no new prompt, and another process's copy of i
   ).rejects.toMatchObject({ code: "code_missing" });
   expect((await (await lone(server, options).engine()).resume(questions[0].run)).output).toBe("a(b(paid))");
 });
+
+test("an agent() whose store could not be opened tries again for its next task", async () => {
+  const here = project({
+    "runs.db": "This is no database, whatever its name says.",
+    "replies.yaml": [{ text: "Hello." }],
+  });
+  const made = agent({ model: "script/replies.yaml", project: here.root, store: here.path("runs.db") });
+  await expect(made.run("Hi")).rejects.toMatchObject({ code: "store_failed" });
+  here.remove("runs.db");
+  expect((await made.run("Hi")).output).toBe("Hello.");
+  await made.close();
+});

@@ -1,8 +1,8 @@
-import { modelRequest } from "../agent/transcript.js";
 import type { Entry } from "../engine/entries.js";
 import type { Store } from "../engine/store.js";
 import type { Requests } from "../telemetry/tracer.js";
 import { isObject } from "../workflow/json.js";
+import { modelRequest } from "./transcript.js";
 
 /** Rebuilds each request from the entries of its own conversation, so that a run with many is not read once for each. */
 export function requestsOf(run: string, store: Pick<Store, "journal">): Requests {
