@@ -1,5 +1,5 @@
-import { patientFetch } from "../models/http/transport.js";
 import { retryAfter } from "../plumbing/backoff.js";
+import { patientFetch } from "../plumbing/fetch.js";
 import { messageOf } from "../workflow/errors.js";
 import { Refused } from "./announcer.js";
 

@@ -15,6 +15,7 @@ import { copyOf, isObject, type JsonObject } from "../workflow/json.js";
 import { inputOf } from "./call-input.js";
 import { ModelFailure } from "./failure.js";
 import { type Listener, type Part, type Reply, type Request, type Response, WHOLE_MESSAGE } from "./model.js";
+import { offeredTool } from "./offered-tool.js";
 
 // Calls an AI SDK adapter, and reads what it gives. Specifications 2 and 3 differ only in finish reasons and usage.
 
@@ -33,7 +34,7 @@ export interface Generated extends Ending {
 
 export function callOptions({ messages, tools, tuning, signal }: Request, schema?: JsonObject) {
   const options: LanguageModelV3CallOptions = { prompt: messages, abortSignal: signal };
-  if (tools.length > 0) options.tools = [...tools];
+  if (tools.length > 0) options.tools = tools.map(offeredTool);
   if (schema) options.responseFormat = { type: "json", schema };
   if (tuning.temperature !== undefined) options.temperature = tuning.temperature;
   if (tuning.maxTokens !== undefined) options.maxOutputTokens = tuning.maxTokens;

@@ -10,7 +10,7 @@ import { millisToHrTime } from "@opentelemetry/core";
 import { JsonTraceSerializer, ProtobufTraceSerializer } from "@opentelemetry/otlp-transformer";
 import { type Resource, resourceFromAttributes } from "@opentelemetry/resources";
 import manifest from "../../package.json" with { type: "json" };
-import { retryAfter } from "../plumbing/backoff.js";
+import { retryAfter, spreadBackoff } from "../plumbing/backoff.js";
 import { messageOf } from "../workflow/errors.js";
 import { clip } from "../workflow/json.js";
 import { safe } from "../workflow/text.js";
@@ -32,7 +32,9 @@ const BATCH = 512;
 const BATCH_BYTES = 1_500_000;
 /** How long spans gather before they are sent. */
 const LINGER = 500;
-const RETRY_DELAYS = [1000, 4000, 16_000];
+const RETRIES = 3;
+const FIRST_BACKOFF = 1000;
+const LONGEST_WAIT = 60_000;
 const RETRYABLE = new Set([429, 502, 503, 504]);
 /** How long closing waits for one request. */
 const PATIENCE = 2000;
@@ -117,10 +119,11 @@ export class OtlpSink implements Sink {
     for (let attempt = 0; ; attempt++) {
       const { statusCode = 0, headers, said, fault } = await this.#post(body);
       if (statusCode >= 200 && statusCode < 300) return rejectionIn(said, serializer);
-      const wait = RETRY_DELAYS[attempt];
-      if (wait === undefined || this.#hurry.signal.aborted || (!fault && !RETRYABLE.has(statusCode)))
+      if (attempt === RETRIES || this.#hurry.signal.aborted || (!fault && !RETRYABLE.has(statusCode)))
         return fault ?? `it answered HTTP ${statusCode}`;
-      await this.#pause(Math.min(retryAfter(headers?.["retry-after"]) || wait, 60_000));
+      // Each wait is four times the last, so that a few tries outlast a collector's restart.
+      const backoff = spreadBackoff(2 * attempt, FIRST_BACKOFF, LONGEST_WAIT);
+      await this.#pause(Math.min(retryAfter(headers?.["retry-after"]) || backoff, LONGEST_WAIT));
     }
   }
 

@@ -113,6 +113,37 @@ describe.each(MODELS)("%s", (model) => {
     expect(JSON.stringify(server.requests[1].body)).not.toContain("9007199254740992");
   });
 
+  test("is offered a tool whose input is a union, which still holds for its arguments", async () => {
+    const input = z.discriminatedUnion("to", [
+      z.object({ to: z.literal("card"), last4: z.string() }),
+      z.object({ to: z.literal("bank"), iban: z.string() }),
+    ]);
+    const calls = ["card", "bank"].map((to) => ({ name: "pay", args: { to, iban: "NO93" } }));
+    const server = await vendor([{ calls }, "Done"]);
+    const engine = await server.open({ model, tools: { pay: tool({ input, run: () => "paid" }) } });
+    expect((await engine.run(ask({ tools: ["pay"] }))).output).toBe("Done");
+    expect(Object.keys(server.requests[0].tools[0].schema.properties)).toEqual(["to", "last4", "iban"]);
+    expect(server.requests[1].last.results).toMatchObject([
+      { text: expect.stringContaining("last4") },
+      { text: "paid" },
+    ]);
+  });
+
+  test("is told all of a schema: maps, bounds, mixed choices and bare lists", async () => {
+    const totals = { type: "object", additionalProperties: { type: "integer", maximum: 500 } };
+    const properties = { totals, size: { enum: [1, "all"] }, rest: { type: "array" } };
+    const server = await vendor(["{}"]);
+    const engine = await server.open({
+      model,
+      tools: { sum: tool({ input: { type: "object", properties }, run: () => 0 }) },
+    });
+    expect((await engine.run(ask({ tools: ["sum"] }))).status).toBe("completed");
+    expect(server.requests[0].tools[0].schema).toMatchObject({ properties });
+    await engine.run(ask({ schema: { type: "object", properties: { totals } } }));
+    // Anthropic cannot enforce a map, so there it is in the prompt alone.
+    expect(server.requests[1].schema?.properties).toEqual(model.startsWith("anthropic") ? undefined : { totals });
+  });
+
   test("sends text that was cut in the middle of an emoji", async () => {
     const server = await vendor(["Hi"]);
     await (await server.open({ model })).run(ask({ prompt: `🙂 \\ud83d ${"🙂".slice(0, 1)}` }));

@@ -121,6 +121,11 @@ function checkConversation({ messages, tools = [] }, signed) {
   const ids = new Set();
   for (const { name } of [...tools, ...messages.flatMap(({ calls }) => calls)])
     must(/^[a-zA-Z_][\w-]{0,63}$/.test(name), `The tool name ${name} does not match the pattern`);
+  for (const { schema } of tools) {
+    must(!(schema.oneOf ?? schema.anyOf ?? schema.allOf), "oneOf, allOf and anyOf are not supported at the top level");
+    for (const { type, items } of Object.values(schema.properties ?? {}))
+      must(type !== "array" || items, "array schema missing items");
+  }
   must(messages.at(-1)?.role === "user", "The conversation must end with a user message");
   for (const [index, { role, text, calls, results, thinking, signature }] of messages.entries()) {
     must(role === (index % 2 ? "assistant" : "user"), "Roles must alternate, beginning with the user");

@@ -1,6 +1,7 @@
-import type { LanguageModelV3, SharedV3ProviderOptions } from "@ai-sdk/provider";
+import type { LanguageModelV3, LanguageModelV3CallOptions } from "@ai-sdk/provider";
 import { isList, isObject, type Json, type JsonObject } from "../../workflow/json.js";
 import type { Request } from "../model.js";
+import { offeredTool } from "../offered-tool.js";
 import type { ApiName } from "../presets.js";
 import type { AdapterSettings } from "./endpoint.js";
 import { reasoningDetails } from "./reasoning-details.js";
@@ -21,7 +22,8 @@ export interface Api {
   readonly callId?: RegExp;
   /** Its replies are streamed even when nobody listens. */
   readonly streams?: true;
-  options?(request: Request): SharedV3ProviderOptions;
+  /** What its adapter is given, over what all are. */
+  options?(request: Request): Partial<LanguageModelV3CallOptions>;
   /** The last change to a body, once `params` are in it. */
   complete?(body: Body, request: Request): void;
 }
@@ -56,7 +58,7 @@ export const APIS: Readonly<Record<ApiName, Api>> = {
     },
     enforce: strictest,
     callId: /^.{1,40}$/s,
-    options: (request) => ({ openai: strictness(request) }),
+    options: (request) => ({ providerOptions: { openai: strictness(request) } }),
   },
   responses: {
     async load() {
@@ -66,7 +68,7 @@ export const APIS: Readonly<Record<ApiName, Api>> = {
     enforce: strictest,
     callId: /^.{1,64}$/s,
     // The journal holds the conversation. A run may wait for longer than the vendor would keep it.
-    options: (request) => ({ openai: { ...strictness(request), store: false } }),
+    options: (request) => ({ providerOptions: { openai: { ...strictness(request), store: false } } }),
     // Unless told otherwise it makes a tool's schema strict, and its model must then invent every optional argument.
     complete(body) {
       if (isList(body.tools))
@@ -78,9 +80,13 @@ export const APIS: Readonly<Record<ApiName, Api>> = {
       const { createGoogleGenerativeAI } = await import("@ai-sdk/google");
       return (model, settings) => createGoogleGenerativeAI(settings)(model);
     },
-    // The adapter's translation of a schema throws on a `$ref` that is recursive.
-    enforce: (schema, { tools }) =>
-      tools.length > 0 || JSON.stringify(schema).includes('"$ref"') ? undefined : schema,
+    enforce: (schema, { tools }) => (tools.length > 0 ? undefined : schema),
+    // The adapter would put each schema in an older dialect, which has no maps, bounds or recursion. So it is given none.
+    options: ({ tools }) => ({
+      tools: tools.map((tool) => ({ ...tool, inputSchema: { type: "object" } })),
+      providerOptions: { google: { structuredOutputs: false } },
+    }),
+    complete: addGeminiSchemas,
   },
   compatible: {
     async load() {
@@ -92,9 +98,19 @@ export const APIS: Readonly<Record<ApiName, Api>> = {
     },
     // These servers enforce a schema with a grammar, under which no tool call can be written.
     enforce: (schema, { tools }) => (tools.length > 0 ? undefined : strictest(schema)),
-    options: (request) => ({ openaiCompatible: strictness(request) }),
+    options: (request) => ({ providerOptions: { openaiCompatible: strictness(request) } }),
   },
 };
+
+function addGeminiSchemas(body: Body, { tools, schema }: Request): void {
+  const functionDeclarations = tools
+    .map(offeredTool)
+    .map(({ name, description, inputSchema }) => ({ name, description, parametersJsonSchema: inputSchema }));
+  if (tools.length > 0) body.tools = [{ functionDeclarations }];
+  const { generationConfig: config } = body;
+  if (schema && isObject(config) && config.responseMimeType)
+    body.generationConfig = { ...config, responseJsonSchema: schema };
+}
 
 const ROOM_FOR_ANSWER = 4096;
 

@@ -1,5 +1,5 @@
+import { patientFetch } from "../../plumbing/fetch.js";
 import type { Endpoint } from "../providers.js";
-import { patientFetch } from "./transport.js";
 
 /** What each of the AI SDK's providers is made with. */
 export interface AdapterSettings {

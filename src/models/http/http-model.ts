@@ -99,7 +99,7 @@ class HttpModel implements Model {
     request.signal.throwIfAborted();
     const callId = adaptations.some(({ to }) => to === "call_ids") ? STRICTEST_ID : this.api.callId;
     const prompt = withFittingIds(request.messages, callId);
-    const options = { ...callOptions(request, schema), prompt, providerOptions: this.api.options?.(request) ?? {} };
+    const options = { ...callOptions(request, schema), prompt, ...this.api.options?.(request) };
     const settings = adapterSettings(endpoint);
     let streams = Boolean(request.listener ?? this.api.streams) && !adaptations.some(({ to }) => to === "stream");
     // Some servers stream, or do not, whatever they are asked. Such a reply is handed to the adapter's other reader.

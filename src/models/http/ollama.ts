@@ -1,8 +1,8 @@
 import * as z from "zod";
+import { patientFetch } from "../../plumbing/fetch.js";
 import { ModelFailure } from "../failure.js";
 import type { Message, Request, Response } from "../model.js";
 import type { Target } from "./http-model.js";
-import { patientFetch } from "./transport.js";
 
 // Ollama keeps the newest messages that fit its context, cuts the last if that alone does not, and answers as if it had
 // read them all. Its Chat Completions cannot be told to refuse instead, so the loss is worked out from its count.

@@ -1,5 +1,5 @@
 import { type JSONRPCMessage, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
-import { patientFetch } from "../../models/http/transport.js";
+import { patientFetch } from "../../plumbing/fetch.js";
 import { lineReader, withExactResult } from "./messages.js";
 
 /** The error that a request gets if its stream ends with no reply. */

@@ -8,7 +8,7 @@ export const google = {
   read(body, url) {
     for (const key of Object.keys(body))
       must(KEYS.includes(key), `Invalid JSON payload received. Unknown name "${key}"`);
-    const schema = body.generationConfig?.responseSchema;
+    const schema = body.generationConfig?.responseJsonSchema;
     must(!schema || !body.tools, "Function calling with a response mime type: 'application/json' is unsupported");
     const messages = [];
     for (const { role, parts } of body.contents) {
@@ -31,7 +31,7 @@ export const google = {
       model: /models\/(.*):/.exec(url)[1],
       stream: url.includes(":streamGenerateContent"),
       system: body.systemInstruction?.parts[0].text,
-      tools: body.tools?.[0].functionDeclarations.map(({ name, parameters }) => ({ name, schema: parameters })),
+      tools: body.tools?.[0].functionDeclarations.map(({ name, parametersJsonSchema: schema }) => ({ name, schema })),
       schema,
       messages,
     };
