@@ -55,7 +55,7 @@ const OVERFLOW =
 /** 498 is Groq's, for a tier that is full. */
 const PASSING = [408, 409, 498];
 const NETWORK = /^(?:ECONN\w+|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|E\w+UNREACH|UND_ERR_\w+)$/;
-const BUSY = /overloaded|rate[ _]limit|unavailable|try again/i;
+const BUSY = /overloaded|rate[ _]limit|server_error|api_error|unavailable|try again/i;
 /** The statuses that Anthropic's and OpenAI's words for an error stand for. */
 const STATUSES = {
   invalid_request_error: 400,

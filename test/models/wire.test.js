@@ -228,6 +228,14 @@ test("a long number in a reply keeps its digits, or fails its schema", async () 
   expect((await engine.run(ask({ schema: schemaOf("integer") }))).error.code).toBe("bad_reply");
 });
 
+test("a schema does not keep a local model from its tools, though it is reached as openai/", async () => {
+  const server = await vendor(['{"total": 3}']);
+  await (await server.open({ model: "openai/gpt-oss-20b", tools: { add } })).run(
+    ask({ schema: TOTAL, tools: ["add"] }),
+  );
+  expect(server.requests[0]).toMatchObject({ tools: [{ name: "add" }], schema: undefined });
+});
+
 test("the Responses API is told to leave a tool's optional arguments optional", async () => {
   const server = await vendor(["Hi"]);
   await (await server.open({ model: MODELS[2], tools: { add } })).run(ask({ tools: ["add"] }));

@@ -29,7 +29,12 @@ export interface Api {
 }
 
 const strictness = ({ schema }: Request) => ({ strictJsonSchema: strictSchema(schema) !== undefined });
-const strictest = (schema: JsonObject): JsonObject => strictSchema(schema) ?? schema;
+const OPENAI_MODEL = /^(?:ft:)?(?:gpt-(?!oss)|chatgpt|o\d)/i;
+
+/** Other servers than OpenAI's, whatever they are reached as, enforce a schema with a grammar that has no tool calls. */
+function strictest(schema: JsonObject, { tools }: Request, model = ""): JsonObject | undefined {
+  return tools.length > 0 && !OPENAI_MODEL.test(model) ? undefined : (strictSchema(schema) ?? schema);
+}
 
 export const APIS: Readonly<Record<ApiName, Api>> = {
   anthropic: {
@@ -96,8 +101,7 @@ export const APIS: Readonly<Record<ApiName, Api>> = {
       return (model, settings) =>
         createOpenAICompatible({ ...settings, ...fixed, metadataExtractor: reasoningDetails })(model);
     },
-    // These servers enforce a schema with a grammar, under which no tool call can be written.
-    enforce: (schema, { tools }) => (tools.length > 0 ? undefined : strictest(schema)),
+    enforce: (schema, request) => strictest(schema, request),
     options: (request) => ({ providerOptions: { openaiCompatible: strictness(request) } }),
   },
 };
