@@ -101,16 +101,18 @@ export function explain(error: unknown, { name, keySource, mask }: Subject): Hol
   const status = statusOf(statusCode, body, begun);
   const http = status ? ` (HTTP ${status})` : "";
   const evidence = `${said} ${body}`;
+  const wait = retryAfterOf(headers, body);
+  const asked = wait !== undefined && wait >= 1000 ? `It asks for a wait of ${formatDuration(wait)}.` : "";
+  // OpenRouter holds back credit for the calls in flight, and says when to come back if that is all that is wrong.
+  if (status === 402 && wait !== undefined) return failure("rate_limited", `is rate limited${http}`, asked, wait);
   if (status === 402 || (status < 500 && status !== 200 && QUOTA.test(evidence)))
     return failure("quota_spent", `has spent its quota${http}`, "Add credit or raise the quota, then resume the run.");
-  if (status === 403 && /moderation|flagged/i.test(said))
+  if (status === 403 && /moderation|flagged|guardrail|request blocked/i.test(said))
     return failure("request_refused", `refused the request${http}`);
   if (status === 401 || status === 403 || (status === 400 && BAD_KEY.test(evidence)))
     return failure("bad_key", `refused the key${http}`, `Check ${keySource}.`);
   if (status === 413 || (status !== 429 && OVERFLOW.test(evidence)))
     return failure("context_overflow", `was sent more than it can hold${http}`, "Send less, or use a larger model.");
-  const wait = retryAfterOf(headers, body);
-  const asked = wait !== undefined && wait >= 1000 ? `It asks for a wait of ${formatDuration(wait)}.` : "";
   if (status === 429) return failure("rate_limited", `is rate limited${http}`, asked, wait);
   // Groq answers 400 when its model has written a broken call, and the next try seldom does.
   if (body.includes('"tool_use_failed"'))

@@ -20,6 +20,7 @@ test.each(MODELS)("%s is tried again after a passing failure", async (model) => 
 });
 
 test.each([
+  ["OpenRouter's 402 that names a wait", { status: 402, message: "In-flight budget reached" }],
   ["Groq's full flex tier", { status: 498, message: "Capacity exceeded" }],
   [
     "a tool call that Groq could not read",
@@ -111,6 +112,7 @@ test.each([
   [MODELS[0], 413, "Request exceeds the maximum size", "request_too_large", "context_overflow", "Send less"],
   [MODELS[4], 500, "no user query found in messages", undefined, "context_overflow", "Send less"],
   [MODELS[4], 403, "This model requires moderation and your input was flagged", 403, "request_refused", "flagged"],
+  [MODELS[4], 403, "Request blocked by a guardrail", 403, "request_refused", "guardrail"],
   [MODELS[4], 400, "Access is blocked", "blocked_api_access", "quota_spent", "has spent its quota"],
 ])("%s with HTTP %i %j fails at once, in one line", async (model, status, message, code, expected, says) => {
   const server = await vendor([{ status, message, code }]);

@@ -163,6 +163,16 @@ test("GitHub's ping of a new webhook starts no run", async () => {
   expect([reply.status, reply.body, await server.engine.list()]).toEqual([200, { run: null }, []]);
 });
 
+test("events whose 64-bit ids differ in their last digit start a run each", async () => {
+  const trigger = { webhook: "bearer", secret: SECRET, id: "${body.id}", with: { text: "Order ${body.id}" } };
+  const server = await mounted(withTrigger(trigger));
+  const headers = { authorization: "Bearer the-hook-secret" };
+  for (const id of ["9007199254740992", "9007199254740993"]) {
+    const { run } = (await server.send("/signed/hooks/w/t", { as: null, body: `{"id": ${id}}`, headers })).body;
+    expect((await server.until(run, "completed")).output).toBe(`Order ${id}`);
+  }
+});
+
 test("a webhook takes a form and its own id, never shows its secret, and logs an event that does not fit", async () => {
   const text = "${body.name} ${headers.?authorization.orValue('-')}";
   const server = await mounted(withTrigger({ webhook: "bearer", secret: SECRET, id: "${body.order}", with: { text } }));
