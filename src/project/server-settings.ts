@@ -22,6 +22,6 @@ export const serverSchema = z.strictObject({
     .int()
     .positive()
     .optional()
-    .describe("The most runs that one user who is no admin may have going in one server. Default: 100."),
+    .describe("The most runs that one user who is no admin may have going or queued in one server. Default: 100."),
   body_limit: z.int().positive().optional().describe("The most bytes in a request's body. Default: 4 MiB."),
 });

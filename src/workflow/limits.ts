@@ -26,7 +26,7 @@ const MEANINGS: Record<keyof Limits, string> = {
   turns: "Model calls in one agent step.",
   delegation: "Times that a task may be handed down from an agent to another.",
   visits: "Times that `again` may run one step.",
-  question: "Bytes in one question or answer.",
+  question: "Bytes in one question or answer. An answer is held to the limit in holdfast.yaml, not its workflow's.",
   expression: "Work in one expression: about one unit for each list item that it visits or builds.",
   recoveries: "Times in a row that a run may be recovered from a dead process without finishing an effect.",
   tokens:
