@@ -5,7 +5,7 @@ import type { Watcher } from "../engine/scope.js";
 /** What a reply is taken to cost if nothing limits its length, until the run has seen a dearer one. */
 const USUAL_REPLY = 4096;
 
-const budgets = new WeakMap<Execution, Budget>();
+const newBudget = (execution: Execution): Budget => new Budget(execution);
 
 /**
  * Keeps a run's concurrent model calls from passing `limits.tokens` together. Each sets aside what it may cost, and one
@@ -17,14 +17,12 @@ export class Budget {
   #used: number;
   readonly #waiting = new Set<{ readonly limit: number; readonly admit: () => void }>();
 
-  private constructor(private readonly execution: Execution) {
+  constructor(private readonly execution: Execution) {
     this.#used = this.used;
   }
 
   static of({ execution }: Frame): Budget {
-    const budget = budgets.get(execution) ?? new Budget(execution);
-    budgets.set(execution, budget);
-    return budget;
+    return execution.local(newBudget);
   }
 
   get used(): number {

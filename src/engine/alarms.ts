@@ -1,15 +1,22 @@
+import Heap from "tinyqueue";
 import type { Clock } from "./clock.js";
 
 interface Alarm {
   readonly time: number;
-  /** The run has work to do then, so it is worth staying for if it is near. A deadline is not. */
-  readonly work: boolean;
-  readonly ring: () => void;
+  /** Those of one time ring in the order in which they were added. */
+  readonly number: number;
+  /** Undefined once it is removed. It leaves its heap when it comes to the top. */
+  ring: (() => void) | undefined;
 }
+
+const earlier = (a: Alarm, b: Alarm): number => a.time - b.time || a.number - b.number;
 
 /** The timers and deadlines of one run, on one clock timer. They ring only while the run's lease is held. */
 export class Alarms {
-  readonly #alarms = new Set<Alarm>();
+  /** The run has work to do at these, so one that is near is worth staying for. A deadline is not. */
+  #timers: Heap<Alarm> | undefined;
+  #deadlines: Heap<Alarm> | undefined;
+  #added = 0;
   #armed: { readonly time: number; readonly cancel: () => void } | undefined;
   #on = false;
 
@@ -20,32 +27,34 @@ export class Alarms {
 
   /** The result removes it. */
   add(time: number, work: boolean, ring: () => void): () => void {
-    const alarm = { time, work, ring };
-    this.#alarms.add(alarm);
+    const alarm: Alarm = { time, number: this.#added++, ring };
+    this.#timers ??= new Heap([], earlier);
+    this.#deadlines ??= new Heap([], earlier);
+    (work ? this.#timers : this.#deadlines).push(alarm);
     if (this.#on && time < (this.#armed?.time ?? Infinity)) this.#arm(time);
-    return () => this.#alarms.delete(alarm);
+    return () => (alarm.ring = undefined);
   }
 
-  /** When the next one rings, and when the next that brings work does. Infinity for none. */
-  next(): { readonly any: number; readonly work: number } {
-    const next = { any: Infinity, work: Infinity };
-    for (const { time, work } of this.#alarms) {
-      next.any = Math.min(next.any, time);
-      if (work) next.work = Math.min(next.work, time);
-    }
-    return next;
+  /** When the next one rings, or Infinity. */
+  get next(): number {
+    return Math.min(this.nextWork, firstTime(this.#deadlines));
+  }
+
+  get nextWork(): number {
+    return firstTime(this.#timers);
   }
 
   turn(on: boolean): void {
     this.#on = on;
-    this.#arm(on ? this.next().any : Infinity);
+    this.#arm(on ? this.next : Infinity);
   }
 
   /** Rings those that are due, earliest first. */
   ring(): void {
     const now = this.clock.now();
-    const due = [...this.#alarms].filter(({ time }) => time <= now).sort((a, b) => a.time - b.time);
-    for (const alarm of due) if (this.#alarms.delete(alarm)) alarm.ring();
+    const due: Alarm[] = [];
+    for (const heap of [this.#timers, this.#deadlines]) while (firstTime(heap) <= now) due.push(heap?.pop() as Alarm);
+    for (const alarm of due.sort(earlier)) alarm.ring?.();
     this.turn(this.#on);
     this.onRing();
   }
@@ -54,4 +63,12 @@ export class Alarms {
     this.#armed?.cancel();
     this.#armed = time === Infinity ? undefined : { time, cancel: this.clock.at(time, () => this.ring()) };
   }
+}
+
+function firstTime(heap: Heap<Alarm> | undefined): number {
+  for (let first = heap?.peek(); first; first = heap?.peek()) {
+    if (first.ring) return first.time;
+    heap?.pop();
+  }
+  return Infinity;
 }

@@ -12,8 +12,6 @@ import type { Scope, Stop } from "./scope.js";
 
 export { refuse } from "./outcome.js";
 
-/** Unwinds a call whose start was committed, when a relative turns out to have started it too. */
-const OVERTAKEN = Symbol("overtaken");
 const LONGEST_STANDOFF = 100;
 
 /** Something that leaves the process. A path holds at most one. */
@@ -94,65 +92,78 @@ export function recorded(scope: Scope): { readonly output: Json } | undefined {
  * or a person says so.
  */
 export async function effect(frame: Frame, request: Effect): Promise<Json> {
-  const { execution, path, watchers } = frame;
-  const { kind, name } = request;
+  const { execution, watchers } = frame;
   const known =
     recorded(frame) ?? (!request.idempotent && isUncertain(frame) ? await askIfItHappened(frame, request) : undefined);
   if (known) return known.output;
   if (execution.rehearsal) return execution.rehearsal.effect(frame, request);
-  const repeat = execution.family && kind === "tool" ? await guardRepeat(frame, request, execution.family) : undefined;
-  if (repeat && "output" in repeat) return repeat.output;
-  const key = repeat?.key;
+  const isCall = request.kind === "tool";
+  const cleared = isCall && execution.family ? await guardRepeat(frame, request, execution.family) : undefined;
+  if (cleared && "output" in cleared) return cleared.output;
 
   let entered = 0;
+  let flight: Flight | undefined;
   try {
     while (entered < watchers.length) {
       const turn = watchers[entered++]?.enter();
       if (turn) await turn;
     }
     if (execution.leaving) await execution.holdBack(frame);
-    frame.throwIfStopped();
-    request.admit?.();
-    const { input, digest } = request;
-    const idempotent = (kind === "tool" && request.idempotent) || undefined;
-    execution.record({ type: "effect.started", path, kind, name, input, digest, idempotent, key });
-    execution.begin();
-    try {
-      await execution.committed();
-      const overtaken =
-        execution.family && kind === "tool" && (await isOvertaken(frame, request, execution.family, repeat));
-      if (overtaken || frame.stopped) {
-        execution.record({ type: "effect.abandoned", path, kind, name });
-        throw overtaken ? OVERTAKEN : HALTED;
-      }
-      const flight = new Flight(frame, key);
+    flight = start(frame, request, cleared?.key);
+    await execution.committed();
+    const { family } = execution;
+    if (isCall && family && (await isOvertaken(frame, request, family, cleared))) await standBack(frame, request);
+    else if (frame.stopped) throw abandon(frame, request);
+    else {
       let performed: Performed | undefined;
       try {
         const outcome = request.perform(flight);
         performed = outcome instanceof Promise ? await unlessAborted(outcome, flight, frame, request) : outcome;
-        const { output, text, usage, changes, fault } = performed;
-        if (fault) throw fault;
-        const set = changes?.();
-        const { keyed, sawState } = flight;
-        execution.record({ type: "effect.finished", path, kind, name, output, text, usage, set, keyed, sawState });
-        return output;
+        return finish(frame, request, flight, performed);
       } catch (thrown) {
-        if (!(thrown instanceof CutOff) || request.idempotent)
-          throw thrown === HALTED ? thrown : fail(frame, request, flight, thrown, performed);
+        if (!(thrown instanceof CutOff) || request.idempotent) throw fail(frame, request, flight, thrown, performed);
         frame.warn(thrown.code, thrown.message);
       }
-    } finally {
-      execution.end();
     }
-  } catch (thrown) {
-    if (thrown !== OVERTAKEN) throw thrown;
-    // Both may have stood back, and must not come again together.
-    await execution.busy(delay(Math.random() * LONGEST_STANDOFF));
   } finally {
+    if (flight) execution.end();
     while (entered > 0) watchers[--entered]?.leave();
   }
   // It was overtaken, or cut off with its start standing, just as after a crash. Either way this asks what to do.
   return effect(frame, request);
+}
+
+/** From here until `execution.end`, the run cannot park. */
+function start(frame: Frame, request: Effect, key: string | undefined): Flight {
+  frame.throwIfStopped();
+  request.admit?.();
+  const { execution, path } = frame;
+  const { kind, name, input, digest } = request;
+  const idempotent = (kind === "tool" && request.idempotent) || undefined;
+  execution.record({ type: "effect.started", path, kind, name, input, digest, idempotent, key });
+  execution.begin();
+  return new Flight(frame, key);
+}
+
+function finish({ execution, path }: Scope, { kind, name }: Effect, flight: Flight, performed: Performed): Json {
+  const { output, text, usage, changes, fault } = performed;
+  if (fault) throw fault;
+  const set = changes?.();
+  const { keyed, sawState } = flight;
+  execution.record({ type: "effect.finished", path, kind, name, output, text, usage, set, keyed, sawState });
+  return output;
+}
+
+/** Takes back a start that was committed, of an effect that never began. */
+function abandon({ execution, path }: Scope, { kind, name }: Effect): typeof HALTED {
+  execution.record({ type: "effect.abandoned", path, kind, name });
+  return HALTED;
+}
+
+/** The relative may have stood back too, and the two must not come again together. */
+function standBack(scope: Scope, request: Effect): Promise<void> {
+  abandon(scope, request);
+  return delay(Math.random() * LONGEST_STANDOFF);
 }
 
 /** Thrown by an effect that has happened, or may have. Its step fails, and nothing repeats it without asking. */
@@ -167,7 +178,8 @@ function fail(
   { keyed }: Flight,
   thrown: unknown,
   wasted?: Performed,
-): HoldfastError {
+): unknown {
+  if (thrown === HALTED) return thrown;
   const uncertain = thrown instanceof Uncertain && !effect.idempotent;
   const { error, final } = failedAt(path, thrown);
   // A model that was told of a change to the state that failed could only make the call again, under another key.

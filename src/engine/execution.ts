@@ -82,6 +82,7 @@ export class Execution {
   family: Family | undefined;
   /** Set if this is a dry run, which performs and stores nothing. */
   rehearsal: Rehearsal | undefined;
+  readonly #locals = new Map<object, unknown>();
   #root: Frame | undefined;
   #place: Place | undefined;
   #create: NewRun | undefined;
@@ -149,6 +150,11 @@ export class Execution {
     return this.journal.seq;
   }
 
+  /** Whether its start is durable. */
+  get stored(): boolean {
+    return this.bytes > 0;
+  }
+
   /** The last entry that the store has taken. Those after it will share a batch. */
   get taken(): number {
     return this.journal.seq - this.#pending.length;
@@ -213,6 +219,12 @@ export class Execution {
   /** Gives a promise to wait for if so much is pending that a commit should go first. */
   breathe(): Promise<void> | undefined {
     return this.#pending.length < MOST_PENDING || this.rehearsal ? undefined : this.#keepLease(this.committed());
+  }
+
+  /** What `make` gives for this run, made once. A WeakMap of such things would keep every run until a full collection. */
+  local<T>(make: (execution: Execution) => T): T {
+    if (!this.#locals.has(make)) this.#locals.set(make, make(this));
+    return this.#locals.get(make) as T;
   }
 
   /** For what lies outside the run's own journal: stored content, and other runs. */
@@ -297,11 +309,11 @@ export class Execution {
   #parking(now: number): Append["release"] {
     if (hasEnded(this.journal.status)) return { wakeAt: null };
     if (this.#heldBack) return { wakeAt: 0 };
-    const next = this.alarms.next();
-    if (!this.leaving && next.any <= now) this.alarms.ring();
-    if (!this.leaving && (next.any <= now || next.work <= now + this.patience)) return undefined;
+    const { next, nextWork } = this.alarms;
+    if (!this.leaving && next <= now) this.alarms.ring();
+    if (!this.leaving && (next <= now || nextWork <= now + this.patience)) return undefined;
     if (this.journal.open.size > this.awaited.size) this.#withdrawUnawaited();
-    return { wakeAt: next.any === Infinity ? null : next.any };
+    return { wakeAt: next === Infinity ? null : next };
   }
 
   #settle(taken: Append, result: Appended): void {

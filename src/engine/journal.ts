@@ -28,6 +28,8 @@ export interface QuestionRecord {
   decision: Decision | undefined;
   /** The `count` of its last reminder. */
   reminded?: number;
+  /** What callers are given of the question. */
+  copy?: Question;
 }
 
 export interface TimerRecord {
@@ -237,7 +239,9 @@ export class Journal implements Summary {
   #close(id: string, state: QuestionState, decision?: Decision): void {
     const record = this.questions.get(id);
     if (!record) return;
-    Object.assign(record, { state, decision, seq: this.seq });
+    record.state = state;
+    record.decision = decision;
+    record.seq = this.seq;
     this.open.delete(record);
   }
 }

@@ -80,7 +80,7 @@ export class Runner {
     for (const entry of start.entries ?? [started]) execution.record(entry);
     if (create.family !== undefined) execution.joinFamily();
     const { rest } = this.#hold(execution, this.#patience, 1, [], create);
-    void execution.created?.then(() => execution.bytes > 0 && onCreated());
+    void execution.created?.then(() => execution.stored && onCreated());
     return rest;
   }
 
@@ -319,7 +319,7 @@ export class Runner {
           resolve(how.type === "released" ? liveView(execution, how.summary, how.at) : undefined);
         else {
           void this.#alone(execution.id, this.#abandon(execution.id, "running"));
-          reject(execution.bytes > 0 ? aboutRun(execution.id, how.error) : how.error);
+          reject(execution.stored ? aboutRun(execution.id, how.error) : how.error);
         }
       };
       execution.drive(epoch, mail, onRest, create);

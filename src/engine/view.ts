@@ -1,6 +1,7 @@
 import { copyOf } from "../workflow/json.js";
 import { isoTime } from "./clock.js";
 import type { Execution } from "./execution.js";
+import type { QuestionRecord } from "./journal.js";
 import type { Question, Run } from "./run.js";
 import { hasEnded, type Store, type StoredRun, type Summary } from "./store.js";
 
@@ -20,20 +21,16 @@ export async function storedView(stored: StoredRun, store: Store): Promise<Run> 
   };
 }
 
-// The caller must not be able to change what a parked run will execute, and must not pay for a copy of every open
-// question at every answer.
-const copies = new WeakMap<Question, Question>();
-
-function copyOnce(question: Question): Question {
-  const copy = copies.get(question) ?? copyOf(question);
-  copies.set(question, copy);
-  return copy;
+/** The caller must not be able to change what a parked run will do, nor pay for a copy of every question at every answer. */
+function copyOnce(record: QuestionRecord): Question {
+  record.copy ??= copyOf(record.question);
+  return record.copy;
 }
 
 /** A run that this process has just released, without reading it back. */
 export function liveView({ id, journal }: Execution, { status, output, error, usage }: Summary, at: number): Run {
   const { workflow, startedAt } = journal.started;
-  const questions = Array.from(journal.open, ({ question }) => copyOnce(question));
+  const questions = [...journal.open].map(copyOnce);
   return {
     id,
     workflow,

@@ -26,7 +26,7 @@ export async function launch(
   options: RunOptions,
 ): Promise<Launch> {
   const { id = newRunId(), session, busy, user, signal, detach } = options;
-  checkId(id);
+  if (options.id !== undefined) checkId(id);
   const trace = options.trace && traceLabels(options.trace);
   if (signal?.aborted) throw new HoldfastError("cancelled", "The signal had aborted, so no run was started.");
   const exists = options.id !== undefined && (await host.use(false, ({ store }) => store.run(id))) !== undefined;

@@ -114,7 +114,7 @@ async function fill<T>(settings: T, get: (name: string) => string | Promise<stri
 /** The secrets that one workflow names. */
 export class NeededSecrets {
   readonly names = new Set<string>();
-  readonly #runs = new WeakMap<Execution, RunSecrets>();
+  readonly #ofRun = (execution: Execution): RunSecrets => new RunSecrets(this.secrets, execution, this.names);
 
   constructor(private readonly secrets: Secrets) {}
 
@@ -129,12 +129,7 @@ export class NeededSecrets {
   }
 
   of({ execution }: Frame): RunSecrets {
-    let run = this.#runs.get(execution);
-    if (!run) {
-      run = new RunSecrets(this.secrets, execution, this.names);
-      this.#runs.set(execution, run);
-    }
-    return run;
+    return execution.local(this.#ofRun);
   }
 }
 

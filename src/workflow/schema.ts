@@ -56,7 +56,8 @@ export function jsonIssues(schema: JsonObject, value: Json): Issue[] {
     validator = new Validator(copyOf(schema), "2020-12", false);
     validators.set(schema, validator);
   }
-  return causes(validator.validate(value).errors);
+  const { valid, errors } = validator.validate(value);
+  return valid ? [] : causes(errors);
 }
 
 /** The validator also reports each enclosing keyword that failed. Only the causes help a reader. */

@@ -186,6 +186,13 @@ export function storeContract(locate) {
       ]);
     });
 
+    test("an append that cannot be put into words fails alone", async () => {
+      const [a] = await stores(1);
+      const writes = [create(a, "before"), create(a, "bad", { entries: [note(1n)] }), create(a, "after")];
+      const results = await Promise.all(writes.map((write) => write.catch(({ code }) => ({ type: code }))));
+      expect(results.map(({ type }) => type)).toEqual(["appended", "store_failed", "appended"]);
+    });
+
     test("a run is claimed only when it has something to do", async () => {
       const [a] = await stores(1);
       const states = {

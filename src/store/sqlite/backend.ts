@@ -1,9 +1,9 @@
-import type { Value } from "../../engine/store.js";
+import type { Appended, Value } from "../../engine/store.js";
 import type { Backend, Sql } from "../backend.js";
 import { startHeartbeat } from "../heartbeat.js";
 import type { Holder } from "../holder.js";
 import { renewal } from "../leases.js";
-import { takesLease } from "../rows.js";
+import { type AppendRow, takesLease } from "../rows.js";
 import { Connection, IN_MEMORY } from "./connection.js";
 import { type Database, driverPath } from "./driver.js";
 import { append, claim, decide, keepContent, keepSignal, migrate, post, release } from "./writes.js";
@@ -38,16 +38,16 @@ export async function openSqlite(path: string, holder: Holder): Promise<Backend>
     stopHeartbeat ??= startHeartbeatFor(orders, holder);
   };
 
+  const appendRow = (row: AppendRow): Appended => {
+    if (takesLease(row)) enlist();
+    return append(connection, holder.id, row);
+  };
+
   return {
     ...sql,
     location: path,
     pollInterval: 50,
-    append: (take) =>
-      connection.write(() => {
-        const row = take();
-        if (takesLease(row)) enlist();
-        return append(connection, holder.id, row);
-      }),
+    append: (take) => connection.write(appendRow, take),
     claim: (request, gone) =>
       connection.write(() => {
         const attempt = claim(connection, holder.id, request, gone);

@@ -18,7 +18,8 @@ const BLOCKING_WAIT = 20;
 const COMMITS_PER_CHECKPOINT = 64;
 
 interface Write {
-  readonly apply: () => unknown;
+  readonly take: (() => unknown) | undefined;
+  readonly apply: (taken: never) => unknown;
   readonly resolve: (result: never) => void;
   readonly reject: (error: unknown) => void;
 }
@@ -100,10 +101,13 @@ export class Connection {
     }
   }
 
-  /** Runs `apply` inside the next commit, and gives its result once that is durable. */
-  write<T>(apply: () => T): Promise<T> {
+  /**
+   * Runs `apply` inside the next commit, and gives its result once that is durable. `take` gives what is to be written, at
+   * the last moment. If it throws, only this write fails.
+   */
+  write<T, Taken>(apply: (taken: Taken) => T, take?: () => Taken): Promise<T> {
     return new Promise((resolve, reject) => {
-      if (this.#writes.push({ apply, resolve, reject }) === 1) setImmediate(() => this.#commit());
+      if (this.#writes.push({ take, apply, resolve, reject }) === 1) setImmediate(() => this.#commit());
     });
   }
 
@@ -114,7 +118,7 @@ export class Connection {
       writes = this.#writes;
       this.#writes = [];
       this.#seen.clear();
-      const results = writes.map(({ apply }) => apply());
+      const results = writes.map((write) => this.#apply(write));
       this.sql("COMMIT").run();
       if (++this.#commits % COMMITS_PER_CHECKPOINT === 0) this.#checkpoint("PRAGMA wal_checkpoint(PASSIVE)");
       writes.forEach(({ resolve }, index) => void resolve(results[index] as never));
@@ -127,6 +131,16 @@ export class Connection {
       if (this.database.isOpen && this.database.isTransaction) this.database.exec("ROLLBACK");
       for (const { reject } of writes ?? this.#writes.splice(0)) reject(storeError(error, this.location));
     }
+  }
+
+  #apply({ take, apply, reject }: Write): unknown {
+    let taken: unknown;
+    try {
+      taken = take?.();
+    } catch (error) {
+      return reject(storeError(error, this.location));
+    }
+    return apply(taken as never);
   }
 
   loadExtension(path: string): void {
