@@ -21,7 +21,7 @@ export interface Index {
   /** Expressions for the values of the columns `terms` and `vector`. */
   readonly terms: string;
   readonly vector: string;
-  count(scopes: readonly string[], word: string): Promise<number>;
+  count(scopes: readonly string[], words: readonly string[]): Promise<Term[]>;
   rank(scopes: readonly string[], match: Match, terms: readonly Term[], limit: number): Promise<number[]>;
   /** Called after many rows were added at once. */
   grown?(): Promise<unknown>;
@@ -51,12 +51,15 @@ function sqliteIndex(database: Database): Index {
     terms: "?",
     vector: "vec_f32(?)",
     distance: "vec_distance_cosine(vector, vec_f32(?))",
-    async count(scopes, word) {
-      const [row] = await database.read<{ count: number }>(
-        `SELECT count(*) AS count FROM (SELECT 1 ${matching} LIMIT ${most + 1})`,
-        [`${among("terms", [word])} AND ${among("scope", scopes)}`],
-      );
-      return row?.count ?? 0;
+    count(scopes, words) {
+      const counting = words.map(async (word) => {
+        const [row] = await database.read<{ count: number }>(
+          `SELECT count(*) AS count FROM (SELECT 1 ${matching} LIMIT ${most + 1})`,
+          [`${among("terms", [word])} AND ${among("scope", scopes)}`],
+        );
+        return { word, count: row?.count ?? 0 };
+      });
+      return Promise.all(counting);
     },
     async rank(scopes, { words, join }, terms, limit) {
       const others = terms.map(({ word }) => word).filter((word) => !words.includes(word));
@@ -90,13 +93,12 @@ function postgresIndex(database: Database): Index {
     terms: "to_tsvector('english', ?)",
     vector: list,
     distance: `vector::vector <=> ${list}::vector`,
-    async count(scopes, word) {
-      const [row] = await database.read<{ count: number }>(
-        `SELECT count(*) AS count FROM (SELECT 1 ${matching(scopes)} LIMIT ${most + 1}) AS found`,
-        [...scopes, word],
-      );
-      return row?.count ?? 0;
-    },
+    count: (scopes, words) =>
+      database.read<Term>(
+        `SELECT word, main.count_memories(ARRAY[${marks(scopes)}], word, ${most + 1}) AS count
+         FROM json_array_elements_text(?) AS word`,
+        [...scopes, JSON.stringify(words)],
+      ),
     async rank(scopes, { words, join }, terms, limit) {
       // ts_rank knows nothing of how rare a word is, so each is weighted here.
       const weighted = terms.map(({ count }) => `${Math.log(1 + most / count)} * ts_rank(terms, ${query}, 1)`);

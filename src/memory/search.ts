@@ -17,7 +17,7 @@ export async function searchText(
   const words = [...new Set(termsOf(query))];
   // A long message has its point at the start or at the end.
   if (words.length > MOST_WORDS) words.splice(MOST_WORDS / 2, words.length - MOST_WORDS);
-  const counted = await Promise.all(words.map(async (word) => ({ word, count: await index.count(scopes, word) })));
+  const counted = await index.count(scopes, words);
   const rare: Term[] = [];
   const common: Term[] = [];
   let ranked = 0;

@@ -79,6 +79,13 @@ const MIGRATIONS = [
    CREATE INDEX memories_expiring ON main.memories (expires_at) WHERE expires_at IS NOT NULL;
    -- With fastupdate, every search would read all that was added since the last vacuum.
    CREATE INDEX memories_by_term ON main.memories USING gin (terms) WITH (fastupdate = off);
+   -- For a common word the planner would scan the table from its start, through every other scope's rows.
+   CREATE FUNCTION main.count_memories(scopes text[], word text, most int) RETURNS bigint LANGUAGE plpgsql STABLE
+     SET enable_seqscan = off SET plan_cache_mode = force_custom_plan AS $$
+   BEGIN
+     RETURN (SELECT count(*) FROM (
+       SELECT FROM main.memories WHERE scope = ANY (scopes) AND terms @@ to_tsquery('english', word) LIMIT most) AS found);
+   END $$;
    ${FUNCTIONS}`,
 ];
 
