@@ -77,7 +77,7 @@ export interface Store {
   close(): Promise<void>;
 }
 
-export type Value = string | number | null;
+export type Value = string | number | Uint8Array | null;
 
 /** Runs single statements, which mark values with `?` and name tables as `main.runs`. One may be sent twice. */
 export interface Database {

@@ -1,4 +1,4 @@
-import { join, resolve } from "node:path";
+import { resolve } from "node:path";
 import type { Clock } from "../engine/clock.js";
 import type { Store } from "../engine/store.js";
 import type { Models } from "../models/models.js";
@@ -16,7 +16,7 @@ import type { Storage } from "./storage.js";
 export interface KeeperOptions {
   /** Adds search by meaning to memory: a model's name, an AI SDK embedding model, or a function. */
   readonly embedding?: Embedding | undefined;
-  /** Where artifacts are kept: a folder, `s3://bucket/prefix`, `":memory:"`, or a storage of your own. */
+  /** Keeps artifacts outside the store: in a folder, at `s3://bucket/prefix`, or in a storage of your own. */
   readonly artifacts?: string | Storage | undefined;
 }
 
@@ -28,7 +28,6 @@ export interface MemoryStandIns {
 
 interface Host {
   readonly root: string;
-  readonly home: string;
   readonly env: Readonly<Record<string, string | undefined>>;
   readonly settings: MemorySettings;
   readonly limits: Limits;
@@ -78,30 +77,25 @@ export class Keeper {
     return new Memories(table, this.clock, embedder, files);
   });
 
-  artifacts(): Promise<Artifacts> {
-    return this.#artifacts(this);
+  async artifacts({ database }: Store): Promise<Artifacts> {
+    const [{ Artifacts }, { databaseStorage }] = await Promise.all([import("./artifacts.js"), import("./storage.js")]);
+    return new Artifacts((await this.#elsewhere(this)) ?? databaseStorage(database), this.host.limits.value);
   }
-
-  readonly #artifacts = once(async () => {
-    const { Artifacts } = await import("./artifacts.js");
-    return new Artifacts(await this.#storage(), this.host.limits.value);
-  });
 
   async close(): Promise<void> {
     await Promise.all(this.#opened.splice(0).map((opened) => opened.close()));
   }
 
-  async #storage(): Promise<Storage> {
-    const { root, home, env, settings } = this.host;
-    const standard = this.options.store === ":memory:" ? ":memory:" : join(home, "artifacts");
-    const { artifacts = this.standIns ? ":memory:" : (settings.artifacts ?? standard) } = this.options;
+  /** Where artifacts are kept, if that is not the store. */
+  readonly #elsewhere = once(async (_keeper: Keeper): Promise<Storage | undefined> => {
+    const { root, env, settings } = this.host;
+    const { artifacts = this.standIns ? undefined : settings.artifacts } = this.options;
     if (typeof artifacts !== "string") return artifacts;
     if (/^s3:/i.test(artifacts)) return this.#closing(await (await import("./s3.js")).s3Storage(artifacts, env));
-    if (artifacts.includes("://"))
+    if (artifacts.includes("://") || artifacts === ":memory:")
       throw refused("bad_settings", "Artifacts are kept in a folder, or at s3://bucket/prefix.");
-    const { diskStorage, memoryStorage } = await import("./storage.js");
-    return artifacts === ":memory:" ? memoryStorage() : diskStorage(resolve(root, artifacts));
-  }
+    return (await import("./storage.js")).diskStorage(resolve(root, artifacts));
+  });
 
   #closing<Opened extends { close(): unknown }>(opened: Opened): Opened {
     this.#opened.push(opened);

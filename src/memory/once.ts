@@ -1,10 +1,13 @@
 /** Makes one thing for each key, and keeps it unless making it failed. */
-export function once<Key extends object, Value>(make: (key: Key) => Promise<Value>): (key: Key) => Promise<Value> {
-  const made = new WeakMap<Key, Promise<Value>>();
-  return (key) => {
+export function once<Given extends [key: object, ...rest: unknown[]], Value>(
+  make: (...given: Given) => Promise<Value>,
+): (...given: Given) => Promise<Value> {
+  const made = new WeakMap<object, Promise<Value>>();
+  return (...given) => {
+    const [key] = given;
     let value = made.get(key);
     if (!value) {
-      value = make(key);
+      value = make(...given);
       value.catch(() => made.delete(key));
       made.set(key, value);
     }

@@ -21,9 +21,9 @@ export async function reachOf(execution: Execution, keeper: Keeper, shelf: Shelf
   const shared = session === undefined ? undefined : { user, session };
   const own: ArtifactScope = shared && !forked ? shared : { user, run: id };
   const beneath = forked ? shared : undefined;
-  const artifacts = await keeper.artifacts();
+  const artifacts = await keeper.artifacts(store);
   await noteScope(store.database, own);
-  if (forked) await inheritance(execution).then((inherit) => inherit(artifacts));
+  if (forked) await inherit(execution, artifacts);
   return {
     put: (name, content) => artifacts.put(own, name, content, shelf),
     get: async (name) =>
@@ -40,7 +40,7 @@ const notedSchema = z.object({ text: z.string(), agent: z.string().optional() })
 const openingSchema = z.object({ agent: z.string() });
 
 /** The calls that a fork reused were never made for it, so what they saved is saved again from their arguments. */
-const inheritance = once(async ({ id, journal, store }: Execution) => {
+const inherit = once(async ({ id, journal, store }: Execution, artifacts: Artifacts) => {
   const inputs = new Map<string, unknown>();
   const saved = { artifacts: new Map<string, unknown>(), scratchpads: new Map<string, unknown>() };
   for (const entry of await entriesOf(store, id)) {
@@ -60,9 +60,7 @@ const inheritance = once(async ({ id, journal, store }: Execution) => {
     }
   }
   const scope = { user: journal.started.user, run: id };
-  return once(async (artifacts: Artifacts) => {
-    for (const shelf of ["artifacts", "scratchpads"] as const)
-      for (const [name, content] of saved[shelf])
-        if (!(await artifacts.get(scope, name, shelf))) await artifacts.put(scope, name, content, shelf);
-  });
+  for (const shelf of ["artifacts", "scratchpads"] as const)
+    for (const [name, content] of saved[shelf])
+      if (!(await artifacts.get(scope, name, shelf))) await artifacts.put(scope, name, content, shelf);
 });

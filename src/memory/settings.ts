@@ -28,7 +28,7 @@ export const memorySettingKeys = {
     .describe("Where long-term memories are kept, and how they are searched."),
   artifacts: textSchema
     .optional()
-    .describe("Where artifacts are kept: a folder, or `s3://bucket/prefix`. Default: `.holdfast/artifacts`."),
+    .describe("Where artifacts are kept: a folder, or `s3://bucket/prefix`. Default: in the store."),
 };
 
 export type MemorySettings = z.output<z.ZodObject<typeof memorySettingKeys>>;

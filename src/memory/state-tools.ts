@@ -30,7 +30,12 @@ export const saveState = builtin({
   output: z.null(),
   idempotent: true,
   async run({ name, session }, { frame, toolbox, context }) {
-    await (await toolbox.keeper.artifacts()).put(scopesOf(frame, session)[0], name, context.state, "states");
+    await (await toolbox.keeper.artifacts(frame.execution.store)).put(
+      scopesOf(frame, session)[0],
+      name,
+      context.state,
+      "states",
+    );
     return null;
   },
 });
@@ -46,7 +51,7 @@ export const loadState = builtin({
   output: z.boolean(),
   idempotent: true,
   async run({ name, session, except }, { frame, toolbox, context }) {
-    const artifacts = await toolbox.keeper.artifacts();
+    const artifacts = await toolbox.keeper.artifacts(frame.execution.store);
     for (const scope of scopesOf(frame, session)) {
       const found = await artifacts.get(scope, name, "states");
       if (!found) continue;

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { mkdir, open, readdir, readFile, rename, rm, rmdir, stat } from "node:fs/promises";
 import { dirname, join, relative, sep } from "node:path";
+import type { Database } from "../engine/store.js";
 import { hasCode } from "../workflow/errors.js";
 
 /** Bytes by key. A key is a path with `/` between its parts, and Holdfast never makes one with `..` in it. */
@@ -15,14 +16,22 @@ export interface Storage {
   delete(key: string): Promise<void>;
 }
 
-export function memoryStorage(): Storage {
-  const values = new Map<string, Uint8Array>();
+/** In the store, so that whichever host drives a run finds it, and a backup of the store holds it. */
+export function databaseStorage(database: Database): Storage {
+  const named = "FROM main.artifacts WHERE key = ?";
   return {
-    read: async (key) => values.get(key)?.slice(),
-    write: async (key, bytes) => void values.set(key, Uint8Array.from(bytes)),
-    exists: async (key) => values.has(key),
-    list: async (prefix) => [...values.keys()].filter((key) => key.startsWith(prefix)),
-    delete: async (key) => void values.delete(key),
+    read: async (key) => (await database.read<{ bytes: Uint8Array }>(`SELECT bytes ${named}`, [key]))[0]?.bytes,
+    async write(key, bytes) {
+      const upsert = "INSERT INTO main.artifacts VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET bytes = excluded.bytes";
+      await database.write(upsert, [key, bytes]);
+    },
+    exists: async (key) => (await database.read(`SELECT 1 ${named}`, [key])).length > 0,
+    async list(prefix) {
+      const query = "SELECT key FROM main.artifacts WHERE key >= ? AND key < ?";
+      // "0" is the character after "/".
+      return (await database.read<{ key: string }>(query, [prefix, `${prefix.slice(0, -1)}0`])).map(({ key }) => key);
+    },
+    delete: async (key) => void (await database.write(`DELETE ${named}`, [key])),
   };
 }
 

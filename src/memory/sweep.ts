@@ -7,7 +7,7 @@ export async function sweep(store: Store, keeper: Keeper): Promise<void> {
   const { database } = store;
   const scopes = await leftScopes(database);
   if (scopes.length === 0) return;
-  const [artifacts, memories] = await Promise.all([keeper.artifacts(), keeper.memories(store)]);
+  const [artifacts, memories] = await Promise.all([keeper.artifacts(store), keeper.memories(store)]);
   const agents = await memories.agentPlaces();
   for (const scope of scopes) {
     // A new message may come at any time. What it saves is not among keys that were listed before it existed.

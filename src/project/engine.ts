@@ -87,7 +87,7 @@ export class Engine {
     const use: UseRunner = (create, work) => this.#host.use(create, work);
     this.sessions = new Sessions(use);
     this.memory = new EngineMemory(project.root, keeper, use);
-    this.artifacts = new EngineArtifacts(keeper);
+    this.artifacts = new EngineArtifacts(keeper, use);
     this.#toolbox = new Toolbox(project, this.#store.location, options.standIns, keeper);
     this.#programs = new Programs(project, this.#models, this.#toolbox, liftAgents(options));
     this.#announcing = new Announcing(project, options, this.#clock);

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import * as z from "zod";
-import type { Artifact, ArtifactScope, Content } from "../memory/artifacts.js";
+import type { Artifact, ArtifactScope, Artifacts, Content } from "../memory/artifacts.js";
 import type { Keeper } from "../memory/keeper.js";
 import type { Memories } from "../memory/memories.js";
 import type { MemoryScope } from "../memory/place.js";
@@ -92,23 +92,30 @@ export class EngineMemory {
 
 /** An engine's artifacts. */
 export class EngineArtifacts {
-  constructor(private readonly keeper: Keeper) {}
+  constructor(
+    private readonly keeper: Keeper,
+    private readonly use: UseRunner,
+  ) {}
 
   /** `content` is text, bytes or any JSON value. */
   async put(name: string, content: unknown, scope: ArtifactScope): Promise<Artifact> {
-    return (await this.keeper.artifacts()).put(scope, name, content);
+    return this.#with(true, (artifacts) => artifacts.put(scope, name, content));
   }
 
   async get(name: string, scope: ArtifactScope): Promise<(Artifact & { readonly content: Content }) | undefined> {
-    return (await this.keeper.artifacts()).get(scope, name);
+    return this.#with(false, (artifacts) => artifacts.get(scope, name));
   }
 
   async list(scope: ArtifactScope): Promise<Artifact[]> {
-    return (await this.keeper.artifacts()).list(scope);
+    return this.#with(false, (artifacts) => artifacts.list(scope));
   }
 
   /** Removes all of a session's or a run's. */
   async clear(scope: ArtifactScope): Promise<void> {
-    return (await this.keeper.artifacts()).clear(scope);
+    return this.#with(false, (artifacts) => artifacts.clear(scope));
+  }
+
+  #with<T>(create: boolean, use: (artifacts: Artifacts) => Promise<T>): Promise<T> {
+    return this.use(create, async ({ store }) => use(await this.keeper.artifacts(store)));
   }
 }

@@ -19,6 +19,7 @@ describe("on PostgreSQL", () => {
   keepingContract(() => server.database());
   memoryContract(async () => ({ store: await server.database() }));
   vectorContract(() => server.database());
+  artifactContract(async () => ({ store: await server.database() }));
 });
 
 describe("on S3", () => {

@@ -36,7 +36,7 @@ export function keepingContract(locate) {
       await eventually(() => Date.now() > now + 2);
       return engine.prune({ olderThan: "1ms", ...more });
     };
-    return { app, llm, state, engine, say, prune, another: () => open(options) };
+    return { app, llm, state, engine, say, prune, another: (more) => open({ ...options, ...more }) };
   }
   const ann = { session: "s", user: "ann" };
 
@@ -61,7 +61,7 @@ export function keepingContract(locate) {
     expect(await (await another()).answer(questions[0].id, { action: "approve" })).toMatchObject({ output: "paid" });
   });
 
-  test.each([[{}], [{ "holdfast.yaml": "memory: { folder: memories }" }]])(
+  test.each([[{}], [{ "holdfast.yaml": "{ memory: { folder: memories }, artifacts: kept }" }]])(
     "a prune removes what only its runs could reach, with %j",
     async (files) => {
       const { app, engine, say, prune, another } = await setUp(files);
@@ -83,8 +83,8 @@ export function keepingContract(locate) {
         ["likes tea"],
       ]);
       expect([await kept({ ...ann, user: "bob" }), await texts("bob")]).toEqual([1, ["passport"]]);
-      const left = readdirSync(app.path(".holdfast/artifacts"), { recursive: true });
-      expect(left.filter((name) => name.includes("ann"))).toEqual([]);
+      const left = readdirSync(app.root, { recursive: true });
+      expect(left.filter((name) => /^kept.*ann/.test(name))).toEqual([]);
     },
   );
 
@@ -100,6 +100,13 @@ export function keepingContract(locate) {
     await (await another()).answer(questions[0].id, { action: "approve" });
     await say("three");
     expect(llm.requests.at(-1).said).toEqual(["one", "two", call(["pay"]), "three"]);
+  });
+
+  test("what a session keeps is found from any host that has its store", async () => {
+    const { say, another } = await setUp();
+    await say(call(["scratchpad", { text: "notes" }]));
+    const elsewhere = await another({ project: project().root });
+    expect((await elsewhere.chat("clerk", call(["scratchpad"]), ann)).output).toBe("notes");
   });
 
   test("a prune spares a state that was saved for later runs", async () => {

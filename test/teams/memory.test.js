@@ -42,7 +42,7 @@ describe("as Markdown files", () => {
   });
 });
 
-describe("artifacts in memory", () => artifactContract(async () => ({})));
+describe("artifacts in the store", () => artifactContract(async () => ({})));
 
 describe("artifacts on disk", () => {
   artifactContract(async () => ({ artifacts: project().path("kept") }));

@@ -100,7 +100,7 @@ export class Connection {
    * Runs one statement as its own transaction. It is planned each time: a plan that was kept from when a table was
    * small would scan it when it is large.
    */
-  async query<Row>(source: string, values: readonly (Value | Uint8Array)[]): Promise<Row[]> {
+  async query<Row>(source: string, values: readonly Value[]): Promise<Row[]> {
     const text = this.translate(source);
     try {
       // Several statements in one text give a list of results, which has no rows of its own.

@@ -70,6 +70,7 @@ const MIGRATIONS = [
    CREATE TRIGGER leave_session AFTER DELETE ON main.runs FOR EACH ROW WHEN (old.session IS NOT NULL)
      EXECUTE FUNCTION main.leave_session();
    CREATE TABLE main.scopes ("user" text, session text, run text COLLATE "C", PRIMARY KEY ("user", session, run));
+   CREATE TABLE main.artifacts (key text COLLATE "C" PRIMARY KEY, bytes bytea NOT NULL);
 
    CREATE TABLE main.memories (
      key bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, place text COLLATE "C" NOT NULL, scope text NOT NULL,

@@ -59,6 +59,7 @@ const MIGRATIONS = [
    CREATE INDEX session_runs_in_order ON session_runs (session, position);
    -- The sessions, and runs with none, that keep something outside their journals. What one lacks is ''.
    CREATE TABLE scopes (user TEXT NOT NULL, session TEXT NOT NULL, run TEXT NOT NULL, PRIMARY KEY (user, session, run)) WITHOUT ROWID;
+   CREATE TABLE artifacts (key TEXT PRIMARY KEY, bytes BLOB NOT NULL);
 
    -- scope is place as one word, and body is JSON.
    CREATE TABLE memories (
