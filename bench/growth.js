@@ -8,6 +8,7 @@ import { parseArgs } from "node:util";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { createEngine } from "../dist/index.js";
 import * as command from "./cases/command.js";
+import * as dialects from "./cases/dialects.js";
 import * as http from "./cases/http.js";
 import * as library from "./cases/library.js";
 import * as questions from "./cases/questions.js";
@@ -16,7 +17,7 @@ import { figure, inFolder, machine, median, sample, table, timed } from "./harne
 import { range } from "./lists.js";
 
 /** A case's `prepare` is not timed. It gives the function that is, which says whether its result was right. */
-const CASES = { ...library.CASES, ...questions.CASES, ...store.CASES, ...command.CASES, ...http.CASES };
+const CASES = Object.assign({}, ...[library, questions, store, dialects, command, http].map(({ CASES }) => CASES));
 
 /** The size of the stores in a folder. Their logs, which are used again and again, do not count. */
 function bytesStored(folder) {

@@ -53,10 +53,13 @@ export function bytesIn(folder) {
   return files.reduce((sum, file) => sum + statSync(join(folder, file)).size, 0);
 }
 
-/** The environment with no store, collector or tracing service in it, and with the peers' telemetry off. */
+/**
+ * The environment with no store, collector or tracing service in it, and with the peers' telemetry off. Node's own
+ * settings go too: extra certificates alone can double its start-up.
+ */
 export function quietEnvironment(more) {
   const kept = Object.entries(process.env).filter(
-    ([name]) => !/^(OTEL|LANG(FUSE|SMITH|CHAIN)|HOLDFAST|DBOS)_/.test(name),
+    ([name]) => !/^(NODE|OTEL|LANG(FUSE|SMITH|CHAIN)|HOLDFAST|DBOS)_/.test(name),
   );
   const off = { LANGSMITH_TRACING: "false", MASTRA_TELEMETRY_DISABLED: "1", DO_NOT_TRACK: "1", NODE_NO_WARNINGS: "1" };
   return { ...Object.fromEntries(kept), ...off, ...more };

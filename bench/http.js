@@ -2,12 +2,13 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { Agent, request } from "node:http";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { json, text } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
+import { COMMAND, figure, inFolder, machine, median, quietEnvironment, spread, timed } from "./harness.js";
+import { pool, range } from "./lists.js";
 
 const RUNS = 5000;
 const AT_ONCE = 100;
@@ -17,14 +18,15 @@ const PAGES = 10_000;
 
 const link = (n) => [`s${n}`, { call: "add", with: { n: n === 0 ? "${inputs.n}" : `\${steps.s${n - 1}}` } }];
 const WORKFLOWS = {
-  chain: { inputs: { n: "number" }, steps: Object.fromEntries([0, 1, 2, 3, 4].map(link)) },
+  chain: { inputs: { n: "number" }, steps: Object.fromEntries(range(5).map(link)) },
   park: { steps: { reply: { ask: "Go on?", actions: [] } } },
   long: { steps: { pages: { loop: PAGES, steps: { page: { call: "page" } }, output: 1 } } },
 };
 
 /** Gives `measure` a new server in a new project. */
-async function withServer(measure) {
-  const root = mkdtempSync(join(tmpdir(), "holdfast-bench-"));
+const withServer = (measure) => inFolder((root) => serve(root, measure));
+
+async function serve(root, measure) {
   mkdirSync(join(root, "workflows"));
   for (const [name, workflow] of Object.entries(WORKFLOWS))
     writeFileSync(join(root, `workflows/${name}.json`), JSON.stringify(workflow));
@@ -32,8 +34,8 @@ async function withServer(measure) {
     join(root, "tools.mjs"),
     'export const add = ({ n }) => n + 1; export const page = () => "x".repeat(5000);',
   );
-  const env = { PATH: process.env.PATH };
-  const command = [join(import.meta.dirname, "../dist/cli/main.js"), "serve", "--port", "0", "--json"];
+  const env = quietEnvironment();
+  const command = [COMMAND, "serve", "--port", "0", "--json"];
   const child = spawn(process.execPath, command, { cwd: root, env, stdio: ["ignore", "pipe", "inherit"] });
   const agent = new Agent({ keepAlive: true });
   try {
@@ -55,33 +57,19 @@ async function withServer(measure) {
     agent.destroy();
     child.kill("SIGKILL");
     await once(child, "exit");
-    rmSync(root, { recursive: true });
   }
 }
 
-async function inParallel(count, task) {
-  const results = [];
-  let next = 0;
-  const lane = async () => {
-    for (let n = next++; n < count; n = next++) results[n] = await task(n);
-  };
-  await Promise.all(Array.from({ length: AT_ONCE }, lane));
-  return results;
-}
+const inParallel = (count, task) => pool(range(count), AT_ONCE, task);
 
-async function seconds(task) {
-  const began = performance.now();
-  await task();
-  return (performance.now() - began) / 1000;
-}
-
+console.log(machine());
 await withServer(async ({ send }) => {
   const run = async (n) =>
     assert.equal((await send("/v1/workflows/chain/runs?wait=true", { inputs: { n } })).output, n + 5);
   await inParallel(RUNS / 5, run);
   const rates = [];
-  for (const _ of [1, 2, 3]) rates.push(Math.round(RUNS / (await seconds(() => inParallel(RUNS, run)))));
-  console.log(`five-step runs a second, ${AT_ONCE} at a time: ${rates.sort((a, b) => a - b).join(", ")}`);
+  for (const _ of range(3)) rates.push((1000 * RUNS) / (await timed(() => inParallel(RUNS, run))));
+  console.log(`five-step runs a second, ${AT_ONCE} at a time: ${spread(rates)}`);
 });
 
 await withServer(async ({ open, send, mebibytes }) => {
@@ -91,14 +79,13 @@ await withServer(async ({ open, send, mebibytes }) => {
   await delay(3000);
   const held = mebibytes() - before;
   const waits = [];
-  for (let n = 0; n < 200; n++) waits.push(1000 * (await seconds(() => send(`/v1/runs/${runs[n].id}`))));
-  const answering = await seconds(async () => {
+  for (let n = 0; n < 200; n++) waits.push(await timed(() => send(`/v1/runs/${runs[n].id}`)));
+  const answering = await timed(async () => {
     await inParallel(STREAMS, (n) => send(`/v1/questions/${runs[n].questions[0].id}/answer`, { text: "yes" }));
     for (const stream of streams) assert.match(await stream, /"run\.completed"/);
   });
-  const median = waits.sort((a, b) => a - b)[100].toFixed(1);
   console.log(
-    `${STREAMS} open streams: ${held.toFixed(0)} MiB more, a GET meanwhile ${median} ms, all answered and ended in ${answering.toFixed(2)} s`,
+    `${STREAMS} open streams: ${held.toFixed(0)} MiB more, a GET meanwhile ${figure(median(waits))} ms, all answered and ended in ${figure(answering)} ms`,
   );
 });
 

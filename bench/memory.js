@@ -1,31 +1,12 @@
-// What a long conversation stores, and how long recall takes among many memories.
-// Usage: node bench/memory.js [POSTGRES_URL]. The URL, of an empty database, is used for recall.
-import { mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+// node bench/memory.js [sqlite] [postgres]
+// How long recall by keywords takes among 100,000 memories of 20 words in one scope.
+import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createEngine } from "../dist/index.js";
-
-const project = mkdtempSync(join(tmpdir(), "holdfast-bench-"));
-const since = (start) => performance.now() - start;
-
-async function chat() {
-  writeFileSync(join(project, "replies.yaml"), `- text: ${"r".repeat(500)}`);
-  const store = join(project, "chat.db");
-  let turns = 0;
-  for (const total of [1, 50, 100, 200, 400]) {
-    const engine = await createEngine({ project, store, model: "script/replies.yaml", agents: { clerk: {} } });
-    const [start, first] = [performance.now(), turns];
-    for (; turns < total; turns++) {
-      const { status } = await engine.chat("clerk", "m".repeat(500), { session: "s" });
-      if (status !== "completed") throw new Error(`A turn is ${status}.`);
-    }
-    const each = since(start) / (total - first);
-    await engine.close();
-    console.log(
-      `${total} turns of 1 KB: ${Math.round(statSync(store).size / 1000)} KB stored, ${each.toFixed(1)} ms a turn`,
-    );
-  }
-}
+import { startPostgres } from "../test/support/postgres.js";
+import { figure, inFolder, machine, spread, table, timed } from "./harness.js";
+import { range } from "./lists.js";
 
 let seed = 8;
 function random() {
@@ -34,47 +15,46 @@ function random() {
 }
 
 /** Of 30,000 words, with the frequencies of Zipf's law: the commonest is in most memories. */
-const words = (count) => Array.from({ length: count }, () => `w${Math.floor(30_000 ** random())}x`).join(" ");
+const words = (count) =>
+  range(count)
+    .map(() => `w${Math.floor(30_000 ** random())}x`)
+    .join(" ");
 
-async function recall(store) {
+const SCOPE = { agent: "clerk", user: "dana" };
+const QUERIES = {
+  "3 words": () => words(3),
+  "10 words": () => words(10),
+  "100 words": () => words(100),
+  "The 3 commonest": () => "w1x w2x w3x",
+};
+
+async function measure(project, store) {
   const engine = await createEngine({ project, store });
-  const scope = { agent: "clerk", user: "dana" };
-  const start = performance.now();
-  for (let file = 0; file < 10; file++) {
+  const files = range(10).map((number) => `${number}.md`);
+  for (const file of files)
     writeFileSync(
-      join(project, `${file}.md`),
-      Array.from({ length: 10_000 }, () => `# ${words(2)}\n${words(18)}\n`).join(""),
+      join(project, file),
+      range(10_000)
+        .map(() => `# ${words(2)}\n${words(18)}\n`)
+        .join(""),
     );
-    await engine.memory.ingest(`${file}.md`, scope);
-  }
-  console.log(`100,000 memories of 20 words in one scope, stored in ${(since(start) / 1000).toFixed(1)} s`);
-  const queries = {
-    "3 words": () => words(3),
-    "10 words": () => words(10),
-    "100 words": () => words(100),
-    "the 3 commonest": () => "w1x w2x w3x",
-  };
-  for (const [name, query] of Object.entries(queries)) {
+  const storing = await timed(async () => {
+    for (const file of files) await engine.memory.ingest(file, SCOPE);
+  });
+  const cells = [figure(storing)];
+  for (const query of Object.values(QUERIES)) {
     const times = [];
-    const before = process.cpuUsage();
-    for (let round = 0; round < 40; round++) {
-      const [text, start] = [query(), performance.now()];
-      if ((await engine.memory.search(text, scope)).length !== 5) throw new Error(`"${text}" found too little.`);
-      times.push(since(start));
-    }
-    const { user, system } = process.cpuUsage(before);
-    times.sort((a, b) => a - b);
-    console.log(
-      `  recall by ${name}: median ${times[20].toFixed(1)} ms, 95th percentile ${times[37].toFixed(1)} ms, CPU here ${((user + system) / 40_000).toFixed(1)} ms`,
-    );
+    for (const text of range(41).map(query))
+      times.push(await timed(async () => assert.equal((await engine.memory.search(text, SCOPE)).length, 5)));
+    cells.push(spread(times));
   }
   await engine.close();
+  return cells;
 }
 
-try {
-  const [url] = process.argv.slice(2);
-  if (!url) await chat();
-  await recall(url ?? join(project, "recall.db"));
-} finally {
-  rmSync(project, { recursive: true });
+console.log(`${machine()}. Milliseconds: median (range) of 41 queries.\n`);
+const row = table(["Store", "Storing them", ...Object.keys(QUERIES)]);
+for (const name of process.argv.length > 2 ? process.argv.slice(2) : ["sqlite", "postgres"]) {
+  const postgres = name === "postgres" ? await startPostgres() : undefined;
+  row([name, ...(await inFolder((folder) => measure(folder, postgres?.url)).finally(() => postgres?.stop()))]);
 }

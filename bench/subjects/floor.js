@@ -12,12 +12,15 @@ export async function open(folder) {
     database.prepare(sql),
   );
   let pending = [];
+  let commits = 0;
   const flush = () => {
     const batch = pending;
     pending = [];
     begin.run();
     for (const { value } of batch) insert.run(JSON.stringify(value));
     commit.run();
+    // As Holdfast does: a log that is written over syncs faster than one that grows.
+    if (++commits % 64 === 0) database.exec("PRAGMA wal_checkpoint(PASSIVE)");
     for (const { value, resolve } of batch) resolve(value);
   };
   const record = (value) => new Promise((resolve) => pending.push({ value, resolve }) === 1 && setImmediate(flush));

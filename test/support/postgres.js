@@ -6,6 +6,7 @@ import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { promisify } from "node:util";
+import { freePort } from "./port.js";
 
 const NOBODY = 65534;
 
@@ -32,9 +33,7 @@ export async function startPostgres() {
   if (as.uid) chownSync(folder, NOBODY, NOBODY);
   const setup = ["-D", folder, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"];
   await promisify(execFile)(program("initdb"), setup, as);
-  const probe = createServer();
-  const port = await listen(probe);
-  await once(probe.close(), "close");
+  const port = await freePort();
 
   let server;
   let databases = 0;

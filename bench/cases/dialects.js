@@ -1,10 +1,9 @@
-// How the time to translate and check another system's file grows with its size.
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+// Translating and checking other systems' files.
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { createEngine } from "../dist/index.js";
+import { range } from "../lists.js";
 
-const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
+const times = (count, make) => range(count).map(make);
 const flow = (methods) => JSON.stringify({ name: "F", methods: Object.fromEntries(methods) });
 const giving = (expr) => ({ call: "expression", expr });
 
@@ -42,19 +41,18 @@ const SHAPES = {
   ],
 };
 
-const project = mkdtempSync(join(tmpdir(), "holdfast-bench-"));
-const engine = await createEngine({ project, store: ":memory:", agents: { a: {} } });
-for (const [name, make] of Object.entries(SHAPES)) {
-  const figures = [];
-  for (const size of [10, 250, 1000, 4000]) {
-    const [file, text] = make(size);
-    writeFileSync(join(project, file), text);
-    const start = performance.now();
-    const { problems } = await engine.check(join(project, file));
-    if (problems.length > 0) throw new Error(`${name} of ${size}: ${problems[0].message}`);
-    if (size > 10) figures.push(`${size}: ${Math.round(performance.now() - start)} ms`);
-  }
-  console.log(`${name}  ${figures.join(", ")}`);
-}
-await engine.close();
-rmSync(project, { recursive: true });
+const checking = (make) => ({
+  size: 400,
+  async prepare(size, open, folder) {
+    const engine = await open({ agents: { a: {} } });
+    const check = (size) => {
+      const [file, text] = make(size);
+      writeFileSync(join(folder, file), text);
+      return async () => (await engine.check(join(folder, file))).problems.length === 0;
+    };
+    await check(2)();
+    return check(size);
+  },
+});
+
+export const CASES = Object.fromEntries(Object.entries(SHAPES).map(([name, make]) => [name, checking(make)]));
