@@ -1,6 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { parse } from "yaml";
 import { collector } from "../support/collector.js";
 import { project, REPOSITORY } from "../support/project.js";
 
@@ -192,7 +193,77 @@ test("it lists the branches that no case took and the workflows that have none, 
   expect((await here.json("test", "--name", "<b>")).json).toMatchObject({ ok: true, cases: [{}] });
 });
 
+const CHAT = {
+  "holdfast.yaml": "model: script/replies.yaml",
+  "router.prompt.md": "---\nto: [helper, other]\n---\nYou work the front desk.",
+  "agents/helper.prompt.md": "---\ndescription: Helps\ntools: [remember]\nmemory: { recall: 3 }\n---\nYou help.",
+  "agents/other.prompt.md": "---\ndescription: The rest\n---\nYou do the rest.",
+  "replies.yaml": [
+    { match: "front desk", json: { choice: "helper", reason: "It fits." } },
+    { last: "I prefer", turn: 0, calls: [{ tool: "remember", args: { text: "Likes oolong tea" } }] },
+    { last: "Which tea", turn: 0, calls: [{ tool: "remember", args: { text: "Asks for advice" } }] },
+    { text: "Noted." },
+  ],
+};
+
+test("a case can begin in the middle of a conversation, and with memories", async () => {
+  const here = project({
+    ...CHAT,
+    "router.test.yaml": {
+      inputs: { message: "Yes, do" },
+      history: [{ message: "I am Ada", agent: "helper", reply: "Shall I order?" }, { message: "Hello?" }],
+      replies: "replies.yaml",
+      tools: { recall: { result: [{ text: "Likes oolong" }] } },
+      expect: [
+        "requests.size() == 2",
+        'requests[0].text.contains("helper: Shall I order?\\nuser: Hello?")',
+        '["I am Ada", "Shall I order?", "Likes oolong"].all(said, requests[1].text.contains(said))',
+      ],
+    },
+  });
+  const { code, stdout } = await here.holdfast("test");
+  expect(code, stdout).toBe(0);
+});
+
 describe("--record", () => {
+  test("repeats a turn of a conversation, with the turns before it and what its agent recalled", async () => {
+    const here = project(CHAT);
+    const say = (id, text) =>
+      here.holdfast("run", "router", "-i", `message=${text}`, "--id", id, "--session", "s", "--user", "ada");
+    await say("one", "I prefer oolong");
+    await say("two", "Which tea is good?");
+    await say("three", "Thanks");
+    await here.holdfast("fork", "two", "--id", "forked");
+    for (const id of ["two", "forked"]) {
+      const { code, stdout } = await here.holdfast("test", "--record", id);
+      const file = here.read(`tests/${id}.test.yaml`);
+      expect(code, stdout + file).toBe(0);
+      expect(parse(file).history).toEqual([{ message: "I prefer oolong", agent: "helper", reply: "Noted." }]);
+      expect(file).toContain("Likes oolong tea");
+    }
+    here.write({ "agents/helper.prompt.md": CHAT["agents/helper.prompt.md"].replace("recall: 3", "recall: 0") });
+    expect((await here.holdfast("test")).stdout).toMatch(/-- \[.*\] Likes oolong tea/);
+  });
+
+  test("repeats a draft that was given the lessons of an earlier run", async () => {
+    const here = project({
+      "replies.yaml": [{ text: "Hello" }],
+      "w.yaml": `model: script/replies.yaml
+steps:
+  draft: { prompt: Greet. }
+  review: { ask: Send?, show: "\${steps.draft}", learn: true }`,
+    });
+    for (const id of ["one", "two"]) {
+      const { json } = await here.json("run", "w.yaml", "--id", id);
+      await here.holdfast("answer", json.questions[0].id, "approve", "--text", `Shorter than ${id}`);
+    }
+    const { code, stdout } = await here.holdfast("test", "--record", "two");
+    expect(code, stdout).toBe(0);
+    expect(parse(here.read("tests/two.test.yaml")).tools).toEqual({
+      lessons: [{ path: "draft/lessons", result: ["Shorter than one"] }],
+    });
+  });
+
   async function recorded() {
     const here = project(SHOP);
     const { json } = await here.json("run", "refunds", "-i", "text=Money back", "--id", "r1");
