@@ -1,8 +1,8 @@
 import type { AgentDefinition } from "../agent/definition.js";
 import type { RunEvent } from "../engine/event.js";
 import type { Failure, Run } from "../engine/run.js";
+import { escapeValue } from "../steps/escape.js";
 import type { TeamInput } from "../steps/team/keys.js";
-import { literal } from "../steps/team/plan.js";
 import type { Planned } from "../steps/team/run.js";
 import { type Json, type JsonObject, toJson } from "../workflow/json.js";
 import type { WorkflowObject } from "../workflow/typed.js";
@@ -54,8 +54,8 @@ export async function runTeam(
     team: "${inputs.goal}",
     agents: inline ? Object.keys(inline).filter((name) => name !== keys.coordinator && name !== keys.simple) : agents,
     ...keys,
-    ...(variables && { variables: literal(variables) }),
-    ...(tasks && { tasks: literal(toJson(tasks, "tasks")) }),
+    ...(variables && { variables: escapeValue(variables) }),
+    ...(tasks && { tasks: escapeValue(toJson(tasks, "tasks")) }),
   };
   const workflow = {
     name: "team",
@@ -64,7 +64,9 @@ export async function runTeam(
     steps: { team: step },
   };
   const run = await engine.run(workflow as WorkflowObject, { goal }, options);
-  return { ...run, output: run.output as Json, tasks: (await engine.plans(run.id)).at(-1)?.tasks ?? [] };
+  // A workflow that a task goes to may have teams of its own.
+  const plan = (await engine.plans(run.id)).find(({ path }) => path === "team");
+  return { ...run, output: run.output as Json, tasks: plan?.tasks ?? [] };
 }
 
 /** The approved plans of a run's team steps, in order. */

@@ -29,6 +29,22 @@ function crew(...plans) {
   });
 }
 
+/** Holds the first callers until `size` are in at once, and notes the most that ever are. */
+function crowdOf(size) {
+  const full = latch();
+  let active = 0;
+  return {
+    most: 0,
+    async join() {
+      this.most = Math.max(this.most, ++active);
+      if (active === size) full.open();
+      await full;
+      await new Promise(setImmediate);
+      active--;
+    },
+  };
+}
+
 const problemsOf = async (yaml) =>
   (await (await open({ agents, project: project({ "w.yaml": yaml }).root })).check("w.yaml")).problems;
 
@@ -56,11 +72,9 @@ describe("given tasks", () => {
   });
 
   test("no more than `concurrency` are active, and one that waits for approval makes room", async () => {
-    let [active, most] = [0, 0];
+    const crowd = crowdOf(2);
     const llm = model(async (request) => {
-      most = Math.max(most, ++active);
-      await new Promise(setImmediate);
-      active--;
+      await crowd.join();
       return taskOf(request).startsWith("pay") && request.results.length === 0 ? { calls: [["pay"]] } : "ok";
     });
     const tools = { pay: tool({ description: "Pays", input: { type: "object" }, wait: true, run: () => "paid" }) };
@@ -74,7 +88,7 @@ describe("given tasks", () => {
     ]);
     for (const { id } of run.questions) await engine.answer(id, { action: "approve" });
     expect(await engine.get(run.id)).toMatchObject({ status: "completed" });
-    expect(most).toBe(2);
+    expect(crowd.most).toBe(2);
   });
 
   const TASKS = {
@@ -262,6 +276,43 @@ describe("a coordinator", () => {
     expect(llm.requests.map(({ all }) => all).join()).not.toContain("hidden");
   });
 
+  test("a plan that is kept runs under all the rules of its team, with no planning call", async () => {
+    let crowd = crowdOf(2);
+    const tasks = ["a", "b", "c", "d"].map((id) => ({ id, prompt: id, agent: "clerk" }));
+    const llm = model(async (request) => {
+      if (planning(request)) return { tasks };
+      await crowd.join();
+      if (taskOf(request) === "d") throw new Error("boom");
+      return taskOf(request) ? `${request.system} ${request.tools}` : request.prompt;
+    });
+    const { root } = project({ "shop.mjs": `import { tool } from "holdfast";
+        export const Shop = { pay: tool({ description: "Pays", input: { type: "object" }, run: () => 1 }) };` });
+    const engine = await open({ model: llm, project: root });
+    const variables = { who: "${inputs.who}" };
+    const team = { team: "go", agents: ["clerk"], concurrency: 2, on_task_error: "continue", share: true, variables };
+    const workflow = {
+      inputs: { who: "string" },
+      imports: { pay: "./shop.mjs#Shop.pay" },
+      agents: { clerk: { instructions: "For {{who}}", tools: ["pay"] } },
+      steps: { team },
+    };
+    const first = await engine.run(workflow, { who: "${Ada}" });
+    expect(first.output).toMatch(/For \$\{Ada\} .*pay.*FAILED/s);
+    crowd = crowdOf(2);
+    const kept = await engine.run((await engine.plans(first.id))[0].workflow);
+    expect([kept.output, crowd.most, llm.requests.filter(planning).length]).toEqual([first.output, 2, 1]);
+  });
+
+  test("the tasks of a run are its own team's, though a workflow that it uses has a team too", async () => {
+    const { root } = project({
+      "workflows/inner.yaml":
+        "inputs: { text: string }\nsteps:\n  t: { team: '${inputs.text}', agents: [writer], tasks: { deep: { prompt: x } } }",
+    });
+    const engine = await open({ model: crew(), agents, project: root });
+    const run = await engine.runTasks({ top: { prompt: "x", agent: "inner" } }, { workflows: ["inner"] });
+    expect(run.tasks.map(({ id }) => id)).toEqual(["top"]);
+  });
+
   test("a task cannot take the name of a step to change an agent's fixed arguments", async () => {
     const paid = [];
     const pay = tool({
@@ -402,7 +453,7 @@ test("a team that is killed halfway repeats no finished task and no planning cal
   );
 
   const { stdout } = await app.holdfast("plan", "j");
-  expect(Object.keys(parse(stdout).steps)).toEqual(["a", "b", "result"]);
+  expect(Object.keys(parse(stdout).steps.team.tasks)).toEqual(["a", "b"]);
   app.write({ ...KILLED, "workflows/kept.yaml": stdout });
   expect((await app.json("run", "kept")).json).toMatchObject({ status: "completed", output: "done" });
 });

@@ -1,4 +1,5 @@
 import { termsOf } from "../../memory/terms.js";
+import { depthsOf } from "../depths.js";
 import type { TeamKeys } from "./keys.js";
 import type { Task } from "./plan.js";
 
@@ -24,7 +25,9 @@ export function assign(
   candidates: readonly Candidate[],
   strategy: TeamKeys["assign"],
 ): Task[] {
-  const waveOf = waves(tasks);
+  // Tasks of one wave can run at the same time. The checker reports those that have none.
+  const waves = depthsOf(new Map(tasks.map(({ id, after }) => [id, after])));
+  const waveOf = (id: string): number => waves.get(id) ?? 0;
   const loads = new Map<string, number>();
   const load = (name: string, wave: number | ""): number => loads.get(`${wave} ${name}`) ?? 0;
   const give = (name: string, { id }: OpenTask): void => {
@@ -52,16 +55,4 @@ export function assign(
     give(agent, task);
     return { ...task, agent };
   });
-}
-
-/** The length of the longest chain of tasks before each. Tasks of one wave can run at the same time. */
-function waves(tasks: readonly OpenTask[]): (id: string) => number {
-  const needs = new Map(tasks.map(({ id, after }) => [id, after]));
-  const known = new Map<string, number>();
-  const waveOf = (id: string): number => {
-    // A cycle ends here, and the checker reports it.
-    if (!known.has(id)) known.set(id, 0).set(id, Math.max(-1, ...(needs.get(id) ?? []).map(waveOf)) + 1);
-    return known.get(id) ?? 0;
-  };
-  return waveOf;
 }

@@ -1,4 +1,5 @@
 import { type Json, type JsonObject, put } from "../../workflow/json.js";
+import { escapeText } from "../escape.js";
 
 /** One piece of a team's work. Its text is data: it may come from a model, and no part of it is ever an expression. */
 export type Task = {
@@ -12,22 +13,12 @@ export type Task = {
 
 /** What a team's own keys say of any plan. */
 export interface Terms {
-  readonly name: string;
   /** The input that takes the task, for each of the team's workflows. */
   readonly workflows: ReadonlyMap<string, string>;
   readonly carryOn: boolean;
   readonly retry: Json | undefined;
-  /** More keys for each step that an agent does. */
-  readonly agentKeys: JsonObject;
-  /** The keys of a last step that writes the result from those of the tasks, if there is to be one. */
-  readonly synthesis: JsonObject | undefined;
-}
-
-/** A value that a definition gives back as it is. */
-export function literal<Value extends Json>(value: Value): Value {
-  return JSON.parse(JSON.stringify(value), (_key, item) =>
-    typeof item === "string" ? item.replaceAll("${", () => "$${") : item,
-  );
+  /** A last step writes the result from those of the tasks. */
+  readonly synthesis: boolean;
 }
 
 /** The name of the step that writes the result. */
@@ -48,8 +39,8 @@ export function planDefinition(tasks: readonly Task[], goal: string, terms: Term
     // A workflow may take its input for a name or an address, so it gets no more than its task needs.
     const work =
       input === undefined
-        ? { agent, ...terms.agentKeys, prompt: [...heading, ...results, `Your task: ${literal(prompt)}`].join("\n\n") }
-        : { workflow: agent, with: { [input]: [literal(prompt), ...results].join("\n\n") } };
+        ? { agent, prompt: [...heading, ...results, `Your task: ${escapeText(prompt)}`].join("\n\n") }
+        : { workflow: agent, with: { [input]: [escapeText(prompt), ...results].join("\n\n") } };
     put<Json>(steps, id, {
       ...(after.length > 0 && { after }),
       ...work,
@@ -59,7 +50,7 @@ export function planDefinition(tasks: readonly Task[], goal: string, terms: Term
   }
 
   const section = ({ id, agent }: Task): string =>
-    `## ${id} (${literal(agent)})\n\${${terms.carryOn ? outcome(id) : `steps.${id}`}}`;
+    `## ${id} (${escapeText(agent)})\n\${${terms.carryOn ? outcome(id) : `steps.${id}`}}`;
   const needed = new Set(tasks.flatMap(({ after }) => after));
   const [last, ...others] = tasks.filter(({ id }) => terms.carryOn || !needed.has(id));
   let output =
@@ -70,11 +61,11 @@ export function planDefinition(tasks: readonly Task[], goal: string, terms: Term
     const name = synthesisName(tasks);
     const task = "Write the team's final answer from these results. If a task failed or was skipped, say so.";
     const prompt = [...heading, ...tasks.map(section), task].join("\n\n");
-    steps[name] = { ...terms.synthesis, prompt, ...(terms.retry !== undefined && { retry: terms.retry }) };
+    steps[name] = { prompt, ...(terms.retry !== undefined && { retry: terms.retry }) };
     output = `\${steps.${name}}`;
   }
   const readsGoal = goal !== "" && (terms.synthesis || tasks.some(({ agent }) => !terms.workflows.has(agent)));
-  return { name: terms.name, ...(readsGoal && { inputs: { goal: { type: "string", default: goal } } }), steps, output };
+  return { name: "plan", ...(readsGoal && { inputs: { goal: { type: "string", default: goal } } }), steps, output };
 }
 
 function outcome(id: string): string {

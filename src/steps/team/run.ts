@@ -19,9 +19,10 @@ import type { Template } from "../../workflow/template.js";
 import type { Resources } from "../kind.js";
 import { assign, type OpenTask } from "./assign.js";
 import { coordinate, isSimple, type Revision } from "./coordinator.js";
+import { keptPlan } from "./kept.js";
 import type { TeamKeys } from "./keys.js";
 import { type Crew, checkPlan, workFor } from "./language.js";
-import { literal, planDefinition, synthesisName, type Task, type Terms } from "./plan.js";
+import { planDefinition, synthesisName, type Task, type Terms } from "./plan.js";
 import type { Roster } from "./roster.js";
 
 export const PLAN_ACTIONS = ["approve", "revise", "reject"];
@@ -51,12 +52,10 @@ export class Team {
   ) {
     const { step, roster, coordinator } = compiled;
     this.#terms = {
-      name: "plan",
       workflows: new Map([...roster.workflows].map(([name, { input }]) => [name, input])),
       carryOn: step.on_task_error === "continue",
       retry: step.task_retry,
-      agentKeys: {},
-      synthesis: coordinator && {},
+      synthesis: coordinator !== undefined,
     };
   }
 
@@ -103,7 +102,7 @@ export class Team {
   }
 
   async #plan(frame: Frame, goal: string): Promise<Planned> {
-    const { policy, tasks: fixed } = this.compiled;
+    const { step, policy, tasks: fixed, values, workflow } = this.compiled;
     for (const revisions: Revision[] = []; revisions.length < frame.limits.visits; ) {
       const round = frame.child(revisions.length === 0 ? "" : `/revision[${revisions.length}]`);
       const tasks = await this.#propose(round, goal, revisions);
@@ -116,7 +115,8 @@ export class Team {
       });
       const decision = policy && (await verdictOn(round, () => asking(policy(frame))));
       const { action, by, text = "" } = decision ?? { action: "approve", by: null };
-      if (action === "approve") return { tasks, workflow: this.#toKeep(tasks, goal, frame) };
+      if (action === "approve")
+        return { tasks, workflow: keptPlan({ goal, tasks, variables: values.evaluate(frame) }, step, workflow.keys) };
       if (action !== "revise" || fixed)
         throw new HoldfastError("rejected", `${by ?? "A person"} rejected the plan${text ? `: ${text}` : "."}`, {
           final: true,
@@ -140,20 +140,6 @@ export class Team {
     };
     return coordinate(frame, goal, planning, revisions);
   }
-
-  /** The plan with all that it takes from the team step and its workflow, so that it runs from a file beside that. */
-  #toKeep(tasks: readonly Task[], goal: string, frame: Frame): JsonObject {
-    const { step, values, workflow } = this.compiled;
-    const { share, context_files, coordinator: agent, model, schema } = step;
-    const variables = step.variables && literal(values.evaluate(frame));
-    const definition = planDefinition(tasks, goal, {
-      ...this.#terms,
-      agentKeys: given({ share, variables, context_files }),
-      synthesis: this.#terms.synthesis && given({ agent, model, schema, variables, context_files }),
-    });
-    const { agents, functions, model: standard } = workflow.keys;
-    return { name: this.#terms.name, ...given({ functions, model: standard, agents }), ...definition };
-  }
 }
 
 /** An approval that has grown too old to act on is asked for again. */
@@ -163,12 +149,6 @@ async function verdictOn(frame: Frame, asking: () => Asking): Promise<Decision> 
     const lapsed = decision.action === "approve" && hasLapsed(decision, frame.execution.clock.now());
     if (!lapsed && !asked(frame, `plan@${round + 1}`)) return decision;
   }
-}
-
-function given(keys: Readonly<Record<string, Json | undefined>>): JsonObject {
-  return Object.fromEntries(
-    Object.entries(keys).flatMap(([key, value]) => (value === undefined ? [] : [[key, value]])),
-  );
 }
 
 /** Does part of the team's work as a step of its own, which shows in the run and is not done again. */
@@ -183,6 +163,7 @@ async function stage<Output extends Json>(
   frame.throwIfStopped();
   if (!known?.start) execution.record({ type: "step.started", path, kind });
   try {
+    if (execution.rehearsal?.excludes(path)) await execution.rehearsal.hold(frame);
     const output = await work(frame);
     execution.record({ type: "step.finished", path, output });
     return output;
