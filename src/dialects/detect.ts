@@ -20,7 +20,7 @@ export function dialectOf({ file, data }: Document, kind: string): Dialect | und
   if (!isObject(data)) return undefined;
   if (kind === "workflow") {
     if ("steps" in data) return undefined;
-    if ("methods" in data || String(data.schema).startsWith("crewai.")) return "crewai";
+    if ("methods" in data || "conversational" in data || String(data.schema).startsWith("crewai.")) return "crewai";
     if ("nodes" in data) return /\.md$/i.test(file) ? "agentflow" : "neurosurfer";
     return basename(file) === MANIFEST && "name" in data && !("step" in data) ? "neurosurfer" : undefined;
   }

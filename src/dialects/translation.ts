@@ -5,6 +5,7 @@ import type { Place, Problem } from "../workflow/problem.js";
 import { Reporter } from "../workflow/reporter.js";
 import { isJavaScriptName, type Stub, stubHint, toolStub } from "./stubs.js";
 import type { Surroundings } from "./surroundings.js";
+import { unlessEmpty } from "./writing.js";
 
 /** The keys of a native map. Those that are undefined are left out. */
 export type Draft = Readonly<Record<string, Json | undefined>>;
@@ -27,14 +28,15 @@ interface Origin {
 
 /** Hands out names that expressions can use, each once. */
 export class Names {
-  readonly #taken = new Set<string>();
+  /** Each with the count to try next, when it is wanted again. */
+  readonly #taken = new Map<string, number>();
 
   claim(wanted: string): string {
     const plain = wanted.replace(/\W/g, "_");
     const base = nameFault(plain) ? `_${plain}` : plain;
-    let name = base;
-    for (let count = 2; this.#taken.has(name); count++) name = `${base}_${count}`;
-    this.#taken.add(name);
+    let [name, count] = [base, this.#taken.get(base) ?? 2];
+    while (this.#taken.has(name)) name = `${base}_${count++}`;
+    this.#taken.set(name, 2).set(base, count);
     return name;
   }
 }
@@ -113,8 +115,7 @@ export class Translation {
   finish(body: Draft | undefined, root: Reporter): Translated {
     const imports = [...this.#imports.values()];
     const { steps, output, ...head } = body ?? {};
-    const wired =
-      imports.length > 0 ? Object.fromEntries(imports.map(({ name, source }) => [name, source])) : undefined;
+    const wired = unlessEmpty(Object.fromEntries(imports.map(({ name, source }) => [name, source])));
     const data = body && this.from(root, { ...head, imports: wired, steps, output }, this.rootKeys);
     const places = new Map(imports.map(({ name, place }) => [name, place]));
     const locate = (spot: Spot): Place => {

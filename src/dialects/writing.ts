@@ -1,3 +1,4 @@
+import { escapeText } from "../steps/escape.js";
 import type { Json } from "../workflow/json.js";
 
 /** The source of a CEL expression. */
@@ -18,37 +19,35 @@ export function field(holder: Cel, key: string, optional = false): Cel {
 }
 
 /** The most items that CEL takes in one literal. */
-const LONGEST_LIST = 1000;
+const LONGEST_LITERAL = 1000;
+/** CEL nests a run of one operator, and takes only so much nesting. */
+const LONGEST_RUN = 16;
+
+function inGroups<Item>(items: readonly Item[], size: number): Item[][] {
+  return Array.from({ length: Math.ceil(items.length / size) }, (_, at) => items.slice(at * size, (at + 1) * size));
+}
+
+/** Any number of operands with an operator between them. */
+export function joined(operands: readonly Cel[], operator: "&&" | "||" | "+"): Cel {
+  if (operands.length <= LONGEST_RUN) return operands.join(` ${operator} `);
+  const groups = inGroups(operands, LONGEST_RUN).map((group) => `(${joined(group, operator)})`);
+  return joined(groups, operator);
+}
 
 export function listOf(items: readonly Cel[]): Cel {
-  const first = `[${items.slice(0, LONGEST_LIST).join(", ")}]`;
-  return items.length > LONGEST_LIST ? `(${first} + ${listOf(items.slice(LONGEST_LIST))})` : first;
+  if (items.length <= LONGEST_LITERAL) return `[${items.join(", ")}]`;
+  return `(${joined(inGroups(items, LONGEST_LITERAL).map(listOf), "+")})`;
 }
 
 export function mapOf(fields: Iterable<readonly [string, Cel]>): Cel {
-  return `{${Array.from(fields, ([key, value]) => `${literal(key)}: ${value}`).join(", ")}}`;
+  const all = [...fields];
+  if (all.length > LONGEST_LITERAL) return `merge(${listOf(inGroups(all, LONGEST_LITERAL).map(mapOf))})`;
+  return `{${all.map(([key, value]) => `${literal(key)}: ${value}`).join(", ")}}`;
 }
 
-/** Text that must arrive as it is written. */
-export const escapeText = (text: string): string => text.replaceAll("${", () => "$${");
-
-/** A value in which nothing is an expression. */
-export function escapeValue(value: Json): Json {
-  return mapTexts(value, escapeText);
-}
-
-/** A copy with something else for each string. Keys stay. */
-export function mapTexts(
-  value: Json,
-  change: (text: string, trail: readonly (string | number)[]) => Json,
-  trail: readonly (string | number)[] = [],
-): Json {
-  if (typeof value === "string") return change(value, trail);
-  if (typeof value !== "object" || value === null) return value;
-  if (Array.isArray(value)) return value.map((item, index) => mapTexts(item, change, [...trail, index]));
-  return Object.fromEntries(
-    Object.entries(value).map(([key, inner]) => [key, mapTexts(inner, change, [...trail, key])]),
-  );
+/** A list or a map, unless it is empty: a native file then leaves its key out. */
+export function unlessEmpty<Value extends object>(value: Value): Value | undefined {
+  return Object.keys(value).length > 0 ? value : undefined;
 }
 
 /** A native template. An expression that stands alone keeps its type. */

@@ -18,7 +18,7 @@ test("references make edges, and inputs become labelled sections in file order",
   - { id: m, handler: tag, inputs: { message: z.text } }`),
     {
       model,
-      tools: { tag: ({ message, outputs }) => ({ text: "t", artifacts: { tags: [message, outputs.z.agent_id] } }) },
+      tools: { tag: ({ message }, { state }) => ({ text: "t", artifacts: { tags: [message, state.z.agent_id] } }) },
     },
   );
   const { text, nodes, failed } = await flow.output({ message: "hi" });
@@ -49,6 +49,24 @@ test("parallel nodes run together, sync ones in turn by id, and an async one hol
   expect(order).toEqual(["second", "first", "a", "b", "c", "slow"]);
 });
 
+test("a wave of parallel nodes waits for the whole of the wave before, and a handler sees every output so far", async () => {
+  const flow = await foreign(
+    folder(`
+  - { id: a-1, handler: slow, mode: parallel }
+  - { id: variables, handler: quick, mode: parallel, next: [x, y] }
+  - { id: x, handler: seen, mode: parallel }
+  - { id: y, handler: quick, mode: parallel }`),
+    {
+      tools: {
+        slow: () => new Promise(setImmediate).then(() => "slow"),
+        quick: () => "quick",
+        seen: (_, { state }) => [state.a_1.text, state.variables_2.text, state.variables.who].join(),
+      },
+    },
+  );
+  expect((await flow.output({ who: "Ada" })).nodes.x.text).toBe("slow,quick,Ada");
+});
+
 const failing = (onError) =>
   folder(`
   - { id: a, handler: fail, onError: ${onError} }
@@ -76,7 +94,7 @@ test("foreach gives its loop variables, and keeps what was done before a failure
         "{{who}} {{loop_index}}/{{loop_total}} {{unset}} {{ spaced }} ${x}",
       ),
     }),
-    { model, tools: { list: (_, { state }) => ({ artifacts: { items: state.items } }) } },
+    { model, tools: { list: (_, { state }) => ({ artifacts: { items: state.variables.items } }) } },
   );
   const said = (index, total) => `Ada ${index}/${total} {{unset}} {{ spaced }} \${x}`;
   const each = async (items) => (await flow.output({ who: "Ada", items })).nodes.each;
@@ -98,7 +116,7 @@ test("a handler in a foreach is given the item and what came before", async () =
     {
       tools: {
         list: () => ({ artifacts: { items: [1, 2] } }),
-        add: ({ message, outputs }) => `${message.replace(/\n/g, "")}#${outputs.__loop__.artifacts.index}`,
+        add: ({ message, loop }) => `${message.replace(/\n/g, "")}#${loop.index}`,
       },
     },
   );

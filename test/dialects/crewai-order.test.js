@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { open } from "../support/engine.js";
+import { latch, open } from "../support/engine.js";
 import { project } from "../support/project.js";
 import { foreign } from "./support.js";
 
@@ -43,6 +43,25 @@ test("routers run first, then listeners with all that follows them, then the lis
     output: "end1",
   });
   expect((await trace(methods, { pick: ["stray"] })).output).toBe("file1");
+});
+
+test("the listeners of a label run together, after the listeners of the name", async () => {
+  const [met, calls] = [latch(), []];
+  const names = Array.from({ length: 10 }, (_, index) => `log${index}`);
+  const { text, tools } = flowOf(
+    {
+      pick: { start: true, router: true },
+      first: { listen: "go" },
+      second: { listen: "go" },
+      ...Object.fromEntries(names.map((name) => [name, { listen: "pick" }])),
+    },
+    { pick: ["go"] },
+  );
+  for (const name of names) tools.Flow[name] = () => new Promise(setImmediate).then(() => calls.push("log"));
+  tools.Flow.first = () => met.then(() => calls.push("first"));
+  tools.Flow.second = () => met.open(calls.push("second"));
+  await (await foreign(text, { tools })).run();
+  expect(calls).toEqual([...names.map(() => "log"), "second", "first"]);
 });
 
 test("a side branch of a cycle runs on every pass, and each method is passed what set it off", async () => {
@@ -97,12 +116,53 @@ test("`or` does not race: both branches finish, and its listener runs once", asy
   expect(calls).toBe("a() b(a1) c(a1) d(b1)");
 });
 
-test("the result is the one recorded last, whichever branch that is", async () => {
-  const flow = await foreign(
-    "name: F\nmethods:\n  a: {start: true, do: {ref: 'f:wait', with: {ms: '${state.a}'}}}\n  b: {start: true, do: {ref: 'f:wait', with: {ms: '${state.b}'}}}",
-    { tools: { wait: ({ ms }) => (ms ? new Promise((resolve) => setTimeout(resolve, ms, ms)) : 0) } },
+test("a router on an `or` runs for each event, and so does all that follows it", async () => {
+  const methods = {
+    a: { start: true },
+    b: { listen: "a" },
+    pick: { listen: { or: ["b", "a"] }, router: true, emit: ["pay", "drop"] },
+    paying: { listen: "pay" },
+  };
+  expect((await trace(methods, { pick: ["pay", "pay"] })).calls).toBe(
+    "a() b(a1) pick(a1) paying(pay) pick(b1) paying(pay)",
   );
-  expect([await flow.output({ a: 20, b: 0 }), await flow.output({ a: 0, b: 30 })]).toEqual([20, 30]);
+});
+
+test("a label's listener hears each pass of its router, though it first waits for another branch", async () => {
+  const methods = {
+    a: { start: true },
+    b: { listen: "a" },
+    pick: { listen: { or: ["a", "b"] }, router: true, emit: ["go"] },
+    side: { listen: "a" },
+    end: { listen: "go" },
+  };
+  expect((await trace(methods, { pick: ["go"] })).calls).toContain("end(go)");
+});
+
+test("a label that two routers give runs its listener twice", async () => {
+  const router = { start: true, router: true };
+  const { calls } = await trace({ a: router, b: router, end: { listen: "go" } }, { a: ["go"], b: ["go"] });
+  expect(calls).toBe("a() b() end(go) end(go)");
+});
+
+test("a router on an `or` of branches that exclude each other stays a plain step", async () => {
+  const { text, tools } = flowOf({
+    pick: { start: true, router: true, emit: ["l", "r"] },
+    left: { listen: "l" },
+    right: { listen: "r" },
+    join: { listen: { or: ["left", "right"] }, router: true, emit: ["end"] },
+  });
+  const { engine, file } = await foreign(text, { tools });
+  expect((await engine.convert(file)).definition.steps.join.after).toEqual({ any: ["left", "right"] });
+});
+
+test.each(["a", "b"])("the result is the one recorded last, when that is %s", async (slow) => {
+  const other = latch();
+  const { text } = flowOf({ a: { start: true }, b: { start: true } });
+  const method = (name) => () => (name === slow ? other.then(() => name) : name);
+  const { engine, run } = await foreign(text, { tools: { Flow: { a: method("a"), b: method("b") } } });
+  engine.on(({ type }) => type === "step.finished" && other.open());
+  expect((await run()).output).toBe(slow);
 });
 
 test("a cycle ends the run at max_method_calls", async () => {
@@ -177,10 +237,40 @@ const machines = fc
     return { methods, labels };
   });
 
-test("in any pattern of cycles, each method runs as often as its events occur", async () => {
+/** Routers and listeners joined at will, so that several events can be under way, and routers share their labels. */
+const webs = fc
+  .record({
+    nodes: fc.array(
+      fc.record({
+        router: fc.boolean(),
+        hears: fc.array(fc.nat(), { minLength: 1, maxLength: 3 }),
+        gives: fc.array(fc.nat(2), { maxLength: 3 }),
+      }),
+      { minLength: 2, maxLength: 6 },
+    ),
+    cyclic: fc.boolean(),
+  })
+  .map(({ nodes, cyclic }) => {
+    const methods = { a: { start: true }, b: { start: true } };
+    const labels = {};
+    const emitOf = (index) => [`x${index}`, `y${index}`, `z${index >> 1}`];
+    for (const [index, { router, hears, gives }] of nodes.entries()) {
+      const sources = nodes.flatMap((node, at) => (node.router && (cyclic || at < index - (index % 2)) ? [at] : []));
+      const events = [...Object.keys(methods), ...sources.flatMap(emitOf)];
+      const heard = [...new Set(hears.map((pick) => events[pick % events.length]))];
+      methods[`m${index}`] = router ? { listen: { or: heard }, router, emit: emitOf(index) } : { listen: heard[0] };
+      if (router) labels[`m${index}`] = gives.map((pick) => emitOf(index)[pick]);
+    }
+    return { methods, labels };
+  });
+
+test.each([
+  ["cycles", machines],
+  ["routers that hear several events", webs],
+])("in any pattern of %s, each method runs as often as its events occur", async (_, flows) => {
   const folder = project();
   let number = 0;
-  const property = fc.asyncProperty(machines, async ({ methods, labels }) => {
+  const property = fc.asyncProperty(flows, async ({ methods, labels }) => {
     const { text, tools, calls } = flowOf(methods, labels);
     const engine = await open({ project: folder.write({ [`${++number}.json`]: text }).root, tools });
     expect((await engine.run(folder.path(`${number}.json`))).error).toBeNull();

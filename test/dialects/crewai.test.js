@@ -87,6 +87,14 @@ test("typed state takes defaults and inputs, and refuses what does not fit", asy
     await expect(flow.run(inputs)).rejects.toMatchObject({ code: "bad_inputs" });
 });
 
+test("a number of typed state divides as a double, though it is whole", async () => {
+  const properties = "{ total: { type: number }, part: { anyOf: [{ type: number }] }, n: { type: integer } }";
+  const expr = "[state.total / state.part, state.n / 2]";
+  const state = `state: { type: json_schema, json_schema: { properties: ${properties} } }`;
+  const flow = await foreign(one(`{ call: expression, expr: "${expr}" }`, state));
+  expect(await flow.output({ total: 7, part: 2, n: 7 })).toEqual([3.5, 3]);
+});
+
 test("a state class never degrades to a dict: a function stands in for it", async () => {
   const text = one("{ call: expression, expr: state.n }", "state: { type: pydantic, ref: 'app:Counter' }");
   expect(await (await foreign(text)).problems()).toEqual(["2 unbound_import"]);
@@ -296,9 +304,10 @@ test.each([
   expect([
     await next({ id }),
     await next({ id, step: 2 }),
+    await next({ id, step: 1 }),
     await next({ id: "new" }),
     await next({ id }, { user: "eve" }),
-  ]).toEqual([10, 12, 1, 1]);
+  ]).toEqual([10, 12, 13, 1, 1]);
 });
 
 test.each([

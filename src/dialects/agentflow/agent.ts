@@ -1,12 +1,12 @@
 import * as z from "zod";
 import { agentSchema } from "../../agent/definition.js";
+import { escapeText } from "../../steps/escape.js";
 import { mapSchema, textSchema } from "../../workflow/definition.js";
 import { isObject, type JsonObject } from "../../workflow/json.js";
 import type { Reporter } from "../../workflow/reporter.js";
 import { readKeys } from "../keys.js";
 import { nativeModel } from "../models.js";
 import type { Draft, Translation } from "../translation.js";
-import { escapeText } from "../writing.js";
 import type { Folder } from "./folder.js";
 
 const theirSchema = z.object({

@@ -1,5 +1,5 @@
 import type { Reporter } from "../../workflow/reporter.js";
-import { type Cel, literal } from "../writing.js";
+import { type Cel, joined, literal } from "../writing.js";
 
 const TEXT = `(?:'[^']*'|"[^"]*")`;
 const ATOM = new RegExp(
@@ -27,5 +27,5 @@ export function translateCondition(source: string, read: (field: string) => Cel,
     if (/^['"]/.test(value)) return `${text(field)} ${operator} ${literal(value.slice(1, -1))}`;
     return `${/^t/i.test(value) === (operator === "==") ? "" : "!"}truthy(${read(field)})`;
   });
-  return tests.join(joins.has("and") ? " && " : " || ");
+  return joined(tests, joins.has("and") ? "&&" : "||");
 }

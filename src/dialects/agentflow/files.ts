@@ -1,5 +1,6 @@
 import type { Reporter } from "../../workflow/reporter.js";
 import type { Draft, Translation } from "../translation.js";
+import { unlessEmpty } from "../writing.js";
 import { translateAgent } from "./agent.js";
 import { Folder } from "./folder.js";
 import { translateContext, translateDomain, translateRouter } from "./routing.js";
@@ -21,5 +22,5 @@ export async function translateFile(
   const agent = await translateAgent(root, folder, translation);
   // A variable that nothing gives stays as it is written.
   const unfilled = agent?.variables.map((name) => [name, `{{${name}}}`] as const) ?? [];
-  return agent && { variables: unfilled.length > 0 ? Object.fromEntries(unfilled) : undefined, ...agent.keys };
+  return agent && { variables: unlessEmpty(Object.fromEntries(unfilled)), ...agent.keys };
 }

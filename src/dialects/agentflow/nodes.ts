@@ -24,8 +24,8 @@ export interface Node extends z.output<typeof nodeSchema> {
   readonly step: string;
   readonly work: string;
   /** Those that name it under `next`, and those that it reads. */
-  readonly needs: Node[];
-  /** The nodes whose turn comes just before its own. */
+  readonly needs: Set<Node>;
+  /** The nodes whose turn comes just before its own. The nodes of one turn share this list. */
   turnAfter: readonly Node[];
 }
 
@@ -56,7 +56,7 @@ export function readNodes(sources: readonly Json[], list: Reporter, names: Names
     if ((node.agent === undefined) === (node.handler === undefined))
       place.error("bad_kind", [], `"${id}" needs either "agent" or "handler".`, "Give exactly one of them.");
     if (nodes.has(id)) place.error("duplicate_key", ["id"], `Two nodes have the id "${id}".`, "Rename one.");
-    nodes.set(id, { ...node, work: names.claim(`${node.step}_work`), needs: [], turnAfter: [] });
+    nodes.set(id, { ...node, work: names.claim(`${node.step}_work`), needs: new Set(), turnAfter: [] });
   }
   for (const node of nodes.values()) link(node, nodes);
   const waves = inWaves([...nodes.values()].sort((a, b) => (a.id < b.id ? -1 : 1)));
@@ -69,7 +69,7 @@ function link(node: Node, nodes: ReadonlyMap<string, Node>): void {
     return nodes.get(id);
   };
   const join = (first: Node | undefined, next: Node | undefined): void => {
-    if (first && next && !next.needs.includes(first)) next.needs.push(first);
+    if (first) next?.needs.add(first);
   };
   for (const [index, id] of node.next.entries()) join(node, find(id, "next", index));
   const read = (text: string, ...at: string[]): void => {

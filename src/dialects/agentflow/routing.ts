@@ -5,7 +5,7 @@ import type { Reporter } from "../../workflow/reporter.js";
 import { each, readKeys } from "../keys.js";
 import { nativeModel } from "../models.js";
 import type { Draft, Translation } from "../translation.js";
-import { type Cel, field, literal } from "../writing.js";
+import { type Cel, field, literal, unlessEmpty } from "../writing.js";
 import { translateCondition } from "./conditions.js";
 import type { Folder } from "./folder.js";
 
@@ -104,9 +104,9 @@ export async function translateRouter(
   return {
     name: keys.name,
     description: keys.description,
-    inputs: Object.keys(inputs).length > 0 ? inputs : undefined,
+    inputs: unlessEmpty(inputs),
     to: all.length > 0 ? [...new Set([...all, ...targets, ...(fallback ? [fallback] : [])])] : undefined,
-    rules: rules.length > 0 ? rules : undefined,
+    rules: unlessEmpty(rules),
     default: fallback,
     model: keys.llmFallback ? undefined : false,
     instructions: keys.instructions,
@@ -128,15 +128,14 @@ export async function translateDomain(
     model: [spelt(data, "routerModel")],
     context_files: [spelt(data, "contextFiles")],
   });
-  const listed = (names: readonly string[]) => (names.length > 0 ? names : undefined);
   return {
     name,
     description,
-    agents: listed(agents),
-    workflows: listed(workflows),
+    agents: unlessEmpty(agents),
+    workflows: unlessEmpty(workflows),
     default: await targetOf(keys.fallback, folder),
     model: routerModel && nativeModel(routerModel),
-    context_files: listed(contextFiles.map((key) => folder.contextPath(key))),
+    context_files: unlessEmpty(contextFiles.map((key) => folder.contextPath(key))),
     instructions,
   };
 }

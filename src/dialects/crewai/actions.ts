@@ -6,7 +6,7 @@ import { readKeys } from "../keys.js";
 import { bindReference } from "../reference.js";
 import { functionStub, toolStub } from "../stubs.js";
 import type { Steps } from "../translation.js";
-import { wrap } from "../writing.js";
+import { byTime, type Cel, wrap } from "../writing.js";
 import { type Action, actionKeys } from "./action.js";
 import { agentAction } from "./agent.js";
 import { crewAction } from "./crew.js";
@@ -79,7 +79,9 @@ async function each(action: Action): Promise<JsonObject | undefined> {
     output: (name) => local.get(name) ?? outer.output(name),
   };
   const steps: Steps = {};
-  let [needs, result]: [string[], string] = [[], "null"];
+  let needs: string[] = [];
+  /** The steps that may be the last to run, each with its place if it did. */
+  let ends: [place: Cel, result: Cel][] = [];
   for (const [index, source] of keys.do.entries()) {
     const at = place.under("do", index);
     const step = readKeys(eachStepSchema, source, at, { strict: true });
@@ -107,10 +109,15 @@ async function each(action: Action): Promise<JsonObject | undefined> {
         value: `(${ran} ? ${own} : ${hidden.value})`,
         ran: hidden.ran && `(${ran} || ${hidden.ran})`,
       });
-    [needs, result] = [[name], ran ? `${ran} ? ${own} : ${result}` : own];
+    needs = [name];
+    if (ran) ends.push([`${ran} ? ${index + 1} : 0`, own]);
+    else ends = [[String(index + 1), own]];
   }
   const list = bareExpression(keys.in, place.under("in"), outer);
-  if (Object.keys(steps).length === 0) return undefined;
+  const [first, second] = ends;
+  if (!first) return undefined;
+  // A step that was skipped gives null.
+  const result = second ? byTime("latest", ends) : first[1];
   return translation.from(place, { each: wrap(list), concurrency: 1, steps, output: wrap(result) }, { each: ["in"] });
 }
 

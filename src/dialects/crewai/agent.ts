@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { escapeText } from "../../steps/escape.js";
 import { jsonSchema, mapSchema, textSchema } from "../../workflow/definition.js";
 import { isObject, type Json, type JsonObject } from "../../workflow/json.js";
 import type { Reporter } from "../../workflow/reporter.js";
@@ -6,7 +7,7 @@ import { each, readKeys } from "../keys.js";
 import { bindReference } from "../reference.js";
 import { functionStub, schemaStub, toolStub } from "../stubs.js";
 import type { Draft, Translation } from "../translation.js";
-import { type Cel, escapeInstructions, escapeText, wrap } from "../writing.js";
+import { type Cel, escapeInstructions, wrap } from "../writing.js";
 import { type Action, actionKeys } from "./action.js";
 import { interpolated } from "./expressions.js";
 import { readModel } from "./llm.js";

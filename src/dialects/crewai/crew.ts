@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { escapeText } from "../../steps/escape.js";
 import { jsonSchema, mapSchema, textSchema } from "../../workflow/definition.js";
 import type { Json, JsonObject } from "../../workflow/json.js";
 import type { Reporter } from "../../workflow/reporter.js";
@@ -7,7 +8,7 @@ import { each, readKeys } from "../keys.js";
 import { bindReference } from "../reference.js";
 import { schemaStub } from "../stubs.js";
 import type { Draft, Steps, Translation } from "../translation.js";
-import { type Cel, escapeInstructions, escapeText, field, type Part, paragraphs, template, wrap } from "../writing.js";
+import { type Cel, escapeInstructions, field, type Part, paragraphs, template, unlessEmpty, wrap } from "../writing.js";
 import { type Action, actionKeys } from "./action.js";
 import {
   type AgentKeys,
@@ -97,6 +98,8 @@ class Crew {
   readonly #earlier: string[] = [];
   /** The last task that was not asynchronous. */
   #barrier: string[] = [];
+  /** That task and all since. */
+  #open: string[] = [];
 
   constructor(
     private readonly action: Action,
@@ -122,7 +125,7 @@ class Crew {
         })
         .join("");
     const native = nativeAgent(keys, place, this.#translation, instruct);
-    return { keys, place, native: { ...native, variables: Object.keys(variables).length > 0 ? variables : undefined } };
+    return { keys, place, native: { ...native, variables: unlessEmpty(variables) } };
   }
 
   addTask(source: Json, place: Reporter): void {
@@ -135,7 +138,6 @@ class Crew {
     }
     const translation = this.#translation;
     const name = translation.names.claim(task.name ?? `${this.action.name}_task`);
-    const waits = task.async_execution ? this.#barrier : this.#earlier;
     const context = task.context?.flatMap((other, index) => {
       const step = this.#tasks.get(other);
       if (!step)
@@ -152,7 +154,10 @@ class Crew {
       description,
       ["Expected output: ", ...this.#fill(task.expected_output.trim(), place.under("expected_output"))],
       task.markdown ? ["Write it in Markdown."] : [],
-      ...(context ?? waits).map((step): Part[] => ["Result of an earlier task:\n", { cel: `steps.${step}` }]),
+      ...(context ?? (task.async_execution ? this.#barrier : this.#earlier)).map((step): Part[] => [
+        "Result of an earlier task:\n",
+        { cel: `steps.${step}` },
+      ]),
     ]);
     const format = task.output_pydantic ?? task.output_json;
     const schema =
@@ -166,7 +171,7 @@ class Crew {
       schema,
     });
     const checked = guarded(step, task.guardrail === undefined && member ? member.keys : task, place, translation);
-    this.steps[name] = translation.extend(checked, { needs: [...waits] });
+    this.steps[name] = translation.extend(checked, { needs: task.async_execution ? this.#barrier : this.#open });
 
     const { raw, pydantic } = replyFields(`steps.${name}`, schema !== undefined);
     this.results.push({
@@ -179,7 +184,8 @@ class Crew {
     });
     this.#earlier.push(name);
     if (task.name !== undefined) this.#tasks.set(task.name, name);
-    if (!task.async_execution) this.#barrier = [name];
+    if (task.async_execution) this.#open.push(name);
+    else [this.#barrier, this.#open] = [[name], [name]];
   }
 
   /** A manager hands a task to its agent, or to any if it has none. An agent that may delegate can call the others. */

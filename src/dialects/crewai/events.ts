@@ -36,6 +36,17 @@ export function sourcesOf<Method>(condition: Condition<Method> | undefined): Sou
   return "method" in condition ? [condition] : ("all" in condition ? condition.all : condition.any).flatMap(sourcesOf);
 }
 
+/** The conditions of which one is enough. */
+export function alternativesOf<Method>(condition: Condition<Method> | undefined): Condition<Method>[] {
+  if (!condition) return [];
+  return "any" in condition ? condition.any.flatMap(alternativesOf) : [condition];
+}
+
+/** A listener's `or` runs it once. Any other method runs each time that its condition holds. */
+export function runsOnce({ router, start, listen }: Listener): boolean {
+  return !router && start === false && typeof listen === "object" && "or" in listen && listen.or.length > 1;
+}
+
 /** The condition without some of its sources. Undefined if it can then never hold. */
 export function keeping<Method>(
   condition: Condition<Method> | undefined,
@@ -49,18 +60,26 @@ export function keeping<Method>(
   return "all" in condition ? { all: kept } : { any: kept };
 }
 
-/** What each method waits for, with each event replaced by the methods that can raise it. */
-export function conditionsOf<Method extends Listener>(methods: readonly Method[]): Map<Method, Condition<Method>> {
-  const byName = new Map(methods.map((method) => [method.name, method]));
-  const routers = methods.filter(({ router }) => router);
-  const declaring = new Map<string, Method[]>();
-  for (const router of routers)
-    for (const label of router.labels ?? []) declaring.set(label, [...(declaring.get(label) ?? []), router]);
+/** A label that may come from any router is an edge from each, so such edges grow with the square of a flow. */
+const MOST_GUESSED_EDGES = 3000;
 
+/** What each method waits for, with each event replaced by the methods that can raise it. Undefined past the limit. */
+export function conditionsOf<Method extends Listener>(
+  methods: readonly Method[],
+): Map<Method, Condition<Method>> | undefined {
+  const byName = new Map(methods.map((method) => [method.name, method]));
+  const open = methods.filter(({ router, closed }) => router && !closed);
+  const silent = open.filter(({ labels }) => !labels);
+  const declaring = new Map<string, Method[]>();
+  for (const router of methods.filter(({ router }) => router))
+    for (const label of router.labels ?? []) if (!declaring.get(label)?.push(router)) declaring.set(label, [router]);
+
+  let guessed = 0;
   const raisers = (event: string): Source<Method>[] => {
     const [method, declared] = [byName.get(event), declaring.get(event) ?? []];
     // `emit` is only documentation, so a label that no router declares may come from any.
-    const others = method ? [] : routers.filter(({ labels, closed }) => !labels || (!closed && declared.length === 0));
+    const others = method ? [] : declared.length > 0 ? silent : open;
+    guessed += Math.max(0, others.length - 1);
     return [...(method ? [{ method }] : []), ...[...declared, ...others].map((method) => ({ method, label: event }))];
   };
   const resolve = (trigger: Trigger): Condition<Method> => {
@@ -77,6 +96,10 @@ export function conditionsOf<Method extends Listener>(methods: readonly Method[]
       method.start === false || (label !== undefined && from.start === false);
     const condition = keeping(resolve(trigger), heard);
     if (condition) conditions.set(method, condition);
+    if (guessed <= MOST_GUESSED_EDGES) continue;
+    const message = `Routers that do not list their labels make more than ${MOST_GUESSED_EDGES} possible edges.`;
+    (silent[0] ?? method).place.error("missing_key", [], message, 'Give each router "emit", with all its labels.');
+    return undefined;
   }
   return conditions;
 }

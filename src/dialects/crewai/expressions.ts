@@ -1,10 +1,11 @@
-import { type ASTNode, celMessage } from "../../workflow/cel.js";
+import { mapTexts } from "../../steps/escape.js";
+import { type ASTNode, celMessage, parseCel } from "../../workflow/cel.js";
 import { binding, compileExpression, selection } from "../../workflow/expression.js";
 import type { Json, Trail } from "../../workflow/json.js";
 import type { Reporter } from "../../workflow/reporter.js";
 import { suggest } from "../../workflow/suggest.js";
 import { splitText } from "../../workflow/template.js";
-import { type Cel, field, listOf, mapOf, mapTexts, type Part, template, wrap } from "../writing.js";
+import { type Cel, field, listOf, mapOf, type Part, template, wrap } from "../writing.js";
 
 /** One of `outputs`. With no `ran`, it is sure to be there. */
 export interface Output {
@@ -15,8 +16,12 @@ export interface Output {
 /** What the expressions of one action can see. */
 export interface Sight {
   readonly item: boolean;
-  /** Keys of `state` that have no counterpart here. Each has what to do instead. */
-  readonly lacking: ReadonlyMap<string, string>;
+  readonly state: {
+    /** The keys that have no counterpart here. Each has what to do instead. */
+    readonly lacking: ReadonlyMap<string, string>;
+    /** The keys whose type is `number`. There they are doubles even when they are whole. */
+    readonly doubles: ReadonlySet<string>;
+  };
   names(): string[];
   output(name: string): Output | undefined;
   payload(): Cel;
@@ -34,8 +39,28 @@ export function outputsOf(sight: Sight, names = sight.names()): Cel {
 
 /** A field that is always an expression, so its `${…}` is optional. */
 export function bareExpression(text: string, place: Reporter, sight: Sight): Cel {
+  return translate(unwrapped(text), place, sight);
+}
+
+function unwrapped(text: string): string {
   const [only, more] = piecesOf(text.trim());
-  return translate(typeof only === "object" && only.closed && more === undefined ? only.source : text, place, sight);
+  return typeof only === "object" && only.closed && more === undefined ? only.source : text;
+}
+
+/** What each branch of such a field gives: a word that is written out, or else undefined. */
+export function plainResults(text: string): (string | undefined)[] {
+  const results = (node: ASTNode): (string | undefined)[] => {
+    if (node.op === "?:") return node.args.slice(1).flatMap(results);
+    return [
+      node.op === "value" && typeof node.args === "string" && /^\w[\w -]*$/.test(node.args) ? node.args : undefined,
+    ];
+  };
+  try {
+    return results(parseCel(unwrapped(text)).ast);
+  } catch {
+    // Its translation reports what is wrong.
+    return [undefined];
+  }
 }
 
 /** A value with `${…}` in its strings. */
@@ -70,7 +95,7 @@ function translate(source: string, place: Reporter, sight: Sight): Cel {
     const roots = ["state", "outputs", ...(sight.item ? ["item"] : [])];
     for (const { root, fields, offset } of references) {
       const [name = ""] = fields;
-      const advice = root === "state" ? sight.lacking.get(name) : undefined;
+      const advice = root === "state" ? sight.state.lacking.get(name) : undefined;
       if (!roots.includes(root)) {
         const hint = `Expressions start from ${roots.join(", ")}. An input is under "state".`;
         place.error("unknown_root", spot(offset), `"${root}" is not known here.`, hint);
@@ -142,7 +167,7 @@ class Printer {
         return `${this.#operand(node.args[1])}.${node.args[0]}(${args.join(", ")})`;
       }
       default: {
-        if (node.op === "/" && !node.args.some(isDouble)) return `quotient(${list(node.args)})`;
+        if (node.op === "/" && !this.#isDouble(node)) return `quotient(${list(node.args)})`;
         const [left, right] = node.args;
         return `${left.op === node.op ? this.print(left) : this.#operand(left)} ${node.op} ${this.#operand(right)}`;
       }
@@ -169,12 +194,17 @@ class Printer {
     const output = this.sight.output(name);
     return output ? `(${output.ran ?? "true"})` : "false";
   }
-}
 
-/** Both sides of their `/` have one type, so one side that is plainly a double settles it. */
-function isDouble(node: ASTNode): boolean {
-  if (node.op === "value") return typeof node.args === "number";
-  if (node.op === "call") return node.args[0] === "double";
-  if (node.op === "-_") return isDouble(node.args);
-  return (node.op === "+" || node.op === "-" || node.op === "*" || node.op === "/") && node.args.some(isDouble);
+  /** Both sides of their `/` have one type, so one side that is plainly a double settles it. */
+  #isDouble(node: ASTNode): boolean {
+    if (node.op === "value") return typeof node.args === "number";
+    if (node.op === "call") return node.args[0] === "double";
+    if (node.op === "-_") return this.#isDouble(node.args);
+    if (node.op === "+" || node.op === "-" || node.op === "*" || node.op === "/")
+      return node.args.some((side) => this.#isDouble(side));
+    const [holder, key = ""] = selection(node) ?? [];
+    return (
+      holder?.op === "id" && holder.args === "state" && !this.bound.has("state") && this.sight.state.doubles.has(key)
+    );
+  }
 }

@@ -1,10 +1,11 @@
 import * as z from "zod";
+import { escapeText, escapeValue } from "../../steps/escape.js";
 import { jsonSchema, mapSchema, textSchema } from "../../workflow/definition.js";
 import type { Json } from "../../workflow/json.js";
 import type { Reporter } from "../../workflow/reporter.js";
 import { each, readKeys } from "../keys.js";
 import type { Steps, Translation } from "../translation.js";
-import { escapeText, escapeValue, wrap } from "../writing.js";
+import { unlessEmpty, wrap } from "../writing.js";
 import { readModel } from "./llm.js";
 import type { Method } from "./method.js";
 
@@ -12,7 +13,7 @@ const feedbackSchema = z.object({
   message: textSchema,
   emit: z
     .array(textSchema)
-    .transform((labels) => (labels.length > 0 ? labels : undefined))
+    .transform((labels) => unlessEmpty(labels))
     .optional(),
   llm: jsonSchema.optional(),
   default_outcome: textSchema.optional(),

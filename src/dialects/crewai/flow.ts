@@ -1,14 +1,15 @@
 import * as z from "zod";
+import { escapeValue } from "../../steps/escape.js";
 import { jsonSchema, mapSchema, textSchema } from "../../workflow/definition.js";
 import type { JsonObject } from "../../workflow/json.js";
 import type { Reporter } from "../../workflow/reporter.js";
 import { suggest } from "../../workflow/suggest.js";
 import { each, readKeys } from "../keys.js";
 import type { Draft, Steps, Translation } from "../translation.js";
-import { listOf, literal, wrap } from "../writing.js";
+import { literal, unlessEmpty, wrap } from "../writing.js";
 import { givesRaw, translateAction } from "./actions.js";
 import { LACKING_STATE, readConversation } from "./conversation.js";
-import { eventsOf, sourcesOf } from "./events.js";
+import { conditionsOf, eventsOf } from "./events.js";
 import type { Sight } from "./expressions.js";
 import { reviewSteps } from "./feedback.js";
 import { Gates } from "./gates.js";
@@ -56,19 +57,23 @@ export async function translateFlow(root: Reporter, translation: Translation): P
   if (declared.length < written.length) return undefined;
   const conversation = readConversation(flow.conversational, declared, root.under("conversational"), translation);
   const methods = [...declared, ...(conversation?.methods ?? [])];
-  const state = readState(flow.state, root.under("state"), translation);
-  const order = new FlowOrder(methods, conversation?.router);
-  const gates = new Gates(order, names);
-  warnOfOrder(methods, order, root);
   const persists = readPersist(flow.persist, root.under("persist"));
+  const state = readState(flow.state, persists || conversation !== undefined, root.under("state"), translation);
+  const conditions = conditionsOf(methods);
+  if (!conditions) return undefined;
+  const order = new FlowOrder(methods, conditions, conversation?.router);
+  const gates = new Gates(order, names);
+  warnOfIdle(methods, order, root);
   const lifecycle = new Lifecycle({ name: flow.name, root, state, persists, conversation }, translation);
 
   const byName = new Map(methods.map((method) => [method.name, method]));
-  const heard = new Set(methods.flatMap(({ start, listen }) => eventsOf(start || listen)));
   const [steps, agents]: [Steps, Steps] = [{}, {}];
+  const known = methods.some(({ router, closed }) => router && !closed) ? names.claim("events") : undefined;
+  if (known) steps[known] = translation.from(root, { value: escapeValue(knownEvents(methods)) });
+  const stateKeys = { lacking: conversation ? LACKING_STATE : new Map<string, string>(), doubles: state.doubles };
   for (const method of methods) {
     const { name, place, action, feedback, description } = method;
-    const sight = sightOf(method, byName, gates, conversation ? LACKING_STATE : new Map());
+    const sight = sightOf(method, byName, gates, stateKeys);
     const body =
       "native" in action
         ? action.native
@@ -76,14 +81,18 @@ export async function translateFlow(root: Reporter, translation: Translation): P
             { name, source: action.theirs, place: place.under("do"), sight, translation, agents },
             true,
           );
+    const add = ([step, keys]: [string, Draft] | [] = []): void => {
+      if (step && keys) steps[step] = translation.from(place, keys);
+    };
+    add(gates.queueOf(method));
     const gate = gates.keysOf(method);
     const ready = order.positions.get(method)?.opens === false ? undefined : lifecycle.ready;
     steps[method.steps.first] = translation.extend(body, { description, ...gate, after: gate.after ?? ready });
     if (feedback) Object.assign(steps, reviewSteps(method, feedback, translation));
-    if (method.router) steps[method.steps.done] = labelStep(method, order, heard, translation);
-    const [repeat, keys] = gates.repeatOf(method) ?? [];
-    if (repeat && keys) steps[repeat] = translation.from(place, keys);
+    if (method.router) steps[method.steps.done] = labelStep(method, order, known, translation);
+    add(gates.repeatOf(method));
   }
+  for (const [step, keys] of gates.joins) steps[step] = translation.from(root, keys);
 
   const closing = lifecycle.closing(steps, gates.output());
   const all = { ...lifecycle.opening, ...steps, ...closing.steps };
@@ -92,7 +101,7 @@ export async function translateFlow(root: Reporter, translation: Translation): P
     description: flow.description,
     ...lifecycle.head(),
     limits: gates.cyclic && config ? { visits: config.max_method_calls } : undefined,
-    agents: Object.keys(agents).length > 0 ? agents : undefined,
+    agents: unlessEmpty(agents),
     steps: Object.keys(all).length > 0 ? all : { nothing: { value: null } },
     output: closing.output,
   };
@@ -103,10 +112,10 @@ function readPersist(source: JsonObject | undefined, place: Reporter): boolean {
   return readKeys(z.object({ enabled: z.boolean().optional() }), source ?? {}, place, { inert })?.enabled === true;
 }
 
-function sightOf(method: Method, methods: ReadonlyMap<string, Method>, gates: Gates, lacking: Sight["lacking"]): Sight {
+function sightOf(method: Method, methods: ReadonlyMap<string, Method>, gates: Gates, state: Sight["state"]): Sight {
   return {
     item: false,
-    lacking,
+    state,
     names: () => [...methods.keys()],
     payload: () => gates.payloadOf(method),
     output(name) {
@@ -118,21 +127,22 @@ function sightOf(method: Method, methods: ReadonlyMap<string, Method>, gates: Ga
   };
 }
 
-/** Turns a router's result into an outcome. A label that is heard, but only from other methods, fails the run. */
+function knownEvents(methods: readonly Method[]): string[] {
+  return [...new Set(methods.flatMap(({ start, listen }) => eventsOf(start || listen)))];
+}
+
+/**
+ * Turns a router's result into an outcome. A label that is heard, but only from other methods, fails the run. The step
+ * `known` lists all that is heard.
+ */
 function labelStep(
   method: Method,
   order: FlowOrder<Method>,
-  heard: ReadonlySet<string>,
+  known: string | undefined,
   translation: Translation,
 ): JsonObject {
   const { steps, action, feedback, place } = method;
-  const position = order.positions.get(method);
-  const listeners = [...(position?.after ?? []), ...(position?.returnsTo ?? [])];
-  const sources = listeners.flatMap(({ condition }) => sourcesOf(condition));
-  const own = new Set([
-    ...(method.labels ?? []),
-    ...sources.flatMap((source) => (source.method === method ? (source.label ?? []) : [])),
-  ]);
+  const own = new Set([...(method.labels ?? []), ...(order.positions.get(method)?.heard ?? [])]);
   const after = steps.record ?? steps.result;
   const raw = !feedback && "theirs" in action && givesRaw(action.theirs);
   const label = feedback?.emit
@@ -141,30 +151,15 @@ function labelStep(
       ? `steps.${after}.raw`
       : `text(steps.${after}, "python")`;
   if (method.closed) return translation.from(place, { after, route: wrap(label), to: [...own] });
-  const known = [...new Set([...own, ...heard])];
-  const route = `cel.bind(label, ${label}, label in ${listOf(known.map(literal))} ? label : ${literal(UNHEARD)})`;
+  const route = `cel.bind(label, ${label}, label in steps.${known} ? label : ${literal(UNHEARD)})`;
   return translation.from(place, { after, route: wrap(route), to: [...own, UNHEARD] });
 }
 
-function warnOfOrder(methods: readonly Method[], order: FlowOrder<Method>, root: Reporter): void {
+function warnOfIdle(methods: readonly Method[], order: FlowOrder<Method>, root: Reporter): void {
   if (order.positions.size === 0)
     root.warn("never_runs", ["methods"], "No method starts this flow.", 'Give one "start: true".');
   const events = methods.flatMap(({ name, labels = [] }) => [name, ...labels]);
   const known = new Set(events);
-  const certain = new Set<Method>();
-  for (const { method, opens, condition } of order.positions.values()) {
-    const sure = sourcesOf(condition).filter((source) => source.label === undefined && certain.has(source.method));
-    if (opens || (condition && ("any" in condition ? sure.length > 0 : sure.length === sourcesOf(condition).length)))
-      certain.add(method);
-    if (!method.router || !condition || !("any" in condition) || sure.length < 2) continue;
-    const message = `CrewAI runs "${method.name}" for each of these events. Here it runs once, after all of them.`;
-    method.place.warn(
-      "changed_meaning",
-      ["listen"],
-      message,
-      "To run it for each, give each event a router of its own.",
-    );
-  }
   for (const method of order.positions.size > 0 ? methods : []) {
     const position = order.positions.get(method);
     if (position?.opens || position?.condition) continue;

@@ -1,92 +1,125 @@
 import type { Json } from "../../workflow/json.js";
 import type { Draft, Names } from "../translation.js";
-import { byTime, type Cel, literal } from "../writing.js";
-import { type Condition, type Source, sourcesOf } from "./events.js";
+import { byTime, type Cel, joined, listOf, literal, unlessEmpty, wrap } from "../writing.js";
+import { alternativesOf, type Condition, type Source, sourcesOf } from "./events.js";
 import type { Method } from "./method.js";
 import type { FlowOrder, Position } from "./order.js";
 
 type Place = Position<Method>;
+
+const MOST_LISTED_NEEDS = 8;
 
 /** The native keys that make each method run when CrewAI would run it. */
 export class Gates {
   /** The steps that hold records of feedback. */
   readonly #reviews: readonly string[];
   readonly #repeats = new Map<Place, string>();
-  /** For a method, those that cannot run until it has. */
-  readonly #sure = new Map<Method, ReadonlySet<Method>>();
+  /** The steps that list the events which a method has yet to run for. */
+  readonly #queues = new Map<Place, string>();
+  /** For a method, those that are sure to have run before it: one bit for each rank. */
+  readonly #sure = new Map<Method, bigint>();
+  /** Steps that stand for long lists of needs, by those lists. Two wide fans would else be joined pair by pair. */
+  readonly #joins = new Map<string, [name: string, keys: Draft]>();
 
   constructor(
     private readonly order: FlowOrder<Method>,
-    names: Names,
+    private readonly names: Names,
   ) {
     this.#reviews = [...order.positions.keys()].flatMap(({ steps }) => steps.record ?? []);
-    for (const position of order.positions.values())
-      if (position.pass) this.#repeats.set(position, names.claim(`${position.method.steps.result}_again`));
+    for (const position of order.positions.values()) {
+      const { method, opens, condition, queue, pass } = position;
+      if (queue) this.#queues.set(position, names.claim(`${method.steps.result}_events`));
+      if (pass) this.#repeats.set(position, names.claim(`${method.steps.result}_again`));
+      if (condition && !opens) this.#sure.set(method, this.#impliedBy(condition));
+    }
   }
 
   get cyclic(): boolean {
     return this.#repeats.size > 0;
   }
 
+  /** The steps that the keys given so far have come to need. */
+  get joins(): [name: string, keys: Draft][] {
+    return [...this.#joins.values()];
+  }
+
   /** The keys of a method's first step. */
   keysOf(method: Method): Draft {
     const position = this.order.positions.get(method);
     if (!position) return { if: false };
-    const { condition, before, opens } = position;
-    if (this.#isPlain(position)) {
-      const sources = new Set(sourcesOf(condition).map((source) => source.method));
-      const needs = [...before].filter(({ method }) => !sources.has(method)).map(({ method }) => method.steps.done);
-      return { after: condition && afterOf(condition), needs: needs.length > 0 ? needs : undefined };
-    }
-    const due = [...(opens ? [`${since(method)} == 0`] : []), ...(condition ? [unheard(condition, method)] : [])];
-    const needs = [...before].map(({ method }) => method.steps.done);
-    return { needs, if: due.join(" || "), again: this.#repeats.get(position) };
+    const queue = this.#queues.get(position);
+    if (queue !== undefined) return { after: queue };
+    if (!this.#isPlain(position)) return this.#timedKeys(position);
+    const { condition } = position;
+    return { after: condition && afterOf(condition), needs: unlessEmpty(this.#turnAfter(position)) };
+  }
+
+  /** The step before a method with a queue. It gives the numbers of the events to run for, of which the first is due. */
+  queueOf(method: Method): [name: string, keys: Draft] | undefined {
+    const position = this.order.positions.get(method);
+    const name = position && this.#queues.get(position);
+    if (!position?.queue || name === undefined) return undefined;
+    const fresh = position.queue.map((event, index) => `${unheard(event, this.#since(position))} ? ${index} : -1`);
+    const value = `${waitingIn(name, method)} + ${listOf(fresh)}.filter(event, event >= 0)`;
+    return [name, { ...this.#timedKeys(position), value: wrap(value) }];
   }
 
   /** For the head of a cycle: the step that sends it round again once a pass is over. */
   repeatOf(method: Method): [name: string, keys: Draft] | undefined {
     const position = this.order.positions.get(method);
     const name = position && this.#repeats.get(position);
-    if (!position?.pass || !position.condition || name === undefined) return undefined;
-    const { pass, condition } = position;
-    const ends = [...pass].filter(({ after }) => ![...after].some((next) => pass.has(next)));
-    const inner = [...pass].filter((other) => other !== position && other.cycles.has(position));
-    const needs = [
-      ...ends.map(({ method }) => method.steps.done),
-      ...inner.flatMap((head) => this.#repeats.get(head) ?? []),
+    if (!position?.pass || name === undefined) return undefined;
+    const { pass } = position;
+    const needs: string[] = [];
+    // The step that repeats an inner cycle stands for all of that cycle's pass.
+    const covered = new Set<Place>();
+    for (const member of pass) {
+      if (covered.has(member)) continue;
+      const inner = member !== position && member.cycles.has(position) ? this.#repeats.get(member) : undefined;
+      if (inner !== undefined) for (const other of member.pass ?? []) if (other.cycles.has(member)) covered.add(other);
+      if (inner !== undefined || ![...member.after].some((next) => pass.has(next)))
+        needs.push(inner ?? member.method.steps.done);
+    }
+    // The next event of a queue would overwrite a label that leads back to an outer cycle, so that cycle goes first.
+    const heads = new Set(position.queue ? [...pass].flatMap(({ returnsTo }) => [...returnsTo]) : []);
+    const outer = [...heads].filter((head) => head !== position && position.cycles.has(head));
+    const tests = [this.#due(position), ...outer.map((head) => `!(${this.#heard(head)})`)];
+    return [
+      name,
+      {
+        needs,
+        if:
+          tests.length > 1
+            ? joined(
+                tests.map((test) => `(${test})`),
+                "&&",
+              )
+            : tests[0],
+        value: null,
+      },
     ];
-    return [name, { needs, if: unheard(condition, method), value: null }];
   }
 
   /** The result of `other`, if it is sure to have run whenever `method` does. */
   sureResult(other: Method, method: Method): Cel | undefined {
     const position = this.order.positions.get(method);
-    const { condition, opens } = position ?? {};
-    const direct = condition && !opens && "method" in condition && condition.method === other;
-    if (!position || !(direct || this.#ranBefore(other).has(method))) return undefined;
+    const rank = this.order.positions.get(other)?.rank;
+    if (!position || rank === undefined || !(((this.#sure.get(method) ?? 0n) >> BigInt(rank)) & 1n)) return undefined;
     return `${position.cycles.size > 0 ? "last" : "steps"}.${other.steps.result}`;
   }
 
-  /** What a method is passed: the result or the label that made it run. After any review, a label passes its record. */
+  /** What a method is passed: the result or the label that made it run. */
   payloadOf(method: Method): Cel {
     const position = this.order.positions.get(method);
     const condition = position?.condition;
     if (!position || !condition) return "null";
-    const reviews = this.#reviews;
-    const record =
-      reviews.length > 1
-        ? byTime(
-            "latest",
-            reviews.map((step) => [`ended.${step}`, `last.${step}`]),
-          )
-        : `last.${reviews[0]}`;
-    const value = ({ method: from, label }: Source<Method>): Cel => {
-      if (label === undefined) return this.sureResult(from, method) ?? `last.${from.steps.result}`;
-      return reviews.length === 0 ? literal(label) : `${record} == null ? ${literal(label)} : ${record}`;
+    const of = (event: Condition<Method>, since: Cel): Cel => {
+      if ("method" in event && !position.opens) return this.#passed(event, method);
+      const timed = sourcesOf(event).map((source) => [timeOf(source), this.#passed(source, method)] as const);
+      return byTime("all" in event ? "latest" : "earliest", timed, since);
     };
-    if ("method" in condition && !position.opens) return value(condition);
-    const timed = sourcesOf(condition).map((source) => [timeOf(source), value(source)] as const);
-    return byTime("all" in condition ? "latest" : "earliest", timed, since(method));
+    if (!position.queue) return of(condition, this.#since(position));
+    return `get(${listOf(position.queue.map((event) => of(event, "0")))}, get(steps.${this.#queues.get(position)}, 0))`;
   }
 
   /** The result that was recorded last. A method that always has a listener after it cannot be the one. */
@@ -105,28 +138,57 @@ export class Gates {
   /** `after` sees only this pass. It will do unless an event of another pass could be missed, or heard twice. */
   #isPlain({ condition, cycles, overtaken, pass }: Place): boolean {
     if (cycles.size === 0) return true;
-    if (pass || overtaken || !condition || JSON.stringify(afterOf(condition)).match(/(?<!"any":)\[/)) return false;
+    if (pass || overtaken || !condition || alternativesOf(condition).some((event) => "all" in event)) return false;
     return sourcesOf(condition).every(({ method }) => this.order.at(method).cycles.size === cycles.size);
   }
 
-  /** The methods that cannot run until `first` has. */
-  #ranBefore(first: Method): ReadonlySet<Method> {
-    const known = this.#sure.get(first);
-    if (known) return known;
-    const followers = new Set<Method>();
-    const implies = (condition: Condition<Method>): boolean => {
-      if ("method" in condition) return condition.method === first || followers.has(condition.method);
-      return "all" in condition ? condition.all.some(implies) : condition.any.every(implies);
-    };
-    const start = this.order.positions.get(first);
-    const waiting = [...(start?.after ?? [])];
-    for (const { method, condition, opens, after } of waiting) {
-      if (opens || !condition || followers.has(method) || !implies(condition)) continue;
-      followers.add(method);
-      waiting.push(...after);
-    }
-    this.#sure.set(first, followers);
-    return followers;
+  /** The keys of a step that goes by when events happened, and not by this pass alone. */
+  #timedKeys(position: Place): Draft {
+    const { before, opens, method } = position;
+    const due = [...(opens ? [`ended.${method.steps.first} == 0`] : []), this.#due(position)];
+    const triggers = [...before].filter((need) => need.setsOff(position));
+    const needs = [...triggers.map(({ method }) => method.steps.done), ...this.#turnAfter(position)];
+    return { needs, if: due.join(" || "), again: this.#repeats.get(position) };
+  }
+
+  /** The steps that a method waits for, though it does not listen to them. */
+  #turnAfter(position: Place): string[] {
+    const needs = [...position.before].filter((need) => !need.setsOff(position)).map(({ method }) => method.steps.done);
+    if (needs.length <= MOST_LISTED_NEEDS) return needs;
+    const join = this.#joins.get(needs.join()) ?? [this.names.claim("listeners_done"), { needs, value: null }];
+    this.#joins.set(needs.join(), join);
+    return [join[0]];
+  }
+
+  /** Whether the method has an event to run for. */
+  #due(position: Place): Cel {
+    const queue = this.#queues.get(position);
+    const heard = this.#heard(position);
+    return queue === undefined ? heard : `size(${waitingIn(queue, position.method)}) > 0 || ${heard}`;
+  }
+
+  #heard(position: Place): Cel {
+    return position.condition ? unheard(position.condition, this.#since(position)) : "false";
+  }
+
+  /** When a method last took in its events. It forgets them each time that it does. */
+  #since(position: Place): Cel {
+    return `ended.${this.#queues.get(position) ?? position.method.steps.first}`;
+  }
+
+  /** What one event passes to a method. After any review, a label passes the newest record. */
+  #passed({ method: from, label }: Source<Method>, method: Method): Cel {
+    if (label === undefined) return this.sureResult(from, method) ?? `last.${from.steps.result}`;
+    if (from.steps.record !== undefined) return `last.${from.steps.record}`;
+    if (this.#reviews.length === 0) return literal(label);
+    const reviews = this.#reviews.map((step) => [`ended.${step}`, `last.${step}`] as const);
+    return byTime("latest", [["0", literal(label)], ...reviews], "-1");
+  }
+
+  #impliedBy(condition: Condition<Method>): bigint {
+    if ("all" in condition) return condition.all.reduce((bits, part) => bits | this.#impliedBy(part), 0n);
+    if ("any" in condition) return condition.any.reduce((bits, part) => bits & this.#impliedBy(part), -1n);
+    return (this.#sure.get(condition.method) ?? 0n) | (1n << BigInt(this.order.at(condition.method).rank));
   }
 }
 
@@ -137,9 +199,9 @@ function afterOf(condition: Condition<Method>): Json {
   return condition.label === undefined ? done : `${done}.${condition.label}`;
 }
 
-/** When a method last took in its events. It forgets them each time that it runs. */
-function since({ steps }: Method): Cel {
-  return `ended.${steps.first}`;
+/** The events of a queue that its method has not run for. */
+function waitingIn(queue: string, { steps }: Method): Cel {
+  return `slice(ended.${queue} == 0 ? [] : last.${queue}, ended.${steps.first} > ended.${queue} ? 1 : 0)`;
 }
 
 function timeOf({ method: { steps }, label }: Source<Method>): Cel {
@@ -148,9 +210,9 @@ function timeOf({ method: { steps }, label }: Source<Method>): Cel {
     : `(last.${steps.done} == ${literal(label)} ? ended.${steps.done} : 0)`;
 }
 
-/** Whether the condition holds on the events since the listener last ran. */
-function unheard(condition: Condition<Method>, listener: Method): Cel {
-  if ("method" in condition) return `${timeOf(condition)} > ${since(listener)}`;
-  const [parts, operator] = "all" in condition ? [condition.all, " && "] : [condition.any, " || "];
-  return `(${parts.map((part) => unheard(part, listener)).join(operator)})`;
+/** Whether the condition holds on the events after `since`. */
+function unheard(condition: Condition<Method>, since: Cel): Cel {
+  if ("method" in condition) return `${timeOf(condition)} > ${since}`;
+  const tests = ("all" in condition ? condition.all : condition.any).map((part) => unheard(part, since));
+  return `(${joined(tests, "all" in condition ? "&&" : "||")})`;
 }

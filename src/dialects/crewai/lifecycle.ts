@@ -1,8 +1,7 @@
-import { OTHER_INPUTS } from "../../workflow/inputs.js";
-import { isObject, type JsonObject } from "../../workflow/json.js";
+import type { JsonObject } from "../../workflow/json.js";
 import type { Reporter } from "../../workflow/reporter.js";
 import type { Draft, Steps, Translation } from "../translation.js";
-import { type Cel, literal, wrap } from "../writing.js";
+import { type Cel, listOf, literal, unlessEmpty, wrap } from "../writing.js";
 import { type Conversation, FIRST_STATE } from "./conversation.js";
 import type { State } from "./state.js";
 
@@ -34,7 +33,10 @@ export class Lifecycle {
     if (this.#saved)
       this.#open(
         "load_state",
-        translation.from(root, { call: "load_state", with: { ...this.#saved, except: wrap(givenIn(state)) } }),
+        translation.from(root, {
+          call: "load_state",
+          with: { ...this.#saved, except: wrap(this.#given() ?? "inputs.map(key, key)") },
+        }),
       );
     if (state.check) this.#open("check_state", state.check);
     if (!conversation) return;
@@ -49,11 +51,15 @@ export class Lifecycle {
     const defaults = { ...(conversation && FIRST_STATE), ...state.defaults };
     const own = conversation ? "(run.session == null ? run.id : run.session)" : "run.id";
     const id = `{"id": get(inputs, "id") == null ? ${own} : text(get(inputs, "id"))}`;
+    const given = this.#given();
+    const layers = [
+      ...(unlessEmpty(defaults) ? [literal(defaults)] : []),
+      given ? `merge(${given}.map(key, {key: inputs[key]}))` : "inputs",
+      id,
+    ];
     return {
       inputs: { ...state.inputs, ...(conversation && { message: "string" }) },
-      state: wrap(
-        `merge([${[...(Object.keys(defaults).length > 0 ? [literal(defaults)] : []), "inputs", id].join(", ")}])`,
-      ),
+      state: wrap(`merge(${listOf(layers)})`),
     };
   }
 
@@ -77,17 +83,19 @@ export class Lifecycle {
     };
   }
 
+  /** The names of the inputs that go into the state, unless all do. A turn's message has places of its own there. */
+  #given(): Cel | undefined {
+    const { state, conversation } = this.flow;
+    const tests = [
+      ...(conversation ? ['key != "message"'] : []),
+      ...(state.nullMeansAbsent ? ["inputs[key] != null"] : []),
+    ];
+    return tests.length > 0 ? `inputs.filter(key, ${tests.join(" && ")})` : undefined;
+  }
+
   #open(wanted: string, step: JsonObject): void {
     const name = this.translation.names.claim(wanted);
     this.opening[name] = this.translation.extend(step, { after: this.ready });
     this.ready = name;
   }
-}
-
-/** The names of the inputs that go over a saved state: all but those that are at their defaults. */
-function givenIn({ inputs }: State): Cel {
-  const defaults = Object.entries(inputs).flatMap(([name, schema]) =>
-    name !== OTHER_INPUTS && isObject(schema) && schema.default !== undefined ? [[name, schema.default] as const] : [],
-  );
-  return `cel.bind(usual, ${literal(Object.fromEntries(defaults))}, inputs.filter(key, !contains(usual, key) || inputs[key] != usual[key]))`;
 }

@@ -4,6 +4,7 @@ import type { Json, JsonObject } from "../../workflow/json.js";
 import type { Reporter } from "../../workflow/reporter.js";
 import { each, readKeys } from "../keys.js";
 import { nativeModel } from "../models.js";
+import { unlessEmpty } from "../writing.js";
 
 const llmSchema = z.object({
   model: textSchema,
@@ -51,6 +52,6 @@ export function readModel(source: Json | undefined, place: Reporter): ModelKeys 
     model: nativeModel(model, provider),
     temperature,
     max_tokens,
-    params: params.length > 0 ? Object.fromEntries(params) : undefined,
+    params: unlessEmpty(Object.fromEntries(params)),
   };
 }

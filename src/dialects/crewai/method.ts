@@ -1,10 +1,11 @@
 import * as z from "zod";
 import { jsonSchema, mapSchema, textSchema } from "../../workflow/definition.js";
-import { isObject, type Json, type JsonObject } from "../../workflow/json.js";
+import type { Json, JsonObject } from "../../workflow/json.js";
 import type { Reporter } from "../../workflow/reporter.js";
 import { each, readKeys } from "../keys.js";
 import type { Names } from "../translation.js";
 import { eventsOf, type Listener, type Trigger } from "./events.js";
+import { plainResults } from "./expressions.js";
 import { type Feedback, readFeedback } from "./feedback.js";
 
 export const NAME = /^[A-Za-z_]\w*$/;
@@ -76,7 +77,11 @@ export function readMethod(
   const router = keys.router || feedback?.emit !== undefined;
   if (emit && !router)
     place.warn("ignored_key", { trail: ["emit"], key: true }, "Only a router gives labels.", 'Add "router: true".');
-  const labels = feedback?.emit ?? (emit && [...new Set([...emit, ...quotedIn(keys.do)])]);
+  const given =
+    keys.do.call === "expression" && typeof keys.do.expr === "string" ? plainResults(keys.do.expr) : [undefined];
+  const plain = given.filter((label) => label !== undefined);
+  const closed = feedback ? feedback.emit !== undefined : plain.length === given.length;
+  const labels = feedback?.emit ?? (emit || closed ? [...new Set([...(emit ?? []), ...plain])] : undefined);
   const first = feedback && !feedback.emit ? names.claim(`${result}_action`) : result;
   const record = feedback && (feedback.emit ? names.claim(`${result}_feedback`) : result);
   const done = router ? names.claim(`${result}_label`) : result;
@@ -89,15 +94,9 @@ export function readMethod(
     listen,
     router,
     labels,
-    closed: feedback?.emit !== undefined,
+    closed,
     feedback,
     waitsForPerson: feedback !== undefined,
     steps: { first, result, record, done },
   };
-}
-
-/** The labels that an expression plainly gives, whatever `emit` says. */
-function quotedIn(action: Json): string[] {
-  const source = isObject(action) && typeof action.expr === "string" ? action.expr : "";
-  return [...source.matchAll(/(?:^|[?:{])\s*(["'])([\w -]+)\1\s*(?=$|[:)}])/g)].map(([, , label = ""]) => label);
 }

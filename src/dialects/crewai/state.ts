@@ -6,7 +6,7 @@ import type { Reporter } from "../../workflow/reporter.js";
 import { readKeys } from "../keys.js";
 import { bindReference } from "../reference.js";
 import { functionStub } from "../stubs.js";
-import type { Translation } from "../translation.js";
+import type { Draft, Translation } from "../translation.js";
 
 const stateSchema = z.object({
   type: z.enum(["dict", "json_schema", "pydantic", "unknown"]),
@@ -17,14 +17,21 @@ const stateSchema = z.object({
 
 export interface State {
   readonly inputs: Readonly<Record<string, Json>>;
-  /** The first values of the keys that are not declared as inputs. */
+  /** The first values of the keys that no input gives. */
   readonly defaults: JsonObject;
+  /** A declared input is null when it is not given. */
+  readonly nullMeansAbsent: boolean;
+  /** The keys whose type is `number`. */
+  readonly doubles: ReadonlySet<string>;
   /** The step that fills in and checks the state of a Pydantic class. */
   readonly check: JsonObject | undefined;
 }
 
-/** A flow has no inputs of its own: what it is given is merged into its state. */
-export function readState(source: Json | undefined, place: Reporter, translation: Translation): State {
+/**
+ * A flow has no inputs of its own: what it is given is merged into its state. If that state may be a `saved` one, a
+ * default must not pass for a given value, so the inputs have none.
+ */
+export function readState(source: Json | undefined, saved: boolean, place: Reporter, translation: Translation): State {
   const keys = source === undefined ? undefined : readKeys(stateSchema, source, place, { strict: true });
   const { type = "dict", default: defaults = {}, json_schema: schema, ref } = keys ?? {};
   if (type === "json_schema" && !schema)
@@ -34,25 +41,45 @@ export function readState(source: Json | undefined, place: Reporter, translation
     const hint = "Move any validator of the class into the schema.";
     place.warn("changed_meaning", ["ref"], `The state is checked by "json_schema", not by ${ref}.`, hint);
   }
-  const inputs = typed ? inputsOf(schema, defaults, place, translation) : { [OTHER_INPUTS]: "any" };
+  const fields = typed ? fieldsOf(schema, defaults) : [];
+  const declared = fields.map(({ name, keys, fallback }) => {
+    const at = place.under("json_schema", "properties", name);
+    return [
+      name,
+      translation.from(at, { ...keys, default: saved && fallback !== undefined ? null : fallback }),
+    ] as const;
+  });
+  const inputs = {
+    ...(typed && { ...Object.fromEntries(declared), id: { type: "string", default: null } }),
+    ...((!typed || schema.additionalProperties) && { [OTHER_INPUTS]: "any" }),
+  };
+  const withheld = fields.flatMap(({ name, fallback }) =>
+    saved && fallback !== undefined ? [[name, fallback] as const] : [],
+  );
   const outline = (about: string) => functionStub(about, [], "check ctx.state, and fill in its defaults");
   const call =
     type === "pydantic" && !typed && ref ? bindReference(ref, outline, place.under("ref"), translation) : undefined;
   return {
     inputs,
-    defaults: Object.fromEntries(Object.entries(defaults).filter(([name]) => !Object.hasOwn(inputs, name))),
+    defaults: Object.fromEntries([
+      ...Object.entries(defaults).filter(([name]) => !Object.hasOwn(inputs, name)),
+      ...withheld,
+    ]),
+    nullMeansAbsent: saved && fields.length > 0,
+    doubles: new Set(fields.filter(({ keys }) => isNumber(keys)).map(({ name }) => name)),
     check: call === undefined ? undefined : translation.from(place, { call, idempotent: true }, { call: ["ref"] }),
   };
 }
 
-function inputsOf(
+/** Each key that a schema names, with its own schema. One that must be given has no `fallback`. */
+function fieldsOf(
   schema: JsonObject,
   defaults: JsonObject,
-  state: Reporter,
-  translation: Translation,
-): Record<string, Json> {
+): { name: string; keys: Draft; fallback: Json | undefined }[] {
   const required = isList(schema.required) ? schema.required.map(String) : [];
-  const properties = Object.entries(isObject(schema.properties) ? schema.properties : {}).map(([name, property]) => {
+  const properties = isObject(schema.properties) ? schema.properties : {};
+  return [...new Set([...required, ...Object.keys(properties)])].map((name) => {
+    const property = own(properties, name);
     const keys = isObject(property) ? property : {};
     const fallback = [own(defaults, name), keys.default, required.includes(name) ? undefined : null].find(
       (value) => value !== undefined,
@@ -60,12 +87,10 @@ function inputsOf(
     const shared = JSON.stringify(keys).includes('"$ref"')
       ? { $defs: schema.$defs, definitions: schema.definitions }
       : {};
-    const place = state.under("json_schema", "properties", name);
-    return [name, translation.from(place, { ...keys, ...shared, default: fallback })] as const;
+    return { name, keys: { ...keys, ...shared }, fallback };
   });
-  return {
-    ...Object.fromEntries([...required.map((name) => [name, "any"] as const), ...properties]),
-    id: { type: "string", default: null },
-    ...(schema.additionalProperties ? { [OTHER_INPUTS]: "any" } : {}),
-  };
+}
+
+function isNumber({ type, anyOf }: Draft): boolean {
+  return [type].flat().includes("number") || (isList(anyOf) && anyOf.some((one) => isObject(one) && isNumber(one)));
 }

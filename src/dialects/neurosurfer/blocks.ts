@@ -3,7 +3,7 @@ import type { Reporter } from "../../workflow/reporter.js";
 import { suggest } from "../../workflow/suggest.js";
 import { functionStub } from "../stubs.js";
 import type { Draft, Steps } from "../translation.js";
-import { type Cel, field, literal, mapOf, template, wrap } from "../writing.js";
+import { type Cel, field, joined, literal, mapOf, template, wrap } from "../writing.js";
 import { translateExpression } from "./expressions.js";
 import type { Kind } from "./keys.js";
 import {
@@ -18,7 +18,7 @@ import {
   routerNode,
   toolNode,
 } from "./kinds.js";
-import { type Node, targetsOf } from "./nodes.js";
+import type { Node } from "./nodes.js";
 import { fillText } from "./placeholders.js";
 import { Level, Sight } from "./sight.js";
 
@@ -39,7 +39,7 @@ const TRANSLATORS: Readonly<Record<Kind, (sight: Sight, context: Context) => Nod
 /** The steps of a graph or of a body. */
 export function translateNodes(level: Level, context: Context): Steps {
   const { translation } = context;
-  const steps: Steps = {};
+  const { steps } = level;
   for (const node of level.nodes.values()) {
     const sight = new Sight(level, node);
     const { keys, policy, place } = node;
@@ -64,14 +64,14 @@ export function translateNodes(level: Level, context: Context): Steps {
 
 /** One live dependency is enough, unless a router chose another node, or an error took the other path. */
 function gateOf(sight: Sight): Draft {
-  const { id, keys, needs, at } = sight.node;
+  const { id, keys, needs, routers, rank, at } = sight.node;
   const live: string[] = [];
   const tests: Cel[] = [];
   for (const need of needs) {
     const { first, result } = need.steps;
-    const [chosen, handles] = [targetsOf(need).some(([target]) => target === id), need.keys.on_error === id];
+    const [chosen, handles] = [routers.has(need), need.keys.on_error === id];
     live.push(handles ? `${first}.failed` : chosen ? `${result}.${id}` : result);
-    if (needs.length === 1) continue;
+    if (needs.size === 1) continue;
     if (handles)
       tests.push(
         `(errors.${first} != null || ${sight.level.outer ? `steps.${result} == null` : `ended.${result} == 0`})`,
@@ -83,8 +83,8 @@ function gateOf(sight: Sight): Draft {
   return {
     after: live.length > 1 ? { any: live } : live[0],
     // Without it, a node that only reads pruned nodes would be skipped.
-    needs: live.length === 0 && sight.level.outer ? [] : undefined,
-    if: keys.disabled ? false : tests.join(" && ") || undefined,
+    needs: live.length === 0 && (rank > 0 || sight.level.outer) ? [] : undefined,
+    if: keys.disabled ? false : joined(tests, "&&") || undefined,
   };
 }
 
@@ -116,11 +116,11 @@ function bodyOf(
   // An inner loop has an `index` and an `earlier` of its own, so a step keeps this one's for it.
   const kept = names.size > 0 && hasRepeats(node) ? translation.names.claim(`${node.steps.result}_scope`) : undefined;
   const seen = [...names].map(([name, value]) => [name, kept ? field(`steps.${kept}`, name) : value] as const);
-  const level = new Level(node.body, outer.inputs, new Map([...outer.scope, ...seen]), sight);
-  const keeping = kept ? { [kept]: translation.from(node.place, { needs: [], value: wrap(mapOf(names)) }) } : {};
+  const level = new Level(node.body, outer.inputs, translation, new Map([...outer.scope, ...seen]), sight);
+  if (kept) level.steps[kept] = translation.from(node.place, { needs: [], value: wrap(mapOf(names)) });
   const outputs = outputsOf(node.body, node.keys.body_outputs, node.at("body_outputs"));
   const result = outputs.length === 1 ? (outputs[0]?.[1] ?? "null") : mapOf(outputs);
-  return { level, steps: { ...keeping, ...translateNodes(level, context) }, result };
+  return { level, steps: translateNodes(level, context), result };
 }
 
 function subgraphNode(sight: Sight, context: Context): NodeSteps {

@@ -57,7 +57,7 @@ export async function translateGraph(entry: Reporter, translation: Translation):
   );
   const inputs = new GraphInputs(graph.inputs, root.under("inputs"), translation);
   const sidecar = graph.functions?.replace(/^\.\/|\.(py|m?[jt]s)$/g, "").replaceAll("/", ".");
-  const steps = translateNodes(new Level(nodes, inputs), { translation, sidecar });
+  const steps = translateNodes(new Level(nodes, inputs, translation), { translation, sidecar });
   const listed = outputsOf(nodes, graph.outputs, root.under("outputs"));
   const collectors = [...nodes.values()].filter(({ kind }) => kind === "output").map(({ id }) => id);
   const outputs = collectors.length > 0 ? outputsOf(nodes, collectors, root) : listed;

@@ -4,7 +4,7 @@ import { nativeModel } from "../models.js";
 import { bindReference } from "../reference.js";
 import { functionStub, schemaStub } from "../stubs.js";
 import type { Steps, Translation } from "../translation.js";
-import { literal, mapOf, type Part, paragraphs, template, wrap } from "../writing.js";
+import { literal, mapOf, type Part, paragraphs, template, unlessEmpty, wrap } from "../writing.js";
 import { translateExpression } from "./expressions.js";
 import { asksModel, type Node, targetsOf } from "./nodes.js";
 import { fillText } from "./placeholders.js";
@@ -72,7 +72,7 @@ export function modelNode(sight: Sight, { translation }: Context): NodeSteps {
     model: modelOf(node),
     temperature: policy.temperature,
     max_tokens: policy.max_new_tokens,
-    tools: tools.length > 0 ? tools : undefined,
+    tools: unlessEmpty(tools),
     finish: keys.tools?.includes("finish") || undefined,
     turns: tools.length === 0 ? undefined : kind === "react" ? MOST_REACT_TURNS : 2,
     schema: schema ?? (mode === "json" ? { type: ["object", "array"] } : undefined),
@@ -114,7 +114,7 @@ export function functionNode(sight: Sight, { translation, sidecar }: Context): N
   const { node, level } = sight;
   const { callable } = node.keys;
   if (callable === undefined) return lacks(node, "callable");
-  const names = [...level.inputs.names(), ...node.needs.map(({ id }) => id), ...level.scope.keys()];
+  const names = [...level.inputs.names(), ...Array.from(node.needs, ({ id }) => id), ...level.scope.keys()];
   const reference = sidecar && /^\w+$/.test(callable) ? `${sidecar}:${callable}` : callable;
   const call = bindReference(
     reference,
@@ -157,7 +157,7 @@ export function routerNode(sight: Sight, { translation }: Context): NodeSteps {
   const choice = { route: promptOf(sight), to, default: otherwise, model: modelOf(node) };
   const chosen = {
     after: steps.first,
-    route: wrap(`${literal(Object.fromEntries(labels))}[steps.${steps.first}]`),
+    route: wrap(`${mapOf(Array.from(labels, ([label, id]) => [label, literal(id)]))}[steps.${steps.first}]`),
     to: ids,
   };
   return [translation.from(place, choice, { to: ["routes"] }), { [steps.result]: translation.from(place, chosen) }];

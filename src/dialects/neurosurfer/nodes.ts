@@ -15,7 +15,9 @@ export interface Node {
   at(key: string, ...beneath: Trail): Reporter;
   /** The step that does its work, and the one that gives its output. For most kinds they are one. */
   readonly steps: { readonly first: string; readonly result: string };
-  readonly needs: Node[];
+  readonly needs: Set<Node>;
+  /** The routers that may choose it. */
+  readonly routers: Set<Node>;
   /** Its turn, were the nodes to run one at a time. */
   rank: number;
   readonly body: ReadonlyMap<string, Node>;
@@ -68,7 +70,8 @@ function readNode(source: Json, place: Reporter, names: Names, overrides: Overri
     place.error("missing_key", ["body"], `A ${kind} node needs a "body".`, "List its nodes there.");
   const body = contains ? keys.body?.length && readNodes(keys.body, at("body"), names) : new Map<string, Node>();
   if (!body) return undefined;
-  return { id, kind, keys, policy: readPolicy(keys.policy, at("policy")), place, at, steps, needs: [], rank: 0, body };
+  const policy = readPolicy(keys.policy, at("policy"));
+  return { id, kind, keys, policy, place, at, steps, needs: new Set(), routers: new Set(), rank: 0, body };
 }
 
 function link(node: Node, nodes: ReadonlyMap<string, Node>): void {
@@ -82,8 +85,9 @@ function link(node: Node, nodes: ReadonlyMap<string, Node>): void {
         `"${id}" is an output node, so nothing can follow it.`,
         "Depend on what it collects.",
       );
-    else if (!node.needs.includes(need)) node.needs.push(need);
+    else node.needs.add(need);
   }
+  for (const [id] of targetsOf(node)) nodes.get(id)?.routers.add(node);
 }
 
 /** Whether a router's choice is a model's. */
@@ -109,7 +113,7 @@ function checkTargets(node: Node, nodes: ReadonlyMap<string, Node>): void {
     const target = nodes.get(id);
     if (!target)
       place.error("unknown_step", [], `There is no node "${id}" beside this one.`, suggest(id, nodes.keys()));
-    else if (!target.needs.includes(node))
+    else if (!target.needs.has(node))
       place.error(
         "bad_value",
         [],

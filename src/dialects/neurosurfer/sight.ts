@@ -1,7 +1,8 @@
 import type { Spot } from "../../workflow/document.js";
 import type { Reporter } from "../../workflow/reporter.js";
 import { suggest } from "../../workflow/suggest.js";
-import { type Cel, field, literal, mapOf } from "../writing.js";
+import type { Steps, Translation } from "../translation.js";
+import { type Cel, field, listOf, literal, mapOf, wrap } from "../writing.js";
 import type { GraphInputs } from "./inputs.js";
 import type { Node } from "./nodes.js";
 
@@ -25,17 +26,24 @@ interface Left {
   readonly node: Node;
   /** It is read through `steps`, or from an earlier pass through `last`. */
   read(root: "steps" | "last"): Cel;
+  /** The step that gives the newest value of its name up to this one, if there is such a step yet. */
+  newest?: string;
 }
 
 type Space = "nodes" | "vars";
 
+const MOST_READS = 8;
+
 /** The nodes of a graph or of a body, and the names that they all see. */
 export class Level {
+  readonly steps: Steps = {};
+  /** For each name, oldest first. */
   readonly left: Readonly<Record<Space, Map<string, Left[]>>> = { nodes: new Map(), vars: new Map() };
 
   constructor(
     readonly nodes: ReadonlyMap<string, Node>,
     readonly inputs: GraphInputs,
+    private readonly translation: Translation,
     /** The names that loops and maps give, such as `item`. */
     readonly scope: ReadonlyMap<string, Cel> = new Map(),
     /** The sight of the node whose body this is. */
@@ -44,7 +52,8 @@ export class Level {
     for (const node of nodes.values()) {
       const { id, keys, steps, body } = node;
       const leave = (space: Space, name: string | undefined, read: Left["read"]): void => {
-        if (name !== undefined) this.left[space].set(name, [{ node, read }, ...(this.left[space].get(name) ?? [])]);
+        if (name !== undefined && !this.left[space].get(name)?.push({ node, read }))
+          this.left[space].set(name, [{ node, read }]);
       };
       // What the last pass of a loop left is there for the nodes after it.
       for (const inner of node.kind === "loop" ? body.values() : []) {
@@ -60,6 +69,24 @@ export class Level {
       const error: Left["read"] = (root) => (root === "steps" ? `get(errors.${steps.first}, "message")` : "dyn(null)");
       if (keys.on_error !== undefined) leave("vars", `${id}__error`, error);
     }
+  }
+
+  /** Where the newest of the first `count` values may be, newest first. Steps sum up long runs, so each read is short. */
+  newest(name: string, values: readonly Left[], count: number): Cel[] {
+    let from = count;
+    while (from > 0 && values[from - 1]?.newest === undefined) from--;
+    let reads = from > 0 ? [`steps.${values[from - 1]?.newest}`] : [];
+    for (const left of values.slice(from, count)) {
+      reads.unshift(left.read("steps"));
+      if (reads.length <= MOST_READS) continue;
+      left.newest = this.translation.names.claim(`${name}_so_far`);
+      this.steps[left.newest] = this.translation.from(left.node.place, {
+        needs: [],
+        value: wrap(firstOf(reads) ?? "null"),
+      });
+      reads = [`steps.${left.newest}`];
+    }
+    return reads;
   }
 }
 
@@ -111,26 +138,24 @@ export class Sight {
 
   /** The outputs of the nodes that this one depends on. */
   dependencies(): [id: string, value: Cel][] {
-    return this.node.needs.map(({ id, steps }) => [id, field("steps", steps.result)]);
+    return Array.from(this.node.needs, ({ id, steps }) => [id, field("steps", steps.result)]);
   }
 
   /** The newest value of this name. A node that was pruned leaves what was there before. */
   find(space: Space, name: string): Cel | undefined {
     const all = this.level.left[space].get(name) ?? [];
-    const earlier = all.filter(({ node }) => this.inclusive || node.rank < this.node.rank);
-    const repeats = this.level.outer?.node.kind === "loop";
-    const values = [
-      ...earlier.map(({ read }) => read("steps")),
-      ...(repeats ? all.filter((left) => !earlier.includes(left)).map(({ read }) => read("last")) : []),
-    ];
+    const earlier = all.findLastIndex(({ node }) => this.inclusive || node.rank < this.node.rank) + 1;
+    const ofLastPass = this.level.outer?.node.kind === "loop" ? all.slice(earlier).reverse() : [];
+    const values = [...this.level.newest(name, all, earlier), ...ofLastPass.map(({ read }) => read("last"))];
     const outer = space === "nodes" && values.length > 0 ? undefined : this.level.outer?.find(space, name);
     return firstOf(outer ? [...values, outer] : values);
   }
 
   #dependency(name: string): Cel | undefined {
-    const own = this.dependencies().find(([id]) => id === name)?.[1];
-    const { outer } = this.level;
-    return own ?? (outer ? outer.#dependency(name) : undefined);
+    const { nodes, outer } = this.level;
+    const node = nodes.get(name);
+    if (node && this.node.needs.has(node)) return field("steps", node.steps.result);
+    return outer ? outer.#dependency(name) : undefined;
   }
 
   #names(space: Space): string[] {
@@ -140,5 +165,5 @@ export class Sight {
 }
 
 function firstOf(values: readonly Cel[]): Cel | undefined {
-  return values.length < 2 ? values[0] : `get([${values.join(", ")}].filter(x, x != null), 0)`;
+  return values.length < 2 ? values[0] : `get(${listOf(values)}.filter(x, x != null), 0)`;
 }
