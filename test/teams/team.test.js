@@ -285,8 +285,10 @@ describe("a coordinator", () => {
       if (taskOf(request) === "d") throw new Error("boom");
       return taskOf(request) ? `${request.system} ${request.tools}` : request.prompt;
     });
-    const { root } = project({ "shop.mjs": `import { tool } from "holdfast";
-        export const Shop = { pay: tool({ description: "Pays", input: { type: "object" }, run: () => 1 }) };` });
+    const { root } = project({
+      "shop.mjs": `import { tool } from "holdfast";
+        export const Shop = { pay: tool({ description: "Pays", input: { type: "object" }, run: () => 1 }) };`,
+    });
     const engine = await open({ model: llm, project: root });
     const variables = { who: "${inputs.who}" };
     const team = { team: "go", agents: ["clerk"], concurrency: 2, on_task_error: "continue", share: true, variables };

@@ -49,7 +49,7 @@ export class Lifecycle {
   head(): Draft {
     const { state, conversation } = this.flow;
     const defaults = { ...(conversation && FIRST_STATE), ...state.defaults };
-    const own = conversation ? "(run.session == null ? run.id : run.session)" : "run.id";
+    const own = conversation ? "(run.session == null ? run.origin : run.session)" : "run.origin";
     const id = `{"id": get(inputs, "id") == null ? ${own} : text(get(inputs, "id"))}`;
     const given = this.#given();
     const layers = [
