@@ -1,5 +1,5 @@
 import { escapeText } from "../steps/escape.js";
-import type { Json } from "../workflow/json.js";
+import { isList, isObject, type Json } from "../workflow/json.js";
 
 /** The source of a CEL expression. */
 export type Cel = string;
@@ -9,8 +9,11 @@ export type Part = string | { readonly cel: Cel };
 
 export const wrap = (cel: Cel): string => `\${${cel}}`;
 
-/** JSON is CEL. */
-export const literal = (value: Json): Cel => JSON.stringify(value);
+export function literal(value: Json): Cel {
+  if (isList(value)) return listOf(value.map(literal));
+  if (isObject(value)) return mapOf(Object.entries(value).map(([key, inner]) => [key, literal(inner)]));
+  return JSON.stringify(value);
+}
 
 export function field(holder: Cel, key: string, optional = false): Cel {
   const mark = optional ? "?" : "";

@@ -26,14 +26,15 @@ export async function readInAnyDialect(
   return dialect ? (await import("./translate.js")).translateFile(dialect, wanted, project, signatures) : document;
 }
 
-/** AgentFlow ignores unknown keys, so an agent that has one is theirs if its folder's router or workflows are. */
+/** An agent with what only AgentFlow lets pass, an unknown key or a variable with no value, is theirs if its folder is. */
 async function dialectAround(
   { data }: Document,
   { path, kind }: Wanted,
   project: Project,
 ): Promise<Dialect | undefined> {
-  if (kind !== "agent" || !isObject(data) || Object.keys(data).every((key) => key in agentSchema.shape))
-    return undefined;
+  if (kind !== "agent" || !isObject(data)) return undefined;
+  const unfilled = "name" in data && !("variables" in data) && /\{\{\w+\}\}/.test(String(data.instructions));
+  if (!unfilled && Object.keys(data).every((key) => key in agentSchema.shape)) return undefined;
   const [top, shelf] = [join(path, "../.."), join(path, "../../workflows")];
   const names = statSync(shelf, { throwIfNoEntry: false })?.isDirectory() ? readdirSync(shelf) : [];
   const neighbours = [

@@ -1,7 +1,8 @@
 import { posix } from "node:path";
+import { escapeText } from "../steps/escape.js";
 import { nameFault } from "../workflow/definition.js";
 import type { Document, Library, Spot } from "../workflow/document.js";
-import { checkInputs } from "../workflow/inputs.js";
+import { checkInputs, OTHER_INPUTS } from "../workflow/inputs.js";
 import { isObject, type Json, type JsonObject, type Trail } from "../workflow/json.js";
 import { messageInput } from "../workflow/message-input.js";
 import type { Problem } from "../workflow/problem.js";
@@ -35,7 +36,16 @@ export async function routerWorkflow(router: Document, library: Library): Promis
   const steps = await translator.tier(keys, [...wanted, ...mentioned(keys, kinds)], place, ["steps"], []);
   const { name = "router", description, inputs } = keys;
   const data = steps && { name, ...(description && { description }), inputs: { message: "string", ...inputs }, steps };
-  return { file: router.file, data, problems, locate: (spot) => translator.locate(spot) };
+  // Whether any target reads the other inputs is no concern of the router's.
+  const reword: Document["reword"] = (problem, trail) =>
+    problem.code === "unused_input" && trail[1] === OTHER_INPUTS ? undefined : problem;
+  return {
+    file: router.file,
+    data,
+    problems,
+    locate: (spot) => translator.locate(spot),
+    ...(inputs?.[OTHER_INPUTS] && { reword }),
+  };
 }
 
 function mentioned({ rules = [], default: fallback }: TierKeys, kinds: readonly Kind[]): Wanted[] {
@@ -77,7 +87,8 @@ class Translator {
     const context = [...outer, ...(await this.#contextFiles(keys, place))];
     const steps = new Map<string, Json>([[ROUTE, null]]);
     const meanings = new Map<string, string>();
-    const unique = wanted.filter(({ name }, index) => wanted.findIndex((other) => other.name === name) === index);
+    const seen = new Set<string>();
+    const unique = wanted.filter(({ name }) => !seen.has(name) && seen.add(name));
     for (const target of unique) {
       let step = target.name.replace(/\W/g, "_").replace(/^(?=\d)/, "_");
       while (steps.has(step) || nameFault(step)) step += "_";
@@ -86,7 +97,10 @@ class Translator {
       const work = found && (await this.#step(target, found, place, [...at, step], context));
       if (!found || !work) continue;
       const { description } = isObject(found.document.data) ? found.document.data : {};
-      meanings.set(target.name, typeof description === "string" && description.trim() ? description : target.name);
+      meanings.set(
+        target.name,
+        escapeText(typeof description === "string" && description.trim() ? description : target.name),
+      );
       steps.set(step, { after: `${ROUTE}.${target.name}`, ...work });
     }
     if (unique.length === 0)
@@ -132,7 +146,9 @@ class Translator {
       const { inputs } = isObject(document.data) ? document.data : {};
       const declared = checkInputs(isObject(inputs) ? inputs : {}, new Reporter(document, []));
       const input = messageInput(declared, name, written, place);
-      return input === undefined ? undefined : { workflow: name, with: { [input]: MESSAGE } };
+      if (input === undefined) return undefined;
+      const takesAll = input === "message" && OTHER_INPUTS in declared;
+      return { workflow: name, with: takesAll ? "${inputs}" : { [input]: MESSAGE } };
     }
     const inner = new Reporter(document, this.problems);
     const { keys } = inner.salvage(domainSchema, document.data);

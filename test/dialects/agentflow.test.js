@@ -177,6 +177,25 @@ test("a router goes by its rules, then its domains' models, and to workflows as 
   expect(JSON.stringify((await flow.run({ message: "hi" })).output)).toContain("Direct hi");
 });
 
+test("the router's other inputs are the variables of the agent or the workflow that it picks", async () => {
+  const { run } = await foreign(
+    {
+      "router.prompt.md": file("llmFallback: false\nroutingRules: [{ if: \"'job' in message\", routeTo: w }]"),
+      "agents/default.prompt.md": file("name: default", "For {{who}} {{unset}}"),
+      "workflows/w.workflow.md": file("name: w\nnodes: [{ id: a, agent: default }]"),
+    },
+    { model: scripted(({ system }) => system) },
+  );
+  expect((await run({ message: "hi", who: "Ada" })).output).toBe("For Ada {{unset}}");
+  expect((await run({ message: "a job", who: "Ada" })).output.text).toBe("For Ada {{unset}}");
+});
+
+test.each(["étape", "first step", "a${1}"])("a reference finds the node %s", async (id) => {
+  const nodes = `  - { id: '${id}', agent: clerk }\n  - { id: z, agent: clerk, inputs: { message: '${id}.text' } }`;
+  const { text, nodes: outputs } = await (await foreign(folder(nodes))).output({ message: "hi" });
+  expect([text, outputs[id].node_id]).toEqual(["re: re: hi", id]);
+});
+
 test.each([
   ["a reference to no node", "  - { id: a, agent: clerk,\n      inputs: { message: gone.text } }", ["5 unknown_step"]],
   [

@@ -95,6 +95,11 @@ test("a number of typed state divides as a double, though it is whole", async ()
   expect(await flow.output({ total: 7, part: 2, n: 7 })).toEqual([3.5, 3]);
 });
 
+test("a default of the state may be a long list", async () => {
+  const state = `state: { type: dict, default: { rows: [${Array(2500).fill(1)}] } }`;
+  expect(await (await foreign(one("{ call: expression, expr: size(state.rows) }", state))).output()).toBe(2500);
+});
+
 test("a state class never degrades to a dict: a function stands in for it", async () => {
   const text = one("{ call: expression, expr: state.n }", "state: { type: pydantic, ref: 'app:Counter' }");
   expect(await (await foreign(text)).problems()).toEqual(["2 unbound_import"]);
@@ -278,7 +283,7 @@ test("a conversation routes each turn, and its state and messages carry over wit
     `name: F
 conversational: { system_prompt: Terse, llm: gpt-4o-mini }
 methods:
-  track: { description: Parcels, listen: order, do: { ref: "app:track" } }`,
+  track: { description: "Parcels, up to \${size}", listen: order, do: { ref: "app:track" } }`,
     { model, tools: { track } },
   );
   const say = async (message, session = "s") => (await run({ message }, { session })).output;

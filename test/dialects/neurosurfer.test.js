@@ -93,6 +93,17 @@ test("a model is told its task, with placeholders filled, and the outputs that i
   );
 });
 
+test("a placeholder may name a node in any alphabet", async () => {
+  const graph = await foreign(
+    `name: g
+nodes:
+  - { id: résumé, kind: function, callable: "m:make" }
+  - { id: out, kind: output, value: "{résumé.année}", depends_on: [résumé] }`,
+    { tools: { make: () => ({ année: 7 }) } },
+  );
+  expect((await graph.output()).out.out).toBe("7");
+});
+
 test("a router prunes its other targets even when they have another live dependency, and a join needs one", async () => {
   const nodes = [
     code("base", "ran"),

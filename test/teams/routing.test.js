@@ -69,6 +69,13 @@ describe("a router", () => {
     ]);
   });
 
+  test("tells the model each description as it is written", async () => {
+    const general = { "agents/general.prompt.md": "---\ndescription: Fills ${name} into templates\n---\nHi" };
+    const { llm, engine } = await routed(() => "general", general);
+    expect((await engine.chat("router", "hello")).output).toBe("Hi");
+    expect(llm.requests[0].system).toContain("Fills ${name} into templates");
+  });
+
   test("fails on a model's outage, and does not take the default", async () => {
     const { llm, engine } = await routed(() => Promise.reject(new Error("503")));
     expect(await engine.chat("router", "hello")).toMatchObject({ status: "failed", error: { path: "route/turn[0]" } });

@@ -7,6 +7,7 @@ import type { Reporter } from "../../workflow/reporter.js";
 import { readKeys } from "../keys.js";
 import { nativeModel } from "../models.js";
 import type { Draft, Translation } from "../translation.js";
+import { type Cel, literal, unlessEmpty, wrap } from "../writing.js";
 import type { Folder } from "./folder.js";
 
 const theirSchema = z.object({
@@ -91,9 +92,24 @@ export async function translateAgent(
       context_files: files.length > 0 ? files.map((key) => folder.contextPath(key)) : undefined,
       memory: name === undefined ? undefined : await memoryOf(name, folder, translation),
       ...Object.fromEntries(ours),
+      variables: unlessEmpty({
+        ...fromInputs(variables),
+        ...(isObject(data) && isObject(data.variables) && data.variables),
+      }),
       instructions,
     },
   };
+}
+
+/** A variable is an input of the run. One that is not given stays as it is written. */
+function fromInputs(variables: Iterable<string>): JsonObject {
+  const given = (name: string): Cel => `get(inputs, ${literal(name)})`;
+  return Object.fromEntries(
+    Array.from(variables, (name) => [
+      name,
+      wrap(`${given(name)} == null ? ${literal(`{{${name}}}`)} : ${given(name)}`),
+    ]),
+  );
 }
 
 async function memoryOf(agent: string, folder: Folder, translation: Translation): Promise<JsonObject | undefined> {

@@ -1,6 +1,5 @@
 import type { Reporter } from "../../workflow/reporter.js";
 import type { Draft, Translation } from "../translation.js";
-import { unlessEmpty } from "../writing.js";
 import { translateAgent } from "./agent.js";
 import { Folder } from "./folder.js";
 import { translateContext, translateDomain, translateRouter } from "./routing.js";
@@ -19,8 +18,5 @@ export async function translateFile(
   if (kind === "router") return translateRouter(root, folder, translation);
   if (kind === "domain") return translateDomain(root, folder, translation);
   if (kind === "context") return translateContext(root, folder, translation);
-  const agent = await translateAgent(root, folder, translation);
-  // A variable that nothing gives stays as it is written.
-  const unfilled = agent?.variables.map((name) => [name, `{{${name}}}`] as const) ?? [];
-  return agent && { variables: unlessEmpty(Object.fromEntries(unfilled)), ...agent.keys };
+  return (await translateAgent(root, folder, translation))?.keys;
 }

@@ -1,3 +1,4 @@
+import { escapeText } from "../../steps/escape.js";
 import type { JsonObject } from "../../workflow/json.js";
 import { functionStub } from "../stubs.js";
 import type { Steps, Translation } from "../translation.js";
@@ -35,7 +36,7 @@ export class NodeWriter {
       foreach === undefined
         ? fieldsOf(node, `steps.${work}`, broke)
         : gathered(`(steps.${work} == null ? [] : steps.${work})`, broke);
-    const value = { node_id: node.id, agent_id: node.agent ?? node.handler ?? null, ...fields };
+    const value = { node_id: escapeText(node.id), agent_id: node.agent ?? node.handler ?? null, ...fields };
     this.steps[work] = translation.extend(body, {
       needs: unlessEmpty(needs),
       on_error: carriesOn ? "continue" : undefined,
@@ -59,7 +60,7 @@ export class NodeWriter {
   #passes(node: Node, foreach: string): JsonObject {
     const { translation } = this;
     const { place } = node;
-    const reference = referenceOf(foreach);
+    const reference = referenceOf(foreach, this.nodes);
     const source = reference && this.nodes.get(reference.id);
     if (reference?.path[0] !== "artifacts" || reference.path.length < 2)
       place.error("wrong_type", ["foreach"], "This gives text, where a list is needed.", "Write node.artifacts.name.");
@@ -99,13 +100,9 @@ export class NodeWriter {
       const call = translation.bind(undefined, handler.replace(/\W/g, "_"), stub, place.under("handler"));
       return translation.from(place, { call, with: args }, { call: ["handler"] });
     }
-    const values = (this.variables.get(agent) ?? []).map((name) => {
+    const values = (this.variables.get(agent) ?? []).flatMap((name) => {
       const looped = name.startsWith("loop_") ? loop.get(name.slice("loop_".length)) : undefined;
-      const given = `get(inputs, ${literal(name)})`;
-      return [
-        name,
-        wrap(looped ? `text(${looped}, "indented")` : `${given} == null ? ${literal(`{{${name}}}`)} : ${given}`),
-      ] as const;
+      return looped ? [[name, wrap(`text(${looped}, "indented")`)] as const] : [];
     });
     return translation.from(place, {
       agent,
@@ -135,7 +132,7 @@ export class NodeWriter {
 
   /** The text that a reference gives. Undefined for a literal. */
   #reference(text: string, loop: ReadonlyMap<string, Cel>): Cel | undefined {
-    const reference = referenceOf(text);
+    const reference = referenceOf(text, this.nodes);
     if (!reference) return undefined;
     const { id, path } = reference;
     const artifact = path[0] === "artifacts" ? path[1] : undefined;

@@ -32,10 +32,14 @@ export interface Node extends z.output<typeof nodeSchema> {
 /** Names that stand where a node's does. */
 export const [INITIAL, LOOP, ACCUMULATED] = ["__initial__", "__loop__", "__loop_accumulator__"];
 
-/** The node that a reference reads, and the rest of it. Text with no dot, or with a space in it, is a literal. */
-export function referenceOf(text: string): { id: string; path: string[] } | undefined {
+/** The node that a reference reads, and the rest of it. Text is a literal unless it starts with a word or an id, and a dot. */
+export function referenceOf(
+  text: string,
+  nodes: ReadonlyMap<string, Node>,
+): { id: string; path: string[] } | undefined {
   const [id = "", ...path] = text.split(".");
-  return path.length > 0 && /^[\w-]+\.\S+$/.test(text) ? { id, path } : undefined;
+  const named = nodes.has(id) || /^[\p{L}\p{N}_-]+$/u.test(id);
+  return named && /^\S+$/.test(path.join(".")) ? { id, path } : undefined;
 }
 
 /** The inputs that count: `message` alone, if it is there. */
@@ -73,7 +77,7 @@ function link(node: Node, nodes: ReadonlyMap<string, Node>): void {
   };
   for (const [index, id] of node.next.entries()) join(node, find(id, "next", index));
   const read = (text: string, ...at: string[]): void => {
-    const id = referenceOf(text)?.id;
+    const id = referenceOf(text, nodes)?.id;
     if (id === undefined || id === INITIAL) return;
     if (id !== LOOP && id !== ACCUMULATED) join(find(id, ...at), node);
     else if (node.foreach === undefined || at[0] === "foreach")

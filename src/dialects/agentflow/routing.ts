@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { jsonSchema, textSchema } from "../../workflow/definition.js";
+import { OTHER_INPUTS } from "../../workflow/inputs.js";
 import { isObject, type Json, type JsonObject } from "../../workflow/json.js";
 import type { Reporter } from "../../workflow/reporter.js";
 import { each, readKeys } from "../keys.js";
@@ -104,7 +105,7 @@ export async function translateRouter(
   return {
     name: keys.name,
     description: keys.description,
-    inputs: unlessEmpty(inputs),
+    inputs: { ...inputs, [OTHER_INPUTS]: "any" },
     to: all.length > 0 ? [...new Set([...all, ...targets, ...(fallback ? [fallback] : [])])] : undefined,
     rules: unlessEmpty(rules),
     default: fallback,

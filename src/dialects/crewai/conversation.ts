@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { escapeText } from "../../steps/escape.js";
 import { jsonSchema, textSchema } from "../../workflow/definition.js";
 import { type Json, type JsonObject, own } from "../../workflow/json.js";
 import type { Reporter } from "../../workflow/reporter.js";
@@ -149,7 +150,7 @@ function routeStep(
   const labels = [...new Set([...choices, fallback])];
   const meaning = (label: string): string =>
     own(router.route_descriptions, label) ?? custom.get(label) ?? own(MEANINGS, label) ?? label;
-  const to = Object.fromEntries(labels.map((label) => [label, meaning(label)]));
+  const to = Object.fromEntries(labels.map((label) => [label, escapeText(meaning(label))]));
   return {
     step: translation.from(place, {
       route: TRANSCRIPT,

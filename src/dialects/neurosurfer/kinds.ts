@@ -1,4 +1,5 @@
 import { posix } from "node:path";
+import { escapeText } from "../../steps/escape.js";
 import type { JsonObject } from "../../workflow/json.js";
 import { nativeModel } from "../models.js";
 import { bindReference } from "../reference.js";
@@ -147,7 +148,7 @@ export function routerNode(sight: Sight, { translation }: Context): NodeSteps {
   if (keys.repair === false)
     at("repair").warn("ignored_key", [], "A model that names no route is always asked once more.", "Remove it.");
   const labels = new Map(routes.length > 0 ? routes : cases.map(({ label, to }) => [label?.trim() || to, to]));
-  const to = Object.fromEntries([...labels.keys()].map((label) => [label, label]));
+  const to = Object.fromEntries([...labels.keys()].map((label) => [label, escapeText(label)]));
   const fallback = keys.default ?? cases[0]?.to;
   let otherwise = [...labels].find(([, id]) => id === fallback)?.[0];
   if (fallback !== undefined && otherwise === undefined) {
@@ -157,7 +158,7 @@ export function routerNode(sight: Sight, { translation }: Context): NodeSteps {
   const choice = { route: promptOf(sight), to, default: otherwise, model: modelOf(node) };
   const chosen = {
     after: steps.first,
-    route: wrap(`${mapOf(Array.from(labels, ([label, id]) => [label, literal(id)]))}[steps.${steps.first}]`),
+    route: wrap(`${literal(Object.fromEntries(labels))}[steps.${steps.first}]`),
     to: ids,
   };
   return [translation.from(place, choice, { to: ["routes"] }), { [steps.result]: translation.from(place, chosen) }];

@@ -4,7 +4,8 @@ import { suggest } from "../../workflow/suggest.js";
 import { type Cel, field, literal, type Part } from "../writing.js";
 import { type Sight, Unknown } from "./sight.js";
 
-const PLACEHOLDER = /\{\{|\}\}|(\$)?\{([A-Za-z_][\w-]*)((?:\.[\w-]+|\[[^\]{}]+\])*)(?:![sr])?(?::([^{}]*))?\}/g;
+const PLACEHOLDER =
+  /\{\{|\}\}|(\$)?\{([\p{L}_][\p{L}\p{N}_-]*)((?:\.[\p{L}\p{N}_-]+|\[[^\]{}]+\])*)(?:![sr])?(?::([^{}]*))?\}/gu;
 
 /**
  * Text in Python's format syntax. Braces that hold no name, such as a JSON example, stay as they are. Unless `strict`,
@@ -16,7 +17,7 @@ export function fillText(text: string, place: Reporter, sight: Sight, strict: bo
   for (const { 0: written, 1: dollar = "", 2: name, 3: path = "", 4: spec, index } of text.matchAll(PLACEHOLDER)) {
     parts.push(text.slice(from, index));
     from = index + written.length;
-    const keys = [...path.matchAll(/\.([\w-]+)|\[["']?(.+?)["']?\]/g)].map(
+    const keys = [...path.matchAll(/\.([^.[]+)|\[["']?(.+?)["']?\]/g)].map(
       ([, dotted, indexed]) => dotted ?? indexed ?? "",
     );
     try {
