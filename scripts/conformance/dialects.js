@@ -52,9 +52,9 @@ export async function inCopy(source, use) {
   const engines = [];
   const open = async (tools = {}, reply = echo, project = root) => {
     const outward = Object.fromEntries(OUTWARD.split(" ").map((name) => [name, stubTool(name)]));
-    engines.push(
-      await createEngine({ project, store: ":memory:", model: scripted(reply), tools: { ...outward, ...tools } }),
-    );
+    const secrets = (name) => `the secret ${name}`;
+    const model = scripted(reply);
+    engines.push(await createEngine({ project, store: ":memory:", model, secrets, tools: { ...outward, ...tools } }));
     return engines.at(-1);
   };
   try {
@@ -72,12 +72,17 @@ export const describeErrors = (errors) =>
 
 /** A stand-in for each function, tool and schema that the checker asks for. */
 export function standIns(errors, result) {
-  const asked = errors.flatMap(({ hint }) => [...hint.matchAll(/export (function|const) (\w+)( = tool)?/g)]);
+  const standIn = (hint, word, name, isTool) => {
+    if (word === "const") return isTool ? stubTool(name) : { type: "object" };
+    return hint.includes("return true") ? () => true : (args) => result(name, args);
+  };
   return Object.fromEntries(
-    asked.map(([, word, name, isTool]) => [
-      name,
-      word === "function" ? (args) => result(name, args) : isTool ? stubTool(name) : { type: "object" },
-    ]),
+    errors.flatMap(({ hint }) =>
+      Array.from(hint.matchAll(/export (function|const) (\w+)( = tool)?/g), ([, word, name, isTool]) => [
+        name,
+        standIn(hint, word, name, isTool),
+      ]),
+    ),
   );
 }
 

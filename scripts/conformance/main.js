@@ -4,7 +4,7 @@ import { join, resolve } from "node:path";
 
 /**
  * Each suite's module exports `cases(corpus)`, which gives `{name, run}` for each case: `run` throws if the case fails,
- * and a case that has `skip`, a reason, is not run. A suite runs if the corpus has the file or folder that it `needs`.
+ * and may give a note. A case that has `skip`, a reason, is not run. A suite runs if the corpus has what it `needs`.
  */
 const SUITES = [
   { name: "wire", needs: "wire/index.json", load: () => import("./wire.js") },
@@ -32,10 +32,10 @@ for (const { name, needs, load } of suites) {
     continue;
   }
   const counts = { passed: 0, failed: 0, skipped: 0 };
-  for await (const { name: label, run, skip } of (await load()).cases(corpus)) {
+  for (const { name: label, run, skip } of (await load()).cases(corpus)) {
     try {
-      if (skip) console.log(`skip ${name} ${label}: ${skip}`);
-      else await run();
+      const note = skip || (await run());
+      if (note) console.log(`${skip ? "skip" : "note"} ${name} ${label}: ${note}`);
       counts[skip ? "skipped" : "passed"]++;
     } catch (error) {
       counts.failed++;

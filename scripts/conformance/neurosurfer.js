@@ -1,6 +1,6 @@
 // Neurosurfer graphs and packages. They record no outputs, so each must load, run, and agree with its conversion.
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { parse } from "yaml";
 import { describeErrors, errorsOf, filesIn, inCopy, runBoth, standIns } from "./dialects.js";
@@ -21,11 +21,25 @@ export function cases(corpus) {
         inCopy(packaged ? dirname(file) : file, (path, open) =>
           runGraph(packaged ? join(path, "workflow.yaml") : path, open, graph),
         );
-      return { name, run, skip: !graph.name && "it is a fragment from the docs, not a whole graph" };
+      return { name, run };
     });
 }
 
-async function runGraph(path, open, graph) {
+/** A fragment from the docs, with a name, and a plain node for each that it mentions and lacks. */
+function wholeGraph(fragment) {
+  const graph = Array.isArray(fragment) ? { nodes: fragment } : fragment;
+  const nodes = new Map(graph.nodes.map((node) => [node.id, node]));
+  const add = (id, depends_on) => nodes.has(id) || nodes.set(id, { id, instructions: id, depends_on });
+  for (const { id, depends_on = [], routes = {}, cases = [], default: fallback = [] } of graph.nodes) {
+    for (const need of depends_on) add(need, []);
+    for (const target of [Object.values(routes), cases.map(({ to }) => to), fallback].flat()) add(target, [id]);
+  }
+  return { ...graph, name: "fragment", nodes: [...nodes.values()] };
+}
+
+async function runGraph(path, open, source) {
+  const graph = source.name ? source : wholeGraph(source);
+  if (graph !== source) writeFileSync(path, JSON.stringify(graph));
   const tools = standIns(errorsOf(await (await open()).check(path)), (name, args) => ({ name, args }));
   const engine = await open(tools);
   const errors = errorsOf(await engine.check(path));
@@ -43,4 +57,5 @@ async function runGraph(path, open, graph) {
     return question ? engine.answer(question.id, { action: question.actions[0], text: "a reply" }) : started;
   });
   assert.equal(run.status, "completed", run.error?.message);
+  return graph === source ? undefined : "it is a fragment, so it was run inside a graph made for it";
 }
