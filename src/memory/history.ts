@@ -1,10 +1,10 @@
-import { effect } from "../engine/effect.js";
 import type { Entry } from "../engine/entries.js";
 import type { Frame } from "../engine/frame.js";
 import type { RunStatus } from "../engine/run.js";
 import type { Session } from "../engine/session.js";
 import type { Store } from "../engine/store.js";
 import { asText, clip, isObject, type Json } from "../workflow/json.js";
+import { memoryEffect } from "./effect.js";
 import { entriesOf } from "./entries.js";
 import { type Member, sessionsOf } from "./sessions.js";
 
@@ -28,24 +28,6 @@ export type Exchange = {
 /** A run's output as a person in a conversation reads it. */
 export function replyText(output: Json): string {
   return isObject(output) && typeof output.text === "string" ? output.text : asText(output);
-}
-
-/** Uses what outlasts the run as an effect, so that a replay sees what the run saw. It must be safe to repeat. */
-export async function memoryEffect<Output extends Json>(
-  frame: Frame,
-  name: string,
-  input: Json | undefined,
-  read: (store: Store, signal: AbortSignal) => Promise<Output>,
-  place = name,
-): Promise<Output> {
-  const output = await effect(frame.child(`/${place}`), {
-    kind: "tool",
-    name,
-    input,
-    idempotent: true,
-    perform: async ({ signal }) => ({ output: await read(frame.execution.services.store, signal) }),
-  });
-  return output as Output;
 }
 
 /** The last step among these entries that continued the session's conversation and got as far as its model. */

@@ -1,7 +1,7 @@
 import { digestOf } from "../engine/digest.js";
 import type { Frame } from "../engine/frame.js";
 import type { Json } from "../workflow/json.js";
-import { memoryEffect } from "./history.js";
+import { memoryEffect } from "./effect.js";
 import type { Keeper } from "./keeper.js";
 import type { Memories } from "./memories.js";
 import type { MemoryScope } from "./place.js";

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { Frame, StepRun } from "../engine/frame.js";
 import type { Decision } from "../engine/run.js";
-import { memoryEffect } from "../memory/history.js";
+import { memoryEffect } from "../memory/effect.js";
 import { readUnasked } from "../memory/hits.js";
 import type { Keeper } from "../memory/keeper.js";
 import type { MemoryScope } from "../memory/place.js";
