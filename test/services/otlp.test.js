@@ -1,21 +1,12 @@
-import { once } from "node:events";
-import { createServer } from "node:net";
 import { stripVTControlCharacters } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
+import { freePort } from "../support/port.js";
 import { eventually, project } from "../support/project.js";
-
-async function freePorts(count) {
-  const servers = Array.from({ length: count }, () => createServer().listen(0, "127.0.0.1"));
-  await Promise.all(servers.map((server) => once(server, "listening")));
-  const ports = servers.map((server) => server.address().port);
-  await Promise.all(servers.map((server) => once(server.close(), "close")));
-  return ports;
-}
 
 /** The Collector's receiver, inside otel-tui. That needs a terminal, which `script` gives it. */
 async function receiver() {
   const here = project();
-  const [http, grpc] = await freePorts(2);
+  const [http, grpc] = [await freePort(), await freePort()];
   const command = `stty cols 200 rows 50; echo $$ > pid; exec otel-tui --host 127.0.0.1 --http ${http} --grpc ${grpc} --disable-internal-metrics`;
   const env = { TERM: "xterm", SHELL: "/bin/sh", AUTH_TOKEN: "let-me-in" };
   const { child, seen } = here.spawn("script", ["-qfec", command, "/dev/null"], { env });
