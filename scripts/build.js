@@ -52,9 +52,11 @@ if (!process.argv.includes("--no-types")) {
 
 /**
  * Left alone, the bundler makes a chunk for each set of importers, which cuts what every start needs into dozens of
- * files. This keeps it in one, but for the parts that `--help` and `holdfast/wait` use without the rest.
+ * files. This keeps it in one, but for the parts that `--help` and `holdfast/wait` use without the rest. What `--help`, a
+ * YAML file and `holdfast run` add to that is one file each.
  */
 function coreChunks() {
+  const ROOTS = { help: "cli/main", core: "index", wait: "wait/index", yaml: "workflow/yaml", run: "cli/run" };
   let needs;
   return (id, graph) => {
     const closure = (name) => {
@@ -62,9 +64,12 @@ function coreChunks() {
       for (const one of ids) for (const imported of graph.getModuleInfo(one)?.importedIds ?? []) ids.add(imported);
       return ids;
     };
-    needs ??= { core: closure("index"), command: closure("cli/main"), wait: closure("wait/index") };
-    if (!needs.core.has(id) || graph.getModuleInfo(id).isEntry) return null;
-    return (needs.command.has(id) && "base") || (needs.wait.has(id) && "shared") || "core";
+    needs ??= Object.fromEntries(Object.entries(ROOTS).map(([part, name]) => [part, closure(name)]));
+    const parts = Object.keys(needs).filter((part) => needs[part].has(id));
+    if (graph.getModuleInfo(id).isEntry) return null;
+    if (parts.includes("core"))
+      return (parts.includes("help") && "base") || (parts.includes("wait") && "shared") || "core";
+    return parts.find((part) => part !== "wait") ?? null;
   };
 }
 

@@ -22,15 +22,17 @@ const NONE: readonly Notice[] = Object.freeze([]);
 /** A question names its announcers, so a process that has none of them still queues their notices. */
 export function noticesOf(entries: readonly Entry[], { questions }: Journal, now: () => number): readonly Notice[] {
   if (questions.size === 0) return NONE;
-  return entries.flatMap((entry) => {
+  const notices: Notice[] = [];
+  for (const entry of entries) {
     const change = changeOf(entry);
     const record = change && questions.get(change.id);
-    if (!change || !record?.terms.announcers) return NONE;
+    if (!change || !record?.terms.announcers) continue;
     const { id: subject, ...rest } = change;
     const news: News = { ...rest, question: record.question, at: now(), chance: randomId() };
     const body = toJson(news, "The announcement");
-    return record.terms.announcers.map((announcer) => ({ announcer, subject, body }));
-  });
+    for (const announcer of record.terms.announcers) notices.push({ announcer, subject, body });
+  }
+  return notices;
 }
 
 function changeOf(entry: Entry): (Pick<News, "transition" | "reminder" | "decision"> & { id: string }) | undefined {
