@@ -89,7 +89,7 @@ class Chat {
     const { session, user, busy } = this.flags;
     const id = newRunId();
     try {
-      const run = await this.engine.chat(target, message, { id, session, user, busy });
+      const run = await this.engine.chat(target, message, { id, session, user, busy, trusted: true });
       this.sent.push(id);
       await this.#conclude(run);
     } catch (error) {

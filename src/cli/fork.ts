@@ -21,5 +21,7 @@ export const fork: Action<Flags> = ([parent = ""], flags, output) =>
     const inputs = await readInputs(flags, (today ?? began)?.inputs ?? {}, engine.project.limits.value);
     if (!output.json && (status === "waiting" || status === "running"))
       output.note(`${parent} is still ${status}, and goes on beside its fork. To stop it: holdfast cancel ${parent}`);
-    return driveAndReport(engine, flags, output, () => engine.fork(parent, { from, latest, id, inputs }));
+    return driveAndReport(engine, flags, output, () =>
+      engine.fork(parent, { from, latest, id, inputs, trusted: true }),
+    );
   });

@@ -34,13 +34,21 @@ export const run: Action<Flags> = ([workflow = ""], flags, output) =>
     if (output.interactive && !(await exists(engine, id))) await askForMissing(inputs, declared, limit, output);
     const trace = flags.trace === undefined ? undefined : await parseMap(flags.trace, "--trace", limit);
     if (flags.detach) {
-      const queued = await engine.run(workflow, inputs, { id, session, user, busy, trace, detach: true });
+      const queued = await engine.run(workflow, inputs, {
+        id,
+        session,
+        user,
+        busy,
+        trace,
+        trusted: true,
+        detach: true,
+      });
       if (!output.json)
         output.note(`${queued.status === "running" ? "queued" : queued.status} in ${await engine.location()}`);
       return output.result(queued, () => queued.id);
     }
     return driveAndReport(engine, flags, output, () =>
-      engine.run(workflow, inputs, { id, session, user, busy, trace }),
+      engine.run(workflow, inputs, { id, session, user, busy, trace, trusted: true }),
     );
   });
 

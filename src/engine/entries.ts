@@ -26,8 +26,8 @@ export interface RunStarted {
   readonly models: ModelChoice;
   /** For a fork: the first run of its family. */
   readonly origin?: string | undefined;
-  /** Its inputs came over the network, perhaps from a model. */
-  readonly remote?: boolean | undefined;
+  /** Its inputs are its author's own, and no stranger's or model's. */
+  readonly trusted?: boolean | undefined;
   readonly trace?: TraceLabels | undefined;
   /** The span, in the trace of the application that started it, that its spans belong under. */
   readonly traceparent?: string | undefined;

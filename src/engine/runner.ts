@@ -22,7 +22,7 @@ export interface RunnerOptions extends Services {
   load(hash: string): Promise<Program>;
 }
 
-export interface Start extends Pick<RunStarted, "busy" | "remote" | "trace" | "traceparent"> {
+export interface Start extends Pick<RunStarted, "busy" | "trusted" | "trace" | "traceparent"> {
   readonly id: string;
   readonly inputs: JsonObject;
   readonly session: string | undefined;
@@ -108,7 +108,7 @@ export class Runner {
 
   #beginning(
     { plan, hash, definition }: Program,
-    { inputs, session, busy, user, remote, trace, traceparent, family }: Start,
+    { inputs, session, busy, user, trusted, trace, traceparent, family }: Start,
   ): { started: RunStarted; create: NewRun } {
     const { models, clock } = this.options;
     const workflow = plan.name;
@@ -122,7 +122,7 @@ export class Runner {
         busy,
         user,
         models,
-        remote,
+        trusted,
         trace,
         traceparent,
       },

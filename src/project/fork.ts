@@ -20,8 +20,8 @@ export interface ForkOptions {
   readonly inputs?: Readonly<Record<string, unknown>> | undefined;
   /** The fork's id. If that fork exists, it is continued. */
   readonly id?: string | undefined;
-  /** The inputs came over the network. The fork of a run whose own did is remote in any case. */
-  readonly remote?: boolean | undefined;
+  /** Those inputs are your own. A fork is trusted only if its parent is too. */
+  readonly trusted?: boolean | undefined;
 }
 
 /** Makes a fork, and drives it until it ends or waits. */
@@ -44,7 +44,7 @@ export async function fork(workshop: Workshop, parent: string, options: ForkOpti
     workflow: program.plan.name,
     origin: past.journal.started.origin ?? parent,
     inputs: inputsFor(program, past, given),
-    remote: options.remote || past.journal.started.remote,
+    trusted: past.journal.started.trusted && (options.trusted === true || Object.keys(given).length === 0),
     startedAt: isoTime(clock.now()),
     traceparent: workshop.telemetry?.anchor(program.plan.name),
     models: {

@@ -44,7 +44,7 @@ export async function launch(
     const cancel = (): void => void runner.cancel(id, undefined).catch(() => {});
     try {
       const traceparent = program && filled && telemetry?.anchor(program.plan.name);
-      const start = filled && { id, inputs: filled, session, busy, user, remote: options.remote, trace, traceparent };
+      const start = filled && { id, inputs: filled, session, busy, user, trusted: options.trusted, trace, traceparent };
       const started =
         program && start && (detach ? runner.enqueue(program, start) : runner.start(program, start, begin));
       if (signal?.aborted) cancel();

@@ -48,8 +48,8 @@ export interface RunOptions {
   /** What the run does if its session has an unfinished one. Default: `queue`. */
   readonly busy?: Busy | undefined;
   readonly user?: string | undefined;
-  /** Its inputs came over the network, so a URL among them may not reach a private address. */
-  readonly remote?: boolean | undefined;
+  /** Its inputs are your own, so they may name a private host or a program. Default: they may be a stranger's. */
+  readonly trusted?: boolean | undefined;
   /** The name, tags and metadata of its trace. */
   readonly trace?: TraceLabels | undefined;
   /** Cancels the run if it aborts before the run ends or waits. */

@@ -88,9 +88,7 @@ async function call(engine: Engine, caller: Caller, name: string, args: Record<s
   const version = tools.get(name);
   if (!version)
     throw new HoldfastError("unknown_workflow", `There is no tool "${name}". ${suggest(name, tools.keys())}`);
-  const { id } = await admissionOf(engine).start(caller, () =>
-    engine.start(version, args, { user: caller.name, remote: true }),
-  );
+  const { id } = await admissionOf(engine).start(caller, () => engine.start(version, args, { user: caller.name }));
   return rested(engine, id);
 }
 

@@ -93,7 +93,6 @@ export const OPENAI_ROUTES = [
       const options = {
         id: key === null ? undefined : chatRunId(caller, partner, key),
         user: caller.name,
-        remote: true,
         trace: traceOf(body),
       };
       // The engine types a version and a definition apart.

@@ -50,7 +50,7 @@ export const RUN_ROUTES = [
     gives: runShape,
     async handle({ engine, caller, param, query, body: { inputs, id, session } }) {
       const version = versionOf(await findWorkflow(engine, param("name")));
-      const options = { id, session, user: caller.name, remote: true };
+      const options = { id, session, user: caller.name };
       if (query.wait) return admissionOf(engine).start(caller, () => engine.run(version, inputs, options));
       return jsonResponse(await admissionOf(engine).start(caller, () => engine.start(version, inputs, options)), 202);
     },
@@ -187,8 +187,7 @@ export const RUN_ROUTES = [
       const parent = param("id");
       await demandFork(engine, caller, parent);
       const workflow = latest ? versionOf(await findWorkflow(engine, (await engine.get(parent)).workflow)) : undefined;
-      const remote = Object.keys(options.inputs ?? {}).length > 0;
-      const work = admissionOf(engine).start(caller, () => engine.fork(parent, { ...options, id, workflow, remote }));
+      const work = admissionOf(engine).start(caller, () => engine.fork(parent, { ...options, id, workflow }));
       // The id may be another run's, which the work is about to refuse.
       const look = async (): Promise<Run | undefined> => {
         try {

@@ -35,7 +35,7 @@ export async function fire(
   const inputs = trigger.inputs.evaluate(values);
   if (!isObject(inputs)) throw new HoldfastError("bad_inputs", `"with" of the trigger ${trigger.name} must be a map.`);
   return engine
-    .start(version, inputs, { id, user: TRIGGER_USER + trigger.name, remote: trigger.kind === "webhook" })
+    .start(version, inputs, { id, user: TRIGGER_USER + trigger.name, trusted: trigger.kind === "cron" })
     .catch((error: unknown) => {
       // A redelivery may differ in its details, and another machine may have another version of the file.
       if (hasCode(error, "id_conflict")) return engine.get(id);

@@ -80,7 +80,7 @@ async function turnOf({ engine }: Exchange, caller: Caller, partner: Partner, re
   const inputs = { [partner.input]: text };
   const sent =
     request.trigger === "regenerate-message" ? undefined : chatRunId(caller, partner, request.id, last.id, text);
-  const options = { session: request.id, user: caller.name, remote: true };
+  const options = { session: request.id, user: caller.name };
   const { id } = await admissionOf(engine).start(caller, () =>
     engine.start(partner.version, inputs, { ...options, id: sent }),
   );

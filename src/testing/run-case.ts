@@ -109,7 +109,7 @@ class Player {
     }
     this.stage.aside = undefined;
     this.#earlier = this.stage.model.requests.length;
-    await this.engine.run(workflow, inputs, { id: this.#id, session, user });
+    await this.engine.run(workflow, inputs, { id: this.#id, session, user, trusted: true });
     let run = await this.#settle();
     for (const move of moves) {
       if (move.advance !== undefined) await this.engine.clock.advance(move.advance);

@@ -156,7 +156,7 @@ test("a URL in a request's inputs cannot reach a private address", async () => {
   const steps = { page: { call: "http", with: { url: "${inputs.url}" } } };
   const server = await mounted({ ...shop(), "workflows/get.yaml": { inputs: { url: "string" }, steps } });
   expect([(await server.run("get", { url })).status, reached]).toEqual(["failed", 0]);
-  expect([(await server.engine.run("get", { url })).status, reached]).toEqual(["completed", 1]);
+  expect([(await server.engine.run("get", { url }, { trusted: true })).status, reached]).toEqual(["completed", 1]);
 });
 
 async function statusOf(url, headers, chunks) {

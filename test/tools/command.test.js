@@ -196,6 +196,6 @@ test("data does not become a command without a person's word", async () => {
     { shell: "echo $${HOME}" },
     { command: ["sh", "-c", 'echo "$0"', "${steps.plan.argv[1]}"] },
   ])
-    expect(await statusOf(written)).toBe("completed");
-  expect(await statusOf({ command: ["${inputs.program}"] }, { remote: true })).toBe("waiting");
+    expect(await statusOf(written, { trusted: true })).toBe("completed");
+  expect(await statusOf({ command: ["${inputs.program}"] })).toBe("waiting");
 });

@@ -111,6 +111,7 @@ describe("a URL that a model chose", () => {
       const run = await engine.run(
         { inputs: { base: "string", port: "number" }, steps },
         { base: server.url, port: server.port },
+        { trusted: true },
       );
       return run.error?.code ?? run.output.body;
     };
@@ -130,14 +131,19 @@ describe("a URL that a model chose", () => {
       expect(await attempt(url), url).toBe("reached");
   });
 
-  test("may arrive as the input of a remote run", async () => {
+  test("may arrive as an input, unless the run is trusted, or as the new input of a fork", async () => {
     const server = await serve(() => "reached");
     const workflow = {
       inputs: { url: "string" },
       steps: { it: { call: "fetch_page", with: { url: "${inputs.url}" } } },
     };
-    const run = await (await bench()).engine.run(workflow, { url: server.url }, { remote: true });
+    const { engine } = await bench();
+    const run = await engine.run(workflow, { url: server.url });
     expect([run.error.code, server.requests]).toEqual(["private_address", []]);
+    const { id, status } = await engine.run(workflow, { url: server.url }, { trusted: true });
+    const inputs = { url: `${server.url}/other` };
+    const forks = [await engine.fork(id, { from: "it" }), await engine.fork(id, { inputs })];
+    expect([status, forks[0].status, forks[1].error.code]).toEqual(["completed", "completed", "private_address"]);
   });
 
   test("cannot be combined with a secret", async () => {
