@@ -105,15 +105,30 @@ test("every YAML block that names no file passes the checker, as settings or as 
   }
 });
 
-test("docs/library.md names every export, and every member of the engine", async () => {
+/** The engine's methods that its types show. */
+async function engineMethods() {
+  const source = read("src/project/engine.ts");
+  const internal = [...source.matchAll(/@internal.*\n\s+(?:async )?(\w+)\(/g)].map(([, name]) => name);
+  const members = Object.entries(Object.getOwnPropertyDescriptors(Object.getPrototypeOf(await open())));
+  return members.flatMap(([name, { value }]) => (value && ![...internal, "constructor"].includes(name) ? name : []));
+}
+
+test("docs/library.md names every export, and every method of the engine", async () => {
   const exported = [...read("src/index.ts").matchAll(/\{([^}]*)\}/g)].flatMap(([, list]) =>
     list.replaceAll("type ", "").match(/\w+/g),
   );
-  const members = Object.getOwnPropertyNames(Object.getPrototypeOf(await open()));
+  const methods = await engineMethods();
   const page = prose("docs/library.md");
-  const named = (name) => name === "constructor" || new RegExp(`\`${name}[\`(]`).test(page);
-  expect([exported, members]).toEqual([expect.arrayContaining(["Engine"]), expect.arrayContaining(["run"])]);
-  expect([...exported, ...members].filter((name) => !named(name))).toEqual([]);
+  expect([exported, methods]).toEqual([expect.arrayContaining(["Engine"]), expect.arrayContaining(["run"])]);
+  expect([...exported, ...methods].filter((name) => !new RegExp(`\`${name}[\`(]`).test(page))).toEqual([]);
+});
+
+test("the docs show a use for every value of every entry point, and every method of the engine", async () => {
+  const entries = Object.values(JSON.parse(read("package.json")).exports).flatMap((entry) => entry.default ?? []);
+  const values = await Promise.all(entries.map(async (entry) => Object.keys(await import(join(REPOSITORY, entry)))));
+  const names = [...values.flat(), ...(await engineMethods()).map((name) => `engine\\.${name}`)];
+  const text = PAGES.map((page) => read(page).split("\n## Exports\n")[0]).join("\n");
+  expect(names.filter((name) => !new RegExp(`\\b${name}[(\`]|import \\{[^}]*\\b${name}\\b`).test(text))).toEqual([]);
 });
 
 test("the reference is what the schemas and the command's help say today", async () => {

@@ -49,11 +49,8 @@ import type { Workshop } from "./workshop.js";
 type AnyInputs = Readonly<Record<string, unknown>>;
 
 /** Opens a project. Close the engine when you are done with it. */
-export async function createEngine(options: EngineOptions = {}): Promise<Engine> {
-  const project = await openProject(options.project, options.secrets);
-  const engine = new Engine(project, options, await projectTelemetry(project, options));
-  await engine.ready();
-  return engine;
+export function createEngine(options: EngineOptions = {}): Promise<Engine> {
+  return Engine.open(options);
 }
 
 export class Engine {
@@ -73,7 +70,17 @@ export class Engine {
   #closed: Promise<void> | undefined;
   #working: AbortController | undefined;
 
-  constructor(
+  /** @internal It opens the store if that exists, so that a bad one is reported at once. */
+  static async open(options: EngineOptions): Promise<Engine> {
+    const project = await openProject(options.project, options.secrets);
+    const engine = new Engine(project, options, await projectTelemetry(project, options));
+    await engine.#announcing.ready();
+    if (engine.#store.exists) await engine.location();
+    return engine;
+  }
+
+  private constructor(
+    /** @internal */
     readonly project: Project,
     options: EngineOptions,
     private readonly telemetry: Telemetry | undefined,
@@ -93,11 +100,12 @@ export class Engine {
     this.#announcing = new Announcing(project, options, this.#clock);
   }
 
+  /** @internal */
   get clock(): Clock {
     return this.#clock;
   }
 
-  /** Where the runs are stored. */
+  /** @internal Where the runs are stored. */
   location(): Promise<string> {
     return this.#host.use(false, async ({ store }) => store.location);
   }
@@ -123,7 +131,7 @@ export class Engine {
     return (await import("./convert.js")).convert(file, options, this.#programs, this.project);
   }
 
-  /** The project's workflows and agents. A workflow whose files are broken keeps its last good version. */
+  /** @internal The project's workflows and agents. A workflow whose files are broken keeps its last good version. */
   async catalog(): Promise<Catalog> {
     this.#catalogs ??= import("./catalog.js").then(({ Catalogs }) => new Catalogs(this.project.root, this.#programs));
     return (await this.#catalogs).current();
@@ -240,7 +248,7 @@ export class Engine {
     });
   }
 
-  /** The ids of runs that need a process: theirs died, an answer waits, or a timer is due. */
+  /** @internal The ids of runs that need a process: theirs died, an answer waits, or a timer is due. */
   due(): Promise<string[]> {
     return this.#host.use(false, (runner) => runner.due());
   }
@@ -341,12 +349,6 @@ export class Engine {
       await this.telemetry?.close();
     });
     return this.#closed;
-  }
-
-  /** Opens the store if it exists, so that a bad one is reported at once. */
-  async ready(): Promise<void> {
-    await this.#announcing.ready();
-    if (this.#store.exists) await this.location();
   }
 
   #driveAnswered(runner: Runner, id: string, { wait = true }: AnswerOptions = {}): Promise<Run> {

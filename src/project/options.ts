@@ -28,7 +28,7 @@ export interface EngineOptions extends TraceOptions, KeeperOptions {
   readonly agents?: Readonly<Record<string, AgentOptions>> | undefined;
   /** Secrets by name, or a function that finds one for a run's user. What it lacks comes from the environment. */
   readonly secrets?: SecretSource | undefined;
-  /** For tests: runs in the place of tools, whatever their source. */
+  /** @internal For tests: runs in the place of tools, whatever their source. */
   readonly standIns?: StandIns | undefined;
   /** Where questions are announced, in place of the list in `holdfast.yaml`. */
   readonly announce?: Announce | undefined;

@@ -1,6 +1,6 @@
 export { type Deliver, type Delivery, inMemory } from "../announce/announcer.js";
 export type { Announce } from "../announce/announcers.js";
-export { dedupeKey, type Envelope, type ReplyTo } from "../announce/envelope.js";
+export type { Envelope } from "../announce/envelope.js";
 export { verifySignature, verifyWebhook } from "../announce/signature.js";
 export { HoldfastError } from "../workflow/errors.js";
 export type { WaitOptions, WaitPolicy } from "./policy.js";

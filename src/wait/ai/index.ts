@@ -39,7 +39,7 @@ function approvalOf({ toolCallId, messages }: CallOptions) {
     .findLast(({ approvalId }) => approvalId === latest.approvalId);
 }
 
-export const ai: Framework<CallOptions, Generated> = {
+const ai: Framework<CallOptions, Generated> = {
   // The SDK parks before it calls a tool, so by now the answer is in the history.
   interrupt(_value, context) {
     const response = approvalOf(context);

@@ -17,7 +17,7 @@ export interface Config {
   readonly toolCall?: { readonly id?: string | undefined } | undefined;
 }
 
-export const langgraph: Framework<Config, unknown> = {
+const langgraph: Framework<Config, unknown> = {
   // A task's result is checkpointed, so a node that runs again parks on the value, and the time, that it first did.
   interrupt: async (value) => interrupt(await task("wait_question", async () => value)()),
   waits: async (when) => (getConfig()?.configurable?.__pregel_checkpointer ? await task("wait_when", when)() : when()),

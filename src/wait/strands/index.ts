@@ -9,7 +9,7 @@ const mutable = (value: Json): JSONValue => JSON.parse(JSON.stringify(value));
 /** Marks a parked call in the agent's state, which a session keeps along with its interrupts. */
 const markOf = ({ toolUse }: ToolContext): string => `agent_wait:${toolUse.toolUseId}`;
 
-export const strands: Framework<ToolContext | undefined, Pick<AgentResult, "interrupts">> = {
+const strands: Framework<ToolContext | undefined, Pick<AgentResult, "interrupts">> = {
   interrupt(value, context) {
     if (!context) throw new HoldfastError("bad_usage", "A tool that waits must be called by an agent.");
     context.agent.appState.set(markOf(context), true);
