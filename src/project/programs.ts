@@ -10,10 +10,11 @@ import { MISSING_CODE } from "../steps/user-code.js";
 import { NeededSecrets } from "../tools/secrets.js";
 import type { Toolbox } from "../tools/toolbox.js";
 import { checkWorkflow } from "../workflow/checker.js";
-import { type Definition, pinned, pinning } from "../workflow/definition.js";
+import type { Definition } from "../workflow/definition.js";
 import { type Document, dataDocument, type Library } from "../workflow/document.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { toJson } from "../workflow/json.js";
+import { pinned, pinning } from "../workflow/pinning.js";
 import type { Plan } from "../workflow/plan.js";
 import { isError, type Problem, refusal } from "../workflow/problem.js";
 import { suggest } from "../workflow/suggest.js";
@@ -21,8 +22,8 @@ import type { WorkflowObject } from "../workflow/typed.js";
 import { isFile, signatureOf } from "./files.js";
 import { withImports } from "./imports.js";
 import { FileLibrary, looksLikePath } from "./library.js";
+import { withServers } from "./mcp-library.js";
 import type { Project } from "./project.js";
-import { withServers } from "./tools.js";
 import { findModule, loadUserCode } from "./user-code.js";
 
 /** A workflow's name, the path of its file, the definition itself, or a version from the catalog. */

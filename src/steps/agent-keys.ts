@@ -5,6 +5,7 @@ import { isObject, type Json, type JsonObject, own, type Trail } from "../workfl
 import { Reporter } from "../workflow/reporter.js";
 import { suggest } from "../workflow/suggest.js";
 import type { Check, Resources } from "./kind.js";
+import { checkModel } from "./models.js";
 
 export type AgentKeys = ReturnType<typeof agentSchema.parse>;
 
@@ -12,11 +13,6 @@ export type AgentKeys = ReturnType<typeof agentSchema.parse>;
 export interface Written {
   readonly keys: AgentKeys;
   readonly check: Check;
-}
-
-export function checkModel(name: string, reporter: Reporter, models: Models, at: Trail = ["model"]): void {
-  const fault = models.fault(name);
-  if (fault) reporter.error("unknown_model", at, ...fault);
 }
 
 /** The checks of the keys that a step and an agent share, which need nothing else of the project. */

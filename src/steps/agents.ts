@@ -1,7 +1,6 @@
 import type { Agent, OfferedTool } from "../agent/agent.js";
 import { LONGEST_RESULT, type sharedAgentKeys } from "../agent/definition.js";
 import { FINISH, wireName } from "../agent/setup.js";
-import type { Frame } from "../engine/frame.js";
 import type { Wish } from "../models/models.js";
 import { mergeParams } from "../models/params.js";
 import { maskKey } from "../models/providers.js";
@@ -13,8 +12,6 @@ import type { Check, Resources } from "./kind.js";
 import { calledTool, offerTools } from "./tools.js";
 import { findSchema, loadCode } from "./user-code.js";
 
-export { checkModel } from "./agent-keys.js";
-
 type StepKeys = Pick<AgentKeys, keyof typeof sharedAgentKeys> & { readonly agent?: string | JsonObject | undefined };
 
 /** A step's agent, with the step's own keys over the agent's. */
@@ -23,11 +20,6 @@ export async function compileAgent(step: StepKeys, check: Check, resources: Reso
   const written = step.agent === undefined ? undefined : await findAgent(step.agent, ["agent"], check, resources);
   const name = typeof step.agent === "string" ? step.agent : written?.keys.name;
   return new Compiler(resources).compile(name, written ?? { keys: {}, check }, { keys: step, check });
-}
-
-/** The model for a step that names this one, or none. */
-export function modelFor(named: string | undefined, { workflow }: Check, { models }: Resources): Agent["model"] {
-  return (frame: Frame) => models.choose({ model: named ?? workflow.keys.model }, frame.execution.journal.models);
 }
 
 /** Compiles one step's agent and those that it can reach. Agents may name each other, so each is compiled once. */

@@ -12,9 +12,9 @@ import { APPROVAL, policyKeys } from "../workflow/policy.js";
 import { issuesText, type Schema } from "../workflow/schema.js";
 import { ANY, objectShape, type Shape, TEXT } from "../workflow/shape.js";
 import { suggest } from "../workflow/suggest.js";
-import { checkModel, modelFor } from "./agents.js";
 import { defineKind } from "./kind.js";
 import { compileLearning, learnSchema } from "./lessons.js";
+import { checkModel, modelFor } from "./models.js";
 import { compilePolicy } from "./policy.js";
 import { findSchema } from "./user-code.js";
 

@@ -8,9 +8,9 @@ import { blockKeys, conditionSchema, jsonSchema, modelSchema, textSchema } from 
 import { HoldfastError } from "../workflow/errors.js";
 import { asText, describe, isList, isObject, type Json } from "../workflow/json.js";
 import { listShape, NUMBER, type Shape } from "../workflow/shape.js";
-import { checkModel, modelFor } from "./agents.js";
 import { argumentsSchema } from "./arguments.js";
 import { type Check, defineKind, type Resources } from "./kind.js";
+import { checkModel, modelFor } from "./models.js";
 import { calledTool } from "./tools.js";
 
 const untilSchema = z.union([

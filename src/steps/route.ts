@@ -8,8 +8,8 @@ import { HoldfastError } from "../workflow/errors.js";
 import { asText, describe, type Trail } from "../workflow/json.js";
 import { checkVerbatim } from "../workflow/literals.js";
 import { suggest } from "../workflow/suggest.js";
-import { checkModel, modelFor } from "./agents.js";
 import { defineKind } from "./kind.js";
+import { checkModel, modelFor } from "./models.js";
 
 /** YAML reads the labels in `to: [true, false]` and `to: [200, 404]` as other things than text. */
 const labelSchema = z.union([textSchema, z.boolean().transform(String), z.number().transform(String)]);
