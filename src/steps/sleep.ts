@@ -35,7 +35,7 @@ export const sleep = defineKind({
       });
       return null;
     };
-    return { run, shape: () => ({ type: "null" }) };
+    return { run, shape: () => ({ type: "null" }), idle: true };
   },
 });
 

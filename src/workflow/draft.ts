@@ -27,6 +27,8 @@ export class StepDraft<Run> {
   shape: Shape | undefined;
   readonly needs = new Set<StepDraft<Run>>();
   readonly reads = new Set<string>();
+  /** The inputs, items and results that it or its nested steps read, such as `inputs.order` or `item`. */
+  readonly subjects = new Set<string>();
   readonly blocks: BlockDraft<Run>[] = [];
   /** The state keys that it or its nested steps use. `*` is all of them. */
   readonly stateReads = new Map<string, Mention>();

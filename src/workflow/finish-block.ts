@@ -72,9 +72,13 @@ function checkHeeded<Run>(step: StepDraft<Run>, order: Order<Run>, workflow: Wor
       "A list in `after` needs all to hold. For one of them, write {any: […]}.",
     );
   } else if (workflow.whole && step.behaviour?.choice && !step.used && !step.set) {
-    // Whoever takes steps to run from top to bottom would have one act without its approval.
+    // Whoever takes steps to run from top to bottom would have one act on what this asks about, without its approval.
     const goesAhead = (other: StepDraft<Run>): boolean =>
-      other.position > step.position && acts(other) && !order.follows(step, other) && !order.exclusive(step, other);
+      other.position > step.position &&
+      acts(other) &&
+      [...step.subjects].some((subject) => other.subjects.has(subject)) &&
+      !order.follows(step, other) &&
+      !order.exclusive(step, other);
     step.reporter[!workflow.document.reword && order.sorted.some(goesAhead) ? "error" : "warn"](
       "unchecked_answer",
       at,
@@ -91,9 +95,9 @@ function checkHeeded<Run>(step: StepDraft<Run>, order: Order<Run>, workflow: Wor
   }
 }
 
-/** It may do more than give a value or an outcome. */
+/** It may do more than give a value or an outcome, or wait. */
 function acts<Run>({ behaviour }: StepDraft<Run>): boolean {
-  return !behaviour?.pure && !behaviour?.outcomes;
+  return !behaviour?.pure && !behaviour?.idle && !behaviour?.outcomes;
 }
 
 function planStep<Run>(

@@ -56,6 +56,8 @@ export interface Behaviour<Run> {
   readonly choice?: { readonly field: string; readonly first: string } | undefined;
   /** Its result is all that it is for. */
   readonly pure?: boolean;
+  /** All that it does is wait. */
+  readonly idle?: boolean;
   /** The kind gives `timeout` a meaning of its own. */
   readonly ownsTimeout?: boolean;
   /** Several passes of its block run at once. */

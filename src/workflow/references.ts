@@ -46,6 +46,9 @@ export function resolve<Run>(reference: Reference, level: Level<Run>, workflow: 
     mention.reporter.error(code, { ...mention.spot, offset }, message, hint);
   };
 
+  for (const subject of subjectsOf(reference, workflow))
+    for (const { within } of levelsOf(level)) within?.subjects.add(subject);
+
   if (root === "inputs") {
     for (const name of member === undefined ? Object.keys(workflow.inputs) : [member]) workflow.inputsRead.add(name);
     if (member === undefined || Object.hasOwn(workflow.inputs, member)) return;
@@ -99,6 +102,12 @@ export function resolve<Run>(reference: Reference, level: Level<Run>, workflow: 
     workflow.whole = false;
     fail("unknown_root", `"${root}" is not known here.`, rootHint(root, level, workflow));
   }
+}
+
+function subjectsOf({ root, fields: [member] }: Reference, { inputs }: WorkflowDraft): string[] {
+  if (root === "inputs") return (member === undefined ? Object.keys(inputs) : [member]).map((name) => `inputs.${name}`);
+  if (["run", "index", "feedback", "result", "args"].includes(root)) return [];
+  return [BY_MEMBER.has(root) ? `${root}.${member}` : root];
 }
 
 /** To read an answer's text is also to run after it, whichever action came with it. */

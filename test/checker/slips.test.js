@@ -11,6 +11,7 @@ async function problems(yaml) {
 
 const input = "inputs: { n: number }\n";
 const first = "steps:\n  a: { call: work }\n";
+const about = (below) => `${input}steps: { q: { ask: "Pay \${inputs.n}?" }, below: ${below} }`;
 const cycle = (again, after) =>
   `steps:\n  a: { again: ${again}, call: work }\n  q: { after: a, ask: Ok? }\n  b: { after: ${after}, call: work }`;
 const items = (keys, read) => `state: { id: 0 }
@@ -35,8 +36,16 @@ test.each([
   [`${first}  b: { if: has(steps.a), call: work }`, "warning always_present", "steps.a != null"],
   [`${first}output: \${steps.?a.orValue(0)}`, "warning always_present", "steps.a != null"],
   [`${input}steps: { a: { if: has(inputs.n), call: work } }`, "warning always_present", "inputs.n != null"],
-  ["steps: { q: { ask: Pay? }, pay: { call: work } }", "error unchecked_answer", "after: q.approve"],
-  ["steps: { q: { ask: Pay? }, done: { value: 1 } }", "warning unchecked_answer", "after: q.approve"],
+  ["steps: { q: { ask: Pay? }, pay: { call: work } }", "warning unchecked_answer", "after: q.approve"],
+  [about('{ call: work, with: { n: "${inputs.n}" } }'), "error unchecked_answer", "after: q.approve"],
+  [about('{ steps: { one: { call: work, with: "${inputs}" } } }'), "error unchecked_answer", "after: q.approve"],
+  [about('{ sleep: "${inputs.n}s" }'), "warning unchecked_answer", "after: q.approve"],
+  [about("{ call: work }"), "warning unchecked_answer", "after: q.approve"],
+  [
+    'steps: { all: { each: [1], steps: { q: { ask: Pay?, show: "${item}" }, pay: { call: work, with: { n: "${item}" } } } } }',
+    "error unchecked_answer",
+    "after: q.approve",
+  ],
   [cycle("q.reject", "q.reject"), "warning never_runs", "again"],
   [cycle("q", "q.approve"), "warning never_runs", "again"],
   [items("", "state.id"), "warning state_race", "concurrency: 1"],

@@ -48,7 +48,7 @@ const LEAVES = {
   failing: () => ({
     on_error: "continue",
     steps: {
-      open: { ask: "Ignore this", actions: ["approve"] },
+      open: { ask: "Ignore this" },
       good: { call: "work" },
       bad: { after: "good", value: "${1 / 0}" },
     },

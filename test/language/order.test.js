@@ -107,7 +107,7 @@ test("a failure starts nothing new, records the calls in flight, and withdraws o
   const result = await engine.run(
     parse(`
 steps:
-  gate: { ask: Sure?, actions: [go] }
+  gate: { ask: Sure? }
   slow: { call: slow }
   next: { after: slow, call: next }
   bad: { call: fail }`),
