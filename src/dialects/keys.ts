@@ -1,4 +1,4 @@
-import type * as z from "zod";
+import * as z from "zod";
 import { isObject, type Json, own } from "../workflow/json.js";
 import type { Reporter } from "../workflow/reporter.js";
 import { nearest } from "../workflow/suggest.js";
@@ -16,12 +16,19 @@ export interface OtherKeys {
 }
 
 /** The same reason or advice for several keys. */
-export function each(keys: string, text: string): Record<string, string> {
+export function forKeys(keys: string, text: string): Record<string, string> {
   return Object.fromEntries(keys.split(" ").map((key) => [key, text]));
 }
 
 function isOff(value: Json): boolean {
   return typeof value === "object" && value !== null ? Object.keys(value).length === 0 : !value;
+}
+
+/** As in Pydantic, a number or a boolean may be written as text. PyYAML itself reads `1e3` as text. */
+function cast(value: Json, schema: z.core.$ZodType | undefined): Json {
+  if (typeof value !== "string" || !schema || !/^([-+]?\.?\d[\d.e+-]*|true|false)$/i.test(value)) return value;
+  const meant = /^[tf]/i.test(value) ? /^t/i.test(value) : Number(value);
+  return !z.safeParse(schema, value).success && z.safeParse(schema, meant).success ? meant : value;
 }
 
 /** Reads a map of another system's file, where a null is a key left out. Undefined once its faults are reported. */
@@ -38,7 +45,7 @@ export function readKeys<Keys>(
     const at = { trail: [written], key: true };
     const [reason, advice] = [own(inert, key), own(refused, key)];
     if (Object.hasOwn(schema.shape, key)) {
-      if (given !== null) known[key] = given;
+      if (given !== null) known[key] = cast(given, schema.shape[key]);
     } else if (advice !== undefined) {
       if (!isOff(given)) place.error("not_supported", at, `Holdfast cannot honour "${key}".`, advice);
     } else if (reason !== undefined) {

@@ -1,11 +1,11 @@
 import type { Reporter } from "../workflow/reporter.js";
-import type { Stub } from "./stubs.js";
+import type { Outline } from "./stubs.js";
 import type { Translation } from "./translation.js";
 
 /** Binds `pkg.module:Class.member` or `pkg.module.member`, and gives the name that steps use for it. */
 export function bindReference(
   reference: string,
-  outline: (about: string) => Omit<Stub, "name">,
+  outline: (about: string) => Outline,
   place: Reporter,
   translation: Translation,
 ): string {

@@ -19,7 +19,7 @@ export function isJavaScriptName(name: string): boolean {
   return /^[A-Za-z_]\w*$/.test(name) && !RESERVED.has(name);
 }
 
-type Outline = Omit<Stub, "name">;
+export type Outline = Omit<Stub, "name">;
 
 /** `gives` says what to return, where that is not plain. */
 export function functionStub(about: string, parameters: readonly string[], gives = ""): Outline {

@@ -3,7 +3,7 @@ import type { Document, Spot } from "../workflow/document.js";
 import { isList, isObject, type Json, type JsonObject, own, type Trail } from "../workflow/json.js";
 import type { Place, Problem } from "../workflow/problem.js";
 import { Reporter } from "../workflow/reporter.js";
-import { isJavaScriptName, type Stub, stubHint, toolStub } from "./stubs.js";
+import { isJavaScriptName, type Outline, type Stub, stubHint, toolStub } from "./stubs.js";
 import type { Surroundings } from "./surroundings.js";
 import { unlessEmpty } from "./writing.js";
 
@@ -90,7 +90,7 @@ export class Translation {
   }
 
   /** The name under which steps reach the JavaScript that stands in for `path` of a Python module. */
-  bind(module: string | undefined, path: string, stub: Omit<Stub, "name">, place: Reporter): string {
+  bind(module: string | undefined, path: string, stub: Outline, place: Reporter): string {
     const known = this.#imports.get(`${module}:${path}`);
     if (known) return known.name;
     const short = path.slice(path.lastIndexOf(".") + 1);

@@ -4,10 +4,10 @@ import { eventually, project } from "../support/project.js";
 const TOOLS = `
 import { appendFileSync, existsSync } from "node:fs";
 import { setTimeout as delay } from "node:timers/promises";
-export async function work({ row }, { state }) {
+export async function work({ row }, { update }) {
   appendFileSync("log", row + "\\n");
   while (row === "c" && !existsSync("go")) await delay(10);
-  state.done = (state.done ?? 0) + 1;
+  update("done", (done = 0) => done + 1);
   return row.toUpperCase();
 }`;
 

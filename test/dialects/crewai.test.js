@@ -261,6 +261,24 @@ test("feedback is classified, a blank takes the default, and what is unclear is 
   expect((await answer(await run(), "")).output).toBe("dropped text");
 });
 
+test("a review on an `or` asks once for each event, and each answer leads its own way", async () => {
+  const told = [];
+  const { engine, run } = await foreign(
+    `name: F
+methods:
+  a: { start: true, do: { call: expression, expr: "'A'" } }
+  b: { start: true, do: { call: expression, expr: "'B'" } }
+  review: { listen: { or: [a, b] }, do: { ref: "f:same" }, human_feedback: { message: Pay?, emit: [approved, rejected] } }
+  pay: { listen: approved, do: { ref: "f:tell" } }
+  drop: { listen: rejected, do: { ref: "f:tell" } }`,
+    { tools: { same: ({ input }) => input, tell: ({ input }) => told.push(`${input.output} ${input.outcome}`) } },
+  );
+  const answer = ({ questions }, action) => engine.answer(questions[0].id, { action });
+  const done = await answer(await answer(await run(), "approved"), "rejected");
+  expect([done.status, told]).toEqual(["completed", ["A approved", "B rejected"]]);
+  expect([(await engine.fork(done.id, { latest: true })).status, told.length]).toEqual(["completed", 2]);
+});
+
 test("with `learn`, a reviewer's feedback reaches later drafts", async () => {
   const model = scripted(({ user }) => (user.includes("Write") ? "a draft" : "Never use puns."));
   const text = `${one(`{ call: agent, with: { ${AGENT}, input: Write } }`)}    human_feedback: { message: Good?, learn: true }`;
@@ -346,6 +364,20 @@ test.each([
     "a provider that we lack",
     one(`\n      call: agent\n      with: { ${AGENT}, input: Hi,\n        llm: bedrock/titan }`),
     ["9 unknown_model"],
+  ],
+  [
+    "a number written as text, which Pydantic takes",
+    one(
+      `{ call: agent, with: { ${AGENT}, input: "5", max_iter: "3", allow_delegation: "false", llm: { model: gpt-4o, temperature: 1e-1 } } }`,
+    ),
+    [],
+  ],
+  [
+    "a fault in a crew's agent, and nothing of its tasks",
+    one(
+      `{ call: crew, with: { agents: { a: { ${AGENT}, max_iter: many } }, tasks: [{ description: D, expected_output: E, agent: a }] } }`,
+    ),
+    ["6 bad_value"],
   ],
   ["a declaration outside the folder", one("{ call: crew, from_declaration: ../crew.json }"), ["6 bad_value"]],
   ["another version", "schema: crewai.flow/v9\nname: F", ["1 bad_value"]],

@@ -3,7 +3,7 @@ import { jsonSchema, textSchema } from "../../workflow/definition.js";
 import { OTHER_INPUTS } from "../../workflow/inputs.js";
 import { isObject, type Json, type JsonObject } from "../../workflow/json.js";
 import type { Reporter } from "../../workflow/reporter.js";
-import { each, readKeys } from "../keys.js";
+import { forKeys, readKeys } from "../keys.js";
 import { nativeModel } from "../models.js";
 import type { Draft, Translation } from "../translation.js";
 import { type Cel, field, literal, unlessEmpty } from "../writing.js";
@@ -120,7 +120,7 @@ export async function translateDomain(
   translation: Translation,
 ): Promise<Draft | undefined> {
   const { data } = root.document;
-  const inert = each("routerTemperature router_temperature", "AgentFlow does not use it either.");
+  const inert = forKeys("routerTemperature router_temperature", "AgentFlow does not use it either.");
   const keys = readKeys(domainSchema, data, root, { aliases, inert });
   if (!keys) return undefined;
   const { name, description, agents, workflows, routerModel, contextFiles, instructions } = keys;

@@ -3,7 +3,7 @@ import { escapeText } from "../../steps/escape.js";
 import { jsonSchema, mapSchema, textSchema } from "../../workflow/definition.js";
 import { isObject, type Json, type JsonObject } from "../../workflow/json.js";
 import type { Reporter } from "../../workflow/reporter.js";
-import { each, readKeys } from "../keys.js";
+import { forKeys, readKeys } from "../keys.js";
 import { bindReference } from "../reference.js";
 import { functionStub, schemaStub, toolStub } from "../stubs.js";
 import type { Draft, Translation } from "../translation.js";
@@ -37,28 +37,34 @@ const agentSchema = z.object({
 
 export type AgentKeys = z.output<typeof agentSchema>;
 
-export const QUIET = each("verbose cache tracing stream", "It changes no result. `holdfast show` tells what happened.");
-export const RATE = each("max_rpm", "Calls are not paced. One that meets a rate limit waits, and is made again.");
+export const QUIET = forKeys(
+  "verbose cache tracing stream",
+  "It changes no result. `holdfast show` tells what happened.",
+);
+export const RATE = forKeys("max_rpm", "Calls are not paced. One that meets a rate limit waits, and is made again.");
 
 const OTHER_KEYS = {
   inert: {
     ...QUIET,
     ...RATE,
-    ...each("max_retry_limit respect_context_window use_system_prompt multimodal", "Holdfast sees to this itself."),
-    ...each("code_execution_mode date_format max_reasoning_attempts", "It belongs to a feature that is off."),
+    ...forKeys("max_retry_limit respect_context_window use_system_prompt multimodal", "Holdfast sees to this itself."),
+    ...forKeys("code_execution_mode date_format max_reasoning_attempts", "It belongs to a feature that is off."),
   },
   refused: {
     from_repository: "CrewAI's hosted agents cannot be reached. Write the agent's role, goal and backstory here.",
     mcps: 'Add the server with `holdfast mcp add`, convert the flow, and list its tools as "server.*".',
     apps: "CrewAI's hosted apps cannot be reached. Offer the same actions as tools.",
-    ...each(
+    ...forKeys(
       "memory knowledge knowledge_sources knowledge_config embedder",
       'Convert the flow, and give the agent "memory".',
     ),
-    ...each("planning planning_config reasoning", 'Ask for a plan in "goal", or convert the flow and use a "team".'),
-    ...each("allow_code_execution", 'Convert the flow, and offer the tool "run_command".'),
-    ...each("inject_date system_template prompt_template response_template skills", "Write it into the agent's text."),
-    ...each(
+    ...forKeys("planning planning_config reasoning", 'Ask for a plan in "goal", or convert the flow and use a "team".'),
+    ...forKeys("allow_code_execution", 'Convert the flow, and offer the tool "run_command".'),
+    ...forKeys(
+      "inject_date system_template prompt_template response_template skills",
+      "Write it into the agent's text.",
+    ),
+    ...forKeys(
       "type step_callback callbacks function_calling_llm security_config a2a max_tokens",
       "Remove it, or convert the flow.",
     ),

@@ -3,7 +3,7 @@ import { escapeText } from "../../steps/escape.js";
 import { jsonSchema, textSchema } from "../../workflow/definition.js";
 import { type Json, type JsonObject, own } from "../../workflow/json.js";
 import type { Reporter } from "../../workflow/reporter.js";
-import { each, readKeys } from "../keys.js";
+import { forKeys, readKeys } from "../keys.js";
 import type { Translation } from "../translation.js";
 import { escapeInstructions, template, wrap } from "../writing.js";
 import { eventsOf } from "./events.js";
@@ -50,7 +50,7 @@ export const FIRST_STATE = {
 
 /** The keys of a conversation's state that only CrewAI's own code fills. */
 export const LACKING_STATE: ReadonlyMap<string, string> = new Map(
-  Object.entries(each("events agent_threads", "Read state.messages. `holdfast show` tells what each agent did.")),
+  Object.entries(forKeys("events agent_threads", "Read state.messages. `holdfast show` tells what each agent did.")),
 );
 
 /** The new message, after those before it. Any method may have replied to them, so they are read from the state. */
@@ -72,7 +72,10 @@ export function readConversation(
   place: Reporter,
   translation: Translation,
 ): Conversation | undefined {
-  const inert = each("defer_trace_finalization visible_agent_outputs", "A turn is a run, and its reply is its output.");
+  const inert = forKeys(
+    "defer_trace_finalization visible_agent_outputs",
+    "A turn is a run, and its reply is its output.",
+  );
   const keys = source === undefined ? undefined : readKeys(conversationSchema, source, place, { inert });
   if (!keys?.enabled) return undefined;
   const { model, ...settings } = readModel(keys.llm, place.under("llm"));
@@ -127,7 +130,7 @@ function routeStep(
   place: Reporter,
   translation: Translation,
 ): { step: JsonObject; labels: string[] } {
-  const inert = each("intent_field response_format", "The model is asked for the route alone.");
+  const inert = forKeys("intent_field response_format", "The model is asked for the route alone.");
   const router = readKeys(routerSchema, keys.router ?? {}, place.under("router"), { inert }) ?? routerSchema.parse({});
   const names = new Set(declared.map(({ name }) => name));
   const custom = new Map<string, string | undefined>();

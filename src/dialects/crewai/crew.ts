@@ -4,7 +4,7 @@ import { jsonSchema, mapSchema, textSchema } from "../../workflow/definition.js"
 import type { Json, JsonObject } from "../../workflow/json.js";
 import type { Reporter } from "../../workflow/reporter.js";
 import { suggest } from "../../workflow/suggest.js";
-import { each, readKeys } from "../keys.js";
+import { forKeys, readKeys } from "../keys.js";
 import { bindReference } from "../reference.js";
 import { schemaStub } from "../stubs.js";
 import type { Draft, Steps, Translation } from "../translation.js";
@@ -38,15 +38,15 @@ const crewSchema = z.object({
 });
 
 const CREW_KEYS = {
-  inert: { ...QUIET, ...RATE, ...each("share_crew chat_llm planning_llm output_log_file", "It changes no result.") },
+  inert: { ...QUIET, ...RATE, ...forKeys("share_crew chat_llm planning_llm output_log_file", "It changes no result.") },
   refused: {
-    ...each("memory knowledge knowledge_sources embedder", 'Convert the flow, and give its agents "memory".'),
+    ...forKeys("memory knowledge knowledge_sources embedder", 'Convert the flow, and give its agents "memory".'),
     planning: 'Convert the flow, and use a "team" with a coordinator.',
-    ...each(
+    ...forKeys(
       "before_kickoff_callbacks after_kickoff_callbacks task_callback step_callback",
       "Make it a method of the flow.",
     ),
-    ...each("function_calling_llm prompt_file security_config skills", "Remove it, or convert the flow."),
+    ...forKeys("function_calling_llm prompt_file security_config skills", "Remove it, or convert the flow."),
   },
 };
 
@@ -66,13 +66,13 @@ const taskSchema = z.object({
 
 const TASK_KEYS = {
   aliases: { response_model: "output_pydantic", max_retries: "guardrail_max_retries" },
-  inert: each("create_directory", 'It belongs to "output_file".'),
+  inert: forKeys("create_directory", 'It belongs to "output_file".'),
   refused: {
     human_input: 'Give the method "human_feedback".',
     output_file: "Write the file in a later method.",
     guardrails: 'Give one, under "guardrail".',
-    ...each("type condition", "Split the crew, and put a router between the parts."),
-    ...each("callback converter_cls input_files security_config", "Make it a method of the flow."),
+    ...forKeys("type condition", "Split the crew, and put a router between the parts."),
+    ...forKeys("callback converter_cls input_files security_config", "Make it a method of the flow."),
   },
 };
 
@@ -272,10 +272,13 @@ export async function crewAction(action: Action): Promise<JsonObject | undefined
     action,
     Object.fromEntries([...rendered(keys.inputs, declaration.place), ...rendered(written.inputs, place)]),
   );
-  for (const [name, agent] of await agentsOf(keys.agents, declaration)) {
+  const agents = await agentsOf(keys.agents, declaration);
+  for (const [name, agent] of agents) {
     const member = crew.member(agent);
     if (member) crew.members.set(name, member);
   }
+  // Each task of an agent with a fault would be said to have none.
+  if (crew.members.size < agents.size) return undefined;
   if (keys.process === "hierarchical") crew.manager = await managerOf(keys, declaration, crew);
   for (const [index, task] of keys.tasks.entries()) crew.addTask(task, declaration.place.under("tasks", index));
   const { raw, pydantic = null, json_dict = null } = crew.results.at(-1) ?? {};

@@ -3,7 +3,7 @@ import { escapeText, escapeValue } from "../../steps/escape.js";
 import { jsonSchema, mapSchema, textSchema } from "../../workflow/definition.js";
 import type { Json } from "../../workflow/json.js";
 import type { Reporter } from "../../workflow/reporter.js";
-import { each, readKeys } from "../keys.js";
+import { forKeys, readKeys } from "../keys.js";
 import type { Steps, Translation } from "../translation.js";
 import { unlessEmpty, wrap } from "../writing.js";
 import { readModel } from "./llm.js";
@@ -26,7 +26,7 @@ export type Feedback = z.output<typeof feedbackSchema>;
 export function readFeedback(source: Json, place: Reporter): Feedback | undefined {
   const inert = {
     provider: "The question is stored, and the run waits. Answer it with `holdfast answer`, or have it announced.",
-    ...each("learn_source learn_strict", "A lesson is the reviewer's own words, so there is nothing to distil."),
+    ...forKeys("learn_source learn_strict", "A lesson is the reviewer's own words, so there is nothing to distil."),
   };
   const feedback = readKeys(feedbackSchema, source, place, { inert });
   const outcome = feedback?.default_outcome;

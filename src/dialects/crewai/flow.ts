@@ -4,7 +4,7 @@ import { jsonSchema, mapSchema, textSchema } from "../../workflow/definition.js"
 import type { JsonObject } from "../../workflow/json.js";
 import type { Reporter } from "../../workflow/reporter.js";
 import { suggest } from "../../workflow/suggest.js";
-import { each, readKeys } from "../keys.js";
+import { forKeys, readKeys } from "../keys.js";
 import type { Draft, Steps, Translation } from "../translation.js";
 import { literal, unlessEmpty, wrap } from "../writing.js";
 import { givesRaw, translateAction } from "./actions.js";
@@ -33,11 +33,11 @@ const configSchema = z.object({ max_method_calls: z.int().positive().default(100
 
 const CONFIG_KEYS = {
   inert: {
-    ...each(
+    ...forKeys(
       "stream suppress_flow_events tracing defer_trace_finalization",
       "Every run has events, and they change no result.",
     ),
-    ...each("memory input_provider", "Only Python code could use it."),
+    ...forKeys("memory input_provider", "Only Python code could use it."),
     checkpoint: ALWAYS_DURABLE,
   },
 };
@@ -108,7 +108,7 @@ export async function translateFlow(root: Reporter, translation: Translation): P
 }
 
 function readPersist(source: JsonObject | undefined, place: Reporter): boolean {
-  const inert = each("persistence verbose", ALWAYS_DURABLE);
+  const inert = forKeys("persistence verbose", ALWAYS_DURABLE);
   return readKeys(z.object({ enabled: z.boolean().optional() }), source ?? {}, place, { inert })?.enabled === true;
 }
 

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { textSchema } from "../../workflow/definition.js";
 import type { Json, JsonObject } from "../../workflow/json.js";
 import type { Reporter } from "../../workflow/reporter.js";
-import { each, readKeys } from "../keys.js";
+import { forKeys, readKeys } from "../keys.js";
 import { nativeModel } from "../models.js";
 import { unlessEmpty } from "../writing.js";
 
@@ -20,13 +20,13 @@ const llmSchema = z.object({
 
 const OTHER_KEYS = {
   aliases: { deployment_name: "model", max_completion_tokens: "max_tokens", max_output_tokens: "max_tokens" },
-  inert: each("stream timeout max_retries", "Holdfast streams, times and retries model calls itself."),
+  inert: forKeys("stream timeout max_retries", "Holdfast streams, times and retries model calls itself."),
   refused: {
-    ...each(
+    ...forKeys(
       "base_url api_base api_key api_version endpoint",
       'Declare a provider in holdfast.yaml, and write "provider/name".',
     ),
-    ...each(
+    ...forKeys(
       "stop thinking response_format additional_params logit_bias n",
       'Convert the flow, and set it under "params".',
     ),

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { jsonSchema, mapSchema, textSchema } from "../../workflow/definition.js";
 import type { Json, JsonObject } from "../../workflow/json.js";
 import type { Reporter } from "../../workflow/reporter.js";
-import { each, readKeys } from "../keys.js";
+import { forKeys, readKeys } from "../keys.js";
 import type { Names } from "../translation.js";
 import { eventsOf, type Listener, type Trigger } from "./events.js";
 import { plainResults } from "./expressions.js";
@@ -57,7 +57,7 @@ export function readMethod(
   names: Names,
 ): Method | undefined {
   if (!NAME.test(name)) place.error("bad_name", { trail: [], key: true }, `"${name}" cannot name a method.`, NAME_HELP);
-  const keys = readKeys(methodSchema, source, place, { inert: each("persist", ALWAYS_DURABLE) });
+  const keys = readKeys(methodSchema, source, place, { inert: forKeys("persist", ALWAYS_DURABLE) });
   if (!keys) return undefined;
   const { start, listen, emit } = keys;
   if (eventsOf(listen).includes(name)) {

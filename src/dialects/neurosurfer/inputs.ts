@@ -4,18 +4,18 @@ import { OTHER_INPUTS } from "../../workflow/inputs.js";
 import { isList, isObject, type Json, type JsonObject } from "../../workflow/json.js";
 import type { Reporter } from "../../workflow/reporter.js";
 import { suggest } from "../../workflow/suggest.js";
-import { each, readKeys } from "../keys.js";
+import { forKeys, readKeys } from "../keys.js";
 import type { Translation } from "../translation.js";
 import { type Cel, field } from "../writing.js";
 
 const TYPES = new Map(
   Object.entries({
-    ...each("string str text", "string"),
-    ...each("integer int", "integer"),
-    ...each("float number", "number"),
-    ...each("boolean bool", "boolean"),
-    ...each("object dict", "object"),
-    ...each("array list", "array"),
+    ...forKeys("string str text", "string"),
+    ...forKeys("integer int", "integer"),
+    ...forKeys("float number", "number"),
+    ...forKeys("boolean bool", "boolean"),
+    ...forKeys("object dict", "object"),
+    ...forKeys("array list", "array"),
   }),
 );
 

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { jsonSchema, mapSchema, schemaSchema, textSchema } from "../../workflow/definition.js";
 import { type Json, own, sameJson } from "../../workflow/json.js";
 import type { Reporter } from "../../workflow/reporter.js";
-import { each, readKeys } from "../keys.js";
+import { forKeys, readKeys } from "../keys.js";
 
 export const KINDS = [
   "base",
@@ -137,6 +137,7 @@ export function readPolicy(source: Json | undefined, place: Reporter): Policy {
   const older =
     "allow_input_pruning repair_with_llm strict_tool_call strict_json max_json_repair_attempts skip_special_tokens return_stream_by_default log_internal_thoughts";
   return (
-    readKeys(policySchema, source ?? {}, place, { inert: each(older, "It dates from before Neurosurfer 2.0.") }) ?? {}
+    readKeys(policySchema, source ?? {}, place, { inert: forKeys(older, "It dates from before Neurosurfer 2.0.") }) ??
+    {}
   );
 }
