@@ -139,6 +139,16 @@ test("a label's listener hears each pass of its router, though it first waits fo
   expect((await trace(methods, { pick: ["go"] })).calls).toContain("end(go)");
 });
 
+test("a label that leads back to an inner and an outer cycle sends both round", async () => {
+  const methods = {
+    a: { start: true },
+    outer: { listen: { or: ["a", "back"] }, router: true, emit: ["never"] },
+    inner: { listen: { or: ["outer", "back"] }, router: true, emit: ["back"] },
+  };
+  const { calls } = await trace(methods, { inner: ["back"] });
+  expect([calls.match(/outer\(/g).length, calls.match(/inner\(/g).length]).toEqual([2, 3]);
+});
+
 test("a label that two routers give runs its listener twice", async () => {
   const router = { start: true, router: true };
   const { calls } = await trace({ a: router, b: router, end: { listen: "go" } }, { a: ["go"], b: ["go"] });

@@ -3,7 +3,8 @@ import type { Draft, Names } from "../translation.js";
 import { byTime, type Cel, joined, listOf, literal, unlessEmpty, wrap } from "../writing.js";
 import { alternativesOf, type Condition, type Source, sourcesOf } from "./events.js";
 import type { Method } from "./method.js";
-import type { FlowOrder, Position } from "./order.js";
+import type { FlowOrder } from "./order.js";
+import type { Position } from "./position.js";
 
 type Place = Position<Method>;
 
@@ -80,10 +81,7 @@ export class Gates {
       if (inner !== undefined || ![...member.after].some((next) => pass.has(next)))
         needs.push(inner ?? member.method.steps.done);
     }
-    // The next event of a queue would overwrite a label that leads back to an outer cycle, so that cycle goes first.
-    const heads = new Set(position.queue ? [...pass].flatMap(({ returnsTo }) => [...returnsTo]) : []);
-    const outer = [...heads].filter((head) => head !== position && position.cycles.has(head));
-    const tests = [this.#due(position), ...outer.map((head) => `!(${this.#heard(head)})`)];
+    const tests = [this.#due(position), ...position.yieldsTo.map((head) => `!(${this.#heard(head)})`)];
     return [
       name,
       {

@@ -1,0 +1,102 @@
+import type { Condition, Listener } from "./events.js";
+
+/** Where a method stands in the flow. */
+export class Position<Method> {
+  /** All that can make it run. */
+  condition: Condition<Method> | undefined;
+  /** If several events of one pass each make it run: those, in the order in which it takes them. */
+  queue: Condition<Method>[] | undefined;
+  /** The methods that end before it starts, within one pass of any cycle. */
+  readonly before = new Set<Position<Method>>();
+  readonly after = new Set<Position<Method>>();
+  /** Of those after it, the ones that hear its name, and the ones that hear a label of it. */
+  readonly listeners = { name: new Set<Position<Method>>(), label: new Set<Position<Method>>() };
+  /** Its labels that any method hears. */
+  readonly heard = new Set<string>();
+  /** The heads of the cycles that make it run afresh. */
+  readonly cycles = new Set<Position<Method>>();
+  /** A cycle may go round before this has had its turn. */
+  overtaken = false;
+  /** At the head of a cycle: what must end before it goes round. */
+  pass: Set<Position<Method>> | undefined;
+  /** The heads of outer cycles that go round before this one: its next pass would overwrite a label meant for them. */
+  yieldsTo: Position<Method>[] = [];
+
+  constructor(
+    readonly method: Method,
+    /** It is above that of each method that sets it off within a pass. */
+    readonly rank: number,
+    /** It runs when the flow begins. */
+    readonly opens: boolean,
+  ) {}
+
+  setsOff(next: Position<Method>): boolean {
+    return this.listeners.name.has(next) || this.listeners.label.has(next);
+  }
+}
+
+export function link<Method>(first: Position<Method>, next: Position<Method>): void {
+  first.after.add(next);
+  next.before.add(first);
+}
+
+export function closure<Method>(from: readonly Position<Method>[], way: "before" | "after"): Set<Position<Method>> {
+  const found = new Set(from);
+  for (const position of found) for (const next of position[way]) found.add(next);
+  return found;
+}
+
+/** Puts one after the other, unless events already order them. */
+export function order<Method>(first: Position<Method>, next: Position<Method>): void {
+  if (!first.after.has(next) && !reaches(next, first) && !reaches(first, next)) link(first, next);
+}
+
+/** It searches from both ends in turn, and so costs no more than the smaller side. */
+function reaches<Method>(from: Position<Method>, to: Position<Method>): boolean {
+  const [ahead, behind] = [new Set([from]), new Set([to])];
+  const backwards = behind.values();
+  for (const position of ahead) {
+    const other = backwards.next().value;
+    if (!other) return false;
+    if (position.after.has(to) || other.before.has(from)) return true;
+    for (const next of position.after) ahead.add(next);
+    for (const next of other.before) behind.add(next);
+  }
+  return false;
+}
+
+/**
+ * Has each of `later` wait for these methods and all that follows them, up to any that waits for a person: such a wait
+ * holds up no other branch.
+ */
+export function putAfter<Method extends Listener>(
+  firsts: readonly Position<Method>[],
+  later: readonly Position<Method>[],
+): void {
+  if (firsts.length === 0 || later.length === 0) return;
+  const behind = closure(later, "after");
+  const counts = (position: Position<Method>): boolean => !position.method.waitsForPerson && !behind.has(position);
+  const branch = new Set(firsts.filter(counts));
+  for (const { after } of branch) for (const other of after) if (counts(other)) branch.add(other);
+  const ends = [...branch].filter(({ after }) => ![...after].some((other) => branch.has(other)));
+  for (const end of ends) for (const next of later) link(end, next);
+}
+
+/**
+ * A pass includes all that the head sets off, except what also listens to a branch outside the cycle. A method with a
+ * queue must hear every event, so for its sake the cycle does wait for that branch.
+ */
+export function passOf<Method>(head: Position<Method>, settled: ReadonlySet<Position<Method>>): Set<Position<Method>> {
+  const pass = new Set([head]);
+  const triggersOf = (next: Position<Method>): number =>
+    [...next.before].filter((need) => need.setsOff(next) && (need === head || !settled.has(need))).length;
+  const unmet = new Map<Position<Method>, number>();
+  for (const member of pass) {
+    for (const next of member.after) {
+      const left = (unmet.get(next) ?? triggersOf(next)) - Number(member.setsOff(next));
+      unmet.set(next, left);
+      if (left === 0 || next.queue) pass.add(next);
+    }
+  }
+  return pass;
+}
