@@ -124,7 +124,7 @@ function exchange(url: URL, request: Request, progress: { connected: boolean }):
   const open = (address: string): boolean =>
     request.trusted || mayReach({ host, port, address }, request.allowed ?? []);
   const refusal = (): HoldfastError => {
-    const message = `${url.host} is a private address. To let it be reached, add it to web.allow in holdfast.yaml.`;
+    const message = `${url.host} is a private address. To let it be reached, add it to web.allow in holdfast.yaml, or if it is in an input of your own, start the run with trusted: true.`;
     return refused("private_address", message);
   };
   if (isIP(host) && !open(host)) throw refusal();
