@@ -1,15 +1,23 @@
-// Imports point down this list, or along a line of it.
+// Imports point down this list, so no two folders import each other.
 const LAYERS = [
-  ["cli"],
-  ["server", "testing"],
-  ["index.ts", "project"],
-  ["dialects"],
-  ["steps"],
-  ["agent"],
-  ["models", "tools", "memory", "announce", "telemetry", "store", "wait"],
-  ["engine"],
-  ["plumbing"],
-  ["workflow"],
+  "cli",
+  "testing",
+  "server",
+  "index.ts",
+  "project",
+  "dialects",
+  "steps",
+  "agent",
+  "memory",
+  "wait",
+  "announce",
+  "models",
+  "tools",
+  "telemetry",
+  "store",
+  "engine",
+  "plumbing",
+  "workflow",
 ];
 
 const anyOf = (names) => `^src/(${names.join("|")})`;
@@ -17,15 +25,15 @@ const anyOf = (names) => `^src/(${names.join("|")})`;
 module.exports = {
   forbidden: [
     ...LAYERS.slice(1).map((layer, index) => ({
-      name: `nothing-above-${layer[0]}`,
+      name: `nothing-above-${layer}`,
       severity: "error",
-      from: { path: anyOf(layer) },
-      to: { path: anyOf(LAYERS.slice(0, index + 1).flat()) },
+      from: { path: anyOf([layer]) },
+      to: { path: anyOf(LAYERS.slice(0, index + 1)) },
     })),
     {
       name: "every-folder-has-a-layer",
       severity: "error",
-      from: { pathNot: anyOf(LAYERS.flat()), path: "^src" },
+      from: { pathNot: anyOf(LAYERS), path: "^src" },
       to: {},
     },
     {

@@ -1,7 +1,8 @@
 import { Deadline } from "../engine/deadline.js";
-import { recorded, refuse } from "../engine/effect.js";
+import { recorded } from "../engine/effect.js";
 import { failedAt, HALTED } from "../engine/failure.js";
 import type { Frame } from "../engine/frame.js";
+import { refuse } from "../engine/outcome.js";
 import { inputFault } from "../models/call-input.js";
 import { type Call, callsOf, textOf } from "../models/model.js";
 import { answerText } from "../models/text/reasoning.js";

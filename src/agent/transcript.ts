@@ -1,6 +1,5 @@
 import type { Entry } from "../engine/entries.js";
-import type { Store } from "../engine/store.js";
-import { entriesOf } from "../memory/entries.js";
+import { entriesOf, type Store } from "../engine/store.js";
 import { callsOf, type Message, type ToolSpecification, type Tuning } from "../models/model.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { isObject, type JsonObject } from "../workflow/json.js";

@@ -10,8 +10,6 @@ import { askIfItHappened, guardRepeat, isOvertaken, isUncertain } from "./outcom
 import type { Usage } from "./run.js";
 import type { Scope, Stop } from "./scope.js";
 
-export { refuse } from "./outcome.js";
-
 const LONGEST_STANDOFF = 100;
 
 /** Something that leaves the process. A path holds at most one. */

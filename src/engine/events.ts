@@ -8,7 +8,7 @@ import { hasEnded, type Store } from "./store.js";
 export type Listener<Event = RunEvent> = (event: Event) => unknown;
 
 /** Follows one run without copies of its events. */
-interface Watcher {
+interface Follower {
   committed(): void;
   /** `after` numbers the entry that started the call. */
   readonly delta: ((event: DeltaEvent, after: number) => void) | undefined;
@@ -20,7 +20,7 @@ const MOST_STREAMED = 10_000;
 export class Listeners {
   readonly #listeners = new Set<Listener>();
   readonly #deltaListeners = new Set<Listener<DeltaEvent>>();
-  readonly #watchers = new Map<string, Set<Watcher>>();
+  readonly #followers = new Map<string, Set<Follower>>();
   readonly #streamers = new Set<object>();
   /** What each streamed call in flight has written so far, by run and path. */
   readonly #written = new Map<string, Map<string, Backlog>>();
@@ -34,17 +34,17 @@ export class Listeners {
     };
   }
 
-  watch(run: string, watcher: Watcher): () => void {
-    const watchers = this.#watchers.get(run) ?? new Set();
-    this.#watchers.set(run, watchers.add(watcher));
-    for (const written of (watcher.delta && this.#written.get(run)?.values()) || []) {
+  follow(run: string, follower: Follower): () => void {
+    const followers = this.#followers.get(run) ?? new Set();
+    this.#followers.set(run, followers.add(follower));
+    for (const written of (follower.delta && this.#written.get(run)?.values()) || []) {
       for (const [index, { event, after }] of written.unread().entries()) {
         // A reader that is joining again may have some of this text already.
-        if (index === 0) watcher.delta?.({ type: "model.discarded", run, path: event.path, at: event.at }, after);
-        watcher.delta?.({ ...event }, after);
+        if (index === 0) follower.delta?.({ type: "model.discarded", run, path: event.path, at: event.at }, after);
+        follower.delta?.({ ...event }, after);
       }
     }
-    return () => watchers.delete(watcher) && watchers.size === 0 && this.#watchers.delete(run);
+    return () => followers.delete(follower) && followers.size === 0 && this.#followers.delete(run);
   }
 
   /** Wants deltas, though nobody may be reading them yet. The result stops it. */
@@ -59,7 +59,7 @@ export class Listeners {
   }
 
   tell(run: string, batch: Batch): void {
-    this.#watchers.get(run)?.forEach((watcher) => void watcher.committed());
+    this.#followers.get(run)?.forEach((follower) => void follower.committed());
     if (this.#written.has(run)) this.#forgetEnded(run, batch);
     if (this.empty) return;
     const text = JSON.stringify(eventsOf(run, batch));
@@ -72,7 +72,7 @@ export class Listeners {
   wantDeltas(run: string): boolean {
     return (
       this.#streamers.size + this.#deltaListeners.size > 0 ||
-      [...(this.#watchers.get(run) ?? [])].some(({ delta }) => delta)
+      [...(this.#followers.get(run) ?? [])].some(({ delta }) => delta)
     );
   }
 
@@ -86,7 +86,7 @@ export class Listeners {
     // A run whose lease was lost in the middle of a reply commits no end here.
     for (const oldest of this.#written.keys())
       if (this.#written.size <= MOST_STREAMED || !this.#written.delete(oldest)) break;
-    for (const watcher of this.#watchers.get(run) ?? []) watcher.delta?.({ ...event }, after);
+    for (const follower of this.#followers.get(run) ?? []) follower.delta?.({ ...event }, after);
     for (const listener of this.#deltaListeners) deliver(listener, { ...event });
   }
 
@@ -140,11 +140,11 @@ export async function* readEvents(
     stale = true;
     wake();
   };
-  const delta: Watcher["delta"] = (event, seq) => {
+  const delta: Follower["delta"] = (event, seq) => {
     backlog.add(event, seq);
     wake();
   };
-  const stop = listeners.watch(run, { committed, delta: deltas ? delta : undefined });
+  const stop = listeners.follow(run, { committed, delta: deltas ? delta : undefined });
   signal?.addEventListener("abort", committed);
   try {
     while (!signal?.aborted) {

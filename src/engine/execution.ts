@@ -14,7 +14,7 @@ import { type Program, runWorkflow } from "./program.js";
 import type { Rehearsal } from "./rehearsal.js";
 import type { Question, Usage } from "./run.js";
 import type { Scope, Stop } from "./scope.js";
-import { Place, type Session, type SessionQueue } from "./session.js";
+import { Seat, type Session, type SessionQueue } from "./session.js";
 import {
   type Append,
   type Appended,
@@ -84,7 +84,7 @@ export class Execution {
   rehearsal: Rehearsal | undefined;
   readonly #locals = new Map<object, unknown>();
   #root: Frame | undefined;
-  #place: Place | undefined;
+  #seat: Seat | undefined;
   #create: NewRun | undefined;
   #pending: Entry[] = [];
   #busy = 0;
@@ -121,9 +121,9 @@ export class Execution {
     this.#create = create;
     this.alarms.turn(true);
     const { session, user } = this.journal.started;
-    if (session !== undefined && !this.rehearsal) this.#place ??= new Place(this, { session, user });
+    if (session !== undefined && !this.rehearsal) this.#seat ??= new Seat(this, { session, user });
     this.#receive(mail);
-    if (hasEnded(this.journal.status)) this.#place?.leave();
+    if (hasEnded(this.journal.status)) this.#seat?.leave();
     else if (this.program && !this.#root) void this.#run(this.program);
     this.flush();
   }
@@ -342,7 +342,7 @@ export class Execution {
       if (number <= this.#read) continue;
       this.#read = number;
       if (message.type === "run.cancelled") this.#cancel(number, message);
-      else if (message.type === "session.nudged") this.#place?.nudge();
+      else if (message.type === "session.nudged") this.#seat?.nudge();
       else if (message.type === "family.joined") this.joinFamily();
       else this.record(message);
       if (message.type === "question.answered" || message.type === "question.expired") this.awaited.get(message.id)?.();
@@ -355,7 +355,7 @@ export class Execution {
     this.detached = new DetachedCalls(root);
     let ending: Entry;
     try {
-      if (this.#place) await this.#place.enter(root);
+      if (this.#seat) await this.#seat.enter(root);
       const output = await this.detached.beside(() => runWorkflow(plan, this.journal.started.inputs, root));
       ending = { type: "run.completed", output };
     } catch (thrown) {
@@ -375,7 +375,7 @@ export class Execution {
     if (hasEnded(this.journal.status)) return;
     this.#withdrawUnawaited();
     this.record(ending);
-    this.#place?.leave();
+    this.#seat?.leave();
   }
 
   #withdrawUnawaited(): void {

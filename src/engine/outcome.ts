@@ -7,7 +7,6 @@ import type { Effect } from "./effect.js";
 import { errorOf, failedAt } from "./failure.js";
 import type { Family, Seen } from "./family.js";
 import type { Frame } from "./frame.js";
-import type { Gate } from "./gate.js";
 import { type Asking, ask, asked, stands } from "./question.js";
 import type { Scope } from "./scope.js";
 
@@ -31,7 +30,10 @@ export function isUncertain({ execution, path }: Scope): boolean {
 }
 
 /** To retry a call is to make another, so whoever had to approve it at any of its gates decides that, and as many of them. */
-export function judgesOf(frame: Frame, gates: readonly Gate[]): Pick<Policy, "approvers" | "quorum"> {
+export function judgesOf(
+  frame: Frame,
+  gates: readonly { readonly key: string }[],
+): Pick<Policy, "approvers" | "quorum"> {
   const questions = gates.flatMap(({ key }) => asked(frame, key)?.question ?? []);
   const approvers = [...new Set(questions.flatMap(({ approvers = [] }) => approvers))];
   // A gate that is open to anyone may want more people than the others name.

@@ -1,15 +1,16 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { aboutRun, HoldfastError, hasCode } from "../workflow/errors.js";
-import type { JsonObject } from "../workflow/json.js";
 import type { Limits } from "../workflow/limits.js";
 import type { Desk } from "./answers.js";
-import { DEFAULT_PATIENCE, isoTime } from "./clock.js";
-import type { Entry, ModelChoice, RunStarted } from "./entries.js";
+import { beginning, type Start } from "./beginning.js";
+import { DEFAULT_PATIENCE } from "./clock.js";
+import type { ModelChoice } from "./entries.js";
 import { Execution, type Rest, type Services } from "./execution.js";
 import { Journal } from "./journal.js";
 import { Parked } from "./parked.js";
-import { isSuspect, Probation, wasInterrupted } from "./probation.js";
+import { Probation } from "./probation.js";
 import type { Program } from "./program.js";
+import { rebuild } from "./rebuild.js";
 import { NO_USAGE, type Run, type RunStatus } from "./run.js";
 import type { Claimed, Decide, Mail, NewRun, Store, StoredRun } from "./store.js";
 import { liveView, storedView } from "./view.js";
@@ -20,16 +21,6 @@ export interface RunnerOptions extends Services {
   readonly models: ModelChoice;
   /** The program of a stored definition. Throws `code_missing` if this process cannot run it. */
   load(hash: string): Promise<Program>;
-}
-
-export interface Start extends Pick<RunStarted, "busy" | "trusted" | "trace" | "traceparent"> {
-  readonly id: string;
-  readonly inputs: JsonObject;
-  readonly session: string | undefined;
-  readonly user: string | undefined;
-  /** A fork's first entries, its start among them. */
-  readonly entries?: readonly Entry[];
-  readonly family?: string;
 }
 
 /** A run whose lease this process holds, or is about to. */
@@ -75,7 +66,7 @@ export class Runner {
     if (this.#leases.has(id)) return this.#leases.get(id)?.execution.created?.then(() => undefined);
     const claim = this.#claims.get(id)?.catch(() => {});
     if (claim) return claim.then(() => this.start(program, start, onCreated));
-    const { started, create } = this.#beginning(program, start);
+    const { started, create } = beginning(program, start, this.options);
     const execution = new Execution(id, new Journal(), program, this.services);
     for (const entry of start.entries ?? [started]) execution.record(entry);
     if (create.family !== undefined) execution.joinFamily();
@@ -87,7 +78,7 @@ export class Runner {
   /** Creates a run with no holder, for a worker to take. Gives undefined if the id was taken. */
   async enqueue(program: Program, start: Start): Promise<Run | undefined> {
     this.#refuseIfClosing();
-    const { started, create } = this.#beginning(program, start);
+    const { started, create } = beginning(program, start, this.options);
     const { id } = start;
     const batch = { seq: 1, at: this.options.clock.now(), entries: [started], notices: [] };
     const summary = { status: "running", output: null, error: null, usage: { ...NO_USAGE } } as const;
@@ -104,30 +95,6 @@ export class Runner {
     this.services.committed(id, batch);
     const { workflow, startedAt } = started;
     return { id, workflow, ...summary, questions: [], startedAt, updatedAt: startedAt };
-  }
-
-  #beginning(
-    { plan, hash, definition }: Program,
-    { inputs, session, busy, user, trusted, trace, traceparent, family }: Start,
-  ): { started: RunStarted; create: NewRun } {
-    const { models, clock } = this.options;
-    const workflow = plan.name;
-    return {
-      started: {
-        type: "run.started",
-        workflow,
-        inputs,
-        startedAt: isoTime(clock.now()),
-        session,
-        busy,
-        user,
-        models,
-        trusted,
-        trace,
-        traceparent,
-      },
-      create: { workflow, hash, definition, session, user, family },
-    };
   }
 
   /** For a worker: drives a run to its next rest, unless it needs nothing or has a holder. */
@@ -266,7 +233,7 @@ export class Runner {
     if (claimed.type === "missing") throw this.#unknown(id);
     if (claimed.type !== "claimed") return claimed.type === "held" ? "held" : "idle";
     try {
-      const execution = this.#parked.take(id, claimed) ?? (await this.#rebuild(id, claimed));
+      const execution = this.#parked.take(id, claimed) ?? (await rebuild(id, claimed, this.options, this.#probation));
       if (claimed.related) execution?.joinFamily();
       if (execution) return this.#hold(execution, patience, claimed.epoch, claimed.mail);
       await this.#abandon(id, claimed.was);
@@ -275,36 +242,6 @@ export class Runner {
       await this.#abandon(id, claimed.was);
       throw error;
     }
-  }
-
-  /** Gives nothing if the run must wait for another's probation. */
-  async #rebuild(
-    id: string,
-    { hash, recovered, was, mail }: Extract<Claimed, { type: "claimed" }>,
-  ): Promise<Execution | undefined> {
-    const batches = await this.store.journal(id, 0);
-    const { load, models, limits } = this.options;
-    const journal = new Journal().replay(batches);
-    // A run whose code has gone can still be cancelled.
-    const program = mail.some(({ message }) => message.type === "run.cancelled") ? undefined : await load(hash);
-    const execution = new Execution(id, journal, program, this.services);
-    execution.bytes = batches.reduce((sum, { bytes = 0 }) => sum + bytes, 0);
-    if (was === "failed") {
-      const chosen = {
-        override: models.override ?? journal.models.override,
-        fallback: models.fallback ?? journal.models.fallback,
-        addressed: models.override === undefined ? (models.addressed ?? journal.models.addressed) : models.addressed,
-      };
-      execution.record({ type: "run.resumed", models: chosen });
-    } else if (recovered || (was === "running" && wasInterrupted(journal))) {
-      if (program && isSuspect(journal) && !this.#probation.admit(execution)) return undefined;
-      execution.record({ type: "run.recovered" });
-      const most = program?.plan.limits.recoveries ?? limits.recoveries;
-      const message = `The run was interrupted ${journal.recoveries} times in a row, which is more than limits.recoveries (${most}). Find what kills its process or fails its commits, then resume the run.`;
-      if (journal.recoveries > most)
-        execution.conclude({ type: "run.failed", error: { code: "limit_recoveries", message } });
-    }
-    return execution;
   }
 
   #hold(execution: Execution, patience: number, epoch: number, mail: readonly Mail[], create?: NewRun): Lease {

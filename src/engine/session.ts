@@ -31,10 +31,10 @@ export function sessionBusy(session: string, run: string): HoldfastError {
 }
 
 /**
- * A run's place in its session. A run passes the session on before it gives up its last lease, so after a crash at any
+ * A run's seat in its session's queue. A run passes the session on before it gives up its last lease, so after a crash at any
  * point, whoever recovers the run does it again.
  */
-export class Place {
+export class Seat {
   #nudged = false;
   #left = false;
   #wake = (): void => {};

@@ -1,6 +1,6 @@
 import type { Definition } from "../workflow/definition.js";
 import type { Json } from "../workflow/json.js";
-import type { Batch, Message, Terms } from "./entries.js";
+import type { Batch, Entry, Message, Terms } from "./entries.js";
 import type { Decision, Failure, Question, RunStatus, Usage } from "./run.js";
 
 /**
@@ -32,7 +32,7 @@ export interface Store {
   /** Posts a message to a run that has not ended. False if it has. */
   post(run: string, message: Message): Promise<boolean>;
   /** Moves a waiting run to another definition, and makes it due. False if it has gone on, or has unread messages. */
-  migrate(migration: Migration): Promise<boolean>;
+  migrate(migration: Move): Promise<boolean>;
 
   /**
    * Puts a run in a family, unless it has one, and gives the family's id, or nothing if there is no such run. The run's
@@ -108,7 +108,7 @@ export interface Commit extends Batch {
 }
 
 /** The batch must follow the run's last entry. */
-export interface Migration extends Commit {
+export interface Move extends Commit {
   readonly run: string;
   readonly hash: string;
   readonly definition: Definition;
@@ -280,4 +280,9 @@ export interface QuestionFilter extends Page {
 
 export function hasEnded(status: RunStatus): boolean {
   return status !== "running" && status !== "waiting";
+}
+
+/** A run's whole journal. One that does not exist has no entries. */
+export async function entriesOf(store: Pick<Store, "journal">, run: string): Promise<Entry[]> {
+  return (await store.journal(run, 0)).flatMap(({ entries }) => entries);
 }

@@ -2,10 +2,9 @@ import type { Entry } from "../engine/entries.js";
 import type { Frame } from "../engine/frame.js";
 import type { RunStatus } from "../engine/run.js";
 import type { Session } from "../engine/session.js";
-import type { Store } from "../engine/store.js";
+import { entriesOf, type Store } from "../engine/store.js";
 import { asText, clip, isObject, type Json } from "../workflow/json.js";
 import { memoryEffect } from "./effect.js";
-import { entriesOf } from "./entries.js";
 import { type Member, sessionsOf } from "./sessions.js";
 
 // A session stores no messages. Each stays in the journal of the run that had it, and names the one before.

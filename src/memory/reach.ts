@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { Execution } from "../engine/execution.js";
+import { entriesOf } from "../engine/store.js";
 import type { Artifact, ArtifactScope, Artifacts, Content, Shelf } from "./artifacts.js";
-import { entriesOf } from "./entries.js";
 import type { Keeper } from "./keeper.js";
 import { once } from "./once.js";
 import { noteScope } from "./scopes.js";

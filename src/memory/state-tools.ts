@@ -3,6 +3,7 @@ import type { Frame } from "../engine/frame.js";
 import { builtin } from "../tools/builtin/builtin.js";
 import { isObject, put, toJson } from "../workflow/json.js";
 import type { ArtifactScope } from "./artifacts.js";
+import type { Keeper } from "./keeper.js";
 
 const placeKeys = {
   name: z.string().min(1).describe("What the state is saved as."),
@@ -22,44 +23,46 @@ function scopesOf(
   return journal.parent && scope.session === session ? [{ user, session: id }, scope] : [scope];
 }
 
-export const saveState = builtin({
-  name: "save_state",
-  description: "Saves the workflow's state, for a later run to load.",
-  input: z.strictObject(placeKeys),
-  reserved: ["session"],
-  output: z.null(),
-  idempotent: true,
-  async run({ name, session }, { frame, toolbox, context }) {
-    await (await toolbox.keeper.artifacts(frame.execution.store)).put(
-      scopesOf(frame, session)[0],
-      name,
-      context.state,
-      "states",
-    );
-    return null;
-  },
-});
+export const saveState = (keeper: Keeper) =>
+  builtin({
+    name: "save_state",
+    description: "Saves the workflow's state, for a later run to load.",
+    input: z.strictObject(placeKeys),
+    reserved: ["session"],
+    output: z.null(),
+    idempotent: true,
+    async run({ name, session }, { frame, context }) {
+      await (await keeper.artifacts(frame.execution.store)).put(
+        scopesOf(frame, session)[0],
+        name,
+        context.state,
+        "states",
+      );
+      return null;
+    },
+  });
 
-export const loadState = builtin({
-  name: "load_state",
-  description: "Puts a saved state over the workflow's, and tells whether there was one.",
-  input: z.strictObject({
-    ...placeKeys,
-    except: z.array(z.string()).default([]).describe("The keys to leave as they are."),
-  }),
-  reserved: ["session"],
-  output: z.boolean(),
-  idempotent: true,
-  async run({ name, session, except }, { frame, toolbox, context }) {
-    const artifacts = await toolbox.keeper.artifacts(frame.execution.store);
-    for (const scope of scopesOf(frame, session)) {
-      const found = await artifacts.get(scope, name, "states");
-      if (!found) continue;
-      const saved = toJson(found.content, "The saved state");
-      for (const [key, value] of Object.entries(isObject(saved) ? saved : {}))
-        if (!except.includes(key)) put(context.state, key, value);
-      return true;
-    }
-    return false;
-  },
-});
+export const loadState = (keeper: Keeper) =>
+  builtin({
+    name: "load_state",
+    description: "Puts a saved state over the workflow's, and tells whether there was one.",
+    input: z.strictObject({
+      ...placeKeys,
+      except: z.array(z.string()).default([]).describe("The keys to leave as they are."),
+    }),
+    reserved: ["session"],
+    output: z.boolean(),
+    idempotent: true,
+    async run({ name, session, except }, { frame, context }) {
+      const artifacts = await keeper.artifacts(frame.execution.store);
+      for (const scope of scopesOf(frame, session)) {
+        const found = await artifacts.get(scope, name, "states");
+        if (!found) continue;
+        const saved = toJson(found.content, "The saved state");
+        for (const [key, value] of Object.entries(isObject(saved) ? saved : {}))
+          if (!except.includes(key)) put(context.state, key, value);
+        return true;
+      }
+      return false;
+    },
+  });

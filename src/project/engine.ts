@@ -12,6 +12,7 @@ import { type Signalled, type SignalOptions, sendSignal } from "../engine/signal
 import type { Pruned, QuestionFilter, RunFilter, Store } from "../engine/store.js";
 import { storedView } from "../engine/view.js";
 import type { WorkOptions } from "../engine/worker.js";
+import { builtinsOf } from "../memory/builtins.js";
 import { Keeper } from "../memory/keeper.js";
 import { sessionsOf } from "../memory/sessions.js";
 import type { Models } from "../models/models.js";
@@ -95,8 +96,8 @@ export class Engine {
     this.sessions = new Sessions(use);
     this.memory = new EngineMemory(project.root, keeper, use);
     this.artifacts = new EngineArtifacts(keeper, use);
-    this.#toolbox = new Toolbox(project, this.#store.location, options.standIns, keeper);
-    this.#programs = new Programs(project, this.#models, this.#toolbox, liftAgents(options));
+    this.#toolbox = new Toolbox(project, this.#store.location, options.standIns, builtinsOf(keeper));
+    this.#programs = new Programs(project, this.#models, this.#toolbox, keeper, liftAgents(options));
     this.#announcing = new Announcing(project, options, this.#clock);
   }
 
@@ -345,7 +346,7 @@ export class Engine {
   close(): Promise<void> {
     this.#working?.abort();
     this.#closed ??= this.#host.close(async () => {
-      await Promise.all([this.#toolbox.close(), this.#announcing.close()]);
+      await Promise.all([this.#toolbox.close(), this.#keeper.close(), this.#announcing.close()]);
       await this.telemetry?.close();
     });
     return this.#closed;

@@ -3,7 +3,7 @@ import type { Clock } from "../engine/clock.js";
 import type { TraceLabels } from "../engine/entries.js";
 import type { Identity } from "../engine/run.js";
 import type { Busy } from "../engine/session.js";
-import type { KeeperOptions } from "../memory/keeper.js";
+import type { KeeperOptions, MemoryStandIns } from "../memory/keeper.js";
 import type { LanguageModel, Model } from "../models/model.js";
 import type { SecretSource } from "../tools/secrets.js";
 import type { Tool, ToolFunction } from "../tools/tool.js";
@@ -29,7 +29,7 @@ export interface EngineOptions extends TraceOptions, KeeperOptions {
   /** Secrets by name, or a function that finds one for a run's user. What it lacks comes from the environment. */
   readonly secrets?: SecretSource | undefined;
   /** @internal For tests: runs in the place of tools, whatever their source. */
-  readonly standIns?: StandIns | undefined;
+  readonly standIns?: (StandIns & MemoryStandIns) | undefined;
   /** Where questions are announced, in place of the list in `holdfast.yaml`. */
   readonly announce?: Announce | undefined;
   readonly clock?: Clock | undefined;

@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import { MANIFEST } from "../dialects/detect.js";
 import type { StepRun } from "../engine/frame.js";
 import type { Program } from "../engine/program.js";
+import type { Keeper } from "../memory/keeper.js";
 import type { Models } from "../models/models.js";
 import type { Resources, UserCode } from "../steps/kind.js";
 import { createLanguage } from "../steps/language.js";
@@ -64,6 +65,7 @@ export class Programs {
     private readonly project: Project,
     private readonly models: Models,
     private readonly tools: Toolbox,
+    private readonly keeper: Keeper,
     private readonly given: Given,
   ) {}
 
@@ -167,6 +169,7 @@ export class Programs {
     const resources: Resources = {
       models: this.models,
       tools: this.tools,
+      keeper: this.keeper,
       secrets: new NeededSecrets(this.project.secrets),
       allowScripts,
       code,

@@ -37,7 +37,7 @@ export async function brief(
   const { fixed, fill } = await compileInstructions(agent.instructions ?? "", base, step);
   agent.instructions = fixed;
 
-  const { keeper } = resources.tools;
+  const { keeper } = resources;
   let topics: readonly string[] = [];
   const complete: Brief = async (frame, { agent, task }) => {
     const parts: string[] = [];

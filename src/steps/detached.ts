@@ -1,10 +1,10 @@
 import { shownArguments } from "../engine/answer-form.js";
 import type { DetachedRun } from "../engine/detached.js";
-import { refuse } from "../engine/effect.js";
 import { errorOf, failedAt, HALTED } from "../engine/failure.js";
-import type { Gate } from "../engine/gate.js";
+import { refuse } from "../engine/outcome.js";
 import type { Binding } from "../tools/binding.js";
 import { callTool } from "../tools/call.js";
+import type { Gate } from "../tools/gate.js";
 import { hasCode } from "../workflow/errors.js";
 
 /** The rest of a call whose caller has gone on. To be rejected or to expire ends it, and fails nothing. */

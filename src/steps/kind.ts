@@ -2,6 +2,7 @@ import * as z from "zod";
 import type { DetachedRun } from "../engine/detached.js";
 import type { StepRun } from "../engine/frame.js";
 import type { Validator } from "../engine/program.js";
+import type { Keeper } from "../memory/keeper.js";
 import type { Models } from "../models/models.js";
 import type { NeededSecrets } from "../tools/secrets.js";
 import type { Toolbox } from "../tools/toolbox.js";
@@ -22,6 +23,7 @@ export interface UserCode {
 export interface Resources {
   readonly models: Models;
   readonly tools: Toolbox;
+  readonly keeper: Keeper;
   readonly secrets: NeededSecrets;
   readonly allowScripts: boolean;
   /** Throws if the module cannot be loaded. */

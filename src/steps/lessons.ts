@@ -25,7 +25,7 @@ const topics = new WeakMap<StepDraft<StepRun>, Set<string>>();
 export function compileLearning(
   learn: z.output<typeof learnSchema>,
   check: Check,
-  { tools }: Resources,
+  { keeper }: Resources,
 ): ((frame: Frame, decision: Decision) => Promise<unknown>) | undefined {
   const { level, workflow } = check;
   if (!learn) return undefined;
@@ -46,7 +46,7 @@ export function compileLearning(
     // `limits.question` has bounded it. Half a lesson could say the opposite of the whole.
     const lesson = { text: text.trim(), most: MOST_LESSONS, longest: Infinity };
     await memoryEffect(frame, "learn", { topic, text: lesson.text }, async (store, signal) =>
-      (await tools.keeper.memories(store)).add(scopeOf(frame, topic), lesson, signal),
+      (await keeper.memories(store)).add(scopeOf(frame, topic), lesson, signal),
     );
   };
 }

@@ -1,7 +1,7 @@
 import type { Frame } from "../engine/frame.js";
-import type { Gate } from "../engine/gate.js";
 import { signalName } from "../engine/signals.js";
 import type { Binding } from "../tools/binding.js";
+import type { Gate } from "../tools/gate.js";
 import { HoldfastError } from "../workflow/errors.js";
 import {
   asText,

@@ -50,7 +50,7 @@ export const prompt = defineKind({
       const prompt = asText(text.evaluate(frame));
       const link =
         step.history === "session"
-          ? await sessionLink(frame, agent.name, resources.tools.keeper.history)
+          ? await sessionLink(frame, agent.name, resources.keeper.history)
           : linkOf(history.evaluate(frame));
       const files = step.attach === undefined ? [] : await attach(frame, sources.evaluate(frame), read);
       return runAgent(frame, agent, { prompt, ...(files.length > 0 && { files }), ...(link && { history: link }) });

@@ -1,7 +1,7 @@
 import type { Message } from "../engine/entries.js";
 import type { RunStatus } from "../engine/run.js";
 import type { Appended, Claim, Claimed, Database, Decide, Dispatch, Signal } from "../engine/store.js";
-import type { AppendRow, MigrationRow } from "./rows.js";
+import type { AppendRow, MoveRow } from "./rows.js";
 
 /** A database, with the phrases that differ between dialects, so that a statement is written once for both. */
 export interface Sql extends Database {
@@ -23,7 +23,7 @@ export interface Backend extends Sql {
   release(run: string, status: RunStatus): Promise<void>;
   post(run: string, message: Message): Promise<boolean>;
   decide(decision: Decide): Promise<boolean>;
-  migrate(migration: MigrationRow): Promise<boolean>;
+  migrate(migration: MoveRow): Promise<boolean>;
   keepSignal(signal: Signal): Promise<boolean>;
   keepContent(run: string, hash: string, bytes: Uint8Array): Promise<void>;
   /** Runs statements that delete what no run refers to, while nothing can add a reference. */

@@ -3,7 +3,7 @@ import { NO_USAGE, type Question, type RunStatus } from "../engine/run.js";
 import type { QuestionFilter, QuestionState, RunFilter, Signal, StoredQuestion, StoredRun } from "../engine/store.js";
 import type { Definition } from "../workflow/definition.js";
 import { conditions, type Sql } from "./backend.js";
-import { plain } from "./rows.js";
+import { columnText } from "./rows.js";
 
 const ALL = Number.MAX_SAFE_INTEGER;
 
@@ -43,7 +43,7 @@ export async function readRuns(sql: Sql, filter: RunFilter & { readonly id?: str
   const rows = await sql.read<RunRow>(
     `SELECT id, workflow, hash, status, output, error, usage, started_at, updated_at FROM main.runs ${index}
      WHERE ${where} ORDER BY key DESC LIMIT ?`,
-    [...values.map(plain), filter.limit ?? ALL],
+    [...values.map(columnText), filter.limit ?? ALL],
   );
   return rows.map(({ id, workflow, hash, status, output, error, usage, started_at, updated_at }) => ({
     id,
@@ -62,7 +62,7 @@ export async function readJournal(sql: Sql, run: string, after: number, limit = 
   const rows = await sql.read<{ seq: number; at: number; entries: string }>(
     `SELECT seq, at, entries FROM main.journal
      WHERE run = (SELECT key FROM main.runs WHERE id = ?) AND seq > ? ORDER BY seq LIMIT ?`,
-    [plain(run), after, limit],
+    [columnText(run), after, limit],
   );
   return rows.map((row) => {
     const entries = JSON.parse(row.entries);
@@ -71,19 +71,23 @@ export async function readJournal(sql: Sql, run: string, after: number, limit = 
 }
 
 export async function readDefinition(sql: Sql, hash: string): Promise<Definition | undefined> {
-  const [row] = await sql.read<{ body: string }>("SELECT body FROM main.definitions WHERE hash = ?", [plain(hash)]);
+  const [row] = await sql.read<{ body: string }>("SELECT body FROM main.definitions WHERE hash = ?", [
+    columnText(hash),
+  ]);
   return row && JSON.parse(row.body);
 }
 
 export async function readContent(sql: Sql, hash: string): Promise<Uint8Array | undefined> {
-  const [row] = await sql.read<{ bytes: Uint8Array }>("SELECT bytes FROM main.contents WHERE hash = ?", [plain(hash)]);
+  const [row] = await sql.read<{ bytes: Uint8Array }>("SELECT bytes FROM main.contents WHERE hash = ?", [
+    columnText(hash),
+  ]);
   return row?.bytes;
 }
 
 export async function readQuestion(sql: Sql, id: string): Promise<StoredQuestion | undefined> {
   const [row] = await sql.read<{ state: QuestionState; decisions: string; question: string; terms: string }>(
     "SELECT state, decisions, question, terms FROM main.questions WHERE id = ?",
-    [plain(id)],
+    [columnText(id)],
   );
   return (
     row && {
@@ -103,7 +107,7 @@ export async function readOpenQuestions(sql: Sql, filter: QuestionFilter): Promi
   ]);
   const rows = await sql.read<{ question: string }>(
     `SELECT question FROM main.questions WHERE state = 'open' AND ${where} ORDER BY key LIMIT ?`,
-    [...values.map(plain), filter.limit ?? ALL],
+    [...values.map(columnText), filter.limit ?? ALL],
   );
   return rows.map(({ question }) => JSON.parse(question));
 }
@@ -111,7 +115,7 @@ export async function readOpenQuestions(sql: Sql, filter: QuestionFilter): Promi
 export async function readSignals(sql: Sql, correlation: string, limit = ALL): Promise<Signal[]> {
   const rows = await sql.read<{ id: string; body: string }>(
     "SELECT id, body FROM main.signals WHERE correlation = ? AND body IS NOT NULL ORDER BY key LIMIT ?",
-    [plain(correlation), limit],
+    [columnText(correlation), limit],
   );
   return rows.map(({ id, body }) => ({ id, correlation, body: JSON.parse(body) }));
 }

@@ -1,5 +1,5 @@
 import { NO_USAGE, type RunStatus } from "../engine/run.js";
-import { type Append, hasEnded, type Migration, type Notice } from "../engine/store.js";
+import { type Append, hasEnded, type Move, type Notice } from "../engine/store.js";
 import type { Definition } from "../workflow/definition.js";
 
 /** What a batch adds to the tables, with its JSON as text. */
@@ -34,7 +34,7 @@ export interface AppendRow extends BatchRow {
     | undefined;
 }
 
-export interface MigrationRow extends Omit<AppendRow, "epoch"> {
+export interface MoveRow extends Omit<AppendRow, "epoch"> {
   /** The run's journal must end at this entry. */
   readonly after: number;
   readonly hash: string;
@@ -42,12 +42,12 @@ export interface MigrationRow extends Omit<AppendRow, "epoch"> {
 }
 
 /** Text as it is kept and looked up outside JSON. No database column holds a NUL or half of a surrogate pair. */
-export function plain(text: string): string {
+export function columnText(text: string): string {
   return text.replace(/[\0\p{Cs}]/gu, "\ufffd");
 }
 
-function plainOrNull(text: string | undefined): string | null {
-  return text === undefined ? null : plain(text);
+function columnTextOrNull(text: string | undefined): string | null {
+  return text === undefined ? null : columnText(text);
 }
 
 export function appendRow(append: Append): AppendRow {
@@ -60,7 +60,7 @@ export function appendRow(append: Append): AppendRow {
       raised ??= [];
       raised.push({
         id: question.id,
-        correlation: plainOrNull(question.correlation),
+        correlation: columnTextOrNull(question.correlation),
         question: JSON.stringify(question),
         terms: JSON.stringify(terms),
       });
@@ -80,11 +80,11 @@ export function appendRow(append: Append): AppendRow {
     withdrawn,
     notices: notices.length > 0 ? notices.map(noticeRow) : undefined,
     create: create && {
-      workflow: plain(create.workflow),
+      workflow: columnText(create.workflow),
       hash: create.hash,
       definition: create.definition,
-      session: plainOrNull(create.session),
-      user: plainOrNull(create.user),
+      session: columnTextOrNull(create.session),
+      user: columnTextOrNull(create.user),
       family: create.family ?? null,
     },
     usage: !summary || summary.usage === NO_USAGE ? null : JSON.stringify(summary.usage),
@@ -100,11 +100,11 @@ export function appendRow(append: Append): AppendRow {
 }
 
 function noticeRow({ announcer, subject, body }: Notice): { announcer: string; subject: string; body: string } {
-  return { announcer, subject: plain(subject), body: JSON.stringify(body) };
+  return { announcer, subject: columnText(subject), body: JSON.stringify(body) };
 }
 
 /** A migration takes the run for the length of one append, which leaves it waiting and due. */
-export function migrationRow({ hash, definition, ...batch }: Migration): MigrationRow {
+export function moveRow({ hash, definition, ...batch }: Move): MoveRow {
   const summary = { status: "waiting", output: null, error: null, usage: NO_USAGE } as const;
   const row = appendRow({ ...batch, epoch: 0, read: 0, create: undefined, summary, release: { wakeAt: 0 } });
   return { ...row, after: batch.seq - 1, hash, definition };

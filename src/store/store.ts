@@ -15,7 +15,7 @@ import {
   readSignals,
   readUnread,
 } from "./reads.js";
-import { appendRow, migrationRow, plain } from "./rows.js";
+import { appendRow, columnText, moveRow } from "./rows.js";
 
 /** All that the two kinds of store have in common. */
 export function storeOn(backend: Backend, holder: Holder): Store {
@@ -25,13 +25,13 @@ export function storeOn(backend: Backend, holder: Holder): Store {
     database: backend,
 
     append: (take) => append(backend, holder, take),
-    claim: (request) => claim(backend, holder, { ...request, run: plain(request.run) }),
-    release: (run, status) => backend.release(plain(run), status),
-    post: (run, message) => backend.post(plain(run), message),
-    decide: (decision) => backend.decide({ ...decision, signal: decision.signal && plain(decision.signal) }),
-    migrate: (migration) => backend.migrate(migrationRow(migration)),
+    claim: (request) => claim(backend, holder, { ...request, run: columnText(request.run) }),
+    release: (run, status) => backend.release(columnText(run), status),
+    post: (run, message) => backend.post(columnText(run), message),
+    decide: (decision) => backend.decide({ ...decision, signal: decision.signal && columnText(decision.signal) }),
+    migrate: (migration) => backend.migrate(moveRow(migration)),
 
-    joinFamily: (run) => joinFamily(backend, plain(run)),
+    joinFamily: (run) => joinFamily(backend, columnText(run)),
     family: (run) => readFamily(backend, run),
 
     run: async (id) => (await readRuns(backend, { id }))[0],
@@ -47,7 +47,7 @@ export function storeOn(backend: Backend, holder: Holder): Store {
     keepContent: (run, hash, bytes) => backend.keepContent(run, hash, bytes),
     content: (hash) => readContent(backend, hash),
     keepSignal: ({ id, correlation, body }) =>
-      backend.keepSignal({ id: plain(id), correlation: plain(correlation), body }),
+      backend.keepSignal({ id: columnText(id), correlation: columnText(correlation), body }),
     signals: (correlation, limit) => readSignals(backend, correlation, limit),
     takeNotices: (take) => takeNotices(backend, take),
     settleNotice: (id, retryAt) => settleNotice(backend, id, retryAt),

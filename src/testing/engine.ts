@@ -1,5 +1,6 @@
 import type { RunEvent } from "../engine/event.js";
 import type { Question } from "../engine/run.js";
+import type { MemoryStandIns } from "../memory/keeper.js";
 import { createEngine, type Engine } from "../project/engine.js";
 import type { EngineOptions } from "../project/options.js";
 import type { StandIns } from "../tools/toolbox.js";
@@ -36,7 +37,7 @@ export async function testEngine(options: TestEngineOptions = {}): Promise<TestE
   return engine as TestEngine;
 }
 
-function onlyThese(names: readonly string[]): StandIns {
+function onlyThese(names: readonly string[]): StandIns & MemoryStandIns {
   return {
     names,
     real: (name) => isAmong(names, name),

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { MemoryStandIns } from "../memory/keeper.js";
 import { fitsRequest } from "../models/script.js";
 import { Worded } from "../tools/reply.js";
 import type { ToolContext } from "../tools/tool.js";
@@ -18,7 +19,7 @@ const RECALLED = {
 };
 
 /** The model and the tools of one case. */
-export class Stage implements StandIns {
+export class Stage implements StandIns, MemoryStandIns {
   readonly model: ScriptedModel;
   readonly names: readonly string[];
   readonly replies: Uses<CaseReply>;

@@ -1,12 +1,12 @@
 import * as z from "zod";
 import type { Frame } from "../engine/frame.js";
-import { type Gate, toolGates, toolWaitSchema } from "../engine/gate.js";
 import { dataDocument } from "../workflow/document.js";
 import { isObject, type Json, type JsonObject } from "../workflow/json.js";
 import type { Problem } from "../workflow/problem.js";
 import { Reporter } from "../workflow/reporter.js";
 import { compileSchema, isStandardSchema, type Schema } from "../workflow/schema.js";
 import { checkJsonSchema } from "../workflow/schema-check.js";
+import { type Gate, toolGates, toolWaitSchema } from "./gate.js";
 import type { SecretSpot } from "./secret-marker.js";
 import type { NeededSecrets, RunSecrets } from "./secrets.js";
 import { isTool, type Tool, type ToolContext } from "./tool.js";

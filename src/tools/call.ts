@@ -1,16 +1,7 @@
-import {
-  CutOff,
-  type Effect,
-  effect,
-  type Flight,
-  type Performed,
-  recorded,
-  refuse,
-  Uncertain,
-} from "../engine/effect.js";
+import { CutOff, type Effect, effect, type Flight, type Performed, recorded, Uncertain } from "../engine/effect.js";
 import { HALTED } from "../engine/failure.js";
 import type { Frame } from "../engine/frame.js";
-import { judgesOf } from "../engine/outcome.js";
+import { judgesOf, refuse } from "../engine/outcome.js";
 import { HoldfastError, messageOf } from "../workflow/errors.js";
 import { type Json, type JsonObject, toJson } from "../workflow/json.js";
 import type { Policy } from "../workflow/policy.js";

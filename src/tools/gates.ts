@@ -1,11 +1,10 @@
 import { shownArguments } from "../engine/answer-form.js";
 import { hasLapsed } from "../engine/answers.js";
 import type { Detachment } from "../engine/detached.js";
-import { refuse } from "../engine/effect.js";
 import { HALTED } from "../engine/failure.js";
 import type { Frame } from "../engine/frame.js";
-import type { Gate } from "../engine/gate.js";
 import type { QuestionRecord } from "../engine/journal.js";
+import { refuse } from "../engine/outcome.js";
 import { asked, decisionOf, lapseReason, raise, stands } from "../engine/question.js";
 import type { Decision } from "../engine/run.js";
 import { HoldfastError, messageOf } from "../workflow/errors.js";
@@ -13,6 +12,7 @@ import { type Json, sameJson } from "../workflow/json.js";
 import { APPROVAL, type Policy } from "../workflow/policy.js";
 import { type Arguments, approvedArguments } from "./arguments.js";
 import { type Binding, isIdempotent } from "./binding.js";
+import type { Gate } from "./gate.js";
 
 /** What the gates let through. */
 export interface Pass {

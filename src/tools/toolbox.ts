@@ -1,5 +1,4 @@
 import type { Site } from "../engine/links.js";
-import type { Keeper, MemoryStandIns } from "../memory/keeper.js";
 import type { Document } from "../workflow/document.js";
 import type { Json } from "../workflow/json.js";
 import type { Binding, Source } from "./binding.js";
@@ -20,7 +19,7 @@ export interface Host {
 }
 
 /** Takes the place of tools in a test. They keep their validation and their gates, and read no secret. */
-export interface StandIns extends MemoryStandIns {
+export interface StandIns {
   /** The tools that the test names. They are all that `server.*` offers of a server that is not started. */
   readonly names: readonly string[];
   /** Whether this tool really runs. */
@@ -41,12 +40,12 @@ const files = () => import("./builtin/files.js");
 const search = () => import("./builtin/search.js");
 const tables = () => import("./builtin/tables.js");
 const web = () => import("./builtin/web.js");
-const memory = () => import("../memory/tools.js");
-const state = () => import("../memory/state-tools.js");
 const agent = () => import("./builtin/agent.js");
 
-/** Each loads when a workflow names it. */
-const BUILTINS = new Map<string, () => Promise<(use: Use, toolbox: Toolbox) => Source>>([
+/** By name. Each loads when a workflow names it. */
+export type Builtins = ReadonlyMap<string, () => Promise<(use: Use, toolbox: Toolbox) => Source>>;
+
+const BUILTINS: Builtins = new Map([
   ["read_file", async () => (await files()).readFile],
   ["write_file", async () => (await files()).writeFile],
   ["edit_file", async () => (await files()).editFile],
@@ -63,14 +62,6 @@ const BUILTINS = new Map<string, () => Promise<(use: Use, toolbox: Toolbox) => S
   ["callback_url", async () => (await import("./builtin/callback.js")).callback],
   ["ask_user", async () => (await agent()).askUser],
   ["todo", async () => (await agent()).todo],
-  ["remember", async () => (await memory()).remember],
-  ["recall", async () => (await memory()).recall],
-  ["scratchpad", async () => (await memory()).scratchpad],
-  ["save_artifact", async () => (await memory()).saveArtifact],
-  ["read_artifact", async () => (await memory()).readArtifact],
-  ["list_artifacts", async () => (await memory()).listArtifacts],
-  ["save_state", async () => (await state()).saveState],
-  ["load_state", async () => (await state()).loadState],
 ]);
 
 /** An engine's tools that are not user code: built-ins, HTTP tools and MCP servers. */
@@ -82,19 +73,20 @@ export class Toolbox {
     /** Where the runs are stored. No tool may reach it. */
     readonly store: string,
     readonly standIns: StandIns | undefined,
-    readonly keeper: Keeper,
+    /** The built-ins that live outside this folder. */
+    private readonly others: Builtins,
   ) {}
 
   /** The built-ins and the HTTP tools. */
   names(): string[] {
     const { settings } = this.host;
     const declared = Object.keys(settings.tools ?? {}).filter((name) => entryOf(settings, name)?.url !== undefined);
-    return [...new Set([...BUILTINS.keys(), ...declared])];
+    return [...new Set([...BUILTINS.keys(), ...this.others.keys(), ...declared])];
   }
 
   /** The built-in or HTTP tool of this name. */
   async find(name: string, use: Use): Promise<Source | undefined> {
-    const builtin = BUILTINS.get(name);
+    const builtin = BUILTINS.get(name) ?? this.others.get(name);
     if (builtin) return (await builtin())(use, this);
     const entry = entryOf(this.host.settings, name);
     return entry?.url === undefined ? undefined : (await import("./web/endpoint.js")).endpointTool(name, entry);
@@ -111,8 +103,8 @@ export class Toolbox {
     return !before || this.standIns.names.includes(name);
   }
 
-  /** Stops the MCP servers, and closes what memory has opened. */
+  /** Stops the MCP servers. */
   async close(): Promise<void> {
-    await Promise.all([(await this.#servers)?.close(), this.keeper.close()]);
+    await (await this.#servers)?.close();
   }
 }

@@ -8,7 +8,7 @@ import { takesLease } from "../rows.js";
 import { Commits, type Write } from "./commits.js";
 import { Connection, importPostgres } from "./connection.js";
 import { withoutNewReferences } from "./functions.js";
-import { migrate } from "./schema.js";
+import { upgrade } from "./schema.js";
 
 /** How many lease periods a statement waits for a server that is out of reach. */
 const PATIENCE = 4;
@@ -22,7 +22,7 @@ type ClaimedRow =
 export async function openPostgres(url: string, holder: Holder): Promise<Backend> {
   const driver = (await importPostgres(() => import("pg"))).default;
   const connection = new Connection(driver, url, PATIENCE * holder.lease);
-  await migrate(connection, { queue: false }).catch((error: unknown) => {
+  await upgrade(connection, { queue: false }).catch((error: unknown) => {
     throw connection.failure(error);
   });
   const sql: Sql = {
@@ -90,7 +90,7 @@ export async function openPostgres(url: string, holder: Holder): Promise<Backend
     async dispatch(dispatch) {
       const { serve } = await import("./dispatch.js");
       await connection
-        .persist(() => migrate(connection, { queue: true }))
+        .persist(() => upgrade(connection, { queue: true }))
         .catch((error: unknown) => {
           throw connection.failure(error);
         });

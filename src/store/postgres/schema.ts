@@ -96,7 +96,7 @@ const FORMAT = MIGRATIONS.length;
  * Brings a schema to today's format, and with `queue`, Graphile Worker's too even if ours is current. It changes nothing
  * in one that is newer, or that is not a Holdfast store. Processes that start together take turns.
  */
-export async function migrate(connection: Connection, { queue }: { queue: boolean }): Promise<void> {
+export async function upgrade(connection: Connection, { queue }: { queue: boolean }): Promise<void> {
   const pool = connection.pool({ max: 2, query_timeout: 0 });
   let client: PoolClient | undefined;
   try {

@@ -4,7 +4,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import type { Value } from "../../engine/store.js";
 import { HoldfastError, messageOf } from "../../workflow/errors.js";
 import { BUSY, type Database, openDatabase, resultCode, type Statement } from "./driver.js";
-import { migrate } from "./schema.js";
+import { upgrade } from "./schema.js";
 
 export const IN_MEMORY = ":memory:";
 
@@ -59,7 +59,7 @@ export class Connection {
       if (path !== IN_MEMORY) mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
       database = openDatabase(path, { timeout: BLOCKING_WAIT, allowExtension: true });
       const connection = new Connection(database, path);
-      await connection.read(() => migrate(connection.database, path));
+      await connection.read(() => upgrade(connection.database, path));
       return connection;
     } catch (error) {
       database?.close();

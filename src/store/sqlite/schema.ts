@@ -91,7 +91,7 @@ const MIGRATIONS = [
 const FORMAT = MIGRATIONS.length;
 
 /** Brings a file to today's format. It changes nothing in one that is newer, or that is not a Holdfast store. */
-export function migrate(database: Database, location: string): void {
+export function upgrade(database: Database, location: string): void {
   const current = formatOf(database, location) === FORMAT;
   // Journal rows are a few hundred bytes to a few kilobytes. Small pages waste less around them, and commit faster.
   database.exec("PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON");

@@ -4,7 +4,7 @@ import type { RunStatus } from "../../engine/run.js";
 import type { Appended, Claim, Claimed, Decide, Mail, Signal } from "../../engine/store.js";
 import { hasEnded } from "../../engine/store.js";
 import type { Definition } from "../../workflow/definition.js";
-import type { AppendRow, MigrationRow } from "../rows.js";
+import type { AppendRow, MoveRow } from "../rows.js";
 import type { Connection } from "./connection.js";
 
 type Head = readonly [key: number, mail: number];
@@ -96,7 +96,7 @@ export function release(connection: Connection, holder: string, run: string, sta
     .run(status === "failed" ? null : 0, status, run, holder);
 }
 
-export function migrate(connection: Connection, holder: string, row: MigrationRow): boolean {
+export function migrate(connection: Connection, holder: string, row: MoveRow): boolean {
   const taken = connection
     .sql(`UPDATE runs SET holder = ?, epoch = epoch + 1, hash = ?
           WHERE id = ? AND status = 'waiting' AND NOT EXISTS (SELECT 1 FROM inbox WHERE run = key)

@@ -1,9 +1,9 @@
 import * as z from "zod";
+import type { Frame } from "../engine/frame.js";
+import { signalName } from "../engine/signals.js";
 import type { JsonObject } from "../workflow/json.js";
 import { APPROVAL, checkPolicy, type GatePolicy, gateKeys, type Policy } from "../workflow/policy.js";
 import type { Reporter } from "../workflow/reporter.js";
-import type { Frame } from "./frame.js";
-import { signalName } from "./signals.js";
 
 /** A point at which a call may have to wait for a person. In its methods, `args` is what the tool would get, and `shown` the same as JSON. */
 export interface Gate {
