@@ -6,8 +6,9 @@ const { size, prepare, cold } = WORKLOADS[workload];
 const [module, variant] = name.split("@");
 const subject = await (await import(`./subjects/${module}.js`)).open(folder, variant);
 const run = await prepare(subject);
-// The smallest job first, untimed, so that no subject pays here for loading code or making tables.
-if (!cold) await run(1);
+// The smallest job and a pause come first, untimed, so that no subject pays here for loading code, making tables or
+// starting threads.
+if (!cold) await run(1).then(() => new Promise((resolve) => setTimeout(resolve, 200)));
 const began = cold ? 0 : performance.now();
 await run(size * Number(scale));
 const milliseconds = performance.now() - began;

@@ -50,6 +50,8 @@ function fromJson(source: JsonObject): Schema {
 const validators = new WeakMap<JsonObject, Validator>();
 
 export function jsonIssues(schema: JsonObject, value: Json): Issue[] {
+  // Most inputs are a bare `string` or `number`, and the validator is slow to warm up.
+  if (typeof value !== "object" && schema.type === typeof value && Object.keys(schema).length === 1) return [];
   let validator = validators.get(schema);
   if (!validator) {
     // The validator annotates the schema that it is given.
