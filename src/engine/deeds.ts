@@ -1,6 +1,7 @@
-import type { Json, JsonObject } from "../workflow/json.js";
+import { type Json, type JsonObject, sameJson } from "../workflow/json.js";
 import { digestOf } from "./digest.js";
-import type { Batch, Entry } from "./entries.js";
+import type { Batch, Entry, StateWrite } from "./entries.js";
+import { keyOf } from "./journal.js";
 
 /** A call that a run has started, and that may have changed the world. */
 export interface Deed {
@@ -38,11 +39,14 @@ export class Deeds {
   /** The last entry that has been read. */
   seq = 0;
   readonly byPath = new Map<string, Deed>();
+  readonly byKey = new Map<string, Deed>();
   readonly #byRequest = new Map<string, Set<Deed>>();
   /** What stood at a path before its newest attempt, and stands again if that comes to nothing. */
   readonly #earlier = new Map<string, Deed | undefined>();
   /** The requests that a person was asked whether to repeat, by path. */
   readonly #doubted = new Map<string, string>();
+  /** The values that each state key has been given, oldest first. */
+  readonly #writes = new Map<string, { readonly path: string; readonly value: Json }[]>();
 
   /** `onChange` is told of each deed that comes or goes. */
   constructor(
@@ -60,7 +64,23 @@ export class Deeds {
     return this.#byRequest.get(request) ?? new Set();
   }
 
+  /** Whether a state key came to this value only after the call at `path` had written it. */
+  isLater(value: Json, path: string, scope: string, name: string): boolean {
+    const writes = this.#writes.get(keyOf(scope, name)) ?? [];
+    const at = writes.findIndex((write) => write.path === path);
+    if (at < 0 || sameJson(writes[at - 1]?.value, value)) return false;
+    return writes.some((write, index) => index > at && sameJson(write.value, value));
+  }
+
+  #wrote(path: string, { scope = "", values }: StateWrite): void {
+    for (const [name, value] of Object.entries(values)) {
+      const key = keyOf(scope, name);
+      if (!this.#writes.get(key)?.push({ path, value })) this.#writes.set(key, [{ path, value }]);
+    }
+  }
+
   #apply(entry: Entry, seq: number): void {
+    if ("set" in entry && entry.set) this.#wrote(entry.path, entry.set);
     if (entry.type === "question.raised" && entry.terms?.repeat)
       this.#doubted.set(entry.path, entry.terms.repeat.request);
     if (!("name" in entry && "kind" in entry) || entry.kind !== "tool") return;
@@ -84,11 +104,13 @@ export class Deeds {
     const old = this.byPath.get(path);
     if (old) {
       this.byPath.delete(path);
+      this.byKey.delete(old.key);
       this.#byRequest.get(old.request)?.delete(old);
       this.onChange(old);
     }
     if (!deed) return;
     this.byPath.set(path, deed);
+    this.byKey.set(deed.key, deed);
     this.#byRequest.set(deed.request, (this.#byRequest.get(deed.request) ?? new Set<Deed>()).add(deed));
     this.onChange(deed);
   }

@@ -107,6 +107,7 @@ export async function effect(frame: Frame, request: Effect): Promise<Json> {
       if (turn) await turn;
     }
     if (execution.leaving) await execution.holdBack(frame);
+    if (cleared && !cleared.borrow()) return effect(frame, request);
     flight = start(frame, request, cleared?.key);
     await execution.committed();
     const { family } = execution;

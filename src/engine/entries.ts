@@ -1,6 +1,6 @@
 import type { Json, JsonObject } from "../workflow/json.js";
 import type { Detachment } from "./detached.js";
-import type { Seen } from "./family.js";
+import type { Seen, Written } from "./family.js";
 import type { Decision, Failure, Question, Usage } from "./run.js";
 import type { Busy } from "./session.js";
 
@@ -67,7 +67,7 @@ export interface Terms {
   readonly detached?: Detachment | undefined;
   /** For a call that may repeat a relative's: which call, the deeds that an answer speaks for, and the state that `done` takes. */
   readonly repeat?:
-    | { readonly request: string; readonly seen: Seen; readonly set?: JsonObject | undefined }
+    | { readonly request: string; readonly seen: Seen; readonly written?: Written | undefined }
     | undefined;
 }
 

@@ -1,9 +1,18 @@
+import type { JsonObject } from "../workflow/json.js";
 import { type Deed, Deeds, requestOf } from "./deeds.js";
 import type { Effect } from "./effect.js";
+import type { Frame } from "./frame.js";
 import type { Store } from "./store.js";
 
 /** The last entry that was read of each relative's journal, by the relative's id. */
 export type Seen = readonly (readonly [run: string, seq: number])[];
+
+/** What a relative's call wrote to the state. */
+export interface Written {
+  readonly run: string;
+  readonly path: string;
+  readonly values: JsonObject;
+}
 
 /**
  * A run that has been forked, its forks and theirs, as one of them sees the others. They do one piece of work, so none may
@@ -15,6 +24,9 @@ export class Family {
   readonly #relatives = new Map<string, Deeds>();
   /** By the tool's name: every request that a relative may have made more often than this run. */
   readonly #unmatched = new Map<string, Set<string>>();
+  /** How many times a call of this run has taken a key, and which of those times was each key's last. */
+  loans = 0;
+  readonly #lent = new Map<string, number>();
 
   constructor(run: string) {
     this.#own = this.#deedsOf(run);
@@ -38,6 +50,23 @@ export class Family {
     return this.#own.byPath.get(path)?.key;
   }
 
+  /** Takes a key for a call that is about to start, unless another has taken it since `loans` stood at `since`. */
+  borrow(key: string, since: number): boolean {
+    if ((this.#lent.get(key) ?? 0) > since) return false;
+    this.#lent.set(key, ++this.loans);
+    return true;
+  }
+
+  /** Results are taken in any order, and an earlier write must not undo a later one, which already holds it. */
+  stillToWrite({ run, path, values }: Written, { execution, workflow }: Frame): JsonObject {
+    const state = execution.journal.state.get(workflow.path);
+    const due = Object.entries(values).filter(([name]) => {
+      const current = state?.before(name, Infinity);
+      return current === undefined || !this.#relatives.get(run)?.isLater(current, path, workflow.path, name);
+    });
+    return Object.fromEntries(due);
+  }
+
   /**
    * A relative's deed that a call may repeat, among those that began after `seen`. A model that is asked again may make its
    * call on another turn, or with other arguments, so any call of a tool is suspect until each of its deeds has met its
@@ -45,7 +74,9 @@ export class Family {
    */
   repeatedBy(path: string, effect: Effect, seen: Seen = []): { deed: Deed; exact: boolean } | undefined {
     const known = new Map(seen);
-    const counts = ({ run, seq, taken }: Deed): boolean => !taken && seq > (known.get(run) ?? 0);
+    // Two calls of this run under one key would be one call to their service.
+    const isFree = (key: string): boolean => (this.#own.byKey.get(key)?.path ?? path) === path;
+    const counts = ({ run, seq, key, taken }: Deed): boolean => !taken && seq > (known.get(run) ?? 0) && isFree(key);
     const request = requestOf(effect);
     const here = [...this.#relatives.values()].flatMap(({ byPath }) => byPath.get(path) ?? []).filter(counts);
     const exact = here.find((deed) => deed.request === request) ?? this.#surplus(request, path, counts);
@@ -67,12 +98,11 @@ export class Family {
     return [...this.#relatives.values()].filter((deeds) => deeds.of(request).size > made);
   }
 
-  /** One of their deeds with this request, whose key this run has not used elsewhere. */
+  /** One of their deeds with this request. */
   #surplus(request: string, path: string, counts: (deed: Deed) => boolean): Deed | undefined {
-    const ahead = this.#ahead(request, path);
-    if (ahead.length === 0) return undefined;
-    const used = new Set([...this.#own.of(request)].filter((deed) => deed.path !== path).map(({ key }) => key));
-    return ahead.flatMap((deeds) => [...deeds.of(request)]).find((deed) => counts(deed) && !used.has(deed.key));
+    return this.#ahead(request, path)
+      .flatMap((deeds) => [...deeds.of(request)])
+      .find(counts);
   }
 
   #deedsOf(run: string): Deeds {

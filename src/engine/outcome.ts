@@ -57,6 +57,8 @@ export interface Clearance {
   readonly seen?: Seen | undefined;
   /** It has been attempted before, so it keeps its key. */
   readonly again: boolean;
+  /** Called as the call starts. False if another call of this run has been quicker to take the key. */
+  borrow(): boolean;
 }
 
 /** Keeps a run from doing unasked what a relative has done. Gives the output if a person says to take that one's. */
@@ -72,10 +74,14 @@ export async function guardRepeat(frame: Frame, effect: Effect, family: Family):
     const done = question && (await askOutcome(frame, effect, `repeat@${round}`, MAY_REPEAT, details));
     if (done) return done;
     const seen = question ? asked(frame, `repeat@${round}`)?.terms.repeat?.seen : undefined;
+    const { loans } = family;
     await catchUp(frame, family);
     const found = family.repeatedBy(path, effect, seen);
-    const own = family.keyAt(path);
-    if (!found || isSameCall(found, effect)) return { key: own ?? found?.deed.key, seen, again: own !== undefined };
+    if (!found || isSameCall(found, effect)) {
+      const own = family.keyAt(path);
+      const key = own ?? found?.deed.key;
+      return { key, seen, again: own !== undefined, borrow: () => key === undefined || family.borrow(key, loans) };
+    }
     details = aboutRepeat(found.deed, effect, family.seen);
     round++;
   }
@@ -110,7 +116,8 @@ function aboutRepeat(deed: Deed, effect: Effect, seen: Seen): Details {
   const { run, path, name, input, output, set } = deed;
   const reason = `A fork relates this run to ${run}, which has already ${output === undefined ? "started" : "made"} a call to ${name}. "retry" makes another; "done" takes its result.`;
   const show = { run, path, args: input, ...(output !== undefined && { result: output }) };
-  return { policy: { reason }, show, terms: { repeat: { request: requestOf(effect), seen, set } } };
+  const written = set && { run, path, values: set };
+  return { policy: { reason }, show, terms: { repeat: { request: requestOf(effect), seen, written } } };
 }
 
 /** Gives the output if a person says that the call was done, and nothing if they say to retry it. */
@@ -134,7 +141,9 @@ async function askOutcome(
   if (decision.action === "done") {
     const { question, terms } = (decision.value === undefined && asked(frame, key)) || {};
     const output = (isObject(question?.show) ? question.show.result : decision.value) ?? null;
-    const set = terms?.repeat?.set && frame.stateWrite(terms.repeat.set);
+    const [written, family] = [terms?.repeat?.written, execution.family];
+    if (written && family) await catchUp(frame, family);
+    const set = written && family && frame.stateWrite(family.stillToWrite(written, frame));
     execution.record({ type: "effect.finished", path, kind, name, output, set });
     return { output };
   }

@@ -202,6 +202,23 @@ describe("a fork from before a refund", () => {
     for (const { output } of [parent, child, await engine.fork(child.id)]) expect(output).toEqual([1, parent.id]);
   });
 
+  test.each([
+    [0, 1, 2],
+    [2, 1, 0],
+    [1, 2, 0],
+  ])("comes to its parent's total when the results are taken in the order %i, %i, %i", async (...order) => {
+    const add = ({ n }, { update }) => update("total", (total) => total + n);
+    const yaml = `
+      state: { total: 0 }
+      steps: { all: { each: "[1, 20, 300]", steps: { a: { call: add, with: { n: "\${item}" } } } } }
+      output: \${state.total}`;
+    const { engine, parent } = await noting(yaml, {}, { add });
+    const { id, questions } = await engine.fork(parent.id, { from: "all" });
+    for (const index of order)
+      await engine.answer(questions.find(({ path }) => path === `all[${index}]/a`).id, { action: "done" });
+    expect([parent.output, (await engine.get(id)).output]).toEqual([321, 321]);
+  });
+
   test("pays again if a person says so", async () => {
     const { engine, parent, paid } = await shopRun();
     await answer(engine, await engine.fork(parent.id, { from: "handled" }), "retry");
@@ -284,6 +301,15 @@ describe("a fork from before a refund", () => {
     expect((await engine.fork(parent.id, { inputs: { n: 2 } })).questions).toMatchObject([{ kind: "unknown-outcome" }]);
   });
 
+  test("gives each of several equal idempotent payments a key of its own", async () => {
+    const keys = [];
+    const charge = tool({ idempotent: true, run: (_args, { key }) => keys.push(key) });
+    const yaml = `{ inputs: { all: array }, steps: { all: { each: inputs.all, steps: { a: { call: charge } } } } }`;
+    const { engine, parent } = await noting(yaml, { all: [1] }, { charge });
+    const fork = await engine.fork(parent.id, { from: "all", inputs: { all: [1, 2, 3] } });
+    expect([fork.status, keys.length, new Set(keys).size]).toEqual(["completed", 4, 3]);
+  });
+
   test("does not ask about calls that its parent never came to, once the earlier ones are accounted for", async () => {
     const { engine, calls, parent } = await noting(
       `{ inputs: { all: array }, steps: { all: { each: inputs.all, concurrency: 1, steps: { a: { call: pay, with: { n: "\${item}" } } } } } }`,
@@ -362,6 +388,16 @@ describe("a payment that one run of a family has made", () => {
     const ends = await Promise.all(runs.map((run) => approve(engine, run)));
     const done = ends.filter(({ status }) => status === "completed");
     expect([done.length, keys.length, new Set(keys).size]).toEqual([completed, completed, 1]);
+  });
+
+  test("does not stand for two equal ones, in whatever order each run comes to them", async () => {
+    const keys = [];
+    const pay = tool({ idempotent: true, wait: true, run: (_args, { key }) => keys.push(key) });
+    const { engine, parent } = await noting("steps: { a: { call: pay }, b: { call: pay } }", {}, { pay });
+    const fork = await engine.fork(parent.id);
+    for (const { id } of [parent.questions[1], ...fork.questions, parent.questions[0]])
+      await engine.answer(id, { action: "approve" });
+    expect(keys).toEqual([`${parent.id}/b`, `${parent.id}/b`, `${fork.id}/b`, `${fork.id}/b`]);
   });
 
   test("is not forgotten by a prune", async () => {
