@@ -132,6 +132,25 @@ test("whoever began a run may answer its agent, and may approve only as its name
   expect((await server.post(`/v1/questions/${id}/answer`, { action: "approve" }, "rita")).status).toBe(200);
 });
 
+test("an admin, and not the owner who approved a call, says what became of it", async () => {
+  let calls = 0;
+  // A result that is not JSON leaves the call's outcome in doubt.
+  const send = () => (++calls === 1 ? new Map() : "sent");
+  const steps = { sent: { call: "send", wait: { approvers: ["owner"] } } };
+  const server = await mounted({ ...shop(), "workflows/send.yaml": { steps } }, { tools: { send } });
+  const answer = ({ questions }, action, as) =>
+    server.post(`/v1/questions/${questions[0].id}/answer?wait=true`, { action }, as);
+  const gated = await server.run("send", {}, "rita");
+  expect((await answer(gated, "approve", "admin")).status).toBe(403);
+  await answer(gated, "approve", "rita");
+  await server.until(gated.id, "failed");
+  const doubted = await server.engine.resume(gated.id);
+  expect(doubted.questions).toMatchObject([{ kind: "unknown-outcome", approvers: ["owner"] }]);
+  expect([(await answer(doubted, "retry", "rita")).status, calls]).toEqual([403, 1]);
+  expect((await answer(doubted, "retry", "admin")).status).toBe(200);
+  expect([(await server.until(gated.id, "completed")).output, calls]).toEqual(["sent", 2]);
+});
+
 test("a client names a workflow, and cannot send a path or a definition", async () => {
   const server = await mounted({ ...shop(), "drafts/hidden.yaml": { steps: { a: { value: 1 } } } });
   for (const name of [
