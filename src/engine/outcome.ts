@@ -11,7 +11,7 @@ import { type Asking, ask, asked, stands } from "./question.js";
 import type { Scope } from "./scope.js";
 
 /** Records that the tool call at this path failed without being tried, and gives the error to throw. */
-export function refuse(scope: Scope, thrown: unknown, handled: boolean, name = ""): HoldfastError {
+export function refuse(scope: Scope, thrown: unknown, handled: boolean, name: string): HoldfastError {
   const failed = { ...failedAt(scope.path, thrown), handled: handled || undefined };
   scope.execution.record({
     type: "effect.failed",

@@ -19,7 +19,7 @@ export function detachedRun(binding: Binding): DetachedRun {
       const input = terms.input ?? shownArguments(question);
       await callTool(frame, { ...binding, gates }, input, { fixed: question.fixed ?? [] });
     } catch (thrown) {
-      if (hasCode(thrown, "rejected") || hasCode(thrown, "expired")) refuse(frame, thrown, true);
+      if (hasCode(thrown, "rejected") || hasCode(thrown, "expired")) refuse(frame, thrown, true, binding.name);
       else throw thrown === HALTED ? thrown : errorOf(failedAt(frame.path, thrown));
     }
   };

@@ -44,7 +44,7 @@ export async function throughGates(
   const passage = new Passage(frame, binding, fixed);
   for (;;) {
     const outcome = await passage.clear(args).catch((thrown: unknown) => {
-      throw handled && thrown !== HALTED ? refuse(frame, thrown, true) : thrown;
+      throw handled && thrown !== HALTED ? refuse(frame, thrown, true, binding.name) : thrown;
     });
     if ("pending" in outcome) return outcome.pending;
     try {
