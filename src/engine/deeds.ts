@@ -18,7 +18,7 @@ export interface Deed {
   readonly idempotent: boolean;
   /** The run made no call, but took the result of a relative's. */
   readonly taken: boolean;
-  /** Undefined if it is in flight, failed or was cut off. */
+  /** Undefined if it is in flight, threw or was cut off. */
   output?: Json;
   /** What it wrote to the state. */
   set?: JsonObject | undefined;
@@ -97,6 +97,7 @@ export class Deeds {
       this.#put(path, this.#earlier.get(path));
     else if (entry.type === "effect.finished" && deed)
       Object.assign(deed, { output: entry.output, set: entry.set?.values });
+    else if (entry.type === "effect.failed" && deed && entry.output !== undefined) deed.output = entry.output;
     else if (entry.type === "effect.finished" && request) this.#put(path, { ...base, request });
   }
 

@@ -57,8 +57,10 @@ class ForkRehearsal extends Rehearsal {
     return this.from !== undefined && isWithin(path, this.from);
   }
 
-  protected takesCall({ startSeq }: PastCall, change: Change | undefined): boolean {
-    return change === undefined || (change !== "callee" && startSeq < this.trusted);
+  protected takesCall({ startSeq, end, endSeq }: PastCall, change: Change | undefined, sameState: boolean): boolean {
+    // What it wrote as it ended may hold the write of a call that began after it, and that the fork makes afresh.
+    const settled = !sameState && end.type === "effect.finished" && end.set ? endSeq : startSeq;
+    return change === undefined || (change !== "callee" && settled < this.trusted);
   }
 
   protected takesAnswer({ question, decision, seq }: QuestionRecord, fresh: Question): boolean {

@@ -29,7 +29,7 @@ export abstract class Rehearsal {
 
   /** Nothing at this path may go on, whatever the past holds. */
   abstract excludes(path: string): boolean;
-  protected abstract takesCall(call: PastCall, change: Change | undefined): boolean;
+  protected abstract takesCall(call: PastCall, change: Change | undefined, sameState: boolean): boolean;
   protected abstract takesAnswer(old: QuestionRecord, fresh: Question): boolean;
   /** The id for a question that is being raised, if it is to keep its old one. */
   protected abstract idOf(old: QuestionRecord): string | undefined;
@@ -56,8 +56,9 @@ export abstract class Rehearsal {
     const sawSameState = (): boolean => !end.sawState || end.sawState === digestOf(frame.state(Infinity));
     const sameAtStart = sawSameState();
     await new Promise<void>((release) => this.#enqueue(call.endSeq, release));
-    const change = changeIn(effect, start) ?? (sameAtStart || sawSameState() ? undefined : "state");
-    if (!this.takesCall(call, change)) return this.hold(frame);
+    const sameState = sameAtStart || sawSameState();
+    const change = changeIn(effect, start) ?? (sameState ? undefined : "state");
+    if (!this.takesCall(call, change, sameState)) return this.hold(frame);
 
     const key = start.kind === "tool" ? (start.key ?? `${this.past.id}/${path}`) : undefined;
     execution.record({ ...start, key, reused: true });

@@ -68,6 +68,21 @@ describe("what a fork reuses", () => {
     expect(await performed(engine, await engine.fork(parent.id, { inputs: { rate: 1 } }))).toEqual([]);
   });
 
+  test("no write to the state that already counts a call which it makes afresh", async () => {
+    const second = latch();
+    const run = async ({ n }, { update }) => {
+      if (n === 1) await second.then(() => new Promise(setImmediate));
+      else second.open();
+      update("total", (total) => total + n);
+    };
+    const yaml = `
+      state: { total: 0 }
+      steps: { all: { each: "[1, 20]", steps: { a: { call: add, with: { n: "\${item}", by: "\${run.id}" } } } } }
+      output: \${state.total}`;
+    const { engine, parent } = await noting(yaml, {}, { add: tool({ idempotent: true, run }) });
+    expect([parent.output, (await engine.fork(parent.id, { from: "all[1]" })).output]).toEqual([21, 21]);
+  });
+
   test("nothing that depends on its path, even if that is a plain value and comes out the same", async () => {
     const { engine, parent } = await noting(`steps:
       a: { value: 1 }
@@ -217,6 +232,16 @@ describe("a fork from before a refund", () => {
     for (const index of order)
       await engine.answer(questions.find(({ path }) => path === `all[${index}]/a`).id, { action: "done" });
     expect([parent.output, (await engine.get(id)).output]).toEqual([321, 321]);
+  });
+
+  test("takes the result of a call that ran, though its write to the state failed", async () => {
+    const charge = (_args, { update }) => {
+      update("total", () => new Map());
+      return "receipt";
+    };
+    const { engine, parent } = await noting("{ state: { total: 0 }, steps: { a: { call: charge } } }", {}, { charge });
+    const fork = await answer(engine, await engine.fork(parent.id), "done");
+    expect([parent.status, fork.output]).toEqual(["failed", "receipt"]);
   });
 
   test("pays again if a person says so", async () => {
