@@ -39,12 +39,14 @@ export const add: Action<Flags> = (paths, flags, output) =>
     const all = [];
     for (const path of paths) all.push(await engine.memory.ingest(resolve(path), scope));
     const [documents, skipped] = [all.flatMap(({ documents }) => documents), all.flatMap(({ skipped }) => skipped)];
+    const removed = all.flatMap(({ removed }) => removed);
     if (skipped.length > 0 && !output.json)
       output.note(`Left out, as not Markdown, text or HTML: ${oneLine(clip(skipped.join(", "), 500))}`);
     const whom = `${scope.agent}, for ${flags.user === undefined ? "all its users" : flags.user}`;
-    return output.result({ documents, skipped }, () =>
+    return output.result({ documents, skipped, removed }, () =>
       [
         ...documents.map(({ source, chunks }) => `${source}: ${counted(chunks, "chunk")}`),
+        ...removed.map((source) => `${source}: forgotten, as its file is gone`),
         `Added to the memory of ${whom}.`,
       ]
         .map(oneLine)

@@ -68,6 +68,15 @@ export class Memories {
     return rows.length;
   }
 
+  /** Removes those of the scope's own documents that `isGone` picks, and gives their sources. */
+  async removeDocuments(scope: MemoryScope, isGone: (source: string) => boolean): Promise<string[]> {
+    const place = scopePlace(scope);
+    await this.#refresh([place]);
+    const gone = (await this.table.sources(place)).filter(isGone).sort();
+    for (const source of gone) await this.#remove(["scope = ? AND source = ?", tokenOf(place), JSON.stringify(source)]);
+    return gone;
+  }
+
   /** The best hits first, among the scope's own memories and its agent's shared ones. */
   async search(scope: MemoryScope, query: string, limit: number, signal?: AbortSignal): Promise<Memory[]> {
     const places = visibleFrom(scope);

@@ -84,6 +84,13 @@ export class MemoryTable {
     }
   }
 
+  /** The documents that one place holds. */
+  async sources(place: string): Promise<string[]> {
+    const query = "SELECT DISTINCT source FROM main.memories WHERE scope = ? AND source IS NOT NULL";
+    const rows = await this.database.read<{ source: string }>(query, [tokenOf(place)]);
+    return rows.map(({ source }) => JSON.parse(source));
+  }
+
   /** Newest first. */
   async list([where, ...values]: Condition, limit: number): Promise<Memory[]> {
     const query = `SELECT body FROM main.memories WHERE ${where} ORDER BY at DESC, key DESC LIMIT ?`;

@@ -1,7 +1,8 @@
 import { readdirSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import type { Memories } from "../memory/memories.js";
 import type { MemoryScope } from "../memory/place.js";
+import { isInside } from "../tools/inside.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { isFile, projectPath, readText, shownPath } from "./files.js";
 
@@ -10,6 +11,8 @@ export interface Ingested {
   readonly documents: readonly { readonly source: string; readonly chunks: number }[];
   /** A folder's files that are not Markdown, text or HTML. */
   readonly skipped: readonly string[];
+  /** The documents that were forgotten, because the folder no longer has their files. */
+  readonly removed: readonly string[];
 }
 
 const HTML = /\.html?$/i;
@@ -20,8 +23,6 @@ export async function ingest(path: string, root: string, scope: MemoryScope, mem
   const folder = statSync(path, { throwIfNoEntry: false })?.isDirectory();
   const files = folder ? filesBeneath(path) : [path];
   const chosen = files.filter((file) => !folder || DOCUMENT.test(file));
-  if (chosen.length === 0)
-    throw new HoldfastError("no_file", `${shownPath(path)} holds no Markdown, text or HTML files.`);
   // All are read once before any is stored, so that a bad one changes nothing.
   for (const file of chosen) await textOf(file);
 
@@ -30,8 +31,13 @@ export async function ingest(path: string, root: string, scope: MemoryScope, mem
     const source = projectPath(root, file);
     documents.push({ source, chunks: await memories.addDocument(scope, source, await textOf(file)) });
   }
+  const isGone = (source: string): boolean => isInside(path, resolve(root, source)) && !isFile(resolve(root, source));
+  const removed = folder ? await memories.removeDocuments(scope, isGone) : [];
+  if (chosen.length + removed.length === 0)
+    throw new HoldfastError("no_file", `${shownPath(path)} holds no Markdown, text or HTML files.`);
   return {
     documents,
+    removed,
     skipped: files.filter((file) => folder && !DOCUMENT.test(file)).map((file) => projectPath(root, file)),
   };
 }

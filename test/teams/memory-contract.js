@@ -106,6 +106,7 @@ export function memoryContract(where) {
         { source: "docs/guide.md", chunks: 2 },
       ],
       skipped: ["docs/logo.png"],
+      removed: [],
     });
     app.write({ "docs/guide.md": guide(14) });
     await engine.memory.ingest("docs/guide.md", shared);
@@ -115,6 +116,24 @@ export function memoryContract(where) {
     );
     expect(await engine.memory.forget({ ...shared, source: "docs/guide.md" })).toBe(2);
     expect(texts(await engine.memory.list(shared))).toEqual(["Ask Ivy"]);
+  });
+
+  test("adding a folder again forgets the files that have gone from it, and nothing else", async () => {
+    const files = { "docs/a.md": "kept", "docs/old/b.md": "deleted", "docs/c.csv": "named", "docs2/d.md": "beside" };
+    const { app, engine } = await setUp({}, files);
+    const { memory } = engine;
+    const bob = { ...ann, user: "bob" };
+    for (const path of ["docs", "docs/c.csv", "docs2"]) await memory.ingest(path, ann);
+    await memory.ingest("docs/old", bob);
+    await memory.add("note", ann);
+    app.remove("docs/old");
+    app.remove("docs2");
+    expect((await memory.ingest("docs", ann)).removed).toEqual(["docs/old/b.md"]);
+    expect(texts(await memory.list(ann)).sort()).toEqual(["beside", "kept", "named", "note"]);
+    expect(texts(await memory.list(bob))).toEqual(["deleted"]);
+    app.remove("docs/a.md");
+    expect(await memory.ingest("docs", ann)).toMatchObject({ documents: [], removed: ["docs/a.md"] });
+    await expect(memory.ingest("docs", ann)).rejects.toMatchObject({ code: "no_file" });
   });
 }
 
