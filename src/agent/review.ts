@@ -1,6 +1,5 @@
 import type { Frame } from "../engine/frame.js";
 import { type Call, callsOf, type Listener, type Part, type Reply, textOf } from "../models/model.js";
-import { MARKUP } from "../models/text/call-syntax.js";
 import { type JsonType, parseJsonReply, ReplyError } from "../models/text/json-reply.js";
 import { answerText } from "../models/text/reasoning.js";
 import { readTextCalls } from "../models/text/tool-calls.js";
@@ -60,19 +59,16 @@ export class Review {
       return { reply, flaw: { flaw: "The model gave up on its reply, or wrote a broken call.", fix: "Try again." } };
     const { tools } = setupOf(this.agent);
     if (tools.length === 0 || reply.parts.some(({ type }) => type === "call")) return { reply };
-    const { calls, prose, fault } = readTextCalls(textOf(reply), tools);
+    const { calls, prose, fault, doubtful } = readTextCalls(textOf(reply), tools);
+    const name = doubtful.find((name) => name !== FINISH);
+    if (name) {
+      const flaw = `The reply ends in JSON that may be a call to ${name}, or only an example of one.`;
+      const fix = "To make the call, reply with that JSON alone. Otherwise answer without it.";
+      return { reply, flaw: { flaw, fix } };
+    }
     if (calls.length === 0) {
       const fix = `Call one of your tools (${tools.map(({ name }) => name).join(", ")}), or answer without one.`;
       return fault ? { reply, flaw: { flaw: fault, fix } } : { reply };
-    }
-    // A model's own call syntax is a call to its server too. Plain JSON after prose is also how an example is shown.
-    const doubtful = prose && !new RegExp(MARKUP).test(textOf(reply)) && calls.find(({ name }) => name !== FINISH);
-    if (doubtful) {
-      const flaw = `The reply ends in JSON that may be a call to ${doubtful.name}, or only an example of one.`;
-      return {
-        reply,
-        flaw: { flaw, fix: "To make the call, reply with that JSON alone. Otherwise answer without it." },
-      };
     }
     listener?.discard();
     if (prose) listener?.delta("text", prose);

@@ -116,6 +116,27 @@ test("plain JSON after prose may be an example, so it runs only once the model h
   expect([(await engine.run(ask({ tools: ["pay"] }))).output, paid]).toEqual(["Payé.", 1]);
 });
 
+const PAY = '{"name": "pay", "arguments": {}}';
+
+test.each([
+  [`I'll use the pay tool for that:\n${PAY}`, 1],
+  [`Sure! Let me check notes.txt.\n\`\`\`json\n${PAY}\n\`\`\``, 1],
+  [`I'll call this once you confirm:\n${PAY}`, 0],
+  [`Let me show you the request:\n${PAY}`, 0],
+  [`Je paie.\n\`\`\`json\n${PAY}\n\`\`\``, 0],
+  [`<think>Not in a <tool_call> tag.</think>Par exemple :\n${PAY}`, 0],
+])(
+  "plain JSON runs after a sentence that announces it, and is asked about after any other: %j",
+  async (text, times) => {
+    const server = await vendor([text, "Done"]);
+    let paid = 0;
+    const engine = await server.open({ model, tools: { pay: tool({ run: () => ++paid }) } });
+    expect([(await engine.run(ask({ tools: ["pay"] }))).output, paid]).toEqual(["Done", times]);
+    const { text: said, results } = server.requests[1].last;
+    expect([results.length, said.includes("JSON alone")]).toEqual([times, times === 0]);
+  },
+);
+
 test("text beside a native call runs nothing, and a model that ignores its tools gets a warning", async () => {
   const text = '<tool_call>{"name": "pay", "arguments": {}}</tool_call>';
   const server = await vendor([{ text, calls: [{ name: "look" }] }, "Done", `For example:\n${text}`]);

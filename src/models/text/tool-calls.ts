@@ -22,6 +22,8 @@ export interface TextCalls {
   readonly prose: string;
   /** Why a call that the model clearly meant cannot run. */
   readonly fault: string | undefined;
+  /** The tools that plain JSON names after prose which does not say whether it is a call or an example. */
+  readonly doubtful: string[];
 }
 
 /** The calls that a model wrote as text. Examples, drafts in its reasoning and tools that were not offered give none. */
@@ -38,10 +40,17 @@ export function readTextCalls(reply: string, tools: Iterable<OfferedName>): Text
   const python = callsIn(pythonCalls(text), false);
   const whole: Group = { start: 0, end: text.length, style: "markup", calls: python };
   let fault: string | undefined;
+  let doubtful: string[] = [];
   let prose = "";
   let from = 0;
   for (const group of python.some(Boolean) ? [whole] : groupsIn(text, offer, false)) {
-    if (!isMeant(group, text)) continue;
+    if (isShown(group, text)) continue;
+    const lead = text.slice(0, group.start);
+    if (group.style !== "markup" && lead && !isAnnouncement(lead)) {
+      doubtful = group.calls.flatMap((call) => (call && offer.has(call.name) ? call.name : []));
+      const standsApart = group.style === "bare" && lineBefore(text, group.start) === "";
+      if (!standsApart && !INTENDS.test(sentenceBefore(text, group.start))) continue;
+    }
     for (const call of group.calls) {
       if (call && offer.has(call.name)) calls.push(call);
       else if (group.style === "markup")
@@ -50,7 +59,7 @@ export function readTextCalls(reply: string, tools: Iterable<OfferedName>): Text
     prose += text.slice(from, group.start);
     from = group.end;
   }
-  return { calls, prose: (prose + text.slice(from)).trim(), fault };
+  return { calls, prose: (prose + text.slice(from)).trim(), fault, doubtful };
 }
 
 const MARKS = new RegExp(
@@ -102,20 +111,25 @@ const INTENDS = /\b(?:I['’]ll|I will|I['’]m going to|let me|let['’]s|calli
 const DISOWNS = /\b(?:example|illustrat\w+|(?:not|n't) (?:yet |actually )?(?:sent|send|run|call\w*|execut\w+))\b/i;
 const REST_OF_LINE = /[ \t;.]*(?:\r?\n|$)/y;
 
-/**
- * Whether a model is making these calls rather than showing them. Markup is a call unless the words around it say
- * otherwise. Plain JSON must end the reply, and a fence, which is how examples are shown, must also be announced.
- */
-function isMeant({ start, end, style }: Group, text: string): boolean {
-  const line = lineBefore(text, start);
+/** Whether a model is showing these calls: the words around them say so, or they are plain JSON and the reply goes on. */
+function isShown({ start, end, style }: Group, text: string): boolean {
+  if (lineBefore(text, start).startsWith(">") || !matchAt(REST_OF_LINE, text, end)) return true;
+  const sentence = sentenceBefore(text, start);
+  if (style !== "markup") return text.length - end > 1 || ILLUSTRATES.test(sentence);
+  const introduced = !/[.!?]$/.test(sentence) || /\bexample\b/i.test(sentence);
+  return (introduced && ILLUSTRATES.test(sentence)) || DISOWNS.test(text.slice(end, end + 200));
+}
+
+function sentenceBefore(text: string, start: number): string {
   const lead = text.slice(Math.max(0, start - 300), start).trimEnd();
-  const sentence = lead.split(/(?<!e\.g)[.!?]\s+|\n/).at(-1) ?? "";
-  if (line.startsWith(">") || !matchAt(REST_OF_LINE, text, end)) return false;
-  if (style === "markup") {
-    const introduced = !/[.!?]$/.test(sentence) || /\bexample\b/i.test(sentence);
-    return !(introduced && ILLUSTRATES.test(sentence)) && !DISOWNS.test(text.slice(end, end + 200));
-  }
-  if (text.length - end > 1) return false;
-  if (start === 0) return true;
-  return !ILLUSTRATES.test(sentence) && ((style === "bare" && line === "") || INTENDS.test(sentence));
+  return lead.split(/(?<!e\.g)[.!?]\s+|\n/).at(-1) ?? "";
+}
+
+const ANNOUNCEMENT =
+  /^(?:(?:sure|ok(?:ay)?|certainly|of course|now|first|next)[,.!]? )?(?:I['’]ll|I will|I['’]m going to|let me) (?:now |first )?(?:call|use|run|check|look|search|find|fetch|get|read|list|query|calculate)\b(?:[^.!?:\n]|\.(?=\S)){0,200}[.:]?$/i;
+const PUTS_OFF = /\b(?:if|unless|once|when|after|until|as soon as|later|tomorrow|show|demonstrate|explain)\b/i;
+
+/** Whether prose is one sentence that says a call is being made. It lists what counts, so unknown words leave a doubt. */
+function isAnnouncement(prose: string): boolean {
+  return ANNOUNCEMENT.test(prose.trim()) && !PUTS_OFF.test(prose);
 }
