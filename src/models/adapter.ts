@@ -121,7 +121,8 @@ function partsOf(content: Content): Part[] {
  * The adapters file any word that they do not know under "other". Vendors keep adding words for a reply that was given
  * up, so only these few count as a whole one.
  */
-const WHOLE = /^(?:eos(?:_token)?|end(?:_turn)?|stop(?:_sequence)?|completed?|tool_(?:use|calls?)|unknown)?$/i;
+const WHOLE =
+  /^(?:eos(?:_token)?|end(?:_turn)?|stop(?:_sequence)?|completed?|finished|done|tool_(?:use|calls?)|unknown)?$/i;
 const CUT_OFF = /^(?:model_length|max_(?:output_)?tokens)$/i;
 
 function finishOf({ finishReason }: Ending): Reply["finish"] {

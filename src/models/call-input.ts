@@ -17,15 +17,18 @@ export function inputFault(name: string, input: Json): string {
   return `${name} was not called: a number in its arguments is beyond ±${Number.MAX_SAFE_INTEGER}, and would lose digits. ${fix}`;
 }
 
+/** A number such as 6.02214076e23 has too few digits to have lost any. One that was rounded on the way has about 16. */
+const MANY_DIGITS = /[\d.]{12}/;
+
 function read(text: string): { value?: Json; rounded: boolean } {
-  let rounded = false;
+  let largest = 0;
   try {
     const value: Json = JSON.parse(text, (_key, part: unknown) => {
-      rounded ||= typeof part === "number" && Math.abs(part) > Number.MAX_SAFE_INTEGER;
+      if (typeof part === "number") largest = Math.max(largest, Math.abs(part));
       return part;
     });
-    return { value, rounded };
+    return { value, rounded: largest === Infinity || (largest > Number.MAX_SAFE_INTEGER && MANY_DIGITS.test(text)) };
   } catch {
-    return { rounded };
+    return { rounded: false };
   }
 }

@@ -125,7 +125,17 @@ export function explain(error: unknown, { name, keySource, mask }: Subject): Hol
   if (status === 404 || status === 410)
     return failure("unknown_model", `was not found${http}`, "Check the model's name, and the address.");
   if (status >= 400) return failure("request_refused", `refused the request${http}`);
-  return failure("model_failed", `failed${http}`, status ? "Check that the address is that of its API." : "");
+  const field = faultyField(error);
+  const fix = field
+    ? `Its "${field}" is missing, or not as its API has it.`
+    : "Check that the address is that of its API.";
+  return failure("model_failed", `failed${http}`, status || field ? fix : "");
+}
+
+/** The first field for which an adapter's schema has refused a reply. */
+function faultyField(error: unknown): string | undefined {
+  const [issue] = causesOf(error).flatMap(({ issues }) => issues ?? []);
+  return isObject(issue) && Array.isArray(issue.path) ? issue.path.join(".") : undefined;
 }
 
 /** A server that has `begun` a reply with 200 says in its body how it failed. Any status is then an adapter's guess. */
@@ -152,11 +162,14 @@ function wordsOf(error: unknown, body: string): string {
 }
 
 function networkCause(error: unknown): { code: string; message: string } | undefined {
-  for (let cause = error, depth = 0; isObject(cause) && depth < 8; cause = cause.cause, depth++) {
-    if (cause instanceof Error && NETWORK.test(String(cause.code)))
-      return { code: String(cause.code), message: cause.message };
-  }
-  return undefined;
+  const cause = causesOf(error).find((cause) => cause instanceof Error && NETWORK.test(String(cause.code)));
+  return cause && { code: String(cause.code), message: String(cause.message) };
+}
+
+function causesOf(error: unknown): Record<string, unknown>[] {
+  const causes = [];
+  for (let cause = error; isObject(cause) && causes.length < 8; cause = cause.cause) causes.push(cause);
+  return causes;
 }
 
 /** From OpenAI's header in milliseconds, `Retry-After`, or Gemini's `retryDelay`. */

@@ -99,6 +99,20 @@ describe.each(MODELS)("%s", (model) => {
     expect(server.requests.map((request) => request.stream)).toEqual([!stream || alwaysStreams(model)]);
   });
 
+  test.each([false, true])("reads a reply whose content type does not say its form (streamed: %s)", async (stream) => {
+    const server = await vendor([{ text: "Either way", stream, type: "text/plain" }]);
+    const engine = await server.open({ model });
+    expect((await engine.run(ask())).output).toBe("Either way");
+    engine.on(() => {}, { deltas: true });
+    expect([(await engine.run(ask())).output, server.requests.length]).toEqual(["Either way", 2]);
+  });
+
+  test("says at once that a web page is not its API", async () => {
+    const server = await vendor([{ stream: false, type: "text/html", edit: () => "<html>Sign in</html>" }]);
+    const { error } = await (await server.open({ model })).run(ask());
+    expect([error.message, server.requests.length]).toEqual([expect.stringMatching(/Check that the address/), 1]);
+  });
+
   test.each([false, true])("never runs a tool on a number that has lost digits (streamed: %s)", async (stream) => {
     const id = "9007199254740993";
     const server = await vendor([
@@ -111,6 +125,14 @@ describe.each(MODELS)("%s", (model) => {
     expect((await engine.run(ask({ tools: ["refund"] }))).output).toBe("Done");
     expect(refunded).toEqual([{ order: id, cents: Number.MAX_SAFE_INTEGER }]);
     expect(JSON.stringify(server.requests[1].body)).not.toContain("9007199254740992");
+  });
+
+  test.each([false, true])("runs a tool on a large number of few digits (streamed: %s)", async (stream) => {
+    const server = await vendor([{ stream, calls: [{ name: "weigh", args: { atoms: 6.02214076e23 } }] }, "Done"]);
+    const weighed = [];
+    const engine = await server.open({ model, tools: { weigh: tool({ run: (args) => weighed.push(args) }) } });
+    await engine.run(ask({ tools: ["weigh"] }));
+    expect(weighed).toEqual([{ atoms: 6.02214076e23 }]);
   });
 
   test("is offered a tool whose input is a union, which still holds for its arguments", async () => {
@@ -267,4 +289,12 @@ test.each([
     JSON.stringify(JSON.parse(text, (key, value) => (key === "usage" ? { ...value, ...counts } : value)));
   const server = await vendor([{ text: "Hi", edit }]);
   expect((await (await server.open({ model: MODELS[4] })).run(ask())).usage).toMatchObject({ input: 10, ...usage });
+});
+
+test("a choice needs no index, and a field that a reply does need is named", async () => {
+  const bodies = ['{"choices": [{"message": {"content": "Hi"}}]}', '{"choices": [{"text": "Hi"}]}'];
+  const server = await vendor(bodies.map((body) => ({ edit: () => body })));
+  const engine = await server.open({ model: "openai/gpt-4.1" });
+  expect((await engine.run(ask())).output).toBe("Hi");
+  expect((await engine.run(ask())).error.message).toContain('"choices.0.message" is missing');
 });

@@ -28,8 +28,8 @@ const USAGE = { input: 10, output: 5, cacheRead: 0, cacheWrite: 0 };
  * `replies` is a list, of which the last repeats, or a function of the request. A reply is text, or
  * `{text, calls: [{name, args}], thinking, cutOff, usage}`, or `{status, message, code, headers}`. `stopAfter` ends a
  * stream after that many events, `failure` is an event to end it with, `stream` forces a form, and `edit` changes the
- * text of the body or of each event. Each of `requests` is in one neutral form, with its `body`.
- * `window` is the context length that it reports as Ollama does.
+ * text of the body or of each event. `type` replaces its content type. Each of `requests` is in one neutral form, with
+ * its `body`. `window` is the context length that it reports as Ollama does.
  */
 export async function vendor(replies, { window } = {}) {
   const requests = [];
@@ -83,12 +83,12 @@ export async function vendor(replies, { window } = {}) {
     reply.calls = (given.calls ?? []).map((call, index) => ({ id: `id_${number}_${index}`, args: {}, ...call }));
     if (reply.thinking) reply.signature = `sig+${number}/ü==`;
     if (reply.thinking) signed.set(reply.calls[0]?.id, reply);
-    const { edit = (text) => text, failure = [] } = reply;
+    const { edit = (text) => text, failure = [], type } = reply;
     if (!(reply.stream ?? request.stream))
       return response
-        .writeHead(200, { "content-type": "application/json" })
+        .writeHead(200, { "content-type": type ?? "application/json" })
         .end(edit(JSON.stringify(format.whole(reply))));
-    response.writeHead(200, { "content-type": "text/event-stream" });
+    response.writeHead(200, { "content-type": type ?? "text/event-stream" });
     for (const event of [...format.stream(reply, body)].slice(0, reply.stopAfter).concat(failure))
       response.write(`${event.type ? `event: ${event.type}\n` : ""}data: ${edit(JSON.stringify(event))}\n\n`);
     response.end();

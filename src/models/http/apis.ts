@@ -26,6 +26,8 @@ export interface Api {
   options?(request: Request): Partial<LanguageModelV3CallOptions>;
   /** The last change to a body, once `params` are in it. */
   complete?(body: Body, request: Request): void;
+  /** A whole reply, with what its adapter insists on and never reads. Other servers than the vendor's leave that out. */
+  padded?(reply: JsonObject): JsonObject;
 }
 
 const strictness = ({ schema }: Request) => ({ strictJsonSchema: strictSchema(schema) !== undefined });
@@ -64,6 +66,13 @@ export const APIS: Readonly<Record<ApiName, Api>> = {
     enforce: strictest,
     callId: /^.{1,40}$/s,
     options: (request) => ({ providerOptions: { openai: strictness(request) } }),
+    padded: (reply) =>
+      isList(reply.choices)
+        ? {
+            ...reply,
+            choices: reply.choices.map((choice, index) => (isObject(choice) ? { ...choice, index } : choice)),
+          }
+        : reply,
   },
   responses: {
     async load() {

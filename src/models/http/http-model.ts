@@ -1,11 +1,12 @@
 import pLimit, { type LimitFunction } from "p-limit";
-import type { JsonObject } from "../../workflow/json.js";
+import { isObject, type JsonObject } from "../../workflow/json.js";
 import { callOptions, readStream, readWhole } from "../adapter.js";
 import { ModelFailure } from "../failure.js";
 import type { Model, Response as ModelResponse, Request, Tuning } from "../model.js";
 import { mergeParams } from "../params.js";
 import type { Endpoint } from "../providers.js";
 import { withRetries } from "../retry.js";
+import { parseJson } from "../text/scan.js";
 import { type Adaptation, adaptationsTo } from "./adaptations.js";
 import { APIS, type Api, type Body } from "./apis.js";
 import { STRICTEST_ID, withFittingIds } from "./call-ids.js";
@@ -106,9 +107,11 @@ class HttpModel implements Model {
     let misfit: Response | undefined;
     const fetch: typeof globalThis.fetch = async (url, init) => {
       if (misfit) return misfit;
-      const response = await settings.fetch(url, { ...init, body: this.#complete(String(init?.body), exchange) });
-      const type = response.headers.get("content-type") ?? "";
-      if (!response.ok || !type.includes(streams ? "application/json" : "event-stream")) return response;
+      const given = await settings.fetch(url, { ...init, body: this.#complete(String(init?.body), exchange) });
+      if (!given.ok) return given;
+      const streamed = await isStream(given);
+      const response = streamed ? given : await this.#padded(given);
+      if (streamed === streams) return response;
       misfit = response;
       streams = !streams;
       throw new Error("The reply is not in the form that was asked for.");
@@ -123,6 +126,13 @@ class HttpModel implements Model {
     return response;
   }
 
+  async #padded(response: Response): Promise<Response> {
+    if (!this.api.padded || !response.body) return response;
+    const text = await response.text();
+    const reply = parseJson(text);
+    return new Response(isObject(reply) ? JSON.stringify(this.api.padded(reply)) : text, response);
+  }
+
   /** The body that the adapter has written, as it is to be sent. */
   #complete(written: string, exchange: Exchange): string {
     const { request, adaptations } = exchange;
@@ -135,4 +145,15 @@ class HttpModel implements Model {
       warn("param_dropped", `${this.name} takes no temperature, so none is sent.`);
     return JSON.stringify(body);
   }
+}
+
+/** A simple server or proxy may label its reply as neither JSON nor events. Its first bytes then tell. */
+async function isStream(response: Response): Promise<boolean> {
+  const type = response.headers.get("content-type") ?? "";
+  if (/event-stream|application\/json/.test(type)) return type.includes("event-stream");
+  const reader = response.clone().body?.getReader();
+  const first = await reader?.read();
+  // This settles only when the reply's own reader has finished.
+  reader?.cancel().catch(() => {});
+  return /^\s*(?:data|event|id|retry)?:/.test(new TextDecoder().decode(first?.value));
 }
