@@ -8,7 +8,7 @@ import { createHandler } from "../server/handler.js";
 import { workflowViews } from "../server/workflows.js";
 import { HoldfastError, hasCode, messageOf } from "../workflow/errors.js";
 import type { Action } from "./commands.js";
-import { safe } from "./output.js";
+import { oneLine, safe } from "./output.js";
 import { wholeNumber } from "./values.js";
 import { type EngineFlags, withEngine } from "./with-engine.js";
 
@@ -32,6 +32,10 @@ export const serve: Action<Flags> = (_args, flags, output) =>
     // The port comes first, so that a server that cannot have it takes no run and fires no trigger.
     const server = createServer({ keepAliveTimeout: KEEP_ALIVE });
     const address = await listen(server, port, host);
+    engine.onFailure((run, { message }) => {
+      const time = output.paint("dim", new Date().toISOString());
+      output.note(`${time} ${output.paint("red", "failed")} ${oneLine(`${run}: ${message}`)}`);
+    });
     const opening = createHandler(engine, { token: generated, as, log: (message) => output.note(safe(message)) });
     server.on("request", (request, response) =>
       opening.then(

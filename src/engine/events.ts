@@ -3,6 +3,7 @@ import { Backlog } from "./backlog.js";
 import { isoTime } from "./clock.js";
 import type { Batch } from "./entries.js";
 import { type Delta, type DeltaEvent, eventsOf, type RunEvent } from "./event.js";
+import type { Failure } from "./run.js";
 import { hasEnded, type Store } from "./store.js";
 
 export type Listener<Event = RunEvent> = (event: Event) => unknown;
@@ -21,6 +22,8 @@ export class Listeners {
   readonly #listeners = new Set<Listener>();
   readonly #deltaListeners = new Set<Listener<DeltaEvent>>();
   readonly #followers = new Map<string, Set<Follower>>();
+  /** Told of each run that fails under this process's lease. Unlike a listener, it costs a commit nothing. */
+  onFailure: ((run: string, error: Failure) => void) | undefined;
   readonly #streamers = new Set<object>();
   /** What each streamed call in flight has written so far, by run and path. */
   readonly #written = new Map<string, Map<string, Backlog>>();

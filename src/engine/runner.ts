@@ -252,6 +252,8 @@ export class Runner {
         this.#leases.delete(execution.id);
         this.#probation.end(execution);
         if (how.type === "released" && how.parked) this.#parked.put(execution);
+        if (how.type === "released" && how.summary.status === "failed" && how.summary.error)
+          this.services.listeners.onFailure?.(execution.id, how.summary.error);
         if (how.type !== "dropped")
           resolve(how.type === "released" ? liveView(execution, how.summary, how.at) : undefined);
         else {

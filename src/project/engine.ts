@@ -39,7 +39,7 @@ import { EngineArtifacts, EngineMemory } from "./memory.js";
 import type { MigrateOptions, Migration } from "./migrate.js";
 import { projectModels } from "./models.js";
 import type { AnswerOptions, EngineOptions, RunOptions } from "./options.js";
-import { Programs, type Version, type WorkflowReference } from "./programs.js";
+import { Programs, type WorkflowReference } from "./programs.js";
 import { openProject, type Project } from "./project.js";
 import { type Launch, Sessions, type UseRunner } from "./sessions.js";
 import { ProjectStore } from "./stores.js";
@@ -47,7 +47,8 @@ import type { Tasks, TeamOptions, TeamPlan, TeamRun } from "./teams.js";
 import { projectTelemetry } from "./telemetry.js";
 import type { Workshop } from "./workshop.js";
 
-type AnyInputs = Readonly<Record<string, unknown>>;
+/** A definition holds its inputs to their types. Whatever may be a name takes any. */
+type InputsFor<Reference> = Reference extends WorkflowObject ? InputsOf<Reference> : Readonly<Record<string, unknown>>;
 
 /** Opens a project. Close the engine when you are done with it. */
 export function createEngine(options: EngineOptions = {}): Promise<Engine> {
@@ -144,7 +145,11 @@ export class Engine {
     inputs?: InputsOf<Definition>,
     options?: RunOptions,
   ): Promise<Run<OutputOf<Definition>>>;
-  run(workflow: string | Version, inputs?: AnyInputs, options?: RunOptions): Promise<Run>;
+  run<Reference extends WorkflowReference>(
+    workflow: Reference,
+    inputs?: InputsFor<Reference>,
+    options?: RunOptions,
+  ): Promise<Run>;
   async run(workflow: WorkflowReference, inputs: unknown = {}, options: RunOptions = {}): Promise<Run<unknown>> {
     return (await this.#launch(workflow, inputs, options)).rest;
   }
@@ -155,7 +160,11 @@ export class Engine {
     inputs?: InputsOf<Definition>,
     options?: RunOptions,
   ): Promise<Run<OutputOf<Definition>>>;
-  start(workflow: string | Version, inputs?: AnyInputs, options?: RunOptions): Promise<Run>;
+  start<Reference extends WorkflowReference>(
+    workflow: Reference,
+    inputs?: InputsFor<Reference>,
+    options?: RunOptions,
+  ): Promise<Run>;
   async start(workflow: WorkflowReference, inputs: unknown = {}, options: RunOptions = {}): Promise<Run<unknown>> {
     const { id, begun, rest } = await this.#launch(workflow, inputs, options);
     let started = false;
@@ -330,6 +339,11 @@ export class Engine {
   on(listener: Listener<RunEvent | DeltaEvent>, options: Pick<EventOptions, "deltas">): () => void;
   on(listener: Listener, { deltas }: Pick<EventOptions, "deltas"> = {}): () => void {
     return this.#listeners.add(listener, deltas ? (listener as Listener<RunEvent | DeltaEvent>) : undefined);
+  }
+
+  /** @internal Names who is told of each run that fails in this process. */
+  onFailure(report: Listeners["onFailure"]): void {
+    this.#listeners.onFailure = report;
   }
 
   /** Streams every reply, so that a reader who joins in the middle of one gets its text so far. The result stops it. */

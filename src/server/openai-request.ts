@@ -1,13 +1,13 @@
 import * as z from "zod";
 import type { TraceLabels } from "../engine/entries.js";
 import type { Version } from "../project/programs.js";
-import { HoldfastError } from "../workflow/errors.js";
-import { isObject, type JsonObject, own } from "../workflow/json.js";
+import { isObject, own } from "../workflow/json.js";
 import type { WorkflowObject } from "../workflow/typed.js";
 import type { Partner } from "./partners.js";
 
-// A Chat Completions request, and the run that it asks for. Each key has its effect, or is taken only with the value
-// that asks for nothing, which many clients send unbidden.
+// A Chat Completions request, and the run that it asks for. A key that would change the form of the reply is taken only
+// with the value that asks for nothing. Chat front ends tune a model unbidden, and often cannot be told not to, so tuning
+// is never refused: it is applied, or the reply names it.
 
 const textPart = z.looseObject({ type: z.literal("text"), text: z.string() });
 const messageSchema = z.looseObject({
@@ -17,11 +17,14 @@ const messageSchema = z.looseObject({
     .transform((content) => (typeof content === "string" ? content : content.map(({ text }) => text).join("\n"))),
 });
 
-const only = (value: string | number | boolean, fix = 'set it under "params" in the agent\'s file') =>
+const only = (value: string | number | boolean, fix: string) =>
   z.literal(value, `can only be ${value}: ${fix}`).nullish().describe(`Only ${value}.`);
 const OWN_TOOLS = "an agent has its own tools, and runs them here";
 const none = (fix: string) => z.array(z.unknown()).max(0, `cannot be given: ${fix}`).nullish().describe("Only none.");
 const label = z.string().max(512).nullish().describe("Goes into the metadata of the run's trace.");
+/** At these values, the protocol's defaults, they ask for nothing. */
+const SAMPLING = { top_p: 1, frequency_penalty: 0, presence_penalty: 0 } as const;
+const sampling = z.number().nullish().describe('Not applied. Set it under "params" in the agent\'s file.');
 const length = z
   .int()
   .positive()
@@ -47,9 +50,9 @@ const requestSchema = z.strictObject(
     safety_identifier: label,
     metadata: z.record(z.string(), z.string()).nullish().describe("The metadata of the run's trace."),
     n: only(1, "each message has one reply"),
-    top_p: only(1),
-    frequency_penalty: only(0),
-    presence_penalty: only(0),
+    top_p: sampling,
+    frequency_penalty: sampling,
+    presence_penalty: sampling,
     logprobs: only(false, "a run does not keep them"),
     store: only(false, "there are no stored completions, but the run can be read under /v1/runs"),
     stop: none('set it under "params" in the agent\'s file'),
@@ -59,6 +62,7 @@ const requestSchema = z.strictObject(
       .enum(["auto", "none"], `can only be auto or none: ${OWN_TOOLS}`)
       .nullish()
       .describe("Chooses among no tools."),
+    parallel_tool_calls: z.boolean().nullish().describe("Applies to no tools."),
     response_format: z
       .strictObject({ type: z.literal("text", "can only be text: give the agent a schema").describe("Only text.") })
       .nullish()
@@ -98,34 +102,37 @@ export function traceOf({ metadata, user, safety_identifier }: ChatRequest): Tra
   return Object.keys(all).length > 0 ? { metadata: all } : undefined;
 }
 
-/** What to run. A request's tuning is written into the agent's one step, so the run's own definition has it. */
+/**
+ * What to run, and the request's tuning that it does not follow. The rest is written into the agent's one step, so the
+ * run's own definition has it.
+ */
 export function workflowOf(
-  { name, kind, version, file, broken }: Partner,
+  { kind, version, file, broken }: Partner,
   request: ChatRequest,
-): Version | WorkflowObject {
-  const { temperature } = request;
-  const longest = request.max_completion_tokens ?? request.max_tokens;
-  const asked: JsonObject = {
-    // 1 is the protocol's default, so to a workflow it asks for nothing.
-    ...(typeof temperature === "number" && (kind === "agent" || temperature !== 1) && { temperature }),
-    ...(longest && { max_tokens: longest }),
-  };
-  const keys = Object.keys(asked);
-  if (keys.length === 0) return version;
-
+): { workflow: Version | WorkflowObject; ignored: string[] } {
   const { documents, entry } = version.program.definition;
   const [source, agent] = [own(documents, entry), own(documents, file)];
   const step = isObject(source) && isObject(source.steps) ? source.steps.reply : undefined;
-  const refusal = (cause: string): HoldfastError =>
-    new HoldfastError("bad_request", `${name} ${cause}. Leave out ${keys.join(" and ")}.`);
-  if (kind === "workflow" || !isObject(source) || !isObject(step) || !isObject(agent))
-    throw refusal("is a workflow, whose steps tune their own models");
-  if (broken) throw refusal("has errors, and its last good version can only run as it is");
-  if (keys.some((key) => OVERRIDES[key]?.test(JSON.stringify(agent.params ?? {}))))
-    throw refusal('has "params", which would go over what is asked for');
-  const capped = longest && typeof agent.max_tokens === "number" && { max_tokens: Math.min(longest, agent.max_tokens) };
-  return { ...source, steps: { reply: { ...step, ...asked, ...capped } } };
+  // A workflow's steps tune their own models, and a last good version can only run as it is.
+  const tunable = kind === "agent" && !broken && isObject(source) && isObject(step) && isObject(agent);
+  const params = tunable ? JSON.stringify(agent.params ?? {}) : "";
+  const limit = tunable && typeof agent.max_tokens === "number" ? agent.max_tokens : Infinity;
+
+  const tuning: Record<string, number> = {};
+  const ignored: string[] = [];
+  for (const key of ["temperature", "max_tokens", "max_completion_tokens"] as const) {
+    const value = request[key];
+    const name = key === "temperature" ? key : "max_tokens";
+    if (typeof value !== "number") continue;
+    if (!tunable || OVERRIDES[name].test(params)) ignored.push(key);
+    else tuning[name] = name === "max_tokens" ? Math.min(value, limit) : value;
+  }
+  const given: Readonly<Record<string, unknown>> = request;
+  for (const [key, plain] of Object.entries(SAMPLING)) if ((given[key] ?? plain) !== plain) ignored.push(key);
+
+  if (!tunable || Object.keys(tuning).length === 0) return { workflow: version, ignored };
+  return { workflow: { ...source, steps: { reply: { ...step, ...tuning } } }, ignored };
 }
 
-/** How vendors spell each key in a request's body. */
-const OVERRIDES: Readonly<Record<string, RegExp>> = { temperature: /"temperature":/, max_tokens: /"max\w*tokens":/i };
+/** How vendors spell each key in a request's body. An agent's "params" go over its step's tuning. */
+const OVERRIDES = { temperature: /"temperature":/, max_tokens: /"max\w*tokens":/i };

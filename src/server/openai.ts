@@ -3,7 +3,6 @@ import type { Run } from "../engine/run.js";
 import { replyText } from "../memory/history.js";
 import { answerText } from "../models/text/reasoning.js";
 import type { Engine } from "../project/engine.js";
-import { Version } from "../project/programs.js";
 import { partsText } from "../project/request-text.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { isList, isObject } from "../workflow/json.js";
@@ -43,7 +42,7 @@ async function endingOf(
   };
 }
 
-function summaryOf({ id, status, questions, usage: { input, output, cacheRead } }: Run) {
+function summaryOf({ id, status, questions, usage: { input, output, cacheRead } }: Run, ignored: readonly string[]) {
   return {
     usage: {
       prompt_tokens: input,
@@ -51,7 +50,7 @@ function summaryOf({ id, status, questions, usage: { input, output, cacheRead } 
       total_tokens: input + output,
       prompt_tokens_details: { cached_tokens: cacheRead },
     },
-    holdfast: { run: id, status, questions: questions.map(({ id }) => id) },
+    holdfast: { run: id, status, questions: questions.map(({ id }) => id), ignored },
   };
 }
 
@@ -88,16 +87,13 @@ export const OPENAI_ROUTES = [
       const partner = await findPartner(engine, caller, body.model);
       const key = request.headers.get("idempotency-key");
       const inputs = inputsOf(partner, body);
-      const workflow = workflowOf(partner, body);
+      const { workflow, ignored } = workflowOf(partner, body);
       const reply = new Reply(partner.version);
       const options = {
         id: key === null ? undefined : chatRunId(caller, partner, key),
         user: caller.name,
         trace: traceOf(body),
       };
-      // The engine types a version and a definition apart.
-      const launch = (how: "run" | "start"): Promise<Run> =>
-        workflow instanceof Version ? engine[how](workflow, inputs, options) : engine[how](workflow, inputs, options);
       const head = (run: Run, object: string) => ({
         id: run.id,
         object,
@@ -105,14 +101,14 @@ export const OPENAI_ROUTES = [
         model: partner.name,
       });
       if (!body.stream) {
-        const run = await admissionOf(engine).start(caller, () => launch("run"));
+        const run = await admissionOf(engine).start(caller, () => engine.run(workflow, inputs, options));
         const { text, finish } = await endingOf(engine, run, reply, caller);
         const message = { role: "assistant", content: text, refusal: null };
         const choices = [{ index: 0, message, finish_reason: finish, logprobs: null }];
-        return { ...head(run, "chat.completion"), choices, ...summaryOf(run) };
+        return { ...head(run, "chat.completion"), choices, ...summaryOf(run, ignored) };
       }
 
-      const started = await admissionOf(engine).start(caller, () => launch("start"));
+      const started = await admissionOf(engine).start(caller, () => engine.start(workflow, inputs, options));
       const chunk = (fields: object): string => frame({ ...head(started, "chat.completion.chunk"), ...fields });
       const choice = (delta: object, finish: string | null = null) => ({
         choices: [{ index: 0, delta, finish_reason: finish }],
@@ -131,7 +127,7 @@ export const OPENAI_ROUTES = [
           const run = await rest;
           const { text, finish } = await endingOf(engine, run, reply, caller);
           yield* say(reply.finish(text));
-          const { usage, holdfast } = summaryOf(run);
+          const { usage, holdfast } = summaryOf(run, ignored);
           yield chunk({ ...choice({}, finish), holdfast });
           if (body.stream_options?.include_usage) yield chunk({ choices: [], usage });
         } catch (error) {

@@ -126,19 +126,34 @@ test("a reply that is cut off ends with the reason length, unless a hook was sti
   await expect(completions.create({ ...request, model: "guarded" })).rejects.toMatchObject({ code: "run_failed" });
 });
 
-test("a key that cannot have its effect is refused by name, and one that asks for nothing is taken", async () => {
-  const server = await mounted({ ...shop(), "agents/fixed.prompt.md": "---\nparams: { temperature: 0 }\n---\nHelp." });
+test("the tuning that chat front ends send unbidden is never refused, and what is not applied is named", async () => {
+  const model = scriptedModel([{ text: "Hello." }]);
+  const files = { ...shop(), "agents/fixed.prompt.md": "---\nparams: { temperature: 0 }\n---\nHelp." };
+  const { completions } = openai(await mounted(files, { model })).chat;
+  const unbidden = { temperature: 0.5, max_tokens: 4000, top_p: 0.9, presence_penalty: 0, parallel_tool_calls: true };
+  for (const [model, ignored] of [
+    ["echo", ["temperature", "max_tokens", "top_p"]],
+    ["fixed", ["temperature", "top_p"]],
+    ["support", ["top_p"]],
+  ]) {
+    const request = { model, messages: said("Hi"), ...unbidden };
+    expect((await completions.create(request)).holdfast).toMatchObject({ status: "completed", ignored });
+    expect((await all(await completions.create({ ...request, stream: true }))).at(-1).holdfast.ignored).toEqual(
+      ignored,
+    );
+  }
+  expect(model.requests.map(({ tuning }) => tuning.temperature)).toEqual([undefined, undefined, 0.5, 0.5]);
+});
+
+test("a key that would change the reply's form is refused by name, and one that asks for nothing is taken", async () => {
+  const server = await mounted();
   const create = (model, keys) => openai(server).chat.completions.create({ model, messages: said("Hi"), ...keys });
   for (const [model, keys] of [
-    ["support", { top_p: 0.5 }],
-    ["support", { presence_penalty: 1 }],
     ["support", { stop: "." }],
     ["support", { seed: 7 }],
     ["support", { reasoning_effort: "high" }],
     ["support", { tool_choice: "required" }],
-    ["fixed", { temperature: 0.5 }],
-    ["echo", { temperature: 0.5 }],
-    ["echo", { max_tokens: 5 }],
+    ["echo", { n: 2 }],
   ])
     await expect(create(model, keys)).rejects.toMatchObject({
       status: 400,

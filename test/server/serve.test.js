@@ -67,3 +67,20 @@ test("it prints each trigger, and names a webhook's missing secret in its log al
   const { status, body } = await server.post("/signed/hooks/w/pushed", {}, null);
   expect([status, body.error.message.includes("UNSET")]).toEqual([503, false]);
 });
+
+test("it logs each run that fails, once, on one line, whoever started it", async () => {
+  const home = project({
+    ".env": shop()[".env"],
+    "workflows/sound.yaml": { steps: { a: { value: 1 } } },
+    "workflows/broken.yaml": { steps: { a: { call: "fail" } } },
+    "tools.mjs": 'export const fail = () => { throw new Error("No\\nfunds"); };',
+  });
+  const server = await served(home);
+  await server.run("sound");
+  const { id } = await server.run("broken");
+  await home.holdfast("run", "broken", "--id", "queued", "--detach");
+  await eventually(() => /failed queued: .*\n/.test(server.seen.stderr));
+  expect(server.seen.stderr.match(/ failed .*/g)).toEqual(
+    [id, "queued"].map((run) => ` failed ${run}: fail failed: No funds`),
+  );
+});
