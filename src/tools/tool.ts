@@ -47,7 +47,7 @@ export interface ToolDefinition<Input extends SchemaSource = SchemaSource, Args 
 // User code may load its own copy of this package, so a tool is known by a registered symbol and not by a class.
 const TOOL: unique symbol = Symbol.for("holdfast.tool");
 
-export type Tool = ToolDefinition<SchemaSource, never> & { readonly [TOOL]: true };
+export type Tool<Args = never> = ToolDefinition<SchemaSource, Args> & { readonly [TOOL]: true };
 
 /** A plain function, which a `call` step can run and a model cannot. */
 export type ToolFunction = (args: never, context: ToolContext) => unknown;
@@ -55,7 +55,7 @@ export type ToolFunction = (args: never, context: ToolContext) => unknown;
 /** Declares a tool: a function that a step can call and a model can be offered. */
 export function tool<Input extends SchemaSource = JsonObject, Args = ArgsOf<Input>>(
   definition: ToolDefinition<Input, Args>,
-): Tool {
+): Tool<Args> {
   return { ...definition, [TOOL]: true };
 }
 

@@ -25,6 +25,7 @@ export interface Reference {
 
 export interface Expression {
   readonly source: string;
+  /** @internal The parser is bundled, so the published types cannot name its own. */
   readonly ast: ASTNode;
   readonly references: readonly Reference[];
   evaluate(values: Values): Json;
@@ -52,7 +53,7 @@ export function compileExpression(source: string): Expression {
   return { source, ast, references, evaluate };
 }
 
-/** The object and field name of `a.b`, `a.?b` or `a["b"]`. */
+/** @internal The object and field name of `a.b`, `a.?b` or `a["b"]`. */
 export function selection(node: ASTNode): readonly [ASTNode, string] | undefined {
   if (node.op === "." || node.op === ".?") return node.args;
   if (node.op !== "[]" && node.op !== "[?]") return undefined;
@@ -60,7 +61,7 @@ export function selection(node: ASTNode): readonly [ASTNode, string] | undefined
   return key.op === "value" && typeof key.args === "string" ? [object, key.args] : undefined;
 }
 
-/** The variable that a macro binds, where its value comes from, and the arguments that see it. */
+/** @internal The variable that a macro binds, where its value comes from, and the arguments that see it. */
 export function binding(node: ASTNode): { name: string; source: ASTNode; each: boolean; body: ASTNode[] } | undefined {
   if (node.op !== "rcall") return undefined;
   const [method, receiver, [variable, ...rest]] = node.args;
@@ -70,6 +71,7 @@ export function binding(node: ASTNode): { name: string; source: ASTNode; each: b
   return method === "bind" && source ? { name: variable.args, source, each: false, body } : undefined;
 }
 
+/** @internal */
 export function childrenOf(node: ASTNode): readonly ASTNode[] {
   switch (node.op) {
     case "value":

@@ -1,4 +1,4 @@
-import { cpSync, mkdirSync, symlinkSync } from "node:fs";
+import { cpSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { basename, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
@@ -108,10 +108,20 @@ output?.totals satisfies string[] | undefined;
 await engine.run(workflow, { ids: [1] });
 // @ts-expect-error: ids is required
 await engine.run(workflow, { tone: "curt" });
+const talk = await engine.conversation("support");
+await engine.start(talk.workflow, { [talk.input]: "Hello" });
+tool({ ...refund, run: ({ amount }) => amount.toFixed() });
 await engine.run("by-name", { anything: new Date() });`,
   });
   mkdirSync(here.path("node_modules"));
   symlinkSync(REPOSITORY, here.path("node_modules/holdfast"));
   symlinkSync(join(REPOSITORY, "node_modules/zod"), here.path("node_modules/zod"));
-  expect(await succeed(here, process.execPath, [join(REPOSITORY, "node_modules/typescript/bin/tsc")])).toBe("");
+  const read = await succeed(here, process.execPath, [
+    join(REPOSITORY, "node_modules/typescript/bin/tsc"),
+    "--listFiles",
+  ]);
+  // A package that is bundled is not installed, so its types would be missing.
+  const { devDependencies } = JSON.parse(readFileSync(join(REPOSITORY, "package.json"), "utf8"));
+  const reached = Object.keys(devDependencies).filter((name) => read.includes(`/node_modules/${name}/`));
+  expect(reached.filter((name) => name !== "typescript" && !name.startsWith("@types/"))).toEqual([]);
 });
