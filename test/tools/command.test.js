@@ -173,7 +173,7 @@ test("an entry of allow whose operand would be code is refused", async () => {
 test("data does not become a command without a person's word", async () => {
   const { engine } = await bench();
   const workflow = (written) => ({
-    inputs: { program: { default: "echo" } },
+    inputs: { program: "string" },
     steps: {
       plan: { value: { argv: ["${inputs.program}", "a"], call: { shell: "echo a" } } },
       it: { call: "run_command", with: written },
@@ -182,7 +182,8 @@ test("data does not become a command without a person's word", async () => {
   expect((await engine.check(workflow({ shell: "echo ${steps.plan.argv[1]}" }))).problems).toMatchObject([
     { code: "bad_tool", hint: expect.stringContaining('"env"') },
   ]);
-  const statusOf = async (written, options) => (await engine.run(workflow(written), {}, options)).status;
+  const statusOf = async (written, options) =>
+    (await engine.run(workflow(written), { program: "echo" }, options)).status;
   for (const written of [
     { command: "${steps.plan.argv}" },
     { command: ["${steps.plan.argv[0]}"] },

@@ -146,6 +146,17 @@ describe("a URL that a model chose", () => {
     expect([status, forks[0].status, forks[1].error.code]).toEqual(["completed", "completed", "private_address"]);
   });
 
+  test("is not an input that has the default which the workflow gives it", async () => {
+    const [server, other] = [await serve(() => "reached"), await serve(() => "reached")];
+    const workflow = {
+      inputs: { base: { type: "string", default: server.url } },
+      steps: { it: { call: "fetch_page", with: { url: "${inputs.base}/page" } } },
+    };
+    const { engine } = await bench();
+    expect((await engine.run(workflow)).status).toBe("completed");
+    expect((await engine.run(workflow, { base: other.url })).error.code).toBe("private_address");
+  });
+
   test("cannot be combined with a secret", async () => {
     const { engine } = await bench();
     const tools = [{ name: "http", with: { headers: { authorization: { $secret: "TOKEN" } } } }];
