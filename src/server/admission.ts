@@ -33,7 +33,7 @@ class Admission {
 
   /** Sets a caller's own run going again with an answer. What is queued may be behind that run, so it is left out. */
   answer(caller: Caller, work: () => Promise<Run>): Promise<Run> {
-    return has(caller, "manage") ? work() : this.#admit(caller.name, 0, work);
+    return this.#admit(caller.name, 0, work);
   }
 
   #going(user: string): number {

@@ -35,7 +35,8 @@ export async function answerAs(
   const identity = await answerer(engine, caller, question);
   if (identity) {
     const give = (): Promise<Run> => engine.answer(id, answer, { ...identity, wait });
-    return (await owns(engine, caller, question.run)) ? admissionOf(engine).answer(caller, give) : give();
+    const counts = !has(caller, "manage") && (await owns(engine, caller, question.run));
+    return counts ? admissionOf(engine).answer(caller, give) : give();
   }
   const who = question.approvers?.join(" or ") ?? "an admin";
   throw new HoldfastError("not_approver", `Only ${who} may answer ${id}, and ${caller.name} is not among them.`);

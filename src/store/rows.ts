@@ -110,7 +110,7 @@ export function moveRow({ hash, definition, ...batch }: Move): MoveRow {
   return { ...row, after: batch.seq - 1, hash, definition };
 }
 
-/** A run that is created only to be queued is never held, so its store need not become a holder. */
+/** A run that is queued, waits or ends in its first commit is never held, so its store need not become a holder. */
 export function takesLease({ create, release }: AppendRow): boolean {
-  return create !== undefined && release?.status !== "running";
+  return create !== undefined && release === undefined;
 }
