@@ -92,6 +92,16 @@ export class Family {
     return undefined;
   }
 
+  /** Whether a relative has begun this very request, under another key, since the journals stood at `seen`. */
+  hasBegun(path: string, effect: Effect, seen: Seen = []): boolean {
+    const known = new Map(seen);
+    return [...this.#relatives.values()].some((deeds) => {
+      const after = known.get(deeds.run) ?? 0;
+      const isNew = ({ seq, key, taken }: Deed): boolean => seq > after && !taken && key !== this.keyAt(path);
+      return deeds.seq > after && [...deeds.of(requestOf(effect))].some(isNew);
+    });
+  }
+
   /** The relatives that have made a request more often than this run has, but for the call at `path`. */
   #ahead(request: string, path: string): Deeds[] {
     const made = this.#own.of(request).size - Number(this.#own.byPath.get(path)?.request === request);

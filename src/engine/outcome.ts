@@ -55,6 +55,8 @@ export interface Clearance {
   readonly key?: string | undefined;
   /** The deeds that a person has allowed it to repeat. */
   readonly seen?: Seen | undefined;
+  /** How far the relatives' journals had been read when it was given. */
+  readonly asOf: Seen;
   /** It has been attempted before, so it keeps its key. */
   readonly again: boolean;
   /** Called as the call starts. False if another call of this run has been quicker to take the key. */
@@ -80,7 +82,8 @@ export async function guardRepeat(frame: Frame, effect: Effect, family: Family):
     if (!found || isSameCall(found, effect)) {
       const own = family.keyAt(path);
       const key = own ?? found?.deed.key;
-      return { key, seen, again: own !== undefined, borrow: () => key === undefined || family.borrow(key, loans) };
+      const borrow = (): boolean => key === undefined || family.borrow(key, loans);
+      return { key, seen, asOf: family.seen, again: own !== undefined, borrow };
     }
     details = aboutRepeat(found.deed, effect, family.seen);
     round++;
@@ -93,6 +96,8 @@ export async function guardRepeat(frame: Frame, effect: Effect, family: Family):
  */
 export async function isOvertaken(frame: Frame, effect: Effect, family: Family, cleared?: Clearance): Promise<boolean> {
   await catchUp(frame, family);
+  // Counting would not do here: equal calls that start together would each pass for the other's match.
+  if (family.hasBegun(frame.path, effect, cleared?.asOf)) return true;
   const found = family.repeatedBy(frame.path, effect, cleared?.seen);
   if (!found) return false;
   return !(isSameCall(found, effect) && (cleared?.again || found.deed.key === family.keyAt(frame.path)));

@@ -425,6 +425,38 @@ describe("a payment that one run of a family has made", () => {
     expect(keys).toEqual([`${parent.id}/b`, `${parent.id}/b`, `${fork.id}/b`, `${fork.id}/b`]);
   });
 
+  test("is not hidden by two equal ones that start together at other paths, after they were cleared", async () => {
+    const [full, free] = [latch(), latch()];
+    let held = 0;
+    const hold = tool({ idempotent: true, run: () => (++held === 2 && full.open()) || free });
+    const { engine, calls, parent } = await noting(
+      `steps:
+        gate: { ask: How often?, actions: [once, twice] }
+        only: { after: gate.once, call: pay }
+        items:
+          after: gate.twice
+          each: [0, 1, 2]
+          concurrency: 2
+          steps:
+            busy: { if: item > 0, call: hold }
+            go: { if: item == 0, ask: Go? }
+            first: { after: go.approve, call: pay }
+            second: { after: go.approve, call: pay }`,
+      {},
+      { hold },
+    );
+    const fork = await engine.fork(parent.id);
+    const rested = answer(engine, fork, "twice");
+    await full;
+    // Both of the fork's calls find no payment, and then wait for a slot while the parent makes one.
+    const [go] = await engine.questions({ run: fork.id });
+    await engine.answer(go.id, { action: "approve" }, { wait: false });
+    for (let commit = 0; commit < 10; commit++) await new Promise(setImmediate);
+    expect((await answer(engine, parent, "once")).status).toBe("completed");
+    free.open();
+    expect([doubts(await rested), calls.length]).toEqual([Array(2).fill(`unknown-outcome ${parent.id}`), 1]);
+  });
+
   test("is not forgotten by a prune", async () => {
     const { engine, clock, parent } = await noting(GATED);
     const payer = await approve(engine, await engine.fork(parent.id));
