@@ -51,7 +51,7 @@ const ATTRIBUTE_NAME = /^(?!aws\.|amazon\.)(?=.{1,256}$)[\w-]+(\.[\w-]+)*$/i;
 const MOST_ATTRIBUTES = 10;
 
 async function sns(settings: SettingsOf<"sns">): Promise<Deliver> {
-  const sdk = await importPeer(() => import("@aws-sdk/client-sns"), "The sns announcer", "@aws-sdk/client-sns");
+  const sdk = await importPeer("@aws-sdk/client-sns", () => import("@aws-sdk/client-sns"), "The sns announcer");
   const client = clientOf(sdk.SNSClient, settings, settings.sns);
   return (envelope, { dedupeKey, signal }) => {
     const ours = { transition: transitionOf(envelope), thread_id: envelope.thread_id };
@@ -73,7 +73,7 @@ async function sns(settings: SettingsOf<"sns">): Promise<Deliver> {
 }
 
 export async function openQueue(url: string, where: Where, purpose: string) {
-  const sdk = await importPeer(() => import("@aws-sdk/client-sqs"), purpose, "@aws-sdk/client-sqs");
+  const sdk = await importPeer("@aws-sdk/client-sqs", () => import("@aws-sdk/client-sqs"), purpose);
   return { sdk, client: clientOf(sdk.SQSClient, where, url) };
 }
 
@@ -90,7 +90,7 @@ async function sqs(settings: SettingsOf<"sqs">): Promise<Deliver> {
 async function eventbridge(settings: SettingsOf<"eventbridge">): Promise<Deliver> {
   const { eventbridge: EventBusName, source: Source = "agent-wait" } = settings;
   const load = () => import("@aws-sdk/client-eventbridge");
-  const sdk = await importPeer(load, "The eventbridge announcer", "@aws-sdk/client-eventbridge");
+  const sdk = await importPeer("@aws-sdk/client-eventbridge", load, "The eventbridge announcer");
   const client = clientOf(sdk.EventBridgeClient, settings, EventBusName);
   // AWS takes an event for a bus that does not exist, and drops it. A role that may not ask this can still publish.
   await client.send(new sdk.DescribeEventBusCommand({ Name: EventBusName })).catch((error: unknown) => {
@@ -109,7 +109,7 @@ async function eventbridge(settings: SettingsOf<"eventbridge">): Promise<Deliver
 async function dynamodb(settings: SettingsOf<"dynamodb">): Promise<Deliver> {
   const { dynamodb: TableName, ttl } = settings;
   const load = () => import("@aws-sdk/client-dynamodb");
-  const sdk = await importPeer(load, "The dynamodb announcer", "@aws-sdk/client-dynamodb");
+  const sdk = await importPeer("@aws-sdk/client-dynamodb", load, "The dynamodb announcer");
   const client = clientOf(sdk.DynamoDBClient, settings, TableName);
   return async (envelope, { signal: abortSignal }) => {
     const key = { pk: `THREAD#${envelope.thread_id}`, sk: `WAIT#${envelope.question_id}` };

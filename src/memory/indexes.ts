@@ -73,7 +73,7 @@ function sqliteIndex(database: Database): Index {
       return keys(rows);
     },
     async enableVectors() {
-      const { getLoadablePath } = await importPeer(() => import("sqlite-vec"), "Vector search on SQLite", "sqlite-vec");
+      const { getLoadablePath } = await importPeer("sqlite-vec", () => import("sqlite-vec"), "Vector search on SQLite");
       database.loadExtension?.(getLoadablePath());
     },
   };

@@ -8,7 +8,7 @@ type Env = Readonly<Record<string, string | undefined>>;
 export async function s3Storage(location: string, env: Env): Promise<Storage & { close(): void }> {
   const [, Bucket, path = ""] = /^s3:\/\/([^/]+)\/*(.*?)\/*$/i.exec(location) ?? [];
   if (!Bucket) throw new HoldfastError("bad_settings", `"${location}" names no bucket. Write s3://bucket/prefix.`);
-  const s3 = await importPeer(() => import("@aws-sdk/client-s3"), "Storage on S3", "@aws-sdk/client-s3");
+  const s3 = await importPeer("@aws-sdk/client-s3", () => import("@aws-sdk/client-s3"), "Storage on S3");
   // The client reads only the process's environment, and a project's .env must count too.
   const { AWS_ACCESS_KEY_ID: accessKeyId, AWS_SECRET_ACCESS_KEY: secretAccessKey, AWS_SESSION_TOKEN: token } = env;
   const endpoint = env.AWS_ENDPOINT_URL_S3 || env.AWS_ENDPOINT_URL;

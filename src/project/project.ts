@@ -1,6 +1,7 @@
 import { existsSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { parseEnv } from "node:util";
+import { lookForPeersIn } from "../plumbing/peer.js";
 import { type SecretSource, Secrets } from "../tools/secrets.js";
 import { type Document, dataDocument } from "../workflow/document.js";
 import { HoldfastError } from "../workflow/errors.js";
@@ -39,6 +40,7 @@ export async function openProject(folder: string | undefined, given?: SecretSour
   const root = folder === undefined ? findRoot(process.cwd()) : resolve(folder);
   if (!statSync(root, { throwIfNoEntry: false })?.isDirectory())
     throw new HoldfastError("no_project", `The project ${root} is not a folder.`);
+  lookForPeersIn(root);
   const dotenv = join(root, ".env");
   const env: Env = {
     ...(statSync(dotenv, { throwIfNoEntry: false })?.isFile() && parseEnv(readText(dotenv))),

@@ -1,5 +1,6 @@
 import type { Client, ClientConfig } from "pg";
 import type { Appended, Claimed, Decide, Mail } from "../../engine/store.js";
+import { peerFolders } from "../../plumbing/peer.js";
 import type { Backend, Sql } from "../backend.js";
 import { startHeartbeat } from "../heartbeat.js";
 import type { Holder } from "../holder.js";
@@ -20,7 +21,7 @@ type ClaimedRow =
 
 /** Opens a store in a schema of a PostgreSQL database, which any number of hosts may share. */
 export async function openPostgres(url: string, holder: Holder): Promise<Backend> {
-  const driver = (await importPostgres(() => import("pg"))).default;
+  const driver = (await importPostgres("pg", () => import("pg"))).default;
   const connection = new Connection(driver, url, PATIENCE * holder.lease);
   await upgrade(connection, { queue: false }).catch((error: unknown) => {
     throw connection.failure(error);
@@ -40,7 +41,8 @@ export async function openPostgres(url: string, holder: Holder): Promise<Backend
   const enlisted = (): void => {
     const { text, values } = renewal(sql, holder);
     const config = { ...connection.config, connectionTimeoutMillis: holder.lease, query_timeout: 2 * holder.beat };
-    stopHeartbeat ??= startHeartbeat(holder.beat, { config, text: connection.translate(text), values }, connect);
+    const orders = { config, text: connection.translate(text), values, paths: peerFolders() };
+    stopHeartbeat ??= startHeartbeat(holder.beat, orders, connect);
   };
   const commits = new Commits(connection, holder.id, () =>
     holding && !stopHeartbeat ? { holder: JSON.stringify(holder), done: enlisted } : undefined,
@@ -129,10 +131,10 @@ function mailOf([number, message]: MailRow): Mail {
 }
 
 async function connect(
-  { config, text, values }: ReturnType<typeof renewal> & { config: ClientConfig },
+  { config, text, values, paths }: ReturnType<typeof renewal> & { config: ClientConfig; paths: string[] },
   load: NodeJS.Require,
 ): Promise<{ renew(): unknown; close(): unknown }> {
-  const client: Client = new (load("pg").Client)(config);
+  const client: Client = new (load(load.resolve("pg", { paths })).Client)(config);
   await client.on("error", () => {}).connect();
   return { renew: () => client.query(text, values), close: () => client.end() };
 }

@@ -7,8 +7,8 @@ import { HoldfastError, messageOf } from "../../workflow/errors.js";
 type Driver = typeof import("pg").default;
 
 /** Loads `pg` or `graphile-worker`. */
-export function importPostgres<T>(load: () => Promise<T>): Promise<T> {
-  return importPeer(load, "A PostgreSQL store", "pg graphile-worker@0.17");
+export function importPostgres<T>(name: string, load: () => Promise<T>): Promise<T> {
+  return importPeer(name, load, "A PostgreSQL store", "pg graphile-worker@0.17");
 }
 
 const INT8 = 20;

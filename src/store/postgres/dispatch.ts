@@ -63,7 +63,7 @@ function forgiveDoubleRelease(pool: Pool): void {
  */
 async function fetchJobs(service: Service, pool: Pool): Promise<void> {
   const { connection, dispatch, capacity } = service;
-  const { Logger, runTaskList } = await importPostgres(() => import("graphile-worker"));
+  const { Logger, runTaskList } = await importPostgres("graphile-worker", () => import("graphile-worker"));
   if (dispatch.signal.aborted) return;
   const events = new EventEmitter();
   let fetching = 0;

@@ -102,7 +102,7 @@ export async function upgrade(connection: Connection, { queue }: { queue: boolea
   try {
     client = await pool.connect();
     if ((await formatOf(client, connection)) === FORMAT && !queue) return;
-    const { runMigrations } = await importPostgres(() => import("graphile-worker"));
+    const { runMigrations } = await importPostgres("graphile-worker", () => import("graphile-worker"));
     // The timeout frees the lock of a process that is stopped while it migrates.
     await client.query("BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '60s'");
     await client.query("SELECT pg_advisory_xact_lock(hashtext('holdfast'), hashtext($1))", [connection.schema]);

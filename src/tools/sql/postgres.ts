@@ -45,7 +45,7 @@ async function checkRole(client: pg.Client): Promise<void> {
  * the workflow's author wrote it.
  */
 export async function queryPostgres(query: Query, trusted: boolean): Promise<Answer> {
-  const { default: driver } = await importPeer(() => import("pg"), "sql on PostgreSQL", "pg");
+  const { default: driver } = await importPeer("pg", () => import("pg"), "sql on PostgreSQL");
   const timeout = Math.min(query.timeout, LONGEST_TIMER);
   const client = new driver.Client({
     connectionString: query.database,

@@ -6,6 +6,7 @@ import type { WaitOptions } from "../policy.js";
 import { type Body, type Framework, makePublishInterrupts, makeWait, type Reply } from "../wait.js";
 
 const { Command, getConfig, interrupt, isGraphBubbleUp, task } = await importPeer(
+  "@langchain/langgraph",
   () => import("@langchain/langgraph"),
   "holdfast/wait/langgraph",
   "@langchain/langgraph @langchain/core",
