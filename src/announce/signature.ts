@@ -1,6 +1,7 @@
 import { createHmac } from "node:crypto";
 import { sameSecret } from "../plumbing/same-secret.js";
 import { HoldfastError } from "../workflow/errors.js";
+import { checkOptions, type OptionKeys } from "../workflow/options.js";
 import type { Envelope } from "./envelope.js";
 
 type Body = string | Uint8Array;
@@ -48,8 +49,11 @@ export interface VerifyOptions {
   readonly now?: number;
 }
 
+const VERIFY_KEYS: OptionKeys<VerifyOptions> = { tolerance: true, now: true };
+
 /** Gives the envelope of a request that was lately signed with `secret`. Otherwise it throws `bad_signature`. */
 export function verifyWebhook(secret: string, body: Body, headers: HeaderSource, options?: VerifyOptions): Envelope {
+  checkOptions("verifyWebhook", options, VERIFY_KEYS);
   insistStandard(secret, body, headers, options);
   return JSON.parse(Buffer.from(body).toString());
 }

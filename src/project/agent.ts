@@ -6,10 +6,12 @@ import { hasEnded } from "../engine/store.js";
 import { HoldfastError } from "../workflow/errors.js";
 import type { Json } from "../workflow/json.js";
 import type { Limits } from "../workflow/limits.js";
+import { checkOptions, type OptionKeys } from "../workflow/options.js";
 import type { Answer } from "../workflow/policy.js";
 import type { FromSchema, WorkflowObject } from "../workflow/typed.js";
 import { createEngine, type Engine } from "./engine.js";
 import type { AgentOptions } from "./given-agents.js";
+import { RUN_KEYS } from "./option-keys.js";
 import type { EngineOptions, RunOptions } from "./options.js";
 
 export interface LoneAgentOptions extends AgentOptions, Pick<EngineOptions, "project" | "store" | "secrets" | "clock"> {
@@ -30,6 +32,8 @@ type OutputOf<Options> = Options extends { readonly afterRun: unknown }
     : string;
 
 const STEP = "reply";
+
+const TASK_KEYS: OptionKeys<TaskOptions> = { ...RUN_KEYS, attach: true };
 
 /** An agent with no workflow around it. Each task is a run like any other: durable, and able to wait for a person. */
 export function agent<const Options extends LoneAgentOptions>(options: Options): LoneAgent<OutputOf<Options>> {
@@ -100,8 +104,9 @@ export class LoneAgent<Output = Json> {
 
   /** `run`, as its events and the deltas of its replies. The last is `run.completed`, `run.failed` or `run.waiting`. */
   async *stream(prompt: string, options: TaskOptions = {}): AsyncGenerator<RunEvent | DeltaEvent> {
+    const task = taskOf(prompt, null, options);
     const engine = await this.engine();
-    const { id } = await engine.start(this.#workflow, inputsOf(prompt, null, options), options);
+    const { id } = await engine.start(this.#workflow, task.inputs, task.options);
     yield* engine.events(id, { deltas: true });
   }
 
@@ -115,14 +120,17 @@ export class LoneAgent<Output = Json> {
   }
 
   async #run(prompt: string, history: Link | null, options: TaskOptions): Promise<Run<Output>> {
+    const task = taskOf(prompt, history, options);
     const engine = await this.engine();
-    return (await engine.run(this.#workflow, inputsOf(prompt, history, options), options)) as Run<Output>;
+    return (await engine.run(this.#workflow, task.inputs, task.options)) as Run<Output>;
   }
 }
 
-function inputsOf(prompt: string, history: Link | null, { attach = [] }: TaskOptions) {
+function taskOf(prompt: string, history: Link | null, given: TaskOptions) {
+  checkOptions("An agent's task", given, TASK_KEYS);
+  const { attach = [], ...options } = given;
   const files = attach.map((file) =>
     typeof file === "string" ? file : { data: Buffer.from(file).toString("base64") },
   );
-  return { prompt, attach: files, history };
+  return { inputs: { prompt, attach: files, history }, options };
 }

@@ -22,6 +22,7 @@ import { DURATION_HELP, parseDuration } from "../workflow/duration.js";
 import { aboutRun, HoldfastError } from "../workflow/errors.js";
 import { graphOf, type WorkflowGraph } from "../workflow/graph.js";
 import { own } from "../workflow/json.js";
+import { checkOptions } from "../workflow/options.js";
 import type { Answer } from "../workflow/policy.js";
 import type { Problem } from "../workflow/problem.js";
 import type { InputsOf, OutputOf, WorkflowObject } from "../workflow/typed.js";
@@ -38,6 +39,24 @@ import { checkId, launch } from "./launch.js";
 import { EngineArtifacts, EngineMemory } from "./memory.js";
 import type { MigrateOptions, Migration } from "./migrate.js";
 import { projectModels } from "./models.js";
+import {
+  ANSWER_KEYS,
+  CANCEL_KEYS,
+  CONVERT_KEYS,
+  DESCRIBE_KEYS,
+  ENGINE_KEYS,
+  EVENTS_KEYS,
+  FORK_KEYS,
+  LIST_KEYS,
+  MIGRATE_KEYS,
+  ON_KEYS,
+  PRUNE_KEYS,
+  QUESTIONS_KEYS,
+  RESUME_KEYS,
+  RUN_KEYS,
+  SIGNAL_KEYS,
+  WORK_KEYS,
+} from "./option-keys.js";
 import type { AnswerOptions, EngineOptions, RunOptions } from "./options.js";
 import { Programs, type WorkflowReference } from "./programs.js";
 import { openProject, type Project } from "./project.js";
@@ -74,6 +93,7 @@ export class Engine {
 
   /** @internal It opens the store if that exists, so that a bad one is reported at once. */
   static async open(options: EngineOptions): Promise<Engine> {
+    checkOptions("createEngine", options, ENGINE_KEYS);
     const project = await openProject(options.project, options.secrets);
     const engine = new Engine(project, options, await projectTelemetry(project, options));
     await engine.#announcing.ready();
@@ -120,8 +140,10 @@ export class Engine {
   /** A workflow's inputs and steps: today's, or those that the run `id` began with, if there is such a run. */
   async describe(
     workflow: WorkflowReference,
-    { id }: Pick<RunOptions, "id"> = {},
+    options: Pick<RunOptions, "id"> = {},
   ): Promise<WorkflowGraph & { file: string; warnings: readonly Problem[] }> {
+    checkOptions("engine.describe", options, DESCRIBE_KEYS);
+    const { id } = options;
     const stored = id === undefined ? undefined : await this.#host.use(false, async (runner) => runner.programOf(id));
     if (stored) return { ...graphOf(stored.plan), file: stored.definition.entry, warnings: [] };
     const { plan, definition, warnings } = await this.#programs.current(workflow);
@@ -130,6 +152,7 @@ export class Engine {
 
   /** A CrewAI, AgentFlow or Neurosurfer file in its native form. */
   async convert(file: string, options: ConvertOptions = {}): Promise<Conversion> {
+    checkOptions("engine.convert", options, CONVERT_KEYS);
     return (await import("./convert.js")).convert(file, options, this.#programs, this.project);
   }
 
@@ -151,6 +174,7 @@ export class Engine {
     options?: RunOptions,
   ): Promise<Run>;
   async run(workflow: WorkflowReference, inputs: unknown = {}, options: RunOptions = {}): Promise<Run<unknown>> {
+    checkOptions("engine.run", options, RUN_KEYS);
     return (await this.#launch(workflow, inputs, options)).rest;
   }
 
@@ -166,6 +190,7 @@ export class Engine {
     options?: RunOptions,
   ): Promise<Run>;
   async start(workflow: WorkflowReference, inputs: unknown = {}, options: RunOptions = {}): Promise<Run<unknown>> {
+    checkOptions("engine.start", options, RUN_KEYS);
     const { id, begun, rest } = await this.#launch(workflow, inputs, options);
     let started = false;
     rest.catch((error: Error) => started && process.emitWarning(`The run ${id} stopped: ${error.message}`));
@@ -176,6 +201,7 @@ export class Engine {
 
   /** Sends a message to a workflow, the router or an agent. */
   async chat(target: WorkflowReference, message: string, options: RunOptions = {}): Promise<Run> {
+    checkOptions("engine.chat", options, RUN_KEYS);
     const { workflow, input } = await this.conversation(target);
     return (await this.#launch(workflow, { [input]: message }, options)).rest;
   }
@@ -191,6 +217,7 @@ export class Engine {
 
   /** Has a coordinator plan a goal, and the team carry it out. */
   async runTeam(goal: string, team: TeamOptions, options: RunOptions = {}): Promise<TeamRun> {
+    checkOptions("engine.runTeam", options, RUN_KEYS);
     return (await import("./teams.js")).runTeam(this, goal, undefined, team, options);
   }
 
@@ -200,6 +227,7 @@ export class Engine {
     { goal = "", ...team }: TeamOptions & { goal?: string },
     options: RunOptions = {},
   ): Promise<TeamRun> {
+    checkOptions("engine.runTasks", options, RUN_KEYS);
     return (await import("./teams.js")).runTeam(this, goal, tasks, team, options);
   }
 
@@ -211,13 +239,15 @@ export class Engine {
   /** Answers a question, then drives its run until it ends or waits. The first valid answer wins; any other throws. */
   answer(id: string, answer: Answer, options?: AnswerOptions): Promise<Run>;
   answer(message: AnswerMessage, options?: AnswerOptions): Promise<Run>;
-  answer(to: string | AnswerMessage, second?: Answer & AnswerOptions, third?: AnswerOptions): Promise<Run> {
+  async answer(to: string | AnswerMessage, second?: Answer & AnswerOptions, third?: AnswerOptions): Promise<Run> {
+    const options = typeof to === "string" ? third : second;
+    checkOptions("engine.answer", options, ANSWER_KEYS);
     return this.#host.use(false, async (runner) => {
       const desk = runner.desk({ drives: true });
       const question = await (typeof to === "string"
-        ? acceptAnswer(desk, to, { answer: parseAnswer(second, desk.limit), ...this.#identify(third) })
-        : acceptMessage(desk, to, this.#identify(second)));
-      return this.#driveAnswered(runner, question.run, typeof to === "string" ? third : second);
+        ? acceptAnswer(desk, to, { answer: parseAnswer(second, desk.limit), ...this.#identify(options) })
+        : acceptMessage(desk, to, this.#identify(options)));
+      return this.#driveAnswered(runner, question.run, options);
     });
   }
 
@@ -225,11 +255,12 @@ export class Engine {
    * Answers the oldest open question with this correlation, and drives its run. With none open, the answer is kept for
    * the next. `run` is null unless this call used it.
    */
-  signal(
+  async signal(
     correlation: string | number,
     answer: Answer,
     options: SignalOptions & AnswerOptions = {},
   ): Promise<Signalled> {
+    checkOptions("engine.signal", options, SIGNAL_KEYS);
     return this.#host.use(true, async (runner) => {
       const sender = { id: options.id, ...this.#identify(options) };
       const { status, run, others } = await sendSignal(runner.desk(), correlation, answer, sender);
@@ -251,7 +282,9 @@ export class Engine {
   }
 
   /** Drives a run that was interrupted or is due, and unless `failed` is false, tries a failed one again from where it failed. */
-  resume(id: string, { failed = true }: { readonly failed?: boolean } = {}): Promise<Run> {
+  async resume(id: string, options: { readonly failed?: boolean } = {}): Promise<Run> {
+    checkOptions("engine.resume", options, RESUME_KEYS);
+    const { failed = true } = options;
     return this.#host.use(false, (runner) => {
       if (this.#host.stored) this.#announcing.wake(runner.store);
       return runner.drive(id, { revive: failed });
@@ -264,7 +297,8 @@ export class Engine {
   }
 
   /** Makes this process a worker: it takes queued runs, recovers interrupted ones and fires timers, until it is closed. */
-  work(options: WorkOptions = {}): Promise<void> {
+  async work(options: WorkOptions = {}): Promise<void> {
+    checkOptions("engine.work", options, WORK_KEYS);
     this.#working ??= new AbortController();
     const { signal } = this.#working;
     setMaxListeners(0, signal);
@@ -279,7 +313,9 @@ export class Engine {
   }
 
   /** Deletes the runs that ended longer ago than a duration, such as `30d`, and counts them. */
-  async prune({ olderThan, dryRun = false }: { olderThan: string; dryRun?: boolean }): Promise<Pruned> {
+  async prune(options: { olderThan: string; dryRun?: boolean }): Promise<Pruned> {
+    checkOptions("engine.prune", options, PRUNE_KEYS);
+    const { olderThan, dryRun = false } = options;
     const age = parseDuration(String(olderThan));
     if (age === undefined)
       throw new HoldfastError("bad_usage", `The age to prune at must be ${DURATION_HELP}, not "${olderThan}".`);
@@ -291,12 +327,14 @@ export class Engine {
   }
 
   /** Stops a run wherever it is driven. One that has ended stays as it is. */
-  cancel(id: string, { by }: Pick<Identity, "by"> = {}): Promise<Run> {
-    return this.#host.use(false, (runner) => runner.cancel(id, by));
+  async cancel(id: string, options: Pick<Identity, "by"> = {}): Promise<Run> {
+    checkOptions("engine.cancel", options, CANCEL_KEYS);
+    return this.#host.use(false, (runner) => runner.cancel(id, options.by));
   }
 
   /** Starts a new run that reuses this one's unchanged work, and drives it until it ends or waits. */
   async fork(id: string, options: ForkOptions = {}): Promise<Run> {
+    checkOptions("engine.fork", options, FORK_KEYS);
     if (options.id !== undefined) checkId(options.id);
     return this.#host.use(false, async (runner) =>
       (await import("./fork.js")).fork(this.#workshop(runner), id, options),
@@ -304,7 +342,8 @@ export class Engine {
   }
 
   /** Moves waiting runs to today's version of their workflow, if that would have led them to where they are. */
-  migrate(options: MigrateOptions = {}): Promise<Migration[]> {
+  async migrate(options: MigrateOptions = {}): Promise<Migration[]> {
+    checkOptions("engine.migrate", options, MIGRATE_KEYS);
     return this.#host.use(false, async (runner) =>
       (await import("./migrate.js")).migrate(this.#workshop(runner), options),
     );
@@ -315,14 +354,17 @@ export class Engine {
   }
 
   /** Runs, newest first. Default: the first 100. */
-  list({ limit = 100, ...filter }: RunFilter = {}): Promise<Run[]> {
+  async list(filter: RunFilter = {}): Promise<Run[]> {
+    checkOptions("engine.list", filter, LIST_KEYS);
+    const { limit = 100 } = filter;
     return this.#host.use(false, async ({ store }) =>
       Promise.all((await store.runs({ ...filter, limit })).map((run) => storedView(run, store))),
     );
   }
 
   /** Open questions, oldest first. Default: all. */
-  questions(filter: QuestionFilter = {}): Promise<Question[]> {
+  async questions(filter: QuestionFilter = {}): Promise<Question[]> {
+    checkOptions("engine.questions", filter, QUESTIONS_KEYS);
     return this.#host.use(false, ({ store }) => store.questions(filter));
   }
 
@@ -330,6 +372,7 @@ export class Engine {
   events(id: string, options?: EventOptions & { readonly deltas?: false }): AsyncGenerator<RunEvent>;
   events(id: string, options: EventOptions): AsyncGenerator<RunEvent | DeltaEvent>;
   async *events(id: string, options: EventOptions = {}): AsyncGenerator<RunEvent | DeltaEvent> {
+    checkOptions("engine.events", options, EVENTS_KEYS);
     await this.get(id);
     yield* readEvents(id, options, this.#listeners, (read) => this.#host.use(false, ({ store }) => read(store)));
   }
@@ -337,8 +380,9 @@ export class Engine {
   /** Hears the events of every run that this engine drives or follows. The result stops it. */
   on(listener: Listener): () => void;
   on(listener: Listener<RunEvent | DeltaEvent>, options: Pick<EventOptions, "deltas">): () => void;
-  on(listener: Listener, { deltas }: Pick<EventOptions, "deltas"> = {}): () => void {
-    return this.#listeners.add(listener, deltas ? (listener as Listener<RunEvent | DeltaEvent>) : undefined);
+  on(listener: Listener, options: Pick<EventOptions, "deltas"> = {}): () => void {
+    checkOptions("engine.on", options, ON_KEYS);
+    return this.#listeners.add(listener, options.deltas ? (listener as Listener<RunEvent | DeltaEvent>) : undefined);
   }
 
   /** @internal Names who is told of each run that fails in this process. */

@@ -8,6 +8,7 @@ import type { Memory } from "../memory/table.js";
 import { textSchema } from "../workflow/definition.js";
 import { positiveDurationSchema } from "../workflow/duration.js";
 import { HoldfastError } from "../workflow/errors.js";
+import { checkOptions, type OptionKeys } from "../workflow/options.js";
 import type { Ingested } from "./ingest.js";
 import type { UseRunner } from "./sessions.js";
 
@@ -28,7 +29,9 @@ function checked<Keys extends z.ZodRawShape>(options: unknown, keys: Keys) {
     session: z.string().optional(),
     shared: z.boolean().optional(),
   };
-  const { data, error } = z.strictObject({ ...scope, ...keys }).safeParse(options);
+  const shape = { ...scope, ...keys };
+  checkOptions("engine.memory", options, Object.fromEntries(Object.keys(shape).map((key) => [key, true])));
+  const { data, error } = z.object(shape).safeParse(options);
   const { shared, user, session } = z.looseObject(scope).safeParse(options).data ?? {};
   if (data && !(shared && (user ?? session) !== undefined)) return data;
   const fault = error ? z.prettifyError(error).replace(/\s+/g, " ") : "What is shared belongs to no user or session.";
@@ -90,6 +93,8 @@ export class EngineMemory {
   }
 }
 
+const SCOPE_KEYS: OptionKeys<ArtifactScope> = { user: true, session: true, run: true };
+
 /** An engine's artifacts. */
 export class EngineArtifacts {
   constructor(
@@ -99,23 +104,24 @@ export class EngineArtifacts {
 
   /** `content` is text, bytes or any JSON value. */
   async put(name: string, content: unknown, scope: ArtifactScope): Promise<Artifact> {
-    return this.#with(true, (artifacts) => artifacts.put(scope, name, content));
+    return this.#with(scope, true, (artifacts) => artifacts.put(scope, name, content));
   }
 
   async get(name: string, scope: ArtifactScope): Promise<(Artifact & { readonly content: Content }) | undefined> {
-    return this.#with(false, (artifacts) => artifacts.get(scope, name));
+    return this.#with(scope, false, (artifacts) => artifacts.get(scope, name));
   }
 
   async list(scope: ArtifactScope): Promise<Artifact[]> {
-    return this.#with(false, (artifacts) => artifacts.list(scope));
+    return this.#with(scope, false, (artifacts) => artifacts.list(scope));
   }
 
   /** Removes all of a session's or a run's. */
   async clear(scope: ArtifactScope): Promise<void> {
-    return this.#with(false, (artifacts) => artifacts.clear(scope));
+    return this.#with(scope, false, (artifacts) => artifacts.clear(scope));
   }
 
-  #with<T>(create: boolean, use: (artifacts: Artifacts) => Promise<T>): Promise<T> {
+  #with<T>(scope: ArtifactScope, create: boolean, use: (artifacts: Artifacts) => Promise<T>): Promise<T> {
+    checkOptions("engine.artifacts", scope, SCOPE_KEYS);
     return this.use(create, async ({ store }) => use(await this.keeper.artifacts(store)));
   }
 }

@@ -5,6 +5,7 @@ import { advance, BUSY, type Busy, type Session, sessionBusy } from "../engine/s
 import { type Exchange, exchanges } from "../memory/history.js";
 import { sessionsOf } from "../memory/sessions.js";
 import { HoldfastError } from "../workflow/errors.js";
+import { checkOptions, type OptionKeys } from "../workflow/options.js";
 import { suggest } from "../workflow/suggest.js";
 import type { RunOptions } from "./options.js";
 
@@ -26,6 +27,13 @@ interface Line {
   readonly served: Promise<unknown>;
 }
 
+interface HistoryOptions {
+  readonly user?: string | undefined;
+  readonly limit?: number;
+}
+
+const HISTORY_KEYS: OptionKeys<HistoryOptions> = { user: true, limit: true };
+
 const ignore = (): void => {};
 
 /** An engine's sessions. */
@@ -36,10 +44,9 @@ export class Sessions {
   constructor(private readonly use: UseRunner) {}
 
   /** The last `limit` messages of one user's session, oldest first, with their replies. */
-  history(
-    session: string,
-    { user, limit = 100 }: { user?: string | undefined; limit?: number } = {},
-  ): Promise<Exchange[]> {
+  async history(session: string, options: HistoryOptions = {}): Promise<Exchange[]> {
+    checkOptions("engine.sessions.history", options, HISTORY_KEYS);
+    const { user, limit = 100 } = options;
     return this.use(false, ({ store }) => exchanges(store, checked(session, user), limit));
   }
 

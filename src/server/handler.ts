@@ -8,6 +8,7 @@ import { etag } from "hono/etag";
 import * as z from "zod";
 import type { Engine } from "../project/engine.js";
 import { HoldfastError } from "../workflow/errors.js";
+import { checkOptions, type OptionKeys } from "../workflow/options.js";
 import { DEFAULT_BODY_LIMIT, readBody } from "./body.js";
 import { type Credentials, openCallers } from "./callers.js";
 import { CONSOLE_FILES, consoleFile } from "./console.js";
@@ -36,6 +37,15 @@ export interface HandlerOptions extends Credentials {
   /** Hears of broken edits and of faults that no client is told about. Default: `console.error`. */
   readonly log?: Log | undefined;
 }
+
+const HANDLER_KEYS: OptionKeys<HandlerOptions> = {
+  authenticate: true,
+  token: true,
+  as: true,
+  basePath: true,
+  work: true,
+  log: true,
+};
 
 export interface Handler {
   /** It never rejects, and needs no `this`. */
@@ -105,6 +115,7 @@ function routesAt(basePath: string): readonly Route[] {
 
 /** The HTTP API and the console over one engine. */
 export async function createHandler(engine: Engine, options: HandlerOptions = {}): Promise<Handler> {
+  checkOptions("createHandler", options, HANDLER_KEYS);
   const { log = console.error, work = true } = options;
   const basePath = `/${options.basePath ?? ""}`.replace(/^\/+/, "/").replace(/\/+$/, "");
   const { project } = engine;

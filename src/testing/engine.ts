@@ -2,9 +2,11 @@ import type { RunEvent } from "../engine/event.js";
 import type { Question } from "../engine/run.js";
 import type { MemoryStandIns } from "../memory/keeper.js";
 import { createEngine, type Engine } from "../project/engine.js";
+import { ENGINE_KEYS } from "../project/option-keys.js";
 import type { EngineOptions } from "../project/options.js";
 import type { StandIns } from "../tools/toolbox.js";
 import { HoldfastError } from "../workflow/errors.js";
+import { checkOptions, type OptionKeys } from "../workflow/options.js";
 import { type Follower, followers, type ManualClock, manualClock } from "./clock.js";
 import { scriptedModel } from "./model.js";
 import { isAmong } from "./placement.js";
@@ -15,6 +17,8 @@ export interface TestEngineOptions extends EngineOptions {
   readonly allow?: readonly string[] | undefined;
 }
 
+const TEST_ENGINE_KEYS: OptionKeys<TestEngineOptions> = { allow: true, ...ENGINE_KEYS };
+
 export type TestEngine = Engine & { readonly clock: ManualClock };
 
 /**
@@ -22,10 +26,12 @@ export type TestEngine = Engine & { readonly clock: ManualClock };
  * Unless it is given a model, every model call fails, and so does a call of any tool that it is neither given nor allowed.
  */
 export async function testEngine(options: TestEngineOptions = {}): Promise<TestEngine> {
+  checkOptions("testEngine", options, TEST_ENGINE_KEYS);
+  const { allow = [], ...given } = options;
   const { clock = manualClock(), store = ":memory:", model = scriptedModel([]), announce = [] } = options;
   const telemetry = { exporters: [], ...options.telemetry };
-  const { standIns = onlyThese([...Object.keys(options.tools ?? {}), ...(options.allow ?? [])]) } = options;
-  const engine = await createEngine({ ...options, clock, store, model, announce, telemetry, standIns });
+  const { standIns = onlyThese([...Object.keys(options.tools ?? {}), ...allow]) } = options;
+  const engine = await createEngine({ ...given, clock, store, model, announce, telemetry, standIns });
   const agenda = new Agenda(engine);
   followers.get(clock)?.add(agenda);
   const close = engine.close.bind(engine);

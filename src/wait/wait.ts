@@ -4,6 +4,7 @@ import type { Envelope } from "../announce/envelope.js";
 import { HoldfastError, messageOf } from "../workflow/errors.js";
 import { isObject, type Json } from "../workflow/json.js";
 import { DEFAULT_LIMITS } from "../workflow/limits.js";
+import { checkOptions, type OptionKeys } from "../workflow/options.js";
 import { issuesText, standardIssues } from "../workflow/schema.js";
 import { parsePolicy, type WaitOptions } from "./policy.js";
 import { openAnnouncers, type PublishOptions, publish } from "./publish.js";
@@ -85,6 +86,8 @@ export function makeWait<Context, Result>(framework: Framework<Context, Result>)
   };
 }
 
+const PUBLISH_KEYS: OptionKeys<PublishOptions> = { replyTo: true, clock: true, onError: true };
+
 export function makePublishInterrupts<Context, Result>(framework: Framework<Context, Result>) {
   /** Announces the questions in a framework's result, and gives their envelopes whether or not they were delivered. */
   return async function publishInterrupts(
@@ -93,6 +96,7 @@ export function makePublishInterrupts<Context, Result>(framework: Framework<Cont
     announce: Announce,
     options?: PublishOptions,
   ): Promise<Envelope[]> {
+    checkOptions("publishInterrupts", options, PUBLISH_KEYS);
     return publish(framework.interruptsIn(result), threadId, openAnnouncers(announce), options);
   };
 }

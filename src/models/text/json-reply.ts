@@ -1,5 +1,6 @@
 import { HoldfastError } from "../../workflow/errors.js";
 import { clip, isList, type Json } from "../../workflow/json.js";
+import { checkOptions, type OptionKeys } from "../../workflow/options.js";
 import { withoutReasoning } from "./reasoning.js";
 import { lineBefore, matchAt, parseJson, type Span, spanAt } from "./scan.js";
 
@@ -9,6 +10,8 @@ export interface JsonReplyOptions {
   /** The type, or types, that the answer may have. Values of other types are passed over. Default: any. */
   readonly expect?: JsonType | readonly JsonType[] | undefined;
 }
+
+const JSON_REPLY_KEYS: OptionKeys<JsonReplyOptions> = { expect: true };
 
 /** A reply that holds no usable value. */
 export class ReplyError extends HoldfastError {
@@ -30,7 +33,9 @@ const LABELLED_SCALAR = new RegExp(`^[^:\\n]*: +${SCALAR}`, "m");
  * Reads the JSON in a model's reply: its last value of the expected type, outside any reasoning. Nothing is repaired. If
  * that last value is invalid or cut short, this throws: neither an earlier one nor a part of it is the answer.
  */
-export function parseJsonReply(reply: string, { expect }: JsonReplyOptions = {}): Json {
+export function parseJsonReply(reply: string, options: JsonReplyOptions = {}): Json {
+  checkOptions("parseJsonReply", options, JSON_REPLY_KEYS);
+  const { expect } = options;
   const types = expect === undefined ? undefined : [expect].flat();
   const wanted = (type: JsonType): boolean => types?.includes(type) ?? true;
   const whole = parseJson(reply);
