@@ -106,7 +106,8 @@ export class Turns {
     const listener = frame.execution.listening ? listenerAt(frame) : undefined;
     const warn = (code: string, message: string): void => void (signal.aborted || frame.warn(code, message));
     const messages = [...conversation.messages];
-    const request = { path: frame.path, turn, messages, tools, schema, tuning, signal, listener, warn };
+    const limit = frame.limits.value;
+    const request = { path: frame.path, turn, messages, tools, schema, tuning, limit, signal, listener, warn };
     const response = await model.call(request).catch((error: unknown) => {
       if (hasCode(error, "context_overflow") && conversation.plan(conversation.tokens * AFTER_OVERFLOW))
         return undefined;

@@ -16,8 +16,10 @@ import { inputOf } from "./call-input.js";
 import { ModelFailure } from "./failure.js";
 import { type Listener, type Part, type Reply, type Request, type Response, WHOLE_MESSAGE } from "./model.js";
 import { offeredTool } from "./offered-tool.js";
+import type { ReplyLimit } from "./reply-limit.js";
 
-// Calls an AI SDK adapter, and reads what it gives. Specifications 2 and 3 differ only in finish reasons and usage.
+// Calls an AI SDK adapter, and reads what it gives. What is read here differs between specifications only in finish
+// reasons and usage.
 
 type Content = LanguageModelV3Content | LanguageModelV2Content | Block;
 type StreamPart = LanguageModelV3StreamPart | LanguageModelV2StreamPart;
@@ -42,10 +44,11 @@ export function callOptions({ messages, tools, tuning, signal }: Request, schema
 }
 
 /** A listener hears a whole reply as one delta for each part. */
-export function readWhole(generated: Generated, listener?: Listener): Response {
+export function readWhole(generated: Generated, limit: ReplyLimit, listener?: Listener): Response {
   const parts = generated.content.flatMap(partsOf);
   const fields = generated.providerMetadata?.[WHOLE_MESSAGE];
   if (fields) parts.push(...partsOf({ type: "reasoning", text: "", providerMetadata: { [WHOLE_MESSAGE]: fields } }));
+  limit.check(parts);
   if (listener) for (const part of parts) if (part.type !== "call" && part.text) listener.delta(part.type, part.text);
   return { reply: { parts, finish: finishOf(generated) }, usage: usageOf(generated) };
 }
@@ -57,13 +60,15 @@ interface Block {
 }
 
 export async function readStream(
-  name: string,
   stream: AsyncIterable<StreamPart>,
+  limit: ReplyLimit,
   listener: Listener | undefined,
 ): Promise<Response> {
   const content: Content[] = [];
   const open = new Map<string, Block>();
-  const brokeOff = new ModelFailure("model_unavailable", `${name} broke off its reply before the end.`);
+  const brokeOff = new ModelFailure("model_unavailable", `${limit.name} broke off its reply before the end.`);
+  /** The calls whose arguments were counted as they came. */
+  const counted = new Set<string>();
   let ending: Ending | undefined;
   for await (const part of stream) {
     switch (part.type) {
@@ -78,6 +83,7 @@ export async function readStream(
         let block = open.get(key);
         if (!block) {
           block = { type, text: "" };
+          limit.add(type);
           content.push(block);
           open.set(key, block);
         }
@@ -87,12 +93,21 @@ export async function readStream(
           block.providerMetadata = { ...known, [provider]: { ...known?.[provider], ...fields } };
         }
         if ("delta" in part && part.delta) {
+          limit.add(part.delta);
           block.text += part.delta;
           listener?.delta(type, part.delta);
         } else if (part.type.endsWith("-end")) open.delete(key);
         break;
       }
+      case "tool-input-start":
+        limit.add(part.toolName);
+        break;
+      case "tool-input-delta":
+        limit.add(part.delta);
+        counted.add(part.id);
+        break;
       case "tool-call":
+        if (!counted.delete(part.toolCallId)) limit.add(part.toolName + part.input);
         content.push(part);
         break;
       case "finish":
@@ -104,8 +119,9 @@ export async function readStream(
   }
   // A proxy that gives up closes the stream cleanly, and half a reply must not pass for a whole one.
   const reason = ending?.finishReason;
-  if (!ending || (typeof reason === "object" && reason.unified === "other" && !reason.raw)) throw brokeOff;
-  return readWhole({ ...ending, content });
+  if (!ending || (typeof reason === "object" && /^(?:other|interrupted)$/.test(reason.unified) && !reason.raw))
+    throw brokeOff;
+  return readWhole({ ...ending, content }, limit);
 }
 
 function partsOf(content: Content): Part[] {
@@ -128,7 +144,7 @@ const CUT_OFF = /^(?:model_length|max_(?:output_)?tokens)$/i;
 function finishOf({ finishReason }: Ending): Reply["finish"] {
   if (typeof finishReason === "string") return finishReason === "unknown" ? "other" : finishReason;
   const { unified, raw = "" } = finishReason;
-  if (raw === "pause_turn") return "error";
+  if (raw === "pause_turn" || String(unified) === "interrupted") return "error";
   if (unified !== "other" || WHOLE.test(raw)) return unified;
   return CUT_OFF.test(raw) ? "length" : "error";
 }

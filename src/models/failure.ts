@@ -52,6 +52,9 @@ const QUOTA =
   /insufficient[ _](?:quota|credits|balance)|credit[ _]balance|billing_(?:hard_limit|not_active)|usage limits|spend(?:ing)?[ _]limit|blocked_api_access|PerDay/i;
 const OVERFLOW =
   /context[ _](?:length|window|size|limit)|(?:prompt|input) is too long|input token count.*exceeds|maximum prompt length|tokens_limit_reached|no user query found/i;
+/** DeepSeek, OpenRouter, Groq, xAI, Mistral, llama.cpp and Bedrock answer 400 for a model that they do not have. */
+const NO_SUCH_MODEL =
+  /model_(?:not_found|decommissioned)|supported API model names|not a valid model|\binvalid model\b|model identifier is invalid|\bmodel (?:\S+ )?(?:not found|(?:does )?not exist)/i;
 /** 498 is Groq's, for a tier that is full. */
 const PASSING = [408, 409, 498];
 const NETWORK = /^(?:ECONN\w+|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|E\w+UNREACH|UND_ERR_\w+)$/;
@@ -74,7 +77,9 @@ const STATUSES = {
 
 /** Puts whatever an adapter threw into one line, with its cause and its fix. */
 export function explain(error: unknown, { name, keySource, mask }: Subject): HoldfastError {
-  if (error instanceof HoldfastError) return error;
+  // An adapter wraps what is thrown while it reads a body.
+  const ours = causesOf(error).find((cause) => cause instanceof HoldfastError);
+  if (ours) return ours;
   const { statusCode, url, responseBody, responseHeaders } = isObject(error) ? error : {};
   const headers = isObject(responseHeaders) ? responseHeaders : {};
   // An error in the middle of a stream arrives as the vendor's own JSON.
@@ -122,7 +127,7 @@ export function explain(error: unknown, { name, keySource, mask }: Subject): Hol
   const advice = headers["x-should-retry"];
   if (passing && advice === "false") return failure("model_failed", `failed${http}`);
   if (passing || advice === "true") return failure("model_unavailable", `is unavailable${http}`, asked, wait);
-  if (status === 404 || status === 410)
+  if (status === 404 || status === 410 || (status === 400 && NO_SUCH_MODEL.test(evidence)))
     return failure("unknown_model", `was not found${http}`, "Check the model's name, and the address.");
   if (status >= 400) return failure("request_refused", `refused the request${http}`);
   const field = faultyField(error);

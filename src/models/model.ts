@@ -14,8 +14,17 @@ type Callable<Full extends LanguageModelV2 | LanguageModelV3> = Pick<
 > &
   Partial<Pick<Full, "doGenerate" | "doStream" | "supportedUrls">>;
 
+/** AI SDK 7's. Its own types need Node 22, so only its outline is given. */
+interface CallableV4 {
+  readonly specificationVersion: "v4";
+  readonly provider: string;
+  readonly modelId: string;
+  doGenerate?(options: never): PromiseLike<unknown>;
+  doStream?(options: never): PromiseLike<unknown>;
+}
+
 /** Any language model object of the AI SDK. One of `doGenerate` and `doStream` is enough. */
-export type LanguageModel = Callable<LanguageModelV3> | Callable<LanguageModelV2>;
+export type LanguageModel = Callable<LanguageModelV3> | Callable<LanguageModelV2> | CallableV4;
 
 export type Message = LanguageModelV3Message;
 
@@ -50,6 +59,8 @@ export interface Request {
   /** The JSON Schema that the reply's text must fit. The messages say so too, for models that cannot be held to it. */
   readonly schema: JsonObject | undefined;
   readonly tuning: Tuning;
+  /** The most bytes that the reply may have: the run's `limits.value`. */
+  readonly limit: number;
   readonly signal: AbortSignal;
   /** Without one, nothing is streamed. */
   readonly listener: Listener | undefined;

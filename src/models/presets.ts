@@ -2,7 +2,8 @@
 export type ApiName = "anthropic" | "chat" | "responses" | "google" | "compatible";
 
 export interface Preset {
-  readonly api: ApiName;
+  /** `openai` is `chat` or `responses`, whichever the model needs. */
+  readonly api: ApiName | "openai";
   /** Undefined where each account or server has its own. */
   readonly address: string | undefined;
   /** The path of the API, for an address that is given without one. */
@@ -17,6 +18,8 @@ export interface Preset {
   readonly keyHeader?: string;
   /** It drops what its context cannot hold, where others refuse the request. */
   readonly truncates?: true;
+  /** It refuses an earlier reply that comes with no `reasoning_content`. */
+  readonly needsReasoning?: true;
 }
 
 /** The variables that a provider of this name reads. */
@@ -38,7 +41,7 @@ export const GENERIC = "openai-compatible";
 
 export const PRESETS = {
   anthropic: { ...hosted("anthropic", "https://api.anthropic.com/v1"), api: "anthropic", path: "/v1" },
-  openai: { ...openai, api: "chat" },
+  openai: { ...openai, api: "openai" },
   "openai-responses": { ...openai, api: "responses" },
   google: {
     api: "google",
@@ -48,7 +51,7 @@ export const PRESETS = {
     keys: ["GOOGLE_API_KEY", "GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"],
   },
   azure: {
-    api: "chat",
+    api: "openai",
     address: undefined,
     path: "/openai/v1",
     addresses: ["AZURE_OPENAI_ENDPOINT", "AZURE_BASE_URL"],
@@ -58,7 +61,7 @@ export const PRESETS = {
   openrouter: hosted("openrouter", "https://openrouter.ai/api/v1"),
   groq: hosted("groq", "https://api.groq.com/openai/v1"),
   xai: hosted("xai", "https://api.x.ai/v1"),
-  deepseek: hosted("deepseek", "https://api.deepseek.com/v1"),
+  deepseek: { ...hosted("deepseek", "https://api.deepseek.com/v1"), needsReasoning: true },
   github: {
     ...hosted("github_models", "https://models.github.ai/inference"),
     keys: ["GITHUB_MODELS_API_KEY", "GITHUB_TOKEN"],

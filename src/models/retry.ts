@@ -1,4 +1,4 @@
-import { spreadBackoff } from "../plumbing/backoff.js";
+import { spreadAfter, spreadBackoff } from "../plumbing/backoff.js";
 import { formatDuration } from "../workflow/duration.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { explain, ModelFailure, type Subject } from "./failure.js";
@@ -25,9 +25,9 @@ export async function withRetries<Result>(
       listener?.discard();
       const failure = explain(thrown, subject);
       if (!(failure instanceof ModelFailure) || !failure.transient || tried >= retries) throw failure;
-      const backoff = spreadBackoff(tried, FIRST_DELAY, LONGEST_BACKOFF);
-      const wait = failure.retryAfter ?? backoff;
-      if (wait > LONGEST_WAIT) throw failure;
+      const { retryAfter: asked } = failure;
+      if (asked !== undefined && asked > LONGEST_WAIT) throw failure;
+      const wait = asked === undefined ? spreadBackoff(tried, FIRST_DELAY, LONGEST_BACKOFF) : spreadAfter(asked);
       // A server that is not there yet is no news until it stays away.
       if (failure.code !== "model_unreachable")
         warn("model_retried", `${failure.message} Trying again in ${formatDuration(wait)}.`);

@@ -2,28 +2,38 @@ import type { LanguageModelV3 } from "@ai-sdk/provider";
 import { HoldfastError } from "../workflow/errors.js";
 import { callOptions, readStream, readWhole } from "./adapter.js";
 import { type LanguageModel, type Model, optionsOf, type Request, type Response } from "./model.js";
+import { EXAMPLE_MODEL } from "./recommended.js";
+import { ReplyLimit } from "./reply-limit.js";
 import { DEFAULT_RETRIES, withRetries } from "./retry.js";
+import { optionsFor, SPECIFICATIONS } from "./specification.js";
 
 /** A model object that the application made. Its request body is out of reach, so `params` go as its provider options. */
 export function sdkModel(given: LanguageModel, mask: (text: string) => string): Model {
-  // Both specifications take the same options, for all that is sent here.
   const adapter = given as Partial<LanguageModelV3>;
   if (!adapter.doGenerate && !adapter.doStream) {
-    const message = 'A model must be a name, such as "openai/gpt-5", or a language model object of the AI SDK.';
+    const message = `A model must be a name, such as "${EXAMPLE_MODEL}", or a language model object of the AI SDK.`;
     throw new HoldfastError("unknown_model", message);
   }
   const name = `${given.provider}/${given.modelId}`;
+  const { specificationVersion = "v3" } = given;
+  // Another specification may take the same request and leave out part of it in silence.
+  if (!SPECIFICATIONS.includes(specificationVersion)) {
+    const message = `${name} has the model specification ${specificationVersion}, which is not supported. Use a model object of AI SDK 5, 6 or 7.`;
+    throw new HoldfastError("unknown_model", message);
+  }
   const subject = { name, keySource: "the key that the model object was made with", mask };
 
   const ask = async (request: Request, streams: boolean): Promise<Response> => {
     const { schema, tools, tuning, listener } = request;
     // Many models cannot call tools while their text is held to a schema.
-    const options = callOptions(request, tools.length === 0 && schema?.type === "object" ? schema : undefined);
+    const enforced = tools.length === 0 && schema?.type === "object" ? schema : undefined;
+    const options = optionsFor(given, callOptions(request, enforced));
+    const limit = new ReplyLimit(name, request.limit);
     if (tuning.params) options.providerOptions = optionsOf({ [given.provider.replace(/\..*/, "")]: tuning.params });
     if (adapter.doGenerate && !(streams && adapter.doStream))
-      return readWhole(await adapter.doGenerate(options), listener);
+      return readWhole(await adapter.doGenerate(options), limit, listener);
     const { stream } = await (adapter as LanguageModelV3).doStream(options);
-    return readStream(name, stream, listener);
+    return readStream(stream, limit, listener);
   };
 
   const attempt = async (request: Request): Promise<Response> => {

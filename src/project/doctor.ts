@@ -64,7 +64,7 @@ async function greet(model: Model): Promise<string> {
   const signal = AbortSignal.timeout(PATIENCE);
   const messages = [userMessage("Reply with the one word: ready")];
   const request = { path: "", turn: 0, messages, tools: [], schema: undefined, tuning: {}, listener: undefined };
-  const { reply } = await model.call({ ...request, signal, warn() {} }).catch((error: unknown) => {
+  const { reply } = await model.call({ ...request, limit: Infinity, signal, warn() {} }).catch((error: unknown) => {
     throw signal.aborted ? new HoldfastError("model_timeout", `${model.name} did not answer in two minutes.`) : error;
   });
   return clip(textOf(reply).trim(), 200);

@@ -40,9 +40,19 @@ export function adaptationsTo(complaint: string, body: Body, enforced: boolean):
     };
     found.push({ to: "reasoning_content", done: "earlier reasoning is not sent back", change });
   }
+  if (/reasoning_content.*(?:must be passed back|is missing)|missing .?reasoning_content/is.test(complaint))
+    found.push({ to: "reasoning_content", done: "every earlier reply is sent with reasoning", change: fillReasoning });
   if (/tool.call.id\b.*(?:must|should)/is.test(complaint))
     found.push({ to: "call_ids", done: "the ids of earlier calls are sent as nine letters and digits" });
   return found;
+}
+
+/** Gives empty reasoning to each earlier reply that has none: the model did not think, or another model wrote it. */
+export function fillReasoning(body: Body): void {
+  if (!isList(body.messages)) return;
+  body.messages = body.messages.map((message) =>
+    isObject(message) && message.role === "assistant" ? { reasoning_content: "", ...message } : message,
+  );
 }
 
 const LENGTH_KEYS = ["max_tokens", "max_completion_tokens", "max_output_tokens"];

@@ -5,13 +5,15 @@ import { ModelFailure } from "../failure.js";
 import type { Model, Response as ModelResponse, Request, Tuning } from "../model.js";
 import { mergeParams } from "../params.js";
 import type { Endpoint } from "../providers.js";
+import { ReplyLimit } from "../reply-limit.js";
 import { withRetries } from "../retry.js";
 import { parseJson } from "../text/scan.js";
-import { type Adaptation, adaptationsTo } from "./adaptations.js";
+import { type Adaptation, adaptationsTo, fillReasoning } from "./adaptations.js";
 import { APIS, type Api, type Body } from "./apis.js";
 import { STRICTEST_ID, withFittingIds } from "./call-ids.js";
 import { adapterSettings } from "./endpoint.js";
 import { refuseTruncated } from "./ollama.js";
+import { openaiModel } from "./openai.js";
 
 export interface Target {
   /** As provider/id. */
@@ -25,7 +27,11 @@ export interface Target {
 }
 
 export async function httpModel(target: Target): Promise<Model> {
-  const api = APIS[target.endpoint.preset.api];
+  const { api } = target.endpoint.preset;
+  return api === "openai" ? openaiModel(target, modelIn) : modelIn(target, APIS[api]);
+}
+
+async function modelIn(target: Target, api: Api): Promise<Model> {
   return new HttpModel(target, api, await api.load());
 }
 
@@ -102,12 +108,14 @@ class HttpModel implements Model {
     const prompt = withFittingIds(request.messages, callId);
     const options = { ...callOptions(request, schema), prompt, ...this.api.options?.(request) };
     const settings = adapterSettings(endpoint);
+    const limit = new ReplyLimit(this.name, request.limit);
     let streams = Boolean(request.listener ?? this.api.streams) && !adaptations.some(({ to }) => to === "stream");
     // Some servers stream, or do not, whatever they are asked. Such a reply is handed to the adapter's other reader.
     let misfit: Response | undefined;
     const fetch: typeof globalThis.fetch = async (url, init) => {
       if (misfit) return misfit;
-      const given = await settings.fetch(url, { ...init, body: this.#complete(String(init?.body), exchange) });
+      const body = this.#complete(String(init?.body), exchange);
+      const given = limit.guard(await settings.fetch(url, { ...init, body }));
       if (!given.ok) return given;
       const streamed = await isStream(given);
       const response = streamed ? given : await this.#padded(given);
@@ -119,8 +127,8 @@ class HttpModel implements Model {
     const adapter = this.open(id, { ...settings, fetch });
     const read = async (): Promise<ModelResponse> =>
       streams
-        ? readStream(this.name, (await adapter.doStream(options)).stream, request.listener)
-        : readWhole(await adapter.doGenerate(options), request.listener);
+        ? readStream((await adapter.doStream(options)).stream, limit, request.listener)
+        : readWhole(await adapter.doGenerate(options), limit, request.listener);
     const response = await read().catch((error: unknown) => (misfit ? read() : Promise.reject(error)));
     if (endpoint.preset.truncates) await refuseTruncated(this.target, request, response);
     return response;
@@ -139,6 +147,7 @@ class HttpModel implements Model {
     const { tuning, turn, warn } = request;
     const body = mergeParams(JSON.parse(written), tuning.params ?? {});
     this.api.complete?.(body, request);
+    if (this.target.endpoint.preset.needsReasoning) fillReasoning(body);
     for (const { change } of adaptations) change?.(body);
     exchange.sent = body;
     if (tuning.temperature !== undefined && turn === 0 && !written.includes('"temperature":'))

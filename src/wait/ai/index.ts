@@ -9,6 +9,9 @@ import { type Body, type Framework, makePublishInterrupts, makeWait, type Reply 
 export interface CallOptions {
   readonly toolCallId: string;
   readonly messages: readonly ModelMessage[];
+  /** In AI SDK 7: the tool's entry in `toolsContext`. */
+  readonly context?: unknown;
+  /** Until AI SDK 6. */
   readonly experimental_context?: unknown;
 }
 
@@ -60,7 +63,7 @@ const ai: Framework<CallOptions, Generated> = {
       const plain = { question: { function: toolName, args: input }, __wait__: {}, __source__: { function: toolName } };
       return [{ id, value: (isObject(input) && parked.get(input)) || plain }];
     }),
-  currentThreadId: ({ experimental_context: context }) =>
+  currentThreadId: ({ experimental_context, context = experimental_context }) =>
     isObject(context) && typeof context.threadId === "string" ? context.threadId : undefined,
 };
 
