@@ -9,5 +9,5 @@ const changed = (file) => statSync(join(root, file), { throwIfNoEntry: false })?
 const run = (command) => execSync(command, { cwd: root, stdio: ["ignore", 2, 2] });
 
 if (changed("node_modules/.package-lock.json") < changed("package-lock.json"))
-  run("npm ci --include=dev --ignore-scripts");
+  run("npm ci --include=dev --ignore-scripts --loglevel=error");
 run(`node scripts/build.js ${process.argv.slice(2).join(" ")}`);

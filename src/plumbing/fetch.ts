@@ -1,10 +1,6 @@
 import { subscribe } from "node:diagnostics_channel";
 import type { Socket } from "node:net";
-
-type Dispatcher = NonNullable<RequestInit["dispatcher"]>;
-
-/** Where Node keeps what its `fetch` sends through. An application's proxy is there too. */
-const GLOBAL_DISPATCHERS = [Symbol.for("undici.globalDispatcher.2"), Symbol.for("undici.globalDispatcher.1")];
+import type { Dispatcher } from "undici";
 
 // Node 20's fetch loads its parser after it has first connected. If the server hangs up meanwhile, nothing hears the
 // socket close and the request never ends, so the event is given again.
@@ -17,12 +13,13 @@ subscribe("undici:client:connected", (message) => {
 
 /**
  * `fetch`, with `timeout` in place of Node's 300 s limit on a silent server, which a local model or a slow tool can need.
- * It follows no redirect: that would hand the key to another host.
+ * It follows no redirect: that would hand the key to another host. It goes through the process's global dispatcher, which
+ * is where an application sets its proxy.
  */
-export function patientFetch(url: URL | string, init: RequestInit, timeout: number): Promise<Response> {
-  const dispatch: Dispatcher["dispatch"] = (options, handler) => {
-    const usual: Dispatcher = GLOBAL_DISPATCHERS.map((key) => Reflect.get(globalThis, key)).find(Boolean);
-    return usual.dispatch({ ...options, headersTimeout: timeout, bodyTimeout: timeout }, handler);
-  };
-  return fetch(url, { ...init, redirect: "manual", dispatcher: { dispatch } as Dispatcher });
+export async function patientFetch(url: URL | string, init: RequestInit, timeout: number): Promise<Response> {
+  const { getGlobalDispatcher } = await import("undici");
+  const dispatch: Dispatcher["dispatch"] = (options, handler) =>
+    getGlobalDispatcher().dispatch({ ...options, headersTimeout: timeout, bodyTimeout: timeout }, handler);
+  // `fetch` uses nothing else of a dispatcher. Node's types are those of another version of undici.
+  return fetch(url, Object.assign({ ...init, redirect: "manual" } satisfies RequestInit, { dispatcher: { dispatch } }));
 }
