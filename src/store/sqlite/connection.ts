@@ -1,9 +1,8 @@
-import { mkdirSync } from "node:fs";
-import { dirname } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import type { Value } from "../../engine/store.js";
 import { HoldfastError, messageOf } from "../../workflow/errors.js";
 import { BUSY, type Database, openDatabase, resultCode, type Statement } from "./driver.js";
+import { createPrivately, keepPrivate } from "./permissions.js";
 import { upgrade } from "./schema.js";
 
 export const IN_MEMORY = ":memory:";
@@ -56,10 +55,11 @@ export class Connection {
   static async open(path: string): Promise<Connection> {
     let database: Database | undefined;
     try {
-      if (path !== IN_MEMORY) mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+      if (path !== IN_MEMORY) createPrivately(path);
       database = openDatabase(path, { timeout: BLOCKING_WAIT, allowExtension: true });
       const connection = new Connection(database, path);
       await connection.read(() => upgrade(connection.database, path));
+      if (path !== IN_MEMORY) keepPrivate(path);
       return connection;
     } catch (error) {
       database?.close();
