@@ -2,6 +2,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import type { ClientConfig, Pool, PoolConfig } from "pg";
 import type { Value } from "../../engine/store.js";
 import { importPeer } from "../../plumbing/peer.js";
+import { forDriver, tlsAdvice } from "../../plumbing/postgres-tls.js";
 import { HoldfastError, messageOf } from "../../workflow/errors.js";
 
 type Driver = typeof import("pg").default;
@@ -68,7 +69,7 @@ export class Connection {
     const named = url.searchParams.has("schema") ? `?schema=${this.schema}` : "";
     this.location = `${url.protocol}//${url.username && `${url.username}@`}${url.host}${url.pathname}${named}`;
     this.config = {
-      connectionString: given,
+      connectionString: forDriver(given),
       fallback_application_name: "holdfast",
       connectionTimeoutMillis: 10_000,
       keepAlive: true,
@@ -133,7 +134,9 @@ export class Connection {
   failure(error: unknown): HoldfastError {
     if (error instanceof HoldfastError) return error;
     const state = sqlState(error);
-    const advice = state ? (ADVICE.get(state) ?? "") : "Check that the server is up, and that the URL is right.";
+    const advice =
+      tlsAdvice(error) ??
+      (state ? (ADVICE.get(state) ?? "") : "Check that the server is up, and that the URL is right.");
     const cause = messageOf(error instanceof AggregateError ? error.errors[0] : error);
     return new HoldfastError("store_failed", `The store ${this.location} failed: ${cause}. ${advice}`.trim(), {
       cause: error,

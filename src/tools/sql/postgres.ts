@@ -1,6 +1,7 @@
 import type pg from "pg";
 import { CutOff } from "../../engine/effect.js";
 import { importPeer } from "../../plumbing/peer.js";
+import { forDriver, tlsAdvice } from "../../plumbing/postgres-tls.js";
 import { HoldfastError, messageOf } from "../../workflow/errors.js";
 import { isList } from "../../workflow/json.js";
 import { LONGEST_TIMER } from "../child.js";
@@ -47,11 +48,7 @@ async function checkRole(client: pg.Client): Promise<void> {
 export async function queryPostgres(query: Query, trusted: boolean): Promise<Answer> {
   const { default: driver } = await importPeer("pg", () => import("pg"), "sql on PostgreSQL");
   const timeout = Math.min(query.timeout, LONGEST_TIMER);
-  const client = new driver.Client({
-    connectionString: query.database,
-    connectionTimeoutMillis: timeout,
-    types: typesOf(driver),
-  });
+  const client = clientFor(driver, query.database, timeout);
   // The statement that is under way fails with the same error.
   client.on("error", () => {});
   const end = (): void => void client.end().catch(() => {});
@@ -60,9 +57,13 @@ export async function queryPostgres(query: Query, trusted: boolean): Promise<Ans
   query.signal.addEventListener("abort", end);
   let committing = false;
   try {
-    await client.connect();
+    await client.connect().catch((error: unknown) => {
+      throw withTlsAdvice(error);
+    });
+    // In any other style of date, the driver reads a timestamptz as null.
+    const settings = `SET LOCAL statement_timeout = ${timeout}; SET LOCAL DateStyle = ISO`;
     // After a first query, PostgreSQL no longer lets a transaction be made writable.
-    await client.query(`BEGIN ${query.write ? "" : "READ ONLY"}; SET LOCAL statement_timeout = ${timeout}; SELECT 1`);
+    await client.query(`BEGIN ${query.write ? "" : "READ ONLY"}; ${settings}; SELECT 1`);
     if (!trusted) await checkRole(client);
     const answer = await collect(driver, client, query);
     committing = query.write;
@@ -83,6 +84,24 @@ export async function queryPostgres(query: Query, trusted: boolean): Promise<Ans
     query.signal.removeEventListener("abort", end);
     end();
   }
+}
+
+function clientFor(driver: Driver, url: string, timeout: number): pg.Client {
+  try {
+    // This already reads the certificates that the URL names.
+    return new driver.Client({
+      connectionString: forDriver(url),
+      connectionTimeoutMillis: timeout,
+      types: typesOf(driver),
+    });
+  } catch (error) {
+    throw withTlsAdvice(error);
+  }
+}
+
+function withTlsAdvice(error: unknown): unknown {
+  const advice = tlsAdvice(error);
+  return advice ? refused("sql_failed", `The connection failed: ${messageOf(error)}. ${advice}`) : error;
 }
 
 /** Takes rows as they come, so memory is bounded whatever the statement selects. */
@@ -119,9 +138,12 @@ const TEXT_LIST = 1009;
 /** The ids of date[], timestamp[], interval[], numeric[] and bytea[]. */
 const LISTS_AS_TEXT = [1182, 1115, 1187, 1231, 1001];
 
+const LIST_OF = { FLOAT4: 1021, FLOAT8: 1022, TIMESTAMPTZ: 1185, JSON: 199, JSONB: 3807 };
+
 /** Values as JSON can hold them without loss. The driver would move dates into this machine's time zone. */
 function typesOf({ types }: Driver): pg.CustomTypesConfig {
-  const { INT8, NUMERIC, FLOAT4, FLOAT8, DATE, TIMESTAMP, INTERVAL, BYTEA, JSON: JSON_TEXT, JSONB } = types.builtins;
+  const { INT8, NUMERIC, FLOAT4, FLOAT8, DATE, TIMESTAMP, TIMESTAMPTZ, INTERVAL, BYTEA } = types.builtins;
+  const { JSON: JSON_TEXT, JSONB } = types.builtins;
   const exact = (text: string): unknown => {
     const digits = text.replace(/(\.\d*?)0+$/, "$1").replace(/^-?[0.]*|\./g, "");
     return Number.isFinite(Number(text)) &&
@@ -131,6 +153,17 @@ function typesOf({ types }: Driver): pg.CustomTypesConfig {
   };
   const driverParser: (oid: number) => (text: string) => unknown = types.getTypeParser;
   const finite = (text: string): unknown => (Number.isFinite(Number(text)) ? Number(text) : text);
+  // A Date has no room for `infinity`, nor for the microseconds that tell two rows apart.
+  const instant = (text: string): unknown => {
+    const date = driverParser(TIMESTAMPTZ)(text);
+    if (!(date instanceof Date) || Number.isNaN(date.getTime())) return text;
+    return date.toISOString().replace("Z", `${/\.\d{3}(\d+)/.exec(text)?.[1] ?? ""}Z`);
+  };
+  const listOf = (parse: (text: string) => unknown) => {
+    const item = (value: unknown): unknown =>
+      Array.isArray(value) ? value.map(item) : typeof value === "string" ? parse(value) : value;
+    return (text: string): unknown => item(driverParser(TEXT_LIST)(text));
+  };
   const parsers = new Map<number, (text: string) => unknown>([
     [INT8, exact],
     [NUMERIC, exact],
@@ -139,9 +172,15 @@ function typesOf({ types }: Driver): pg.CustomTypesConfig {
     [DATE, String],
     [INTERVAL, String],
     [TIMESTAMP, (text) => text.replace(" ", "T")],
+    [TIMESTAMPTZ, instant],
     [BYTEA, (text) => Buffer.from(text.slice(2), "hex").toString("base64")],
     [JSON_TEXT, parseExactJson],
     [JSONB, parseExactJson],
+    [LIST_OF.FLOAT4, listOf(finite)],
+    [LIST_OF.FLOAT8, listOf(finite)],
+    [LIST_OF.TIMESTAMPTZ, listOf(instant)],
+    [LIST_OF.JSON, listOf(parseExactJson)],
+    [LIST_OF.JSONB, listOf(parseExactJson)],
     ...LISTS_AS_TEXT.map((oid) => [oid, driverParser(TEXT_LIST)] as const),
   ]);
   return { getTypeParser: (oid: number) => parsers.get(oid) ?? driverParser(oid) };
