@@ -1,4 +1,4 @@
-import { resolve } from "node:path";
+import { dirname, resolve } from "node:path";
 import type { Clock } from "../engine/clock.js";
 import type { Store } from "../engine/store.js";
 import type { Models } from "../models/models.js";
@@ -10,6 +10,7 @@ import type { Artifacts } from "./artifacts.js";
 import type { Embedding } from "./embedder.js";
 import type { Memories } from "./memories.js";
 import { once } from "./once.js";
+import { userPlace } from "./place.js";
 import { DEFAULT_HISTORY, type MemorySettings } from "./settings.js";
 import type { Storage } from "./storage.js";
 
@@ -50,6 +51,18 @@ export class Keeper {
 
   get standIns(): MemoryStandIns | undefined {
     return this.options.standIns;
+  }
+
+  /** The folders that hold what belongs to users. No file tool may reach them. */
+  get folders(): string[] {
+    const { root, settings } = this.host;
+    const { artifacts = settings.artifacts } = this.options;
+    const memories = settings.memory?.folder;
+    const users = [userPlace(undefined), dirname(userPlace("anyone"))];
+    return [
+      ...(memories === undefined ? [] : [resolve(root, memories)]),
+      ...(typeof artifacts === "string" ? users.map((name) => resolve(root, artifacts, name)) : []),
+    ];
   }
 
   /** The most exchanges of a session that a model is sent. */

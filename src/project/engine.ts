@@ -117,7 +117,7 @@ export class Engine {
     this.sessions = new Sessions(use);
     this.memory = new EngineMemory(project.root, keeper, use);
     this.artifacts = new EngineArtifacts(keeper, use);
-    this.#toolbox = new Toolbox(project, this.#store.location, options.standIns, builtinsOf(keeper));
+    this.#toolbox = new Toolbox(project, this.#store.location, keeper.folders, options.standIns, builtinsOf(keeper));
     this.#programs = new Programs(project, this.#models, this.#toolbox, keeper, liftAgents(options));
     this.#announcing = new Announcing(project, options, this.#clock);
   }

@@ -72,6 +72,8 @@ export class Toolbox {
     readonly host: Host,
     /** Where the runs are stored. No tool may reach it. */
     readonly store: string,
+    /** Where users' memories and artifacts are kept as files. No tool may reach those either. */
+    readonly privateFolders: readonly string[],
     readonly standIns: StandIns | undefined,
     /** The built-ins that live outside this folder. */
     private readonly others: Builtins,

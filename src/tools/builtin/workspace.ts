@@ -35,16 +35,17 @@ export interface Entry {
 export class Workspace {
   readonly root: string;
   readonly project: string;
-  /** Real paths that are private whatever their names: Holdfast's data, the store, and the files that hold keys. */
+  /** Real paths that are private whatever their names: Holdfast's data, the store, users' folders, and the files that hold keys. */
   readonly #private: readonly string[];
 
-  constructor({ host, store }: Toolbox, root?: string) {
+  constructor({ host, store, privateFolders }: Toolbox, root?: string) {
     this.project = realPath(host.root);
     this.root = realPath(resolve(host.root, root ?? host.settings.files?.root ?? "."));
     const home = realPath(host.home);
     const stores = [join(home, "holdfast.db"), ...(isAbsolute(store) ? [realPath(store)] : [])];
     this.#private = [
       ...(isInside(home, this.project) ? [] : [home]),
+      ...privateFolders.map((folder) => realPath(folder)),
       ...stores.flatMap((file) => ["", "-wal", "-shm", "-journal"].map((ending) => file + ending)),
       ...[".env", ...SERVER_FILES].map((file) => realPath(join(host.root, file))),
     ].map((path) => path.toLowerCase());
@@ -58,7 +59,10 @@ export class Workspace {
     if (!isInside(this.root, real))
       throw refused("outside_root", `${path} is outside the folder that this tool may use. Give a path inside it.`);
     if (this.#isPrivate(real) || this.#isPrivate(spelled))
-      throw refused("private_path", `${path} is private. No tool reaches files of keys, .git or Holdfast's store.`);
+      throw refused(
+        "private_path",
+        `${path} is private. No tool reaches files of keys, .git, Holdfast's store, or users' memories and artifacts.`,
+      );
     return real;
   }
 
