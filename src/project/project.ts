@@ -1,14 +1,14 @@
 import { existsSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { parseEnv } from "node:util";
 import { lookForPeersIn } from "../plumbing/peer.js";
+import { isFileStore } from "../store/open.js";
 import { type SecretSource, Secrets } from "../tools/secrets.js";
 import { type Document, dataDocument } from "../workflow/document.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { DEFAULT_LIMITS, type Limits } from "../workflow/limits.js";
 import { isError, refusal } from "../workflow/problem.js";
 import { Reporter } from "../workflow/reporter.js";
-import { readDocument, readText } from "./files.js";
+import { isFile, readDocument, readText } from "./files.js";
 import { SETTINGS_FILE, type Settings, settingsSchema } from "./settings.js";
 
 export type Env = Readonly<Record<string, string | undefined>>;
@@ -41,11 +41,7 @@ export async function openProject(folder: string | undefined, given?: SecretSour
   if (!statSync(root, { throwIfNoEntry: false })?.isDirectory())
     throw new HoldfastError("no_project", `The project ${root} is not a folder.`);
   lookForPeersIn(root);
-  const dotenv = join(root, ".env");
-  const env: Env = {
-    ...(statSync(dotenv, { throwIfNoEntry: false })?.isFile() && parseEnv(readText(dotenv))),
-    ...process.env,
-  };
+  const env: Env = { ...(await readDotenv(root)), ...process.env };
   const [settings, settingsDocument] = await readSettings(root);
   // A path in the process's environment is meant from the working directory, and one in .env from the project.
   const home = process.env.HOLDFAST_HOME
@@ -53,6 +49,15 @@ export async function openProject(folder: string | undefined, given?: SecretSour
     : resolve(root, env.HOLDFAST_HOME || HOME);
   const secrets = new Secrets(env, given, settingsDocument.data);
   return { root, home, env, settings, settingsDocument, secrets, limits: { ...DEFAULT_LIMITS, ...settings.limits } };
+}
+
+async function readDotenv(root: string): Promise<Env> {
+  const path = join(root, ".env");
+  if (!isFile(path)) return {};
+  const env = (await import("dotenv")).parse(readText(path));
+  // From the working directory, a command that is run in a subfolder would start a second store.
+  const store = env.HOLDFAST_DATABASE_URL;
+  return store && isFileStore(store) ? { ...env, HOLDFAST_DATABASE_URL: resolve(root, store) } : env;
 }
 
 async function readSettings(root: string): Promise<[Settings, Document]> {

@@ -1,7 +1,7 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import type { Store } from "../engine/store.js";
-import { isUrl, openStore } from "../store/open.js";
+import { isFileStore, openStore } from "../store/open.js";
 import type { Project } from "./project.js";
 
 /** A project's store. Its file is made by the first run, so looking and checking leave no trace. */
@@ -14,8 +14,7 @@ export class ProjectStore {
     const named = given ?? (env.HOLDFAST_DATABASE_URL || undefined);
     this.#lease = env.HOLDFAST_LEASE;
     this.#home = named === undefined ? home : undefined;
-    this.#location =
-      named === undefined ? join(home, "holdfast.db") : named === ":memory:" || isUrl(named) ? named : resolve(named);
+    this.#location = named === undefined ? join(home, "holdfast.db") : isFileStore(named) ? resolve(named) : named;
   }
 
   get location(): string {
@@ -23,7 +22,7 @@ export class ProjectStore {
   }
 
   get exists(): boolean {
-    return this.#location === ":memory:" || isUrl(this.#location) || existsSync(this.#location);
+    return !isFileStore(this.#location) || existsSync(this.#location);
   }
 
   async open(): Promise<Store> {

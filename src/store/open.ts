@@ -5,8 +5,12 @@ import { DEFAULT_LEASE, newHolder } from "./holder.js";
 import { openSqlite } from "./sqlite/backend.js";
 import { storeOn } from "./store.js";
 
-export function isUrl(location: string): boolean {
+function isUrl(location: string): boolean {
   return /^[a-z][a-z\d+]+:\/\//i.test(location);
+}
+
+export function isFileStore(location: string): boolean {
+  return location !== ":memory:" && !isUrl(location);
 }
 
 /** `location` is `:memory:`, the absolute path of a SQLite file, or a PostgreSQL URL. `lease` is `HOLDFAST_LEASE`. */

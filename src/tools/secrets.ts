@@ -52,7 +52,7 @@ export class Secrets {
     this.#find = typeof source === "function" ? source : undefined;
     this.#values = typeof source === "function" ? {} : source;
     for (const name of Object.keys(env)) {
-      const unnamed = name.endsWith("_API_KEY") || name === "HOLDFAST_DATABASE_URL";
+      const unnamed = name.endsWith("_API_KEY") || (name === "HOLDFAST_DATABASE_URL" && env[name]?.includes("://"));
       if (unnamed && (env[name]?.length ?? 0) >= SHORTEST_UNNAMED) this.shared(name);
     }
     for (const name of [...Object.keys(this.#values), ...secretSpots(settings).map(({ name }) => name)])

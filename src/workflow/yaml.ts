@@ -1,6 +1,6 @@
 import { isAlias, isMap, isScalar, isSeq, LineCounter, type Node, parseDocument, type YAMLError } from "yaml";
 import type { Document, Spot } from "./document.js";
-import { isObject, type Json } from "./json.js";
+import { clip, isObject, type Json } from "./json.js";
 import type { Place, Problem } from "./problem.js";
 import { type Foreign, QUOTE_IT, YamlReader } from "./yaml-reader.js";
 
@@ -25,7 +25,9 @@ const MOST_SYNTAX_ERRORS = 5;
 export function parseYaml({ file, shown, text: raw, limit, foreign, expressions = true }: Source): Document {
   const text = cleanLines(raw);
   const lines = new LineCounter();
-  const parsed = parseDocument(text, { lineCounter: lines, uniqueKeys: false, prettyErrors: false, schema: "core" });
+  // By YAML's own schema, a missing comma or a Python `None` in a JSON file would pass for text.
+  const schema = /\.json$/i.test(file) ? "json" : "core";
+  const parsed = parseDocument(text, { lineCounter: lines, uniqueKeys: false, prettyErrors: false, schema });
   const problems: Problem[] = [];
 
   const lineAt = (offset: number): string => {
@@ -42,7 +44,8 @@ export function parseYaml({ file, shown, text: raw, limit, foreign, expressions 
     const at = place(error.pos[0]);
     if (explained.has(at.line) || explained.size === MOST_SYNTAX_ERRORS) continue;
     explained.add(at.line);
-    problems.push({ ...at, severity: "error", ...explain(error, lineAt(error.pos[0])) });
+    const finding = schema === "json" ? explainJson(error) : explain(error, lineAt(error.pos[0]));
+    problems.push({ ...at, severity: "error", ...finding });
   }
 
   const reader = new YamlReader(
@@ -106,6 +109,17 @@ function frameOf(text: string, line: number, column: number): string {
   return `${line} | ${shown}\n${" ".repeat(String(line).length)} | ${" ".repeat(Math.max(0, column - 1 - start))}^`;
 }
 
+const TOO_DEEP = { code: "limit_nesting", message: "This file is nested too deeply to read.", hint: "Flatten it." };
+
+/** The parser speaks of YAML's parts, which a JSON file's author has never heard of. */
+function explainJson({ code, message }: YAMLError): Pick<Problem, "code" | "message" | "hint"> {
+  if (code === "RESOURCE_EXHAUSTION") return TOO_DEEP;
+  const hint = "Check the commas, the quotes and the brackets here and just before. JSON has no comments.";
+  const unknown = /^Unresolved plain scalar (.*)/s.exec(message)?.[1];
+  const cause = unknown ? `: ${clip(unknown, 60)} is not a number, true, false, null or text in quotes` : "";
+  return { code: "bad_json", message: `This is not valid JSON${cause}.`, hint };
+}
+
 function explain(error: YAMLError, line: string): Pick<Problem, "code" | "message" | "hint"> {
   const message = `This is not valid YAML: ${error.message.replace(/\.$/, "")}.`;
   if (error.code === "TAB_AS_INDENT" || /^ *\t/.test(line)) {
@@ -115,9 +129,7 @@ function explain(error: YAMLError, line: string): Pick<Problem, "code" | "messag
     const hint = "Text copied from a web page has them. Type a plain space in its place.";
     return { code: "bad_yaml", message: "This line has a no-break space, which YAML does not take as a space.", hint };
   }
-  if (error.code === "RESOURCE_EXHAUSTION") {
-    return { code: "limit_nesting", message: "This file is nested too deeply to read.", hint: "Flatten it." };
-  }
+  if (error.code === "RESOURCE_EXHAUSTION") return TOO_DEEP;
   if (error.code === "MULTIPLE_DOCS") {
     return { code: "bad_yaml", message: "This starts a second document.", hint: "Keep one to a file." };
   }

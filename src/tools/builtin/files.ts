@@ -25,9 +25,14 @@ export const encodingArgument = z
   .describe("The file's encoding, such as windows-1252 or utf-16le. Default: UTF-8.");
 
 /** A file's text, in the encoding that the call names. */
-export function textOf(bytes: Uint8Array, { path, encoding }: { path: string; encoding?: string | undefined }): string {
+export async function textOf(
+  bytes: Uint8Array,
+  { path, encoding }: { path: string; encoding?: string | undefined },
+): Promise<string> {
+  // Node's own decoder misreads Windows-1252, Shift_JIS and EUC-KR.
+  const standard = encoding === undefined ? undefined : await import("@exodus/bytes/encoding.js");
   try {
-    return encoding === undefined ? decodeText(bytes, path) : new TextDecoder(encoding, { fatal: true }).decode(bytes);
+    return standard ? new standard.TextDecoder(encoding, { fatal: true }).decode(bytes) : decodeText(bytes, path);
   } catch {
     const fix = 'Save it as UTF-8, or give its "encoding", such as windows-1252 or utf-16le.';
     throw refused("bad_encoding", `${path} is not ${encoding ?? "UTF-8"} text. ${fix}`);
@@ -56,7 +61,7 @@ export const readFile = builtin({
     const bytes = await workspaceOf(call, args.root).bytes(path, frame.limits.value);
     const mediaType = own(MEDIA_TYPES, extname(path).toLowerCase());
     if (mediaType) return new Worded({ text: path, media: [{ mediaType, data: bytes.toString("base64") }] }, path);
-    const text = textOf(bytes, args);
+    const text = await textOf(bytes, args);
     if (offset === 1 && limit === Infinity) return text;
     const lines = text.split(/(?<=\n)/);
     if (offset > lines.length) throw refused("bad_arguments", `${path} has only ${lines.length} lines.`);

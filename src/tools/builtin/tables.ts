@@ -47,6 +47,10 @@ export const readTable = builtin({
     delimiter: delimiterArgument.describe("What separates cells. Default: it is found."),
     decimal: z.enum([".", ","]).optional().describe("The decimal mark. Default: it is found."),
     dates: z.enum(["dmy", "mdy"]).optional().describe("The order of day and month. Default: it is found."),
+    date_system: z
+      .literal([1900, 1904])
+      .optional()
+      .describe("The year that a spreadsheet's serial dates count from. Default: 1900."),
     total_row: z.enum(["skip", "keep"]).optional().describe("What to do if the last row is labelled as a total."),
     units_row: z.enum(["skip", "keep"]).optional().describe("What to do if the first row gives the columns' units."),
     encoding: encodingArgument,
@@ -60,7 +64,7 @@ export const readTable = builtin({
   async run(args, call) {
     const workspace = workspaceOf(call, args.root);
     const format = formatOf(args);
-    const text = textOf(await workspace.bytes(args.path, call.frame.limits.value), args);
+    const text = await textOf(await workspace.bytes(args.path, call.frame.limits.value), args);
     let rows: JsonObject[];
     try {
       rows =

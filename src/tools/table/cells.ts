@@ -2,6 +2,7 @@
 
 export type Decimal = "." | ",";
 export type DateOrder = "dmy" | "mdy";
+export type DateSystem = 1900 | 1904;
 
 /** A double holds no more digits than this exactly. Anything longer is an id. */
 const MOST_DIGITS = 15;
@@ -91,10 +92,11 @@ export function readDate(cell: string, order: DateOrder): string | undefined {
   return parts ? isoDate(Number(parts[3]), monthOf(parts[1] ?? ""), Number(parts[2])) : undefined;
 }
 
-/** What a spreadsheet saves of a date that has lost its format: days from 1900. Only 1927 to 2099, so a year is not one. */
-export function readSerialDate(cell: string): string | undefined {
+/** What a spreadsheet saves of a date that has lost its format: days from 1900 or 1904. It has five digits, so a year is not one. */
+export function readSerialDate(cell: string, system: DateSystem = 1900): string | undefined {
   const days = Number(/^([1-9]\d{4})(?:[.,]0+)?$/.exec(cell)?.[1]);
-  return days <= 73_050 ? new Date(Date.UTC(1899, 11, 30 + days)).toISOString().slice(0, 10) : undefined;
+  const date = system === 1904 ? Date.UTC(1904, 0, 1 + days) : Date.UTC(1899, 11, 30 + days);
+  return days <= 73_050 ? new Date(date).toISOString().slice(0, 10) : undefined;
 }
 
 const DAYS = [31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];

@@ -2,6 +2,7 @@ import { clip, type Json, type JsonObject, put } from "../../workflow/json.js";
 import { suggest } from "../../workflow/suggest.js";
 import {
   type DateOrder,
+  type DateSystem,
   type Decimal,
   isPlaceholder,
   isSheetError,
@@ -21,6 +22,7 @@ export interface Spelling {
   readonly columns?: Readonly<Record<string, ColumnType>> | undefined;
   readonly decimal?: Decimal | undefined;
   readonly dates?: DateOrder | undefined;
+  readonly date_system?: DateSystem | undefined;
 }
 
 /** One way to read a column. `way` is the decimal mark or the order of a date. */
@@ -78,12 +80,12 @@ export function declaredColumns(
 }
 
 /** A column may have one currency sign. With two, the signs are part of the data. */
-function readersFor(type: ColumnType, { decimal, dates }: Spelling, first: string): Reader[] {
+function readersFor(type: ColumnType, { decimal, dates, date_system }: Spelling, first: string): Reader[] {
   const currency = /\p{Sc}/u.exec(first)?.[0];
   const number = (cell: string, way: Decimal) =>
     type === "number" ? readDeclared(cell, way) : readAmount(cell, way, currency);
   const date = (cell: string, way: DateOrder) =>
-    readDate(cell, way) ?? (type === "date" ? readSerialDate(cell) : undefined);
+    readDate(cell, way) ?? (type === "date" ? readSerialDate(cell, date_system) : undefined);
   const marks: Decimal[] = decimal ? [decimal] : [".", ","];
   const orders: DateOrder[] = dates ? [dates] : ["dmy", "mdy"];
   const byType = {
@@ -121,7 +123,8 @@ function readingsOf({ name, type, cells }: Column, { numbers }: Grid, spelling: 
       `${place(failed)}, in place of a value. Correct it in the spreadsheet, or declare the column as text.`,
     );
   if (type === "auto" && namesDate(name) && cells.every((cell) => !says(cell) || readSerialDate(cell))) {
-    const meaning = `which could be a spreadsheet's number for ${readSerialDate(first ?? "")}`;
+    const [usual, other] = [readSerialDate(first ?? ""), readSerialDate(first ?? "", 1904)];
+    const meaning = `which could be a spreadsheet's number for ${usual}, or for ${other} with "date_system": 1904`;
     throw ambiguous(`${place(cells.findIndex(says))}, ${meaning}. Declare it under "columns", as date or number.`);
   }
   return readings;

@@ -1,3 +1,4 @@
+import { legacyHookDecode, normalizeEncoding } from "@exodus/bytes/encoding.js";
 import { CutOff } from "../../engine/effect.js";
 import { HoldfastError } from "../../workflow/errors.js";
 import { clip, type Json } from "../../workflow/json.js";
@@ -16,12 +17,8 @@ export function textOf(response: Response): string {
     ? /<meta[^>]*charset[^>]*/i.exec(body.toString("latin1", 0, 1024))
     : null;
   const charset = /charset=["']?([\w-]+)/i.exec(`${headers["content-type"]} ${meta?.[0]}`)?.[1];
-  try {
-    return new TextDecoder(charset).decode(body);
-  } catch {
-    // Servers declare sets that do not exist, such as "binary".
-    return body.toString();
-  }
+  // As a browser does it. Servers declare sets that do not exist, such as "binary".
+  return legacyHookDecode(body, normalizeEncoding(charset ?? "") ?? "utf-8");
 }
 
 /** JSON as data, text as text, anything else as base64, and an empty body as null. */
