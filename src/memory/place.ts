@@ -1,4 +1,5 @@
 import { hashOf } from "../plumbing/hash.js";
+import { usersReadBy } from "./trigger-user.js";
 
 /** Whose a memory is. */
 export interface MemoryScope {
@@ -36,7 +37,11 @@ export function sessionPlace(user: string | undefined, session: string): string 
 
 /** The places that a scope recalls from. */
 export function visibleFrom(scope: MemoryScope): string[] {
-  const scopes = [scope, { ...scope, session: undefined }, { ...scope, shared: true }];
+  const scopes = [
+    scope,
+    ...usersReadBy(scope.user).map((user) => ({ ...scope, user, session: undefined })),
+    { ...scope, shared: true },
+  ];
   return [...new Set(scopes.map(scopePlace))];
 }
 

@@ -4,6 +4,7 @@ import { builtin } from "../tools/builtin/builtin.js";
 import { isObject, put, toJson } from "../workflow/json.js";
 import type { ArtifactScope } from "./artifacts.js";
 import type { Keeper } from "./keeper.js";
+import { usersReadBy } from "./trigger-user.js";
 
 const placeKeys = {
   name: z.string().min(1).describe("What the state is saved as."),
@@ -55,7 +56,10 @@ export const loadState = (keeper: Keeper) =>
     idempotent: true,
     async run({ name, session, except }, { frame, context }) {
       const artifacts = await keeper.artifacts(frame.execution.store);
-      for (const scope of scopesOf(frame, session)) {
+      const scopes = scopesOf(frame, session).flatMap((scope) =>
+        usersReadBy(scope.user).map((user) => ({ ...scope, user })),
+      );
+      for (const scope of scopes) {
         const found = await artifacts.get(scope, name, "states");
         if (!found) continue;
         const saved = toJson(found.content, "The saved state");

@@ -38,16 +38,6 @@ export function parseJson(bytes: Uint8Array): unknown {
   }
 }
 
-/** The body of another system's request, which is JSON or a form. */
-export function parsePayload(bytes: Uint8Array, headers: Headers): unknown {
-  const text = Buffer.from(bytes).toString();
-  // curl calls whatever it sends a form.
-  if (!headers.get("content-type")?.includes("x-www-form-urlencoded") || /^\s*[[{]/.test(text)) return parseJson(bytes);
-  const form = new URLSearchParams(text);
-  const payload = form.size === 1 ? form.get("payload") : null;
-  return payload === null ? Object.fromEntries(form) : parseJson(Buffer.from(payload));
-}
-
 export function validated<T>(schema: z.ZodType<T>, value: unknown, name: string): T {
   const result = schema.safeParse(value);
   if (result.success) return result.data;

@@ -19,7 +19,7 @@ export interface Credentials {
 }
 
 /** Runs that a trigger starts belong to a user of this form, which no caller may be. */
-export const TRIGGER_USER = "trigger:";
+const TRIGGER_USER = "trigger:";
 
 /** Whose answer a POST to a callback URL is. */
 export const CALLBACK_USER = "callback";

@@ -1,9 +1,9 @@
 import { isoTime } from "../engine/clock.js";
+import { triggerUser, usersReadBy } from "../memory/trigger-user.js";
 import type { Engine } from "../project/engine.js";
 import type { Version } from "../project/programs.js";
 import { hasCode, messageOf } from "../workflow/errors.js";
 import type { CronTrigger } from "../workflow/triggers.js";
-import { TRIGGER_USER } from "./callers.js";
 import type { Log } from "./route.js";
 import { fire, runIdOf, valuesOf } from "./triggers.js";
 
@@ -53,8 +53,10 @@ export class Schedules {
 
   async #lastFired(workflow: string, trigger: CronTrigger): Promise<number | undefined> {
     // A fork has its parent's user, and an id of its own.
-    const runs = await this.engine.list({ workflow, user: TRIGGER_USER + trigger.name, limit: 20 });
+    const users = usersReadBy(triggerUser(workflow, trigger.name));
+    const runs = await Promise.all(users.map((user) => this.engine.list({ workflow, user, limit: 20 })));
     const instants = runs
+      .flat()
       .flatMap(({ id }) => /^cron:.*:(\d{4}-\d\d-\d\dT[\d:]+Z)$/.exec(id)?.[1] ?? [])
       .map(Date.parse);
     return instants.length > 0 ? Math.max(...instants) : undefined;
@@ -67,6 +69,7 @@ export class Schedules {
       for (const instant of instantsToRun(trigger, position.next, now)) {
         position.next = instant;
         const time = isoTime(instant).replace(".000", "");
+        // The instant has its run even if that differs: another machine may have another version of the file.
         await fire(this.engine, version, trigger, time, valuesOf(this.engine, version, { time }));
       }
       position.next = trigger.next(now);

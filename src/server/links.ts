@@ -4,8 +4,9 @@ import type { Engine } from "../project/engine.js";
 import { HoldfastError, hasCode } from "../workflow/errors.js";
 import { sameJson, toJson } from "../workflow/json.js";
 import { type Answer, answerSchema } from "../workflow/policy.js";
-import { parseJson, parsePayload, validated } from "./body.js";
+import { parseJson, validated } from "./body.js";
 import { CALLBACK_USER, fingerprintOf } from "./callers.js";
+import { parsePayload } from "./payload.js";
 import { questionView, receiptOf } from "./questions.js";
 import type { Exchange, Route } from "./route.js";
 import { questionShape, receiptShape, signalledShape } from "./shapes.js";
@@ -71,7 +72,7 @@ export const LINK_ROUTES: readonly Route[] = [
       const { engine, request, bytes, param } = exchange;
       const { correlation, question, action } = grantOf(exchange, "signal");
       const answer =
-        action === undefined ? { value: toJson(parsePayload(bytes, request.headers), "body") } : { action };
+        action === undefined ? { value: toJson(await parsePayload(bytes, request.headers), "body") } : { action };
       if (question !== undefined) return { status: await answerOnce(engine, question, answer) };
       // The same news at the same URL is a redelivery.
       const id = fingerprintOf(param("token") + JSON.stringify(answer));

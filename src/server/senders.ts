@@ -14,8 +14,10 @@ export interface Delivery {
 interface Scheme {
   /** Throws `bad_signature` unless whoever sent it has the secret. */
   verify(delivery: Delivery, secret: string, now: number): void;
-  /** What every delivery of one event has in common. It is covered by the signature, so a replay cannot change it. */
+  /** What every delivery of one event has in common. */
   event(delivery: Delivery, body: Json): string;
+  /** The signature covers that id. A delivery that has it is the same event, even if a counter or a header has changed. */
+  readonly signsEvent: boolean;
   /** Whether it is no event, but the sender trying out the address. */
   isPing?(delivery: Delivery): boolean;
 }
@@ -29,12 +31,14 @@ export const SCHEMES: Readonly<Record<WebhookTrigger["scheme"], Scheme>> = {
   standard: {
     verify: ({ headers, bytes }, secret, now) => insistStandard(secret, bytes, headers, { now }),
     event: ({ headers }) => headers.get("webhook-id") ?? "",
+    signsEvent: true,
   },
   github: {
     verify: ({ headers, bytes }, secret) =>
       insist(verifySignature(secret, bytes, headers.get("x-hub-signature-256")), "X-Hub-Signature-256"),
     // GitHub signs neither its delivery id nor a time.
     event: ({ bytes }) => fingerprintOf(bytes),
+    signsEvent: true,
     isPing: ({ headers }) => headers.get("x-github-event") === "ping",
   },
   stripe: {
@@ -49,10 +53,12 @@ export const SCHEMES: Readonly<Record<WebhookTrigger["scheme"], Scheme>> = {
       insistRecent(timestamp, { now });
     },
     event: ({ bytes }, body) => (isObject(body) && body.id ? asText(body.id) : fingerprintOf(bytes)),
+    signsEvent: true,
   },
   bearer: {
     verify: ({ headers }, secret) => insist(sameSecret(bearerOf(headers) ?? "", secret), "Authorization"),
     event: ({ headers }) => headers.get("idempotency-key") || randomUUID(),
+    signsEvent: false,
   },
 };
 

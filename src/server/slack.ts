@@ -3,7 +3,8 @@ import * as z from "zod";
 import { whisper } from "../announce/slack.js";
 import type { Engine } from "../project/engine.js";
 import { HoldfastError, messageOf } from "../workflow/errors.js";
-import { parseJson, parsePayload, validated } from "./body.js";
+import { parseJson, validated } from "./body.js";
+import { parsePayload } from "./payload.js";
 import { answerAs } from "./questions.js";
 import { refusalOf } from "./refusals.js";
 import type { Route } from "./route.js";
@@ -32,7 +33,7 @@ export const SLACK_ROUTE: Route = {
   async handle({ engine, request: { headers }, bytes, log }) {
     verifySlack({ headers, bytes }, engine.project.secrets.shared("SLACK_SIGNING_SECRET"), engine.clock.now());
     // The app's other interactions come here too, and Slack shows anything but 200 as a fault.
-    const click = clickSchema.safeParse(parsePayload(bytes, headers)).data;
+    const click = clickSchema.safeParse(await parsePayload(bytes, headers)).data;
     if (!click) return new Response();
     const outcome = answer(engine, click).catch((error: unknown) => refusalOf(error, log).message);
     const { response_url: url } = click;

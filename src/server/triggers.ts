@@ -1,11 +1,11 @@
-import type { Run } from "../engine/run.js";
+import { triggerUser, usersReadBy } from "../memory/trigger-user.js";
 import type { Engine } from "../project/engine.js";
 import type { Version } from "../project/programs.js";
 import { HoldfastError, hasCode } from "../workflow/errors.js";
 import type { Values } from "../workflow/expression.js";
 import { isObject, type JsonObject, own } from "../workflow/json.js";
 import type { Trigger } from "../workflow/triggers.js";
-import { fingerprintOf, TRIGGER_USER } from "./callers.js";
+import { fingerprintOf } from "./callers.js";
 
 /** What a trigger's expressions see. */
 export function valuesOf(engine: Engine, { program }: Version, roots: JsonObject): Values {
@@ -23,22 +23,26 @@ export function runIdOf(workflow: string, trigger: Trigger, event: string): stri
   return [trigger.kind === "cron" ? "cron" : "hook", plain(workflow, 50), trigger.name, plain(event, 70)].join(":");
 }
 
-/** Starts the run of one event, unless it has one. */
+/** Starts the run of one event, unless it has one. `differs` says that it has one, which began with other inputs. */
 export async function fire(
   engine: Engine,
   version: Version,
   trigger: Trigger,
   event: string,
   values: Values,
-): Promise<Run> {
-  const id = runIdOf(version.program.plan.name, trigger, event);
+): Promise<{ run: string; differs: boolean }> {
+  const { name } = version.program.plan;
+  const id = runIdOf(name, trigger, event);
   const inputs = trigger.inputs.evaluate(values);
   if (!isObject(inputs)) throw new HoldfastError("bad_inputs", `"with" of the trigger ${trigger.name} must be a map.`);
-  return engine
-    .start(version, inputs, { id, user: TRIGGER_USER + trigger.name, trusted: trigger.kind === "cron" })
-    .catch((error: unknown) => {
-      // A redelivery may differ in its details, and another machine may have another version of the file.
-      if (hasCode(error, "id_conflict")) return engine.get(id);
-      throw error;
-    });
+  // The first starts a new run. The other only finds a stored one, which may belong to either.
+  for (const user of usersReadBy(triggerUser(name, trigger.name))) {
+    try {
+      await engine.start(version, inputs, { id, user, trusted: trigger.kind === "cron" });
+      return { run: id, differs: false };
+    } catch (error) {
+      if (!hasCode(error, "id_conflict")) throw error;
+    }
+  }
+  return { run: id, differs: true };
 }

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { HoldfastError, messageOf } from "../workflow/errors.js";
 import { asText, toJson } from "../workflow/json.js";
-import { parsePayload } from "./body.js";
+import { parsePayload } from "./payload.js";
 import { jsonResponse } from "./response.js";
 import type { Route } from "./route.js";
 import { SCHEMES } from "./senders.js";
@@ -30,17 +30,29 @@ export const WEBHOOK_ROUTE: Route = {
     });
     scheme.verify({ headers, bytes }, secret, engine.clock.now());
     if (scheme.isPing?.({ headers, bytes })) return { run: null };
+    const subject = `The trigger ${trigger.name} of ${param("workflow")}`;
     try {
-      const body = toJson(parsePayload(bytes, headers), "body");
+      const body = toJson(await parsePayload(bytes, headers), "body");
       const visible = Object.fromEntries([...headers].filter(([name]) => !CREDENTIALS.test(name)));
       const values = valuesOf(engine, version, { body, headers: visible });
       if (trigger.if?.evaluate(values) === false) return { run: null };
-      const event = trigger.id ? asText(trigger.id.evaluate(values)) : scheme.event({ headers, bytes }, body);
-      if (event === "") throw new HoldfastError("bad_request", "The trigger's id came out empty for this event.");
-      return jsonResponse({ run: (await fire(engine, version, trigger, event, values)).id }, 202);
+      const sendersId = scheme.event({ headers, bytes }, body);
+      const id = trigger.id ? trigger.id.evaluate(values) : sendersId;
+      // Every event that lacks its id would be taken for a repeat of the first.
+      if (id === "" || id === null)
+        throw new HoldfastError("bad_request", "The trigger's id came out empty for this event.");
+      const event = asText(id);
+      const { run, differs } = await fire(engine, version, trigger, event, values);
+      if (differs) {
+        const fact = `The run ${run} has this event's id, and began with other inputs.`;
+        if (!(scheme.signsEvent && event === sendersId))
+          throw new HoldfastError("id_conflict", `${fact} Give each event an id of its own.`);
+        log(`${subject} started no run. ${fact} Its sender signed it as the same event, so it counts as a repeat.`);
+      }
+      return jsonResponse({ run }, 202);
     } catch (error) {
       // Nobody reads what a sender is told.
-      log(`The trigger ${trigger.name} of ${param("workflow")} refused an event: ${messageOf(error)}`);
+      log(`${subject} refused an event: ${messageOf(error)}`);
       throw error;
     }
   },

@@ -5,6 +5,7 @@ import { memoryEffect } from "../memory/effect.js";
 import { readUnasked } from "../memory/hits.js";
 import type { Keeper } from "../memory/keeper.js";
 import type { MemoryScope } from "../memory/place.js";
+import { usersReadBy } from "../memory/trigger-user.js";
 import { workflowName } from "../workflow/checker.js";
 import { textSchema } from "../workflow/definition.js";
 import { findStep, levelsOf, type StepDraft } from "../workflow/draft.js";
@@ -72,7 +73,11 @@ export function topicsOf({ level }: Check): string[] {
 /** What a drafter is told, if there is anything. It is read once for each draft, and recorded. */
 export async function lessonsFor(frame: Frame, among: readonly string[], keeper: Keeper): Promise<string[]> {
   const lessons = await readUnasked(frame, keeper, "lessons", { topics: among }, async (memories) => {
-    const found = await Promise.all(among.map((topic) => memories.list(scopeOf(frame, topic), MOST_LESSONS)));
+    const newest = async ({ agent, user }: MemoryScope) => {
+      const lists = await Promise.all(usersReadBy(user).map((user) => memories.list({ agent, user }, MOST_LESSONS)));
+      return lists.flat().slice(0, MOST_LESSONS);
+    };
+    const found = await Promise.all(among.map((topic) => newest(scopeOf(frame, topic))));
     return found.flatMap((list) => fitting(list.map(({ text }) => text)).reverse());
   });
   const listed = lessons.map((text) => `- ${text.replaceAll("\n", "\n  ")}`).join("\n");

@@ -103,7 +103,7 @@ async function checkCron<Run>(name: string, source: Json, check: Check<Run>): Pr
   }
   const { Cron } = await import("croner");
   try {
-    const schedule = new Cron(cron.trim(), { timezone });
+    const schedule = new Cron(cron.trim(), { timezone, domAndDow: needsBothDays(cron) });
     if (!schedule.nextRun(new Date(0))) throw new Error("no date fits it");
     const next = (after: number): number | undefined => schedule.nextRun(new Date(after))?.getTime();
     return { kind: "cron", name, cron, timezone, missed, inputs, next };
@@ -113,6 +113,13 @@ async function checkCron<Run>(name: string, source: Json, check: Check<Run>): Pr
     check.error("bad_trigger", ["cron"], `This is not a schedule: ${cause}.`, hint);
     return undefined;
   }
+}
+
+/** As in classic cron, a date must fit both the day and the weekday if either begins with `*`, and otherwise one of them. */
+function needsBothDays(cron: string): boolean {
+  const fields = cron.trim().split(/\s+/);
+  const [day, , weekday] = fields.slice(fields.length > 5 ? 3 : 2);
+  return [day, weekday].some((field) => field?.startsWith("*"));
 }
 
 function checkWebhook<Run>(name: string, source: Json, check: Check<Run>): Trigger | undefined {
