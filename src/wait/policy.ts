@@ -34,6 +34,8 @@ export interface WaitOptions<Args> extends WaitPolicy {
   readonly decides?: boolean;
   /** Edited arguments must fit this. Without it, an edit may only change a shown argument to a value of the same type. */
   readonly input?: StandardSchemaV1<unknown, Args>;
+  /** The only arguments that an approval may edit. Give `[]` where a customer confirms. Default: all. */
+  readonly editable?: readonly string[];
   /** `async` publishes the question at once, never runs the function, and parks nothing. */
   readonly mode?: "interrupt" | "async";
   /** Where async mode publishes. */
@@ -77,6 +79,7 @@ const optionsSchema = z
     when: z.custom((value) => typeof value === "function", "must be a function").optional(),
     decides: z.boolean().optional(),
     input: z.custom(isStandardSchema, "must be a Standard Schema, such as one of Zod's").optional(),
+    editable: z.array(textSchema).optional(),
     mode: z.enum(["interrupt", "async"]).optional(),
     announce: z.unknown().optional(),
   })
@@ -84,9 +87,13 @@ const optionsSchema = z
     path: ["announce"],
     error: 'goes with mode "async", which cannot do without it\nOtherwise, give it to publishInterrupts.',
   })
-  .refine(({ mode, decides, input }) => mode !== "async" || !(decides || input), {
+  .refine(({ decides, editable }) => !(decides && editable), {
+    path: ["editable"],
+    error: 'does nothing with "decides", which applies no edits\nRemove it.',
+  })
+  .refine(({ mode, decides, input, editable }) => mode !== "async" || !(decides || input || editable), {
     path: ["mode"],
-    error: 'is "async", which never runs the function\nRemove "decides" and "input".',
+    error: 'is "async", which never runs the function\nRemove "decides", "input" and "editable".',
   });
 
 /** A misspelt key must not let a payment through, so it is refused when the function is wrapped. */

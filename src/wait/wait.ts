@@ -5,7 +5,7 @@ import { HoldfastError, messageOf } from "../workflow/errors.js";
 import { isObject, type Json } from "../workflow/json.js";
 import { DEFAULT_LIMITS } from "../workflow/limits.js";
 import { checkOptions, type OptionKeys } from "../workflow/options.js";
-import { issuesText, standardIssues } from "../workflow/schema.js";
+import { asShown, edited } from "./arguments.js";
 import { parsePolicy, type WaitOptions } from "./policy.js";
 import { openAnnouncers, type PublishOptions, publish } from "./publish.js";
 import { canonical, type Interrupt, type Parked, questionIdFor, shown } from "./question.js";
@@ -14,6 +14,8 @@ import { canonical, type Interrupt, type Parked, questionIdFor, shown } from "./
 export interface Framework<Context, Result> {
   /** Parks the call on `value`. When the framework enters the call again, it gives the answer. */
   interrupt(value: Parked, context: Context): unknown;
+  /** Gives the value that this call parked on when it was first entered. It is for frameworks that run code again. */
+  firstParked?(value: Parked, context: Context): Parked | Promise<Parked>;
   /** The pauses in what the framework returned. */
   interruptsIn(result: Result): readonly Interrupt[];
   /** For async mode. */
@@ -75,10 +77,11 @@ export function makeWait<Context, Result>(framework: Framework<Context, Result>)
         await publishOrThrow({ id, value }, thread, announcers);
         return { status: "pending_approval", question_id: id, function: name };
       }
-      const answer = shown(await framework.interrupt(value, context));
-      if (decides) return body(args, context, answer);
+      const parked = (await framework.firstParked?.(value, context)) ?? value;
+      const answer = shown(await framework.interrupt(parked, context));
+      if (decides) return body(asShown(args, parked, name), context, answer);
       if (!isObject(answer) || answer.action !== "approve") return answer;
-      return body(await edited(args, answer.args, options, name), context);
+      return body(await edited(asShown(args, parked, name), answer.args, options, name), context);
     };
     return Object.assign(call, {
       parksOn: async (args: Args, context: Context) => (announcers ? undefined : questionOf(args, context)),
@@ -124,29 +127,4 @@ async function mustWait<Args>(options: WaitOptions<Args>, args: Args, name: stri
     process.emitWarning(`The call to ${name} waits, because its "when" failed: ${messageOf(error)}`);
     return true;
   }
-}
-
-/** The arguments with an approver's edits. If those are not sound, nothing runs. */
-async function edited<Args>(
-  args: Args,
-  edits: Json | undefined,
-  { input }: WaitOptions<Args>,
-  name: string,
-): Promise<Args> {
-  if (edits === undefined || edits === null) return args;
-  const refuse = (fault: string): never => {
-    throw new HoldfastError("bad_answer", `${name} did not run, because the answer's "args" are wrong: ${fault}.`);
-  };
-  if (!isObject(edits) || !isObject(args)) return refuse("they must be an object");
-  const merged = { ...args, ...edits };
-  if (input) {
-    const result = await input["~standard"].validate(merged);
-    if (result.issues) return refuse(issuesText(standardIssues(result.issues)));
-    const { value } = result;
-    const stray = Object.keys(edits).find((key) => !isObject(value) || !Object.hasOwn(value, key));
-    return stray === undefined ? value : refuse(`there is no argument "${stray}"`);
-  }
-  const typeOf = (value: unknown): string => Object.prototype.toString.call(value);
-  const odd = Object.keys(edits).find((key) => !Object.hasOwn(args, key) || typeOf(args[key]) !== typeOf(edits[key]));
-  return odd === undefined ? merged : refuse(`"${odd}" was not shown, or has another type`);
 }

@@ -2,7 +2,7 @@ import type { ModelMessage, ToolModelMessage } from "ai";
 import { HoldfastError } from "../../workflow/errors.js";
 import { isObject, type Json } from "../../workflow/json.js";
 import type { WaitOptions } from "../policy.js";
-import type { Parked } from "../question.js";
+import { type Parked, shown } from "../question.js";
 import { type Body, type Framework, makePublishInterrupts, makeWait, type Reply } from "../wait.js";
 
 /** The parts of a tool's options that are read here. */
@@ -27,7 +27,7 @@ export interface Generated {
 /** An approval request has no room for a policy, so that is kept by the call's input, for as long as the result lives. */
 const parked = new WeakMap<object, Parked>();
 
-/** An approval has no room for an answer either, so that travels as its `reason`, after this. */
+/** The SDK tells the model an approval's `reason`, so `resume` writes the answer there too, after this. */
 const ANSWER = "answer: ";
 
 /** What the history holds of a call's approval. Some servers use an id again, so a result ends what came before it. */
@@ -51,9 +51,11 @@ const ai: Framework<CallOptions, Generated> = {
         "This call needs approval, and has none. Give the tool both the needsApproval and the execute of wait().";
       throw new HoldfastError("bad_usage", message);
     }
-    return response.reason?.startsWith(ANSWER)
-      ? JSON.parse(response.reason.slice(ANSWER.length))
-      : { action: "approve" };
+    // A chat's user writes the `reason` of their own confirmation. Only `resume` can add this key.
+    if ("answer" in response) return response.answer;
+    if (!response.reason?.startsWith(ANSWER)) return { action: "approve" };
+    const message = "This approval's reason holds an answer that did not come from resume(), so the tool did not run.";
+    throw new HoldfastError("bad_answer", `${message} Add the message that resume() gives to the history, unchanged.`);
   },
   waits: (when, context) => approvalOf(context) !== undefined || when(),
   interruptsIn: ({ content }) =>
@@ -69,16 +71,29 @@ const ai: Framework<CallOptions, Generated> = {
 
 const waitIn = makeWait(ai);
 
+const MOST_REMEMBERED = 1000;
+
 /** Gives the two keys of a tool that wait for a person. Spread them into its definition. */
 export function wait<Args, Output>(options: WaitOptions<Args>, body: Body<Args, CallOptions, Output>) {
   const call = waitIn(options, body);
+  // A history that is sent again, after a model's error or a second click, holds the same approval.
+  const results = new Map<string, Promise<Output | Json>>();
   return {
     async needsApproval(args: Args, context: CallOptions): Promise<boolean> {
       const value = await call.parksOn(args, context);
       if (value && isObject(args)) parked.set(args, value);
       return value !== undefined;
     },
-    execute: (args: Args, context: CallOptions): Promise<Output | Json> => call(args, context),
+    execute(args: Args, context: CallOptions): Promise<Output | Json> {
+      const approval = approvalOf(context);
+      if (!approval) return call(args, context);
+      const key = JSON.stringify([approval.approvalId, context.toolCallId, shown(args)]);
+      const result = results.get(key) ?? call(args, context);
+      results.set(key, result);
+      result.catch(() => results.delete(key));
+      for (const oldest of results.keys()) if (results.size <= MOST_REMEMBERED || !results.delete(oldest)) break;
+      return result;
+    },
   };
 }
 
@@ -94,6 +109,7 @@ export function resume(...replies: readonly (Reply & { readonly decides?: boolea
     approvalId,
     approved: decides || (isObject(answer) && answer.action === "approve"),
     reason: ANSWER + JSON.stringify(answer),
+    answer,
   }));
   return { role: "tool", content };
 }

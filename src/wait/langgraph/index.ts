@@ -20,7 +20,8 @@ export interface Config {
 
 const langgraph: Framework<Config, unknown> = {
   // A task's result is checkpointed, so a node that runs again parks on the value, and the time, that it first did.
-  interrupt: async (value) => interrupt(await task("wait_question", async () => value)()),
+  firstParked: async (value) => await task("wait_question", async () => value)(),
+  interrupt: (value) => interrupt(value),
   waits: async (when) => (getConfig()?.configurable?.__pregel_checkpointer ? await task("wait_when", when)() : when()),
   interruptsIn(result) {
     const found = isObject(result) && Array.isArray(result.__interrupt__) ? result.__interrupt__ : [];
