@@ -21,7 +21,8 @@ export const add: Action<AddFlags> = async ([name = ""], flags, output) => {
   if (!model?.trim()) throw misuse("Say which model to use, with --model.");
   const preset: Preset = PRESETS[type];
   if (baseUrl !== undefined) parseAddress(baseUrl, "--base-url", preset);
-  else if (preset.address === undefined) throw misuse(`Give the address of ${name} with --base-url, or its --type.`);
+  else if (preset.address === undefined && !preset.cloud)
+    throw misuse(`Give the address of ${name} with --base-url, or its --type.`);
   const key = (flags.apiKey === "-" ? await text(process.stdin) : flags.apiKey)?.trim();
   if (key === "") throw misuse("The key is empty.");
 

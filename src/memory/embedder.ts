@@ -1,5 +1,6 @@
 import type { EmbeddingModelV3 } from "@ai-sdk/provider";
 import { type Models, splitName } from "../models/models.js";
+import { RECOMMENDED } from "../models/recommended.js";
 import { withRetries } from "../models/retry.js";
 import { refused } from "../tools/refused.js";
 import { HoldfastError } from "../workflow/errors.js";
@@ -48,8 +49,8 @@ async function embedWith(model: EmbeddingModel, values: string[], abortSignal: A
 
 async function embedByName(name: string, models: Models, texts: string[], signal: AbortSignal): Promise<Vectors> {
   const endpoint = await models.endpoint(name);
-  if (!endpoint || endpoint.preset.api === "anthropic") {
-    const message = `${name} cannot embed text. Name an embedding model, such as openai/text-embedding-3-small.`;
+  if (!endpoint || endpoint.preset.api === "anthropic" || endpoint.preset.cloud) {
+    const message = `${name} cannot embed text. Name an embedding model, such as ${RECOMMENDED.embedding}.`;
     throw refused("unknown_model", message);
   }
   const { key, preset, retries, keySource } = endpoint;

@@ -58,7 +58,7 @@ const NO_SUCH_MODEL =
 /** 498 is Groq's, for a tier that is full. */
 const PASSING = [408, 409, 498];
 const NETWORK = /^(?:ECONN\w+|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|E\w+UNREACH|UND_ERR_\w+)$/;
-const BUSY = /overloaded|rate[ _]limit|server_error|api_error|unavailable|try again/i;
+const BUSY = /overloaded|rate[ _]limit|server_error|api_error|unavailable|try(?:ing)? again/i;
 /** The statuses that Anthropic's and OpenAI's words for an error stand for. */
 const STATUSES = {
   invalid_request_error: 400,
@@ -83,7 +83,7 @@ export function explain(error: unknown, { name, keySource, mask }: Subject): Hol
   const { statusCode, url, responseBody, responseHeaders } = isObject(error) ? error : {};
   const headers = isObject(responseHeaders) ? responseHeaders : {};
   // An error in the middle of a stream arrives as the vendor's own JSON.
-  const given = responseBody ?? (isObject(error) && !(error instanceof Error) ? error : "");
+  const given = responseBody ?? (isObject(error) && !(error instanceof Error) ? error : bedrockException(error));
   const body = typeof given === "string" ? given : JSON.stringify(given);
   const said = clip(mask(wordsOf(error, body)).replace(/\s+/g, " ").trim(), 1000).replace(/\.$/, "");
   const failure = (code: keyof typeof KINDS, what: string, fix = "", wait?: number): ModelFailure =>
@@ -135,6 +135,12 @@ export function explain(error: unknown, { name, keySource, mask }: Subject): Hol
     ? `Its "${field}" is missing, or not as its API has it.`
     : "Check that the address is that of its API.";
   return failure("model_failed", `failed${http}`, status || field ? fix : "");
+}
+
+/** Bedrock's exception in the middle of Claude's stream is not in Anthropic's form, so the adapter's schema refuses it. */
+function bedrockException(error: unknown): string {
+  const event = isObject(error) ? error.value : undefined;
+  return isObject(event) && event.type === "error" && typeof event.error === "string" ? event.error : "";
 }
 
 /** The first field for which an adapter's schema has refused a reply. */

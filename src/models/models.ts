@@ -8,6 +8,7 @@ import type { LanguageModel, Model } from "./model.js";
 import { sheddingParams } from "./params.js";
 import { isPreset, PRESET_NAMES } from "./presets.js";
 import { type Connection, type Endpoint, endpointOf, type ProviderSources } from "./providers.js";
+import { EXAMPLE_MODEL } from "./recommended.js";
 import { withFallbacks } from "./retry.js";
 import { scriptModel } from "./script.js";
 import { sdkModel } from "./sdk-model.js";
@@ -39,6 +40,8 @@ export interface Default {
 }
 
 const SCRIPT = "script";
+const GITHUB_RETIRED =
+  "GitHub has retired its Models service. For another server, set providers.github.base_url and api_key in holdfast.yaml.";
 
 export function splitName(name: string): { provider: string; id: string } {
   const [provider = "", id = ""] = name.split(/\/(.*)/s);
@@ -89,11 +92,11 @@ export class Models {
   fault(name: string): [message: string, hint: string] | undefined {
     const { provider, id } = splitName(name);
     const { providers = {}, profiles } = this.sources;
-    if (!id)
-      return [`"${name}" is not the name of a model.`, "Write provider/name, such as anthropic/claude-sonnet-4-5."];
+    if (!id) return [`"${name}" is not the name of a model.`, `Write provider/name, such as ${EXAMPLE_MODEL}.`];
     if (provider === SCRIPT || isPreset(provider) || own(providers, provider)) return undefined;
     const known = [...Object.keys({ ...providers, ...profiles().profiles }), SCRIPT, ...PRESET_NAMES];
-    return known.includes(provider) ? undefined : [`There is no provider "${provider}".`, suggest(provider, known)];
+    if (known.includes(provider)) return undefined;
+    return [`There is no provider "${provider}".`, provider === "github" ? GITHUB_RETIRED : suggest(provider, known)];
   }
 
   /** Whether a step whose workflow names `named` has a model at all. */
@@ -132,8 +135,7 @@ export class Models {
 
   #noModel(): never {
     this.sources.profiles();
-    const fix =
-      "Set HOLDFAST_MODEL (such as anthropic/claude-sonnet-4-5), pass --model, or run `holdfast provider add`.";
+    const fix = `Set HOLDFAST_MODEL (such as ${EXAMPLE_MODEL}), pass --model, or run \`holdfast provider add\`.`;
     throw new HoldfastError("no_model", `No model is chosen. ${fix}`);
   }
 

@@ -1,11 +1,20 @@
+import { bedrockAddress, type Env, vertexAddress } from "./clouds.js";
+
 /** The wire formats. `compatible` is Chat Completions as other servers than OpenAI's speak it. */
 export type ApiName = "anthropic" | "chat" | "responses" | "google" | "compatible";
 
 export interface Preset {
-  /** `openai` is `chat` or `responses`, whichever the model needs. */
-  readonly api: ApiName | "openai";
+  /** The last three each have more than one format, and the model decides which. */
+  readonly api: ApiName | "openai" | "bedrock" | "vertex";
   /** Undefined where each account or server has its own. */
   readonly address: string | undefined;
+  /** A cloud's address is made from its variables, and it can be called with its own credentials in place of a key. */
+  readonly cloud?: {
+    address(env: Env, hasKey: boolean): string | undefined;
+    /** The variable without which it has no address. */
+    readonly needs: string;
+    readonly credentials: string;
+  };
   /** The path of the API, for an address that is given without one. */
   readonly path?: string;
   /** The variables that move its address. The first that is set wins. */
@@ -20,6 +29,8 @@ export interface Preset {
   readonly truncates?: true;
   /** It refuses an earlier reply that comes with no `reasoning_content`. */
   readonly needsReasoning?: true;
+  /** Where to find the names of its models, if its API does not list them. */
+  readonly catalog?: string;
 }
 
 /** The variables that a provider of this name reads. */
@@ -57,15 +68,30 @@ export const PRESETS = {
     addresses: ["AZURE_OPENAI_ENDPOINT", "AZURE_BASE_URL"],
     keys: ["AZURE_OPENAI_API_KEY", "AZURE_API_KEY"],
     keyHeader: "api-key",
+    catalog: "On Azure the name is your deployment's. To list them: az cognitiveservices account deployment list",
+  },
+  bedrock: {
+    api: "bedrock",
+    address: undefined,
+    cloud: { address: bedrockAddress, needs: "AWS_REGION", credentials: "your AWS credentials" },
+    addresses: ["AWS_ENDPOINT_URL_BEDROCK_RUNTIME"],
+    keys: ["AWS_BEARER_TOKEN_BEDROCK"],
+    open: true,
+    catalog:
+      "To list your region's models: aws bedrock list-inference-profiles, and aws bedrock list-foundation-models",
+  },
+  vertex: {
+    api: "vertex",
+    address: undefined,
+    cloud: { address: vertexAddress, needs: "GOOGLE_CLOUD_PROJECT", credentials: "your Google Cloud credentials" },
+    ...variablesOf("google_vertex"),
+    open: true,
+    catalog: "Check that its location has the model. To list the models: gcloud ai model-garden models list",
   },
   openrouter: hosted("openrouter", "https://openrouter.ai/api/v1"),
   groq: hosted("groq", "https://api.groq.com/openai/v1"),
   xai: hosted("xai", "https://api.x.ai/v1"),
   deepseek: { ...hosted("deepseek", "https://api.deepseek.com/v1"), needsReasoning: true },
-  github: {
-    ...hosted("github_models", "https://models.github.ai/inference"),
-    keys: ["GITHUB_MODELS_API_KEY", "GITHUB_TOKEN"],
-  },
   ollama: { ...local("ollama", 11434), truncates: true },
   lmstudio: local("lmstudio", 1234),
   vllm: local("vllm", 8000),

@@ -5,6 +5,7 @@ import { textSchema } from "../workflow/definition.js";
 import { positiveDurationSchema } from "../workflow/duration.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { own } from "../workflow/json.js";
+import type { Env } from "./clouds.js";
 import { GENERIC, isPreset, PRESET_NAMES, PRESETS, type Preset, variablesOf } from "./presets.js";
 import { DEFAULT_RETRIES } from "./retry.js";
 
@@ -56,7 +57,7 @@ export interface Connection {
 }
 
 export interface ProviderSources {
-  readonly env: Readonly<Record<string, string | undefined>>;
+  readonly env: Env;
   readonly providers: z.output<typeof providersSchema> | undefined;
   readonly secrets: Secrets;
   profiles(): Profiles;
@@ -71,6 +72,8 @@ export interface Endpoint {
   readonly concurrency: number | undefined;
   readonly retries: number;
   readonly timeout: number;
+  /** A cloud finds its region and its credentials here. */
+  readonly env: Env;
   /** Where the address and the key came from, for messages. */
   readonly urlSource: string;
   readonly keySource: string;
@@ -109,6 +112,12 @@ export async function endpointOf(
   const inSettings = (key: string): string => `providers.${provider}.${key} in holdfast.yaml`;
   const inProfile = `the profile "${provider}"`;
 
+  const [found, keySource = preset.cloud?.credentials ?? `${variables.at(-1)?.keys[0]}`] =
+    first([apiKey, "apiKey"], [settings.api_key, inSettings("api_key")], ...fromEnv("keys"), [
+      profile?.api_key,
+      inProfile,
+    ]) ?? [];
+  const key = found?.trim();
   const [address, urlSource = ""] =
     first(
       [baseURL, "baseURL"],
@@ -116,17 +125,12 @@ export async function endpointOf(
       ...fromEnv("addresses"),
       [profile?.base_url, inProfile],
       [preset.address, "the default"],
+      [preset.cloud?.address(env, key !== undefined), preset.cloud?.needs ?? ""],
     ) ?? [];
   if (address === undefined) {
-    const fix = `Set ${fromEnv("addresses")[0]?.[1]}, or ${inSettings("base_url")}.`;
+    const fix = `Set ${preset.cloud?.needs ?? fromEnv("addresses")[0]?.[1]}, or ${inSettings("base_url")}.`;
     throw new HoldfastError("missing_address", `${model} needs an address. ${fix}`);
   }
-  const [found, keySource = `${variables.at(-1)?.keys[0]}`] =
-    first([apiKey, "apiKey"], [settings.api_key, inSettings("api_key")], ...fromEnv("keys"), [
-      profile?.api_key,
-      inProfile,
-    ]) ?? [];
-  const key = found?.trim();
   if (key === undefined && !preset.open && !baseURL && !settings.headers)
     throw new HoldfastError("missing_key", `${model} needs a key. Set ${keySource} in the environment or in .env.`);
   if (key !== undefined && /[^ -~]/.test(key))
@@ -135,7 +139,7 @@ export async function endpointOf(
 
   const { headers = {}, concurrency, retries = DEFAULT_RETRIES, timeout = HOUR } = settings;
   const url = parseAddress(address, urlSource, preset);
-  return { preset, url, key, headers, concurrency, retries, timeout, urlSource, keySource };
+  return { preset, url, key, headers, concurrency, retries, timeout, env, urlSource, keySource };
 }
 
 /** An address as people copy it: perhaps with no scheme or path, or with the path of the call itself. */

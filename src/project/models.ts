@@ -5,10 +5,18 @@ import { isFile, projectPath, readDocument } from "./files.js";
 import { readProfiles } from "./profiles.js";
 import type { Project } from "./project.js";
 
+/** Credentials whose names do not end in `_API_KEY`, which are masked anyway. */
+const CREDENTIALS = {
+  GITHUB_TOKEN: "github",
+  AWS_BEARER_TOKEN_BEDROCK: "bedrock",
+  AWS_SECRET_ACCESS_KEY: "aws",
+  AWS_SESSION_TOKEN: "aws session",
+};
+
 export function projectModels(project: Project, override: ModelSources["override"], given: Connection = {}): Models {
   const { root, env, settings, secrets } = project;
   maskKey(secrets, given.apiKey, "engine");
-  maskKey(secrets, env.GITHUB_TOKEN, "github");
+  for (const [variable, owner] of Object.entries(CREDENTIALS)) maskKey(secrets, env[variable], owner);
   let stored: Profiles | undefined;
   const profiles = (): Profiles => {
     stored ??= readProfiles();

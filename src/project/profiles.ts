@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
+import { GENERIC } from "../models/presets.js";
 import { type Profiles, profilesSchema } from "../models/providers.js";
 import { parseJson } from "../models/text/scan.js";
 import { HoldfastError } from "../workflow/errors.js";
@@ -11,11 +12,16 @@ export function profilesPath(): string {
   return join(process.env.XDG_CONFIG_HOME || join(homedir(), ".config"), "holdfast", "providers.json");
 }
 
+/** `holdfast provider add github` once stored this. It must not make the other profiles unreadable. */
+const RETIRED_TYPE = /"type":\s*"github"/g;
+
 export function readProfiles(): Profiles {
   const path = profilesPath();
   if (!existsSync(path)) return { profiles: {} };
   // No part of the file is quoted: it holds keys.
-  const { data, error } = profilesSchema.safeParse(parseJson(readText(path)));
+  const { data, error } = profilesSchema.safeParse(
+    parseJson(readText(path).replace(RETIRED_TYPE, `"type": "${GENERIC}"`)),
+  );
   if (data) return data;
   const place = error.issues[0]?.path.join(".");
   throw new HoldfastError("bad_settings", `${path} is not valid${place ? ` at ${place}` : ""}. Fix it, or delete it.`);

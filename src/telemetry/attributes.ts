@@ -20,7 +20,14 @@ const OPERATIONS: Partial<Record<SpanKind, string>> = {
 };
 
 /** Those whose name in the conventions is not ours. */
-const PROVIDERS = { google: "gcp.gemini", "openai-responses": "openai", xai: "x_ai", azure: "azure.ai.openai" };
+const PROVIDERS = {
+  google: "gcp.gemini",
+  "openai-responses": "openai",
+  xai: "x_ai",
+  azure: "azure.ai.openai",
+  bedrock: "aws.bedrock",
+  vertex: "gcp.vertex_ai",
+};
 
 /** Collectors refuse large requests, and the journal has the rest. */
 const LONGEST_TEXT = 32_000;

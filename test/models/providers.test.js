@@ -20,7 +20,6 @@ test.each([
     "/openai/deployments/d?api-version=1",
     "/openai/deployments/d/chat/completions?api-version=1",
   ],
-  ["github", "GITHUB_MODELS_BASE_URL", "GITHUB_MODELS_API_KEY", "/inference", "/inference/chat/completions"],
   ["lmstudio", "LMSTUDIO_BASE_URL", "LMSTUDIO_API_KEY", "", "/v1/chat/completions"],
   ["vllm", "VLLM_BASE_URL", "VLLM_API_KEY", "", "/v1/chat/completions"],
   ["llamacpp", "LLAMACPP_BASE_URL", "LLAMACPP_API_KEY", "", "/v1/chat/completions"],

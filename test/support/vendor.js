@@ -29,9 +29,10 @@ const USAGE = { input: 10, output: 5, cacheRead: 0, cacheWrite: 0 };
  * `{text, calls: [{name, args}], thinking, cutOff, usage}`, or `{status, message, code, headers}`. `stopAfter` ends a
  * stream after that many events, `failure` is an event to end it with, `stream` forces a form, and `edit` changes the
  * text of the body or of each event. `type` replaces its content type. Each of `requests` is in one neutral form, with
- * its `body`. `window` is the context length that it reports as Ollama does.
+ * its `body`. `window` is the context length that it reports as Ollama does. `models` gives, for a request, the
+ * body of its list of models.
  */
-export async function vendor(replies, { window } = {}) {
+export async function vendor(replies, { window, models } = {}) {
   const requests = [];
   const refusals = [];
   /** What the server signed, by the id of the call that it came with. */
@@ -50,6 +51,7 @@ export async function vendor(replies, { window } = {}) {
     const send = (status, value, extra) =>
       response.writeHead(status, { "content-type": "application/json", ...extra }).end(JSON.stringify(value));
     if (url === "/api/ps") return send(200, { models: [{ name: "qwen3:latest", context_length: window }] });
+    if (incoming.method === "GET" && url.includes("/models")) return send(models ? 200 : 404, models?.(incoming) ?? {});
     const body = await json(incoming);
     let request;
     try {

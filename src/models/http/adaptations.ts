@@ -14,7 +14,9 @@ export interface Adaptation {
 
 /** The changes that might answer a server's complaint about this body, best first. */
 export function adaptationsTo(complaint: string, body: Body, enforced: boolean): Adaptation[] {
-  const { generationConfig: config } = body;
+  // Gemini and Bedrock's Converse each keep the temperature in a map of their own.
+  const holder = ["generationConfig", "inferenceConfig"].find((key) => isObject(body[key]));
+  const config = holder && body[holder];
   const found: Adaptation[] = [];
   if (
     /temperature/i.test(complaint) &&
@@ -22,7 +24,7 @@ export function adaptationsTo(complaint: string, body: Body, enforced: boolean):
   ) {
     const change = (body: Body): void => {
       delete body.temperature;
-      if (isObject(body.generationConfig)) body.generationConfig = without(body.generationConfig, "temperature");
+      if (holder && body[holder]) body[holder] = without(body[holder], "temperature");
     };
     found.push({ to: "temperature", done: "no temperature is sent", change });
   }

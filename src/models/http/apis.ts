@@ -3,8 +3,9 @@ import { isList, isObject, type Json, type JsonObject } from "../../workflow/jso
 import type { Request } from "../model.js";
 import { offeredTool } from "../offered-tool.js";
 import type { ApiName } from "../presets.js";
-import type { AdapterSettings } from "./endpoint.js";
+import type { AdapterSettings, Sign } from "./endpoint.js";
 import { reasoningDetails } from "./reasoning-details.js";
+import { withNumberedCalls } from "./streamed-calls.js";
 import { strictSchema } from "./strict-schema.js";
 
 export type Body = Record<string, Json>;
@@ -28,6 +29,9 @@ export interface Api {
   complete?(body: Body, request: Request): void;
   /** A whole reply, with what its adapter insists on and never reads. Other servers than the vendor's leave that out. */
   padded?(reply: JsonObject): JsonObject;
+  /** A streamed reply, in a form that its adapter reads without loss. */
+  mendStream?(response: Response): Response;
+  readonly sign?: Sign;
 }
 
 const strictness = ({ schema }: Request) => ({ strictJsonSchema: strictSchema(schema) !== undefined });
@@ -65,6 +69,7 @@ export const APIS: Readonly<Record<ApiName, Api>> = {
     },
     enforce: strictest,
     callId: /^.{1,40}$/s,
+    mendStream: withNumberedCalls,
     options: (request) => ({ providerOptions: { openai: strictness(request) } }),
     padded: (reply) =>
       isList(reply.choices)
@@ -111,6 +116,7 @@ export const APIS: Readonly<Record<ApiName, Api>> = {
         createOpenAICompatible({ ...settings, ...fixed, metadataExtractor: reasoningDetails })(model);
     },
     enforce: (schema, request) => strictest(schema, request),
+    mendStream: withNumberedCalls,
     options: (request) => ({ providerOptions: { openaiCompatible: strictness(request) } }),
   },
 };

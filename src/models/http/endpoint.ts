@@ -9,16 +9,21 @@ export interface AdapterSettings {
   readonly fetch: typeof fetch;
 }
 
-export function adapterSettings(endpoint: Endpoint): AdapterSettings {
+/** Gives the headers that prove who sent this request. */
+export type Sign = (url: URL, headers: Headers, body: string) => Promise<Headers>;
+
+export function adapterSettings(endpoint: Endpoint, sign?: Sign): AdapterSettings {
   const { url: base, key = "", headers, preset, timeout } = endpoint;
   return {
     baseURL: base.origin + base.pathname.replace(/\/$/, ""),
     apiKey: key,
     headers: { ...(preset.keyHeader && { [preset.keyHeader]: key }), ...headers },
-    fetch(address, init = {}) {
+    async fetch(address, init = {}) {
       const url = new URL(String(address));
       for (const [name, value] of base.searchParams) url.searchParams.set(name, value);
-      return patientFetch(url, { ...init, body: withoutLoneSurrogates(String(init.body)) }, timeout);
+      const body = withoutLoneSurrogates(String(init.body));
+      const signed = sign && { headers: await sign(url, new Headers(init.headers), body) };
+      return patientFetch(url, { ...init, ...signed, body }, timeout);
     },
   };
 }

@@ -7,13 +7,17 @@ import { mergeParams } from "../params.js";
 import type { Endpoint } from "../providers.js";
 import { ReplyLimit } from "../reply-limit.js";
 import { withRetries } from "../retry.js";
+import { optionsFor } from "../specification.js";
 import { parseJson } from "../text/scan.js";
 import { type Adaptation, adaptationsTo, fillReasoning } from "./adaptations.js";
 import { APIS, type Api, type Body } from "./apis.js";
+import { bedrockApi } from "./bedrock.js";
 import { STRICTEST_ID, withFittingIds } from "./call-ids.js";
+import { withCatalog } from "./catalog.js";
 import { adapterSettings } from "./endpoint.js";
 import { refuseTruncated } from "./ollama.js";
 import { openaiModel } from "./openai.js";
+import { vertexApi } from "./vertex.js";
 
 export interface Target {
   /** As provider/id. */
@@ -27,8 +31,21 @@ export interface Target {
 }
 
 export async function httpModel(target: Target): Promise<Model> {
+  return withCatalog(await modelAt(target), target);
+}
+
+async function modelAt(target: Target): Promise<Model> {
   const { api } = target.endpoint.preset;
-  return api === "openai" ? openaiModel(target, modelIn) : modelIn(target, APIS[api]);
+  switch (api) {
+    case "openai":
+      return openaiModel(target, modelIn);
+    case "bedrock":
+      return modelIn(target, await bedrockApi(target));
+    case "vertex":
+      return modelIn(target, vertexApi(target));
+    default:
+      return modelIn(target, APIS[api]);
+  }
 }
 
 async function modelIn(target: Target, api: Api): Promise<Model> {
@@ -107,7 +124,7 @@ class HttpModel implements Model {
     const callId = adaptations.some(({ to }) => to === "call_ids") ? STRICTEST_ID : this.api.callId;
     const prompt = withFittingIds(request.messages, callId);
     const options = { ...callOptions(request, schema), prompt, ...this.api.options?.(request) };
-    const settings = adapterSettings(endpoint);
+    const settings = adapterSettings(endpoint, this.api.sign);
     const limit = new ReplyLimit(this.name, request.limit);
     let streams = Boolean(request.listener ?? this.api.streams) && !adaptations.some(({ to }) => to === "stream");
     // Some servers stream, or do not, whatever they are asked. Such a reply is handed to the adapter's other reader.
@@ -118,17 +135,19 @@ class HttpModel implements Model {
       const given = limit.guard(await settings.fetch(url, { ...init, body }));
       if (!given.ok) return given;
       const streamed = await isStream(given);
-      const response = streamed ? given : await this.#padded(given);
+      const response = streamed ? (this.api.mendStream?.(given) ?? given) : await this.#padded(given);
       if (streamed === streams) return response;
       misfit = response;
       streams = !streams;
       throw new Error("The reply is not in the form that was asked for.");
     };
     const adapter = this.open(id, { ...settings, fetch });
+    // The packages for Bedrock and Vertex are the application's, and may be of AI SDK 7.
+    const fitted = optionsFor(adapter, options);
     const read = async (): Promise<ModelResponse> =>
       streams
-        ? readStream((await adapter.doStream(options)).stream, limit, request.listener)
-        : readWhole(await adapter.doGenerate(options), limit, request.listener);
+        ? readStream((await adapter.doStream(fitted)).stream, limit, request.listener)
+        : readWhole(await adapter.doGenerate(fitted), limit, request.listener);
     const response = await read().catch((error: unknown) => (misfit ? read() : Promise.reject(error)));
     if (endpoint.preset.truncates) await refuseTruncated(this.target, request, response);
     return response;
@@ -159,7 +178,7 @@ class HttpModel implements Model {
 /** A simple server or proxy may label its reply as neither JSON nor events. Its first bytes then tell. */
 async function isStream(response: Response): Promise<boolean> {
   const type = response.headers.get("content-type") ?? "";
-  if (/event-stream|application\/json/.test(type)) return type.includes("event-stream");
+  if (/event-?stream|application\/json/.test(type)) return type.includes("stream");
   const reader = response.clone().body?.getReader();
   const first = await reader?.read();
   // This settles only when the reply's own reader has finished.
