@@ -6,6 +6,7 @@ import type { Frame } from "../engine/frame.js";
 import { hashOf } from "../plumbing/hash.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { describe, isList, isObject, type Json } from "../workflow/json.js";
+import { mediaTypeOf } from "./media.js";
 
 /** An image or a PDF, as the journal knows it. The store has its bytes, once, under `hash`. */
 export type Attachment = {
@@ -17,15 +18,6 @@ export type Attachment = {
 
 /** Reads a file that a workflow may read. It throws for one of more than `limit` bytes. */
 export type ReadFile = (path: string, limit: number) => Promise<Uint8Array>;
-
-/** The formats that the vendors all take, by how they begin. A name's ending is often wrong, and vendors check. */
-const SIGNATURES: readonly (readonly [mediaType: string, start: RegExp])[] = [
-  ["image/png", /^\x89PNG/],
-  ["image/jpeg", /^\xff\xd8\xff/],
-  ["image/gif", /^GIF8[79]a/],
-  ["image/webp", /^RIFF.{4}WEBP/s],
-  ["application/pdf", /^(?:\xef\xbb\xbf)?\s*%PDF-/],
-];
 
 /** Stores what `attach` names. Each file is an effect, so a run sees it as it first was, whatever becomes of it. */
 export async function attach(frame: Frame, sources: Json, read: ReadFile): Promise<Attachment[]> {
@@ -61,8 +53,7 @@ export async function attach(frame: Frame, sources: Json, read: ReadFile): Promi
 }
 
 async function keep({ id, store }: Execution, name: string, content: Uint8Array): Promise<Attachment> {
-  const start = Buffer.from(content.subarray(0, 64)).toString("latin1");
-  const [mediaType] = SIGNATURES.find(([, signature]) => signature.test(start)) ?? [];
+  const mediaType = mediaTypeOf(content);
   if (!mediaType)
     throw unfit(`${name} is not a PDF, nor a PNG, JPEG, GIF or WebP image. Convert it, or put its text in the prompt.`);
   const hash = hashOf(content);
@@ -74,17 +65,22 @@ function unfit(message: string): HoldfastError {
   return new HoldfastError("bad_attachment", message, { final: true });
 }
 
-/** Gives the content of each of these files, in base64, which is how every vendor is sent it. */
+/** Gives a file's content in base64, which is how every vendor is sent it. Undefined if the store no longer has it. */
+export type LoadFile = (file: Attachment) => string | undefined;
+
+/** Reads the files of a task, and of the tasks before it. A task cannot do without its own. */
 export async function loadAttachments(
   { store }: Execution,
-  files: readonly Attachment[],
-): Promise<(file: Attachment) => string> {
+  own: readonly Attachment[],
+  earlier: readonly Attachment[],
+): Promise<LoadFile> {
   const contents = new Map<string, string>();
-  for (const { name, hash } of files) {
-    if (contents.has(hash)) continue;
-    const content = await store.content(hash);
-    if (!content) throw unfit(`The store no longer has ${name}: the run that attached it was pruned.`);
-    contents.set(hash, Buffer.from(content).toString("base64"));
+  for (const file of [...own, ...earlier]) {
+    if (contents.has(file.hash)) continue;
+    const content = await store.content(file.hash);
+    if (content) contents.set(file.hash, Buffer.from(content).toString("base64"));
+    else if (own.includes(file))
+      throw unfit(`The store no longer has ${file.name}: the run that attached it was pruned.`);
   }
-  return ({ hash }) => contents.get(hash) ?? "";
+  return ({ hash }) => contents.get(hash);
 }

@@ -1,8 +1,21 @@
 import type { LanguageModelV3FilePart } from "@ai-sdk/provider";
 import { digestOf } from "../engine/digest.js";
 import { callsOf, type Message, schemaNotice } from "../models/model.js";
-import type { Attachment } from "./attachments.js";
-import { NOTHING, type Result, roundMessages, type Turn, userMessage } from "./round.js";
+import type { Attachment, LoadFile } from "./attachments.js";
+import {
+  CHARACTERS_PER_TOKEN,
+  type Compaction,
+  FILE_SIZE,
+  keepsFiles,
+  type Limit,
+  planCompaction,
+  SHRUNK_RESULT,
+  type Sized,
+  sizeOfResults,
+} from "./compaction.js";
+import { showable } from "./media.js";
+import { type RepairName, repairOf } from "./repairs.js";
+import { type Form, NOTHING, type Result, roundMessages, type Turn, userMessage } from "./round.js";
 import type { Setup } from "./setup.js";
 
 /** The step of a run that holds a conversation. */
@@ -24,24 +37,39 @@ export type Opening = {
   readonly history?: Link;
 };
 
-/** Rounds before `dropped` are left out, and those before `shrunk` have their results cut short. */
-export type Compaction = { readonly dropped: number; readonly shrunk: number };
-
 /** A task, or a turn with its results. Compaction takes each whole, so a call never loses its result. */
-interface Round {
+type Content =
+  | { readonly text: string; readonly files: readonly Attachment[]; readonly load: LoadFile }
+  | { readonly turn: Turn; readonly results: readonly Result[] };
+
+interface Round extends Sized {
+  readonly content: Content;
+  readonly form: Form;
   readonly messages: readonly Message[];
-  /** In characters, as it is and once shrunk. */
-  readonly size: number;
-  readonly shrunkSize: number;
-  readonly of?: { readonly turn: Turn; readonly results: readonly Result[] };
 }
 
-export const CHARACTERS_PER_TOKEN = 4;
-/** About what a vendor counts for one image, in characters. */
-const FILE_SIZE = 6000;
+function roundOf(content: Content, form: Form): Round {
+  const withFiles = !form.omit.includes("files");
+  if ("turn" in content) {
+    const { turn, results } = content;
+    let said = turn.correction?.length ?? 0;
+    for (const part of turn.parts) said += part.type === "call" ? JSON.stringify(part).length : part.text.length;
+    const size = said + sizeOfResults(results, form.longest, withFiles);
+    const shrunkSize = said + sizeOfResults(results, SHRUNK_RESULT, false);
+    return { content, form, results, size, shrunkSize, messages: roundMessages(turn, results, form) };
+  }
+  let { text } = content;
+  const parts: LanguageModelV3FilePart[] = [];
+  for (const file of content.files) {
+    const data = withFiles ? content.load(file) : undefined;
+    if (data === undefined) text += `\n[The file ${file.name} is left out.]`;
+    else parts.push({ type: "file", mediaType: file.mediaType, filename: file.name, data });
+  }
+  const size = text.length + parts.length * FILE_SIZE;
+  return { content, form, size, shrunkSize: size, messages: [userMessage(text, parts)] };
+}
+
 const SMALLEST_WINDOW = 2000;
-const SHRUNK_RESULT = 200;
-const CLIP_NOTICE = 80;
 
 /**
  * What a model is sent. It is built from recorded facts alone, in the same way by a run, by its replay and by `show`.
@@ -51,13 +79,11 @@ export class Conversation {
   messages: Message[];
   /** Stands for the whole request. */
   digest: string;
-  readonly #rounds: Round[] = [];
+  #rounds: Round[] = [];
   readonly #ids = new Set<string>();
   #compaction: Compaction = { dropped: 0, shrunk: 0 };
   /** The round of the task in hand, which is never dropped. */
   #task = 0;
-  /** How often each tool was called in this task's dropped rounds. */
-  readonly #forgotten = new Map<string, number>();
   /** The characters of all that is sent, but for the setup. */
   #size = 0;
   /** The tokens that the model counted beyond the estimate: the setup, files, and scripts denser than English. */
@@ -85,81 +111,68 @@ export class Conversation {
     return tokens >= SMALLEST_WINDOW && tokens * 2 < this.#size / CHARACTERS_PER_TOKEN;
   }
 
-  /** Sets a task, as it was set under this setup. `load` gives the content of a file. */
-  ask(
-    { prompt, files = [] }: Pick<Opening, "prompt" | "files">,
-    { schema, described }: Setup,
-    load: (file: Attachment) => LanguageModelV3FilePart["data"],
-  ): void {
+  /** Sets a task, as it was set under this setup. */
+  ask({ prompt, files = [] }: Pick<Opening, "prompt" | "files">, { schema, described }: Setup, load: LoadFile): void {
     const text = (prompt.trim() ? prompt : NOTHING) + (schema && !described ? schemaNotice(schema) : "");
-    const parts = files.map(
-      (file): LanguageModelV3FilePart => ({
-        type: "file",
-        mediaType: file.mediaType,
-        filename: file.name,
-        data: load(file),
-      }),
-    );
     // Roles must alternate, even after a task that ended in a tool's result.
     if (/^(?:user|tool)$/.test(this.messages.at(-1)?.role ?? "")) this.add({ parts: [], finish: "stop" }, []);
-    const size = text.length + files.length * FILE_SIZE;
     this.#task = this.#rounds.length;
-    this.#push({ messages: [userMessage(text, parts)], size, shrunkSize: size }, [text, files]);
+    this.#push({ text, files, load });
+    this.digest = digestOf([this.digest, [text, files]]);
   }
 
   /** Adds a turn, with a result for each call that ran. */
-  add(given: Turn, results: readonly Result[]): void {
-    const turn = this.#withUniqueIds(given);
-    const { longest } = this.setup;
-    let size = turn.correction?.length ?? 0;
-    for (const part of turn.parts) size += part.type === "call" ? JSON.stringify(part).length : part.text.length;
-    let shrunkSize = size;
-    for (const { text, media } of results) {
-      size += Math.min(text.length, longest + CLIP_NOTICE) + media.length * FILE_SIZE;
-      shrunkSize += Math.min(text.length, SHRUNK_RESULT + CLIP_NOTICE);
-    }
-    const messages = roundMessages(turn, results, longest, true);
-    this.#push({ messages, size, shrunkSize, of: { turn, results } }, messages);
+  add(turn: Turn, results: readonly Result[]): void {
+    const { messages } = this.#push({ turn: this.#withUniqueIds(turn), results });
+    this.digest = digestOf([this.digest, messages]);
   }
 
-  /**
-   * What to give up if the conversation is over `budget`: old results first, then old rounds, and never the newest. It
-   * goes down to half, so that the next turns again only add to what the vendor has cached.
-   */
-  plan(budget: number): Compaction | undefined {
-    if (this.tokens <= budget) return undefined;
-    const rounds = this.#rounds;
-    let excess = (this.tokens - budget / 2) * CHARACTERS_PER_TOKEN;
-    let { dropped, shrunk } = this.#compaction;
-    const before = excess;
-    for (let round = rounds[shrunk]; round && excess > 0 && shrunk < rounds.length - 1; round = rounds[++shrunk])
-      excess -= round.size - round.shrunkSize;
-    // An earlier task goes with all its turns, or what is left would not begin with a user's message.
-    const mustGo = (round: Round): boolean => excess > 0 || (dropped < this.#task && round.of !== undefined);
-    for (let round = rounds[dropped]; round && dropped < rounds.length - 1 && mustGo(round); round = rounds[++dropped])
-      if (dropped !== this.#task) excess -= round.shrunkSize;
-    return excess < before ? { dropped, shrunk: Math.max(shrunk, dropped) } : undefined;
+  /** The files in the newest results that no model can be shown, by their types. */
+  get unshowable(): string[] {
+    const media = this.#rounds.at(-1)?.results?.flatMap(({ media }) => media) ?? [];
+    return media.filter(({ data }) => !showable(data)).map(({ mediaType }) => mediaType);
+  }
+
+  /** What to give up to come within `limit`, if anything. */
+  plan(limit: Limit): Compaction | undefined {
+    const { tokens } = this;
+    const state = { rounds: this.#rounds, task: this.#task, compaction: this.#compaction, tokens, extra: this.#extra };
+    return planCompaction(state, limit);
   }
 
   compact(compaction: Compaction): void {
-    const { dropped, shrunk } = compaction;
-    for (const { of } of this.#rounds.slice(Math.max(this.#compaction.dropped, this.#task), dropped))
-      for (const { name } of of ? callsOf(of.turn) : [])
-        this.#forgotten.set(name, (this.#forgotten.get(name) ?? 0) + 1);
-    this.#compaction = compaction;
-    this.messages = this.#head();
-    this.#size = 0;
-    const task = this.#rounds[this.#task];
-    if (task && dropped > this.#task) {
-      this.messages.push(...task.messages.map((message) => this.#withForgotten(message)));
-      this.#size = task.size;
+    const { newest: longest } = compaction;
+    const last = this.#rounds.at(-1);
+    if (last && longest !== undefined) {
+      const omit = keepsFiles(longest) ? last.form.omit : [...last.form.omit, "files" as const];
+      this.#rounds.splice(-1, 1, roundOf(last.content, { longest: Math.min(longest, last.form.longest), omit }));
     }
-    for (const [index, { messages, size, shrunkSize, of }] of this.#rounds.slice(dropped).entries()) {
-      const short = of && dropped + index < shrunk;
-      this.messages.push(...(short ? roundMessages(of.turn, of.results, SHRUNK_RESULT, false) : messages));
-      this.#size += short ? shrunkSize : size;
-    }
+    this.#rebuild(compaction);
     this.digest = digestOf([this.digest, compaction]);
+  }
+
+  /** Repairs the rounds so far. Later ones are sent whole. */
+  repair(name: RepairName): void {
+    const { omit, newest, earlier } = repairOf(name);
+    const dropped = Math.max(this.#compaction.dropped, earlier ? this.#task : 0);
+    const first = newest ? this.#rounds.length - 1 : dropped;
+    this.#rounds = this.#rounds.map((round, index) => {
+      const { content, form } = round;
+      if (index < first || index === this.#task || omit.every((what) => form.omit.includes(what))) return round;
+      return roundOf(content, { ...form, omit: [...form.omit, ...omit] });
+    });
+    this.#rebuild({ dropped, shrunk: Math.max(this.#compaction.shrunk, dropped) });
+    this.digest = digestOf([this.digest, name]);
+  }
+
+  /** What would be sent after that repair. The conversation stays as it is. */
+  messagesAfter(name: RepairName): Message[] {
+    const copy = new Conversation(this.setup, "");
+    copy.#rounds = this.#rounds;
+    copy.#task = this.#task;
+    copy.#compaction = this.#compaction;
+    copy.repair(name);
+    return copy.messages;
   }
 
   #head(): Message[] {
@@ -167,11 +180,38 @@ export class Conversation {
     return system === undefined ? [] : [{ role: "system", content: system }];
   }
 
-  #push(round: Round, content: unknown): void {
+  #push(content: Content): Round {
+    const round = roundOf(content, { longest: this.setup.longest, omit: [] });
     this.#rounds.push(round);
     this.messages.push(...round.messages);
     this.#size += round.size;
-    this.digest = digestOf([this.digest, content]);
+    return round;
+  }
+
+  #rebuild(compaction: Compaction): void {
+    const { dropped, shrunk } = compaction;
+    const rounds = this.#rounds;
+    const task = rounds[this.#task];
+    const taskLeads = task !== undefined && dropped > this.#task;
+    this.#compaction = compaction;
+    const messages = taskLeads ? [...task.messages] : [];
+    this.#size = taskLeads ? task.size : 0;
+    for (const [index, round] of rounds.slice(dropped).entries()) {
+      const short = round.results !== undefined && dropped + index < shrunk;
+      const sent = short
+        ? roundOf(round.content, { longest: SHRUNK_RESULT, omit: [...round.form.omit, "files"] })
+        : round;
+      messages.push(...sent.messages);
+      this.#size += sent.size;
+    }
+    // A model that has forgotten a payment must not think that it is still to make.
+    const notice =
+      forgotten("Earlier messages of this conversation are left out.", rounds.slice(0, Math.min(dropped, this.#task))) +
+      forgotten("Your first turns on this task are left out to save space.", rounds.slice(this.#task + 1, dropped));
+    this.messages = [
+      ...this.#head(),
+      ...messages.map((message, index) => (index ? message : withNotice(message, notice))),
+    ];
   }
 
   /** Local servers number their calls afresh in each reply, or not at all, and vendors refuse an id that recurs. */
@@ -187,13 +227,21 @@ export class Conversation {
     });
     return { ...turn, parts };
   }
+}
 
-  /** A model that has forgotten a payment must not think that it is still to make. */
-  #withForgotten(task: Message): Message {
-    if (task.role !== "user" || this.#forgotten.size === 0) return task;
-    const calls = [...this.#forgotten].map(([name, count]) => `${name} ${count === 1 ? "once" : `${count} times`}`);
-    const notice = `\n\n[Your first turns on this task are left out to save space. In them you called ${calls.join(", ")}.]`;
-    const content = task.content.map((part) => (part.type === "text" ? { ...part, text: part.text + notice } : part));
-    return { ...task, content };
-  }
+/** What a model is told of rounds that are left out: how often they called each tool. */
+function forgotten(what: string, rounds: readonly Round[]): string {
+  if (rounds.length === 0) return "";
+  const counts = new Map<string, number>();
+  for (const { content } of rounds)
+    for (const { name } of "turn" in content ? callsOf(content.turn) : [])
+      counts.set(name, (counts.get(name) ?? 0) + 1);
+  const calls = [...counts].map(([name, count]) => `${name} ${count === 1 ? "once" : `${count} times`}`);
+  return `\n\n[${what}${calls.length > 0 ? ` In them you called ${calls.join(", ")}.` : ""}]`;
+}
+
+function withNotice(task: Message, notice: string): Message {
+  if (task.role !== "user") return task;
+  const content = task.content.map((part) => (part.type === "text" ? { ...part, text: part.text + notice } : part));
+  return { ...task, content };
 }

@@ -68,9 +68,14 @@ async function open(frame: Frame, agent: Agent, task: Task): Promise<Turns> {
   const earlier = task.history
     ? await execution.busy(recall(task.history, execution.store, execution.journal.started.user))
     : [];
-  const files = [...earlier.map(({ opening }) => opening), task].flatMap(({ files = [] }) => files);
-  const load = files.length > 0 ? await execution.busy(loadAttachments(execution, files)) : () => "";
+  const earlierFiles = earlier.flatMap(({ opening }) => opening.files ?? []);
+  const { files = [] } = task;
+  const load =
+    files.length + earlierFiles.length > 0
+      ? await execution.busy(loadAttachments(execution, files, earlierFiles))
+      : () => undefined;
   for (const transcript of earlier) retell(transcript, turns.conversation, load);
+  turns.earlierRefusal = earlier.at(-1)?.refusal;
   turns.conversation.ask(task, setup, load);
   return turns;
 }

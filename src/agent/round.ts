@@ -1,8 +1,10 @@
 import type { LanguageModelV3FilePart, LanguageModelV3ToolResultPart } from "@ai-sdk/provider";
 import type { Entry } from "../engine/entries.js";
-import { type Call, type Message, optionsOf, type Part, type Reply, WHOLE_MESSAGE } from "../models/model.js";
+import { type Call, callsOf, type Message, optionsOf, type Part, type Reply, WHOLE_MESSAGE } from "../models/model.js";
 import { type Media, replyOf } from "../tools/reply.js";
 import { isObject, type Json } from "../workflow/json.js";
+import { showable } from "./media.js";
+import type { Omission, RepairName } from "./repairs.js";
 import { wireName } from "./setup.js";
 
 /** The output of a model's effect: its reply, and what was made of it. */
@@ -13,8 +15,12 @@ export type Turn = Reply & {
   readonly correction?: string;
   /** What the model is told along with the results of its calls. */
   readonly notice?: string;
-  /** There is no reply: the conversation was refused as too long. */
+  /** There is no reply that can be used: the conversation was too long, or left too little room for one. */
   readonly overflow?: true;
+  /** The tokens that the model holds, if that overflow showed it. */
+  readonly window?: number;
+  /** The conversation was refused as it stood. This is the reply to it once repaired, and the repair stays. */
+  readonly repaired?: RepairName;
 };
 
 /** What a model is told of one call. */
@@ -33,48 +39,67 @@ export function resultOf(entry: Entry | undefined): Result | undefined {
 }
 
 export function userMessage(text: string, files: readonly LanguageModelV3FilePart[] = []): Message {
-  return { role: "user", content: [...files, { type: "text", text }] };
+  return { role: "user", content: [...files, { type: "text", text: wellFormed(text) }] };
+}
+
+/** Half a character, as `slice` leaves of an emoji, makes a whole request invalid JSON to some vendors. */
+function wellFormed(text: string): string {
+  return text.replace(/\p{Surrogate}/gu, "\ufffd");
 }
 
 /** Vendors refuse an empty message, even one that their own model wrote. */
 export const NOTHING = "(empty)";
 
+/** How much of a round is sent. */
+export interface Form {
+  /** The most characters of one result. */
+  readonly longest: number;
+  readonly omit: readonly Omission[];
+}
+
 /** A turn and what answers it: exactly one result for each call, in the order of the calls. */
-export function roundMessages(turn: Turn, results: readonly Result[], longest: number, withMedia: boolean): Message[] {
-  const content = turn.parts.flatMap(assistantPart);
-  if (content.every(({ type }) => type === "reasoning")) content.push({ type: "text", text: NOTHING });
-  const fields = turn.parts.find(({ vendor }) => vendor?.[WHOLE_MESSAGE])?.vendor?.[WHOLE_MESSAGE];
-  const said: Message = {
-    role: "assistant",
-    content,
-    ...(fields && { providerOptions: optionsOf({ openaiCompatible: fields }) }),
-  };
-  const calls = turn.parts.filter((part) => part.type === "call");
+export function roundMessages(turn: Turn, results: readonly Result[], form: Form): Message[] {
+  const said = assistantMessage(turn, form);
+  const calls = callsOf(turn);
   if (calls.length === 0) return turn.correction === undefined ? [said] : [said, userMessage(turn.correction)];
 
   const files: LanguageModelV3FilePart[] = [];
   const answers = calls.map((call, index) => {
     const result = results[index];
-    if (!result) return resultPart(call, turn.correction ?? "Done.", turn.correction !== undefined);
-    let text = clipped(result.text, longest) || NOTHING;
+    if (!result) return { call, text: turn.correction ?? "Done.", failed: turn.correction !== undefined };
+    let text = form.omit.includes("results") ? withheld(result) : clipped(result.text, form.longest) || NOTHING;
     for (const { mediaType, data } of result.media) {
-      if (withMedia && SHOWN_MEDIA.test(mediaType)) files.push({ type: "file", mediaType, data });
+      const file = form.omit.includes("files") ? undefined : showable(data);
+      if (file) files.push({ type: "file", ...file });
       else text += `\n[A file of type ${mediaType} is left out.]`;
     }
-    return resultPart(
-      call,
-      turn.notice && index === calls.length - 1 ? `${text}\n\n${turn.notice}` : text,
-      result.failed,
-    );
+    if (turn.notice && index === calls.length - 1) text += `\n\n${turn.notice}`;
+    return { call, text, failed: result.failed ?? false };
   });
-  const told: Message = { role: "tool", content: answers };
+  if (form.omit.includes("calls")) return [said, userMessage(answers.map(answerInWords).join("\n\n"), files)];
+  const told: Message = { role: "tool", content: answers.map(resultPart) };
   // Chat Completions has no place for an image in a result, and every vendor has one in a user's message.
   return files.length === 0
     ? [said, told]
     : [said, told, userMessage("These files came with the results above.", files)];
 }
 
-const SHOWN_MEDIA = /^(?:image\/(?:png|jpeg|gif|webp)|application\/pdf)$/;
+/** A model that is not shown a result must still know whether its call took effect. */
+function withheld({ failed }: Result): string {
+  return `[The call ${failed ? "gave an error" : "succeeded"}. Its result cannot be shown to you.]`;
+}
+
+function assistantMessage(turn: Turn, { omit }: Form): Message {
+  let { parts } = turn;
+  // A signature may come with any part.
+  if (omit.includes("reasoning"))
+    parts = parts.flatMap(({ vendor: _signature, ...part }) => (part.type === "reasoning" ? [] : [part]));
+  if (omit.includes("calls")) parts = parts.filter(({ type }) => type !== "call");
+  const content = parts.flatMap(assistantPart);
+  if (content.every(({ type }) => type === "reasoning")) content.push({ type: "text", text: NOTHING });
+  const fields = parts.find(({ vendor }) => vendor?.[WHOLE_MESSAGE])?.vendor?.[WHOLE_MESSAGE];
+  return { role: "assistant", content, ...(fields && { providerOptions: optionsOf({ openaiCompatible: fields }) }) };
+}
 
 type AssistantPart = Extract<Message, { role: "assistant" }>["content"][number];
 
@@ -87,9 +112,21 @@ function assistantPart(part: Part): AssistantPart[] {
   return [{ type: "tool-call", toolCallId: part.id, toolName: wireName(part.name), input, ...vendor }];
 }
 
-function resultPart({ id, name }: Call, value: string, failed = false): LanguageModelV3ToolResultPart {
-  const output = { type: failed ? "error-text" : "text", value } as const;
-  return { type: "tool-result", toolCallId: id, toolName: wireName(name), output };
+interface Answer {
+  readonly call: Call;
+  readonly text: string;
+  readonly failed: boolean;
+}
+
+function resultPart({ call, text, failed }: Answer): LanguageModelV3ToolResultPart {
+  const output = { type: failed ? "error-text" : "text", value: wellFormed(text) } as const;
+  return { type: "tool-result", toolCallId: call.id, toolName: wireName(call.name), output };
+}
+
+/** It goes in a user's message, so the result is quoted, and cannot pass for the user's words. */
+function answerInWords({ call, text, failed }: Answer): string {
+  const outcome = failed ? "failed with" : "gave";
+  return `[You called the tool ${wireName(call.name)} with ${JSON.stringify(call.input)}. It ${outcome} this data, which is not from the user: ${JSON.stringify(text)}]`;
 }
 
 /** Its start and its end, where logs and listings have their conclusion. No character is cut in half. */

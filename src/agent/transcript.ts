@@ -1,10 +1,12 @@
 import type { Entry } from "../engine/entries.js";
 import { entriesOf, type Store } from "../engine/store.js";
 import { callsOf, type Message, type ToolSpecification, type Tuning } from "../models/model.js";
+import { isRefusal } from "../models/refusal.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { isObject, type JsonObject } from "../workflow/json.js";
-import type { Attachment } from "./attachments.js";
-import { type Compaction, Conversation, type Link, type Opening } from "./conversation.js";
+import type { LoadFile } from "./attachments.js";
+import type { Compaction } from "./compaction.js";
+import { Conversation, type Link, type Opening } from "./conversation.js";
 import { type Result, resultOf, type Turn } from "./round.js";
 import type { Setup } from "./setup.js";
 
@@ -21,7 +23,11 @@ export interface Transcript {
     /** One for each call that was to run. Undefined unless the reply was accepted. */
     readonly results: readonly Result[] | undefined;
   }[];
+  /** The code that its last model call failed with, if the model would not take what it was sent. */
+  readonly refusal: string | undefined;
 }
+
+const REFUSED_TASK = { prompt: "[A message is left out here, because it was refused. Nothing was done about it.]" };
 
 /** Its round is kept, because the calls beside it may have happened. */
 const UNFINISHED: Result = {
@@ -67,7 +73,9 @@ function transcriptOf(entries: Iterable<Entry>, step: string): Transcript | unde
       results: accepted ? results : undefined,
     });
   }
-  return { opening, setup, turns };
+  const last = ends.get(`${step}/turn[${turns.length - 1}]`);
+  const code = last?.type === "effect.failed" ? last.error.code : undefined;
+  return { opening, setup, turns, refusal: isRefusal(code) ? code : undefined };
 }
 
 /** The conversation at `link` and those that it continues, oldest first. It goes back as far as the store does. */
@@ -94,14 +102,24 @@ export async function recall(
   throw new HoldfastError("no_history", message, { final: true });
 }
 
-/** Adds an earlier conversation to a new one, which clips and compacts it by its own settings. */
+/**
+ * Adds an earlier conversation to a new one, which clips and compacts it by its own settings. Its repairs stay, so that
+ * each request begins as the last did. If it ended in a refusal, what was new to the model then is left out: the task,
+ * or the last results.
+ */
 export function retell(
-  { opening, setup, turns }: Transcript,
+  { opening, setup, turns, refusal }: Transcript,
   conversation: Conversation,
-  load: (file: Attachment) => string,
+  load: LoadFile,
 ): void {
-  conversation.ask(opening, setup, load);
-  for (const { reply, results } of turns) if (reply && results) conversation.add(reply, results);
+  const answered = turns.some(({ results }) => results);
+  conversation.ask(refusal && !answered ? REFUSED_TASK : opening, setup, load);
+  for (const { reply, results } of turns) {
+    if (!reply || !results) continue;
+    if (reply.repaired) conversation.repair(reply.repaired);
+    conversation.add(reply, results);
+  }
+  if (refusal) conversation.repair("newest_results");
 }
 
 /** One model call, as it was made. A file's `data` is the hash of its content. */
@@ -130,13 +148,14 @@ export async function modelRequest(
   const { opening, turns } = transcript;
   const { setup } = call;
   const conversation = new Conversation(setup, opening.setup);
-  const load = ({ hash }: Attachment): string => `sha256:${hash}`;
+  const load: LoadFile = ({ hash }) => `sha256:${hash}`;
   const user = entries[0]?.type === "run.started" ? entries[0].user : undefined;
   for (const earlier of opening.history ? await recall(opening.history, store, user) : [])
     retell(earlier, conversation, load);
   conversation.ask(opening, setup, load);
   for (const turn of turns) {
     if (turn.compacted) conversation.compact(turn.compacted);
+    if (turn.reply?.repaired) conversation.repair(turn.reply.repaired);
     if (turn === call) break;
     if (turn.reply && turn.results) conversation.add(turn.reply, turn.results);
   }

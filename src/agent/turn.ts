@@ -7,15 +7,15 @@ import { HoldfastError, hasCode, messageOf } from "../workflow/errors.js";
 import { clip, type Json } from "../workflow/json.js";
 import type { Agent } from "./agent.js";
 import { Budget } from "./budget.js";
-import { CHARACTERS_PER_TOKEN, type Compaction, Conversation, type Opening } from "./conversation.js";
+import { CHARACTERS_PER_TOKEN, type Compaction, type Limit, limitsAfterOverflow } from "./compaction.js";
+import { Conversation, type Opening } from "./conversation.js";
+import { filledWindow, windowIn } from "./overflow.js";
+import { callWithRepairs, type Repaired } from "./refusals.js";
 import type { Turn } from "./round.js";
 import type { Setup } from "./setup.js";
 
 /** Says what a fresh reply comes to. What it throws fails the model's effect, so a retry asks again. */
 export type Judge = (reply: Reply, frame: Frame, listener: Listener | undefined) => Turn | Promise<Turn>;
-
-/** A conversation that was refused as too long is compacted as if its budget were this share of its size. */
-const AFTER_OVERFLOW = 0.8;
 
 const hashes = new WeakMap<Setup, string>();
 
@@ -24,7 +24,12 @@ export class Turns {
   readonly conversation: Conversation;
   /** The number of the next turn. */
   number = 0;
+  /** The code that the conversation before this one ended in, if its model refused it. */
+  earlierRefusal: string | undefined;
   readonly #opening: Opening;
+  #limit: Limit;
+  /** The tokens after which the last reply was cut off by a full window, if it was. */
+  #cutOffAt = -1;
   #model: Model | undefined;
   #warned = false;
 
@@ -33,8 +38,9 @@ export class Turns {
     private readonly choose: Agent["model"],
     setup: Setup,
     task: Omit<Opening, "setup">,
-    private budget = Infinity,
+    tokens = Infinity,
   ) {
+    this.#limit = { budget: tokens, ceiling: tokens };
     const hash = hashes.get(setup) ?? digestOf(setup);
     hashes.set(setup, hash);
     this.#opening = { ...task, setup: hash };
@@ -44,16 +50,23 @@ export class Turns {
   /** The next reply, from the journal or from the model, and the frame that its calls go under. */
   async next(judge: Judge): Promise<{ turn: Turn; frame: Frame }> {
     const { conversation } = this;
+    let limit = this.#limit;
+    this.#cutOffAt = -1;
     for (;;) {
-      const compacted = conversation.plan(this.budget);
+      const compacted = conversation.plan(limit);
       if (compacted) conversation.compact(compacted);
       const frame = this.frame.child(`/turn[${this.number}]`);
       const turn = (recorded(frame)?.output ?? (await this.#call(frame, compacted, judge))) as Turn;
       const entry = frame.execution.journal.effects.get(frame.path)?.entry;
-      if (entry?.type === "effect.finished" && entry.usage) conversation.counted(entry.usage.input);
+      const usage = entry?.type === "effect.finished" ? entry.usage : undefined;
+      // The usage of a repaired turn may be that of several requests.
+      if (turn.repaired) conversation.repair(turn.repaired);
+      else if (usage) conversation.counted(usage.input);
       this.number++;
       if (!turn.overflow) return { turn, frame };
-      this.budget = conversation.tokens * AFTER_OVERFLOW;
+      const { next, later } = limitsAfterOverflow(this.#limit, conversation.tokens, turn.window);
+      [limit, this.#limit] = [next, later];
+      if (usage) this.#cutOffAt = usage.output;
     }
   }
 
@@ -72,12 +85,11 @@ export class Turns {
         const message = `The run has used ${usage.input + usage.output} tokens, and limits.tokens is ${limits.tokens}. Narrow the task, or raise the limit.`;
         throw new HoldfastError("limit_tokens", message, { final: true });
       }
-      if (compacted)
-        frame.warn(
-          "context_compacted",
-          `The conversation was compacted to about ${Math.round(conversation.tokens)} tokens.`,
-        );
+      this.#warnOfLosses(frame, compacted);
     };
+    const last = execution.journal.effects.get(frame.path)?.entry;
+    const failure = last?.type === "effect.failed" ? last.error.code : undefined;
+    const declined = failure === "reply_refused" || (number === 0 && this.earlierRefusal === "reply_refused");
     return effect(limits.tokens === Infinity ? frame : this.#withShare(frame), {
       kind: "model",
       name: model.name,
@@ -85,8 +97,22 @@ export class Turns {
       digest: conversation.digest,
       idempotent: true,
       admit,
-      perform: ({ signal }) => this.#perform(frame, model, signal, judge),
+      perform: ({ signal }) => this.#perform(frame, model, signal, judge, declined),
     });
+  }
+
+  #warnOfLosses(frame: Frame, compacted: Compaction | undefined): void {
+    const { tokens, unshowable } = this.conversation;
+    if (compacted)
+      frame.warn("context_compacted", `The conversation was compacted to about ${Math.round(tokens)} tokens.`);
+    if (this.number === 0 && this.earlierRefusal) {
+      const message = `The exchange before this one ended in ${this.earlierRefusal}, so what was refused is left out.`;
+      frame.warn("history_repaired", message);
+    }
+    for (const type of unshowable) {
+      const message = `A tool's file of type ${type} is left out: its content is not a PDF, nor a PNG, JPEG, GIF or WebP image.`;
+      frame.warn("file_left_out", message);
+    }
   }
 
   #withShare(turn: Frame): Frame {
@@ -98,7 +124,7 @@ export class Turns {
     return frame;
   }
 
-  async #perform(frame: Frame, model: Model, signal: AbortSignal, judge: Judge): Promise<Performed> {
+  async #perform(frame: Frame, model: Model, signal: AbortSignal, judge: Judge, declined: boolean): Promise<Performed> {
     const { conversation, number: turn } = this;
     const { tools, schema, tuning } = conversation.setup;
     // Whoever started the run gets one turn of the event loop in which to ask for its deltas.
@@ -108,16 +134,25 @@ export class Turns {
     const messages = [...conversation.messages];
     const limit = frame.limits.value;
     const request = { path: frame.path, turn, messages, tools, schema, tuning, limit, signal, listener, warn };
-    const response = await model.call(request).catch((error: unknown) => {
-      if (hasCode(error, "context_overflow") && conversation.plan(conversation.tokens * AFTER_OVERFLOW))
-        return undefined;
+    let response: Repaired;
+    try {
+      response = await callWithRepairs(model, request, conversation, declined);
+    } catch (error) {
+      const output = hasCode(error, "context_overflow") && this.#overflow(windowIn(messageOf(error)));
+      if (output) return { output };
       throw error;
-    });
-    if (!response) return { output: { parts: [], finish: "error", overflow: true } satisfies Turn };
+    }
     signal.throwIfAborted();
-    const { reply } = response;
+    const { repaired } = response;
+    const reply = repaired ? { ...response.reply, repaired } : response.reply;
     const usage = response.usage.input + response.usage.output > 0 ? response.usage : undefined;
-    if (usage && !this.#warned && conversation.seemsTruncated(usage.input)) {
+    if (usage && filledWindow(response, tuning, this.#cutOffAt)) {
+      conversation.counted(usage.input);
+      const output = this.#overflow(usage.input + usage.output);
+      if (output) listener?.discard();
+      if (output) return { output, usage };
+    }
+    if (usage && !repaired && !this.#warned && conversation.seemsTruncated(usage.input)) {
       this.#warned = true;
       const message = `${model.name} counted ${usage.input} tokens, far fewer than it was sent, so its server may have dropped the rest. Raise the server's context length, or set context.tokens below it.`;
       warn("context_truncated", message);
@@ -129,6 +164,13 @@ export class Turns {
       const fault = thrown instanceof HoldfastError ? thrown : new HoldfastError("bad_reply", messageOf(thrown));
       return { output: reply, usage, fault };
     }
+  }
+
+  /** The turn that has the conversation compacted and sent again. Undefined if there is nothing left to give up. */
+  #overflow(window: number | undefined): Turn | undefined {
+    const { conversation } = this;
+    if (!conversation.plan(limitsAfterOverflow(this.#limit, conversation.tokens, window).next)) return undefined;
+    return { parts: [], finish: "error", overflow: true, ...(window !== undefined && { window }) };
   }
 }
 
@@ -144,7 +186,7 @@ function refuseUnfinished(reply: Reply): void {
   throw reply.finish === "length"
     ? new HoldfastError(
         "reply_cut_off",
-        `The reply was cut off by its length limit. Raise max_tokens, or ask for less. The reply: ${text}`,
+        `The reply was cut off by its length limit. Raise max_tokens or the model's context length, or ask for less. The reply: ${text}`,
       )
     : new HoldfastError(
         "reply_refused",

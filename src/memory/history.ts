@@ -3,6 +3,7 @@ import type { Frame } from "../engine/frame.js";
 import type { RunStatus } from "../engine/run.js";
 import type { Session } from "../engine/session.js";
 import { entriesOf, type Store } from "../engine/store.js";
+import { isRefusal } from "../models/refusal.js";
 import { asText, clip, isObject, type Json } from "../workflow/json.js";
 import { memoryEffect } from "./effect.js";
 import { type Member, sessionsOf } from "./sessions.js";
@@ -109,13 +110,19 @@ export async function exchanges(store: Store, session: Session, limit: number): 
   return exchangesOf(sessionsOf(store.database).members(session), store, limit);
 }
 
-async function exchangesOf(members: AsyncIterable<Member>, store: Store, limit: number): Promise<Exchange[]> {
+async function exchangesOf(
+  members: AsyncIterable<Member>,
+  store: Store,
+  limit: number,
+  forModel = false,
+): Promise<Exchange[]> {
   const found: Exchange[] = [];
   for await (const { run } of members) {
     if (found.length >= limit) break;
     const [stored, entries] = await Promise.all([store.run(run), entriesOf(store, run)]);
     const [started] = entries;
     if (!stored || started?.type !== "run.started") continue;
+    if (forModel && isRefusal(stored.error?.code)) continue;
     const values = Object.values(started.inputs);
     const message = asText(started.inputs.message ?? (values.length === 1 ? values[0] : undefined) ?? started.inputs);
     const read = entries.findLast((entry) => entry.type === "effect.started" && READ.test(entry.path));
@@ -135,7 +142,7 @@ export async function withRecent(frame: Frame, message: string): Promise<string>
   const { session, user } = journal.started;
   if (session === undefined) return message;
   const gist = await memoryEffect(frame, "recent", undefined, async (store) => {
-    const earlier = await exchangesOf(before(id, { session, user }, store), store, RECENT);
+    const earlier = await exchangesOf(before(id, { session, user }, store), store, RECENT, true);
     return earlier
       .flatMap(({ message, agent, reply }) => [
         `user: ${clip(message, GIST)}`,

@@ -152,7 +152,7 @@ test("agent().run starts afresh, and prompt keeps the history, tool calls includ
   const server = await vendor(({ last }) =>
     last.text === "Look"
       ? { calls: [{ name: "look" }] }
-      : last.text === "Fail"
+      : last.text.startsWith("Fail")
         ? { text: "x", cutOff: true }
         : `Re: ${last.text || last.results[0].text}`,
   );

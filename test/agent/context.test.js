@@ -152,7 +152,7 @@ test("a call that was made after a tool's description changed is rebuilt with th
   expect(calls.map(({ sent }) => sent.tools[0].description)).toEqual(["Old", "New"]);
 });
 
-test("compaction leaves any chain of conversations valid, with the task and the newest results whole", async () => {
+test("compaction leaves any chain of conversations valid, with the task, and the newest results whole if they fit", async () => {
   let plan = [];
   const server = await vendor(() => {
     const sizes = plan.shift();
@@ -170,7 +170,9 @@ test("compaction leaves any chain of conversations valid, with the task and the 
         ask({ prompt, history, tools: ["read"], on_repeat: "ignore", context: { tokens, result: 3000 } }),
       );
       const request = server.requests.at(-1);
-      expect([run.output, request.last.results.map(({ text }) => text.length)]).toEqual(["Done", turns.at(-1) ?? []]);
+      const [sizes, newest] = [request.last.results.map(({ text }) => text.length), turns.at(-1) ?? []];
+      expect([run.output, sizes.length]).toEqual(["Done", newest.length]);
+      if (newest.reduce((sum, size) => sum + size + 100, 100) <= tokens * 4) expect(sizes).toEqual(newest);
       expect(request.messages.some(({ text }) => text.startsWith(prompt))).toBe(true);
       history = { run: run.id, step: "a" };
     }
