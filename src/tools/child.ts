@@ -145,7 +145,7 @@ export class Excerpt {
     stream: NodeJS.ReadableStream,
     private readonly most: number,
   ) {
-    const room = Math.ceil(most / 2) + MARGIN;
+    const room = most + MARGIN;
     stream.setEncoding("utf8").on("data", (text: string) => {
       const taken = Math.max(0, room - this.#head.length);
       this.#length += text.length;
@@ -161,9 +161,11 @@ export class Excerpt {
 
   /** Masked before it is cut, or half a secret would get by. */
   text(masker: Masker): string {
-    const text = masker.text(this.#head + this.#tail);
-    if (!this.cut) return text;
-    const half = Math.floor(Math.min(this.most, text.length) / 2);
-    return `${text.slice(0, half)}\n[${this.#length - this.most} characters left out]\n${text.slice(text.length - half)}`;
+    const text = this.#head + this.#tail;
+    if (!this.cut) return masker.text(text);
+    const half = Math.floor(this.most / 2);
+    const [start, end] = [masker.text(text, 0, this.most), masker.text(text, text.length - this.most)];
+    const gap = `[${this.#length - this.most} characters left out]`;
+    return `${start.slice(0, half)}\n${gap}\n${end.slice(Math.max(0, end.length - half))}`;
   }
 }

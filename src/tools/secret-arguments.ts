@@ -27,8 +27,7 @@ export async function concealed(binding: Binding, frame: Frame): Promise<Binding
   const { masker } = binding.secrets.of(frame);
   const validate = async (input: JsonObject): Promise<Verdict> => {
     const verdict = (await schema?.validate(fill(input))) ?? { value: input };
-    if (verdict.issues)
-      return { issues: verdict.issues.map((issue) => ({ ...issue, message: masker.text(issue.message) })) };
+    if (verdict.issues) return { issues: masker.issues(verdict.issues) };
     return { value: withMarkers(verdict.value, input, spots, masker) };
   };
   return { ...binding, input: validating(schema, validate) };
