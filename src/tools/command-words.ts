@@ -1,37 +1,52 @@
-import { basename } from "node:path";
 import { textSchema } from "../workflow/definition.js";
+
+const ENDINGS = new Map<string | undefined, "operands" | "anything">([
+  ["*", "operands"],
+  ["<data>", "operands"],
+  ["**", "anything"],
+]);
 
 /** An entry of `run_command`'s `allow`: the words that a command begins with, and what may follow them. */
 export function parseAllowed(entry: string): { words: string[]; rest: "nothing" | "operands" | "anything" } {
   const words = entry.trim().split(/\s+/);
-  const rest = words.at(-1) === "*" ? "operands" : words.at(-1) === "**" ? "anything" : "nothing";
-  return { words: rest === "nothing" ? words : words.slice(0, -1), rest };
+  const rest = ENDINGS.get(words.at(-1));
+  return rest ? { words: words.slice(0, -1), rest } : { words, rest: "nothing" };
 }
 
-/** Programs whose first operand is code, or says what they are to run. */
-const RUNS_OPERAND = new RegExp(
-  `^(${(
-    "(ba|da|z|k|fi)?sh pwsh powershell cmd node deno bun tsx python[\\d.]* perl ruby php [gm]?awk sed " +
-      "env xargs sudo nice nohup time timeout watch git make npm npx pnpm yarn pip3? uvx? cargo go docker kubectl"
-  ).replaceAll(" ", "|")})(\\.exe)?$`,
-);
+/** The most that a program does with an operand: prints it, reads the file that it names, or changes that file. */
+export type OperandUse = "prints" | "reads" | "writes";
 
-/** Whether the word after these would be code, or would say what is to run. */
-export function leadsToCode([program, ...others]: readonly string[]): boolean {
-  if (program === undefined) return true;
-  const name = basename(program);
-  const isShellLine = name.endsWith("sh") && /^-[a-z]*c$/.test(others.at(-1) ?? "");
-  return RUNS_OPERAND.test(name) && (isShellLine || others.every((word) => word.startsWith("-")));
+/** The programs that are known to run neither an operand nor their input. Any other program might. */
+const DATA_PROGRAMS: readonly (readonly [OperandUse, string])[] = [
+  ["prints", "basename dirname echo printf seq sleep tr"],
+  ["reads", "base64 cat cmp comm cut diff du head jq ls md5sum nl paste rev sha1sum sha256sum stat tac tail wc"],
+  ["reads", "ack ag egrep fgrep grep rg rgrep ug ugrep"],
+  ["writes", "cp gunzip gzip mkdir mv rm rmdir sort tee touch uniq"],
+];
+
+/** What a program does with its operands, if it is known to take them as data. `./cat` is not `cat`. */
+export function operandUse(program = ""): OperandUse | undefined {
+  const name = program.replace(/^(\/usr)?\/bin\//, "");
+  return DATA_PROGRAMS.find(([, names]) => names.split(" ").includes(name))?.[0];
 }
 
-/** `*` promises that the arguments are checked, and no check of code could keep that. */
+export function isScript(word = ""): boolean {
+  return /^(?!-).+\.([cm]?[jt]s|py|rb|pl|php|sh|bash)$/.test(word);
+}
+
+/**
+ * `*` promises that the operands are checked, and no check of code could keep that. So the words before it must have
+ * settled what runs: a program that takes only data, a script, or a subcommand.
+ */
 function isCheckable(entry: string): boolean {
-  const { words, rest } = parseAllowed(entry);
-  return rest !== "operands" || !leadsToCode(words);
+  const words = entry.trim().split(/\s+/);
+  if (words.pop() !== "*" || operandUse(words[0]) || isScript(words[0])) return true;
+  return words.slice(1).some((word) => /^[^-\d]/.test(word)) && !/^-[a-z]*[ce]$/.test(words.at(-1) ?? "");
 }
 
 export const allowedSchema = () =>
   textSchema.refine(
     isCheckable,
-    'would let a model run anything\nName the script or the subcommand before "*", or write "**" if that is what you mean.',
+    'might let a model run anything\nName the script or the subcommand before "*". If the program never runs an ' +
+      'operand or its input, write "<data>" in place of "*". To allow anything, write "**".',
   );

@@ -59,7 +59,7 @@ function toolsSchema() {
           .array(allowedSchema())
           .optional()
           .describe(
-            'Commands that a model may run unasked. A last "*" takes operands, which are checked; "**" anything.',
+            'Commands that a model may run unasked. A last "*" or "<data>" takes operands, which are checked; "**" anything.',
           ),
         env: secretMap("Variables to add to the command's environment."),
         timeout: timeout("2m"),

@@ -1,6 +1,8 @@
 import type { Frame } from "../../engine/frame.js";
-import { own, sameJson } from "../../workflow/json.js";
+import { isList, isObject, type Json, own, sameJson } from "../../workflow/json.js";
 import { splitText } from "../../workflow/template.js";
+import type { Use } from "../toolbox.js";
+import { writtenArgument } from "./builtin.js";
 
 /** Stands for a part of an argument that may have come from a model, however many steps it has passed through. */
 export const DATA = "\0";
@@ -10,6 +12,27 @@ export function outlineOf(written: string, frame?: Frame): string {
   return splitText(written)
     .map((piece) => (typeof piece === "string" ? piece : isOwnInput(piece.source, frame) ? "input" : DATA))
     .join("");
+}
+
+/**
+ * Who wrote an argument of the call at `frame`: the outline of each text in it. It is all `DATA` if the workflow left it
+ * to a model or to an expression. Every rule about programs, hosts and statements asks here.
+ */
+export function outlineOfArgument(use: Use, key: string, frame: Frame): Json {
+  const outline = (written: Json): Json => {
+    if (typeof written === "string") return outlineOf(written, frame);
+    if (isList(written)) return written.map(outline);
+    if (!isObject(written)) return written;
+    return Object.fromEntries(Object.entries(written).map(([name, field]) => [name, outline(field)]));
+  };
+  const written = writtenArgument(use, key);
+  return written === undefined ? DATA : outline(written);
+}
+
+/** Whether an outline has a stranger's text anywhere in it. */
+export function hasData(outline: Json | undefined): boolean {
+  if (typeof outline === "string") return outline.includes(DATA);
+  return typeof outline === "object" && outline !== null && Object.values(outline).some(hasData);
 }
 
 /** Any input of a trusted run is, and so is one that has its default. */

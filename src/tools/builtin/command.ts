@@ -3,13 +3,13 @@ import { Uncertain } from "../../engine/effect.js";
 import type { Frame } from "../../engine/frame.js";
 import { formatDuration, positiveDurationSchema } from "../../workflow/duration.js";
 import { HoldfastError } from "../../workflow/errors.js";
-import { asText, isList } from "../../workflow/json.js";
+import { isList, isObject, type Json } from "../../workflow/json.js";
 import { Excerpt, startChild } from "../child.js";
-import { leadsToCode } from "../command-words.js";
 import { refused } from "../refused.js";
 import { isAllowed } from "./allow-list.js";
-import { DATA, outlineOf } from "./authorship.js";
+import { DATA, hasData, outlineOf, outlineOfArgument } from "./authorship.js";
 import { builtin, type Site, writtenArgument } from "./builtin.js";
+import { isHarmless, loadsCode } from "./harmless.js";
 import { pathArgument, rootArgument, workspaceOf } from "./workspace.js";
 
 const USUAL_TIMEOUT = 120_000;
@@ -31,12 +31,27 @@ const inputSchema = z.strictObject({
   root: rootArgument,
 });
 
-/** Whether the workflow says what a step runs: its program, and the code or script if that program takes one. */
-function isAuthors({ use }: Site<"run_command">, frame: Frame): boolean {
-  const written = writtenArgument(use, "command") ?? writtenArgument(use, "shell");
-  if (use.by === "model" || written === undefined) return false;
-  const words = (isList(written) ? written : [written]).map((word) => outlineOf(asText(word), frame));
-  return !words.some((word, index) => word.includes(DATA) && leadsToCode(words.slice(0, index)));
+type Arguments = z.output<typeof inputSchema>;
+
+async function mustWait(args: Arguments, site: Site<"run_command">, frame: Frame): Promise<boolean> {
+  const { command, shell, cwd, stdin, env = {}, root } = args;
+  const outline = (key: keyof Arguments): Json =>
+    args[key] === undefined ? null : outlineOfArgument(site.use, key, frame);
+  const [ofWords, ofEnv] = [outline("command") ?? outline("shell"), outline("env")];
+  const variables = Object.keys(env).filter((name) => isObject(ofEnv) && hasData(ofEnv[name]));
+  // No entry of `allow` says anything about the environment.
+  if ((!isObject(ofEnv) && hasData(ofEnv)) || variables.some(loadsCode)) return true;
+
+  const words = command ?? [shell ?? ""];
+  const strange = {
+    words: words.map((_, index) => hasData(isList(ofWords) ? ofWords[index] : ofWords)),
+    stdin: hasData(outline("stdin")),
+    folder: hasData([outline("cwd"), outline("root")]),
+    variables,
+  };
+  const around = { cwd, site, workspace: workspaceOf(site, root) };
+  if (site.use.by === "step" && (await isHarmless({ words, strange }, around))) return false;
+  return !command || shell !== undefined || !(await isAllowed(command, stdin, around));
 }
 
 export const runCommand = builtin({
@@ -47,12 +62,8 @@ export const runCommand = builtin({
   output: z.object({ code: z.number().nullable(), stdout: z.string(), stderr: z.string(), truncated: z.boolean() }),
   idempotent: false,
   wait: {
-    reason: "The command was chosen by a model or comes from data, and is not allow-listed with these arguments.",
-    async when({ command, shell, cwd, stdin, root }, site, frame) {
-      if (isAuthors(site, frame)) return false;
-      if (!command || shell !== undefined) return true;
-      return !(await isAllowed({ command, cwd, stdin }, site.settings.allow ?? [], workspaceOf(site, root)));
-    },
+    reason: "The command holds text from a model or from data, and is not allow-listed with these arguments.",
+    when: mustWait,
   },
   fault({ use }) {
     const line = writtenArgument(use, "shell");

@@ -2,9 +2,10 @@ import * as z from "zod";
 import { positiveDurationSchema } from "../../workflow/duration.js";
 import { refused } from "../refused.js";
 import { Worded } from "../reply.js";
+import { secretSpots } from "../secret-marker.js";
 import type { Query } from "../sql/query.js";
-import { DATA, outlineOf } from "./authorship.js";
-import { builtin, limitOf, type Running, writtenArgument } from "./builtin.js";
+import { DATA, hasData, outlineOf, outlineOfArgument } from "./authorship.js";
+import { builtin, limitOf, writtenArgument } from "./builtin.js";
 import { rootArgument, workspaceOf } from "./workspace.js";
 
 const USUAL_TIMEOUT = 30_000;
@@ -18,12 +19,6 @@ const VALUE_PLACE = new RegExp(
 function splicesValue(query: string): boolean {
   const bare = outlineOf(query).replace(/--[^\n]*|'[^']*'/g, (part) => (part.includes(DATA) ? `=${DATA}` : " "));
   return VALUE_PLACE.test(bare);
-}
-
-/** Whether the workflow says what the statement is. */
-function isAuthors({ use, frame }: Running<"sql">): boolean {
-  const query = writtenArgument(use, "query");
-  return query !== undefined && (typeof query !== "string" || !outlineOf(query, frame).includes(DATA));
 }
 
 export const sql = builtin({
@@ -60,6 +55,7 @@ export const sql = builtin({
     const { settings, secrets, frame } = call;
     const database = args.database ?? (await secrets.fill(settings.database, frame));
     if (database === undefined) throw refused("bad_arguments", 'Give "database": a SQLite file or a PostgreSQL URL.');
+    const isAuthors = (key: string): boolean => !hasData(outlineOfArgument(call.use, key, frame));
     const most = limitOf(args.limit, call);
     const query: Query = {
       database,
@@ -76,8 +72,15 @@ export const sql = builtin({
       const workspace = workspaceOf(call, args.root);
       return query.write ? workspace.resolve(database) : workspace.existing(database, "file").real;
     };
-    const answer = /^postgres(ql)?:\/\//i.test(database)
-      ? await (await import("../sql/postgres.js")).queryPostgres(query, isAuthors(call))
+    const remote = /^postgres(ql)?:\/\//i.test(database);
+    // The driver offers PGPASSWORD to any server that asks.
+    const holdsSecret = secretSpots(call.use.written).length > 0 || Boolean(process.env.PGPASSWORD);
+    if (remote && holdsSecret && args.database !== undefined && !isAuthors("database")) {
+      const cause = "The database's URL comes from data, so it is sent no secret and no PGPASSWORD.";
+      throw refused("secret_host", `${cause} Write the URL in the workflow, or give it as { $secret: NAME }.`);
+    }
+    const answer = remote
+      ? await (await import("../sql/postgres.js")).queryPostgres(query, isAuthors("query"))
       : await (await import("../sql/sqlite.js")).querySqlite({ ...query, database: file() });
     const rows = answer.rows
       .slice(0, most)

@@ -77,6 +77,7 @@ export const webSearch = builtin({
     const response = await send({
       ...request,
       trusted: true,
+      masker: secrets.masker,
       timeout,
       most: frame.limits.value,
       signal: context.signal,

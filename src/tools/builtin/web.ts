@@ -5,9 +5,10 @@ import { refused } from "../refused.js";
 import { Worded } from "../reply.js";
 import { secretSpots } from "../secret-marker.js";
 import { METHODS } from "../settings.js";
-import { isRead, type Request, send, withQuery } from "../web/request.js";
+import { namesService } from "../web/address.js";
+import { isRead, parseUrl, type Request, send, withQuery } from "../web/request.js";
 import { checkStatus, contentOf, mediaTypeOf, textOf } from "../web/response.js";
-import { DATA, outlineOf } from "./authorship.js";
+import { DATA, hasData, outlineOfArgument } from "./authorship.js";
 import { builtin, type Running, writtenArgument } from "./builtin.js";
 
 export const USUAL_TIMEOUT = 30_000;
@@ -20,10 +21,20 @@ const timeoutArgument = positiveDurationSchema.optional().describe("The most tim
 
 /** Whether a URL's host is written in the workflow, or is an input that the run was given locally. */
 function hostIsAuthors({ use, frame }: Caller): boolean {
-  const written = writtenArgument(use, "url");
-  if (typeof written !== "string") return written !== undefined;
-  const outline = outlineOf(written, frame);
+  const outline = outlineOfArgument(use, "url", frame);
+  if (typeof outline !== "string") return true;
   return !outline.includes(DATA) || /^[^\0/?#]+[/?#]/.test(outline.replace(/^[^\0/]*:\/*(?=\/)\/+/, ""));
+}
+
+/** A secret goes only to a host that the author wrote, in the URL or under `secret_hosts`. */
+function checkSecretHost(url: URL, hosts: readonly string[], call: Caller): void {
+  const [secret] = secretSpots(call.use.written);
+  if (!secret || hostIsAuthors(call) || namesService(hosts, url)) return;
+  const cause = `The secret ${secret.name} is not sent to ${url.origin}, since that host comes from a model or from data.`;
+  throw refused(
+    "secret_host",
+    `${cause} Write the host in "url", or list the hosts that may have it under "secret_hosts".`,
+  );
 }
 
 function reach(call: Caller, timeout: number | undefined): Omit<Request, "url" | "method"> {
@@ -32,6 +43,7 @@ function reach(call: Caller, timeout: number | undefined): Omit<Request, "url" |
     trusted: hostIsAuthors(call),
     allowed: [...(toolbox.host.settings.web?.allow ?? []), ...(settings.allow ?? [])],
     timeout: timeout ?? settings.timeout ?? USUAL_TIMEOUT,
+    masker: call.secrets.masker,
     most: frame.limits.value,
     signal: context.signal,
   };
@@ -52,8 +64,12 @@ export const http = builtin({
     body: z.unknown().optional().describe("Text is sent as it is, and anything else as JSON."),
     allow_failure: z.boolean().optional().describe("A status of 400 or more is a result, not an error."),
     timeout: timeoutArgument,
+    secret_hosts: z
+      .array(z.string().min(1))
+      .optional()
+      .describe("The hosts that the call's secrets may go to, where its URL comes from a model or from data."),
   }),
-  reserved: ["timeout"],
+  reserved: ["timeout", "secret_hosts"],
   output: z.object({
     status: z.number(),
     url: z.string(),
@@ -62,18 +78,22 @@ export const http = builtin({
   }),
   idempotent: ({ method = "GET" }) => isRead(String(method).toUpperCase()),
   fault({ use }) {
-    if (use.by === "step" || writtenArgument(use, "url") !== undefined || secretSpots(use.written).length === 0) return;
+    const hasHosts = ["url", "secret_hosts"].some((key) => writtenArgument(use, key) !== undefined);
+    if (use.by === "step" || hasHosts || secretSpots(use.written).length === 0) return;
     return [
       "The model chooses the URL, so it could send this secret to any host.",
-      'Fix "url" under "with", or declare the endpoint as a tool in holdfast.yaml.',
+      'Fix "url" or "secret_hosts" under "with", or declare the endpoint as a tool in holdfast.yaml.',
     ];
   },
-  async run({ url, method, query = {}, headers, body, allow_failure, timeout }, call) {
+  async run({ url, method, query = {}, headers, body, allow_failure, timeout, secret_hosts = [] }, call) {
     const json = body !== undefined && typeof body !== "string";
     if (body !== undefined && isRead(method))
       throw refused("bad_arguments", `${method} sends no body. Give a "method".`);
+    const secretHosts = hasData(outlineOfArgument(call.use, "secret_hosts", call.frame)) ? [] : secret_hosts;
+    checkSecretHost(parseUrl(url), secretHosts, call);
     const response = await send({
       ...reach(call, timeout),
+      secretHosts,
       url: withQuery(url, query as JsonObject),
       method,
       headers: { ...(json && { "content-type": "application/json" }), ...headers },

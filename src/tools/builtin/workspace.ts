@@ -66,7 +66,7 @@ export class Workspace {
     return real;
   }
 
-  /** Whether something that exists is within reach, with all that is beneath it or linked from there. */
+  /** Whether a path is within reach, with all that is beneath it or linked from there. It need not exist. */
   async admitsAll(path: string): Promise<boolean> {
     if (!this.#admits(path)) return false;
     const folders = new Set(statOf(path)?.isDirectory() ? [realPath(path)] : []);
@@ -144,11 +144,13 @@ export function workspaceOf(
   return new Workspace(toolbox, root ?? settings.root);
 }
 
-export function statOf(path: string): Stats | undefined {
+const ABSENT = ["ENOENT", "ENOTDIR", "ENAMETOOLONG"];
+
+export function statOf(path: string, stat: (path: string) => Stats = statSync): Stats | undefined {
   try {
-    return statSync(path);
+    return stat(path);
   } catch (error) {
-    if (["ENOENT", "ENOTDIR", "ELOOP"].some((code) => hasCode(error, code))) return undefined;
+    if ([...ABSENT, "ELOOP"].some((code) => hasCode(error, code))) return undefined;
     throw error;
   }
 }
@@ -160,11 +162,9 @@ export function realPath(path: string, links = 0): string {
   try {
     return realpathSync.native(path);
   } catch (error) {
-    if (!(hasCode(error, "ENOENT") || hasCode(error, "ENOTDIR")) || dirname(path) === path || links > MOST_LINKS)
-      throw error;
+    if (!ABSENT.some((code) => hasCode(error, code)) || dirname(path) === path || links > MOST_LINKS) throw error;
   }
   const folder = realPath(dirname(path), links);
   const last = join(folder, basename(path));
-  const linked = statOf(folder)?.isDirectory() && lstatSync(last, { throwIfNoEntry: false })?.isSymbolicLink();
-  return linked ? realPath(resolve(folder, readlinkSync(last)), links + 1) : last;
+  return statOf(last, lstatSync)?.isSymbolicLink() ? realPath(resolve(folder, readlinkSync(last)), links + 1) : last;
 }

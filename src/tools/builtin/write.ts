@@ -27,7 +27,11 @@ const OWN_FILES = [
   /(^|\/)\./,
 ];
 
-function isOwnFile(real: string, { project }: Workspace, { use, toolbox }: Site<Writer>): boolean {
+export function isOwnFile(
+  real: string,
+  { project }: Workspace,
+  { use, toolbox }: Pick<Site, "use" | "toolbox">,
+): boolean {
   if (real === realPath(resolve(project, use.file))) return true;
   const scratch = toolbox.host.settings.files?.scratch ?? [];
   if (!isInside(project, real) || scratch.some((folder) => isInside(realPath(resolve(project, folder)), real)))

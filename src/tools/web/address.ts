@@ -27,6 +27,24 @@ export function mayReach(destination: Destination, allowed: readonly string[]): 
   return isPublic(destination.address) || allowed.some((entry) => covers(entry, destination));
 }
 
+/**
+ * Whether an entry names the very service of a URL, so that a secret may go there. That is HTTPS on its usual port,
+ * unless the entry has `http://` or a port.
+ */
+export function namesService(entries: readonly string[], url: URL): boolean {
+  const { host, port } = placeOf(url);
+  return entries.some((entry) => {
+    const scheme = /^https?:/i.exec(entry)?.[0].toLowerCase();
+    const hasPort = /:\d+\/?$/.test(entry);
+    const fits = url.protocol === "https:" || scheme === "http:" || (hasPort && !scheme);
+    return fits && (hasPort || url.port === "") && covers(entry, { host, port, address: host });
+  });
+}
+
+export function placeOf({ protocol, hostname, port }: URL): Omit<Destination, "address"> {
+  return { host: hostname.replace(/^\[|\]$/g, ""), port: Number(port || (protocol === "https:" ? 443 : 80)) };
+}
+
 function covers(entry: string, { host, port, address }: Destination): boolean {
   const plain = entry
     .trim()

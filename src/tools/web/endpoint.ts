@@ -42,6 +42,7 @@ export function endpointTool(name: string, endpoint: Endpoint): Source {
           ...headers,
         },
         trusted: true,
+        masker: secrets.masker,
         timeout,
         most: frame.limits.value,
         signal: context.signal,

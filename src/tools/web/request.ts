@@ -9,8 +9,9 @@ import { formatDuration } from "../../workflow/duration.js";
 import { HoldfastError, hasCode, messageOf } from "../../workflow/errors.js";
 import { asText, clip, isList, type JsonObject } from "../../workflow/json.js";
 import { LONGEST_TIMER } from "../child.js";
+import type { Masker } from "../mask.js";
 import { refused } from "../refused.js";
-import { mayReach } from "./address.js";
+import { mayReach, namesService, placeOf } from "./address.js";
 
 export interface Request {
   readonly url: string;
@@ -20,6 +21,9 @@ export interface Request {
   /** The workflow's author chose the URL's host, so it may be private. That never extends to a redirect elsewhere. */
   readonly trusted: boolean;
   readonly allowed?: readonly string[] | undefined;
+  /** Knows the secrets, which a redirect may not carry to another host unless `secretHosts` names it. */
+  readonly masker: Masker;
+  readonly secretHosts?: readonly string[] | undefined;
   readonly timeout: number;
   /** The most bytes in the body, once it is unpacked. */
   readonly most: number;
@@ -103,6 +107,11 @@ async function follow(first: URL, initial: Request, progress: { connected: boole
       // Any header, and the body, may hold a credential that was meant for the first host alone.
       if (request.body !== undefined)
         throw refused("bad_redirect", `${url.origin} wants the body sent on to ${next.origin}.`);
+      if (request.masker.finds(next.href) && !namesService(request.secretHosts ?? [], next))
+        throw refused(
+          "secret_host",
+          `${url.origin} redirects to ${next.origin} with a secret in the URL. Use that address.`,
+        );
       request = { ...request, headers: undefined, trusted: false };
     }
     url = next;
@@ -119,8 +128,7 @@ function hasMoved(status: number, from: URL, to: URL): boolean {
 /** The rule is applied to the very addresses that the socket is given, so a name cannot resolve twice in two ways. */
 function exchange(url: URL, request: Request, progress: { connected: boolean }): Promise<IncomingMessage> {
   const secure = url.protocol === "https:";
-  const host = url.hostname.replace(/^\[|\]$/g, "");
-  const port = Number(url.port || (secure ? 443 : 80));
+  const { host, port } = placeOf(url);
   const open = (address: string): boolean =>
     request.trusted || mayReach({ host, port, address }, request.allowed ?? []);
   const refusal = (): HoldfastError => {
