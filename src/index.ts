@@ -26,6 +26,7 @@ export type { Migration } from "./project/migrate.js";
 export type { EngineOptions, RunOptions } from "./project/options.js";
 export type { TeamOptions, TeamPlan, TeamRun } from "./project/teams.js";
 export type { Span } from "./telemetry/span.js";
+export { UnknownOutcome } from "./tools/outcome/unknown-outcome.js";
 export type { SecretSource } from "./tools/secrets.js";
 export { type Tool, type ToolContext, tool } from "./tools/tool.js";
 export { HoldfastError } from "./workflow/errors.js";

@@ -48,6 +48,10 @@ export function checkForm({ kind, actions, schema, freeText }: Question, { actio
   if (value !== undefined && !(kind === "ask" ? schema : action === "done")) {
     throw badAnswer('"value" goes only with an ask that has a schema, or with "done" for an unknown outcome.');
   }
+  if (value === undefined && action === "done" && kind === "unknown-outcome" && schema)
+    throw badAnswer(
+      '"done" needs a value here, because the workflow reads the result of this call. Give the result that the call had, or null.',
+    );
   if (value === undefined && needsValue({ kind, actions, schema }, action))
     throw badAnswer(`"${action}" needs a value that fits the question's schema.`);
 }

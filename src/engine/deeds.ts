@@ -1,6 +1,6 @@
-import { type Json, type JsonObject, sameJson } from "../workflow/json.js";
+import { type Json, own, sameJson } from "../workflow/json.js";
 import { digestOf } from "./digest.js";
-import type { Batch, Entry, StateWrite } from "./entries.js";
+import type { Batch, Entry, Observed, StateWrite } from "./entries.js";
 import { keyOf } from "./journal.js";
 
 /** A call that a run has started, and that may have changed the world. */
@@ -21,10 +21,20 @@ export interface Deed {
   /** Undefined if it is in flight, threw or was cut off. */
   output?: Json;
   /** What it wrote to the state. */
-  set?: JsonObject | undefined;
+  changes?: readonly StateChange[] | undefined;
 }
 
-interface Request {
+/** What a call did to one key of the state. */
+export interface StateChange {
+  readonly name: string;
+  /** Undefined if the journal does not say. */
+  readonly before: Json | undefined;
+  readonly after: Json;
+  /** It was worked out from the key's value, through `ctx.update`. */
+  readonly updated: boolean;
+}
+
+export interface Request {
   readonly name: string;
   readonly input?: Json | undefined;
   readonly digest?: string | undefined;
@@ -72,15 +82,18 @@ export class Deeds {
     return writes.some((write, index) => index > at && sameJson(write.value, value));
   }
 
-  #wrote(path: string, { scope = "", values }: StateWrite): void {
-    for (const [name, value] of Object.entries(values)) {
+  #wrote(path: string, { scope = "", values }: StateWrite, { initial, updated = [] }: Observed): StateChange[] {
+    return Object.entries(values).map(([name, value]) => {
       const key = keyOf(scope, name);
+      const last = this.#writes.get(key)?.at(-1);
       if (!this.#writes.get(key)?.push({ path, value })) this.#writes.set(key, [{ path, value }]);
-    }
+      return { name, before: last ? last.value : own(initial, name), after: value, updated: updated.includes(name) };
+    });
   }
 
   #apply(entry: Entry, seq: number): void {
-    if ("set" in entry && entry.set) this.#wrote(entry.path, entry.set);
+    const observed = entry.type === "effect.finished" ? entry : {};
+    const changes = "set" in entry && entry.set ? this.#wrote(entry.path, entry.set, observed) : undefined;
     if (entry.type === "question.raised" && entry.terms?.repeat)
       this.#doubted.set(entry.path, entry.terms.repeat.request);
     if (!("name" in entry && "kind" in entry) || entry.kind !== "tool") return;
@@ -95,8 +108,7 @@ export class Deeds {
       this.#put(path, { ...base, input, request: requestOf(entry), key, idempotent, taken });
     } else if (entry.type === "effect.abandoned" || (deed?.idempotent && !entry.keyed))
       this.#put(path, this.#earlier.get(path));
-    else if (entry.type === "effect.finished" && deed)
-      Object.assign(deed, { output: entry.output, set: entry.set?.values });
+    else if (entry.type === "effect.finished" && deed) Object.assign(deed, { output: entry.output, changes });
     else if (entry.type === "effect.failed" && deed && entry.output !== undefined) deed.output = entry.output;
     else if (entry.type === "effect.finished" && request) this.#put(path, { ...base, request });
   }

@@ -1,12 +1,12 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { HoldfastError } from "../workflow/errors.js";
-import type { Json } from "../workflow/json.js";
+import type { Json, JsonObject } from "../workflow/json.js";
 import type { Policy } from "../workflow/policy.js";
 import { digestOf } from "./digest.js";
 import type { EffectKind, Observed, StateWrite } from "./entries.js";
 import { errorOf, failedAt, HALTED } from "./failure.js";
 import type { Frame } from "./frame.js";
-import { askIfItHappened, guardRepeat, isOvertaken, isUncertain } from "./outcome.js";
+import { askIfItHappened, guardLost, guardRepeat, isOvertaken, isUncertain } from "./outcome.js";
 import type { Usage } from "./run.js";
 import type { Scope, Stop } from "./scope.js";
 
@@ -28,6 +28,8 @@ export interface Effect {
   readonly admit?: (() => void) | undefined;
   /** Who hears of a question about its outcome, and who may answer that. */
   readonly policy?: (() => Policy) | undefined;
+  /** The JSON Schema of its output, to which a result that a person gives is held. */
+  readonly outputSchema?: JsonObject | undefined;
   perform(flight: Flight): Performed | Promise<Performed>;
 }
 
@@ -45,6 +47,8 @@ export interface Performed {
 export class Flight implements Observed {
   keyed: true | undefined;
   sawState: string | undefined;
+  updated: readonly string[] | undefined;
+  initial: JsonObject | undefined;
   // Most effects never look at their signal, and a controller costs more than the rest of the bookkeeping.
   #controller: AbortController | undefined;
 
@@ -89,17 +93,21 @@ export function recorded(scope: Scope): { readonly output: Json } | undefined {
  * successful effect is never performed again; and one that may or may not have happened is repeated only if that is safe
  * or a person says so.
  */
-export async function effect(frame: Frame, request: Effect): Promise<Json> {
+export async function effect(frame: Frame, request: Effect, cutOff?: CutOff): Promise<Json> {
   const { execution, watchers } = frame;
   const known =
-    recorded(frame) ?? (!request.idempotent && isUncertain(frame) ? await askIfItHappened(frame, request) : undefined);
+    recorded(frame) ??
+    (!request.idempotent && isUncertain(frame) ? await askIfItHappened(frame, request, cutOff) : undefined);
   if (known) return known.output;
   if (execution.rehearsal) return execution.rehearsal.effect(frame, request);
   const isCall = request.kind === "tool";
+  const taken = execution.journal.lost && !request.idempotent ? await guardLost(frame, request) : undefined;
+  if (taken) return taken.output;
   const cleared = isCall && execution.family ? await guardRepeat(frame, request, execution.family) : undefined;
   if (cleared && "output" in cleared) return cleared.output;
 
   let entered = 0;
+  let cause: CutOff | undefined;
   let flight: Flight | undefined;
   try {
     while (entered < watchers.length) {
@@ -122,6 +130,7 @@ export async function effect(frame: Frame, request: Effect): Promise<Json> {
       } catch (thrown) {
         if (!(thrown instanceof CutOff) || request.idempotent) throw fail(frame, request, flight, thrown, performed);
         frame.warn(thrown.code, thrown.message);
+        cause = thrown;
       }
     }
   } finally {
@@ -129,7 +138,7 @@ export async function effect(frame: Frame, request: Effect): Promise<Json> {
     while (entered > 0) watchers[--entered]?.leave();
   }
   // It was overtaken, or cut off with its start standing, just as after a crash. Either way this asks what to do.
-  return effect(frame, request);
+  return effect(frame, request, cause);
 }
 
 /** From here until `execution.end`, the run cannot park. */
@@ -148,8 +157,21 @@ function finish({ execution, path }: Scope, { kind, name }: Effect, flight: Flig
   const { output, text, usage, changes, fault } = performed;
   if (fault) throw fault;
   const set = changes?.();
-  const { keyed, sawState } = flight;
-  execution.record({ type: "effect.finished", path, kind, name, output, text, usage, set, keyed, sawState });
+  const { keyed, sawState, updated, initial } = flight;
+  execution.record({
+    type: "effect.finished",
+    path,
+    kind,
+    name,
+    output,
+    text,
+    usage,
+    set,
+    keyed,
+    sawState,
+    updated,
+    initial,
+  });
   return output;
 }
 
@@ -168,6 +190,9 @@ function standBack(scope: Scope, request: Effect): Promise<void> {
 /** Thrown by an effect that has happened, or may have. Its step fails, and nothing repeats it without asking. */
 export class Uncertain extends HoldfastError {}
 
+/** An `Uncertain` that a step's `retry` does not skip. The next attempt begins by asking whether the effect happened. */
+export class Unconfirmed extends Uncertain {}
+
 /** Thrown by an effect that cannot tell whether it happened, such as a write whose connection was cut. */
 export class CutOff extends HoldfastError {}
 
@@ -183,7 +208,7 @@ function fail(
   const { error, final } = failedAt(path, thrown);
   // A model that was told of a change to the state that failed could only make the call again, under another key.
   const handled = (effect.handled && !uncertain && !wasted?.changes) || undefined;
-  const failed = { error, final: uncertain || final, handled };
+  const failed = { error, final: (uncertain && !(thrown instanceof Unconfirmed)) || final, handled };
   execution.record({
     type: "effect.failed",
     path,

@@ -1,6 +1,6 @@
 import type { Json, JsonObject } from "../workflow/json.js";
 import type { Detachment } from "./detached.js";
-import type { Seen, Written } from "./family.js";
+import type { Seen } from "./family.js";
 import type { Decision, Failure, Question, Usage } from "./run.js";
 import type { Busy } from "./session.js";
 
@@ -65,10 +65,10 @@ export interface Terms {
   /** Those that were told of it, and so are told what becomes of it, by whichever process sees that. */
   readonly announcers?: readonly string[] | undefined;
   readonly detached?: Detachment | undefined;
-  /** For a call that may repeat a relative's: which call, the deeds that an answer speaks for, and the state that `done` takes. */
-  readonly repeat?:
-    | { readonly request: string; readonly seen: Seen; readonly written?: Written | undefined }
-    | undefined;
+  /** For a call that may repeat a relative's: which call, and the deeds that an answer speaks for. */
+  readonly repeat?: { readonly request: string; readonly seen: Seen } | undefined;
+  /** For a call that would repeat one of its own run's that was lost: that request. */
+  readonly lost?: string | undefined;
 }
 
 interface Raised {
@@ -96,6 +96,10 @@ export interface Observed {
   readonly keyed?: true | undefined;
   /** The digest of the state that it read. */
   readonly sawState?: string | undefined;
+  /** The state keys that it changed through `ctx.update`, from whatever value they had. */
+  readonly updated?: readonly string[] | undefined;
+  /** For each state key that it was the first to write: the value that the key began with. */
+  readonly initial?: JsonObject | undefined;
 }
 
 /**

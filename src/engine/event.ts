@@ -19,6 +19,8 @@ const HIDDEN_FIELDS = [
   "digest",
   "keyed",
   "sawState",
+  "updated",
+  "initial",
   "reused",
   "voided",
   "idempotent",

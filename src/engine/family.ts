@@ -1,18 +1,10 @@
-import type { JsonObject } from "../workflow/json.js";
+import type { Json } from "../workflow/json.js";
 import { type Deed, Deeds, requestOf } from "./deeds.js";
 import type { Effect } from "./effect.js";
-import type { Frame } from "./frame.js";
 import type { Store } from "./store.js";
 
 /** The last entry that was read of each relative's journal, by the relative's id. */
 export type Seen = readonly (readonly [run: string, seq: number])[];
-
-/** What a relative's call wrote to the state. */
-export interface Written {
-  readonly run: string;
-  readonly path: string;
-  readonly values: JsonObject;
-}
 
 /**
  * A run that has been forked, its forks and theirs, as one of them sees the others. They do one piece of work, so none may
@@ -57,14 +49,13 @@ export class Family {
     return true;
   }
 
-  /** Results are taken in any order, and an earlier write must not undo a later one, which already holds it. */
-  stillToWrite({ run, path, values }: Written, { execution, workflow }: Frame): JsonObject {
-    const state = execution.journal.state.get(workflow.path);
-    const due = Object.entries(values).filter(([name]) => {
-      const current = state?.before(name, Infinity);
-      return current === undefined || !this.#relatives.get(run)?.isLater(current, path, workflow.path, name);
-    });
-    return Object.fromEntries(due);
+  deedAt(run: string, path: string): Deed | undefined {
+    return this.#relatives.get(run)?.byPath.get(path);
+  }
+
+  /** Whether a key of the state at `scope` came to this value only after the deed had written it. */
+  isLater({ run, path }: Deed, scope: string, name: string, value: Json): boolean {
+    return this.#relatives.get(run)?.isLater(value, path, scope, name) ?? false;
   }
 
   /**

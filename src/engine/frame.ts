@@ -29,6 +29,8 @@ export class Frame extends Scope implements Values {
   asOf: number;
   /** The path with the visits and passes within its workflow left out. Every pass of a step has the same one. */
   lineage: string;
+  /** An expression reads the result of this work. */
+  resultRead: boolean;
   /** A step that succeeds in part leaves here what `errors` is to hold. */
   errors: JsonObject | undefined;
 
@@ -40,6 +42,7 @@ export class Frame extends Scope implements Values {
     this.neighbours = parent?.neighbours;
     this.asOf = parent?.asOf ?? 0;
     this.lineage = parent?.lineage ?? "";
+    this.resultRead = parent?.resultRead ?? false;
   }
 
   get limits(): Limits {

@@ -1,5 +1,7 @@
 import type { Json } from "../workflow/json.js";
 import type { Batch, Entry, EntryOf, ModelChoice, RunStarted, StateWrite, Terms } from "./entries.js";
+import { LostCalls } from "./lost-calls.js";
+import { outwards } from "./paths.js";
 import { addUsage, type Decision, type Failure, NO_USAGE, type Question, type RunStatus, type Usage } from "./run.js";
 import type { QuestionState, Summary } from "./store.js";
 import { Versions } from "./versions.js";
@@ -54,6 +56,8 @@ export class Journal implements Summary {
   behind: string | undefined;
   readonly steps = new Map<string, StepRecord>();
   readonly effects = new Map<string, EffectRecord>();
+  /** Made when the first call is lost. */
+  lost: LostCalls | undefined;
   /** The newest question at each path and key. */
   readonly asked = new Map<string, QuestionRecord>();
   readonly questions = new Map<string, QuestionRecord>();
@@ -85,6 +89,8 @@ export class Journal implements Summary {
 
   apply(entry: Entry): void {
     const seq = ++this.seq;
+    if (entry.type === "effect.failed" && entry.uncertain) this.lost ??= new LostCalls();
+    if (this.lost && "path" in entry) this.lost.apply(entry, this.effects.get(entry.path)?.entry);
     switch (entry.type) {
       case "step.started":
         this.#step(entry.path).start = seq;
@@ -209,6 +215,16 @@ export class Journal implements Summary {
     if (output !== undefined) return output;
     const effect = this.effects.get(path)?.entry;
     return effect?.type === "effect.finished" ? effect.output : null;
+  }
+
+  /** Whether a failure at this path was taken as a result, by a model or by a step around it. */
+  wentOnFrom(path: string): boolean {
+    const effect = this.effects.get(path)?.entry;
+    if (effect?.type === "effect.failed" && effect.handled) return true;
+    return [...outwards(path)].some((outer) => {
+      const end = this.steps.get(outer)?.end;
+      return (end?.type === "step.failed" && end.handled) || (end?.type === "step.finished" && end.expired);
+    });
   }
 
   #step(path: string): StepRecord {

@@ -1,14 +1,17 @@
 // What becomes of a call that is not simply made: one that is refused, or that may have been made already.
 import { HoldfastError } from "../workflow/errors.js";
-import { isObject, type Json } from "../workflow/json.js";
+import { asText, isObject, type Json, type JsonObject } from "../workflow/json.js";
 import type { Policy } from "../workflow/policy.js";
 import { type Deed, requestOf } from "./deeds.js";
-import type { Effect } from "./effect.js";
+import { type Doubt, doubtOf } from "./doubt.js";
+import type { CutOff, Effect } from "./effect.js";
 import { errorOf, failedAt } from "./failure.js";
 import type { Family, Seen } from "./family.js";
 import type { Frame } from "./frame.js";
+import type { QuestionRecord } from "./journal.js";
 import { type Asking, ask, asked, stands } from "./question.js";
 import type { Scope } from "./scope.js";
+import { takeState } from "./taken-state.js";
 
 /** Records that the tool call at this path failed without being tried, and gives the error to throw. */
 export function refuse(scope: Scope, thrown: unknown, handled: boolean, name: string): HoldfastError {
@@ -42,11 +45,31 @@ export function judgesOf(
   return { ...(approvers.length > 0 && { approvers }), ...(quorum > 1 && { quorum }) };
 }
 
-export function askIfItHappened(frame: Frame, effect: Effect): Promise<{ output: Json } | undefined> {
+/** `cutOff` is the error that has just ended it, if that left its start standing. */
+export function askIfItHappened(frame: Frame, effect: Effect, cutOff?: CutOff): Promise<{ output: Json } | undefined> {
   const { seq, entry } = frame.execution.journal.effects.get(frame.path) ?? {};
-  const ran = entry?.type === "effect.failed" && entry.output !== undefined;
-  const details = ran ? { show: { result: entry.output }, policy: { reason: entry.error.message } } : undefined;
-  return askOutcome(frame, effect, `outcome@${seq}`, ran ? "ran" : "was interrupted", details);
+  const { output, error = cutOff } = entry?.type === "effect.failed" ? entry : {};
+  if (output !== undefined)
+    return askOutcome(frame, effect, `outcome@${seq}`, "ran", {
+      show: { result: output },
+      policy: { reason: error?.message },
+    });
+  const reason = error && `${error.message} ${LOOK_FIRST}`;
+  return askOutcome(frame, effect, `outcome@${seq}`, "was interrupted", { policy: { reason } });
+}
+
+const LOOK_FIRST = "Check with the other system before you answer.";
+
+/** Keeps a loop or an `again` from repeating, unasked, a call that the run went on from and that may have taken effect. */
+export async function guardLost(frame: Frame, effect: Effect): Promise<{ output: Json } | undefined> {
+  const { journal } = frame.execution;
+  const key = `lost@${journal.effects.get(frame.path)?.seq ?? 0}`;
+  const path = journal.lost?.pathOf(effect);
+  const repeats = path !== undefined && path !== frame.path && journal.wentOnFrom(path);
+  if (!repeats && !asked(frame, key)) return undefined;
+  const reason = `The same call was made at ${path ?? "an earlier step"}, and may have taken effect. ${LOOK_FIRST}`;
+  const details = { policy: { reason }, terms: { lost: requestOf(effect) } };
+  return askOutcome(frame, effect, key, "may repeat an earlier call", details);
 }
 
 /** Leave for a call to start, as far as the run's relatives go. */
@@ -85,7 +108,7 @@ export async function guardRepeat(frame: Frame, effect: Effect, family: Family):
       const borrow = (): boolean => key === undefined || family.borrow(key, loans);
       return { key, seen, asOf: family.seen, again: own !== undefined, borrow };
     }
-    details = aboutRepeat(found.deed, effect, family.seen);
+    details = aboutRepeat(found, effect, family.seen);
     round++;
   }
 }
@@ -117,12 +140,24 @@ type Details = Pick<Asking, "policy" | "show" | "terms">;
 const MAY_REPEAT = "may repeat a call of another run";
 
 /** What a person is told of a deed, when asked whether to repeat it. */
-function aboutRepeat(deed: Deed, effect: Effect, seen: Seen): Details {
-  const { run, path, name, input, output, set } = deed;
-  const reason = `A fork relates this run to ${run}, which has already ${output === undefined ? "started" : "made"} a call to ${name}. "retry" makes another; "done" takes its result.`;
-  const show = { run, path, args: input, ...(output !== undefined && { result: output }) };
-  const written = set && { run, path, values: set };
-  return { policy: { reason }, show, terms: { repeat: { request: requestOf(effect), seen, written } } };
+function aboutRepeat({ deed, exact }: { deed: Deed; exact: boolean }, effect: Effect, seen: Seen): Details {
+  const { run, path, name, input, output } = deed;
+  const relative = `A fork relates this run to ${run}, which`;
+  const other = name === effect.name ? `${name} with other arguments or settings` : `${name} in its place`;
+  const reason = !exact
+    ? `This call has not been made. ${relative} called ${other}. If this call is needed as well, "retry" makes it. Answer "done" only if that call did the job of this one. Its result is not taken.`
+    : output === undefined
+      ? `${relative} has started this same call, and has no result for it. ${LOOK_FIRST} If it took effect, answer "done". If not, "retry" makes the call.`
+      : `${relative} has already made this same call. "done" takes its result. "retry" makes the call a second time.`;
+  const show = {
+    run,
+    path,
+    function: name,
+    args: input,
+    sameCall: exact,
+    ...(output !== undefined && { result: output }),
+  };
+  return { policy: { reason }, show, terms: { repeat: { request: requestOf(effect), seen } } };
 }
 
 /** Gives the output if a person says that the call was done, and nothing if they say to retry it. */
@@ -133,25 +168,67 @@ async function askOutcome(
   doubt: string,
   details?: Details,
 ): Promise<{ output: Json } | undefined> {
-  const { execution, path } = frame;
-  const { kind, name, input = null, handled = false } = effect;
+  const { name, input = null, handled = false } = effect;
+  const question = { function: name, args: input };
   const decision = await ask(frame, key, () => ({
     kind: "unknown-outcome",
-    question: { function: name, args: input },
+    question,
     actions: ["retry", "done", "fail"],
+    // With a schema, "done" needs a value. A model can go on without one.
+    schema:
+      frame.resultRead && !handled && doubtOf({ question, show: details?.show ?? null }) !== "made"
+        ? (effect.outputSchema ?? {})
+        : undefined,
     ...details,
     policy: { ...effect.policy?.(), ...details?.policy },
   }));
   if (decision.action === "retry") return undefined;
-  if (decision.action === "done") {
-    const { question, terms } = (decision.value === undefined && asked(frame, key)) || {};
-    const output = (isObject(question?.show) ? question.show.result : decision.value) ?? null;
-    const [written, family] = [terms?.repeat?.written, execution.family];
-    if (written && family) await catchUp(frame, family);
-    const set = written && family && frame.stateWrite(family.stillToWrite(written, frame));
-    execution.record({ type: "effect.finished", path, kind, name, output, set });
-    return { output };
-  }
+  if (decision.action === "done") return recordDone(frame, effect, key, decision.value);
   const message = `${name} ${doubt}, and ${decision.by ?? "a person"} chose to fail it${decision.text ? `: ${decision.text}` : "."}`;
   throw refuse(frame, new HoldfastError("unknown_outcome", message, { final: true }), handled, name);
+}
+
+/** Finishes a call that a person says needs no making. Its result is their `value`, or else that of the very same call. */
+async function recordDone(
+  frame: Frame,
+  effect: Effect,
+  key: string,
+  value: Json | undefined,
+): Promise<{ output: Json }> {
+  const { execution, path, workflow } = frame;
+  const { kind, name, handled } = effect;
+  const { question, terms } = asked(frame, key) as QuestionRecord;
+  const doubt = doubtOf(question);
+  const shown = isObject(question.show) ? question.show : {};
+  const known = value === undefined && doubt === "made" ? shown.result : value;
+  const output = known ?? null;
+  const text = known === undefined && handled ? withoutResult(doubt, shown) : undefined;
+  const record = (values?: JsonObject): void =>
+    void execution.record({
+      type: "effect.finished",
+      path,
+      kind,
+      name,
+      output,
+      text,
+      set: values && frame.stateWrite(values),
+    });
+
+  const family = terms.repeat && execution.family;
+  if (family) await catchUp(frame, family);
+  const deed = family?.deedAt(asText(shown.run ?? null), asText(shown.path ?? null));
+  if (!family || !deed?.changes) record();
+  else {
+    const isLater = (name: string, value: Json): boolean => family.isLater(deed, workflow.path, name, value);
+    const { approvers, tags } = effect.policy?.() ?? {};
+    await takeState(frame, { deed, sameCall: doubt !== "other", isLater, key, policy: { approvers, tags } }, record);
+  }
+  return { output };
+}
+
+/** What a model is told in place of a result that nobody has. */
+function withoutResult(doubt: Doubt, shown: JsonObject): string {
+  return doubt === "other"
+    ? `This call was not made. A person says that an earlier call did its job, with the arguments ${JSON.stringify(shown.args)}. Do not repeat it.`
+    : "A person confirms that this call took effect. Its result is not known. Do not repeat it.";
 }

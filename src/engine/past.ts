@@ -4,7 +4,7 @@ import { suggest } from "../workflow/suggest.js";
 import { shownArguments } from "./answer-form.js";
 import type { Batch, Entry, EntryOf } from "./entries.js";
 import { Journal, keyOf } from "./journal.js";
-import { isWithin, outwards } from "./paths.js";
+import { isWithin } from "./paths.js";
 
 /** A call that came to an end which its run went on from. */
 export interface PastCall {
@@ -58,17 +58,7 @@ export class Past {
   call(path: string): PastCall | undefined {
     const [start, last] = [this.starts.get(path), this.journal.effects.get(path)];
     if (!start || !last || last.entry.type === "effect.started") return undefined;
-    if (last.entry.type === "effect.failed" && !this.wentOnFrom(path)) return undefined;
+    if (last.entry.type === "effect.failed" && !this.journal.wentOnFrom(path)) return undefined;
     return { start: start.entry, startSeq: start.seq, end: last.entry, endSeq: last.seq };
-  }
-
-  /** Whether a failure at this path was taken as a result, by a model or by a step around it. */
-  wentOnFrom(path: string): boolean {
-    const effect = this.journal.effects.get(path)?.entry;
-    if (effect?.type === "effect.failed" && effect.handled) return true;
-    return [...outwards(path)].some((outer) => {
-      const end = this.journal.steps.get(outer)?.end;
-      return (end?.type === "step.failed" && end.handled) || (end?.type === "step.finished" && end.expired);
-    });
   }
 }

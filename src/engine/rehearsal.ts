@@ -84,7 +84,7 @@ export abstract class Rehearsal {
     const { execution } = frame;
     const { id, path } = question;
     const old = this.past.journal.asked.get(keyOf(path, this.#keys.get(path) ?? ""));
-    const decided = old && (old.decision || (old.state === "expired" && this.past.wentOnFrom(path)));
+    const decided = old && (old.decision || (old.state === "expired" && this.past.journal.wentOnFrom(path)));
     return frame.wait((wake) => {
       let waiting = true;
       // A path that asks again, because the answer would not do, must not be given it again.

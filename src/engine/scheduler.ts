@@ -101,6 +101,7 @@ class Scheduler implements Neighbours {
     frame.asOf = start || execution.journal.seq + 1;
     frame.lineage = `${this.frame.lineage}/${step.name}`;
     frame.idempotent = step.idempotent ?? frame.idempotent;
+    frame.resultRead = step.read || (step.givesResult && frame.resultRead);
     if (!start && !this.#admit(step, frame)) {
       this.#settle(place);
       return;

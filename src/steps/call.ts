@@ -6,6 +6,7 @@ import { waitSchema } from "../workflow/policy.js";
 import { ANY } from "../workflow/shape.js";
 import { argumentsSchema } from "./arguments.js";
 import { defineKind } from "./kind.js";
+import { warnIfRetried } from "./retry-warning.js";
 import { calledTool } from "./tools.js";
 
 export const call = defineKind({
@@ -19,6 +20,7 @@ export const call = defineKind({
   async compile(step, check, resources) {
     const { binding, args } = await calledTool(step, check, resources);
     if (!binding) return { run: broken };
+    if (binding.userCode && binding.idempotent === false) warnIfRetried(binding.name, check);
     const detaches = binding.gates.some(({ policy }) => policy.detach);
     const expires =
       !detaches && binding.gates.some(({ policy }) => policy.timeout !== undefined && policy.default === undefined);

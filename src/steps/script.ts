@@ -2,6 +2,7 @@ import { digestOf } from "../engine/digest.js";
 import type { Frame } from "../engine/frame.js";
 import type { Binding } from "../tools/binding.js";
 import { callTool } from "../tools/call.js";
+import { runUserCode } from "../tools/outcome/user-code.js";
 import type { ToolContext } from "../tools/tool.js";
 import { broken } from "../workflow/check.js";
 import { textSchema } from "../workflow/definition.js";
@@ -10,6 +11,7 @@ import { messageOf } from "../workflow/errors.js";
 import { copyOf, isObject, type Json } from "../workflow/json.js";
 import { argumentsSchema, compileArguments } from "./arguments.js";
 import { type Check, defineKind } from "./kind.js";
+import { warnIfRetried } from "./retry-warning.js";
 import { standIn } from "./tools.js";
 
 type Script = (scope: Json, args: unknown, context: ToolContext) => Promise<unknown>;
@@ -39,6 +41,7 @@ export const script = defineKind({
       );
       return { run: broken };
     }
+    warnIfRetried("The script", check);
     try {
       const state = /\bstate\b/.test(step.script) ? "const { state } = ctx;" : "";
       const body = new AsyncFunction(
@@ -49,7 +52,8 @@ export const script = defineKind({
       );
       const run = (frame: Frame): Promise<Json> => {
         const seen = scope.evaluate(frame);
-        const run: Binding["run"] = (given, context) => body(copyOf(seen), given, context);
+        const run: Binding["run"] = (given, context, call) =>
+          runUserCode(() => body(copyOf(seen), given, context), call);
         return callTool(
           frame,
           standIn({ ...SCRIPT, secrets: resources.secrets, digest: digestOf([step.script, seen]), run }, resources),

@@ -7,6 +7,7 @@ import { Reporter } from "../workflow/reporter.js";
 import { compileSchema, isStandardSchema, type Schema } from "../workflow/schema.js";
 import { checkJsonSchema } from "../workflow/schema-check.js";
 import { type Gate, toolGates, toolWaitSchema } from "./gate.js";
+import { runUserCode } from "./outcome/user-code.js";
 import type { SecretSpot } from "./secret-marker.js";
 import type { NeededSecrets, RunSecrets } from "./secrets.js";
 import { isTool, type Tool, type ToolContext } from "./tool.js";
@@ -17,6 +18,8 @@ export interface Call {
   readonly secrets: RunSecrets;
   /** It is safe to make again, by the word of its tool, the settings or its step. */
   readonly idempotent: boolean;
+  /** A model asked for it, and is told if it fails. */
+  readonly byModel: boolean;
 }
 
 /** A tool as its source gives it: user code, a built-in, an MCP server or an HTTP endpoint. */
@@ -25,6 +28,8 @@ export interface Source {
   readonly description: string | undefined;
   /** A plain function declares nothing, so it cannot be offered to a model. */
   readonly plain: boolean;
+  /** It is a function or a `tool()` of the project's own. */
+  readonly userCode?: true | undefined;
   readonly input: Schema | undefined;
   readonly output: Schema | undefined;
   readonly idempotent: boolean | ((args: JsonObject) => boolean);
@@ -85,11 +90,12 @@ export function bindTool(name: string, exported: unknown): Source | Problem[] {
       name,
       description: undefined,
       plain: true,
+      userCode: true,
       input: undefined,
       output: undefined,
       idempotent: false,
       gates: [],
-      run: (args, context) => exported(args, context),
+      run: (args, context, call) => runUserCode(() => exported(args, context), call),
     };
   }
   const reporter = new Reporter(dataDocument(name, null), []);
@@ -103,11 +109,12 @@ export function bindTool(name: string, exported: unknown): Source | Problem[] {
     name,
     description: tool.description,
     plain: false,
+    userCode: true,
     input: tool.input && compileSchema(tool.input),
     output: tool.output && compileSchema(tool.output),
     idempotent: tool.idempotent ?? false,
     gates,
     needs: tool.secrets,
-    run: (args, context) => tool.run(args, context),
+    run: (args, context, call) => runUserCode(() => tool.run(args, context), call),
   };
 }

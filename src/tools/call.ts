@@ -1,4 +1,13 @@
-import { CutOff, type Effect, effect, type Flight, type Performed, recorded, Uncertain } from "../engine/effect.js";
+import {
+  CutOff,
+  type Effect,
+  effect,
+  type Flight,
+  type Performed,
+  recorded,
+  Uncertain,
+  Unconfirmed,
+} from "../engine/effect.js";
 import { HALTED } from "../engine/failure.js";
 import type { Frame } from "../engine/frame.js";
 import { judgesOf, refuse } from "../engine/outcome.js";
@@ -11,9 +20,11 @@ import { type Binding, isIdempotent } from "./binding.js";
 import { CallContext } from "./context.js";
 import { type Pass, tagsOf, throughGates } from "./gates.js";
 import type { Masker } from "./mask.js";
+import { isUnknownOutcome } from "./outcome/unknown-outcome.js";
 import { Worded } from "./reply.js";
 import { concealed, revealed, secretKeys } from "./secret-arguments.js";
 import type { RunSecrets } from "./secrets.js";
+import { isThenable } from "./thenable.js";
 
 export interface CallOptions {
   /** The arguments that the workflow fixed. An approver cannot edit them. */
@@ -102,6 +113,10 @@ class ToolEffect implements Effect {
     this.admit = pass.admit;
   }
 
+  get outputSchema(): JsonObject | undefined {
+    return this.site.binding.output?.accepts;
+  }
+
   policy(): Policy {
     const { frame, binding } = this.site;
     return { tags: tagsOf(binding, this.pass.args, frame), ...judgesOf(frame, binding.gates) };
@@ -112,7 +127,7 @@ class ToolEffect implements Effect {
     const context = new CallContext(frame, flight, secrets, this.pass.decision);
     let result: unknown;
     try {
-      result = binding.run(this.live, context, { frame, secrets, idempotent: this.idempotent });
+      result = binding.run(this.live, context, { frame, secrets, idempotent: this.idempotent, byModel: this.handled });
     } catch (thrown) {
       this.failed(thrown);
     }
@@ -147,6 +162,12 @@ class ToolEffect implements Effect {
   private failed(thrown: unknown): never {
     const { masker } = this.site.secrets;
     if (thrown instanceof HoldfastError) throw maskedError(thrown, masker);
+    if (isUnknownOutcome(thrown) && !this.idempotent) {
+      const cause = messageOf(thrown).replace(/\.?$/, ".");
+      // A model that heard of it could repeat it in other words, through another tool, or in its session's next run.
+      const Kind = this.handled ? CutOff : Unconfirmed;
+      throw new Kind("unknown_outcome", masker.text(`${this.name} failed, but may have taken effect: ${cause}`));
+    }
     throw new HoldfastError("tool_failed", masker.text(`${this.name} failed: ${messageOf(thrown)}`));
   }
 }
@@ -168,8 +189,4 @@ async function checkOutput(binding: Binding, output: Json): Promise<void> {
   const verdict = await binding.output?.validate(output);
   if (verdict?.issues)
     throw unusable(binding, "bad_result", `its result does not fit its output schema: ${issuesText(verdict.issues)}.`);
-}
-
-function isThenable(value: unknown): value is PromiseLike<unknown> {
-  return typeof value === "object" && value !== null && "then" in value && typeof value.then === "function";
 }

@@ -37,6 +37,9 @@ export class StepDraft<Run> {
   readonly goesRound = new Set<string | undefined>();
   /** Something reads or follows it. */
   used = false;
+  /** An expression reads its result. */
+  read = false;
+  givesResult = false;
   /** Another step depends on which outcome it has. */
   tested = false;
   remembered = false;

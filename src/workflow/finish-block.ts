@@ -13,7 +13,10 @@ export function finishBlock<Run>(draft: BlockDraft<Run>, workflow: WorkflowDraft
   }
   checkStateRaces(order);
   const fires = checkCycles(draft, order);
-  for (const step of resultSteps(draft)) step.used = true;
+  for (const step of resultSteps(draft)) {
+    step.used = true;
+    step.givesResult = true;
+  }
 
   for (const step of draft.steps.values()) {
     checkHeeded(step, order, workflow);
@@ -123,6 +126,8 @@ function planStep<Run>(
     idempotent: keys.idempotent,
     continueOnError: keys.on_error === "continue",
     expiryHandled: step.expiryHandled && behaviour.expiry !== undefined,
+    read: step.read,
+    givesResult: step.givesResult,
     remembered: step.remembered,
     blocks: step.blocks.map(({ block }) => block),
     // An object that begins with a spread gets a hidden class of its own, which would slow every read of every step.

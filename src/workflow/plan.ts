@@ -86,6 +86,10 @@ export interface Step<Run> extends Behaviour<Run> {
   readonly continueOnError: boolean;
   /** Some step names its `expired` outcome. */
   readonly expiryHandled: boolean;
+  /** Some expression reads its result. */
+  readonly read: boolean;
+  /** Its result may become that of its block, which has no `output`. */
+  readonly givesResult: boolean;
   /** Some expression reads it through `last`. */
   readonly remembered: boolean;
   readonly blocks: readonly Block<Run>[];

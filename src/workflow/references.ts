@@ -49,6 +49,8 @@ export function resolve<Run>(reference: Reference, level: Level<Run>, workflow: 
   for (const subject of subjectsOf(reference, workflow))
     for (const { within } of levelsOf(level)) within?.subjects.add(subject);
 
+  if (root === "result" || root === "earlier") noteResultRead(root, level);
+
   if (root === "inputs") {
     for (const name of member === undefined ? Object.keys(workflow.inputs) : [member]) workflow.inputsRead.add(name);
     if (member === undefined || Object.hasOwn(workflow.inputs, member)) return;
@@ -77,6 +79,7 @@ export function resolve<Run>(reference: Reference, level: Level<Run>, workflow: 
     } else {
       const { step, from } = found;
       step.used = true;
+      step.read ||= root === "steps" || root === "last";
       if (root === "last" || root === "ended") step.remembered = true;
       else {
         from?.needs.add(step);
@@ -102,6 +105,12 @@ export function resolve<Run>(reference: Reference, level: Level<Run>, workflow: 
     workflow.whole = false;
     fail("unknown_root", `"${root}" is not known here.`, rootHint(root, level, workflow));
   }
+}
+
+/** `result` is that of the step in whose `set` or `until` it stands. `earlier` may be that of any list or loop around it. */
+function noteResultRead<Run>(root: "result" | "earlier", level: Level<Run>): void {
+  const around = [...levelsOf(level)].flatMap(({ within }) => within ?? []);
+  for (const step of root === "result" ? around.slice(0, 1) : around) step.read = true;
 }
 
 function subjectsOf({ root, fields: [member] }: Reference, { inputs }: WorkflowDraft): string[] {

@@ -245,7 +245,7 @@ test.each([
   `${ask}  a: { after: gate.approve, value: 1, set: { n: 1 } }\n  b: { after: gate.reject, value: 1, set: { n: 2 } }\n  c: { after: { any: [a, b] }, value: '\${state.n}' }`,
   "steps:\n  a: { prompt: Hi, schema: { properties: { x: {} }, additionalProperties: true } }\noutput: ${steps.a.other}",
   'steps:\n  a:\n    prompt: |\n      Reply as {"total": 1, "items": [{"name": "x"}]}. # ${1}\n    retry: 2 # so ${…} may fail',
-  "steps:\n  a: &shared { call: plain, retry: 1 }\n  b: { <<: *shared, after: a }",
+  "steps:\n  a: &shared { call: plain, retry: 1, idempotent: true }\n  b: { <<: *shared, after: a }",
   "steps:\n  a: { route: failed, to: [passed, failed] }\n  b: { after: a.failed, value: 1 }",
 ])("a sound workflow has no problems: %j", async (yaml) => {
   expect((await check(yaml)).problems).toEqual([]);

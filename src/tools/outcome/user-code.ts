@@ -1,0 +1,46 @@
+// User code throws whatever its clients throw. This tells a failure that is safe to repeat from one that is not.
+import { messageOf } from "../../workflow/errors.js";
+import type { Call } from "../binding.js";
+import { isThenable } from "../thenable.js";
+import { deliveryOf } from "./delivery.js";
+import { Traffic } from "./traffic.js";
+import { isUnknownOutcome, UnknownOutcome } from "./unknown-outcome.js";
+
+/** Runs user code. If it fails in a way that leaves open whether it took effect, this throws `UnknownOutcome`. */
+export function runUserCode(code: () => unknown, { idempotent, byModel }: Call): unknown {
+  if (idempotent) return code();
+  const traffic = new Traffic();
+  const returned = (result: unknown): unknown => {
+    traffic.end();
+    return result;
+  };
+  const failed = (thrown: unknown): never => {
+    traffic.end();
+    throw isUnknownOutcome(thrown) ? thrown : judged(thrown, traffic, byModel);
+  };
+  let result: unknown;
+  try {
+    // Some clients send nothing until `then` is called.
+    result = traffic.watch(() => {
+      const given = code();
+      return isThenable(given) ? Promise.resolve(given) : given;
+    });
+  } catch (thrown) {
+    failed(thrown);
+  }
+  return result instanceof Promise ? result.then(returned, failed) : returned(result);
+}
+
+function judged(thrown: unknown, { accepted, unanswered, troubled, harmlessLoss }: Traffic, byModel: boolean): unknown {
+  const message = (fact: string): string => `${messageOf(thrown).replace(/\.$/, "")}. ${fact}`.trimEnd();
+  const unknown = (fact = ""): Error => new UnknownOutcome(message(fact), { cause: thrown });
+  const delivery = deliveryOf(thrown);
+  if (unanswered) return unknown(`Its ${unanswered} was sent, and the service's answer did not arrive.`);
+  if (!accepted) return delivery === "unknown" && !harmlessLoss ? unknown() : thrown;
+
+  const fact = `Its ${accepted} had already been accepted.`;
+  // Many reads are POSTs, and a tool throws to tell its model such things as "no such order". A body that was cut short
+  // is a SyntaxError.
+  const deliberate = !troubled && delivery === undefined && !(thrown instanceof SyntaxError);
+  return byModel && deliberate ? new Error(message(fact), { cause: thrown }) : unknown(fact);
+}
