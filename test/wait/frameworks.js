@@ -4,8 +4,9 @@ import { tool as langchainTool } from "@langchain/core/tools";
 import { MemorySaver, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
 import { ToolNode } from "@langchain/langgraph/prebuilt";
 import { Agent, Model, tool as strandsTool } from "@strands-agents/sdk";
-import { tool as aiTool, generateText } from "ai";
+import * as sdk6 from "ai";
 import { MockLanguageModelV3 } from "ai/test";
+import * as sdk7 from "ai-7";
 import * as ai from "holdfast/wait/ai";
 import * as langgraph from "holdfast/wait/langgraph";
 import * as strands from "holdfast/wait/strands";
@@ -70,7 +71,7 @@ function onStrands(options, body, calls) {
   };
 }
 
-function onAiSdk(options, body, calls) {
+function onAiSdk({ tool: aiTool, generateText }, context, options, body, calls) {
   const model = new MockLanguageModelV3({
     doGenerate: async ({ prompt }) => ({
       content:
@@ -91,8 +92,8 @@ function onAiSdk(options, body, calls) {
   let [stored, last] = ["[]", undefined];
   const invoke = async (message) => {
     const messages = [...JSON.parse(stored), message];
-    last = await generateText({ model, tools, messages, experimental_context: { threadId: "acct-17" } });
-    stored = JSON.stringify([...messages, ...last.response.messages]);
+    last = await generateText({ model, tools, messages, ...context });
+    stored = JSON.stringify([...messages, ...(last.responseMessages ?? last.response.messages)]);
     return last;
   };
   return {
@@ -109,8 +110,11 @@ function onAiSdk(options, body, calls) {
   };
 }
 
+const THREAD = { threadId: "acct-17" };
+
 export const FRAMEWORKS = [
   { name: "LangGraph.js", agentOn: onLangGraph, ...langgraph },
   { name: "Strands", agentOn: onStrands, ...strands },
-  { name: "the AI SDK", agentOn: onAiSdk, ...ai },
+  { name: "the AI SDK", agentOn: onAiSdk.bind(null, sdk6, { experimental_context: THREAD }), ...ai },
+  { name: "the AI SDK 7", agentOn: onAiSdk.bind(null, sdk7, { toolsContext: { pay: THREAD } }), ...ai },
 ];
