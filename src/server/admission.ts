@@ -27,7 +27,7 @@ class Admission {
   async start(caller: Caller, work: () => Promise<Run>): Promise<Run> {
     if (has(caller, "manage")) return work();
     const queued = (): number => this.#shares.get(caller.name)?.queued.size ?? 0;
-    if (queued() > 0 && this.#going(caller.name) + queued() >= this.#most) await this.#review(caller.name);
+    if (queued() > 0 && this.going(caller.name) + queued() >= this.#most) await this.#review(caller.name);
     return this.#admit(caller.name, queued(), work);
   }
 
@@ -36,12 +36,13 @@ class Admission {
     return this.#admit(caller.name, 0, work);
   }
 
-  #going(user: string): number {
+  /** How many runs this process is starting or driving for a user. */
+  going(user: string): number {
     return this.#shares.get(user)?.going ?? 0;
   }
 
   async #admit(user: string, queued: number, work: () => Promise<Run>): Promise<Run> {
-    if (this.#going(user) + queued >= this.#most) {
+    if (this.going(user) + queued >= this.#most) {
       const message = `You have ${this.#most} runs going or queued, which is all that server.runs_per_user allows. Send this when one has ended.`;
       throw new HoldfastError("limit_runs", message);
     }

@@ -1,7 +1,8 @@
-import type * as z from "zod";
+import * as z from "zod";
 import { parseExactJson } from "../tools/exact-json.js";
 import { HoldfastError, messageOf } from "../workflow/errors.js";
 import { issuesText } from "../workflow/schema.js";
+import { suggest } from "../workflow/suggest.js";
 
 export const DEFAULT_BODY_LIMIT = 4 * 1024 * 1024;
 
@@ -42,5 +43,10 @@ export function validated<T>(schema: z.ZodType<T>, value: unknown, name: string)
   const result = schema.safeParse(value);
   if (result.success) return result.data;
   const issues = result.error.issues.map(({ path, message }) => ({ trail: path.map(String), message }));
-  throw new HoldfastError("bad_request", `${issuesText(issues, name)}.`);
+  const [unknown] = result.error.issues.flatMap((issue) =>
+    issue.code === "unrecognized_keys" && issue.path.length === 0 ? issue.keys : [],
+  );
+  const known = schema instanceof z.ZodObject ? Object.keys(schema.shape) : undefined;
+  const hint = unknown !== undefined && known ? ` ${suggest(unknown, known, "It takes none.")}` : "";
+  throw new HoldfastError("bad_request", `${issuesText(issues, name)}.${hint}`);
 }

@@ -9,6 +9,8 @@ import * as z from "zod";
 import type { Engine } from "../project/engine.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { checkOptions, type OptionKeys } from "../workflow/options.js";
+import { logText } from "../workflow/text.js";
+import { type Audience, audienceOf } from "./audience.js";
 import { DEFAULT_BODY_LIMIT, readBody } from "./body.js";
 import { type Credentials, openCallers } from "./callers.js";
 import { CONSOLE_FILES, consoleFile } from "./console.js";
@@ -116,7 +118,8 @@ function routesAt(basePath: string): readonly Route[] {
 /** The HTTP API and the console over one engine. */
 export async function createHandler(engine: Engine, options: HandlerOptions = {}): Promise<Handler> {
   checkOptions("createHandler", options, HANDLER_KEYS);
-  const { log = console.error, work = true } = options;
+  const { log: write = console.error, work = true } = options;
+  const log: Log = (message) => write(logText(message));
   const basePath = `/${options.basePath ?? ""}`.replace(/^\/+/, "/").replace(/\/+$/, "");
   const { project } = engine;
   const guard = new Guard(project);
@@ -129,7 +132,7 @@ export async function createHandler(engine: Engine, options: HandlerOptions = {}
     engine,
     request: req.raw,
     param: (name) => req.param(name) ?? "",
-    search: req.query(),
+    search: req.queries(),
     bytes: req.method === "POST" ? await readBody(req.raw, limit) : new Uint8Array(),
     closing: closer.signal,
     log,
@@ -137,12 +140,18 @@ export async function createHandler(engine: Engine, options: HandlerOptions = {}
   // Nothing of a stranger's body is read, unless it is what carries the signature.
   const answer = async (found: Route, context: Context): Promise<unknown> => {
     if (found.needs !== "nothing") guard.checkSite(context.req.raw);
-    if (found.needs === "nothing" || found.needs === "signature") return found.handle(await exchangeOf(context));
+    if (found.needs === "nothing" || found.needs === "signature")
+      return found
+        .handle(await exchangeOf(context))
+        .catch((error: unknown) => refuseTo(found.audience ?? "public", error));
     const caller = await callerOf(context.req.raw);
     if (found.needs !== "token") demand(caller, found.needs);
-    return found.handle(await exchangeOf(context), caller);
+    return found
+      .handle(await exchangeOf(context), caller)
+      .catch((error: unknown) => refuseTo(audienceOf(caller), error));
   };
-  const refuse = (error: unknown): Response => refusalResponse(error, log);
+  const refuseTo = (audience: Audience, error: unknown): Response => refusalResponse(error, audience, log);
+  const refuse = (error: unknown): Response => refuseTo("public", error);
 
   const app = new Hono().onError(refuse);
   if (guard.origins.length > 0) app.use(`${basePath}/v1/*`, cors({ origin: [...guard.origins], credentials: true }));

@@ -40,6 +40,7 @@ export const LINK_ROUTES: readonly Route[] = [
     id: "getLinkedQuestion",
     summary: "Get the question of an approval link",
     needs: "signature",
+    audience: "approver",
     gives: questionShape.extend({ approver: z.string() }),
     async handle(exchange) {
       const { question, by } = grantOf(exchange, "answer");
@@ -52,6 +53,7 @@ export const LINK_ROUTES: readonly Route[] = [
     id: "answerLinkedQuestion",
     summary: "Answer the question of an approval link, as the approver that it names",
     needs: "signature",
+    audience: "approver",
     body: answerSchema,
     gives: receiptShape,
     async handle(exchange) {

@@ -10,6 +10,7 @@ import { asText } from "../workflow/json.js";
 import { suggest } from "../workflow/suggest.js";
 import { demandRun } from "./access.js";
 import { admissionOf } from "./admission.js";
+import { audienceOf } from "./audience.js";
 import { validated } from "./body.js";
 import { fingerprintOf } from "./callers.js";
 import { refusalOf } from "./refusals.js";
@@ -27,6 +28,7 @@ const GET_RUN = {
     type: "object",
     properties: { id: { type: "string", description: "The run's id." } },
     required: ["id"],
+    additionalProperties: false,
   },
   annotations: { readOnlyHint: true },
 } satisfies Tool;
@@ -40,7 +42,7 @@ export function mcpServer(engine: Engine, caller: Caller, log: Log): Server {
   server.setRequestHandler("tools/call", ({ params }) =>
     call(engine, caller, params.name, params.arguments ?? {}).then(resultOf, (error: unknown) => ({
       isError: true,
-      content: [{ type: "text" as const, text: refusalOf(error, log).message }],
+      content: [{ type: "text" as const, text: refusalOf(error, audienceOf(caller), log).message }],
     })),
   );
   return server;
@@ -80,7 +82,7 @@ function toolOf(name: string, { program: { plan } }: Version): Tool {
 
 async function call(engine: Engine, caller: Caller, name: string, args: Record<string, unknown>): Promise<Run> {
   if (name === GET_RUN.name) {
-    const { id } = validated(z.object({ id: z.string() }), args, "arguments");
+    const { id } = validated(z.strictObject({ id: z.string() }), args, "arguments");
     await demandRun(engine, caller, id, "read");
     return rested(engine, id);
   }

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { randomId } from "../engine/ids.js";
 import type { Run } from "../engine/run.js";
 import { replyText } from "../memory/history.js";
 import { answerText } from "../models/text/reasoning.js";
@@ -6,13 +7,15 @@ import type { Engine } from "../project/engine.js";
 import { partsText } from "../project/request-text.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { isList, isObject } from "../workflow/json.js";
-import { admissionOf } from "./admission.js";
+import { audienceOf } from "./audience.js";
+import { fingerprintOf } from "./callers.js";
+import { chatLimiterOf } from "./chat-limits.js";
 import { bodySchema, inputsOf, traceOf, workflowOf } from "./openai-request.js";
 import { chatRunId, findPartner, type Partner, partnersOf } from "./partners.js";
 import { refusalOf } from "./refusals.js";
 import { eventsUntil, failureOf, type Piece, Reply } from "./replies.js";
 import type { Caller } from "./roles.js";
-import { route } from "./route.js";
+import { type Exchange, route } from "./route.js";
 import { DONE, eventStream, frame } from "./sse.js";
 
 function modelOf({ name, kind, description }: Partner) {
@@ -23,7 +26,7 @@ function modelOf({ name, kind, description }: Partner) {
 async function endingOf(
   engine: Engine,
   run: Run,
-  reply: Reply,
+  partner: Partner,
   caller: Caller,
 ): Promise<{ text: string; finish: string }> {
   const { id, status, output, questions, error } = run;
@@ -32,8 +35,11 @@ async function endingOf(
     const text = `This is not finished: it waits${questions.length > 0 ? " for a person to answer" : ""}. The run is ${id}.`;
     return { text, finish: "stop" };
   }
-  if (error?.code !== "reply_cut_off" || !error.path || !reply.isWrittenAt(error.path))
-    throw new HoldfastError("run_failed", failureOf(run, caller), { run: id });
+  const failed = new HoldfastError("run_failed", failureOf(run, caller), { run: id });
+  if (error?.code !== "reply_cut_off" || !error.path) throw failed;
+  const reply = new Reply(partner.version);
+  for await (const event of engine.events(id, { live: false })) reply.hear(event);
+  if (!reply.isWrittenAt(error.path)) throw failed;
   const [call] = await engine.inspect(id, error.path);
   const parts = isObject(call?.output) && isList(call.output.parts) ? call.output.parts : [];
   return {
@@ -52,6 +58,29 @@ function summaryOf({ id, status, questions, usage: { input, output, cacheRead } 
     },
     holdfast: { run: id, status, questions: questions.map(({ id }) => id), ignored },
   };
+}
+
+/** OpenAI's clients try three times by default, and wait up to ten minutes for each reply. */
+const RETRIED_WITHIN = 30 * 60_000;
+
+/**
+ * OpenAI's clients send a message again when they lose its reply, and a second run could pay a second time. They send no
+ * Idempotency-Key, but they number their attempts. So a later attempt goes to the newest run of the same request.
+ */
+async function runIdOf(
+  { engine, request, bytes }: Exchange,
+  caller: Caller,
+  partner: Partner,
+): Promise<string | undefined> {
+  const key = request.headers.get("idempotency-key");
+  if (key !== null) return chatRunId(caller, partner, key);
+  const attempt = request.headers.get("x-stainless-retry-count");
+  if (attempt === null) return undefined;
+  const prefix = `${chatRunId(caller, partner, fingerprintOf(bytes))}:`;
+  const since = engine.clock.now() - RETRIED_WITHIN;
+  const recent = attempt === "0" ? [] : await engine.list({ user: caller.name, limit: 1000 });
+  const earlier = recent.find(({ id, startedAt }) => id.startsWith(prefix) && Date.parse(startedAt) > since);
+  return earlier?.id ?? prefix + randomId();
 }
 
 export const OPENAI_ROUTES = [
@@ -83,17 +112,17 @@ export const OPENAI_ROUTES = [
     gives: z.looseObject({ id: z.string(), choices: z.array(z.looseObject({})) }),
     streams: true,
     async handle(call) {
-      const { engine, caller, request, body } = call;
+      const { engine, caller, body } = call;
       const partner = await findPartner(engine, caller, body.model);
-      const key = request.headers.get("idempotency-key");
       const inputs = inputsOf(partner, body);
       const { workflow, ignored } = workflowOf(partner, body);
-      const reply = new Reply(partner.version);
       const options = {
-        id: key === null ? undefined : chatRunId(caller, partner, key),
+        id: await runIdOf(call, caller, partner),
         user: caller.name,
         trace: traceOf(body),
       };
+      const texts = body.messages.map(({ content }) => content);
+      const sent = { partner, id: options.id, text: texts.at(-1) ?? "", history: texts.slice(0, -1) };
       const head = (run: Run, object: string) => ({
         id: run.id,
         object,
@@ -101,19 +130,20 @@ export const OPENAI_ROUTES = [
         model: partner.name,
       });
       if (!body.stream) {
-        const run = await admissionOf(engine).start(caller, () => engine.run(workflow, inputs, options));
-        const { text, finish } = await endingOf(engine, run, reply, caller);
+        const run = await chatLimiterOf(engine).send(caller, sent, () => engine.run(workflow, inputs, options));
+        const { text, finish } = await endingOf(engine, run, partner, caller);
         const message = { role: "assistant", content: text, refusal: null };
         const choices = [{ index: 0, message, finish_reason: finish, logprobs: null }];
         return { ...head(run, "chat.completion"), choices, ...summaryOf(run, ignored) };
       }
 
-      const started = await admissionOf(engine).start(caller, () => engine.start(workflow, inputs, options));
+      const started = await chatLimiterOf(engine).send(caller, sent, () => engine.start(workflow, inputs, options));
       const chunk = (fields: object): string => frame({ ...head(started, "chat.completion.chunk"), ...fields });
       const choice = (delta: object, finish: string | null = null) => ({
         choices: [{ index: 0, delta, finish_reason: finish }],
       });
       return eventStream(call, async function* (signal) {
+        const reply = new Reply(partner.version);
         let begun = false;
         function* say(piece: Piece | undefined): Generator<string> {
           if (piece) yield chunk(choice({ content: (piece.fresh && begun ? "\n\n" : "") + piece.text }));
@@ -125,13 +155,13 @@ export const OPENAI_ROUTES = [
           for await (const event of eventsUntil(engine, started.id, rest, signal)) yield* say(reply.hear(event));
           if (signal.aborted) return;
           const run = await rest;
-          const { text, finish } = await endingOf(engine, run, reply, caller);
+          const { text, finish } = await endingOf(engine, run, partner, caller);
           yield* say(reply.finish(text));
           const { usage, holdfast } = summaryOf(run, ignored);
           yield chunk({ ...choice({}, finish), holdfast });
           if (body.stream_options?.include_usage) yield chunk({ choices: [], usage });
         } catch (error) {
-          const { code, message } = refusalOf(error, call.log);
+          const { code, message } = refusalOf(error, audienceOf(caller), call.log);
           yield frame({ error: { code, message, run: started.id } });
         }
         yield DONE;

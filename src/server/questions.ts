@@ -5,6 +5,8 @@ import { HoldfastError } from "../workflow/errors.js";
 import { type Answer, answerSchema } from "../workflow/policy.js";
 import { answerer, owns, startOf } from "./access.js";
 import { admissionOf } from "./admission.js";
+import { audienceOf, questionFor } from "./audience.js";
+import { chatLimiterOf } from "./chat-limits.js";
 import { noSuch } from "./refusals.js";
 import { type Caller, has } from "./roles.js";
 import { pageKeys, route, waitQuery } from "./route.js";
@@ -70,7 +72,8 @@ export const QUESTION_ROUTES = [
       for (let { after } = filter; ; ) {
         const page = await engine.questions({ run: filter.run, after, limit: PAGE });
         for (const question of page)
-          if ((await answerer(engine, caller, question)) && found.push(question) === filter.limit) return found;
+          if ((await answerer(engine, caller, question)) && found.push(questionFor(caller, question)) === filter.limit)
+            return found;
         if (page.length < PAGE) return found;
         after = page.at(-1)?.id;
       }
@@ -86,7 +89,13 @@ export const QUESTION_ROUTES = [
     async handle({ engine, caller, param }) {
       const yours = (await answerer(engine, caller, await engine.question(param("id")))) !== undefined;
       if (!yours && !has(caller, "read")) throw noSuch("question");
-      return questionView(engine, param("id"), yours);
+      const view = await questionView(engine, param("id"), yours);
+      if (audienceOf(caller) !== "public") return view;
+      const { workflow, state, decisions } = view;
+      const own = decisions
+        .filter(({ by }) => by === caller.name)
+        .map(({ approvedBy: _others, ...decision }) => decision);
+      return { ...questionFor(caller, view), workflow, state, decisions: own, yours };
     },
   }),
   route({
@@ -99,6 +108,7 @@ export const QUESTION_ROUTES = [
     body: answerSchema,
     gives: z.union([runShape, receiptShape]),
     async handle({ engine, caller, param, query, body }) {
+      chatLimiterOf(engine).checkText(caller, JSON.stringify(body));
       const run = await answerAs(engine, caller, param("id"), body, query.wait);
       const reads = has(caller, "read") || (has(caller, "browse") && (await owns(engine, caller, run.id)));
       return reads ? run : receiptOf(run);

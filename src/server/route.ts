@@ -1,5 +1,7 @@
 import * as z from "zod";
 import type { Engine } from "../project/engine.js";
+import { HoldfastError } from "../workflow/errors.js";
+import type { Audience } from "./audience.js";
 import { parseJson, validated } from "./body.js";
 import type { Caller, Right } from "./roles.js";
 
@@ -11,7 +13,8 @@ export interface Exchange {
   readonly request: Request;
   /** A part of the path, decoded. */
   param(name: string): string;
-  readonly search: Readonly<Record<string, string>>;
+  /** Every value of each key of the query. */
+  readonly search: Readonly<Record<string, readonly string[]>>;
   readonly bytes: Uint8Array;
   /** Aborts when the server closes. */
   readonly closing: AbortSignal;
@@ -36,8 +39,12 @@ interface Described {
 export type Route = Described &
   (
     | { readonly needs: Right | "token"; handle(exchange: Exchange, caller: Caller): Promise<unknown> }
-    /** It checks a signature itself, or is for anyone. */
-    | { readonly needs: "signature" | "nothing"; handle(exchange: Exchange): Promise<unknown> }
+    /** It checks a signature itself, or is for anyone. Its audience is the public unless it says otherwise. */
+    | {
+        readonly needs: "signature" | "nothing";
+        readonly audience?: Audience;
+        handle(exchange: Exchange): Promise<unknown>;
+      }
   );
 
 interface Typed<Query, Body> extends Omit<Described, "query" | "body"> {
@@ -53,12 +60,19 @@ const NOTHING = z.strictObject({});
 export function route<Query, Body>(typed: Typed<Query, Body>): Route {
   return {
     ...typed,
-    handle(exchange: Exchange, caller: Caller) {
-      const query = validated<unknown>(typed.query ?? NOTHING, exchange.search, "query") as Query;
+    async handle(exchange: Exchange, caller: Caller) {
+      const query = validated<unknown>(typed.query ?? NOTHING, queryOf(exchange), "query") as Query;
       const body = validated<unknown>(typed.body ?? NOTHING, parseJson(exchange.bytes), "body") as Body;
       return typed.handle({ ...exchange, caller, query, body });
     },
   };
+}
+
+function queryOf({ search }: Exchange): Record<string, string | undefined> {
+  const entries = Object.entries(search);
+  const [repeated] = entries.find(([, values]) => values.length > 1) ?? [];
+  if (repeated === undefined) return Object.fromEntries(entries.map(([key, [value]]) => [key, value]));
+  throw new HoldfastError("bad_request", `The query has "${repeated}" more than once. Give it one value.`);
 }
 
 export const pageKeys = {

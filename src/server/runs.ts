@@ -134,8 +134,12 @@ export const RUN_ROUTES = [
         if (done) return new Response(null, { status: 204 });
       }
       return eventStream(call, async function* (signal) {
-        for await (const event of engine.events(id, { ...query, after, signal }))
-          yield frame(event, "seq" in event ? event.seq : undefined);
+        // How soon an EventSource connects again.
+        let retry = "retry: 1000\n";
+        for await (const event of engine.events(id, { ...query, after, signal })) {
+          yield retry + frame(event, "seq" in event ? event.seq : undefined);
+          retry = "";
+        }
       });
     },
   }),

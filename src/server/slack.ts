@@ -35,7 +35,7 @@ export const SLACK_ROUTE: Route = {
     // The app's other interactions come here too, and Slack shows anything but 200 as a fault.
     const click = clickSchema.safeParse(await parsePayload(bytes, headers)).data;
     if (!click) return new Response();
-    const outcome = answer(engine, click).catch((error: unknown) => refusalOf(error, log).message);
+    const outcome = answer(engine, click).catch((error: unknown) => refusalOf(error, "approver", log).message);
     const { response_url: url } = click;
     if (url)
       outcome

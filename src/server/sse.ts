@@ -8,6 +8,9 @@ export function frame(data: unknown, id?: number): string {
 
 export const DONE = "data: [DONE]\n\n";
 
+/** A frame with a field and no data will not do in its place: OpenAI's Python client parses that as JSON. */
+const COMMENT = ":\n\n";
+
 /** Proxies drop a connection that has been silent for a minute or so. */
 const KEEP_ALIVE = 15_000;
 /** About how much goes into one write, when there is that much to hand. */
@@ -32,20 +35,20 @@ export function eventStream(
   };
 
   const pump = async (controller: ReadableStreamDefaultController<Uint8Array>): Promise<void> => {
-    // The first bytes carry the headers to the client.
-    let unsent = "retry: 1000\n\n";
+    let unsent = "";
     const flush = (): void => {
       if (unsent !== "" && !cancelled) controller.enqueue(Buffer.from(unsent));
       unsent = "";
     };
     const full = (): boolean => (controller.desiredSize ?? 0) <= 0 && !stopped.signal.aborted;
     const timer = setInterval(
-      () => full() || cancelled || controller.enqueue(Buffer.from(":\n\n")),
+      () => full() || cancelled || controller.enqueue(Buffer.from(COMMENT)),
       KEEP_ALIVE,
     ).unref();
     closing.addEventListener("abort", stop);
     request.signal.addEventListener("abort", stop);
-    setImmediate(flush);
+    // The first bytes carry the headers to the client.
+    controller.enqueue(Buffer.from(COMMENT));
     try {
       for await (const text of closing.aborted ? [] : frames(stopped.signal)) {
         if (unsent === "") setImmediate(flush);

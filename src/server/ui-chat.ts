@@ -1,16 +1,18 @@
 import * as z from "zod";
 import type { Run } from "../engine/run.js";
+import { hasEnded } from "../engine/store.js";
 import { replyText } from "../memory/history.js";
-import { HoldfastError } from "../workflow/errors.js";
+import { HoldfastError, hasCode } from "../workflow/errors.js";
 import { startOf } from "./access.js";
-import { admissionOf } from "./admission.js";
+import { audienceOf } from "./audience.js";
+import { chatLimiterOf } from "./chat-limits.js";
 import { chatRunId, findPartner, type Partner } from "./partners.js";
 import { noSuch, refusalOf } from "./refusals.js";
 import { eventsUntil, failureOf, type Piece, Reply } from "./replies.js";
 import type { Caller } from "./roles.js";
 import { type Exchange, route } from "./route.js";
 import { DONE, eventStream, frame } from "./sse.js";
-import { type Chunk, Parts } from "./ui-parts.js";
+import { type Chunk, forVersion5, Parts } from "./ui-parts.js";
 
 // The AI SDK's UI message stream, as `useChat` reads it.
 
@@ -23,10 +25,21 @@ const messageSchema = z.looseObject({
   metadata: z.unknown().optional(),
 });
 
-const requestSchema = z.looseObject({
+const requestSchema = z.strictObject({
   id: z.string().min(1).max(200).describe("The chat's id, which is the session's."),
   messages: z.array(messageSchema).min(1).describe("Only the last one is read. The history is the session's own."),
-  trigger: z.string().optional().describe("`regenerate-message` starts another run for the same message."),
+  trigger: z
+    .string()
+    .optional()
+    .describe("`regenerate-message` starts another run for the same message, once that has ended."),
+  messageId: z.string().nullish().describe("The message that the client replaces. The session's history keeps it."),
+});
+
+const querySchema = z.strictObject({
+  sdk: z
+    .enum(["5", "6", "7"])
+    .default("6")
+    .describe("The major version of the client's `ai` package, which it does not send."),
 });
 
 type ChatRequest = z.output<typeof requestSchema>;
@@ -44,6 +57,7 @@ export const UI_CHAT_ROUTE = route({
   id: "chat",
   summary: "Talk to an agent or a workflow, in the format of the AI SDK's useChat",
   needs: "chat",
+  query: querySchema,
   body: requestSchema,
   streams: true,
   async handle(call) {
@@ -51,9 +65,10 @@ export const UI_CHAT_ROUTE = route({
     const turn = await turnOf(call, call.caller, partner, call.body);
     const frames = async function* (signal: AbortSignal): AsyncGenerator<string> {
       try {
-        for await (const chunk of chunksOf(call, call.caller, partner, turn, signal)) yield frame(chunk);
+        for await (const chunk of chunksOf(call, call.caller, partner, turn, signal))
+          yield* (call.query.sdk === "5" ? forVersion5(chunk) : [chunk]).map((chunk) => frame(chunk));
       } catch (error) {
-        yield frame({ type: "error", errorText: refusalOf(error, call.log).message });
+        yield frame({ type: "error", errorText: refusalOf(error, audienceOf(call.caller), call.log).message });
       }
       yield DONE;
     };
@@ -78,13 +93,23 @@ async function turnOf({ engine }: Exchange, caller: Caller, partner: Partner, re
     throw new HoldfastError("bad_request", "A message can hold only text: files are not taken.");
   const text = last.parts.map(({ text }) => text ?? "").join("\n");
   const inputs = { [partner.input]: text };
-  const sent =
-    request.trigger === "regenerate-message" ? undefined : chatRunId(caller, partner, request.id, last.id, text);
+  const first = chatRunId(caller, partner, request.id, last.id, text);
+  // A page's retry button regenerates too. While the message's run goes on, it must not start the same work again.
+  const sent = request.trigger === "regenerate-message" && (await hasRunEnded(engine, first)) ? undefined : first;
   const options = { session: request.id, user: caller.name };
-  const { id } = await admissionOf(engine).start(caller, () =>
+  const { id } = await chatLimiterOf(engine).send(caller, { partner, id: sent, text }, () =>
     engine.start(partner.version, inputs, { ...options, id: sent }),
   );
   return { id, after: 0, rest: () => engine.run(partner.version, inputs, { ...options, id }) };
+}
+
+async function hasRunEnded(engine: Exchange["engine"], id: string): Promise<boolean> {
+  try {
+    return hasEnded((await engine.get(id)).status);
+  } catch (error) {
+    if (hasCode(error, "unknown_run")) return false;
+    throw error;
+  }
 }
 
 async function* chunksOf(

@@ -4,6 +4,7 @@ import type { Question } from "../engine/run.js";
 import type { Engine } from "../project/engine.js";
 import { asText, isObject, type Json } from "../workflow/json.js";
 import { answerer } from "./access.js";
+import { questionFor } from "./audience.js";
 import { type Caller, has } from "./roles.js";
 
 /** One piece of the AI SDK's UI message stream. */
@@ -13,6 +14,15 @@ const OURS = { dynamic: true, providerExecuted: true };
 
 function called(path: string, toolName: string, input: Json): Chunk {
   return { type: "tool-input-available", toolCallId: path, toolName, input, ...OURS };
+}
+
+/** AI SDK 5 fails on the two chunks about approvals. It learns of a question from the `data-question` part alone. */
+export function forVersion5(chunk: Chunk): Chunk[] {
+  if (chunk.type === "tool-approval-request") return [];
+  if (chunk.type !== "tool-output-denied") return [chunk];
+  return [
+    { type: "tool-output-error", toolCallId: chunk.toolCallId, errorText: "The call was not approved.", ...OURS },
+  ];
 }
 
 /**
@@ -34,7 +44,7 @@ export class Parts {
     const { path: toolCallId } = event;
     switch (event.type) {
       case "question.raised": {
-        const { kind, question: call } = event.question;
+        const { kind, question: call } = questionFor(this.caller, event.question);
         if (kind !== "gate" || !isObject(call)) return [];
         this.#shown.add(toolCallId);
         const args = this.#reads || (await this.#yours(event.question)) ? call.args : undefined;
@@ -67,7 +77,11 @@ export class Parts {
   async ask(question: Question): Promise<Chunk[]> {
     const { id, kind, path } = question;
     const yours = await this.#yours(question);
-    const part = { type: "data-question", id, data: { ...(yours ? question : { id, kind }), yours, open: true } };
+    const part = {
+      type: "data-question",
+      id,
+      data: { ...(yours ? questionFor(this.caller, question) : { id, kind }), yours, open: true },
+    };
     return kind === "gate" ? [{ type: "tool-approval-request", approvalId: id, toolCallId: path }, part] : [part];
   }
 

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { HoldfastError, messageOf } from "../workflow/errors.js";
 import { asText, toJson } from "../workflow/json.js";
 import { parsePayload } from "./payload.js";
+import { refusalResponse } from "./refusals.js";
 import { jsonResponse } from "./response.js";
 import type { Route } from "./route.js";
 import { SCHEMES } from "./senders.js";
@@ -53,7 +54,8 @@ export const WEBHOOK_ROUTE: Route = {
     } catch (error) {
       // Nobody reads what a sender is told.
       log(`${subject} refused an event: ${messageOf(error)}`);
-      throw error;
+      if (!(error instanceof HoldfastError)) throw error;
+      return refusalResponse(error, "public", () => {});
     }
   },
 };

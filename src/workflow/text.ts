@@ -16,3 +16,8 @@ export function safe(text: string): string {
   const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
   return text.replace(/\r\n/g, "\n").replace(/[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu, escaped);
 }
+
+/** {@link safe}, for one entry of a log. Its later lines are indented, so that none can pass for an entry of its own. */
+export function logText(text: string): string {
+  return safe(text).replace(/[\n\u2028\u2029]/g, "\n  ");
+}
