@@ -1,3 +1,4 @@
+import { withoutLinks } from "../engine/hidden-links.js";
 import { isObject, type Json, toJson } from "../workflow/json.js";
 import { type Answer, RESUME } from "../workflow/policy.js";
 import { createdEnvelope, type Envelope, eventId, isoDuration, type ReplyTo, wholeSeconds } from "./envelope.js";
@@ -6,7 +7,9 @@ import type { News } from "./notices.js";
 /** What happened to one of Holdfast's own questions, in agent-wait's terms. */
 export function envelopeOf(news: News, replyTo: ReplyTo | null): Envelope {
   const { transition, at, chance, reminder, decision } = news;
-  const { id, run, path, question, show, actions, expiresAt, answerTtl, correlation, tags = {} } = news.question;
+  // The author of an ask may mean to send a callback URL. One among a call's arguments is for that call alone.
+  const asked = news.question.kind === "ask" ? news.question : withoutLinks(news.question);
+  const { id, run, path, question, show, actions, expiresAt, answerTtl, correlation, tags = {} } = asked;
   const created = createdEnvelope({
     event_id: eventId(at, chance),
     thread_id: run,

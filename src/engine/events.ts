@@ -3,6 +3,7 @@ import { Backlog } from "./backlog.js";
 import { isoTime } from "./clock.js";
 import type { Batch } from "./entries.js";
 import { type Delta, type DeltaEvent, eventsOf, type RunEvent } from "./event.js";
+import { hideLinks, linkHider, withoutLinks } from "./hidden-links.js";
 import type { Failure } from "./run.js";
 import { hasEnded, type Store } from "./store.js";
 
@@ -27,6 +28,7 @@ export class Listeners {
   readonly #streamers = new Set<object>();
   /** What each streamed call in flight has written so far, by run and path. */
   readonly #written = new Map<string, Map<string, Backlog>>();
+  readonly #hiders = new WeakMap<Backlog, (piece: string) => string>();
 
   add(listener: Listener, onDelta?: Listener<DeltaEvent>): () => void {
     this.#listeners.add(listener);
@@ -65,7 +67,7 @@ export class Listeners {
     this.#followers.get(run)?.forEach((follower) => void follower.committed());
     if (this.#written.has(run)) this.#forgetEnded(run, batch);
     if (this.empty) return;
-    const text = JSON.stringify(eventsOf(run, batch));
+    const text = hideLinks(JSON.stringify(eventsOf(run, batch)));
     for (const listener of this.#listeners) {
       const events: RunEvent[] = JSON.parse(text);
       for (const event of events) if (this.#listeners.has(listener)) deliver(listener, event);
@@ -80,10 +82,12 @@ export class Listeners {
   }
 
   tellDelta(run: string, delta: Delta, at: number, after: number): void {
-    const event = { run, at: isoTime(at), ...delta };
     const calls = this.#written.get(run) ?? new Map<string, Backlog>();
     const written = calls.get(delta.path) ?? new Backlog(1);
     this.#written.set(run, calls.set(delta.path, written));
+    const hide = this.#hiders.get(written) ?? linkHider();
+    this.#hiders.set(written, hide);
+    const event = { run, at: isoTime(at), ...delta, ...(delta.type === "model.delta" && { text: hide(delta.text) }) };
     if (delta.type === "model.discarded") calls.delete(delta.path);
     else written.add(event, after);
     // A run whose lease was lost in the middle of a reply commits no end here.
@@ -158,7 +162,7 @@ export async function* readEvents(
           async (store) => [await store.run(run), await store.journal(run, cursor, BATCHES_PER_READ)] as const,
         );
         for (const batch of batches) {
-          for (const event of eventsOf(run, batch, cursor)) {
+          for (const event of withoutLinks(eventsOf(run, batch, cursor))) {
             yield* backlog.take(event.seq - 1);
             yield event;
           }

@@ -1,5 +1,6 @@
 import { requestsOf } from "../agent/requests.js";
 import type { EffectKind } from "../engine/entries.js";
+import { withoutLinks } from "../engine/hidden-links.js";
 import { Past } from "../engine/past.js";
 import { isWithin } from "../engine/paths.js";
 import type { Failure, Usage } from "../engine/run.js";
@@ -36,5 +37,5 @@ export async function inspect(runner: Runner, id: string, path: string): Promise
     const sent = entry.kind === "model" ? await requests.at(at) : past.starts.get(at)?.entry.input;
     calls.push({ path: at, kind: entry.kind, name: entry.name, sent, output, text, error, usage });
   }
-  return calls;
+  return calls.map(withoutLinks);
 }

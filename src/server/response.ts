@@ -1,8 +1,10 @@
+import { hideLinks } from "../engine/hidden-links.js";
+
 /** What the API says is for one caller, and is never a page. */
 export const PRIVATE = { "cache-control": "no-store", "x-content-type-options": "nosniff" };
 
 export function jsonResponse(value: unknown, status = 200, headers: Record<string, string> = {}): Response {
-  return new Response(JSON.stringify(value), {
+  return new Response(hideLinks(JSON.stringify(value)), {
     status,
     headers: { "content-type": "application/json", ...PRIVATE, ...headers },
   });

@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Batch, Entry } from "../engine/entries.js";
+import { withoutLinks } from "../engine/hidden-links.js";
 import type { Store } from "../engine/store.js";
 import { messageOf } from "../workflow/errors.js";
 import type { Json } from "../workflow/json.js";
@@ -88,7 +89,8 @@ export class Tracer {
       requests?.add(entry);
       for (const ended of spans.apply(entry, at)) {
         const given = requests ? await withRequest(ended, requests) : withoutContent(ended);
-        for (const sink of sinks) sink.take(given);
+        const shown = { ...given, span: withoutLinks(given.span), enclosing: () => withoutLinks(given.enclosing()) };
+        for (const sink of sinks) sink.take(shown);
       }
     }
     const last = entries.at(-1)?.type ?? "";
