@@ -5,7 +5,7 @@ import { table } from "./table.js";
 
 export const doctor: Action<{ model?: string; call?: boolean }> = async (_args, flags, output) => {
   const found = await diagnose(flags);
-  const { model, source, passedOver, address, addressSource, keySource, reply, problem } = found;
+  const { model, source, passedOver, address, addressSource, keySource, checks, problem } = found;
   const rows = [
     ["node", found.node],
     ["project", found.project],
@@ -16,10 +16,16 @@ export const doctor: Action<{ model?: string; call?: boolean }> = async (_args, 
       : []),
     ...(address === null ? [] : [["address", `${address}, from ${addressSource}`]]),
     ...(address === null ? [] : [["key", keySource === null ? "none" : `from ${keySource}`]]),
-    ...(reply === null ? [] : [["reply", reply]]),
-    ...(problem ? [["problem", problem.message]] : []),
+    ...checks.flatMap(({ name, detail, problem, warnings }) => [
+      [name, `${problem ? "FAILED" : "ok"}: ${detail}`],
+      ...warnings.map((warning) => ["", warning]),
+    ]),
+    ...(problem && checks.length === 0 ? [["problem", problem.message]] : []),
   ];
   output.result(found, () => table(rows));
-  if (!problem && !flags.call) output.note("Nothing was called. Add --call to send the model one short prompt.");
+  if (!problem && checks.length === 0) {
+    const next = flags.call ? "This model is a script of replies." : "Add --call to try tools, a schema and streaming.";
+    output.note(`Nothing was called. ${next}`);
+  }
   return problem ? EXIT.failed : EXIT.done;
 };

@@ -1,8 +1,6 @@
-import { userMessage } from "../agent/round.js";
 import type { Failure } from "../engine/run.js";
-import { type Model, textOf } from "../models/model.js";
 import { HoldfastError } from "../workflow/errors.js";
-import { clip } from "../workflow/json.js";
+import { checkModel, type ModelCheck } from "./model-check.js";
 import { projectModels } from "./models.js";
 import { openProject } from "./project.js";
 
@@ -20,10 +18,11 @@ export interface Diagnosis {
   readonly keySource: string | null;
   /** What the model said, if it was called. */
   readonly reply: string | null;
+  /** Empty unless the model was called. A script is not. */
+  readonly checks: readonly ModelCheck[];
+  /** The first thing that is wrong. */
   readonly problem: Failure | null;
 }
-
-const PATIENCE = 120_000;
 
 export async function diagnose({ model: given, call = false }: { model?: string; call?: boolean }): Promise<Diagnosis> {
   const project = await openProject(undefined);
@@ -44,28 +43,26 @@ export async function diagnose({ model: given, call = false }: { model?: string;
     addressSource: null,
     keySource: null,
     reply: null,
+    checks: [],
   };
   try {
     const model = await models.choose({}, {});
     const endpoint = await models.endpoint(model.name);
     if (endpoint) {
-      const { url, urlSource, key, keySource } = endpoint;
+      const { url, urlSource, key, keySource, preset } = endpoint;
       const address = project.secrets.masker.text(url.origin + url.pathname);
-      Object.assign(found, { address, addressSource: placed(urlSource), keySource: key ? placed(keySource) : null });
+      Object.assign(found, {
+        address,
+        addressSource: placed(urlSource),
+        keySource: key || preset.cloud ? placed(keySource) : null,
+      });
     }
-    return { ok: true, ...found, reply: call ? await greet(model) : null, problem: null };
+    const checks = call && endpoint ? await checkModel(project.root, model.name) : [];
+    const reply = checks.find(({ name, problem }) => name === "reply" && !problem)?.detail ?? null;
+    const problem = checks.find((check) => check.problem)?.problem ?? null;
+    return { ok: !problem, ...found, reply, checks, problem };
   } catch (error) {
     if (!(error instanceof HoldfastError)) throw error;
     return { ok: false, ...found, problem: { code: error.code, message: error.message } };
   }
-}
-
-async function greet(model: Model): Promise<string> {
-  const signal = AbortSignal.timeout(PATIENCE);
-  const messages = [userMessage("Reply with the one word: ready")];
-  const request = { path: "", turn: 0, messages, tools: [], schema: undefined, tuning: {}, listener: undefined };
-  const { reply } = await model.call({ ...request, limit: Infinity, signal, warn() {} }).catch((error: unknown) => {
-    throw signal.aborted ? new HoldfastError("model_timeout", `${model.name} did not answer in two minutes.`) : error;
-  });
-  return clip(textOf(reply).trim(), 200);
 }

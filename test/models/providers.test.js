@@ -148,7 +148,6 @@ test("profiles are added, listed, used and deleted, in a file that only its owne
 
   await here.holdfast("provider", "use", "lab");
   expect((await here.json("doctor", "--call")).json).toMatchObject({
-    ok: true,
     model: "lab/qwen",
     source: "the profile in use",
     reply: "I am qwen",

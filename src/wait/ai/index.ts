@@ -20,6 +20,8 @@ export interface Generated {
   readonly content: readonly {
     readonly type: string;
     readonly approvalId?: string;
+    /** AI SDK 7's `toolApproval` has settled it, and nobody need be asked. */
+    readonly isAutomatic?: boolean;
     readonly toolCall?: { readonly toolName: string; readonly input: unknown };
   }[];
 }
@@ -59,8 +61,8 @@ const ai: Framework<CallOptions, Generated> = {
   },
   waits: (when, context) => approvalOf(context) !== undefined || when(),
   interruptsIn: ({ content }) =>
-    content.flatMap(({ type, approvalId: id, toolCall }) => {
-      if (type !== "tool-approval-request" || id === undefined || !toolCall) return [];
+    content.flatMap(({ type, approvalId: id, toolCall, isAutomatic }) => {
+      if (type !== "tool-approval-request" || id === undefined || !toolCall || isAutomatic) return [];
       const { toolName, input } = toolCall;
       const plain = { question: { function: toolName, args: input }, __wait__: {}, __source__: { function: toolName } };
       return [{ id, value: (isObject(input) && parked.get(input)) || plain }];
