@@ -1,5 +1,6 @@
 import { parseExactJson } from "../../src/tools/exact-json.js";
 import { isList, isObject, type Json, type JsonObject, own } from "../../src/workflow/json.js";
+import { faultInNumbers, readNumber } from "./numbers.js";
 
 /** One control of a form that is made from a JSON Schema. Whatever its type, what it holds is text. */
 export interface Field {
@@ -59,14 +60,9 @@ export type Reading = { readonly value?: Json; readonly fault?: string };
 export function read({ kind, required, initial }: Field, text: string): Reading {
   if (kind === "text" && (text !== "" || initial !== "")) return { value: text };
   if (text.trim() === "") return required || initial !== "" ? { fault: "Fill this in." } : {};
-  if (kind === "number") {
-    // 1,500 is one number in London and another in Oslo, and this may be money.
-    if (!/^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(text.trim()))
-      return { fault: "Write a plain number such as 1500.50, with no separators or units." };
-    return Math.abs(Number(text)) <= Number.MAX_SAFE_INTEGER
-      ? { value: Number(text) }
-      : { fault: "This is too large." };
-  }
+  if (kind === "number") return text === initial ? { value: Number(text) } : readNumber(text.trim());
+  const fault = kind === "json" && faultInNumbers(text, initial);
+  if (fault) return { fault };
   try {
     return { value: parseExactJson(text) };
   } catch (error) {

@@ -3,6 +3,7 @@ import { clip, type Json, type JsonObject } from "../../src/workflow/json.js";
 import { safe } from "../../src/workflow/text.js";
 import { words } from "../format.js";
 import { type Field, read } from "./fields.js";
+import { grouped } from "./numbers.js";
 
 export interface Form {
   readonly controls: ReactNode;
@@ -96,9 +97,7 @@ function Control({ field, id, text, fault, locked, onChange }: ControlProps): Re
         {safe(text) !== text.replaceAll("\r\n", "\n") && (
           <p className="fault">It holds hidden characters: {safe(text)}</p>
         )}
-        {kind === "number" && /^\d{5,15}(\.\d+)?$/.test(text) && (
-          <p>{Number(text).toLocaleString(undefined, { maximumFractionDigits: 20 })}</p>
-        )}
+        {kind === "number" && /^\d{5,15}(\.\d+)?$/.test(text) && <p>{grouped(Number(text))}</p>}
         {changed && <p className="was">Was {safe(clip(initial, 80))}</p>}
         {description && <p>{description}</p>}
       </div>
