@@ -10,8 +10,8 @@ import { decodeText } from "../workflow/text.js";
 /** A number with this many digits may not survive as a double. The YAML reader says so where it does not. */
 const LONG_NUMBER = /(?:^|[:,[])\s*-?\d{16,}\s*(?:$|[,\]}])/;
 
-/** Reads JSON, or else YAML. `name` is what an error calls the text. */
-export async function parseData(text: string, name: string): Promise<Json> {
+/** Reads JSON, or else YAML unless `file` is named as JSON. `name` is what an error calls the text. */
+export async function parseData(text: string, name: string, file = name): Promise<Json> {
   try {
     if (!LONG_NUMBER.test(text)) return JSON.parse(text);
   } catch {
@@ -19,7 +19,7 @@ export async function parseData(text: string, name: string): Promise<Json> {
   }
   const { parseYaml } = await import("../workflow/yaml.js");
   const { data, problems } = parseYaml({
-    file: name,
+    file,
     shown: name,
     text,
     limit: text.length * 100 + 1000,
@@ -84,7 +84,9 @@ export async function parseInput(name: string, argument: string, schema: JsonObj
   if (mayBe(schema, "array") || mayBe(schema, "object")) {
     if (file !== undefined && /\.(jsonl|ndjson)$/i.test(file)) {
       return Promise.all(
-        text.split("\n").flatMap((line, index) => (line.trim() ? parseData(line, `${file}, line ${index + 1}`) : [])),
+        text
+          .split("\n")
+          .flatMap((line, index) => (line.trim() ? parseData(line, `${file}, line ${index + 1}`, file) : [])),
       );
     }
     if (!orText || /\.(json|ya?ml)$/i.test(file ?? "")) return parseData(text, file ?? `-i ${name}`);

@@ -19,7 +19,7 @@ export type OperandUse = "prints" | "reads" | "writes";
 /** The programs that are known to run neither an operand nor their input. Any other program might. */
 const DATA_PROGRAMS: readonly (readonly [OperandUse, string])[] = [
   ["prints", "basename dirname echo printf seq sleep tr"],
-  ["reads", "base64 cat cmp comm cut diff du head jq ls md5sum nl paste rev sha1sum sha256sum stat tac tail wc"],
+  ["reads", "base64 cat cmp comm cut diff du head ls md5sum nl paste rev sha1sum sha256sum stat tac tail wc"],
   ["reads", "ack ag egrep fgrep grep rg rgrep ug ugrep"],
   ["writes", "cp gunzip gzip mkdir mv rm rmdir sort tee touch uniq"],
 ];

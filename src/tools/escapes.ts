@@ -46,6 +46,17 @@ export function readingsAt(text: string, at: number, layers = MOST_LAYERS): Read
   return readings;
 }
 
+/**
+ * A pattern for the start of any escape that could stand for one of these characters. It passes over `\"` and `\n` where it
+ * can, since some text is full of them.
+ */
+export function escapePattern(characters: readonly string[]): string {
+  const letters = [...CONTROLS].flatMap(([letter, control]) => (characters.includes(control) ? letter : []));
+  const signs = characters.filter((character) => !/[a-z\d]/i.test(character));
+  const next = [..."uxU%&", ...letters, ...signs].map((it) => `\\u${it.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  return String.raw`%[\da-fA-F]{2}|&[#%&\\a-zA-Z]|\\{1,${2 ** MOST_LAYERS}}[${next.join("")}]`;
+}
+
 type Read = (at: number) => Reading[];
 
 function escapesAfter({ character: sign, end: at }: Reading, text: string, read: Read): Reading[] {

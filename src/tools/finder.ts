@@ -1,4 +1,4 @@
-import { readingsAt, SIGNS } from "./escapes.js";
+import { escapePattern, readingsAt, SIGNS } from "./escapes.js";
 
 export interface Found {
   readonly start: number;
@@ -31,7 +31,7 @@ export class Finder {
       if (!this.#byFirst.get(first)?.push(entry)) this.#byFirst.set(first, [entry]);
     }
     const leads = new Set([...masks.keys()].map(leadPattern));
-    this.#starts = new RegExp([`[${literal(SIGNS)}]`, ...leads].join("|"), "g");
+    this.#starts = new RegExp([escapePattern([...this.#byFirst.keys()]), ...leads].join("|"), "g");
   }
 
   /** The longest that begins at each place, in order. With `clipped`, also the start of one before an ellipsis. */

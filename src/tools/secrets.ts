@@ -31,6 +31,20 @@ function isCredential(key: string, value: string): boolean {
   return named || /^\w+:\/\/[^:/@]*:[^@/]+@/.test(value);
 }
 
+/** A bare `_TOKEN` or `_KEY` is left out: `PAYMENT_TOKEN` may be a coin's address, which results must keep. */
+const CREDENTIAL_VARIABLE =
+  /^(HOLDFAST_TOKEN|PGPASSWORD)$|_(SECRET|PASSWORD|(API|ACCESS|AUTH|BOT|SESSION)_TOKEN|(SECRET|SECRET_ACCESS|PRIVATE|SIGNING)_KEY)$/;
+
+/** Code reads these from `process.env` without naming them, and its errors may quote them. */
+function isCredentialVariable(name: string, env: Values): boolean {
+  if (!/(KEY|TOKEN|SECRET|PASSWORD|_URL)$/.test(name)) return false;
+  const value = env[name] ?? "";
+  if (value.length < SHORTEST_UNNAMED) return false;
+  if (name.endsWith("_URL"))
+    return name === "HOLDFAST_DATABASE_URL" ? value.includes("://") : isCredential(name, value);
+  return name.endsWith("_API_KEY") || (CREDENTIAL_VARIABLE.test(name) && /\d/.test(value));
+}
+
 /** Throws for a value that would leak wherever a tool echoed it. */
 function maskable(name: string, value: string): string {
   if (value.length >= SHORTEST_SECRET) return value;
@@ -51,10 +65,7 @@ export class Secrets {
     this.#env = env;
     this.#find = typeof source === "function" ? source : undefined;
     this.#values = typeof source === "function" ? {} : source;
-    for (const name of Object.keys(env)) {
-      const unnamed = name.endsWith("_API_KEY") || (name === "HOLDFAST_DATABASE_URL" && env[name]?.includes("://"));
-      if (unnamed && (env[name]?.length ?? 0) >= SHORTEST_UNNAMED) this.shared(name);
-    }
+    for (const name of Object.keys(env)) if (isCredentialVariable(name, env)) this.shared(name);
     for (const name of [...Object.keys(this.#values), ...secretSpots(settings).map(({ name }) => name)])
       this.shared(name);
     this.maskWritten(settings);

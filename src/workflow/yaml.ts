@@ -26,7 +26,7 @@ export function parseYaml({ file, shown, text: raw, limit, foreign, expressions 
   const text = cleanLines(raw);
   const lines = new LineCounter();
   // By YAML's own schema, a missing comma or a Python `None` in a JSON file would pass for text.
-  const schema = /\.json$/i.test(file) ? "json" : "core";
+  const schema = /\.(json|jsonl|ndjson)$/i.test(file) ? "json" : "core";
   const parsed = parseDocument(text, { lineCounter: lines, uniqueKeys: false, prettyErrors: false, schema });
   const problems: Problem[] = [];
 

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { Uncertain } from "../../engine/effect.js";
+import { CutOff, Uncertain } from "../../engine/effect.js";
 import type { Frame } from "../../engine/frame.js";
 import { formatDuration, positiveDurationSchema } from "../../workflow/duration.js";
 import { HoldfastError } from "../../workflow/errors.js";
@@ -95,10 +95,10 @@ export const runCommand = builtin({
 
     const said = [stdout, stderr].map((text) => text.trim().slice(-8000)).filter(Boolean);
     const report = (what: string): string => [`${command[0]} ${what}.`, ...said].join("\n");
-    if (!late)
-      throw new HoldfastError("command_failed", report(signal ? `was ended by ${signal}` : `exited with code ${code}`));
-    // It may have done part of its work. A model is told so and decides; a step is not repeated unasked.
-    const Kind = use.by === "model" ? HoldfastError : Uncertain;
-    throw new Kind("timeout", report(`was stopped after ${formatDuration(timeout)}, perhaps partway through its work`));
+    if (!late && !signal) throw new HoldfastError("command_failed", report(`exited with code ${code}`));
+    const ending = late ? `was stopped after ${formatDuration(timeout)}` : `was ended by ${signal}`;
+    // It may have done part of its work, so neither a step nor a model repeats it unasked.
+    const Kind = use.by === "step" ? Uncertain : call.idempotent ? HoldfastError : CutOff;
+    throw new Kind(late ? "timeout" : "command_failed", report(`${ending}, perhaps partway through its work`));
   },
 });

@@ -27,7 +27,8 @@ export async function isHarmless(command: Mixed, around: Surroundings): Promise<
   // The folder decides which script, Makefile or settings a program finds.
   if (strange.folder) return false;
   const written = first < 0 ? words : words.slice(0, first);
-  if (startsScript(written)) return true;
+  // The operand of jq is a program, but its input is only ever data.
+  if (startsScript(written) || (words[0] === "jq" && first < 0)) return true;
   const isReadByName = (name: string): boolean => written.some((word) => word.split(/\W+/).includes(name));
   return (first < 0 || hasShellParameters(written)) && !strange.stdin && strange.variables.every(isReadByName);
 }

@@ -1,13 +1,13 @@
 import * as z from "zod";
 import { positiveDurationSchema } from "../../workflow/duration.js";
-import type { JsonObject } from "../../workflow/json.js";
+import { isObject, type JsonObject } from "../../workflow/json.js";
 import { refused } from "../refused.js";
 import { Worded } from "../reply.js";
 import { secretSpots } from "../secret-marker.js";
 import { METHODS } from "../settings.js";
 import { namesService } from "../web/address.js";
 import { isRead, parseUrl, type Request, send, withQuery } from "../web/request.js";
-import { checkStatus, contentOf, mediaTypeOf, textOf } from "../web/response.js";
+import { checkStatus, contentOf, isInDoubt, mediaTypeOf, textOf } from "../web/response.js";
 import { DATA, hasData, outlineOfArgument } from "./authorship.js";
 import { builtin, type Running, writtenArgument } from "./builtin.js";
 
@@ -27,9 +27,15 @@ function hostIsAuthors({ use, frame }: Caller): boolean {
 }
 
 /** A secret goes only to a host that the author wrote, in the URL or under `secret_hosts`. */
-function checkSecretHost(url: URL, hosts: readonly string[], call: Caller): void {
+function checkSecretHost(url: URL, headers: object, hosts: readonly string[], call: Caller): void {
   const [secret] = secretSpots(call.use.written);
-  if (!secret || hostIsAuthors(call) || namesService(hosts, url)) return;
+  if (!secret) return;
+  // A front that many tenants share picks the receiver by this header.
+  const host = Object.keys(headers).find((name) => name.toLowerCase() === "host");
+  const written = outlineOfArgument(call.use, "headers", call.frame);
+  if (host !== undefined && hasData(isObject(written) ? written[host] : written))
+    throw refused("secret_host", `The secret ${secret.name} is not sent with a Host header from a model or from data.`);
+  if (hostIsAuthors(call) || namesService(hosts, url)) return;
   const cause = `The secret ${secret.name} is not sent to ${url.origin}, since that host comes from a model or from data.`;
   throw refused(
     "secret_host",
@@ -90,7 +96,7 @@ export const http = builtin({
     if (body !== undefined && isRead(method))
       throw refused("bad_arguments", `${method} sends no body. Give a "method".`);
     const secretHosts = hasData(outlineOfArgument(call.use, "secret_hosts", call.frame)) ? [] : secret_hosts;
-    checkSecretHost(parseUrl(url), secretHosts, call);
+    checkSecretHost(parseUrl(url), headers ?? {}, secretHosts, call);
     const response = await send({
       ...reach(call, timeout),
       secretHosts,
@@ -99,7 +105,10 @@ export const http = builtin({
       headers: { ...(json && { "content-type": "application/json" }), ...headers },
       body: json ? JSON.stringify(body) : body,
     });
-    if (!allow_failure) checkStatus(response, call.secrets.masker);
+    // A model that was merely told of a 502 would send the write again.
+    const inDoubt =
+      isInDoubt(response) && !call.idempotent && hasData(outlineOfArgument(call.use, "allow_failure", call.frame));
+    if (!allow_failure || inDoubt) checkStatus(response, call.secrets.masker);
     // A cookie is a credential that nobody named, so it could not be masked.
     const { "set-cookie": _cookies, ...received } = response.headers;
     return { status: response.status, url: response.url.href, headers: received, body: contentOf(response) };

@@ -14,7 +14,8 @@ export const rootArgument = z.string().min(1).optional().describe("The folder th
 /** Names that no path may pass through, in any letter case, and with the endings that Windows ignores. */
 const PRIVATE = new RegExp(
   `^(${[
-    String.raw`\.(git|holdfast|ssh|aws|gnupg|npmrc|netrc|pgpass|git-credentials|envrc)`,
+    String.raw`\.(git|holdfast|ssh|aws|azure|kube|gnupg|npmrc|pypirc|netrc|pgpass|git-credentials|envrc)`,
+    "id_(rsa|ecdsa|ed25519)",
     String.raw`\.env(?!\.(example|sample|template)$)([._~-].*)?`,
     String.raw`(?!(example|sample|template)\.env$).+\.env`,
   ].join("|")})[. ]*(:.*)?$`,

@@ -46,9 +46,9 @@ export function asSecret(text: string): SecretText {
   return $secret === undefined ? text : { $secret, ...(prefix && { prefix }) };
 }
 
-/** A variable in these files is a secret, unless it has a default or names a place: to mask that would spoil every path. */
-const PLACE = /(^|_)(HOME|PWD|USER|PATH|DIR|ROOT|HOST|PORT)$/;
-/** Nor is a short value such as `1` or `debug`, unless its name says so. */
+/** A variable in these files is a secret, unless it names a place: to mask that would spoil every path. */
+const PLACE = /(^|_)(HOME|USER|PATH|DIR|ROOT|HOST|PORT)$|^PWD$/;
+/** Nor is one that has a default, or a short value such as `1` or `debug`, unless its name says so. */
 const CREDENTIAL = /KEY|TOKEN|SECRET|PASS|PWD|PIN/i;
 
 function fromConvention(entry: Record<string, unknown>, { env, secrets }: Host, place: string): Server {
@@ -60,7 +60,7 @@ function fromConvention(entry: Record<string, unknown>, { env, secrets }: Host, 
   const isPlain = (name: string): boolean =>
     PLACE.test(name) || (((env[name] || undefined)?.length ?? Infinity) < SHORTEST_MASKED && !CREDENTIAL.test(name));
   const variable = (_all: string, name: string, fallback?: string): string =>
-    (fallback !== undefined || isPlain(name) ? env[name] : secrets.shared(name)) ||
+    ((fallback !== undefined && !CREDENTIAL.test(name)) || isPlain(name) ? env[name] : secrets.shared(name)) ||
     (fallback ?? refuse(`${name} is not set`));
   const expand = (value: unknown): unknown =>
     typeof value === "string" ? value.replace(/\$\{(?:env:)?(\w+)(?::-([^}]*))?\}/g, variable) : value;

@@ -13,10 +13,10 @@ export function mediaTypeOf({ headers }: Response): string {
 /** The body, in the character set that the response declares. */
 export function textOf(response: Response): string {
   const { headers, body } = response;
-  const meta = mediaTypeOf(response).includes("html")
-    ? /<meta[^>]*charset[^>]*/i.exec(body.toString("latin1", 0, 1024))
+  const declaration = /html|xml/.test(mediaTypeOf(response))
+    ? /^<\?xml[^>]*encoding[^>]*|<meta[^>]*charset[^>]*/i.exec(body.toString("latin1", 0, 1024))
     : null;
-  const charset = /charset=["']?([\w-]+)/i.exec(`${headers["content-type"]} ${meta?.[0]}`)?.[1];
+  const charset = /(?:charset|encoding)=["']?([\w-]+)/i.exec(`${headers["content-type"]} ${declaration?.[0]}`)?.[1];
   // As a browser does it. Servers declare sets that do not exist, such as "binary".
   return legacyHookDecode(body, normalizeEncoding(charset ?? "") ?? "utf-8");
 }
@@ -35,14 +35,18 @@ export function contentOf(response: Response): Json {
   }
 }
 
+/** A gateway gives these when the service behind it has not answered, so nobody knows whether a write took effect. */
+export function isInDoubt({ status, method }: Response): boolean {
+  return (status === 502 || status === 504) && !isRead(method);
+}
+
 /** Throws unless the status says that it succeeded. Only a fault that may pass is left for `retry`. */
 export function checkStatus(response: Response, masker: Masker): void {
-  const { status, url, method } = response;
+  const { status, url } = response;
   if (status < 400) return;
   const said = clip(masker.text(textOf(response)).trim(), 2000);
   const message = `${url.origin}${url.pathname} answered ${status}${said ? `: ${said}` : "."}`;
-  // A gateway gives these when the service behind it has not answered, so nobody knows whether it acted.
-  if ((status === 502 || status === 504) && !isRead(method)) throw new CutOff("http_status", message);
+  if (isInDoubt(response)) throw new CutOff("http_status", message);
   const final = status < 500 && ![408, 425, 429].includes(status);
   throw new HoldfastError("http_status", message, { final });
 }
