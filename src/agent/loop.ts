@@ -16,7 +16,7 @@ import type { Link } from "./conversation.js";
 import { afterRun, beforeRun } from "./hooks.js";
 import { Review } from "./review.js";
 import { type Result, resultOf } from "./round.js";
-import { FINISH, setupOf, wireName } from "./setup.js";
+import { FINISH, meantArguments, setupOf, wireName } from "./setup.js";
 import { recall, retell } from "./transcript.js";
 import { Turns } from "./turn.js";
 
@@ -112,7 +112,7 @@ async function runCall(frame: Frame, agent: Agent, { name, input }: Call, depth:
       await callTool(
         frame,
         offered.binding,
-        { ...input, ...(isObject(fixed) && fixed) },
+        { ...meantArguments(agent, wireName(name), input), ...(isObject(fixed) && fixed) },
         { fixed: offered.fixedNames, handled: true },
       );
       return resultOf(effects.get(frame.path)?.entry);

@@ -1,6 +1,7 @@
 import { digestOf } from "../engine/digest.js";
 import { addUsage } from "../engine/run.js";
 import type { Message, Model, Request, Response } from "../models/model.js";
+import { withToolRemedies } from "../models/refused-tools.js";
 import { hasCode, messageOf } from "../workflow/errors.js";
 import type { Conversation } from "./conversation.js";
 import { FOR_REFUSED_REPLY, FOR_REFUSED_REQUEST, type RepairName, repairOf } from "./repairs.js";
@@ -15,11 +16,12 @@ export type Repaired = Response & { readonly repaired?: RepairName };
  * suspected only if the model has `declined` it before.
  */
 export async function callWithRepairs(
-  model: Model,
+  given: Model,
   request: Request,
   conversation: Conversation,
   declined: boolean,
 ): Promise<Repaired> {
+  const model = withToolRemedies(given);
   let first: Response;
   try {
     first = await model.call(request);

@@ -1,7 +1,9 @@
 import { digestOf } from "../engine/digest.js";
 import type { ToolSpecification, Tuning } from "../models/model.js";
 import { isList, isObject, type Json, type JsonObject, own } from "../workflow/json.js";
+import { relocatable } from "../workflow/schema-drafts.js";
 import type { Agent, OfferedTool } from "./agent.js";
+import { argumentsOf } from "./arguments.js";
 
 /** What is the same in every request of an agent. A run stores it once, however many steps use it. */
 export type Setup = {
@@ -52,7 +54,9 @@ export function setupOf(agent: Agent): Setup {
 }
 
 function toolSpecification(name: string, { binding, fixedNames }: OfferedTool): ToolSpecification {
-  const schema: JsonObject = binding.input?.accepts ?? {};
+  const whole: JsonObject = binding.input?.accepts ?? {};
+  // Another argument may point at the schema of one that is hidden.
+  const schema = fixedNames.length > 0 ? relocatable(whole) : whole;
   const visible = (key: Json): boolean => !fixedNames.includes(String(key));
   const properties = Object.entries(isObject(schema.properties) ? schema.properties : {});
   const inputSchema = {
@@ -77,12 +81,20 @@ function finishSpecification({ schema }: Agent): ToolSpecification {
     type: "function",
     name: FINISH,
     description,
-    inputSchema: isArguments(result) ? result : holding("result", result),
+    inputSchema: isArguments(result) ? result : holding("result", relocatable(result)),
   };
 }
 
+/** The arguments that a model meant for one of its tools. */
+export function meantArguments(agent: Agent, name: string, written: JsonObject): JsonObject {
+  const tool = setupOf(agent).tools.find((tool) => tool.name === name);
+  return tool ? argumentsOf(tool, written) : written;
+}
+
 /** The result in the arguments of `finish`. Arguments are always an object, so any other result is wrapped in one. */
-export function finishedWith(input: Json, { schema }: Agent): Json | undefined {
+export function finishedWith(written: Json, agent: Agent): Json | undefined {
+  const { schema } = agent;
+  const input = isObject(written) ? meantArguments(agent, FINISH, written) : written;
   if (schema?.accepts && isArguments(schema.accepts)) return input;
   return isObject(input) ? own(input, "result") : undefined;
 }

@@ -7,7 +7,9 @@ import type { Json } from "../workflow/json.js";
  */
 export function inputOf(text: string): Json {
   const { value, rounded } = read(text.trim() || "{}");
-  return value === undefined || rounded ? text : value;
+  if (value === undefined || rounded) return text;
+  // Arguments are an object, so one that was encoded twice leaves no doubt.
+  return typeof value === "string" && /^\s*\{/.test(value) ? inputOf(value) : value;
 }
 
 /** What a model is told of a call whose input is not an object. */

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { agentSchema } from "../agent/definition.js";
 import { KINDS } from "../steps/language.js";
 import { blockKeys, workflowSchema } from "../workflow/definition.js";
-import { TYPES } from "../workflow/schema.js";
+import { TYPES } from "../workflow/schema-keywords.js";
 import { cronTriggerSchema, webhookTriggerSchema } from "../workflow/triggers.js";
 import { settingsSchema } from "./settings.js";
 

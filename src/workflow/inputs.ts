@@ -2,8 +2,9 @@ import { nameFault } from "./definition.js";
 import { HoldfastError } from "./errors.js";
 import { isObject, type Json, type JsonObject, own, put } from "./json.js";
 import type { Reporter } from "./reporter.js";
-import { issuesText, jsonIssues, TYPES } from "./schema.js";
+import { issuesText, jsonIssues } from "./schema.js";
 import { checkJsonSchema } from "./schema-check.js";
+import { TYPES } from "./schema-keywords.js";
 import type { Shape } from "./shape.js";
 import { suggest } from "./suggest.js";
 

@@ -1,12 +1,9 @@
-import { describe, isList, isObject, type Json, type JsonObject, own, type Trail } from "./json.js";
+import { describe, isList, isObject, type Json, type JsonObject, type Trail } from "./json.js";
 import type { Reporter } from "./reporter.js";
-import { SCHEMA_HOLDERS, SCHEMA_MAPS, subschemas, TYPES } from "./schema.js";
+import { isPattern, NUMERIC, SCHEMA_HOLDERS, SCHEMA_MAPS, subschemas, TYPES } from "./schema-keywords.js";
+import { follow } from "./schema-refs.js";
 import { nearest, suggest } from "./suggest.js";
 
-const NUMERIC = (
-  "minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength minItems maxItems minContains " +
-  "maxContains minProperties maxProperties"
-).split(" ");
 const OTHER = (
   "type enum const required pattern format uniqueItems dependentRequired dependencies title description default " +
   "examples deprecated readOnly writeOnly contentEncoding contentMediaType $schema $id $ref $anchor $comment"
@@ -70,19 +67,6 @@ function faultIn(keyword: string, value: Json, schema: JsonObject, root: Json): 
   return undefined;
 }
 
-function isPattern(value: Json): boolean {
-  try {
-    return typeof value === "string" && new RegExp(value, "u") instanceof RegExp;
-  } catch {
-    return false;
-  }
-}
-
 function resolves(pointer: string, root: Json): boolean {
-  const [start, ...keys] = pointer.split("/");
-  const step = (value: Json | undefined, key: string): Json | undefined => {
-    if (isList(value)) return value[Number(key)];
-    return isObject(value) ? own(value, key.replaceAll("~1", "/").replaceAll("~0", "~")) : undefined;
-  };
-  return start === "#" && keys.reduce<Json | undefined>(step, root) !== undefined;
+  return /^#(?:\/|$)/.test(pointer) && follow(pointer, root) !== undefined;
 }

@@ -1,6 +1,7 @@
 import { type OutputUnit, Validator } from "@cfworker/json-schema";
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
-import { clip, copyOf, isList, isObject, type Json, type JsonObject, type Trail, trailText } from "./json.js";
+import { clip, copyOf, type Json, type JsonObject, type Trail, trailText } from "./json.js";
+import { toDraft2020 } from "./schema-drafts.js";
 
 /** What users may write wherever a schema is wanted. */
 export type SchemaSource = StandardSchemaV1 | JsonObject;
@@ -52,10 +53,17 @@ const validators = new WeakMap<JsonObject, Validator>();
 export function jsonIssues(schema: JsonObject, value: Json): Issue[] {
   // Most inputs are a bare `string` or `number`, and the validator is slow to warm up.
   if (typeof value !== "object" && schema.type === typeof value && Object.keys(schema).length === 1) return [];
+  return jsonFaults(schema, value).map(({ trail, message }) => ({ trail, message }));
+}
+
+/** An issue, with the keyword that a value fails. */
+type Fault = Issue & { readonly keyword: string };
+
+export function jsonFaults(schema: JsonObject, value: Json): Fault[] {
   let validator = validators.get(schema);
   if (!validator) {
     // The validator annotates the schema that it is given.
-    validator = new Validator(copyOf(schema), "2020-12", false);
+    validator = new Validator(copyOf(toDraft2020(schema)), "2020-12", false);
     validators.set(schema, validator);
   }
   const { valid, errors } = validator.validate(value);
@@ -63,7 +71,7 @@ export function jsonIssues(schema: JsonObject, value: Json): Issue[] {
 }
 
 /** The validator also reports each enclosing keyword that failed. Only the causes help a reader. */
-function causes(errors: readonly OutputUnit[]): Issue[] {
+function causes(errors: readonly OutputUnit[]): Fault[] {
   const enclosing = ["properties", "additionalProperties", "items", "prefixItems", "$ref", "allOf", "anyOf", "oneOf"];
   const inner = errors.filter(({ keyword }) => !enclosing.includes(keyword));
   const explained = new Set(inner.filter(({ keyword }) => keyword !== "false").map((unit) => unit.instanceLocation));
@@ -71,6 +79,7 @@ function causes(errors: readonly OutputUnit[]): Issue[] {
     keyword === "false" && explained.has(instanceLocation);
   return (inner.length > 0 ? inner.filter((unit) => !isEcho(unit)) : errors).map(
     ({ instanceLocation, keyword, error }) => ({
+      keyword,
       trail: instanceLocation
         .split("/")
         .slice(1)
@@ -129,22 +138,3 @@ export function issuesText(issues: readonly Issue[], root = ""): string {
   if (issues.length > MOST_ISSUES) lines.push(`and ${issues.length - MOST_ISSUES} more`);
   return lines.join("; ");
 }
-
-export const TYPES = ["string", "number", "integer", "boolean", "array", "object", "null"];
-
-/** The schemas directly inside a schema, each with its trail. */
-export function subschemas(schema: JsonObject): [Trail, Json][] {
-  return Object.entries(schema).flatMap(([keyword, value]): [Trail, Json][] => {
-    if (SCHEMA_MAPS.includes(keyword) && isObject(value)) {
-      return Object.entries(value).map(([name, inner]) => [[keyword, name], inner]);
-    }
-    if (!SCHEMA_HOLDERS.includes(keyword)) return [];
-    return isList(value) ? value.map((inner, index) => [[keyword, index], inner]) : [[[keyword], value]];
-  });
-}
-
-export const SCHEMA_MAPS = ["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
-export const SCHEMA_HOLDERS = (
-  "items prefixItems additionalItems unevaluatedItems contains additionalProperties unevaluatedProperties " +
-  "propertyNames allOf anyOf oneOf not if then else"
-).split(" ");

@@ -1,6 +1,6 @@
 import { type JSONRPCMessage, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { patientFetch } from "../../plumbing/fetch.js";
-import { lineReader, withExactResult } from "./messages.js";
+import { lineReader, readable } from "./messages.js";
 
 /** The error that a request gets if its stream ends with no reply. */
 export const STREAM_ENDED = { code: -31_999, message: "the reply's stream ended" };
@@ -30,11 +30,11 @@ async function exchange(url: URL | string, init: RequestInit = {}): Promise<Resp
   const response = await patientFetch(url, init, 0);
   if (response.status !== 200 || !response.body) return response;
   if (!response.headers.get("content-type")?.includes("event-stream"))
-    return new Response(withExactResult(await response.text()), response);
+    return new Response(readable(await response.text()), response);
   const linesIn = lineReader();
   const exact = new TransformStream<string, string>({
     transform(piece, events) {
-      for (const line of linesIn(piece)) events.enqueue(line.replace(/(?<=^data:)[^\r\n]+/, withExactResult));
+      for (const line of linesIn(piece)) events.enqueue(line.replace(/(?<=^data:)[^\r\n]+/, readable));
     },
   });
   const text = response.body.pipeThrough(new TextDecoderStream()).pipeThrough(exact);

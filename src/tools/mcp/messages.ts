@@ -1,3 +1,5 @@
+import { isList, isObject, type Json, type JsonObject } from "../../workflow/json.js";
+import { toDraft2020 } from "../../workflow/schema-drafts.js";
 import { parseExactJson } from "../exact-json.js";
 
 const LONGEST_LINE = 128_000_000;
@@ -15,16 +17,55 @@ export function lineReader(): (piece: string) => string[] {
   };
 }
 
+/** A server's message as the SDK can read it without loss. What is not JSON is for the SDK to refuse. */
+export function readable(json: string): string {
+  try {
+    return withExactResult(withSoundTools(json));
+  } catch {
+    return json;
+  }
+}
+
 /**
  * A message with the long whole numbers of its result as text, since the SDK would round them. Other messages stay as
  * they are: a schema's `maximum` is often such a number.
  */
-export function withExactResult(json: string): string {
-  if (!json.includes('"structuredContent"') || !/\d{16}/.test(json)) return json;
-  try {
-    return JSON.stringify(parseExactJson(json));
-  } catch {
-    // What is not JSON is for the SDK to refuse.
-    return json;
-  }
+function withExactResult(json: string): string {
+  return json.includes('"structuredContent"') && /\d{16}/.test(json) ? JSON.stringify(parseExactJson(json)) : json;
+}
+
+/** The SDK refuses a whole list of tools if one of them is not as the protocol has it. */
+function withSoundTools(json: string): string {
+  if (!/"tools"\s*:\s*\[/.test(json)) return json;
+  const message: Json = JSON.parse(json);
+  if (!isObject(message) || !isObject(message.result)) return json;
+  const { result } = message;
+  if (!isList(result.tools) || "content" in result) return json;
+  // Only the revisions that have `resultType` allow a result that is not an object.
+  const tools = result.tools.flatMap((tool) => soundTool(tool, "resultType" in result));
+  return JSON.stringify({ ...message, result: { ...result, tools } });
+}
+
+/** What Holdfast reads of a tool. Nothing if it has no name. */
+function soundTool(tool: Json, anyOutput: boolean): JsonObject[] {
+  if (!isObject(tool) || typeof tool.name !== "string") return [];
+  const { name, title, description, inputSchema, outputSchema: output, annotations } = tool;
+  const { readOnlyHint, idempotentHint } = isObject(annotations) ? annotations : {};
+  return [
+    {
+      name,
+      ...(typeof title === "string" && { title }),
+      ...(typeof description === "string" && { description }),
+      inputSchema: { ...soundSchema(inputSchema), type: "object" },
+      ...(isObject(output) && (anyOutput || output.type === "object") && { outputSchema: soundSchema(output) }),
+      annotations: { readOnlyHint: readOnlyHint === true, idempotentHint: idempotentHint === true },
+    },
+  ];
+}
+
+function soundSchema(schema: Json | undefined): JsonObject {
+  if (!isObject(schema)) return {};
+  const { properties = {}, required = [] } = schema;
+  const sound = isObject(properties) && isList(required) && required.every((name) => typeof name === "string");
+  return sound ? schema : toDraft2020(schema);
 }

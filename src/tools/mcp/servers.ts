@@ -2,8 +2,6 @@ import { join } from "node:path";
 import { type Document, dataDocument } from "../../workflow/document.js";
 import { HoldfastError, messageOf } from "../../workflow/errors.js";
 import type { JsonObject } from "../../workflow/json.js";
-import { compileSchema, type Schema } from "../../workflow/schema.js";
-import { ANY, objectShape, TEXT } from "../../workflow/shape.js";
 import type { Source } from "../binding.js";
 import { secretSpots } from "../secret-marker.js";
 import { SERVER_FILES, type Server } from "../settings.js";
@@ -11,6 +9,7 @@ import type { Host, StandIns } from "../toolbox.js";
 import { type Configured, configuredServers } from "./config.js";
 import type { Pool } from "./pool.js";
 import { resultOf } from "./result.js";
+import { argumentsSchema, resultSchema } from "./schemas.js";
 
 export type ListedTool = {
   readonly name: string;
@@ -27,8 +26,6 @@ type Catalog = {
   readonly complete: boolean;
   readonly fault?: { readonly code: string; readonly message: string };
 };
-
-const WITH_MEDIA = objectShape({ text: TEXT, media: { type: "array" }, structured: ANY });
 
 /** A project's MCP servers. Each starts when its tools are first listed or called. */
 export class Servers {
@@ -106,7 +103,7 @@ export class Servers {
       name: full,
       description,
       plain: false,
-      input: lenient(compileSchema(tool.input)),
+      input: argumentsSchema(tool.input),
       output: output && resultSchema(output),
       idempotent,
       gates: [],
@@ -141,33 +138,4 @@ function anyTool(name: string): ListedTool {
 function withoutDialect(schema: object): JsonObject {
   const { $schema: _dialect, ...rest } = JSON.parse(JSON.stringify(schema));
   return rest;
-}
-
-function resultSchema(output: JsonObject): Schema {
-  // A `$ref` is resolved from the top of the schema that holds it.
-  const { $defs, definitions } = output;
-  const shared = { ...($defs && { $defs }), ...(definitions && { definitions }) };
-  const schema = lenient(compileSchema({ ...shared, anyOf: [output, WITH_MEDIA] }));
-  // A long whole number has become text on its way here, and still counts as the number that the server promised.
-  const asSent = (_key: string, part: unknown): unknown =>
-    typeof part === "string" && /^-?\d{16,}$/.test(part) ? Number(part) : part;
-  const validate: Schema["validate"] = async (value) => {
-    const verdict = await schema.validate(value);
-    return verdict.issues && (await schema.validate(JSON.parse(JSON.stringify(value), asSent))).issues
-      ? verdict
-      : { value };
-  };
-  return { ...schema, validate };
-}
-
-/** A schema that the validator cannot follow, such as one with a Python pattern, is left to its server to enforce. */
-function lenient(schema: Schema): Schema {
-  const validate: Schema["validate"] = (value) => {
-    try {
-      return schema.validate(value);
-    } catch {
-      return { value };
-    }
-  };
-  return { ...schema, validate };
 }

@@ -6,7 +6,7 @@ import {
 } from "@modelcontextprotocol/client";
 import { type Child, Excerpt, type Launch, startChild } from "../child.js";
 import type { Masker } from "../mask.js";
-import { lineReader, withExactResult } from "./messages.js";
+import { lineReader, readable } from "./messages.js";
 
 /** How long a server has to leave by itself once its input has ended, and again after SIGTERM. */
 const GRACE = 1000;
@@ -40,7 +40,7 @@ export class StdioTransport implements Transport {
 
   #deliver(line: string): void {
     try {
-      this.onmessage?.(deserializeMessage(withExactResult(line)));
+      this.onmessage?.(deserializeMessage(readable(line)));
     } catch {
       // Servers log to stdout, in JSON too.
     }
