@@ -1,4 +1,5 @@
 import { expect, test, vi } from "vitest";
+import { filesOf } from "../support/docs.js";
 import { bench, serve } from "./support.js";
 
 const KEY = "madeUp/forThis+test0123456789";
@@ -88,4 +89,10 @@ test("a database whose URL comes from data gets neither a secret nor PGPASSWORD"
   vi.stubEnv("PGPASSWORD", KEY);
   const code = await errorOf([1]).finally(() => vi.unstubAllEnvs());
   expect(code).toBe("secret_host");
+});
+
+test("the example in secrets.md keeps its key from a host that it does not list", async () => {
+  const { engine } = await bench(filesOf("docs/secrets.md"), { secrets: { PAYMENTS_KEY: KEY } });
+  const { url, requests } = await serve(() => ({}));
+  expect([(await engine.run("next-page", { link: url })).error.code, requests]).toEqual(["secret_host", []]);
 });
