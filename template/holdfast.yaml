@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../dist/schemas/settings.json
 
-# A script of replies, so the project runs with no key. For a real model, write anthropic/claude-sonnet-4-5,
-# openai/gpt-5 or ollama/qwen3 here, and put its key (such as ANTHROPIC_API_KEY) in .env.
+# A script of replies, so the project runs with no key. For a real model, write anthropic/claude-sonnet-5-5,
+# openai/gpt-6.1-sol or ollama/qwen3 here, and put its key (such as ANTHROPIC_API_KEY) in .env.
 model: script/replies.yaml

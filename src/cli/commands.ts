@@ -1,3 +1,4 @@
+import { RECOMMENDED } from "../models/recommended.js";
 import type { Output } from "./output.js";
 
 /** What a command does. It gives the exit code, or nothing for 0. `Flags` is what its options parse to. */
@@ -211,7 +212,7 @@ export const COMMANDS: readonly CommandSpec[] = [
           ["--base-url <url>", "the address of its API"],
           ["--api-key <key>", "its key; - reads it from standard input"],
         ],
-        example: "holdfast provider add anthropic --model claude-sonnet-4-5 --api-key - < key.txt",
+        example: `holdfast provider add anthropic --model ${RECOMMENDED.anthropic} --api-key - < key.txt`,
         load: async () => (await import("./provider.js")).add,
       },
       {
@@ -237,7 +238,7 @@ export const COMMANDS: readonly CommandSpec[] = [
   {
     usage: "doctor",
     summary: "say which model would be used and why, and whether it has what it needs",
-    options: [MODEL, ["--call", "also send the model one short prompt"]],
+    options: [MODEL, ["--call", "also try the model: streaming, a tool, a second turn and a schema"]],
     example: "holdfast doctor --call",
     load: async () => (await import("./doctor.js")).doctor,
   },

@@ -1,4 +1,3 @@
-import type { EmbeddingModelV3 } from "@ai-sdk/provider";
 import { type Models, splitName } from "../models/models.js";
 import { RECOMMENDED } from "../models/recommended.js";
 import { withRetries } from "../models/retry.js";
@@ -8,7 +7,13 @@ import type { Vector } from "./table.js";
 
 type Vectors = readonly ArrayLike<number>[];
 type EmbedFunction = (texts: string[], options: { signal: AbortSignal }) => Vectors | Promise<Vectors>;
-type EmbeddingModel = Pick<EmbeddingModelV3, "provider" | "modelId" | "doEmbed">;
+
+/** What every version of the AI SDK has in common. */
+interface EmbeddingModel {
+  readonly provider: string;
+  readonly modelId: string;
+  doEmbed(options: { values: string[]; abortSignal?: AbortSignal }): PromiseLike<{ embeddings: Vectors }>;
+}
 
 /** A model's name, an AI SDK embedding model, or a function that gives a vector for each text. */
 export type Embedding = string | EmbeddingModel | EmbedFunction;

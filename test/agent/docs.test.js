@@ -44,7 +44,7 @@ test("the providers, the parameters and the script of the docs work", async () =
   const here = project(filesOf("docs/models.md"), { LAB_URL: server.url, GATEWAY_URL: server.url, GATEWAY_KEY: KEY });
   expect((await here.json("run", "think")).json.output).toBe("Fine");
   expect(server.requests).toMatchObject([
-    { key: KEY, headers: { "x-team": "billing" }, body: { max_tokens: 16_000, thinking: { budget_tokens: 8000 } } },
+    { key: KEY, headers: { "x-team": "billing" }, body: { max_tokens: 16_000, thinking: { type: "adaptive" } } },
     { body: { model: "qwen3-32b", temperature: 0 } },
   ]);
   expect((await here.json("run", "think", "--model", "script/replies.yaml")).json.output).toBe("Done.");

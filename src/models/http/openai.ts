@@ -49,7 +49,7 @@ function isRefusal(failure: unknown): failure is ModelFailure {
 
 /** From GPT-5.4 on, Chat Completions refuses tools together with reasoning. */
 function isCurrent(id: string): boolean {
-  // Azure calls GPT-3.5 "gpt-35".
+  // Azure writes version 3.5 as 35.
   const [, major = 0, minor = 0] = /^(?:ft:)?gpt-(?!35)(\d+)(?:\.(\d+))?/i.exec(id) ?? [];
   return Number(major) > 5 || (Number(major) === 5 && Number(minor) >= 4);
 }
