@@ -1,5 +1,6 @@
 import { HoldfastError } from "../workflow/errors.js";
 import type { Action } from "./commands.js";
+import { safe } from "./output.js";
 import { type EngineFlags, whoAmI, withEngine } from "./with-engine.js";
 
 export const cancel: Action<EngineFlags> = ([id = ""], flags, output) =>
@@ -8,5 +9,6 @@ export const cancel: Action<EngineFlags> = ([id = ""], flags, output) =>
     if (run.status === "completed" || run.status === "failed") {
       throw new HoldfastError("run_ended", `The run ${id} has already ${run.status}, so there is nothing to cancel.`);
     }
+    if (run.error && !output.json) output.note(safe(run.error.message));
     return output.result(run, () => `${run.status} ${id}`);
   });

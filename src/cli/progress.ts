@@ -38,7 +38,7 @@ class Progress {
   hear(event: RunEvent): void {
     const line = this.#describe(event);
     if (line === undefined) return;
-    const routine = event.path.includes("/") && !/failed|warning/.test(event.type);
+    const routine = event.path.includes("/") && !/failed|interrupted|warning/.test(event.type);
     if (routine && ++this.#nested > MOST_NESTED_LINES) return;
     // Written before the next effect begins, so the run's id is on the screen even if that effect kills the process.
     if (this.#lines.push(line) === 1) queueMicrotask(() => this.draw(true));
@@ -87,6 +87,9 @@ class Progress {
       case "model.failed":
         this.#active.delete(event.path);
         return undefined;
+      case "tool.interrupted":
+        this.#active.delete(event.path);
+        return mark("yellow", "!", `${event.path} ${event.error.message}`);
       case "tool.finished":
       case "tool.failed": {
         this.#active.delete(event.path);

@@ -1,3 +1,4 @@
+import { doubtOf } from "../engine/doubt.js";
 import type { Decision, Question } from "../engine/run.js";
 import type { Engine } from "../project/engine.js";
 import { formatDuration } from "../workflow/duration.js";
@@ -24,12 +25,15 @@ function shellWord(word: string): string {
   return /^[\w.@:-]+$/.test(word) ? word : `'${oneLine(word).replaceAll("'", "'\\''")}'`;
 }
 
-function whatIsAsked({ kind, question, reason }: Question): string[] {
+function whatIsAsked(asked: Question): string[] {
+  const { kind, question } = asked;
   if (!isObject(question)) return [safe(asText(question)).trimEnd().replace(/^/gm, "  ")];
   const name = oneLine(asText(question.function ?? null));
-  const unknown = reason
-    ? `What should become of this call to ${name}?`
-    : `${name} was cut off, and may or may not have taken effect. Its arguments:`;
+  const unknown = {
+    lost: `${name} was cut off, and may or may not have taken effect. Its arguments:`,
+    made: `${name} has already run with these arguments. Should it run again?`,
+    other: `${name} has not run with these arguments. Should it?`,
+  }[doubtOf(asked)];
   return [`  ${kind === "gate" ? `May ${name} run with these arguments?` : unknown}`, indented(question.args ?? null)];
 }
 
@@ -77,5 +81,6 @@ export function questionText(question: Shown, output: Output): string {
   const as = who === undefined ? "" : ` --as ${shellWord(who)}`;
   const [first, ...others] = actions.map(shellWord);
   const command = `  holdfast answer ${id}${first ? ` ${first}` : ""}${data}${as}${others.length > 0 ? `  # or ${others.join(", ")}` : ""}`;
-  return [...describeQuestion(question, output, process.stdout), command].join("\n");
+  const result = kind === "unknown-outcome" && schema ? ['  "done" needs the result of the call: --value JSON'] : [];
+  return [...describeQuestion(question, output, process.stdout), command, ...result].join("\n");
 }

@@ -30,7 +30,9 @@ export async function report(engine: Engine, run: Run, output: Output): Promise<
     output.note(
       `${output.paint("red", status)} ${id}${error?.path ? ` at ${error.path}` : ""}${tokens}: ${safe(error?.message ?? "")}`,
     );
-    if (status === "failed") output.note(`To try again from there, keeping what succeeded: holdfast resume ${id}`);
+    if (status === "cancelled") return undefined;
+    output.note(`To try again from there, keeping what succeeded: holdfast resume ${id}`);
+    output.note(`If the fix is in a workflow or an agent, outside "limits": holdfast fork ${id} --latest`);
     return undefined;
   }
   if (error) output.note(`${output.paint("red", "error")} ${safe(error.message)}`);

@@ -2,10 +2,11 @@ import { formatDuration } from "../workflow/duration.js";
 import { HoldfastError } from "../workflow/errors.js";
 import type { Scope, Stop, Watcher } from "./scope.js";
 
-/** A step's `timeout`. Its clock runs only while an effect beneath the step is in flight. */
+/** A step's `timeout`. Its clock runs only while an effect, or other user code, is in flight beneath the step. */
 export class Deadline implements Watcher {
   #spent: number;
   #active = 0;
+  #effects = 0;
   #running: { readonly since: number; readonly cancel: () => void } | undefined;
   #stop: Stop | undefined;
 
@@ -31,24 +32,35 @@ export class Deadline implements Watcher {
   }
 
   enter(): undefined {
-    if (this.#active++ > 0) return;
-    const { clock } = this.scope.execution;
-    const since = clock.now();
-    const expire = (): void => {
-      this.#stop = { abort: new HoldfastError("timeout", this.#message) };
-      this.scope.stop(this.#stop);
-    };
-    this.#running = { since, cancel: clock.at(since + this.allowed - this.#spent, expire) };
+    this.busy(1);
     // Code that never yields gives the timer no turn.
-    if (this.#spent >= this.allowed) expire();
+    if (this.#effects++ === 0 && this.#spent >= this.allowed) this.#expire();
   }
 
+  /** Only the end of an effect is recorded: other code runs again at every replay. */
   leave(): void {
-    if (--this.#active > 0 || !this.#running) return;
+    this.busy(-1);
     const { execution, path } = this.scope;
-    this.#running.cancel();
-    this.#spent += execution.clock.now() - this.#running.since;
-    execution.record({ type: "step.clocked", path, spent: this.#spent });
+    const running = this.#running ? execution.clock.now() - this.#running.since : 0;
+    if (--this.#effects === 0) execution.record({ type: "step.clocked", path, spent: this.#spent + running });
+  }
+
+  busy(change: 1 | -1): void {
+    const { clock } = this.scope.execution;
+    this.#active += change;
+    if (!this.#running) {
+      const since = clock.now();
+      this.#running = { since, cancel: clock.at(since + this.allowed - this.#spent, () => this.#expire()) };
+    } else if (this.#active === 0) {
+      this.#running.cancel();
+      this.#spent += clock.now() - this.#running.since;
+      this.#running = undefined;
+    }
+  }
+
+  #expire(): void {
+    this.#stop = { abort: new HoldfastError("timeout", this.#message) };
+    this.scope.stop(this.#stop);
   }
 
   wait(): void {}

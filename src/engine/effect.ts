@@ -2,6 +2,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { HoldfastError } from "../workflow/errors.js";
 import type { Json, JsonObject } from "../workflow/json.js";
 import type { Policy } from "../workflow/policy.js";
+import { mayHaveActed } from "./cancelled-calls.js";
 import { digestOf } from "./digest.js";
 import type { EffectKind, Observed, StateWrite } from "./entries.js";
 import { errorOf, failedAt, HALTED } from "./failure.js";
@@ -233,12 +234,13 @@ function unlessAborted(outcome: Promise<Performed>, flight: Flight, scope: Scope
       const { error } = failedAt(scope.path, stop.abort);
       const unsafe = !effect.idempotent || undefined;
       const { kind, name } = effect;
+      const message = kind === "tool" ? `${error.message} ${mayHaveActed(name)}` : error.message;
       scope.execution.record({
         type: "effect.failed",
         path: scope.path,
         kind,
         name,
-        error,
+        error: { ...error, message },
         final: unsafe,
         uncertain: unsafe,
         // It may run on, and read its key later.

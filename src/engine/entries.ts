@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from "../workflow/json.js";
+import type { Limits } from "../workflow/limits.js";
 import type { Detachment } from "./detached.js";
 import type { Seen } from "./family.js";
 import type { Decision, Failure, Question, Usage } from "./run.js";
@@ -13,6 +14,9 @@ export interface ModelChoice {
   /** Its engine was given an address in code, which is not stored. */
   readonly addressed?: true | undefined;
 }
+
+/** Limits that go over those in a run's definition, by the file of the workflow. */
+export type RaisedLimits = Readonly<Record<string, Partial<Limits>>>;
 
 export interface RunStarted {
   readonly type: "run.started";
@@ -122,7 +126,7 @@ export type Entry =
   /** It waits for the run `behind`, and any others of its session, to end. */
   | { readonly type: "session.queued"; readonly behind: string }
   /** A failed run goes on. Failures before this that were not handled no longer stand. */
-  | { readonly type: "run.resumed"; readonly models: ModelChoice }
+  | { readonly type: "run.resumed"; readonly models: ModelChoice; readonly limits?: RaisedLimits | undefined }
   | { readonly type: "run.completed"; readonly output: Json }
   | { readonly type: "run.failed"; readonly error: Failure }
   | { readonly type: "run.cancelled"; readonly by: string | null }

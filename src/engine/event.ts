@@ -1,4 +1,5 @@
 import type { Json } from "../workflow/json.js";
+import { isCutByCancel } from "./cancelled-calls.js";
 import { isoTime } from "./clock.js";
 import type { Batch, EffectKind, Entry, EntryOf } from "./entries.js";
 
@@ -42,9 +43,13 @@ type ReusedEvent<Kind extends EffectKind> = Omit<EntryOf<"effect.finished">, "ty
   readonly type: `${Kind}.reused`;
 };
 
+/** Its run was cancelled before its outcome was known, so it may have taken effect. */
+type InterruptedEvent = Omit<EntryOf<"effect.failed">, "type" | "kind"> & { readonly type: "tool.interrupted" };
+
 type Fact =
   | Exclude<Entry, EffectEntry | { type: "step.finished" | (typeof HIDDEN_ENTRIES)[number] }>
   | (EntryOf<"step.finished"> & { readonly output: Json })
+  | InterruptedEvent
   | { [Kind in EffectKind]: CallEvent<Kind> | ReusedEvent<Kind> }[EffectKind];
 
 /** Something that happened in a run, and is stored. `seq` rises within a run, and may skip numbers. */
@@ -85,6 +90,7 @@ function typeOf(entry: Entry): string | undefined {
   if (!isEffect(entry)) return entry.type;
   if (entry.type === "effect.started" && entry.reused) return undefined;
   if (entry.type === "effect.finished" && entry.reused) return `${entry.kind}.reused`;
+  if (isCutByCancel(entry)) return "tool.interrupted";
   return entry.type.replace("effect", entry.kind);
 }
 

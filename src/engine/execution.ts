@@ -1,6 +1,7 @@
 import { setTimeout as delay, setImmediate as nextTurn } from "node:timers/promises";
 import { HoldfastError } from "../workflow/errors.js";
 import { Alarms } from "./alarms.js";
+import { endsOfOpenCalls } from "./cancelled-calls.js";
 import type { Clock } from "./clock.js";
 import { DetachedCalls } from "./detached.js";
 import type { Entry } from "./entries.js";
@@ -193,14 +194,14 @@ export class Execution {
 
   /**
    * Awaits something that is no effect, such as an async validator, without the run parking under it. User code may never
-   * settle, so a cancel stops waiting for it, and this throws `HALTED`.
+   * settle, so an abort of `scope` stops waiting for it, and this throws `HALTED`.
    */
-  busy<T>(work: T | Promise<T>): Promise<T> {
+  busy<T>(work: T | Promise<T>, scope: Scope | undefined = this.#root): Promise<T> {
     return this.#keepLease(
       new Promise((resolve, reject) => {
         const onStop = ({ abort }: Stop): void => abort && reject(HALTED);
-        const forget = (): void => this.#root?.unlisten(onStop);
-        this.#root?.listen(onStop);
+        const forget = (): void => scope?.unlisten(onStop);
+        scope?.listen(onStop);
         Promise.resolve(work).then(resolve, reject).then(forget);
         if (this.#cancelled) reject(HALTED);
       }),
@@ -374,6 +375,7 @@ export class Execution {
   conclude(ending: Entry): void {
     if (hasEnded(this.journal.status)) return;
     this.#withdrawUnawaited();
+    if (ending.type === "run.cancelled") for (const end of endsOfOpenCalls(this.journal)) this.record(end);
     this.record(ending);
     this.#seat?.leave();
   }

@@ -1,5 +1,6 @@
 import type { Json } from "../workflow/json.js";
-import type { Batch, Entry, EntryOf, ModelChoice, RunStarted, StateWrite, Terms } from "./entries.js";
+import { cancelMessage } from "./cancelled-calls.js";
+import type { Batch, Entry, EntryOf, ModelChoice, RaisedLimits, RunStarted, StateWrite, Terms } from "./entries.js";
 import { LostCalls } from "./lost-calls.js";
 import { outwards } from "./paths.js";
 import { addUsage, type Decision, type Failure, NO_USAGE, type Question, type RunStatus, type Usage } from "./run.js";
@@ -50,6 +51,8 @@ export class Journal implements Summary {
   models: ModelChoice = {};
   /** The entry that last resumed the run after a failure. */
   resumed = 0;
+  /** The limits that its resumes took from the files of its workflows. */
+  raised: RaisedLimits | undefined;
   /** Recoveries since an effect last finished. */
   recoveries = 0;
   /** The run of its session that it last queued behind. */
@@ -170,6 +173,7 @@ export class Journal implements Summary {
         break;
       case "run.migrated":
         this.#started = { ...this.started, workflow: entry.workflow, inputs: entry.inputs ?? this.started.inputs };
+        this.raised = undefined;
         for (const key of entry.voided) this.asked.delete(key);
         break;
       case "session.queued":
@@ -180,6 +184,7 @@ export class Journal implements Summary {
         break;
       case "run.resumed":
         Object.assign(this, { status: "running", error: null, resumed: seq, recoveries: 0, models: entry.models });
+        this.raised = { ...this.raised, ...entry.limits };
         break;
       case "run.completed":
         this.status = "completed";
@@ -191,10 +196,7 @@ export class Journal implements Summary {
         break;
       case "run.cancelled":
         this.status = "cancelled";
-        this.error = {
-          code: "cancelled",
-          message: `The run was cancelled${entry.by === null ? "" : ` by ${entry.by}`}.`,
-        };
+        this.error = { code: "cancelled", message: cancelMessage(this, entry.by) };
         break;
       case "run.waiting":
         this.recoveries = 0;

@@ -14,7 +14,7 @@ export interface Line {
   readonly label: string;
   /** The model or function that it called. */
   name?: string;
-  status: "running" | "waiting" | "finished" | "reused" | "skipped" | "failed" | "stopped";
+  status: "running" | "waiting" | "finished" | "reused" | "skipped" | "failed" | "stopped" | "interrupted";
   readonly startedAt: string;
   endedAt?: string;
   /** Its own tokens and those of all beneath it. */
@@ -122,12 +122,16 @@ function update(node: Node, event: RunEvent): void {
     case "step.skipped":
       end("skipped");
       break;
+    case "tool.interrupted":
+      line.error = event.error;
+      end("interrupted");
+      break;
     case "step.failed":
     case "model.failed":
     case "tool.failed":
       line.error = event.error;
       node.handled = event.handled === true;
-      end("failed");
+      end(event.error.code === "cancelled" ? "stopped" : "failed");
       break;
     case "model.abandoned":
     case "tool.abandoned":
@@ -186,7 +190,7 @@ function settle({ line, children, waits }: Node, ended: boolean, lines: Line[]):
   else if (line.kind !== "item") line.status = ended ? "stopped" : "running";
   else {
     const failed = children.some((child) => child.line.status === "failed" && !child.handled);
-    line.status = failed ? "failed" : has("stopped") ? "stopped" : "finished";
+    line.status = failed ? "failed" : has("stopped") || has("interrupted") ? "stopped" : "finished";
     const endedAt = children.reduce((last, { line: { endedAt = "" } }) => (endedAt > last ? endedAt : last), "");
     if (endedAt !== "") line.endedAt = endedAt;
   }

@@ -27,7 +27,7 @@ export function runWorkflow(plan: Plan<StepRun>, inputs: JsonObject, parent: Fra
   const frame = parent.child("");
   const { id, journal } = frame.execution;
   const { startedAt, origin = id, session = null, user = null } = journal.started;
-  const limits = { ...frame.limits, ...plan.limits };
+  const limits = { ...frame.limits, ...plan.limits, ...journal.raised?.[plan.file] };
   // Tokens are counted for the whole run, so a sub-workflow cannot allow more than its caller does.
   if (frame.path !== "") limits.tokens = Math.min(limits.tokens, frame.limits.tokens);
   frame.neighbours = undefined;

@@ -24,11 +24,13 @@ export async function rebuild(
       fallback: models.fallback ?? journal.models.fallback,
       addressed: models.override === undefined ? (models.addressed ?? journal.models.addressed) : models.addressed,
     };
-    execution.record({ type: "run.resumed", models: chosen });
+    const raised = program && (await options.raisedLimits(program));
+    execution.record({ type: "run.resumed", models: chosen, limits: raised });
   } else if (recovered || (was === "running" && wasInterrupted(journal))) {
     if (program && isSuspect(journal) && !probation.admit(execution)) return undefined;
     execution.record({ type: "run.recovered" });
-    const most = program?.plan.limits.recoveries ?? limits.recoveries;
+    const most =
+      (program && { ...program.plan.limits, ...journal.raised?.[program.plan.file] }.recoveries) ?? limits.recoveries;
     const message = `The run was interrupted ${journal.recoveries} times in a row, which is more than limits.recoveries (${most}). Find what kills its process or fails its commits, then resume the run.`;
     if (journal.recoveries > most)
       execution.conclude({ type: "run.failed", error: { code: "limit_recoveries", message } });

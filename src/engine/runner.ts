@@ -4,7 +4,7 @@ import type { Limits } from "../workflow/limits.js";
 import type { Desk } from "./answers.js";
 import { beginning, type Start } from "./beginning.js";
 import { DEFAULT_PATIENCE } from "./clock.js";
-import type { ModelChoice } from "./entries.js";
+import type { ModelChoice, RaisedLimits } from "./entries.js";
 import { Execution, type Rest, type Services } from "./execution.js";
 import { Journal } from "./journal.js";
 import { Parked } from "./parked.js";
@@ -21,6 +21,8 @@ export interface RunnerOptions extends Services {
   readonly models: ModelChoice;
   /** The program of a stored definition. Throws `code_missing` if this process cannot run it. */
   load(hash: string): Promise<Program>;
+  /** The limits that have been raised, in the files of a program, since its definition was stored. */
+  raisedLimits(program: Program): Promise<RaisedLimits | undefined>;
 }
 
 /** A run whose lease this process holds, or is about to. */
@@ -233,7 +235,8 @@ export class Runner {
     if (claimed.type === "missing") throw this.#unknown(id);
     if (claimed.type !== "claimed") return claimed.type === "held" ? "held" : "idle";
     try {
-      const execution = this.#parked.take(id, claimed) ?? (await rebuild(id, claimed, this.options, this.#probation));
+      const execution =
+        (await this.#unpark(id, claimed)) ?? (await rebuild(id, claimed, this.options, this.#probation));
       if (claimed.related) execution?.joinFamily();
       if (execution) return this.#hold(execution, patience, claimed.epoch, claimed.mail);
       await this.#abandon(id, claimed.was);
@@ -242,6 +245,14 @@ export class Runner {
       await this.#abandon(id, claimed.was);
       throw error;
     }
+  }
+
+  /** The run from memory, unless its user code has been edited since it parked. */
+  async #unpark(id: string, claimed: Extract<Claimed, { type: "claimed" }>): Promise<Execution | undefined> {
+    const execution = this.#parked.take(id, claimed);
+    // If the program cannot be loaded, a rebuild says so.
+    const program = execution && (await this.options.load(claimed.hash).catch(() => undefined));
+    return program === execution?.program ? execution : undefined;
   }
 
   #hold(execution: Execution, patience: number, epoch: number, mail: readonly Mail[], create?: NewRun): Lease {

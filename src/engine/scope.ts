@@ -16,6 +16,8 @@ export interface Watcher {
   leave(): void;
   /** A wait for an answer or a timer began (1) or ended (-1). */
   wait(change: 1 | -1): void;
+  /** User code that is no effect, such as a validator, began (1) or ended (-1). */
+  busy?(change: 1 | -1): void;
 }
 
 /** A node in the tree of a run's work: a path to record under, and a switch that stops all beneath it. */
@@ -86,6 +88,17 @@ export class Scope {
       this.listen(onStop);
       if (this.stopped) onStop();
     });
+  }
+
+  /** Awaits user code that is no effect, such as a validator. It counts towards the timeouts around this scope. */
+  async busy<T>(work: T | Promise<T>): Promise<T> {
+    const done = this.execution.busy(work, this);
+    for (const watcher of this.watchers) watcher.busy?.(1);
+    try {
+      return await done;
+    } finally {
+      for (const watcher of this.watchers) watcher.busy?.(-1);
+    }
   }
 
   warn(code: string, message: string): void {

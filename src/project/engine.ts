@@ -60,6 +60,7 @@ import {
 import type { AnswerOptions, EngineOptions, RunOptions } from "./options.js";
 import { Programs, type WorkflowReference } from "./programs.js";
 import { openProject, type Project } from "./project.js";
+import { raisedLimits } from "./raised-limits.js";
 import { type Launch, Sessions, type UseRunner } from "./sessions.js";
 import { ProjectStore } from "./stores.js";
 import type { Tasks, TeamOptions, TeamPlan, TeamRun } from "./teams.js";
@@ -467,6 +468,7 @@ export class Engine {
       unattended: (session) => this.sessions.attend(session),
       ...this.#announcing.hooks(),
       load: (hash) => this.#programs.stored(hash, () => store.definition(hash)),
+      raisedLimits: (program) => raisedLimits(program, this.project.root, this.#programs.library()),
     };
   }
 }

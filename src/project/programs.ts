@@ -52,14 +52,20 @@ interface Compiled {
   readonly resources: Resources;
 }
 
+/** A program, with the signature of each file that it was made from. */
+interface Built<Made extends Program> {
+  readonly program: Made;
+  readonly signatures: ReadonlyMap<string, string>;
+}
+
 /** Stands for the file of a definition that has none. It is found beside the project's root. */
 export const OBJECT_FILE = "<definition>";
 const MOST_CACHED = 200;
 
 /** Checks definitions and binds them to this process's code. A program is kept until one of its files changes. */
 export class Programs {
-  readonly #current = new Map<string, Promise<{ program: ReadyProgram; signatures: Map<string, string> }>>();
-  readonly #stored = new Map<string, Promise<Program>>();
+  readonly #current = new Map<string, Promise<Built<ReadyProgram>>>();
+  readonly #stored = new Map<string, Promise<Built<Program>>>();
 
   constructor(
     private readonly project: Project,
@@ -74,27 +80,42 @@ export class Programs {
     if (reference instanceof Version) return reference.program;
     const key = typeof reference === "string" ? `${process.cwd()} ${reference}` : objectKey(reference);
     const cached = await this.#current.get(key);
-    if (cached && [...cached.signatures].every(([path, signature]) => signatureOf(path) === signature))
-      return cached.program;
+    if (cached && isFresh(cached)) return cached.program;
     if (cached) this.#current.delete(key);
     return (await remember(this.#current, key, () => this.#build(reference))).program;
   }
 
-  /** The program of a run's own definition. Throws `code_missing` if its user code has gone. */
-  stored(hash: string, read: () => Promise<Definition | undefined>): Promise<Program> {
-    return remember(this.#stored, hash, async () => {
+  /**
+   * The program of a run's own definition, bound to today's user code. Throws `code_missing` if that has gone or is
+   * broken, unless this process has an earlier version of it.
+   */
+  async stored(hash: string, read: () => Promise<Definition | undefined>): Promise<Program> {
+    const known = remember(this.#stored, hash, async () => {
       const definition = await read();
       if (!definition) throw new HoldfastError("store_failed", `The store has lost the definition ${hash}.`);
-      const { entry, library } = pinned(definition);
-      const { plan, problems, resources } = await this.#compile(entry, library, new Map());
-      const missing = problems.filter((problem) => (plan ? MISSING_CODE.has(problem.code) : isError(problem)));
-      if (plan && missing.length === 0) return this.#program(definition, hash, plan, resources);
-      const causes = [...new Set(missing.map(({ message }) => message.replace(/ \(at \S+\)$/, "")))].join(" ");
-      throw new HoldfastError(
-        "code_missing",
-        `The run cannot go on here, and stays as it is. ${causes} Restore that, then resume the run.`,
-      );
+      return this.#bind(definition, hash, new Map());
     });
+    const built = await known;
+    if (isFresh(built)) return built.program;
+    if (this.#stored.get(hash) === known) this.#stored.delete(hash);
+    const { program } = built;
+    // A module that has gone is not looked at again by a bind, and may come back.
+    const signatures = new Map([...built.signatures.keys()].map((path) => [path, signatureOf(path)]));
+    const rebind = (): Promise<Built<Program>> =>
+      this.#bind(program.definition, hash, signatures).catch(() => ({ program, signatures }));
+    return (await remember(this.#stored, hash, rebind)).program;
+  }
+
+  async #bind(definition: Definition, hash: string, signatures: Map<string, string>): Promise<Built<Program>> {
+    const { entry, library } = pinned(definition);
+    const { plan, problems, resources } = await this.#compile(entry, library, signatures);
+    const missing = problems.filter((problem) => (plan ? MISSING_CODE.has(problem.code) : isError(problem)));
+    if (plan && missing.length === 0) return { program: this.#program(definition, hash, plan, resources), signatures };
+    const causes = [...new Set(missing.map(({ message }) => message.replace(/ \(at \S+\)$/, "")))].join(" ");
+    throw new HoldfastError(
+      "code_missing",
+      `The run cannot go on here, and stays as it is. ${causes} Restore that, then resume the run.`,
+    );
   }
 
   library(): FileLibrary {
@@ -123,7 +144,7 @@ export class Programs {
     throw new HoldfastError("unknown_workflow", `There is no workflow "${reference}" in ${this.project.root}. ${hint}`);
   }
 
-  async #build(reference: WorkflowReference): Promise<{ program: ReadyProgram; signatures: Map<string, string> }> {
+  async #build(reference: WorkflowReference): Promise<Built<ReadyProgram>> {
     const files = this.library();
     const entry = await this.document(reference, files);
     const { definition, library } = pinning(entry, withServers(files, this.tools));
@@ -141,8 +162,9 @@ export class Programs {
       preflight,
     };
     this.#stored.delete(hash);
-    void remember(this.#stored, hash, async () => program);
-    return { program, signatures: files.signatures };
+    const built = { program, signatures: files.signatures };
+    void remember(this.#stored, hash, async () => built);
+    return built;
   }
 
   #program(definition: Definition, hash: string, plan: Plan<StepRun>, { validators, detachable }: Resources): Program {
@@ -179,6 +201,11 @@ export class Programs {
     };
     return { ...(await checkWorkflow(entry, createLanguage(resources, library, limits))), resources };
   }
+}
+
+function isFresh({ signatures }: Built<Program>): boolean {
+  for (const [path, signature] of signatures) if (signatureOf(path) !== signature) return false;
+  return true;
 }
 
 function objectKey(definition: WorkflowObject): string {

@@ -90,8 +90,7 @@ export const ask = defineKind({
         terms: { validator },
       });
       const decision = await usableAnswer(frame, asking, meanings, model);
-      const value =
-        schema && decision.value !== undefined ? await frame.execution.busy(validated(schema, decision.value)) : null;
+      const value = schema && decision.value !== undefined ? await frame.busy(validated(schema, decision.value)) : null;
       if (learn) await learn(frame, decision);
       return { action: decision.action ?? null, text: decision.text ?? "", value, by: decision.by, at: decision.at };
     };

@@ -39,16 +39,15 @@ const BY_A_STEP: CallOptions = {};
 export async function callTool(frame: Frame, binding: Binding, input: JsonObject, options = BY_A_STEP): Promise<Json> {
   const known = recorded(frame);
   if (known) return known.output;
-  const { execution } = frame;
   const { spots } = binding;
   const site = { frame, binding, secrets: binding.secrets.of(frame), handled: options.handled ?? false };
-  if (site.secrets.loading) await execution.busy(site.secrets.loading);
+  if (site.secrets.loading) await frame.busy(site.secrets.loading);
   let seen = binding;
   let args: Arguments;
   try {
-    if (spots) seen = await execution.busy(concealed(binding, frame));
+    if (spots) seen = await frame.busy(concealed(binding, frame));
     const validated = validateArguments(seen, input, frame.limits.value);
-    args = validated instanceof Promise ? await execution.busy(validated) : validated;
+    args = validated instanceof Promise ? await frame.busy(validated) : validated;
   } catch (thrown) {
     throw refusal(site, thrown);
   }
@@ -83,7 +82,7 @@ async function prepare(site: Site, args: Arguments): Promise<unknown> {
   const { frame, binding } = site;
   try {
     await binding.before?.(args.live, frame);
-    return binding.spots ? await frame.execution.busy(revealed(binding, args, frame)) : args.live;
+    return binding.spots ? await frame.busy(revealed(binding, args, frame)) : args.live;
   } catch (thrown) {
     throw refusal(site, thrown);
   }

@@ -130,7 +130,7 @@ class Passage {
   /** Those that a question showed, with the edits of its answer. */
   #argumentsOf({ question, terms, decision }: QuestionRecord): Promise<Arguments> {
     const shown = shownArguments(question);
-    return this.frame.execution.busy(approvedArguments(this.binding, terms.input ?? shown, shown, decision?.args));
+    return this.frame.busy(approvedArguments(this.binding, terms.input ?? shown, shown, decision?.args));
   }
 
   /** The first gate that has yet to approve these arguments, and wants to. */
@@ -153,7 +153,7 @@ class Passage {
   async #mustWait(gate: Gate, { live, shown }: Arguments): Promise<boolean> {
     const { frame } = this;
     try {
-      return Boolean(await frame.execution.busy(gate.when(live, shown, frame)));
+      return Boolean(await frame.busy(gate.when(live, shown, frame)));
     } catch (error) {
       if (error === HALTED) throw error;
       frame.warn("when_failed", `The call waits, because its "when" failed: ${messageOf(error)}`);

@@ -150,6 +150,7 @@ class WorkflowChecker<Run> implements Checker<Run> {
     const name = workflowName(document);
     return {
       name,
+      file: document.file,
       description: keys.description,
       inputs,
       state,

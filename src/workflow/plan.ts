@@ -10,6 +10,8 @@ import type { Trigger } from "./triggers.js";
 
 export interface Plan<Run> {
   readonly name: string;
+  /** From the project's root. */
+  readonly file: string;
   readonly description: string | undefined;
   readonly inputs: Inputs;
   /** The initial state. */

@@ -1,4 +1,5 @@
 import { type ReactNode, useId, useMemo, useState } from "react";
+import { type Doubt, doubtOf } from "../../src/engine/doubt.js";
 import type { Decision, Question } from "../../src/engine/run.js";
 import type { QuestionView } from "../../src/server/views.js";
 import { asText, isObject, type JsonObject } from "../../src/workflow/json.js";
@@ -52,7 +53,10 @@ function callOf({ kind, question }: Question): { name: string; args: JsonObject 
 export function titleOf(question: Question): string {
   const call = callOf(question);
   if (!call) return safe(asText(question.question));
-  return question.kind === "gate" ? safe(words(call.name)) : `Did ${safe(call.name)} take effect?`;
+  if (question.kind === "gate") return safe(words(call.name));
+  const name = safe(call.name);
+  const titles = { lost: `Did ${name} take effect?`, made: `Call ${name} again?`, other: `Make this call to ${name}?` };
+  return titles[doubtOf(question)];
 }
 
 const KINDS = { gate: "Approval", ask: "Question", "unknown-outcome": "Unknown outcome" };
@@ -155,10 +159,11 @@ function Closed({ question: { state } }: { question: QuestionView }): ReactNode 
   );
 }
 
-const OUTCOMES: Readonly<Record<string, string>> = {
-  retry: "No, call it again",
-  done: "Yes, go on",
-  fail: "Fail the step",
+/** Each label answers the card's title, and names the action that the question's reason speaks of. */
+const OUTCOMES: Readonly<Record<Doubt, Readonly<Record<string, string>>>> = {
+  lost: { retry: "No, call it again (retry)", done: "Yes, go on (done)", fail: "Fail the step" },
+  made: { retry: "Yes, call it again (retry)", done: "No, take its result (done)", fail: "Fail the step" },
+  other: { retry: "Yes, make it (retry)", done: "No, the other call did its job (done)", fail: "Fail the step" },
 };
 
 function AnswerForm({ question, send }: { question: QuestionView; send(answer: Answer): Promise<void> }): ReactNode {
@@ -170,6 +175,7 @@ function AnswerForm({ question, send }: { question: QuestionView; send(answer: A
     if (kind === "unknown-outcome")
       return fieldsOf({
         properties: { result: { description: "What the call gave, as JSON, if it did take effect." } },
+        ...(schema && { required: ["result"] }),
       });
     return fieldsOf(
       lone ? { properties: { value: schema ?? {} }, required: ["value"] } : (schema ?? {}),
@@ -194,7 +200,7 @@ function AnswerForm({ question, send }: { question: QuestionView; send(answer: A
     sending.run(() => send({ action, ...(text.trim() !== "" && { text }), ...data }));
   };
   const label = (action: string): string => {
-    if (kind === "unknown-outcome") return OUTCOMES[action] ?? action;
+    if (kind === "unknown-outcome") return OUTCOMES[doubtOf(question)][action] ?? action;
     return kind === "gate" && action === "approve" && form.edited ? "Approve with changes" : words(action);
   };
   const written = actions.length === 0 && !schema;

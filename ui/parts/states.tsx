@@ -17,6 +17,7 @@ export const STATUS_ICONS: Readonly<Record<Status, IconName>> = {
   failed: "cross",
   cancelled: "dash",
   stopped: "dash",
+  interrupted: "alert",
   skipped: "dash",
 };
 

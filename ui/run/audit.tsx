@@ -21,6 +21,8 @@ function deedOf(event: RunEvent): string | undefined {
       return "Tried again";
     case "run.cancelled":
       return event.by ? `Cancelled by ${event.by}` : "Cancelled";
+    case "tool.interrupted":
+      return event.error.message;
     case "run.completed":
       return "Completed";
     case "run.failed":

@@ -3,7 +3,16 @@ import { placeOf } from "../../src/engine/paths.js";
 import type { Mark } from "../parts/graph.js";
 
 /** What someone most needs to see comes first. */
-const URGENCY: readonly Line["status"][] = ["failed", "waiting", "running", "stopped", "finished", "reused", "skipped"];
+const URGENCY: readonly Line["status"][] = [
+  "failed",
+  "interrupted",
+  "waiting",
+  "running",
+  "stopped",
+  "finished",
+  "reused",
+  "skipped",
+];
 
 /** Each step's status over all of its items, and the path of the item that has it. */
 export function marksOf(lines: readonly Line[]): Map<string, Mark & { readonly path: string }> {

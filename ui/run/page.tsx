@@ -55,7 +55,8 @@ export function RunPage({ id }: { id: string }): ReactNode {
         {(run) => (
           <>
             {!story.connected && <Notice tone="waiting">The connection was lost. Rejoining…</Notice>}
-            {run.error && (
+            {run.error && run.status === "cancelled" && <Notice tone="stopped">{safe(run.error.message)}</Notice>}
+            {run.error && run.status !== "cancelled" && (
               <Notice tone="failed">
                 <strong>Failed{run.error.path && ` at ${run.error.path}`}.</strong> {safe(run.error.message)}
               </Notice>
