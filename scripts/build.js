@@ -56,15 +56,16 @@ if (!process.argv.includes("--no-types")) {
  * YAML file and `holdfast run` add to that is one file each.
  */
 function coreChunks() {
-  const ROOTS = { help: "cli/main", core: "index", wait: "wait/index", yaml: "workflow/yaml", run: "cli/run" };
+  const wait = ["wait/index", "wait/langgraph/index"];
+  const ROOTS = { help: "cli/main", core: "index", wait, yaml: "workflow/yaml", run: "cli/run" };
   let needs;
   return (id, graph) => {
-    const closure = (name) => {
-      const ids = new Set([resolve(`src/${name}.ts`)]);
+    const closure = (roots) => {
+      const ids = new Set([roots].flat().map((name) => resolve(`src/${name}.ts`)));
       for (const one of ids) for (const imported of graph.getModuleInfo(one)?.importedIds ?? []) ids.add(imported);
       return ids;
     };
-    needs ??= Object.fromEntries(Object.entries(ROOTS).map(([part, name]) => [part, closure(name)]));
+    needs ??= Object.fromEntries(Object.entries(ROOTS).map(([part, roots]) => [part, closure(roots)]));
     const parts = Object.keys(needs).filter((part) => needs[part].has(id));
     if (graph.getModuleInfo(id).isEntry) return null;
     if (parts.includes("core"))
