@@ -3,6 +3,7 @@ import { parseExactJson } from "../tools/exact-json.js";
 import type { Filled } from "../tools/secrets.js";
 import { HoldfastError, messageOf } from "../workflow/errors.js";
 import { isObject } from "../workflow/json.js";
+import { emitWarning } from "../workflow/text.js";
 import { openQueue } from "./aws.js";
 import type { AnswerQueue } from "./settings.js";
 
@@ -22,7 +23,7 @@ export async function openAnswerQueue(settings: Filled<AnswerQueue>, given: Rece
   const { sdk, client } = await openQueue(QueueUrl, settings, "Taking answers from SQS");
   const report = (error: HoldfastError): void =>
     void (async () => given.report(error))().catch((thrown: unknown) =>
-      process.emitWarning(`onError threw: ${messageOf(thrown)}`),
+      emitWarning(`onError threw: ${messageOf(thrown)}`),
     );
   const receiver = { ...given, report };
   const receive = { QueueUrl, MaxNumberOfMessages: 10, WaitTimeSeconds: 20 };

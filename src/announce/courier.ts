@@ -4,6 +4,7 @@ import type { Store, StoredNotice } from "../engine/store.js";
 import { spreadBackoff } from "../plumbing/backoff.js";
 import { messageOf } from "../workflow/errors.js";
 import { clip } from "../workflow/json.js";
+import { emitWarning } from "../workflow/text.js";
 import { type Announcer, attempt, Refused } from "./announcer.js";
 import type { Envelope, ReplyTo } from "./envelope.js";
 import { type LinkSite, linksFor } from "./links.js";
@@ -83,7 +84,7 @@ export class Courier {
     const lane = { again: false, done: Promise.resolve() };
     this.#lanes.set(announcer, lane);
     lane.done = this.#work(announcer, lane).catch((error: unknown) =>
-      process.emitWarning(`The outbox could not be read: ${messageOf(error)}`),
+      emitWarning(`The outbox could not be read: ${messageOf(error)}`),
     );
     return lane.done;
   }
@@ -118,9 +119,7 @@ export class Courier {
     try {
       if (wanted) await attempt(announcer, await this.#envelopeFor(announcer, news), news.question);
       else if (news.reminder === undefined)
-        process.emitWarning(
-          `${announcer.name} never heard of ${subject}, which has closed. It is given up after a week.`,
-        );
+        emitWarning(`${announcer.name} never heard of ${subject}, which has closed. It is given up after a week.`);
     } catch (error) {
       retryAt = clock.now() + backoff(attempts, error);
       const failure = {
@@ -162,5 +161,5 @@ function backoff(attempts: number, error: unknown): number {
 
 function warn({ announcer, question, message }: Undelivered, others = 0): void {
   const what = others > 0 ? `${question} and ${others} more were` : `${question} was`;
-  process.emitWarning(`${what} not announced to ${announcer}, and will be tried again: ${message}`);
+  emitWarning(`${what} not announced to ${announcer}, and will be tried again: ${message}`);
 }

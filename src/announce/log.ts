@@ -1,3 +1,4 @@
+import { safe } from "../workflow/text.js";
 import type { Deliver } from "./announcer.js";
 import { wireText } from "./envelope.js";
 import type { SettingsOf } from "./settings.js";
@@ -6,6 +7,6 @@ import type { SettingsOf } from "./settings.js";
 export function log({ log: level }: SettingsOf<"log">): Deliver {
   return ({ type: event, event_id, thread_id, question_id, allowed_actions, expires_at, tags, question }) => {
     const line = { event, event_id, thread_id, question_id, allowed_actions, expires_at, tags };
-    process.stderr.write(`agent-wait ${wireText(level === "debug" ? { ...line, question } : line)}\n`);
+    process.stderr.write(`agent-wait ${safe(wireText(level === "debug" ? { ...line, question } : line))}\n`);
   };
 }

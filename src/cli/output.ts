@@ -50,7 +50,7 @@ export class Output {
 
   /** Prints `value` under `--json`, and otherwise the text. */
   result(value: unknown, text: () => string | undefined): undefined {
-    const printed = this.json ? JSON.stringify(value, null, process.stdout.isTTY ? 2 : 0) : text();
+    const printed = this.json ? safe(JSON.stringify(value, null, process.stdout.isTTY ? 2 : 0)) : text();
     if (printed !== undefined) process.stdout.write(printed.endsWith("\n") ? printed : `${printed}\n`);
   }
 

@@ -1,4 +1,5 @@
 import { messageOf } from "../workflow/errors.js";
+import { emitWarning } from "../workflow/text.js";
 import { Backlog } from "./backlog.js";
 import { isoTime } from "./clock.js";
 import type { Batch } from "./entries.js";
@@ -107,7 +108,7 @@ export class Listeners {
 /** Calls user code that must not be able to harm its caller. */
 export function deliver<Event>(listener: Listener<Event>, event: Event): void {
   (async () => listener(event))().catch((error: unknown) =>
-    process.emitWarning(`A Holdfast listener threw: ${messageOf(error)}`),
+    emitWarning(`A Holdfast listener threw: ${messageOf(error)}`),
   );
 }
 

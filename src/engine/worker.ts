@@ -1,4 +1,5 @@
 import { HoldfastError, hasCode } from "../workflow/errors.js";
+import { emitWarning } from "../workflow/text.js";
 import { type Clock, pause } from "./clock.js";
 import type { Runner } from "./runner.js";
 
@@ -18,7 +19,7 @@ const QUIET_PERIOD = 60_000;
 
 /** Drives the runs that need a process, until `signal` aborts and those in hand have come to rest. */
 export async function work(runner: Runner, clock: Clock, options: WorkOptions, signal: AbortSignal): Promise<void> {
-  const { concurrency = 100, onError = (error) => process.emitWarning(error.message) } = options;
+  const { concurrency = 100, onError = (error) => emitWarning(error.message) } = options;
   if (!Number.isSafeInteger(concurrency) || concurrency < 1)
     throw new HoldfastError("bad_usage", `A worker's concurrency must be a whole number from 1, not ${concurrency}.`);
   const { store } = runner;
@@ -34,7 +35,7 @@ export async function work(runner: Runner, clock: Clock, options: WorkOptions, s
     said.add(complaint, QUIET_PERIOD);
     const told =
       run === undefined ? error : new HoldfastError(error.code, `${run}: ${error.message}`, { cause: error, run });
-    (async () => onError(told))().catch((error: unknown) => process.emitWarning(`onError threw: ${String(error)}`));
+    (async () => onError(told))().catch((error: unknown) => emitWarning(`onError threw: ${String(error)}`));
   };
 
   const take = async (id: string): Promise<void> => {

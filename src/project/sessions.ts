@@ -7,6 +7,7 @@ import { sessionsOf } from "../memory/sessions.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { checkOptions, type OptionKeys } from "../workflow/options.js";
 import { suggest } from "../workflow/suggest.js";
+import { emitWarning } from "../workflow/text.js";
 import type { RunOptions } from "./options.js";
 
 export type UseRunner = <T>(create: boolean, use: (runner: Runner) => Promise<T>) => Promise<T>;
@@ -58,7 +59,7 @@ export class Sessions {
   /** Drives a session's queued runs for no caller. */
   attend(session: Session): void {
     const done = this.use(false, async (runner) => advance(runner, sessionsOf(runner.store.database), session))
-      .catch((error: Error) => process.emitWarning(`The session ${session.session} stopped: ${error.message}`))
+      .catch((error: Error) => emitWarning(`The session ${session.session} stopped: ${error.message}`))
       .finally(() => this.#unattended.delete(done));
     this.#unattended.add(done);
   }

@@ -30,6 +30,9 @@ interface Open {
 
 type End = Pick<Span, "status"> & Partial<Pick<Span, "name" | "error" | "output" | "outcome" | "by">>;
 
+/** The kinds of step whose questions have actions that the workflow fixes. */
+const ASKING: ReadonlySet<string | undefined> = new Set(["ask", "plan"]);
+
 const hex = (length: number, ...parts: unknown[]): string => hashOf(parts.join("\n"), length);
 
 /** Folds one run's entries into spans. It holds only what is open, and gives the same spans in any process. */
@@ -49,7 +52,11 @@ export class RunSpans {
   readonly #dormant = new Map<string, string>();
   #ended: Ended[] = [];
 
-  constructor(private readonly run: string) {}
+  constructor(
+    private readonly run: string,
+    /** Without it, a name or an outcome is given only if an author wrote it. */
+    private readonly content: boolean,
+  ) {}
 
   /** Gives the spans that the entry ends. */
   apply(entry: Entry, at: number): Ended[] {
@@ -125,7 +132,10 @@ export class RunSpans {
       }
       case "question.answered": {
         const { action, by, text = null } = entry.decision;
-        this.#endQuestion(entry.id, { status: "finished", outcome: action, by: by ?? undefined, output: text });
+        // The options of `ask_user` are a model's words, or a step's data.
+        const authored = this.#questions.get(entry.id)?.name !== "ask" || ASKING.has(this.#step(entry.path)?.stepKind);
+        const outcome = this.content || authored ? action : undefined;
+        this.#endQuestion(entry.id, { status: "finished", outcome, by: by ?? undefined, output: text });
         break;
       }
       case "question.expired":
@@ -172,7 +182,9 @@ export class RunSpans {
   }
 
   #endCall(entry: EntryOf<"effect.finished" | "effect.failed">): void {
-    const { kind, name, path } = entry;
+    const { kind, path } = entry;
+    const invented = entry.type === "effect.failed" && entry.error.code === "unknown_tool";
+    const name = invented && !this.content ? "unknown" : entry.name;
     if (entry.type === "effect.finished") Object.assign(this.#steps.get(path) ?? {}, { output: entry.output });
     if (entry.reused) return;
     // A call that was refused has no start, and is worth seeing all the same.

@@ -1,4 +1,5 @@
 import { deliver, type Listener } from "../engine/events.js";
+import { emitWarning } from "../workflow/text.js";
 import type { Warn } from "./destinations.js";
 import type { HostSink } from "./host.js";
 import { mayExport, type TelemetrySettings, type Variables } from "./settings.js";
@@ -18,7 +19,7 @@ export interface Telemetry extends Pick<Tracer, "committed"> {
   close(): Promise<void>;
 }
 
-const warn: Warn = (message) => process.emitWarning(message, { code: "HOLDFAST_TELEMETRY" });
+const warn: Warn = (message) => emitWarning(message, { code: "HOLDFAST_TELEMETRY" });
 
 const isTrue = (text: string | undefined): boolean => /^(1|true|span_only|span_and_event)$/i.test(text?.trim() ?? "");
 

@@ -101,8 +101,9 @@ export class Tracer {
   }
 
   #wake(run: string, store: Store): Traced {
+    const { requests } = this.options;
     const traced = this.#active.get(run) ??
-      this.#resting.get(run) ?? { spans: new RunSpans(run), requests: this.options.requests?.(run, store) };
+      this.#resting.get(run) ?? { spans: new RunSpans(run, requests !== undefined), requests: requests?.(run, store) };
     this.#resting.delete(run);
     keep(this.#active, run, traced, MOST_ACTIVE);
     return traced;

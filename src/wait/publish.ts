@@ -4,6 +4,7 @@ import type { Envelope, ReplyTo } from "../announce/envelope.js";
 import { secretSpots } from "../tools/secret-marker.js";
 import type { Filled } from "../tools/secrets.js";
 import { HoldfastError, messageOf } from "../workflow/errors.js";
+import { emitWarning } from "../workflow/text.js";
 import { envelopeFor, type Interrupt } from "./question.js";
 
 export interface PublishOptions {
@@ -55,5 +56,5 @@ export async function publish(
 }
 
 function warn(error: unknown, { question_id: id }: Envelope, announcer: string): void {
-  process.emitWarning(`${id} was not announced to ${announcer}: ${messageOf(error)} Publish it again.`);
+  emitWarning(`${id} was not announced to ${announcer}: ${messageOf(error)} Publish it again.`);
 }

@@ -5,6 +5,7 @@ import { HoldfastError, messageOf } from "../workflow/errors.js";
 import { isObject, type Json } from "../workflow/json.js";
 import { DEFAULT_LIMITS } from "../workflow/limits.js";
 import { checkOptions, type OptionKeys } from "../workflow/options.js";
+import { emitWarning } from "../workflow/text.js";
 import { asShown, edited } from "./arguments.js";
 import { parsePolicy, type WaitOptions } from "./policy.js";
 import { openAnnouncers, type PublishOptions, publish } from "./publish.js";
@@ -113,7 +114,7 @@ async function publishOrThrow(interrupt: Interrupt, thread: string, announcers: 
     (announcer) => announcer.only.includes("created") && wantsTags(announcer, envelope?.tags),
   );
   if (errors.length < tried.length) {
-    for (const error of errors) process.emitWarning(`${interrupt.id} was not announced to ${error}`);
+    for (const error of errors) emitWarning(`${interrupt.id} was not announced to ${error}`);
     return;
   }
   const cause = errors.join(" ") || "No announcer takes it.";
@@ -124,7 +125,7 @@ async function mustWait<Args>(options: WaitOptions<Args>, args: Args, name: stri
   try {
     return options.when === undefined || Boolean(await options.when(args));
   } catch (error) {
-    process.emitWarning(`The call to ${name} waits, because its "when" failed: ${messageOf(error)}`);
+    emitWarning(`The call to ${name} waits, because its "when" failed: ${messageOf(error)}`);
     return true;
   }
 }

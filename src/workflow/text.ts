@@ -14,10 +14,15 @@ export function decodeText(bytes: Uint8Array, name: string): string {
 /** Text from users and models must not move the cursor, or hide part of what an approver is shown. */
 export function safe(text: string): string {
   const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return text.replace(/\r\n/g, "\n").replace(/[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu, escaped);
+  return text.replace(/\r\n/g, "\n").replace(/[^\P{Cc}\n\t]|[\u2028-\u202e\u2066-\u2069]/gu, escaped);
 }
 
 /** {@link safe}, for one entry of a log. Its later lines are indented, so that none can pass for an entry of its own. */
 export function logText(text: string): string {
-  return safe(text).replace(/[\n\u2028\u2029]/g, "\n  ");
+  return safe(text).replaceAll("\n", "\n  ");
+}
+
+/** A process warning. Node prints one as it is, and it may quote a stranger's text. */
+export function emitWarning(message: string, options: { readonly code?: string } = {}): void {
+  process.emitWarning(logText(message), options);
 }
