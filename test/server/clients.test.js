@@ -2,12 +2,13 @@ import { createOpenAI } from "@ai-sdk/openai";
 import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
-import { AbstractChat, DefaultChatTransport, generateText, streamText } from "ai";
+import { generateText, streamText } from "ai";
 import { scriptedModel } from "holdfast/testing";
 import OpenAI from "openai";
 import { expect, onTestFinished, test } from "vitest";
 import { eventsOf, latch } from "../support/engine.js";
 import { COMMAND, project } from "../support/project.js";
+import { chatWith } from "./chat.js";
 import { all, mounted, shop, streamingModel, tokenOf } from "./support.js";
 
 const openai = ({ url }, as = "rita") => new OpenAI({ baseURL: `${url}/v1`, apiKey: tokenOf(as), timeout: 60_000 });
@@ -193,23 +194,6 @@ test("an Idempotency-Key makes one run of a caller's repeats, and never another 
     ).id;
   expect(new Set([await create("cleo"), await create("cleo"), await create("carl")]).size).toBe(2);
 });
-
-/** What `useChat` wraps, without React. */
-function chatWith({ url }, name, as, id = "chat-1") {
-  const state = {
-    status: "ready",
-    messages: [],
-    pushMessage: (message) => state.messages.push(structuredClone(message)),
-    popMessage: () => state.messages.pop(),
-    replaceMessage: (index, message) => state.messages.splice(index, 1, structuredClone(message)),
-    snapshot: (value) => structuredClone(value),
-  };
-  const transport = new DefaultChatTransport({
-    api: `${url}/v1/chats/${name}`,
-    headers: { authorization: `Bearer ${tokenOf(as)}` },
-  });
-  return new (class extends AbstractChat {})({ id, state, transport });
-}
 
 const partOf = (chat, type) => chat.lastMessage.parts.find((part) => part.type === type);
 
