@@ -152,7 +152,7 @@ class ToolEffect implements Effect {
       this.failed(unusable(binding, code, `its ${messageOf(error)}`));
     }
     if (!binding.output) return performed;
-    return checkOutput(binding, output).then(
+    return checkOutput(binding, output, masker).then(
       () => performed,
       (thrown) => this.failed(thrown),
     );
@@ -165,14 +165,14 @@ class ToolEffect implements Effect {
       const cause = messageOf(thrown).replace(/\.?$/, ".");
       // A model that heard of it could repeat it in other words, through another tool, or in its session's next run.
       const Kind = this.handled ? CutOff : Unconfirmed;
-      throw new Kind("unknown_outcome", masker.text(`${this.name} failed, but may have taken effect: ${cause}`));
+      throw new Kind("unknown_outcome", masker.message(`${this.name} failed, but may have taken effect: ${cause}`));
     }
-    throw new HoldfastError("tool_failed", masker.text(`${this.name} failed: ${messageOf(thrown)}`));
+    throw new HoldfastError("tool_failed", masker.message(`${this.name} failed: ${messageOf(thrown)}`));
   }
 }
 
 function maskedError(thrown: unknown, masker: Masker): unknown {
-  const message = masker.text(messageOf(thrown));
+  const message = masker.message(messageOf(thrown));
   if (message === messageOf(thrown)) return thrown;
   if (!(thrown instanceof HoldfastError)) return new Error(message);
   const Kind = [Uncertain, CutOff].find((kind) => thrown instanceof kind) ?? HoldfastError;
@@ -184,8 +184,9 @@ function unusable({ name }: Binding, code: string, fault: string): Uncertain {
   return new Uncertain(code, `${name} ran, but ${fault}`, { final: true });
 }
 
-async function checkOutput(binding: Binding, output: Json): Promise<void> {
+async function checkOutput(binding: Binding, output: Json, masker: Masker): Promise<void> {
   const verdict = await binding.output?.validate(output);
-  if (verdict?.issues)
-    throw unusable(binding, "bad_result", `its result does not fit its output schema: ${issuesText(verdict.issues)}.`);
+  if (!verdict?.issues) return;
+  const faults = issuesText(masker.issues(verdict.issues));
+  throw unusable(binding, "bad_result", `its result does not fit its output schema: ${faults}.`);
 }

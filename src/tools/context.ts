@@ -74,7 +74,7 @@ export class CallContext implements ToolContext {
   #write(tool: string, before: JsonObject, values: Map<string, Json>): StateWrite {
     const frame = this.#frame;
     const { masker } = this.#secrets;
-    const fault = (code: string, cause: string) => new Uncertain(code, masker.text(`${tool} ran, but ${cause}`));
+    const fault = (code: string, cause: string) => new Uncertain(code, masker.message(`${tool} ran, but ${cause}`));
     const current = (key: string): Json | undefined => frame.stateValue(key, Infinity);
     const raced = [...values.keys()].find((key) => !sameJson(current(key), own(before, key)));
     if (raced !== undefined) {
