@@ -26,12 +26,14 @@ interface Flags extends EngineFlags {
 export const chat: Action<Flags> = ([given], flags, output) =>
   withEngine(flags, output, async (engine) => {
     const target = given ?? (await onlyTarget(engine));
-    await engine.describe((await engine.conversation(target)).workflow);
+    const { steps, output: result } = (await engine.program((await engine.conversation(target)).workflow)).plan.block;
+    // A person at the terminal is the reviewer too. A program that reads the replies must get no draft among them.
+    const deltas = output.interactive || (steps.length === 1 && !result && steps[0]?.shape?.().type === "string");
     const { session = `chat-${randomId().slice(0, 10)}` } = flags;
     if (!output.json)
       output.note(output.paint("dim", `Session ${oneLine(session)}. To come back to it, add --session.`));
     const talk = new Chat(engine, { ...flags, session }, output);
-    const stop = output.json ? undefined : engine.on((event) => talk.hear(event), { deltas: true });
+    const stop = output.json ? undefined : engine.on((event) => talk.hear(event), { deltas });
     if (await talk.askAll()) {
       for await (const message of flags.message === undefined ? messages(output) : [flags.message]) {
         await talk.send(target, message);

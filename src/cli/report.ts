@@ -23,7 +23,7 @@ export async function report(engine: Engine, run: Run, output: Output): Promise<
   const tokens = tokensText(usage).replace(/.+/, " ($&)");
   if (status === "completed") {
     output.note(`${output.paint("green", "completed")} ${id}${tokens}`);
-    if (typeof run.output !== "string") return JSON.stringify(run.output, null, 2);
+    if (typeof run.output !== "string") return safe(JSON.stringify(run.output, null, 2));
     return process.stdout.isTTY ? safe(run.output) : run.output;
   }
   if (status === "failed" || status === "cancelled") {

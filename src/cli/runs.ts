@@ -1,6 +1,4 @@
-import { RUN_STATUSES } from "../engine/run.js";
-import { HoldfastError } from "../workflow/errors.js";
-import { suggest } from "../workflow/suggest.js";
+import { statusOf } from "../project/option-keys.js";
 import type { Action } from "./commands.js";
 import { table } from "./table.js";
 import { wholeNumber } from "./values.js";
@@ -10,9 +8,7 @@ type Flags = Partial<Record<"status" | "workflow" | "limit" | "after", string>>;
 
 export const runs: Action<Flags> = (_args, flags, output) =>
   withEngine({}, output, async (engine) => {
-    const status = RUN_STATUSES.find((known) => known === flags.status);
-    if (flags.status !== undefined && !status)
-      throw new HoldfastError("bad_usage", `"${flags.status}" is not a status. ${suggest(flags.status, RUN_STATUSES)}`);
+    const status = statusOf(flags.status);
     const limit = wholeNumber(flags.limit, "--limit") ?? 100;
     const found = await engine.list({ status, workflow: flags.workflow, after: flags.after, limit });
     if (found.length === 0) output.note(`No ${status ? `${status} ` : ""}runs in ${await engine.location()}.`);

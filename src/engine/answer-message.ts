@@ -3,6 +3,7 @@ import { parseInstant } from "../workflow/duration.js";
 import { isObject, type Json } from "../workflow/json.js";
 import { RESUME } from "../workflow/policy.js";
 import { issuesText, standardIssues } from "../workflow/schema.js";
+import { nearest } from "../workflow/suggest.js";
 import { badAnswer, parseAnswer } from "./answer-form.js";
 import { acceptAnswer, type Desk, findQuestion } from "./answers.js";
 import type { Identity, Question } from "./run.js";
@@ -27,13 +28,19 @@ export async function acceptMessage(desk: Desk, given: unknown, identity: Identi
 }
 
 function parseMessage(given: unknown) {
-  const schema = z.object({
+  const schema = z.looseObject({
     thread_id: z.string(),
     question_id: z.string(),
     answer: z.custom((answer) => answer !== null && answer !== undefined, "must be filled in"),
     valid_until: z.union([z.string(), z.number()]).nullish(),
   });
   const { data, error } = schema.safeParse(given, { jitless: true });
+  // Consumers add keys of their own. But an answer whose end is misspelt would be acted on after it.
+  const slip =
+    data &&
+    data.valid_until === undefined &&
+    Object.keys(data).find((key) => key !== "valid_until" && nearest(key, ["valid_until"]));
+  if (slip) throw badAnswer(`An answer message has no key "${slip}". Did you mean "valid_until"?`);
   if (data) return data;
   const issues = standardIssues(error.issues);
   throw badAnswer(`An answer message is {thread_id, question_id, answer, valid_until?}. ${issuesText(issues)}.`);

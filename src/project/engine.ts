@@ -6,6 +6,7 @@ import { acceptAnswer, type QuestionStatus, questionStatus } from "../engine/ans
 import { type Clock, systemClock } from "../engine/clock.js";
 import type { DeltaEvent, RunEvent } from "../engine/event.js";
 import { type EventOptions, type Listener, Listeners, readEvents } from "../engine/events.js";
+import type { Program } from "../engine/program.js";
 import type { Identity, Question, Run } from "../engine/run.js";
 import type { Runner, RunnerOptions } from "../engine/runner.js";
 import { type Signalled, type SignalOptions, sendSignal } from "../engine/signals.js";
@@ -25,6 +26,7 @@ import { own } from "../workflow/json.js";
 import { checkOptions } from "../workflow/options.js";
 import type { Answer } from "../workflow/policy.js";
 import type { Problem } from "../workflow/problem.js";
+import { emitWarning } from "../workflow/text.js";
 import type { InputsOf, OutputOf, WorkflowObject } from "../workflow/typed.js";
 import { Announcing } from "./announcing.js";
 import type { Catalog, Catalogs } from "./catalog.js";
@@ -55,6 +57,7 @@ import {
   RESUME_KEYS,
   RUN_KEYS,
   SIGNAL_KEYS,
+  statusOf,
   WORK_KEYS,
 } from "./option-keys.js";
 import type { AnswerOptions, EngineOptions, RunOptions } from "./options.js";
@@ -151,6 +154,11 @@ export class Engine {
     return { ...graphOf(plan), file: definition.entry, warnings };
   }
 
+  /** @internal Today's version of a workflow. */
+  program(workflow: WorkflowReference): Promise<Program> {
+    return this.#programs.current(workflow);
+  }
+
   /** A CrewAI, AgentFlow or Neurosurfer file in its native form. */
   async convert(file: string, options: ConvertOptions = {}): Promise<Conversion> {
     checkOptions("engine.convert", options, CONVERT_KEYS);
@@ -194,7 +202,7 @@ export class Engine {
     checkOptions("engine.start", options, RUN_KEYS);
     const { id, begun, rest } = await this.#launch(workflow, inputs, options);
     let started = false;
-    rest.catch((error: Error) => started && process.emitWarning(`The run ${id} stopped: ${error.message}`));
+    rest.catch((error: Error) => started && emitWarning(`The run ${id} stopped: ${error.message}`));
     await Promise.race([begun, rest]);
     started = true;
     return this.get(id);
@@ -307,7 +315,7 @@ export class Engine {
       const { work } = await import("../engine/worker.js");
       const takeAnswers = await this.#announcing.work(runner.store, {
         accept: (message, by) => acceptMessage(runner.desk(), message, this.#identify({ by })),
-        report: options.onError ?? ((error) => process.emitWarning(error.message)),
+        report: options.onError ?? ((error) => emitWarning(error.message)),
       });
       await Promise.all([work(runner, this.#clock, options, signal), takeAnswers?.(signal)]);
     });
@@ -358,8 +366,9 @@ export class Engine {
   async list(filter: RunFilter = {}): Promise<Run[]> {
     checkOptions("engine.list", filter, LIST_KEYS);
     const { limit = 100 } = filter;
+    const status = statusOf(filter.status);
     return this.#host.use(false, async ({ store }) =>
-      Promise.all((await store.runs({ ...filter, limit })).map((run) => storedView(run, store))),
+      Promise.all((await store.runs({ ...filter, status, limit })).map((run) => storedView(run, store))),
     );
   }
 
@@ -418,7 +427,7 @@ export class Engine {
         throw aboutRun(id, error, "The answer is recorded. ");
       });
     if (wait) return driven;
-    driven.catch((error: Error) => process.emitWarning(`The run ${id} stopped: ${error.message}`));
+    driven.catch((error: Error) => emitWarning(`The run ${id} stopped: ${error.message}`));
     // Its claim is still on the way to the store, and a run with nothing left to ask is not waiting.
     return runner
       .get(id)

@@ -19,9 +19,20 @@ const HTML = /\.html?$/i;
 const DOCUMENT = /\.(md|mdx|markdown|txt|rst|adoc|html?)$/i;
 const LARGEST = 32_000_000;
 
-export async function ingest(path: string, root: string, scope: MemoryScope, memories: Memories): Promise<Ingested> {
+interface Folders {
+  readonly root: string;
+  /** These hold users' own memories and artifacts, which adding a folder around them must not give to other users. */
+  readonly ofUsers: readonly string[];
+}
+
+export async function ingest(
+  path: string,
+  { root, ofUsers }: Folders,
+  scope: MemoryScope,
+  memories: Memories,
+): Promise<Ingested> {
   const folder = statSync(path, { throwIfNoEntry: false })?.isDirectory();
-  const files = folder ? filesBeneath(path) : [path];
+  const files = folder ? filesBeneath(path, ofUsers) : [path];
   const chosen = files.filter((file) => !folder || DOCUMENT.test(file));
   // All are read once before any is stored, so that a bad one changes nothing.
   for (const file of chosen) await textOf(file);
@@ -52,12 +63,13 @@ async function textOf(file: string): Promise<string> {
 }
 
 /** Links are not followed, and hidden files are left alone: either could lead to a secret. */
-function filesBeneath(folder: string): string[] {
+function filesBeneath(folder: string, except: readonly string[]): string[] {
+  if (except.some((other) => isInside(other, folder))) return [];
   return readdirSync(folder, { withFileTypes: true })
     .filter(({ name }) => !name.startsWith(".") && name !== "node_modules")
     .sort((a, b) => (a.name < b.name ? -1 : 1))
     .flatMap((entry) => {
       const path = join(folder, entry.name);
-      return entry.isDirectory() ? filesBeneath(path) : entry.isFile() ? [path] : [];
+      return entry.isDirectory() ? filesBeneath(path, except) : entry.isFile() ? [path] : [];
     });
 }

@@ -62,7 +62,9 @@ export class EngineMemory {
   async ingest(path: string, options: MemoryScope): Promise<Ingested> {
     const scope = checked(options, {});
     const { ingest } = await import("./ingest.js");
-    return this.#with(true, (memories) => ingest(resolve(this.root, path), this.root, scope, memories));
+    return this.#with(true, (memories) =>
+      ingest(resolve(this.root, path), { root: this.root, ofUsers: this.keeper.folders }, scope, memories),
+    );
   }
 
   /** The best hits first. Default: 5. */
@@ -122,6 +124,8 @@ export class EngineArtifacts {
 
   #with<T>(scope: ArtifactScope, create: boolean, use: (artifacts: Artifacts) => Promise<T>): Promise<T> {
     checkOptions("engine.artifacts", scope, SCOPE_KEYS);
+    if (scope.session !== undefined && "run" in scope && scope.run !== undefined)
+      throw new HoldfastError("bad_usage", "An artifact belongs to a session or to a run. Give only one of them.");
     return this.use(create, async ({ store }) => use(await this.keeper.artifacts(store)));
   }
 }

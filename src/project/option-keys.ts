@@ -1,8 +1,11 @@
 import type { EventOptions } from "../engine/events.js";
+import { RUN_STATUSES, type RunStatus } from "../engine/run.js";
 import type { SignalOptions } from "../engine/signals.js";
 import type { QuestionFilter, RunFilter } from "../engine/store.js";
 import type { WorkOptions } from "../engine/worker.js";
+import { HoldfastError } from "../workflow/errors.js";
 import type { OptionKeys } from "../workflow/options.js";
+import { suggest } from "../workflow/suggest.js";
 import type { ConvertOptions } from "./convert.js";
 import type { Engine } from "./engine.js";
 import type { ForkOptions } from "./fork.js";
@@ -34,24 +37,29 @@ export const RUN_KEYS: OptionKeys<RunOptions> = {
   session: true,
   busy: true,
   user: true,
-  trusted: true,
+  trusted: "boolean",
   trace: true,
   signal: true,
-  detach: true,
+  detach: "boolean",
 };
 
 export const FORK_KEYS: OptionKeys<ForkOptions> = {
   from: true,
-  latest: true,
+  latest: "boolean",
   workflow: true,
   inputs: true,
   id: true,
-  trusted: true,
+  trusted: "boolean",
 };
 
-export const MIGRATE_KEYS: OptionKeys<MigrateOptions> = { runs: true, workflow: true, dryRun: true, keepAnswers: true };
+export const MIGRATE_KEYS: OptionKeys<MigrateOptions> = {
+  runs: true,
+  workflow: true,
+  dryRun: "boolean",
+  keepAnswers: "boolean",
+};
 
-export const ANSWER_KEYS: OptionKeys<AnswerOptions> = { by: true, roles: true, wait: true };
+export const ANSWER_KEYS: OptionKeys<AnswerOptions> = { by: true, roles: true, wait: "boolean" };
 
 export const SIGNAL_KEYS: OptionKeys<SignalOptions & AnswerOptions> = { ...ANSWER_KEYS, id: true };
 
@@ -64,26 +72,33 @@ export const LIST_KEYS: OptionKeys<RunFilter> = {
   after: true,
 };
 
+/** A filter by a misspelt status would find no run, as if there were none. */
+export function statusOf(given: string | undefined): RunStatus | undefined {
+  const status = RUN_STATUSES.find((known) => known === given);
+  if (given === undefined || status) return status;
+  throw new HoldfastError("bad_usage", `"${given}" is not a status. ${suggest(String(given), RUN_STATUSES)}`);
+}
+
 export const QUESTIONS_KEYS: OptionKeys<QuestionFilter> = { run: true, correlation: true, limit: true, after: true };
 
 export const EVENTS_KEYS: OptionKeys<EventOptions> = {
   after: true,
-  follow: true,
-  live: true,
-  deltas: true,
+  follow: "boolean",
+  live: "boolean",
+  deltas: "boolean",
   signal: true,
 };
 
-export const ON_KEYS: OptionKeys<Parameters<Engine["on"]>[1]> = { deltas: true };
+export const ON_KEYS: OptionKeys<Parameters<Engine["on"]>[1]> = { deltas: "boolean" };
 
 export const WORK_KEYS: OptionKeys<WorkOptions> = { concurrency: true, onError: true };
 
-export const CONVERT_KEYS: OptionKeys<ConvertOptions> = { stubs: true };
+export const CONVERT_KEYS: OptionKeys<ConvertOptions> = { stubs: "boolean" };
 
 export const DESCRIBE_KEYS: OptionKeys<Parameters<Engine["describe"]>[1]> = { id: true };
 
-export const RESUME_KEYS: OptionKeys<Parameters<Engine["resume"]>[1]> = { failed: true };
+export const RESUME_KEYS: OptionKeys<Parameters<Engine["resume"]>[1]> = { failed: "boolean" };
 
 export const CANCEL_KEYS: OptionKeys<Parameters<Engine["cancel"]>[1]> = { by: true };
 
-export const PRUNE_KEYS: OptionKeys<Parameters<Engine["prune"]>[0]> = { olderThan: true, dryRun: true };
+export const PRUNE_KEYS: OptionKeys<Parameters<Engine["prune"]>[0]> = { olderThan: true, dryRun: "boolean" };

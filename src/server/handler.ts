@@ -45,7 +45,7 @@ const HANDLER_KEYS: OptionKeys<HandlerOptions> = {
   token: true,
   as: true,
   basePath: true,
-  work: true,
+  work: "boolean",
   log: true,
 };
 

@@ -2,7 +2,7 @@ import { agent, createEngine, parseJsonReply, tool, verifyWebhook } from "holdfa
 import { createHandler } from "holdfast/server";
 import { scriptedModel, testEngine } from "holdfast/testing";
 import { inMemory, makePublishInterrupts } from "holdfast/wait";
-import { publishInterrupts, wait } from "holdfast/wait/ai";
+import { publishInterrupts, resume, wait } from "holdfast/wait/ai";
 import { expect, onTestFinished, test } from "vitest";
 import { open } from "../support/engine.js";
 import { project } from "../support/project.js";
@@ -56,6 +56,7 @@ const CALLS = {
   verifyWebhook: ["tolerence", "tolerance", (_, options) => verifyWebhook("secret", "{}", {}, options)],
   publishInterrupts: ["reply_to", "replyTo", (_, options) => publishInterrupts({}, "t", inMemory(), options)],
   makePublishInterrupts: ["onerror", "onError", (_, options) => makePublishInterrupts({})({}, "t", [], options)],
+  "wait/ai's resume": ["decide", "decides", (_, options) => resume({ question_id: "q", answer: APPROVE, ...options })],
   // These are checked as definitions are.
   agent: ["tool", "tools", (_, options) => lone(options).run("Hi")],
   "a team": ["agent", "agents", (engine, options) => engine.runTeam("Go", options)],
@@ -87,6 +88,22 @@ test("prune deletes nothing when it is given a filter that it does not have, eve
       message: expect.stringContaining('engine.prune has no option "customer". Choose from: olderThan, dryRun'),
     });
   expect(await engine.list()).toMatchObject([{ id: "kept" }]);
+});
+
+test("a value that would be misread is refused", async () => {
+  const engine = await open();
+  await expect(engine.run(WORKFLOW, {}, { trusted: "false" })).rejects.toThrow(/"trusted".*true or false/);
+  await expect(engine.list({ status: "wating" })).rejects.toThrow('Did you mean "waiting"');
+  await expect(engine.artifacts.clear({ session: "s", run: "r" })).rejects.toThrow("only one");
+  expect(await engine.list()).toEqual([]);
+});
+
+test("an answer message whose end is misspelt is not acted on, and a consumer's own keys are let through", async () => {
+  const engine = await open();
+  const { id, questions } = await engine.run({ steps: { sure: { ask: "Pay?" } } });
+  const message = { thread_id: id, question_id: questions[0].id, answer: APPROVE, ticket: 7 };
+  await expect(engine.answer({ ...message, validUntil: 1 })).rejects.toThrow('Did you mean "valid_until"');
+  expect((await engine.answer(message)).status).toBe("completed");
 });
 
 test("options that are no object are refused, and so is a name that every object inherits", async () => {

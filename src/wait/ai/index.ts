@@ -1,6 +1,7 @@
 import type { ModelMessage, ToolModelMessage } from "ai";
 import { HoldfastError } from "../../workflow/errors.js";
 import { isObject, type Json } from "../../workflow/json.js";
+import { checkOptions, type OptionKeys } from "../../workflow/options.js";
 import type { WaitOptions } from "../policy.js";
 import { type Parked, shown } from "../question.js";
 import { type Body, type Framework, makePublishInterrupts, makeWait, type Reply } from "../wait.js";
@@ -101,11 +102,22 @@ export function wait<Args, Output>(options: WaitOptions<Args>, body: Body<Args, 
 
 export const publishInterrupts = makePublishInterrupts(ai);
 
+type AiReply = Reply & { readonly decides?: boolean };
+
+/** A reply is an envelope's `reply_with`, which also has the thread's id. */
+const REPLY_KEYS: OptionKeys<AiReply & { thread_id: string }> = {
+  question_id: true,
+  answer: true,
+  decides: "boolean",
+  thread_id: true,
+};
+
 /**
  * The message to add to the history, to give it these answers. The SDK never calls a tool that is denied, so mark
  * a reply with `decides` if its tool is to hear of a rejection.
  */
-export function resume(...replies: readonly (Reply & { readonly decides?: boolean })[]): ToolModelMessage {
+export function resume(...replies: readonly AiReply[]): ToolModelMessage {
+  for (const reply of replies) checkOptions("resume", reply, REPLY_KEYS);
   const content = replies.map(({ question_id: approvalId, answer, decides = false }) => ({
     type: "tool-approval-response" as const,
     approvalId,
