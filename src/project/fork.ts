@@ -7,6 +7,7 @@ import type { Runner } from "../engine/runner.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { isObject, toJson } from "../workflow/json.js";
 import type { WorkflowReference } from "./programs.js";
+import { changedInput } from "./same-run.js";
 import { inputsFor, referenceOf, type Workshop } from "./workshop.js";
 
 export interface ForkOptions {
@@ -30,7 +31,7 @@ export async function fork(workshop: Workshop, parent: string, options: ForkOpti
   const { store, clock } = runner.services;
   const { id = newRunId(), from, latest, workflow } = options;
   const run = await runner.stored(parent);
-  if (await store.run(id)) return continueFork(runner, id, parent, from);
+  if (await store.run(id)) return continueFork(runner, id, parent, options);
 
   const today = workflow ?? (latest ? await referenceOf(workshop, run) : undefined);
   const program = await (today ? programs.current(today) : programs.stored(run.hash, () => store.definition(run.hash)));
@@ -59,11 +60,30 @@ export async function fork(workshop: Workshop, parent: string, options: ForkOpti
   // It reads its parent's session, but takes no turn in it.
   const { inputs, user } = started;
   const forked = await runner.start(program, { id, inputs, session: undefined, user, entries, family }, () => {});
-  return forked ?? continueFork(runner, id, parent, from);
+  return forked ?? continueFork(runner, id, parent, options);
 }
 
-async function continueFork(runner: Runner, id: string, parent: string, from: string | undefined): Promise<Run> {
-  const forked = (await runner.store.journal(id, 0, 1))[0]?.entries[1];
-  if (forked?.type === "run.forked" && forked.parent === parent && forked.from === from) return runner.drive(id);
-  throw new HoldfastError("id_conflict", `The run ${id} exists, and is not this fork of ${parent}. Choose another id.`);
+/** A fork that is asked for again is continued, if it is the same fork with the same inputs. */
+async function continueFork(
+  runner: Runner,
+  id: string,
+  parent: string,
+  { from, inputs = {} }: ForkOptions,
+): Promise<Run> {
+  const conflict = (difference: string): HoldfastError =>
+    new HoldfastError("id_conflict", `The run ${id} exists, and ${difference}. Choose another id.`);
+  const [started, forked] = (await runner.store.journal(id, 0, 1))[0]?.entries ?? [];
+  if (
+    started?.type !== "run.started" ||
+    forked?.type !== "run.forked" ||
+    forked.parent !== parent ||
+    forked.from !== from
+  )
+    throw conflict(`is not this fork of ${parent}`);
+  const inherited = new Past(parent, await runner.store.journal(parent, 0)).journal.started.inputs;
+  const kept = Object.entries(inherited).filter(([name]) => Object.hasOwn(started.inputs, name));
+  const wanted = toJson({ ...Object.fromEntries(kept), ...inputs }, "inputs");
+  const changed = isObject(wanted) ? changedInput(wanted, started.inputs) : undefined;
+  if (changed !== undefined) throw conflict(`began with another value of the input "${changed}"`);
+  return runner.drive(id);
 }

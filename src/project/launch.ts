@@ -1,13 +1,13 @@
 import { newRunId } from "../engine/ids.js";
-import type { Store } from "../engine/store.js";
 import type { Telemetry } from "../telemetry/telemetry.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { fillInputs } from "../workflow/inputs.js";
-import { isObject, type JsonObject, own, sameJson, toJson } from "../workflow/json.js";
+import { isObject, toJson } from "../workflow/json.js";
 import type { Host } from "./host.js";
 import type { RunOptions } from "./options.js";
 import type { Programs, WorkflowReference } from "./programs.js";
 import type { Project } from "./project.js";
+import { checkSameRun } from "./same-run.js";
 import type { Launch } from "./sessions.js";
 import { traceLabels } from "./telemetry.js";
 
@@ -65,24 +65,4 @@ export function checkId(id: string): void {
   if (/^[^\s/\p{C}]{1,200}$/u.test(id)) return;
   const message = `${JSON.stringify(id)} cannot be a run's id. Use up to 200 characters, with no spaces or slashes.`;
   throw new HoldfastError("bad_id", message);
-}
-
-/** To hand back another request's result would be a wrong answer, and perhaps another user's. */
-async function checkSameRun(
-  store: Store,
-  id: string,
-  workflow: string | undefined,
-  inputs: JsonObject,
-  { user, session }: RunOptions,
-): Promise<void> {
-  const started = (await store.journal(id, 0, 1))[0]?.entries[0];
-  if (started?.type !== "run.started") return;
-  const changed = Object.keys(inputs).find((name) => !sameJson(inputs[name], own(started.inputs, name)));
-  // The user comes first: any other difference would tell a stranger about the run.
-  const difference =
-    (user !== started.user && "is another user's") ||
-    (workflow !== undefined && workflow !== started.workflow && `is of the workflow ${started.workflow}`) ||
-    (changed !== undefined && `began with another value of the input "${changed}"`) ||
-    (session !== undefined && session !== started.session && "is of another session");
-  if (difference) throw new HoldfastError("id_conflict", `The run ${id} exists, and ${difference}. Choose another id.`);
 }

@@ -59,6 +59,7 @@ export class Parts {
         if (!this.#shown.has(toolCallId)) return [];
         return [{ type: "tool-output-available", toolCallId, output: this.#reads ? event.output : null, ...OURS }];
       case "tool.failed":
+      case "tool.interrupted":
       case "step.failed": {
         if (!this.#shown.has(toolCallId)) return [];
         if (event.error.code === "rejected") return [{ type: "tool-output-denied", toolCallId }];

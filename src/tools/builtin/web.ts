@@ -1,12 +1,13 @@
 import * as z from "zod";
 import { positiveDurationSchema } from "../../workflow/duration.js";
 import { isObject, type JsonObject } from "../../workflow/json.js";
+import { isRead } from "../outcome/delivery.js";
 import { refused } from "../refused.js";
 import { Worded } from "../reply.js";
 import { secretSpots } from "../secret-marker.js";
 import { METHODS } from "../settings.js";
 import { namesService } from "../web/address.js";
-import { isRead, parseUrl, type Request, send, withQuery } from "../web/request.js";
+import { parseUrl, type Request, send, withQuery } from "../web/request.js";
 import { checkStatus, contentOf, isInDoubt, mediaTypeOf, textOf } from "../web/response.js";
 import { DATA, hasData, outlineOfArgument } from "./authorship.js";
 import { builtin, type Running, writtenArgument } from "./builtin.js";

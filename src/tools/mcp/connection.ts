@@ -11,10 +11,11 @@ import {
 import manifest from "../../../package.json" with { type: "json" };
 import { CutOff } from "../../engine/effect.js";
 import { formatDuration } from "../../workflow/duration.js";
-import { HoldfastError, hasCode, messageOf } from "../../workflow/errors.js";
+import { HoldfastError, messageOf } from "../../workflow/errors.js";
 import type { JsonObject } from "../../workflow/json.js";
 import { LONGEST_TIMER } from "../child.js";
 import type { Masker } from "../mask.js";
+import { deliveryOf } from "../outcome/delivery.js";
 import type { Filled } from "../secrets.js";
 import type { Server } from "../settings.js";
 import { parseUrl } from "../web/request.js";
@@ -134,6 +135,5 @@ export class Connection {
 function wasRefused(error: unknown): boolean {
   if (error instanceof InsufficientScopeError) return true;
   if (error instanceof SdkHttpError) return error.status >= 400 && error.status < 500;
-  const cause = error instanceof Error ? error.cause : undefined;
-  return ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN", "UND_ERR_CONNECT_TIMEOUT"].some((code) => hasCode(cause, code));
+  return deliveryOf(error) === "unsent";
 }

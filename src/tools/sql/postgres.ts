@@ -6,6 +6,7 @@ import { HoldfastError, messageOf } from "../../workflow/errors.js";
 import { isList } from "../../workflow/json.js";
 import { LONGEST_TIMER } from "../child.js";
 import { parseExactJson } from "../exact-json.js";
+import { deliveryOf } from "../outcome/delivery.js";
 import { refused } from "../refused.js";
 import { type Answer, type Query, READ_ONLY, REPEATED_COLUMN, TOO_LARGE } from "./query.js";
 
@@ -72,7 +73,7 @@ export async function queryPostgres(query: Query, trusted: boolean): Promise<Ans
   } catch (error) {
     const code = error instanceof driver.DatabaseError ? (error.code ?? "") : undefined;
     if (error instanceof HoldfastError) throw error;
-    if (committing && (code === undefined || /^(57|08)/.test(code)))
+    if (committing && (code === undefined || deliveryOf(error) === "unknown"))
       throw new CutOff("cut_off", `The connection was lost during the commit: ${messageOf(error)}.`);
     if (code === "25006" && !query.write) throw refused("read_only", READ_ONLY);
     const message = `The statement failed: ${messageOf(error instanceof AggregateError ? error.errors[0] : error)}.`;

@@ -3,10 +3,11 @@ import { HoldfastError } from "../../workflow/errors.js";
 import { asText, isObject, type Json, type JsonObject, own } from "../../workflow/json.js";
 import { compileSchema } from "../../workflow/schema.js";
 import type { Source } from "../binding.js";
+import { isRead } from "../outcome/delivery.js";
 import { refused } from "../refused.js";
 import { secretSpots } from "../secret-marker.js";
 import type { Endpoint } from "../settings.js";
-import { isRead, parseUrl, send, withQuery } from "./request.js";
+import { parseUrl, send, withQuery } from "./request.js";
 import { checkStatus, contentOf } from "./response.js";
 
 const USUAL_TIMEOUT = 120_000;

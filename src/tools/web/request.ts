@@ -10,6 +10,7 @@ import { HoldfastError, hasCode, messageOf } from "../../workflow/errors.js";
 import { asText, clip, isList, type JsonObject } from "../../workflow/json.js";
 import { LONGEST_TIMER } from "../child.js";
 import type { Masker } from "../mask.js";
+import { isRead } from "../outcome/delivery.js";
 import { refused } from "../refused.js";
 import { mayReach, namesService, placeOf } from "./address.js";
 
@@ -41,10 +42,6 @@ export interface Response {
 }
 
 const MOST_REDIRECTS = 10;
-
-export function isRead(method: unknown): boolean {
-  return method === "GET" || method === "HEAD" || method === "OPTIONS";
-}
 
 /** Sends a request and follows redirects. A write that may have reached its server without an answer throws `CutOff`. */
 export async function send(request: Request): Promise<Response> {

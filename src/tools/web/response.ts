@@ -4,7 +4,8 @@ import { HoldfastError } from "../../workflow/errors.js";
 import { clip, type Json } from "../../workflow/json.js";
 import { parseExactJson } from "../exact-json.js";
 import type { Masker } from "../mask.js";
-import { isRead, type Response } from "./request.js";
+import { isGatewayFailure, isRead } from "../outcome/delivery.js";
+import type { Response } from "./request.js";
 
 export function mediaTypeOf({ headers }: Response): string {
   return headers["content-type"]?.split(";")[0]?.trim().toLowerCase() ?? "";
@@ -37,7 +38,7 @@ export function contentOf(response: Response): Json {
 
 /** A gateway gives these when the service behind it has not answered, so nobody knows whether a write took effect. */
 export function isInDoubt({ status, method }: Response): boolean {
-  return (status === 502 || status === 504) && !isRead(method);
+  return isGatewayFailure(status) && !isRead(method);
 }
 
 /** Throws unless the status says that it succeeded. Only a fault that may pass is left for `retry`. */
