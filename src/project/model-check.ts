@@ -23,7 +23,12 @@ interface Outcome {
 }
 
 const ORDER = "A-1042";
-const PATIENCE = "2m";
+/** A hosted model needs seconds. A local one may first have to be loaded, and then think on a CPU. */
+const PATIENCE = "5m";
+const TOO_SLOW = {
+  code: "model_timeout",
+  message: `The model did not finish in ${PATIENCE}. Check that its server is not busy, or try a smaller model.`,
+};
 
 /** Runs small prompts as real steps, so that what passes here is what a workflow gets. Nothing is stored or announced. */
 export async function checkModel(project: string, model: string): Promise<ModelCheck[]> {
@@ -93,7 +98,7 @@ async function ask(engine: Engine, step: JsonObject, streamed = false): Promise<
   );
   const { output, error } = await engine.run({ name: "doctor", steps: { check: { ...step, timeout: PATIENCE } } });
   stop();
-  return { output, error: error ?? undefined, deltas, warnings };
+  return { output, error: error?.code === "timeout" ? TOO_SLOW : (error ?? undefined), deltas, warnings };
 }
 
 function verdict(name: ModelCheck["name"], { error, warnings }: Outcome, passed: boolean, seen: string): ModelCheck {

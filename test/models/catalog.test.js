@@ -52,10 +52,10 @@ test.each([
 });
 
 test("a long list is cut, and the nearest name leads it", async () => {
-  const data = [...Array.from({ length: 99 }, (_, index) => ({ id: `other-${index}` })), { id: "qwen3:8b" }];
+  const data = [...Array.from({ length: 99 }, (_, index) => ({ id: `other-${index}` })), { id: "qwen3:latest" }];
   const server = await vendor([GONE], { models: () => ({ data }) });
-  const { error } = await (await server.open({ model: "ollama/qwne3:8b" })).run(ask());
-  expect(error.message).toMatch(/offers: qwen3:8b, other-0, .*other-18, and 80 more\.$/);
+  const { error } = await (await server.open({ model: "ollama/qwne3" })).run(ask());
+  expect(error.message).toMatch(/offers: qwen3, other-0, .*other-18, and 80 more\.$/);
 });
 
 test("calls that fall back from a retired model do not each fetch the list", async () => {

@@ -221,6 +221,20 @@ test.each([
   });
 });
 
+test("the command finds Google's credentials in its environment", async () => {
+  const token = json({ access_token: "vertex-token", token_type: "Bearer", expires_in: 3600 });
+  const { url, requests } = await cloud((request) => (request.url === "/token" ? token : json(google.whole(TURNS[1]))));
+  const here = project(
+    { "flow.json": { steps: { a: { prompt: "Hi", model: "vertex/gemini-3.8-flash" } } } },
+    {
+      GOOGLE_VERTEX_BASE_URL: `${url}/v1/projects/shop/locations/global`,
+      GOOGLE_APPLICATION_CREDENTIALS: federated(url),
+    },
+  );
+  expect((await here.holdfast("run", "flow.json")).code).toBe(0);
+  expect(requests).toMatchObject([{ url: "/token" }, { headers: { authorization: "Bearer vertex-token" } }]);
+});
+
 test("Gemini on Vertex takes an API key, and is held to a schema", async () => {
   const { url, requests } = await cloud(() => json(google.whole(TURNS[1])));
   const engine = await engineWith("vertex/gemini-3.8-flash", {

@@ -74,5 +74,6 @@ async function offeredAt(endpoint: Endpoint): Promise<string[]> {
   }
   const models = listSchema.parse(list).data ?? [];
   const live = models.filter(({ shutdown_date: date }) => !date || Date.parse(date) > Date.now());
-  return live.sort((a, b) => b.created - a.created).map(({ id }) => id);
+  // Ollama lists its default tag, which nobody types.
+  return live.sort((a, b) => b.created - a.created).map(({ id }) => id.replace(/:latest$/, ""));
 }

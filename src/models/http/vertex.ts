@@ -63,10 +63,14 @@ async function signIn(target: Target): Promise<{ authClient: AuthClient }> {
     PURPOSE,
     PACKAGES,
   );
-  const keyFilename = target.endpoint.env.GOOGLE_APPLICATION_CREDENTIALS;
+  const { env, url } = target.endpoint;
+  const keyFilename = env.GOOGLE_APPLICATION_CREDENTIALS;
   const auth = new GoogleAuth({
     scopes: "https://www.googleapis.com/auth/cloud-platform",
-    ...(keyFilename && { keyFilename }),
+    // The library would otherwise ask gcloud or Google for a project, which only the address needs.
+    projectId: /\/projects\/([^/]+)/.exec(url.pathname)?.[1] ?? "-",
+    // It reads the process's own variable by itself, and its newest version warns of this option.
+    ...(keyFilename && !process.env.GOOGLE_APPLICATION_CREDENTIALS && { keyFilename }),
   });
   const fix = "Set GOOGLE_APPLICATION_CREDENTIALS, or run `gcloud auth application-default login`.";
   const client = await credentialsOf(target, () => auth.getClient(), fix);
