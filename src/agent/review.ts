@@ -1,5 +1,5 @@
 import type { Frame } from "../engine/frame.js";
-import { type Call, callsOf, type Listener, type Part, type Reply, textOf } from "../models/model.js";
+import { type Call, callsOf, type Part, type Reply, textOf } from "../models/model.js";
 import { type JsonType, parseJsonReply, ReplyError } from "../models/text/json-reply.js";
 import { answerText } from "../models/text/reasoning.js";
 import { readTextCalls } from "../models/text/tool-calls.js";
@@ -36,9 +36,9 @@ export class Review {
   }
 
   /** A model gets one chance to put a reply right. */
-  async judge(given: Reply, frame: Frame, listener: Listener | undefined): Promise<Turn> {
+  async judge(given: Reply, frame: Frame): Promise<Turn> {
     const last = this.#turns + 1 >= (this.agent.turns ?? frame.limits.turns);
-    const { reply, flaw } = this.#readCalls(given, listener);
+    const { reply, flaw } = this.#readCalls(given);
     const calls = callsOf(reply);
     const [finish] = this.agent.finish && calls.length === 1 && calls[0]?.name === FINISH ? calls : [];
     if (!flaw && !finish && calls.length > 0) return this.#admit(reply, calls, frame, last);
@@ -53,29 +53,32 @@ export class Review {
     );
   }
 
-  /** Turns calls that were written as text into calls, if no native one came. */
-  #readCalls(reply: Reply, listener: Listener | undefined): { reply: Reply; flaw?: Flaw } {
+  /** Turns a reply that is nothing but calls, written as text, into calls. No prose is read for what the model meant. */
+  #readCalls(reply: Reply): { reply: Reply; flaw?: Flaw } {
     if (reply.finish === "error")
       return { reply, flaw: { flaw: "The model gave up on its reply, or wrote a broken call.", fix: "Try again." } };
     const { tools } = setupOf(this.agent);
-    if (tools.length === 0 || reply.parts.some(({ type }) => type === "call")) return { reply };
-    const { calls, prose, fault, doubtful } = readTextCalls(textOf(reply), tools);
-    const name = doubtful.find((name) => name !== FINISH);
-    if (name) {
-      const flaw = `The reply ends in JSON that may be a call to ${name}, or only an example of one.`;
-      const fix = "To make the call, reply with that JSON alone. Otherwise answer without it.";
-      return { reply, flaw: { flaw, fix } };
+    const found = readTextCalls(reply, tools);
+    switch (found.kind) {
+      case "none":
+        return { reply };
+      case "broken": {
+        const fix = `Call one of your tools (${tools.map(({ name }) => name).join(", ")}), or answer without one.`;
+        return { reply, flaw: { flaw: found.fault, fix } };
+      }
+      case "among_text": {
+        // A model that has been asked, and still only quotes the call, has answered.
+        if (found.quoted && this.#corrected) return { reply };
+        const flaw = `The call to ${found.names.join(" and ")} was not made, because the reply has other text too.`;
+        const fix = "If you meant to make it, reply with the call alone and no other text. If not, answer without it.";
+        return { reply, flaw: { flaw, fix } };
+      }
+      case "alone": {
+        const parts: Part[] = reply.parts.filter(({ type }) => type === "reasoning");
+        for (const call of found.calls) parts.push({ type: "call", id: "", ...call });
+        return { reply: { ...reply, parts, finish: "tool-calls" } };
+      }
     }
-    if (calls.length === 0) {
-      const fix = `Call one of your tools (${tools.map(({ name }) => name).join(", ")}), or answer without one.`;
-      return fault ? { reply, flaw: { flaw: fault, fix } } : { reply };
-    }
-    listener?.discard();
-    if (prose) listener?.delta("text", prose);
-    const parts: Part[] = reply.parts.filter(({ type }) => type === "reasoning");
-    if (prose) parts.push({ type: "text", text: prose });
-    for (const call of calls) parts.push({ type: "call", id: "", ...call });
-    return { reply: { ...reply, parts, finish: "tool-calls" } };
   }
 
   #admit(reply: Reply, calls: readonly Call[], frame: Frame, last: boolean): Turn {

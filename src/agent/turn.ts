@@ -3,6 +3,7 @@ import { effect, type Performed, recorded } from "../engine/effect.js";
 import { HALTED } from "../engine/failure.js";
 import type { Frame } from "../engine/frame.js";
 import type { Listener, Model, Reply } from "../models/model.js";
+import { withCleanStream } from "../models/text/stream.js";
 import { HoldfastError, hasCode, messageOf } from "../workflow/errors.js";
 import { clip, type Json } from "../workflow/json.js";
 import type { Agent } from "./agent.js";
@@ -15,7 +16,7 @@ import type { Turn } from "./round.js";
 import type { Setup } from "./setup.js";
 
 /** Says what a fresh reply comes to. What it throws fails the model's effect, so a retry asks again. */
-export type Judge = (reply: Reply, frame: Frame, listener: Listener | undefined) => Turn | Promise<Turn>;
+export type Judge = (reply: Reply, frame: Frame) => Turn | Promise<Turn>;
 
 const hashes = new WeakMap<Setup, string>();
 
@@ -136,7 +137,7 @@ export class Turns {
     const request = { path: frame.path, turn, messages, tools, schema, tuning, limit, signal, listener, warn };
     let response: Repaired;
     try {
-      response = await callWithRepairs(model, request, conversation, declined);
+      response = await callWithRepairs(withCleanStream(model), request, conversation, declined);
     } catch (error) {
       const output = hasCode(error, "context_overflow") && this.#overflow(windowIn(messageOf(error)));
       if (output) return { output };
@@ -159,7 +160,7 @@ export class Turns {
     }
     try {
       refuseUnfinished(reply);
-      return { output: await judge(reply, frame, listener), usage };
+      return { output: await judge(reply, frame), usage };
     } catch (thrown) {
       const fault = thrown instanceof HoldfastError ? thrown : new HoldfastError("bad_reply", messageOf(thrown));
       return { output: reply, usage, fault };

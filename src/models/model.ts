@@ -86,6 +86,8 @@ export type Reply = {
   readonly finish: "stop" | "length" | "content-filter" | "tool-calls" | "error" | "other";
   /** The model that gave it, if that was a fallback. */
   readonly model?: string;
+  /** Its service makes every call as a native one, so its text is never read for calls. */
+  readonly nativeCalls?: true;
 };
 
 export interface Response {

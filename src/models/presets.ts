@@ -27,6 +27,8 @@ export interface Preset {
   readonly keyHeader?: string;
   /** It drops what its context cannot hold, where others refuse the request. */
   readonly truncates?: true;
+  /** Its `/props` says whether its chat template leaves earlier calls out of the prompt. */
+  readonly mayDropCalls?: true;
   /** It refuses an earlier reply that comes with no `reasoning_content`. */
   readonly needsReasoning?: true;
   /** Where to find the names of its models, if its API does not list them. */
@@ -95,7 +97,7 @@ export const PRESETS = {
   ollama: { ...local("ollama", 11434), truncates: true },
   lmstudio: local("lmstudio", 1234),
   vllm: local("vllm", 8000),
-  llamacpp: local("llamacpp", 8080),
+  llamacpp: { ...local("llamacpp", 8080), mayDropCalls: true },
   [GENERIC]: { api: "compatible", address: undefined, ...variablesOf(GENERIC), open: true },
 } as const satisfies Record<string, Preset>;
 

@@ -2,6 +2,7 @@ import type { LanguageModelV3 } from "@ai-sdk/provider";
 import { HoldfastError } from "../workflow/errors.js";
 import { callOptions, readStream, readWhole } from "./adapter.js";
 import { type LanguageModel, type Model, optionsOf, type Request, type Response } from "./model.js";
+import { servedBy } from "./own-service.js";
 import { EXAMPLE_MODEL } from "./recommended.js";
 import { ReplyLimit } from "./reply-limit.js";
 import { DEFAULT_RETRIES, withRetries } from "./retry.js";
@@ -47,5 +48,6 @@ export function sdkModel(given: LanguageModel, mask: (text: string) => string): 
     }
   };
 
-  return { name, call: (request) => withRetries(subject, DEFAULT_RETRIES, request, () => attempt(request)) };
+  const call: Model["call"] = (request) => withRetries(subject, DEFAULT_RETRIES, request, () => attempt(request));
+  return servedBy(given, { name, call });
 }

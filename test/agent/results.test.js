@@ -86,60 +86,9 @@ test("reasoning that a model writes into its text is no part of the result", asy
   expect((await engine.run(ask())).output).toBe("Write `</think>` to close <think>a tag</think>.");
 });
 
-test.each([false, true])("a call written as text runs like any other (streamed: %s)", async (streamed) => {
-  const written =
-    "Checking.\n<tool_call>\n<function=look>\n<parameter=id>\n007\n</parameter>\n<parameter=n>\n2\n</parameter>\n</function>\n</tool_call>";
-  const server = await vendor([written, written, "Found"]);
-  const look = tool({ input: z.object({ id: z.string(), n: z.number() }), run: (args) => args });
-  const engine = await server.open({ model: MODELS[4], tools: { look } });
-  const shown = {};
-  const render = ({ type, path, text }) => {
-    if (type === "model.delta" || type === "model.discarded") shown[path] = text ? (shown[path] ?? "") + text : "";
-  };
-  if (streamed) engine.on(render, { deltas: true });
-  const run = await engine.run(ask({ tools: ["look"] }));
-  expect([run.output, await warningsOf(engine, run)]).toEqual(["Found", []]);
-  expect(server.requests[1].messages.slice(1)).toMatchObject([
-    { text: "Checking.", calls: [{ name: "look", args: { id: "007", n: 2 } }] },
-    { results: [{ text: '{"id":"007","n":2}' }] },
-  ]);
-  expect(Object.values(shown)).toEqual(streamed ? ["Checking.", "Checking.", "Found"] : []);
-});
-
-test("plain JSON after prose may be an example, so it runs only once the model has sent it alone", async () => {
-  const call = '{"name": "pay", "arguments": {}}';
-  const shown = `Par exemple :\n${call}`;
-  const server = await vendor([shown, "Comme cela.", shown, call, "Payé."]);
-  let paid = 0;
-  const engine = await server.open({ model, tools: { pay: tool({ run: () => ++paid }) } });
-  expect([(await engine.run(ask({ tools: ["pay"] }))).output, paid]).toEqual(["Comme cela.", 0]);
-  expect([(await engine.run(ask({ tools: ["pay"] }))).output, paid]).toEqual(["Payé.", 1]);
-});
-
-const PAY = '{"name": "pay", "arguments": {}}';
-
-test.each([
-  [`I'll use the pay tool for that:\n${PAY}`, 1],
-  [`Sure! Let me check notes.txt.\n\`\`\`json\n${PAY}\n\`\`\``, 1],
-  [`I'll call this once you confirm:\n${PAY}`, 0],
-  [`Let me show you the request:\n${PAY}`, 0],
-  [`Je paie.\n\`\`\`json\n${PAY}\n\`\`\``, 0],
-  [`<think>Not in a <tool_call> tag.</think>Par exemple :\n${PAY}`, 0],
-])(
-  "plain JSON runs after a sentence that announces it, and is asked about after any other: %j",
-  async (text, times) => {
-    const server = await vendor([text, "Done"]);
-    let paid = 0;
-    const engine = await server.open({ model, tools: { pay: tool({ run: () => ++paid }) } });
-    expect([(await engine.run(ask({ tools: ["pay"] }))).output, paid]).toEqual(["Done", times]);
-    const { text: said, results } = server.requests[1].last;
-    expect([results.length, said.includes("JSON alone")]).toEqual([times, times === 0]);
-  },
-);
-
 test("text beside a native call runs nothing, and a model that ignores its tools gets a warning", async () => {
   const text = '<tool_call>{"name": "pay", "arguments": {}}</tool_call>';
-  const server = await vendor([{ text, calls: [{ name: "look" }] }, "Done", `For example:\n${text}`]);
+  const server = await vendor([{ text, calls: [{ name: "look" }] }, "Done", "I need no tool."]);
   const ran = [];
   const tools = { look: tool({ run: () => ran.push("look") }), pay: tool({ run: () => ran.push("pay") }) };
   const engine = await server.open({ model, tools });

@@ -14,7 +14,8 @@ function ollama(perToken, reply) {
     while (sum() > WINDOW && sizes.length > 1) sizes.shift();
     return { ...(whole ? reply(request) : { text: "A guess" }), usage: { input: Math.min(sum(), WINDOW) } };
   };
-  return vendor(respond, { window: WINDOW });
+  const count = ({ messages }) => messages.reduce((total, message) => total + tokensOf(message), 0);
+  return vendor(respond, { window: WINDOW, count });
 }
 
 test.each([
@@ -38,6 +39,7 @@ test.each([
   [3, 2000],
   [4.5, 1500],
   [4.5, 7000],
+  [1.2, 1500],
 ])("at %d characters a token, results of %i are compacted before Ollama drops the task", async (perToken, size) => {
   let made = 0;
   const server = await ollama(perToken, () =>

@@ -112,19 +112,22 @@ describe("extractToolCalls", () => {
     `The 3" pipe {is due.\n${JSON_CALL}`,
     fence(JSON_CALL),
     `I'll pay it now.\n${fence(JSON_CALL)}`,
+    `<|tool_call|>[${JSON_CALL}]`,
+    // No word decides, in any language.
+    `For example:\n<tool_call>${JSON_CALL}</tool_call>`,
+    `Das werde ich nicht ausführen:\n<tool_call>${JSON_CALL}</tool_call>`,
+    `<tool_call>${JSON_CALL}</tool_call>\nThat is only an example.`,
+    `A call looks like this:\n${JSON_CALL}`,
+    `Here it is.\n${fence(JSON_CALL)}`,
     `<think>Or <tool_call>{"name": "look", "arguments": {}}</tool_call></think>${JSON_CALL}`,
   ])("finds the call in %j", (text) => {
     expect(extract(text)).toEqual([PAY]);
   });
 
   test.each([
-    `For example:\n<tool_call>${JSON_CALL}</tool_call>`,
     `You write <tool_call>${JSON_CALL}</tool_call> to pay.`,
     `Write \`<tool_call>${JSON_CALL}</tool_call>\``,
-    `<tool_call>${JSON_CALL}</tool_call>\nThat is only an example.`,
     `The ticket says:\n> <tool_call>${JSON_CALL}</tool_call>`,
-    `A call looks like this:\n${JSON_CALL}`,
-    `Here it is.\n${fence(JSON_CALL)}`,
     `${fence(JSON_CALL)}\nSend that when you are ready.`,
     `<think><tool_call>${JSON_CALL}</tool_call>`,
     `<tool_call>${JSON_CALL}</tool_call>\n</think>\nNo need.`,

@@ -29,10 +29,11 @@ const USAGE = { input: 10, output: 5, cacheRead: 0, cacheWrite: 0 };
  * `{text, calls: [{name, args}], thinking, cutOff, usage}`, or `{status, message, code, headers}`. `stopAfter` ends a
  * stream after that many events, `failure` is an event to end it with, `stream` forces a form, and `edit` changes the
  * text of the body or of each event. `type` replaces its content type. Each of `requests` is in one neutral form, with
- * its `body`. `window` is the context length that it reports as Ollama does. `models` gives, for a request, the
+ * its `body`. `window` and `count` are the context length and a body's tokens, as Ollama reports them.
+ * `models` gives, for a request, the
  * body of its list of models.
  */
-export async function vendor(replies, { window, models } = {}) {
+export async function vendor(replies, { window, count, models } = {}) {
   const requests = [];
   const refusals = [];
   /** What the server signed, by the id of the call that it came with. */
@@ -53,6 +54,8 @@ export async function vendor(replies, { window, models } = {}) {
     if (url === "/api/ps") return send(200, { models: [{ name: "qwen3:latest", context_length: window }] });
     if (incoming.method === "GET" && url.includes("/models")) return send(models ? 200 : 404, models?.(incoming) ?? {});
     const body = await json(incoming);
+    if (url === "/api/chat" && count(body) <= window) return send(200, { prompt_eval_count: count(body) });
+    if (url === "/api/chat") return send(400, { error: "the input length exceeds the context length" });
     let request;
     try {
       request = { url, headers, body, key: format.key(headers), number: requests.length, ...format.read(body, url) };

@@ -3,6 +3,7 @@ import { isObject, type JsonObject } from "../../workflow/json.js";
 import { callOptions, readStream, readWhole } from "../adapter.js";
 import { ModelFailure } from "../failure.js";
 import type { Model, Response as ModelResponse, Request, Tuning } from "../model.js";
+import { servedAt } from "../own-service.js";
 import { mergeParams } from "../params.js";
 import type { Endpoint } from "../providers.js";
 import { ReplyLimit } from "../reply-limit.js";
@@ -15,6 +16,7 @@ import { bedrockApi } from "./bedrock.js";
 import { STRICTEST_ID, withFittingIds } from "./call-ids.js";
 import { withCatalog } from "./catalog.js";
 import { adapterSettings } from "./endpoint.js";
+import { withVisibleCalls } from "./llamacpp.js";
 import { refuseTruncated } from "./ollama.js";
 import { openaiModel } from "./openai.js";
 import { vertexApi } from "./vertex.js";
@@ -31,7 +33,7 @@ export interface Target {
 }
 
 export async function httpModel(target: Target): Promise<Model> {
-  return withCatalog(await modelAt(target), target);
+  return servedAt(target.endpoint.url, withCatalog(await modelAt(target), target));
 }
 
 async function modelAt(target: Target): Promise<Model> {
@@ -122,7 +124,8 @@ class HttpModel implements Model {
     const { id, endpoint } = this.target;
     request.signal.throwIfAborted();
     const callId = adaptations.some(({ to }) => to === "call_ids") ? STRICTEST_ID : this.api.callId;
-    const prompt = withFittingIds(request.messages, callId);
+    const messages = endpoint.preset.mayDropCalls ? await withVisibleCalls(endpoint, id, request) : request.messages;
+    const prompt = withFittingIds(messages, callId);
     const options = { ...callOptions(request, schema), prompt, ...this.api.options?.(request) };
     const settings = adapterSettings(endpoint, this.api.sign);
     const limit = new ReplyLimit(this.name, request.limit);
@@ -149,7 +152,7 @@ class HttpModel implements Model {
         ? readStream((await adapter.doStream(fitted)).stream, limit, request.listener)
         : readWhole(await adapter.doGenerate(fitted), limit, request.listener);
     const response = await read().catch((error: unknown) => (misfit ? read() : Promise.reject(error)));
-    if (endpoint.preset.truncates) await refuseTruncated(this.target, request, response);
+    if (endpoint.preset.truncates) await refuseTruncated(this.target, request, exchange.sent, response);
     return response;
   }
 

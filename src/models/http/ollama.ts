@@ -1,69 +1,90 @@
 import * as z from "zod";
-import { patientFetch } from "../../plumbing/fetch.js";
+import { isList, isObject, type Json, type JsonObject } from "../../workflow/json.js";
 import { ModelFailure } from "../failure.js";
-import type { Message, Request, Response } from "../model.js";
+import type { Request, Response } from "../model.js";
+import { parseJson } from "../text/scan.js";
 import type { Target } from "./http-model.js";
+import { askOwnApi } from "./own-api.js";
 
-// Ollama keeps the newest messages that fit its context, cuts the last if that alone does not, and answers as if it had
-// read them all. Its Chat Completions cannot be told to refuse instead, so the loss is worked out from its count.
+// Ollama drops the messages that its context cannot hold, and answers as if it had read them all. Its Chat Completions
+// cannot be told to refuse instead. Its own API can, so that is asked about any request that may not have fitted.
 
-/** The bytes in a token: in figures and JSON, in prose, and in the plainest English. */
-const BYTES = { densest: 2, usual: 4, sparsest: 5 };
-/** Ollama counts 768 tokens for an image. */
-const FILE_BYTES = 768 * BYTES.usual;
-/** The tokens that a chat template may add. */
-const TEMPLATE = 200;
-const SMALLEST_WINDOW = 2048;
-const PATIENCE = 5000;
+/** A token has at least one byte. This many more cover the marks that a chat template puts around a message. */
+const FRAMING = 64;
+/** A request of fewer bytes fits any context that is of use. */
+const SMALL = 1024;
 
 const loadedSchema = z.object({
   models: z.array(z.object({ name: z.string(), context_length: z.number().optional() })),
 });
+const countedSchema = z.object({ prompt_eval_count: z.number() });
+const tooLongSchema = z.object({ error: z.string().regex(/context/) });
 
-/** Throws `context_overflow` if the reply may have been written without part of the request. */
-export async function refuseTruncated(target: Target, request: Request, { usage }: Response): Promise<void> {
-  const { messages, tools } = request;
-  const total = messages.reduce((sum, message) => sum + bytesOf(message), Buffer.byteLength(JSON.stringify(tools)));
-  const isOver = (window: number): boolean => {
-    if (usage.input + usage.output >= window) return true;
-    if (total / BYTES.usual > window && total / usage.input > BYTES.sparsest) return true;
-    if (total / BYTES.densest + TEMPLATE <= window) return false;
-    // Had a message been dropped, it would not have fitted, and those after it would account for the whole count.
-    let kept = total;
-    return messages.slice(0, -1).some((message) => {
-      if (message.role === "system") return false;
-      const bytes = bytesOf(message);
-      kept -= bytes;
-      return usage.input + bytes / BYTES.densest > window && usage.input <= kept / BYTES.densest + TEMPLATE;
-    });
-  };
-  if (Math.max(total / BYTES.densest + TEMPLATE, usage.input + usage.output) < SMALLEST_WINDOW) return;
-  const window = await windowOf(target, request.signal);
-  if (!window || !isOver(window)) return;
+/** Throws `context_overflow` if the reply to this body was written without part of it. */
+export async function refuseTruncated(
+  target: Target,
+  { signal, warn }: Request,
+  sent: JsonObject,
+  { usage }: Response,
+): Promise<void> {
+  const messages = (isList(sent.messages) ? sent.messages : []).flatMap((message) =>
+    isObject(message) ? [message] : [],
+  );
+  const sizes = messages.map((message) => (imagesOf(message).length > 0 ? Infinity : bytesOf(message)));
+  if (sizes.reduce((sum, size) => sum + size, bytesOf(sent.tools) + usage.output) < SMALL) return;
+  const window = await windowOf(target, signal);
+  if (!window) return;
   const fix = "Start Ollama with a larger OLLAMA_CONTEXT_LENGTH, or send less.";
-  throw new ModelFailure("context_overflow", `${target.name} holds ${window} tokens, and drops what is over. ${fix}`);
+  const overflow = new ModelFailure(
+    "context_overflow",
+    `${target.name} holds ${window} tokens, and drops what is over. ${fix}`,
+  );
+  // To write on in a full context, it forgets the start of the prompt.
+  if (usage.input + usage.output >= window) throw overflow;
+
+  // It drops a message only if that does not fit beside what it keeps, and cuts the last only if nothing else is left.
+  const system = sizes.reduce((sum, size, index) => sum + (messages[index]?.role === "system" ? size : 0), 0);
+  const essential = system + bytesOf(sent.tools) + (sizes.at(-1) ?? 0);
+  if (usage.input + sizes.reduce((most, size) => Math.max(most, size), essential) + FRAMING <= window) return;
+  // A prompt that fits is in its cache by now, and one that does not is refused unread.
+  const verdict = await askOwnApi(target.endpoint, "/api/chat", signal, {
+    model: target.id,
+    messages: messages.map(nativeMessage),
+    tools: sent.tools ?? [],
+    stream: false,
+    truncate: false,
+    options: { num_predict: 1 },
+  });
+  if (tooLongSchema.safeParse(verdict).success) throw overflow;
+  if (!countedSchema.safeParse(verdict).success)
+    warn("context_truncated", `${target.name} may have dropped part of the request: its /api/chat did not say. ${fix}`);
 }
 
-/** Ollama does not read the reasoning that is sent back to it. */
-function bytesOf({ content }: Message): number {
-  if (typeof content === "string") return Buffer.byteLength(content);
-  let bytes = 0;
-  for (const part of content) {
-    if (part.type === "file") bytes += FILE_BYTES;
-    else if (part.type !== "reasoning") bytes += Buffer.byteLength(JSON.stringify(part));
-  }
-  return bytes;
+function bytesOf(value: Json | undefined): number {
+  return Buffer.byteLength(JSON.stringify(value ?? ""));
 }
 
-/** The context length that the model is loaded with. An old server, or a proxy, does not say. */
-async function windowOf({ id, endpoint }: Target, signal: AbortSignal): Promise<number | undefined> {
-  const { url, key, headers } = endpoint;
-  const address = new URL(`${url.pathname.replace(/(\/v1)?\/?$/, "")}/api/ps${url.search}`, url);
-  const init = { signal, headers: { ...(key && { authorization: `Bearer ${key}` }), ...headers } };
-  const reply = await patientFetch(address, init, PATIENCE)
-    .then((response) => response.json())
-    .catch(() => undefined);
-  const names = [id, `${id}:latest`].map((name) => name.toLowerCase());
-  return loadedSchema.safeParse(reply).data?.models.find(({ name }) => names.includes(name.toLowerCase()))
-    ?.context_length;
+/** The context length that the model is loaded with. A server that only speaks like Ollama does not say. */
+async function windowOf(target: Target, signal: AbortSignal): Promise<number | undefined> {
+  const names = [target.id, `${target.id}:latest`].map((name) => name.toLowerCase());
+  const { data } = loadedSchema.safeParse(await askOwnApi(target.endpoint, "/api/ps", signal));
+  return data?.models.find(({ name }) => names.includes(name.toLowerCase()))?.context_length;
+}
+
+/** A message of Chat Completions, as Ollama itself translates it. */
+function nativeMessage(message: JsonObject): JsonObject {
+  const { role = null, content, tool_calls: calls, tool_call_id = "" } = message;
+  const text = isList(content) ? content.map((part) => (isObject(part) ? (part.text ?? "") : "")).join("") : content;
+  const tool_calls = (isList(calls) ? calls : []).flatMap((call) =>
+    isObject(call) && isObject(call.function)
+      ? { ...call, function: { ...call.function, arguments: parseJson(String(call.function.arguments)) ?? {} } }
+      : [],
+  );
+  return { role, content: text ?? "", images: imagesOf(message), tool_calls, tool_call_id };
+}
+
+function imagesOf({ content }: JsonObject): string[] {
+  return (isList(content) ? content : []).flatMap((part) =>
+    isObject(part) && isObject(part.image_url) ? String(part.image_url.url).replace(/^data:.*?,/, "") : [],
+  );
 }

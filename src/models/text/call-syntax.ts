@@ -1,5 +1,5 @@
 import { isList, isObject, type Json, type JsonObject, own, put } from "../../workflow/json.js";
-import { matchAt, parseJson, spanAt } from "./scan.js";
+import { after, matchAt, parseJson, spanAt } from "./scan.js";
 
 export interface TextCall {
   readonly name: string;
@@ -21,13 +21,13 @@ const FUNCTION_TAG = new RegExp(String.raw`(?:<tool_call>\s*)?<function=${NAME}>
 const MISTRAL = new RegExp(String.raw`\[TOOL_CALLS\]\s*${NAME}(?:\[CALL_ID\]\w+)?(?:\[ARGS\])?\s*`, "y");
 const HARMONY_HEAD = String.raw`(?:<\|start\|>)?(?:assistant(?:<\|channel\|>)?|<\|channel\|>|\b(?=commentary|analysis))(?:commentary|analysis)? ?to=functions\.`;
 const HARMONY = new RegExp(String.raw`${HARMONY_HEAD}${NAME}[^{\n]{0,80}\s*`, "y");
-const BEFORE_JSON = /(?:<tool_call>|\[TOOL_CALLS\]|<\|python_tag\|>)\s*(?:```(?:json)?\s*)?(?=[{[]|$)/y;
+const BEFORE_JSON = /(?:<tool_call>|\[TOOL_CALLS\]|<\|(?:python_tag|tool_call)\|>)\s*(?:```(?:json)?\s*)?(?=[{[]|$)/y;
 const PARAMETER = new RegExp(`<parameter=${NAME}>`, "y");
 const CLOSERS =
   /(?:\s*```(?=\s*<\/tool_call>))?(?:\s*(?:<\/(?:function|tool_call|s)>|<\|(?:call|eom_id|eot_id|im_end)\|>))*/y;
 
 /** Where a call in a model family's own markup may begin. */
-export const MARKUP = String.raw`<tool_call>|<function=|\[TOOL_CALLS\]|<\|python_tag\|>|${HARMONY_HEAD}`;
+export const MARKUP = String.raw`<tool_call>|<function=|\[TOOL_CALLS\]|<\|(?:python_tag|tool_call)\|>|${HARMONY_HEAD}`;
 
 const ANY_MARKUP = new RegExp(MARKUP, "y");
 const BARE_CALL = /\[?\s*\{\s*"(?:name|tool|type|function|tool_calls)"/y;
@@ -62,10 +62,6 @@ export function readBare(text: string, start: number): Reading | undefined {
   const span = spanAt(text, start, matchAt(BARE_CALL, text, start) ? undefined : ANY_MARKUP);
   const calls = span && /"(?:name|tool)"/.test(span.source) ? callsIn(parseJson(span.source), false) : [];
   return span && { end: after(CLOSERS, text, span.end), calls };
-}
-
-function after(pattern: RegExp, text: string, at: number): number {
-  return at + (matchAt(pattern, text, at)?.[0].length ?? 0);
 }
 
 /** Qwen's XML, whose values are raw text. */

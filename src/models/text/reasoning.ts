@@ -1,10 +1,13 @@
 import { lineBefore, matchAt, spanAt } from "./scan.js";
 
+/** A tag that follows a word and a space, a quote or a backtick is being talked about. */
+const CLOSING_TAG = String.raw`(?<!\w |[\x60"'])<\/think(?:ing)?>`;
+
 const MARKS = new RegExp(
   [
     "(?<data>[{[]|<parameter=)",
     String.raw`(?<opens>(?<!\x60)<think(?:ing)?>|(?:<\|start\|>assistant)?<\|channel\|>analysis<\|message\|>)`,
-    String.raw`(?<closes>(?<!\x60)<\/think(?:ing)?>)`,
+    `(?<closes>${CLOSING_TAG})`,
     String.raw`(?:<\|start\|>assistant)?<\|channel\|>(?:final|commentary) ?(?:<\|constrain\|>\w+)?<\|message\|>`,
     String.raw`<\|(?:end|return)\|>`,
   ].join("|"),
@@ -19,6 +22,7 @@ export function withoutReasoning(text: string): string {
   const find = finder(text);
   let kept: string[] = [];
   let from = matchAt(BARE_ANALYSIS, text, 0)?.[0].length ?? 0;
+  let reasoned = from > 0;
   marks.lastIndex = from;
   for (let mark = marks.exec(text); mark; mark = marks.exec(text)) {
     const { data, opens, closes } = mark.groups ?? {};
@@ -27,6 +31,8 @@ export function withoutReasoning(text: string): string {
       marks.lastIndex = end ?? marks.lastIndex;
       continue;
     }
+    // Reasoning ends once. A later tag is quoted, and must not hide the text before it.
+    if (closes && reasoned) continue;
     if (opens) {
       const end = find(opens.includes("|") ? "<|end|>" : opens.replace("<", "</"), mark.index);
       if (end === undefined && lineBefore(text, mark.index) !== "") continue;
@@ -36,6 +42,7 @@ export function withoutReasoning(text: string): string {
     if (closes) kept = [];
     else kept.push(text.slice(from, mark.index), opens ? "\n" : "");
     from = marks.lastIndex;
+    reasoned ||= Boolean(opens ?? closes);
   }
   return kept.join("") + text.slice(from);
 }
@@ -50,8 +57,18 @@ function finder(text: string): (needle: string, from: number) => number | undefi
   };
 }
 
+const OPENS_WITH_REASONING = /^\s*<(?:think(?:ing)?>|\|channel\|>|\|start\|>)/i;
+/** A tag that begins a line, or follows a sentence with no space. */
+const CLOSES_REASONING = /(?<=^|[.!?。])<\/think(?:ing)?>/m;
+
 /** What a person is meant to read. Text that only talks about these tags stays as it is. */
 export function answerText(text: string): string {
-  const reasons = /^\s*<(?:think(?:ing)?>|\|channel\|>|\|start\|>)/i.test(text);
-  return reasons || (/^<\/think>\r?$/m.test(text) && !text.includes("<think>")) ? withoutReasoning(text).trim() : text;
+  return OPENS_WITH_REASONING.test(text) || closesOnly(text) ? withoutReasoning(text).trim() : text;
+}
+
+/** Whether a reply ends reasoning that its chat template began. A tag in a block of code does not. */
+export function closesOnly(text: string): boolean {
+  const at = text.search(CLOSES_REASONING);
+  const before = text.slice(0, Math.max(at, 0));
+  return at >= 0 && !before.includes("<think") && before.split("```").length % 2 === 1;
 }

@@ -14,6 +14,11 @@ export function matchAt(pattern: RegExp, text: string, at: number): RegExpExecAr
   return pattern.exec(text);
 }
 
+/** Where a sticky pattern's match at one place ends, or that place if there is none. */
+export function after(pattern: RegExp, text: string, at: number): number {
+  return at + (matchAt(pattern, text, at)?.[0].length ?? 0);
+}
+
 /** Undefined if it is not JSON. A whole number that is too long for a double keeps its digits, as text. */
 export function parseJson(text: string): Json | undefined {
   try {

@@ -1,8 +1,9 @@
 import type { JsonObject } from "../../workflow/json.js";
+import { callsOf, type Reply, textOf } from "../model.js";
 import { callsIn, MARKUP, type Offer, type Reading, readBare, readMarkup, type TextCall } from "./call-syntax.js";
 import { pythonCalls } from "./python-calls.js";
 import { withoutReasoning } from "./reasoning.js";
-import { lineBefore, matchAt } from "./scan.js";
+import { after, lineBefore, matchAt } from "./scan.js";
 
 /** A tool's name, or its name and the JSON Schema of its arguments. */
 export type OfferedName = string | { readonly name: string; readonly inputSchema?: JsonObject | undefined };
@@ -11,55 +12,63 @@ export type OfferedName = string | { readonly name: string; readonly inputSchema
 interface Group {
   readonly start: number;
   end: number;
-  /** How the first of them is written. */
-  readonly style: "markup" | "bare" | "fenced";
+  /** How the first of them is written: in a model family's markup, or as JSON that is bare or fenced. */
+  readonly style: "markup" | "plain";
   readonly calls: (TextCall | undefined)[];
 }
 
-export interface TextCalls {
-  readonly calls: TextCall[];
-  /** The reply without its calls and its reasoning. */
-  readonly prose: string;
-  /** Why a call that the model clearly meant cannot run. */
-  readonly fault: string | undefined;
-  /** The tools that plain JSON names after prose which does not say whether it is a call or an example. */
-  readonly doubtful: string[];
+/** What the text of a reply holds. It is read only if no native call came with it. */
+export type TextCalls =
+  | { readonly kind: "none" }
+  /** Nothing but calls, reasoning aside. Only these may run. */
+  | { readonly kind: "alone"; readonly calls: TextCall[] }
+  /** Calls to these tools stand among other text, which may announce them, quote them or decline them. */
+  | { readonly kind: "among_text"; readonly names: string[]; readonly quoted: boolean }
+  | { readonly kind: "broken"; readonly fault: string };
+
+/**
+ * The calls that a model wrote as text, after prose too. They are told from quotations by structure alone, so a call that
+ * the prose declines is among them. Drafts in its reasoning and tools that were not offered give none.
+ */
+export function extractToolCalls(reply: string, tools: Iterable<OfferedName>): TextCall[] {
+  const { text, offer, groups } = parse(reply, tools);
+  return groups.flatMap((group) => (isQuoted(group, text) ? [] : offeredIn(group, offer)));
 }
 
-/** The calls that a model wrote as text. Examples, drafts in its reasoning and tools that were not offered give none. */
-export function extractToolCalls(text: string, tools: Iterable<OfferedName>): TextCall[] {
-  return readTextCalls(text, tools).calls;
+export function readTextCalls(reply: Reply, tools: readonly OfferedName[]): TextCalls {
+  if (tools.length === 0 || reply.nativeCalls || callsOf(reply).length > 0) return { kind: "none" };
+  // Once its server has split the reasoning off, a closing tag in the text ends nothing.
+  const reasoned = reply.parts.some((part) => part.type === "reasoning" && part.text);
+  const { text, offer, groups } = parse((reasoned ? "<think></think>" : "") + textOf(reply), tools);
+  const [first] = groups;
+  const alone = first?.start === 0 && after(SEPARATORS, text, first.end) === text.length;
+  if (alone && first.calls.every((call) => call && offer.has(call.name)))
+    return { kind: "alone", calls: offeredIn(first, offer) };
+
+  const standing = groups.filter((group) => !isQuoted(group, text));
+  // Plain JSON that names no tool is data.
+  const meant = standing.filter((group) => group.style === "markup" || offeredIn(group, offer).length > 0);
+  for (const call of meant.flatMap(({ calls }) => calls)) {
+    if (!call) return { kind: "broken", fault: "The reply's tool call is not well formed." };
+    if (!offer.has(call.name)) return { kind: "broken", fault: `There is no tool "${call.name}".` };
+  }
+  const names = new Set(groups.flatMap((group) => offeredIn(group, offer).map(({ name }) => name)));
+  return names.size > 0 ? { kind: "among_text", names: [...names], quoted: meant.length === 0 } : { kind: "none" };
 }
 
-export function readTextCalls(reply: string, tools: Iterable<OfferedName>): TextCalls {
+function parse(reply: string, tools: Iterable<OfferedName>): { text: string; offer: Offer; groups: Group[] } {
   const offer: Offer = new Map(
     Array.from(tools, (tool) => (typeof tool === "string" ? [tool, undefined] : [tool.name, tool.inputSchema])),
   );
   const text = withoutReasoning(reply).trim();
-  const calls: TextCall[] = [];
   const python = callsIn(pythonCalls(text), false);
-  const whole: Group = { start: 0, end: text.length, style: "markup", calls: python };
-  let fault: string | undefined;
-  let doubtful: string[] = [];
-  let prose = "";
-  let from = 0;
-  for (const group of python.some(Boolean) ? [whole] : groupsIn(text, offer, false)) {
-    if (isShown(group, text)) continue;
-    const lead = text.slice(0, group.start);
-    if (group.style !== "markup" && lead && !isAnnouncement(lead)) {
-      doubtful = group.calls.flatMap((call) => (call && offer.has(call.name) ? call.name : []));
-      const standsApart = group.style === "bare" && lineBefore(text, group.start) === "";
-      if (!standsApart && !INTENDS.test(sentenceBefore(text, group.start))) continue;
-    }
-    for (const call of group.calls) {
-      if (call && offer.has(call.name)) calls.push(call);
-      else if (group.style === "markup")
-        fault ??= call ? `There is no tool "${call.name}".` : "The reply's tool call is not well formed.";
-    }
-    prose += text.slice(from, group.start);
-    from = group.end;
-  }
-  return { calls, prose: (prose + text.slice(from)).trim(), fault, doubtful };
+  if (python.some(Boolean))
+    return { text, offer, groups: [{ start: 0, end: text.length, style: "markup", calls: python }] };
+  return { text, offer, groups: groupsIn(text, offer, false) };
+}
+
+function offeredIn({ calls }: Group, offer: Offer): TextCall[] {
+  return calls.flatMap((call) => (call && offer.has(call.name) ? call : []));
 }
 
 const MARKS = new RegExp(
@@ -83,11 +92,11 @@ function groupsIn(text: string, offer: Offer, fenced: boolean): Group[] {
     marks.lastIndex = reading.end;
     const open = start === joinAt ? groups.at(-1) : undefined;
     if (!markup && !reading.calls.some(Boolean)) continue;
-    const group = open ?? { start, end: start, style: markup ? "markup" : json ? "bare" : "fenced", calls: [] };
+    const group = open ?? { start, end: start, style: markup ? "markup" : "plain", calls: [] };
     if (!open) groups.push(group);
     for (const call of reading.calls) group.calls.push(call);
     group.end = reading.end;
-    joinAt = reading.end + (matchAt(SEPARATORS, text, reading.end)?.[0].length ?? 0);
+    joinAt = after(SEPARATORS, text, reading.end);
   }
   return groups;
 }
@@ -105,31 +114,10 @@ function readFence(text: string, start: number, fence: string, offer: Offer): Re
   return { end: closer ? closing.lastIndex : text.length, calls: whole ? group.calls : [] };
 }
 
-const ILLUSTRATES =
-  /\b(?:examples?|e\.g|instance|samples?|would|could|might|such as|like(?: this| so)?(?=:)|looks? like|format|syntax|template|how (?:to|you|a|an|it)|you (?:can|may|write|send)|never|not|don't|won't|said|says|wrote|earlier)\b/i;
-const INTENDS = /\b(?:I['’]ll|I will|I['’]m going to|let me|let['’]s|calling|checking)\b/i;
-const DISOWNS = /\b(?:example|illustrat\w+|(?:not|n't) (?:yet |actually )?(?:sent|send|run|call\w*|execut\w+))\b/i;
 const REST_OF_LINE = /[ \t;.]*(?:\r?\n|$)/y;
 
-/** Whether a model is showing these calls: the words around them say so, or they are plain JSON and the reply goes on. */
-function isShown({ start, end, style }: Group, text: string): boolean {
+/** Whether these calls are in a block quote or the middle of a line, or are plain JSON after which the reply goes on. */
+function isQuoted({ start, end, style }: Group, text: string): boolean {
   if (lineBefore(text, start).startsWith(">") || !matchAt(REST_OF_LINE, text, end)) return true;
-  const sentence = sentenceBefore(text, start);
-  if (style !== "markup") return text.length - end > 1 || ILLUSTRATES.test(sentence);
-  const introduced = !/[.!?]$/.test(sentence) || /\bexample\b/i.test(sentence);
-  return (introduced && ILLUSTRATES.test(sentence)) || DISOWNS.test(text.slice(end, end + 200));
-}
-
-function sentenceBefore(text: string, start: number): string {
-  const lead = text.slice(Math.max(0, start - 300), start).trimEnd();
-  return lead.split(/(?<!e\.g)[.!?]\s+|\n/).at(-1) ?? "";
-}
-
-const ANNOUNCEMENT =
-  /^(?:(?:sure|ok(?:ay)?|certainly|of course|now|first|next)[,.!]? )?(?:I['’]ll|I will|I['’]m going to|let me) (?:now |first )?(?:call|use|run|check|look|search|find|fetch|get|read|list|query|calculate)\b(?:[^.!?:\n]|\.(?=\S)){0,200}[.:]?$/i;
-const PUTS_OFF = /\b(?:if|unless|once|when|after|until|as soon as|later|tomorrow|show|demonstrate|explain)\b/i;
-
-/** Whether prose is one sentence that says a call is being made. It lists what counts, so unknown words leave a doubt. */
-function isAnnouncement(prose: string): boolean {
-  return ANNOUNCEMENT.test(prose.trim()) && !PUTS_OFF.test(prose);
+  return style !== "markup" && text.length - end > 1;
 }
