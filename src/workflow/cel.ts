@@ -61,6 +61,13 @@ function divisor(value: unknown): number {
   return number;
 }
 
+/** The evaluator would read an empty text as 0, and "0b11" as 3. */
+function decimal<T>(value: T): T {
+  if (typeof value === "string" && !/^[+-]?\d+$/.test(value))
+    throw new Error("int() takes text of decimal digits only");
+  return weigh(value);
+}
+
 function createEnvironment(): Environment {
   const cel = new Environment({
     unlistedVariablesAreDyn: true,
@@ -110,6 +117,7 @@ function createEnvironment(): Environment {
   cel
     .registerFunction("_map(list): dyn", mapOf, sync)
     .registerFunction("_weigh(A): A", weigh, sync)
+    .registerFunction("_decimal(A): A", decimal, sync)
     .registerFunction("_range(A): A", range, sync)
     .registerFunction("_join(list, string): string", join, sync)
     .registerFunction("_matches(string, string): bool", matches, sync)
@@ -199,6 +207,8 @@ function lower(node: ASTNode): string {
     case "call": {
       const [name, args] = node.args;
       if (name === "matches") return `_matches(${args.map(lower).join(",")})`;
+      if (name === "int" || name === "uint")
+        return `${name}(${args.map((arg) => `_decimal(${lower(arg)})`).join(",")})`;
       return `${name}(${args.map(["has", "size", "get", "truthy"].includes(name) ? lower : weighed).join(",")})`;
     }
     case "rcall": {
