@@ -105,7 +105,7 @@ async function eventbridge(settings: SettingsOf<"eventbridge">): Promise<Deliver
   };
 }
 
-/** A row is written once and then only closed, so a retry or a reminder never reopens it or moves its deadline. */
+/** A row is written once and then only revised or closed, so a retry or a reminder never reopens it or moves its deadline. */
 async function dynamodb(settings: SettingsOf<"dynamodb">): Promise<Deliver> {
   const { dynamodb: TableName, ttl } = settings;
   const load = () => import("@aws-sdk/client-dynamodb");
@@ -115,10 +115,12 @@ async function dynamodb(settings: SettingsOf<"dynamodb">): Promise<Deliver> {
     const key = { pk: `THREAD#${envelope.thread_id}`, sk: `WAIT#${envelope.question_id}` };
     const row = { ...rowOf(envelope), ...(ttl !== undefined && { ttl: Math.floor((Date.now() + ttl) / 1000) }) };
     const { type, answer = null, answered_by = [], closed_at = null } = envelope;
-    const closing = type === "wait.created" ? {} : { status: transitionOf(envelope), answer, answered_by, closed_at };
-    const fields = Object.entries({ ...row, ...closing });
+    const { question, reply_with, revision } = envelope;
+    const closing = { status: transitionOf(envelope), answer, answered_by, closed_at };
+    const changed = type === "wait.created" ? { ...(revision && { question, reply_with, revision }) } : closing;
+    const fields = Object.entries({ ...row, ...changed });
     const assign = ([name]: [string, Json]): string =>
-      name in closing ? `#${name} = :${name}` : `#${name} = if_not_exists(#${name}, :${name})`;
+      name in changed ? `#${name} = :${name}` : `#${name} = if_not_exists(#${name}, :${name})`;
     const command = new sdk.UpdateItemCommand({
       TableName,
       Key: attributesOf(key),

@@ -1,4 +1,5 @@
 import { isOpen } from "../engine/answers.js";
+import { startersOf } from "../engine/approvers.js";
 import type { Clock } from "../engine/clock.js";
 import type { Store, StoredNotice } from "../engine/store.js";
 import { spreadBackoff } from "../plumbing/backoff.js";
@@ -136,10 +137,11 @@ export class Courier {
   }
 
   async #envelopeFor(announcer: Announcer, news: News): Promise<Envelope> {
-    const { clock, site, replyTo } = this.options;
+    const { store, clock, site, replyTo } = this.options;
     const envelope = envelopeOf(news, await replyTo());
     if (news.transition !== "created") return envelope;
-    return { ...envelope, ...linksFor(announcer, news.question, site, clock.now()) };
+    const starters = () => startersOf(store, news.question.run);
+    return { ...envelope, ...(await linksFor(announcer, news.question, starters, site, clock.now())) };
   }
 
   /** A receiver that comes back gets one reminder of an open question, not all that it missed. */

@@ -23,9 +23,19 @@ export type Envelope = {
   readonly answer_ttl: string | number | null;
   readonly source: Json;
   readonly reply_to: ReplyTo | null;
-  readonly reply_with: { readonly thread_id: string; readonly question_id: string; readonly answer: null };
+  readonly reply_with: {
+    readonly thread_id: string;
+    readonly question_id: string;
+    readonly answer: null;
+    readonly revision?: number;
+  };
   readonly correlation: { readonly provider: string; readonly id: string } | null;
   readonly tags: Readonly<Record<string, string>>;
+  /** On `wait.created`, for a question with a quorum: whose approvals count, and how many more are due. */
+  readonly approved_by?: readonly string[];
+  readonly approvals_due?: number;
+  /** On `wait.created`, once an approver has edited the call: how often that has happened. */
+  readonly revision?: number;
   /** On a reminder: how many intervals have passed. */
   readonly reminder?: number;
   /** On `wait.created`, for an announcer that asks for them: signed links to the project's server. */
@@ -86,9 +96,9 @@ export function transitionOf({ type }: Envelope): Transition {
   return TRANSITIONS.find((transition) => type === `wait.${transition}`) ?? "created";
 }
 
-/** What a receiver dedupes on. Retries and reminders share it. */
-export function dedupeKey({ type, question_id }: Envelope): string {
-  return `${type}:${question_id}`;
+/** What a receiver dedupes on. Retries and reminders share it, and an edited call has a new one. */
+export function dedupeKey({ type, question_id, revision }: Envelope): string {
+  return `${type}:${question_id}${revision ? `:${revision}` : ""}`;
 }
 
 /** JSON as agent-wait writes it, with a space after each comma and colon. */

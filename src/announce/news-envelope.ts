@@ -24,7 +24,15 @@ export function envelopeOf(news: News, replyTo: ReplyTo | null): Envelope {
     correlation: correlation === undefined ? null : correlationOf(correlation),
     tags,
   });
-  if (transition === "created") return reminder === undefined ? created : { ...created, reminder };
+  if (transition === "created") {
+    const { approvedBy = [], approvalsDue, revision } = news.question;
+    return {
+      ...created,
+      ...(approvalsDue !== undefined && { approved_by: approvedBy, approvals_due: approvalsDue }),
+      ...(revision && { revision, reply_with: { ...created.reply_with, revision } }),
+      ...(reminder !== undefined && { reminder }),
+    };
+  }
   const deadline = transition === "expired" ? expiresAt : null;
   const closedAt = decision?.at ?? deadline;
   return {

@@ -1,8 +1,9 @@
 import type { Entry } from "../engine/entries.js";
 import { randomId } from "../engine/ids.js";
-import type { Journal } from "../engine/journal.js";
+import type { Journal, QuestionRecord } from "../engine/journal.js";
 import type { Decision, Question } from "../engine/run.js";
 import type { Notice } from "../engine/store.js";
+import { revisionsOf, withVotes } from "../engine/votes.js";
 import { toJson } from "../workflow/json.js";
 import type { Transition } from "./envelope.js";
 
@@ -28,17 +29,29 @@ export function noticesOf(entries: readonly Entry[], { questions }: Journal, now
     const record = change && questions.get(change.id);
     if (!change || !record?.terms.announcers) continue;
     const { id: subject, ...rest } = change;
-    const news: News = { ...rest, question: record.question, at: now(), chance: randomId() };
+    const question = change.transition === "created" ? toAnnounce(record, entry, now()) : record.question;
+    if (!question) continue;
+    const news: News = { ...rest, question, at: now(), chance: randomId() };
     const body = toJson(news, "The announcement");
     for (const announcer of record.terms.announcers) notices.push({ announcer, subject, body });
   }
   return notices;
 }
 
+/** The question as an entry leaves it. An approval is news only if it edits the call, which the others must then see. */
+function toAnnounce({ question, votes = [] }: QuestionRecord, entry: Entry, now: number): Question | undefined {
+  if (entry.type !== "question.voted") return withVotes(question, entry.type === "question.raised" ? [] : votes, now);
+  const before = votes.slice(0, votes.indexOf(entry.decision));
+  const after = withVotes(question, [...before, entry.decision], now);
+  return after.revision === revisionsOf(question, before).all.length ? after : undefined;
+}
+
 function changeOf(entry: Entry): (Pick<News, "transition" | "reminder" | "decision"> & { id: string }) | undefined {
   switch (entry.type) {
     case "question.raised":
       return { id: entry.question.id, transition: "created" };
+    case "question.voted":
+      return { id: entry.id, transition: "created" };
     case "question.reminded":
       return { id: entry.id, transition: "created", reminder: entry.count };
     case "question.answered":

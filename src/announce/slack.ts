@@ -1,5 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { Question } from "../engine/run.js";
+import { countText } from "../workflow/approval-text.js";
 import { asText, clip, isObject, type Json, type JsonObject } from "../workflow/json.js";
 import { needsValue, RESUME } from "../workflow/policy.js";
 import { safe } from "../workflow/text.js";
@@ -60,7 +61,9 @@ function section(text: string): JsonObject {
 function slackMessage(envelope: Envelope, question: Question | undefined): JsonObject {
   const { title, details } = subjectOf(envelope.question);
   const closed = envelope.type !== "wait.created";
-  const headline = closed ? `${outcomeOf(envelope)} ${title}` : `${envelope.reminder ? "Reminder: " : ""}${title}`;
+  const headline = closed
+    ? `${outcomeOf(envelope)} ${title}`
+    : `${envelope.reminder ? "Reminder: " : ""}${envelope.revision ? "Edited: " : ""}${title}`;
   const place = { type: "context", elements: [plain(`${envelope.question_id} in ${envelope.thread_id}`, 400)] };
   // The text of the notification is the one part in which Slack reads <…>.
   const text = clip(headline, 200).replace(/[&<>]/g, (sign) => ({ "&": "&amp;", "<": "&lt;" })[sign] ?? "&gt;");
@@ -74,7 +77,7 @@ function slackMessage(envelope: Envelope, question: Question | undefined): JsonO
   const notes = [
     question?.reason && `Why: ${clip(question.reason, 500)}`,
     question?.approvers && `For: ${clip(question.approvers.join(" or "), 300)}`,
-    (question?.quorum ?? 1) > 1 && `${question?.quorum} people must approve.`,
+    envelope.approvals_due && clip(countText(envelope.approved_by ?? [], envelope.approvals_due), 500),
     envelope.expires_at && `Deadline: ${envelope.expires_at}`,
     !whole && "It is too long to show in full here.",
     question && actions.length === 0 && `To answer it: holdfast answer ${envelope.question_id}`,

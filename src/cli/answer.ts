@@ -15,6 +15,7 @@ interface Flags extends EngineFlags {
   readonly text?: string;
   readonly value?: string;
   readonly args?: string;
+  readonly revision?: string;
 }
 
 export const answer: Action<Flags> = ([id, action], flags, output) =>
@@ -30,10 +31,18 @@ export const answer: Action<Flags> = ([id, action], flags, output) =>
     return driveAndReport(engine, flags, output, () => engine.answer(id, given, { by: whoAmI(flags) }));
   });
 
-export const signal: Action<Flags & { readonly id?: string }> = ([correlation = "", action], flags, output) =>
+export const signal: Action<Flags & { readonly id?: string; readonly user?: string }> = (
+  [correlation = "", action],
+  flags,
+  output,
+) =>
   withEngine(flags, output, async (engine) => {
     const given = await answerOf(action, flags, engine);
-    const { status, run } = await engine.signal(correlation, given, { by: whoAmI(flags), id: flags.id });
+    const { status, run } = await engine.signal(correlation, given, {
+      by: whoAmI(flags),
+      id: flags.id,
+      user: flags.user,
+    });
     if (run) return driveAndReport(engine, flags, output, async () => run);
     const fates = {
       kept: `No question waits for ${oneLine(correlation)} yet, so the signal is kept for the next that does.`,
@@ -49,7 +58,13 @@ async function answerOf(action: string | undefined, flags: Flags, { project }: E
   const value =
     flags.value === undefined ? undefined : await parseData((await expand(flags.value, limit)).text, "--value");
   const args = flags.args === undefined ? undefined : await parseMap(flags.args, "--args", limit);
-  return { action, text: flags.text, value, args };
+  if (flags.revision !== undefined && !/^\d+$/.test(flags.revision))
+    throw new HoldfastError(
+      "bad_usage",
+      `--revision takes the number that the question shows, not "${flags.revision}".`,
+    );
+  const revision = flags.revision === undefined ? undefined : Number(flags.revision);
+  return { action, text: flags.text, value, args, revision };
 }
 
 /** Asks every open question, oldest first, with those that the answers lead to. Given an id, it asks that one. */

@@ -30,6 +30,7 @@ const ANSWER = [
   ["--text <text>", "a reason, feedback, or the answer to a free-text question"],
   ["--value <json>", "data for an ask with a schema, or the result of a call that is done"],
   ["--args <json>", "changes to the arguments of a gated call"],
+  ["--revision <n>", "the revision of the call that you saw; refuses if someone has edited it since"],
   AS,
   MODEL,
 ] as const;
@@ -104,7 +105,11 @@ export const COMMANDS: readonly CommandSpec[] = [
   {
     usage: "signal <correlation> [action]",
     summary: "answer the question that has this correlation, now or when it is asked",
-    options: [["--id <id>", "the event's id; a second signal with it does nothing"], ...ANSWER],
+    options: [
+      ["--id <id>", "the event's id; a second signal with it does nothing"],
+      ["--user <name>", "only a run of this user takes it"],
+      ...ANSWER,
+    ],
     example: "holdfast signal payment:A-1042 approve --as bank",
     load: async () => (await import("./answer.js")).signal,
   },

@@ -29,7 +29,7 @@ export async function interview(
       const me = whoAmI(flags);
       const by =
         (question.approvers || question.quorum) && flags.as === undefined ? await prompt(`Answer as (${me}): `) : me;
-      return by === undefined ? "quit" : await send(answer, by || me);
+      return by === undefined ? "quit" : await send({ ...answer, revision: shown.revision }, by || me);
     } catch (error) {
       if (!(error instanceof HoldfastError)) throw error;
       output.note(output.paint("red", safe(error.message)));
@@ -40,7 +40,11 @@ export async function interview(
 
 async function readAnswer(question: Question): Promise<Answer | "later" | "quit"> {
   const { kind, actions, schema, freeText } = question;
-  const choices = [...actions, ...(kind === "gate" ? [EDIT] : []), ...(freeText ? ["or your own words"] : [])];
+  const choices = [
+    ...actions,
+    ...(kind === "gate" && question.editable?.length !== 0 ? [EDIT] : []),
+    ...(freeText ? ["or your own words"] : []),
+  ];
   const wanted = actions.length > 0 ? oneLine(choices.join(" / ")) : schema ? "Value, as JSON" : "Answer";
   const typed = await prompt(`${wanted} (Enter leaves it for later): `);
   if (!typed) return typed === undefined ? "quit" : "later";

@@ -1,6 +1,9 @@
+import { shownArguments } from "../engine/answer-form.js";
+import { parseApprover } from "../engine/approvers.js";
 import { doubtOf } from "../engine/doubt.js";
 import type { Decision, Question } from "../engine/run.js";
 import type { Engine } from "../project/engine.js";
+import { changesBetween } from "../workflow/approval-text.js";
 import { formatDuration } from "../workflow/duration.js";
 import { asText, isObject, type Json } from "../workflow/json.js";
 import { type Output, oneLine, safe } from "./output.js";
@@ -44,18 +47,26 @@ function deadlineOf({ expiresAt, default: fallback }: Question): string | undefi
   return `${expiresAt} (${left > 0 ? `${formatDuration(left)} left` : "passed"})${then}`;
 }
 
-function voteOf({ by, at, args, value }: Decision): string {
-  const data = args ?? value;
-  return `${by} at ${at}${data === undefined ? "" : `, with ${JSON.stringify(data)}`}`;
+function voteOf({ by, at, value }: Decision): string {
+  return `${by} at ${at}${value === undefined ? "" : `, with ${JSON.stringify(value)}`}`;
+}
+
+/** The approvals that count, and how many more are due. */
+function quorumFacts({ approvedBy = [], approvalsDue, decisions = [] }: Shown): string[][] {
+  const votes = approvedBy.flatMap((name) => decisions.findLast(({ by }) => by === name) ?? []);
+  if (votes.length === 0) return [];
+  return [...votes.map((vote) => ["Approved by", voteOf(vote)]), ["Still needed", `${approvalsDue} more`]];
 }
 
 /** What is asked, why, of whom and until when. Nothing that an approver decides on is cut short. */
 export function describeQuestion(asked: Shown, output: Output, stream: NodeJS.WriteStream): string[] {
-  const { id, run, path, show, reason, approvers, quorum = 1, correlation, tags = {}, decisions = [] } = asked;
+  const { id, run, path, show, reason, approvers, quorum = 1, correlation, tags = {}, requestedArgs, editable } = asked;
   const facts = [
+    ["Edited", requestedArgs && changesBetween(requestedArgs, shownArguments(asked)).join(", ")],
+    ["Editable", editable && (editable.join(", ") || "nothing")],
     ["Why", reason],
     ["For", `${approvers?.join(" or ") ?? "anyone"}${quorum > 1 ? ` (${quorum} must approve)` : ""}`],
-    ...decisions.map((vote) => ["Approved by", voteOf(vote)]),
+    ...quorumFacts(asked),
     ["Deadline", deadlineOf(asked)],
     ["Signal", correlation],
     [
@@ -74,13 +85,14 @@ export function describeQuestion(asked: Shown, output: Output, stream: NodeJS.Wr
 }
 
 export function questionText(question: Shown, output: Output): string {
-  const { id, kind, actions, schema, approvers, quorum = 1 } = question;
+  const { id, kind, actions, schema, approvers, quorum = 1, revision } = question;
   const data = (kind === "ask" && schema && " --value JSON") || (actions.length === 0 && " --text TEXT") || "";
   // No one name completes a quorum.
-  const who = quorum > 1 ? "NAME" : approvers?.[0];
+  const who = quorum > 1 ? "NAME" : approvers?.[0] && (parseApprover(approvers[0]).user ?? "NAME");
+  const seen = revision === undefined ? "" : ` --revision ${revision}`;
   const as = who === undefined ? "" : ` --as ${shellWord(who)}`;
   const [first, ...others] = actions.map(shellWord);
-  const command = `  holdfast answer ${id}${first ? ` ${first}` : ""}${data}${as}${others.length > 0 ? `  # or ${others.join(", ")}` : ""}`;
+  const command = `  holdfast answer ${id}${first ? ` ${first}` : ""}${data}${seen}${as}${others.length > 0 ? `  # or ${others.join(", ")}` : ""}`;
   const result = kind === "unknown-outcome" && schema ? ['  "done" needs the result of the call: --value JSON'] : [];
   return [...describeQuestion(question, output, process.stdout), command, ...result].join("\n");
 }

@@ -2,6 +2,7 @@ import type { RunEvent } from "../engine/event.js";
 import { type Line, outline } from "../engine/outline.js";
 import type { Decision, Run } from "../engine/run.js";
 import type { Call } from "../project/inspect.js";
+import { changesOf } from "../workflow/approval-text.js";
 import { formatDuration } from "../workflow/duration.js";
 import { clip, type Json } from "../workflow/json.js";
 import { callText } from "./call-text.js";
@@ -92,8 +93,10 @@ function row(line: Line): string[] {
   ];
 }
 
-function decisionText({ action = "answered", by, at, text, args, assumed }: Decision): string {
-  const edits = args ? ` with ${clip(JSON.stringify(args), 80)}` : "";
+function decisionText(decision: Decision): string {
+  const { action = "answered", by, at, text, assumed } = decision;
+  const changes = changesOf(decision).map((change) => clip(change, 160));
+  const edits = changes.length > 0 ? ` with ${changes.join(", ")}` : "";
   return `${action} by ${assumed ? "default" : (by ?? "someone unnamed")} at ${at}${edits}${text ? `: ${clip(text, 80)}` : ""}`;
 }
 

@@ -13,17 +13,19 @@ export interface AnswerMessage {
   readonly thread_id: string;
   readonly question_id: string;
   readonly answer: Json;
+  /** Which edit of a gated call's arguments was announced. Without it, the answer is to the first announcement. */
+  readonly revision?: number | undefined;
   /** An ISO 8601 time, or seconds since 1970. The answer is not acted on after it. */
   readonly valid_until?: string | number | null | undefined;
 }
 
 /** Takes an answer message as `acceptAnswer` takes an answer. A `by` in the message is no proof of anything, and is dropped. */
 export async function acceptMessage(desk: Desk, given: unknown, identity: Identity): Promise<Question> {
-  const { thread_id: run, question_id: id, answer, valid_until: until } = parseMessage(given);
+  const { thread_id: run, question_id: id, answer, revision, valid_until: until } = parseMessage(given);
   const { question } = await findQuestion(desk.store, id);
   if (question.run !== run)
     throw badAnswer(`${id} is not a question of the run "${run}". Send "reply_with" back as it came.`);
-  const submission = { ...identity, answer: parseAnswer(answerIn(answer, question), desk.limit) };
+  const submission = { ...identity, answer: { revision, ...parseAnswer(answerIn(answer, question), desk.limit) } };
   return acceptAnswer(desk, id, { ...submission, validUntil: instantOf(until ?? undefined) });
 }
 
@@ -32,6 +34,7 @@ function parseMessage(given: unknown) {
     thread_id: z.string(),
     question_id: z.string(),
     answer: z.custom((answer) => answer !== null && answer !== undefined, "must be filled in"),
+    revision: z.int().nonnegative().default(0),
     valid_until: z.union([z.string(), z.number()]).nullish(),
   });
   const { data, error } = schema.safeParse(given, { jitless: true });

@@ -1,12 +1,15 @@
 import { HoldfastError } from "../workflow/errors.js";
-import { sameJson } from "../workflow/json.js";
+import { type JsonObject, sameJson } from "../workflow/json.js";
 import type { Answer } from "../workflow/policy.js";
 import { issuesText, jsonIssues } from "../workflow/schema.js";
-import { badAnswer, checkForm, editsOf, shownArguments, spelledOut } from "./answer-form.js";
+import { badAnswer, checkForm, spelledOut } from "./answer-form.js";
+import { mayAnswer, notApprover, personOf, startersOf } from "./approvers.js";
 import { type Clock, isoTime } from "./clock.js";
+import { approvedEdits } from "./edits.js";
 import type { Program } from "./program.js";
 import type { Decision, Identity, Question } from "./run.js";
 import type { Decide, QuestionState, Store, StoredQuestion } from "./store.js";
+import { countedVotes, hasLapsed, hasQuorum, requestedArguments, sameEdits, withVotes } from "./votes.js";
 
 export interface Desk {
   readonly store: Store;
@@ -47,14 +50,15 @@ export async function findQuestion(store: Store, id: string): Promise<StoredQues
 
 export interface QuestionStatus extends Question {
   readonly state: QuestionState;
-  /** Every accepted answer, in order. While it is open, these are approvals towards its quorum. */
+  /** Every accepted answer, in order. That includes approvals that were corrected, or that no longer count. */
   readonly decisions: readonly Decision[];
 }
 
 export async function questionStatus(store: Store, id: string, now: number): Promise<QuestionStatus> {
   const stored = await findQuestion(store, id);
   const state = stored.state === "open" && !isOpen(stored, now) ? "expired" : stored.state;
-  return { ...stored.question, state, decisions: stored.decisions };
+  const { question, decisions } = stored;
+  return { ...(state === "open" ? withVotes(question, decisions, now) : question), state, decisions };
 }
 
 /** The change that an answer would make to a question. It throws the refusal, if there is one, and writes nothing. */
@@ -62,11 +66,15 @@ export async function judge(desk: Desk, stored: StoredQuestion, submission: Subm
   const { question, decisions } = stored;
   const { id, path, answerTtl = Infinity } = question;
   const { by, signal } = submission;
-  const answer = spelledOut(question, submission.answer);
+  const { revision, ...sent } = spelledOut(question, submission.answer);
   checkOpen(stored, desk.clock.now());
-  checkAuthority(question, submission);
-  checkForm(question, answer);
-  if (answer.value !== undefined || answer.args !== undefined) await checkData(stored, answer, desk);
+  await checkAuthority(question, submission, desk.store);
+  checkForm(question, sent);
+  const passesGate = question.kind === "gate" && sent.action === "approve";
+  const { args: _own, ...rest } = sent;
+  const args = passesGate ? approvedEdits(stored, { ...sent, revision }, submission) : undefined;
+  const answer = { ...rest, ...(args && { args }) };
+  const approvedArgs = answer.value !== undefined || args ? await checkData(stored, answer, desk) : undefined;
   // Loading user code to validate with takes time, and the deadline may have passed in it.
   const now = desk.clock.now();
   checkOpen(stored, now);
@@ -75,6 +83,7 @@ export async function judge(desk: Desk, stored: StoredQuestion, submission: Subm
   const until = Math.min(at + answerTtl, submission.validUntil ?? Infinity);
   const given: Decision = {
     ...answer,
+    ...(approvedArgs && { requestedArgs: requestedArguments(question), approvedArgs }),
     by: by ?? null,
     at: isoTime(at),
     ...(until < Infinity && { validUntil: isoTime(until) }),
@@ -82,15 +91,10 @@ export async function judge(desk: Desk, stored: StoredQuestion, submission: Subm
   };
   if (hasLapsed(given, now))
     throw new HoldfastError("answer_lapsed", `The answer was good only until ${given.validUntil}. Answer again.`);
-  const deciding = withQuorum(stored, given, now);
-  const decision = deciding ?? given;
-  const message = { type: deciding ? "question.answered" : "question.voted", path, id, decision } as const;
-  return { id, seen: decisions.length, state: deciding ? "answered" : "open", decision, message, signal };
-}
-
-/** A rejection does not lapse: acting on one late does no harm. */
-export function hasLapsed({ action, validUntil }: Decision, now: number): boolean {
-  return validUntil !== undefined && action !== "reject" && Date.parse(validUntil) <= now;
+  const decision = counted(stored, given, now);
+  const decides = decision.approvalsDue === undefined;
+  const message = { type: decides ? "question.answered" : "question.voted", path, id, decision } as const;
+  return { id, seen: decisions.length, state: decides ? "answered" : "open", decision, message, signal };
 }
 
 /** A question past its deadline is closed, whether or not any process has yet seen to it. */
@@ -118,20 +122,10 @@ function checkOpen(stored: StoredQuestion, now: number): void {
   throw new HoldfastError("question_expired", `${id} expired at ${expiresAt}, so it takes no answer.`);
 }
 
-export function mayAnswer({ approvers }: Question, { by, roles = [] }: Identity): boolean {
-  return !approvers || approvers.some((approver) => approver === by || roles.includes(approver));
-}
-
-function checkAuthority(question: Question, identity: Identity): void {
-  const { by } = identity;
-  if (!mayAnswer(question, identity)) {
-    const who = by === undefined ? "the answer names nobody" : `${by} is not among them`;
-    throw new HoldfastError(
-      "not_approver",
-      `Only ${question.approvers?.join(" or ")} may answer ${question.id}, and ${who}.`,
-    );
-  }
-  if ((question.quorum ?? 1) > 1 && !by?.trim()) {
+async function checkAuthority(question: Question, identity: Identity, store: Store): Promise<void> {
+  if (!(await mayAnswer(question, identity, () => startersOf(store, question.run))))
+    throw notApprover(question, identity);
+  if (hasQuorum(question) && !identity.by?.trim()) {
     throw new HoldfastError(
       "not_approver",
       `${question.id} needs ${question.quorum} different people, so say who answers.`,
@@ -139,43 +133,34 @@ function checkAuthority(question: Question, identity: Identity): void {
   }
 }
 
-async function checkData(stored: StoredQuestion, answer: Answer, desk: Desk): Promise<void> {
+/** For an edited call, it gives all of the arguments that would run. */
+async function checkData(stored: StoredQuestion, answer: Answer, desk: Desk): Promise<JsonObject | undefined> {
   const { question, terms } = stored;
   if (terms.validator !== undefined) {
     const validator = (await desk.programOf(question.run))?.validators.get(terms.validator);
-    const fault = validator ? await validator(answer, stored) : "The code that checks this answer has gone";
+    if (!validator) throw badAnswer("The code that checks this answer has gone.");
+    const { fault, args } = await validator(answer, stored);
     if (fault) throw badAnswer(`${fault}.`);
-  } else if (question.schema && answer.value !== undefined) {
-    const issues = jsonIssues(question.schema, answer.value);
-    if (issues.length > 0) throw badAnswer(`${issuesText(issues, "value")}.`);
+    return args;
   }
+  const issues = question.schema && answer.value !== undefined ? jsonIssues(question.schema, answer.value) : [];
+  if (issues.length > 0) throw badAnswer(`${issuesText(issues, "value")}.`);
+  return undefined;
 }
 
-/** "Dana" and "dana " are one person. */
-function person(by: string | null): string {
-  return (by ?? "").normalize("NFKC").trim().toLowerCase();
-}
-
-/**
- * The decision, if this answer settles the question. Approvals count towards a quorum only while they are good, and
- * only if they approve the same thing. The quorum lapses with the first of them.
- */
-function withQuorum({ question, decisions }: StoredQuestion, given: Decision, now: number): Decision | undefined {
+/** An answer, with where it leaves the question's quorum. A quorum that is met lapses with the first of its votes. */
+function counted({ question, decisions }: StoredQuestion, given: Decision, now: number): Decision {
   const { id, kind, quorum = 1 } = question;
   if (given.action !== (kind === "unknown-outcome" ? "retry" : "approve") || quorum === 1) return given;
-  const shown = shownArguments(question);
-  const edits = editsOf(given.args, shown);
-  const votes = decisions.filter(
-    (vote) => !hasLapsed(vote, now) && sameJson(editsOf(vote.args, shown), edits) && sameJson(vote.value, given.value),
-  );
-  if (votes.some(({ by }) => person(by) === person(given.by))) {
+  const earlier = countedVotes(question, decisions, now).find(({ by }) => personOf(by) === personOf(given.by));
+  if (earlier && sameEdits(question, earlier.args, given.args) && sameJson(earlier.value, given.value)) {
     throw new HoldfastError(
       "already_answered",
       `${given.by} has already approved ${id}. It needs ${quorum} different people.`,
     );
   }
-  votes.push(given);
-  if (votes.length < quorum) return undefined;
+  const votes = countedVotes(question, [...decisions, given], now);
+  if (votes.length < quorum) return { ...given, approvalsDue: quorum - votes.length };
   const [validUntil] = votes.flatMap((vote) => vote.validUntil ?? []).sort();
   return { ...given, approvedBy: votes.flatMap(({ by }) => by ?? []), ...(validUntil && { validUntil }) };
 }

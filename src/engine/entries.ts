@@ -30,6 +30,8 @@ export interface RunStarted {
   readonly models: ModelChoice;
   /** For a fork: the first run of its family. */
   readonly origin?: string | undefined;
+  /** For a fork: the users who made it, or the forks that it comes from, on the server. */
+  readonly forkedBy?: readonly string[] | undefined;
   /** Its inputs are its author's own, and no stranger's or model's. */
   readonly trusted?: boolean | undefined;
   readonly trace?: TraceLabels | undefined;

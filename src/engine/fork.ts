@@ -66,6 +66,8 @@ class ForkRehearsal extends Rehearsal {
   protected takesAnswer({ question, decision, seq }: QuestionRecord, fresh: Question): boolean {
     // An approval is for one call. If that call is yet to be made, the parent may still make it.
     if (question.kind === "gate" && decision?.action === "approve" && !this.past.call(question.path)) return false;
+    // Several people agreed to what follows from this ask. Whoever forks the run must not change that alone.
+    if (question.kind === "ask" && decision?.approvedBy) return seq < this.trusted;
     return seq < this.trusted || isSameQuestion(question, fresh);
   }
 

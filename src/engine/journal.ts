@@ -29,6 +29,8 @@ export interface QuestionRecord {
   /** The entry that gave it that state. */
   seq: number;
   decision: Decision | undefined;
+  /** The approvals that left it open, in order. */
+  votes?: Decision[];
   /** The `count` of its last reminder. */
   reminded?: number;
   /** What callers are given of the question. */
@@ -149,6 +151,11 @@ export class Journal implements Summary {
       case "question.reminded":
         Object.assign(this.questions.get(entry.id) ?? {}, { reminded: entry.count });
         break;
+      case "question.voted": {
+        const record = this.questions.get(entry.id);
+        if (record) record.votes = [...(record.votes ?? []), entry.decision];
+        break;
+      }
       case "question.answered":
         this.#close(entry.id, "answered", entry.decision);
         break;
@@ -204,7 +211,6 @@ export class Journal implements Summary {
       case "secret.read":
         this.secrets.add(entry.name);
         break;
-      case "question.voted":
       case "route.chosen":
       case "warning":
         break;

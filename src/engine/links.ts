@@ -14,7 +14,9 @@ const grantSchema = z.discriminatedUnion("to", [
   z.object({
     to: z.literal("signal"),
     correlation: z.string(),
+    user: z.string().optional(),
     question: z.string().optional(),
+    revision: z.number().optional(),
     action: z.string().optional(),
     until: z.number(),
   }),
@@ -48,8 +50,12 @@ export function approvalLink(
 
 export interface CallbackOptions {
   readonly correlation: string;
+  /** The user whose runs it may answer. */
+  readonly user?: string | undefined;
   /** The one question that it may answer. Without one, a call that finds none open is kept for the next. */
   readonly question?: string | undefined;
+  /** The revision of that question that a call answers. Default: the first. */
+  readonly revision?: number | undefined;
   /** The action that a call stands for. Without one, the call's body is the answer's `value`. */
   readonly action?: string | undefined;
   /** For how many milliseconds it works. Default: 30 days. */
@@ -59,10 +65,18 @@ export interface CallbackOptions {
 /** A POST to it signals the correlation. */
 export function callbackUrl(
   site: Site,
-  { correlation, question, action, life = CALLBACK_LIFE }: CallbackOptions,
+  { correlation, user, question, revision, action, life = CALLBACK_LIFE }: CallbackOptions,
   now: number,
 ): string {
-  return linkTo(site, "/signed/callbacks/", { to: "signal", correlation, question, action, until: now + life });
+  return linkTo(site, "/signed/callbacks/", {
+    to: "signal",
+    correlation,
+    user,
+    question,
+    revision,
+    action,
+    until: now + life,
+  });
 }
 
 /** Throws unless links can be made here. */

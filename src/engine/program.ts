@@ -8,8 +8,11 @@ import type { Frame, StepRun } from "./frame.js";
 import { runBlock } from "./scheduler.js";
 import type { StoredQuestion } from "./store.js";
 
-/** Says what is wrong with an answer's `value` or `args`, if anything. */
-export type Validator = (answer: Answer, question: StoredQuestion) => Promise<string | undefined>;
+/** Says what is wrong with an answer's `value` or `args`, if anything. For sound edits, it gives all that the call gets. */
+export type Validator = (
+  answer: Answer,
+  question: StoredQuestion,
+) => Promise<{ readonly fault?: string | undefined; readonly args?: JsonObject }>;
 
 /** A plan, bound to the user code and the models of this process. */
 export interface Program {

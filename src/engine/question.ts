@@ -8,6 +8,8 @@ import { newQuestionId } from "./ids.js";
 import { keyOf, type QuestionRecord } from "./journal.js";
 import type { Decision, Question } from "./run.js";
 import { useKeptSignals } from "./signals.js";
+import type { Decide } from "./store.js";
+import { hasQuorum, revisionsOf } from "./votes.js";
 
 /** A question before it has an id. */
 export interface Asking {
@@ -18,6 +20,8 @@ export interface Asking {
   readonly show?: Json | undefined;
   readonly schema?: JsonObject | undefined;
   readonly fixed?: readonly string[] | undefined;
+  readonly editable?: readonly string[] | undefined;
+  readonly requestedArgs?: JsonObject | undefined;
   readonly freeText?: boolean;
   readonly blank?: string | undefined;
   /** A deadline that it inherits, in place of the policy's `timeout`. */
@@ -76,7 +80,7 @@ export function raise(frame: Frame, key: string, asking: Asking): QuestionRecord
 }
 
 function questionOf(id: string, asking: Asking, { execution, path }: Frame): Question {
-  const { kind, question, actions, policy, show, schema, fixed, freeText, blank } = asking;
+  const { kind, question, actions, policy, show, schema, fixed, editable, requestedArgs, freeText, blank } = asking;
   const { timeout, approvers, quorum, correlation, reason, tags, answer_ttl: answerTtl, remind } = policy;
   const now = execution.clock.now();
   const fallback = defaultAnswer(policy, actions);
@@ -100,6 +104,8 @@ function questionOf(id: string, asking: Asking, { execution, path }: Frame): Que
     ...(answerTtl && { answerTtl }),
     ...(remind && { remind }),
     ...(fixed?.length && { fixed }),
+    ...(editable && { editable }),
+    ...(requestedArgs && { requestedArgs }),
     ...(freeText && { freeText }),
     ...(blank && { blank }),
   };
@@ -151,11 +157,24 @@ function remindEvery(interval: number, record: QuestionRecord, { execution, path
 }
 
 /** An expiry races with answers from other processes, so it takes the same way in as they do. */
-function expire({ question }: QuestionRecord, { execution, path }: Frame): void {
-  const { id, answerTtl } = question;
+function expire({ question }: QuestionRecord, { execution }: Frame): void {
+  execution.write(async (store) => {
+    if (!hasQuorum(question)) return store.decide(expiryOf(question, undefined));
+    for (;;) {
+      const stored = await store.question(question.id);
+      if (stored?.state !== "open" || (await store.decide(expiryOf(question, stored.decisions)))) return;
+    }
+  });
+}
+
+/** A default of `approve` is for the call as it was asked about. An approver who has edited it has objected to that. */
+function expiryOf(question: Question, votes: readonly Decision[] | undefined): Decide {
+  const { id, path, answerTtl } = question;
   const at = question.expiresAt ?? question.askedAt;
-  const decision: Decision | undefined = question.default && {
-    ...question.default,
+  const edited = revisionsOf(question, votes ?? []).all.length > 1;
+  const fallback = edited && question.default?.action === "approve" ? undefined : question.default;
+  const decision: Decision | undefined = fallback && {
+    ...fallback,
     by: null,
     at,
     assumed: true,
@@ -164,5 +183,5 @@ function expire({ question }: QuestionRecord, { execution, path }: Frame): void 
   const message: Message = decision
     ? { type: "question.answered", path, id, decision }
     : { type: "question.expired", path, id };
-  execution.write((store) => store.decide({ id, seen: undefined, state: "expired", decision, message }));
+  return { id, seen: votes?.length, state: "expired", decision, message };
 }

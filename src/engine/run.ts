@@ -71,6 +71,16 @@ export interface Question {
   readonly remind?: number;
   /** The arguments of a gated call that an answer may not edit. */
   readonly fixed?: readonly string[];
+  /** The only arguments that an answer may edit. Without it, `owner` may edit none, and others all but the fixed. */
+  readonly editable?: readonly string[];
+  /** The arguments that were first asked for, if an approver has edited those in `question`. */
+  readonly requestedArgs?: JsonObject;
+  /** While a gate with a quorum is open: how often its arguments have been edited. An approval names the one it saw. */
+  readonly revision?: number;
+  /** While a question with a quorum is open: those whose approvals count. */
+  readonly approvedBy?: readonly string[];
+  /** While a question with a quorum is open: how many more people must approve. */
+  readonly approvalsDue?: number;
   /** It also takes text with no action, which a model maps to one. */
   readonly freeText?: true;
   /** The action that an empty reply means. */
@@ -86,6 +96,12 @@ export interface Decision extends Answer {
   readonly validUntil?: string | undefined;
   /** Everyone whose approval counted, if it completed a quorum. */
   readonly approvedBy?: readonly string[] | undefined;
+  /** How many more people had to approve, if it left the question open. */
+  readonly approvalsDue?: number | undefined;
+  /** For an edited call: the arguments that were first asked for. */
+  readonly requestedArgs?: JsonObject | undefined;
+  /** For an edited call: all of the arguments that it approves. */
+  readonly approvedArgs?: JsonObject | undefined;
   /** The id of the signal that brought it. */
   readonly signal?: string | undefined;
   /** Nobody gave it: it is the default, taken at the deadline. */
@@ -96,4 +112,9 @@ export interface Decision extends Answer {
 export interface Identity {
   readonly by?: string | undefined;
   readonly roles?: readonly string[] | undefined;
+  /**
+   * @internal They came through the server, so their name passes for no role, and their roles do not count in a run
+   * that they started. `declared` says that the project itself gives a person this name.
+   */
+  readonly remote?: { readonly declared: boolean } | undefined;
 }

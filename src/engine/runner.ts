@@ -166,7 +166,7 @@ export class Runner {
   }
 
   async get(id: string): Promise<Run> {
-    return storedView(await this.stored(id), this.store);
+    return storedView(await this.stored(id), this.store, this.options.clock.now());
   }
 
   async stored(id: string): Promise<StoredRun> {

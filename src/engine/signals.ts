@@ -2,14 +2,20 @@ import { HoldfastError } from "../workflow/errors.js";
 import { describe, toJson } from "../workflow/json.js";
 import { parseAnswer } from "./answer-form.js";
 import { type Desk, isOpen, judge, type Submission } from "./answers.js";
+import { startersOf } from "./approvers.js";
 import { randomId } from "./ids.js";
 import type { Identity, Question, Run } from "./run.js";
-import type { Signal, StoredQuestion } from "./store.js";
+import type { CorrelatedFilter, Decide, Signal, StoredQuestion } from "./store.js";
 
 export interface SignalOptions extends Identity {
   /** The sender's own id for the event. A second signal with the same correlation and id does nothing. */
   readonly id?: string | undefined;
+  /** Only a run of this user takes it. `""` means a run that has no user. */
+  readonly user?: string | undefined;
 }
+
+/** What is stored of a signal. */
+type Kept = Submission & Pick<SignalOptions, "user">;
 
 export interface Signalled {
   /** `used` by a question, `kept` for the next one to take, or the `duplicate` of an earlier signal. */
@@ -51,21 +57,24 @@ export function signalName(given: unknown, what: string): string {
 export async function sendSignal(desk: Desk, name: unknown, given: unknown, options: SignalOptions): Promise<Sent> {
   const { store, clock, limit } = desk;
   const correlation = signalName(name, "A correlation");
-  const { by, roles } = options;
+  const { by, roles, remote } = options;
   const id =
     options.id === undefined
       ? `s_${randomId()}`
       : JSON.stringify([correlation, signalName(options.id, "A signal's id")]);
-  const submission: Submission = { answer: parseAnswer(given, limit), by, roles, at: clock.now(), signal: id };
+  const user =
+    options.user === undefined || options.user === "" ? options.user : signalName(options.user, "A signal's user");
+  const submission: Kept = { user, answer: parseAnswer(given, limit), by, roles, remote, at: clock.now(), signal: id };
 
-  const waiting = await oldestOpen(desk, correlation);
+  const filter = { correlation, user };
+  const waiting = await oldestOpen(desk, filter);
   if (waiting?.decisions.some(({ signal }) => signal === id)) return { status: "duplicate", others: [] };
-  if (waiting) await judge(desk, waiting, submission);
+  if (waiting) await judgeSignal(desk, waiting, waiting.user, submission);
   const fresh = await store.keepSignal({ id, correlation, body: toJson(submission, "The signal") });
 
   // A duplicate looks too: the first sender may have died between keeping it and using it.
   const others: string[] = [];
-  for (let open = await oldestOpen(desk, correlation); open; open = await oldestOpen(desk, correlation)) {
+  for (let open = await oldestOpen(desk, filter); open; open = await oldestOpen(desk, filter)) {
     const { used, settled } = await useKeptSignals(desk, open.question);
     if (used.includes(id)) return { status: "used", run: open.question.run, others };
     if (used.length > 0) others.push(open.question.run);
@@ -76,45 +85,82 @@ export async function sendSignal(desk: Desk, name: unknown, given: unknown, opti
   return { status: taken ? "used" : "kept", others };
 }
 
-async function oldestOpen({ store, clock }: Desk, correlation: string): Promise<StoredQuestion | undefined> {
-  for (let after: string | undefined; ; ) {
-    after = (await store.questions({ correlation, after, limit: 1 }))[0]?.id;
-    if (after === undefined) return undefined;
-    const stored = await store.question(after);
-    if (stored && isOpen(stored, clock.now())) return stored;
+async function oldestOpen(
+  { store, clock }: Desk,
+  filter: CorrelatedFilter,
+): Promise<(StoredQuestion & { user: string }) | undefined> {
+  for (
+    let found = await store.correlated(filter);
+    found;
+    found = await store.correlated({ ...filter, after: found.id })
+  ) {
+    const stored = await store.question(found.id);
+    if (stored && isOpen(stored, clock.now())) return { ...stored, user: found.user };
   }
+  return undefined;
+}
+
+/** A correlation often comes from an input, so one user can wait under another's. The sender must then say whom it means. */
+async function judgeSignal(desk: Desk, stored: StoredQuestion, user: string, signal: Kept): Promise<Decide> {
+  const { correlation = "" } = stored.question;
+  if (signal.user === undefined && (await oldestOpen(desk, { correlation, notUser: user }))) {
+    const fix = 'Say whose it is with "user" (--user in the command).';
+    throw new HoldfastError("ambiguous_signal", `Runs of several users wait for the signal ${correlation}. ${fix}`);
+  }
+  return judge(desk, stored, signal);
 }
 
 /**
  * Gives a question the kept signals of its correlation, oldest first, until it is settled. Those that it refuses stay
- * kept, for a question that they fit.
+ * kept, for a question that they fit, and so do those that are for another user.
  */
 export async function useKeptSignals(
   desk: Desk,
-  { id, correlation = "" }: Question,
+  { id, run, correlation = "" }: Question,
 ): Promise<{ used: string[]; refusals: string[]; settled: boolean }> {
   const used: string[] = [];
-  const refusals = new Map<string, string>();
+  const refusals: string[] = [];
+  const passed = new Set<string>();
+  let user: string | undefined;
   for (;;) {
-    const signal = (await desk.store.signals(correlation, refusals.size + 1)).find((kept) => !refusals.has(kept.id));
-    const stored = signal && (await desk.store.question(id));
-    if (!signal || !stored || !isOpen(stored, desk.clock.now()))
-      return { used, refusals: [...refusals.values()], settled: signal !== undefined };
-    const change = await judge(desk, stored, submissionOf(signal)).catch((error: unknown) => {
-      if (!isRefusal(error)) throw error;
-      refusals.set(signal.id, `A signal that was kept for ${correlation} was not used: ${error.message}`);
-    });
-    if (change && (await desk.store.decide(change))) used.push(signal.id);
+    // Each page is twice what has been passed over, so the reading stays linear.
+    const page = (await desk.store.signals(correlation, 2 * passed.size + 1)).filter((kept) => !passed.has(kept.id));
+    if (page.length === 0) return { used, refusals, settled: false };
+    user ??= (await startersOf(desk.store, run)).user ?? "";
+    for (const kept of page) {
+      const signal = keptOf(kept);
+      passed.add(kept.id);
+      if ((signal.user ?? user) !== user) continue;
+      const stored = await desk.store.question(id);
+      if (!stored || !isOpen(stored, desk.clock.now())) return { used, refusals, settled: true };
+      const change = await judgeSignal(desk, stored, user, signal).catch((error: unknown) => {
+        if (!isRefusal(error)) throw error;
+        refusals.push(`A signal that was kept for ${correlation} was not used: ${error.message}`);
+      });
+      if (!change) continue;
+      // It is gone now, or it lost a race and is to be tried again.
+      passed.delete(kept.id);
+      if (await desk.store.decide(change)) used.push(kept.id);
+      break;
+    }
   }
 }
 
-const REFUSALS = ["bad_answer", "not_approver", "already_answered", "answer_lapsed", "question_expired"];
+const REFUSALS = [
+  "bad_answer",
+  "not_approver",
+  "already_answered",
+  "answer_lapsed",
+  "question_changed",
+  "ambiguous_signal",
+  "question_expired",
+];
 
 function isRefusal(error: unknown): error is HoldfastError {
   return error instanceof HoldfastError && REFUSALS.includes(error.code);
 }
 
 /** The body is what `sendSignal` wrote. */
-function submissionOf({ body }: Signal): Submission {
-  return body as Submission & Signal["body"];
+function keptOf({ body }: Signal): Kept {
+  return body as Kept & Signal["body"];
 }

@@ -51,6 +51,8 @@ export interface Store {
   question(id: string): Promise<StoredQuestion | undefined>;
   /** Open questions, oldest first. */
   questions(filter: QuestionFilter): Promise<Question[]>;
+  /** The oldest open question that a signal could answer, with the user of its run. */
+  correlated(filter: CorrelatedFilter): Promise<{ readonly id: string; readonly user: string } | undefined>;
   /** The runs held by this store that have unread messages. */
   unread(): Promise<string[]>;
   /** Runs that need a holder: theirs has died, a message waits, or a timer falls due by `now`. Longest due first. */
@@ -276,6 +278,13 @@ export interface RunFilter extends Page {
 export interface QuestionFilter extends Page {
   readonly run?: string | undefined;
   readonly correlation?: string | undefined;
+}
+
+/** Here a run that has no user has the user `""`. */
+export interface CorrelatedFilter extends Pick<Page, "after"> {
+  readonly correlation: string;
+  readonly user?: string | undefined;
+  readonly notUser?: string | undefined;
 }
 
 export function hasEnded(status: RunStatus): boolean {

@@ -3,6 +3,7 @@ import type { Undelivered } from "../announce/courier.js";
 import { parseAnswer } from "../engine/answer-form.js";
 import { type AnswerMessage, acceptMessage } from "../engine/answer-message.js";
 import { acceptAnswer, type QuestionStatus, questionStatus } from "../engine/answers.js";
+import { type Starters, startersOf } from "../engine/approvers.js";
 import { type Clock, systemClock } from "../engine/clock.js";
 import type { DeltaEvent, RunEvent } from "../engine/event.js";
 import { type EventOptions, type Listener, Listeners, readEvents } from "../engine/events.js";
@@ -11,7 +12,7 @@ import type { Identity, Question, Run } from "../engine/run.js";
 import type { Runner, RunnerOptions } from "../engine/runner.js";
 import { type Signalled, type SignalOptions, sendSignal } from "../engine/signals.js";
 import type { Pruned, QuestionFilter, RunFilter, Store } from "../engine/store.js";
-import { storedView } from "../engine/view.js";
+import { openQuestions, storedView } from "../engine/view.js";
 import type { WorkOptions } from "../engine/worker.js";
 import { builtinsOf } from "../memory/builtins.js";
 import { Keeper } from "../memory/keeper.js";
@@ -262,7 +263,7 @@ export class Engine {
 
   /**
    * Answers the oldest open question with this correlation, and drives its run. With none open, the answer is kept for
-   * the next. `run` is null unless this call used it.
+   * the next. If runs of several users wait for it, `user` must say whose it is. `run` is null unless this call used it.
    */
   async signal(
     correlation: string | number,
@@ -271,7 +272,7 @@ export class Engine {
   ): Promise<Signalled> {
     checkOptions("engine.signal", options, SIGNAL_KEYS);
     return this.#host.use(true, async (runner) => {
-      const sender = { id: options.id, ...this.#identify(options) };
+      const sender = { id: options.id, user: options.user, ...this.#identify(options) };
       const { status, run, others } = await sendSignal(runner.desk(), correlation, answer, sender);
       await Promise.all(others.map((other) => this.#driveAnswered(runner, other, options)));
       return { status, run: run === undefined ? null : await this.#driveAnswered(runner, run, options) };
@@ -281,6 +282,11 @@ export class Engine {
   /** One question, open or not, with the answers that it has had. */
   question(id: string): Promise<QuestionStatus> {
     return this.#host.use(false, ({ store }) => questionStatus(store, id, this.#clock.now()));
+  }
+
+  /** @internal Who started a run. */
+  starters(id: string): Promise<Starters> {
+    return this.#host.use(false, ({ store }) => startersOf(store, id));
   }
 
   /** Attempts every announcement that is due, and gives those that have failed since the last call. They stay queued. */
@@ -368,14 +374,16 @@ export class Engine {
     const { limit = 100 } = filter;
     const status = statusOf(filter.status);
     return this.#host.use(false, async ({ store }) =>
-      Promise.all((await store.runs({ ...filter, status, limit })).map((run) => storedView(run, store))),
+      Promise.all(
+        (await store.runs({ ...filter, status, limit })).map((run) => storedView(run, store, this.#clock.now())),
+      ),
     );
   }
 
   /** Open questions, oldest first. Default: all. */
   async questions(filter: QuestionFilter = {}): Promise<Question[]> {
     checkOptions("engine.questions", filter, QUESTIONS_KEYS);
-    return this.#host.use(false, ({ store }) => store.questions(filter));
+    return this.#host.use(false, ({ store }) => openQuestions(store, filter, this.#clock.now()));
   }
 
   /** A run's events from the journal, then live, until it ends or waits. Any process can read them. */
@@ -434,9 +442,9 @@ export class Engine {
       .then((run) => (run.status === "waiting" && run.questions.length === 0 ? { ...run, status: "running" } : run));
   }
 
-  #identify({ by, roles = [] }: Identity = {}): Identity {
+  #identify({ by, roles = [], remote }: Identity = {}): Identity {
     const known = by === undefined ? undefined : own(this.project.settings.users, by)?.roles;
-    return { by, roles: [...roles, ...(known ?? [])] };
+    return { by, roles: [...roles, ...(known ?? [])], remote };
   }
 
   #launch(workflow: WorkflowReference, inputs: unknown, options: RunOptions): Promise<Launch> {

@@ -23,6 +23,8 @@ export interface ForkOptions {
   readonly id?: string | undefined;
   /** Those inputs are your own. A fork is trusted only if its parent is too. */
   readonly trusted?: boolean | undefined;
+  /** @internal The user who makes it on the server. Like the run's own user, they do not approve it by role. */
+  readonly forkedBy?: string | undefined;
 }
 
 /** Makes a fork, and drives it until it ends or waits. */
@@ -40,10 +42,12 @@ export async function fork(workshop: Workshop, parent: string, options: ForkOpti
   if (!isObject(given))
     throw new HoldfastError("bad_inputs", "The inputs must be an object, with a key for each input.");
   const { override, fallback, addressed } = past.journal.models;
+  const { forkedBy = [] } = past.journal.started;
   const started = {
     ...past.journal.started,
     workflow: program.plan.name,
     origin: past.journal.started.origin ?? parent,
+    forkedBy: options.forkedBy ? [...new Set([...forkedBy, options.forkedBy])] : past.journal.started.forkedBy,
     inputs: inputsFor(program, past, given),
     trusted: past.journal.started.trusted && (options.trusted === true || Object.keys(given).length === 0),
     startedAt: isoTime(clock.now()),

@@ -44,6 +44,7 @@ export const RUN_KEYS: OptionKeys<RunOptions> = {
 };
 
 export const FORK_KEYS: OptionKeys<ForkOptions> = {
+  forkedBy: true,
   from: true,
   latest: "boolean",
   workflow: true,
@@ -59,9 +60,9 @@ export const MIGRATE_KEYS: OptionKeys<MigrateOptions> = {
   keepAnswers: "boolean",
 };
 
-export const ANSWER_KEYS: OptionKeys<AnswerOptions> = { by: true, roles: true, wait: "boolean" };
+export const ANSWER_KEYS: OptionKeys<AnswerOptions> = { by: true, roles: true, remote: true, wait: "boolean" };
 
-export const SIGNAL_KEYS: OptionKeys<SignalOptions & AnswerOptions> = { ...ANSWER_KEYS, id: true };
+export const SIGNAL_KEYS: OptionKeys<SignalOptions & AnswerOptions> = { ...ANSWER_KEYS, id: true, user: true };
 
 export const LIST_KEYS: OptionKeys<RunFilter> = {
   status: true,

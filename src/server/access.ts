@@ -1,11 +1,13 @@
-import { isModelsCall } from "../agent/tool-path.js";
-import { mayAnswer } from "../engine/answers.js";
+import { isForOwner, isRole } from "../announce/link-holder.js";
+import { mayAnswer, OWNER } from "../engine/approvers.js";
 import type { EventOf } from "../engine/event.js";
 import type { Identity, Question } from "../engine/run.js";
+import { hasQuorum } from "../engine/votes.js";
 import type { Engine } from "../project/engine.js";
 import { HoldfastError, hasCode } from "../workflow/errors.js";
+import { own } from "../workflow/json.js";
 import { noSuch } from "./refusals.js";
-import { type Caller, demand, has, type Right } from "./roles.js";
+import { BUILT_IN_ROLES, type Caller, demand, has, type Right } from "./roles.js";
 
 export async function startOf(engine: Engine, run: string): Promise<EventOf<"run.started"> | undefined> {
   for await (const event of engine.events(run, { live: false }))
@@ -14,7 +16,7 @@ export async function startOf(engine: Engine, run: string): Promise<EventOf<"run
 }
 
 export async function owns(engine: Engine, caller: Caller, run: string): Promise<boolean> {
-  return (await startOf(engine, run))?.user === caller.name;
+  return (await engine.starters(run)).user === caller.name;
 }
 
 /** Lets through whoever has `right`, and whoever began the run. To anyone else it does not exist. */
@@ -39,8 +41,8 @@ export async function demandFork(engine: Engine, caller: Caller, run: string): P
     if (event.type !== "question.raised" && event.type !== "question.answered") continue;
     const others =
       event.type === "question.raised"
-        ? !(await answerer(engine, caller, event.question))
-        : event.decision.by !== caller.name;
+        ? hasQuorum(event.question) || !(await answerer(engine, caller, event.question))
+        : (event.decision.approvedBy ?? [event.decision.by]).some((by) => by !== caller.name);
     if (others)
       throw new HoldfastError(
         "forbidden",
@@ -49,21 +51,31 @@ export async function demandFork(engine: Engine, caller: Caller, run: string): P
   }
 }
 
-/** Among `approvers`, this stands for whoever began the run. */
-const OWNER = "owner";
+/** A caller as `approvers` see them. The role `owner` is not theirs to claim. */
+export function identityOf(
+  engine: Engine,
+  { name, roles, operator }: Caller,
+  approvers: readonly string[] = [OWNER],
+): Identity {
+  const { users } = engine.project.settings;
+  const person = own(users, name) !== undefined && !isRole(name, users) && !BUILT_IN_ROLES.includes(name);
+  return {
+    by: name,
+    roles: approvers.includes(OWNER) ? roles.filter((role) => role !== OWNER) : roles,
+    remote: { declared: operator ?? person },
+  };
+}
 
 /** The identity in which a caller may answer a question, if they may. */
 export async function answerer(engine: Engine, caller: Caller, question: Question): Promise<Identity | undefined> {
-  const { kind, approvers, path, run } = question;
-  const identity = { by: caller.name, roles: caller.roles.filter((role) => role !== OWNER) };
-  if (!approvers) {
-    // What an agent asks with `ask_user` is for whoever began the run. They may not approve their own payment.
-    const reply = kind === "ask" && isModelsCall(path);
-    return has(caller, "manage") || (reply && (await owns(engine, caller, run))) ? identity : undefined;
-  }
-  if (mayAnswer({ ...question, approvers: approvers.filter((name) => name !== OWNER) }, identity)) return identity;
+  const { kind, approvers, run } = question;
+  const identity = identityOf(engine, caller, approvers ?? []);
+  if (approvers ? await mayAnswer(question, identity, () => engine.starters(run)) : has(caller, "manage"))
+    return identity;
   // Only an admin can look into what became of a call that its owner approved.
   const stands =
-    approvers.includes(OWNER) && (kind === "unknown-outcome" ? has(caller, "manage") : await owns(engine, caller, run));
+    kind === "unknown-outcome"
+      ? approvers?.includes(OWNER) && has(caller, "manage")
+      : isForOwner(question) && (await owns(engine, caller, run));
   return stands ? { ...identity, roles: [OWNER] } : undefined;
 }

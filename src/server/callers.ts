@@ -45,7 +45,7 @@ export async function openCallers(
       throw new HoldfastError("bad_settings", `${other.name} and ${caller.name} have one token. Give each their own.`);
     callers.set(digest, caller);
   };
-  if (token) add(token, withRoles(as, ["admin"]));
+  if (token) add(token, { ...withRoles(as, ["admin"]), operator: true });
   for (const [name, user] of Object.entries(users))
     if (user.token) add(await project.secrets.fill(user.token), withRoles(name, []));
   if (callers.size === 0 && !authenticate) {
@@ -53,7 +53,7 @@ export async function openCallers(
     throw new HoldfastError("bad_settings", `Nobody could sign in to this server. ${fix}`);
   }
 
-  // `approvers` match names and roles alike, and people often choose their own names in an application.
+  // People often choose their own names in an application.
   const reserved = new Set([
     as,
     CALLBACK_USER,

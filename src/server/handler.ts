@@ -80,7 +80,7 @@ function routesAt(basePath: string): readonly Route[] {
       summary: "Say who you are, and what you may do",
       needs: "token",
       gives: z.object({ name: z.string(), roles: z.array(z.string()), rights: z.array(z.string()) }),
-      handle: async ({ caller }) => ({ ...caller, rights: rightsOf(caller) }),
+      handle: async ({ caller }) => ({ name: caller.name, roles: caller.roles, rights: rightsOf(caller) }),
     }),
     route({
       method: "GET",

@@ -1,5 +1,8 @@
 import * as z from "zod";
+import { linkHolder } from "../announce/link-holder.js";
+import { OWNER } from "../engine/approvers.js";
 import { type Grant, readGrant } from "../engine/links.js";
+import type { Identity } from "../engine/run.js";
 import type { Engine } from "../project/engine.js";
 import { HoldfastError, hasCode } from "../workflow/errors.js";
 import { sameJson, toJson } from "../workflow/json.js";
@@ -7,7 +10,7 @@ import { type Answer, answerSchema } from "../workflow/policy.js";
 import { parseJson, validated } from "./body.js";
 import { CALLBACK_USER, fingerprintOf } from "./callers.js";
 import { parsePayload } from "./payload.js";
-import { questionView, receiptOf } from "./questions.js";
+import { questionView, receiptOf, viewFor } from "./questions.js";
 import type { Exchange, Route } from "./route.js";
 import { questionShape, receiptShape, signalledShape } from "./shapes.js";
 
@@ -18,6 +21,16 @@ function grantOf<To extends Grant["to"]>({ engine, param }: Exchange, to: To): E
     throw new HoldfastError("bad_signature", "This link is not one of this server's. Was all of it copied?");
   if (grant.until > engine.clock.now()) return grant;
   throw new HoldfastError("link_expired", `This link expired at ${new Date(grant.until).toISOString()}.`);
+}
+
+/** A link is held to the rules of today, whenever it was made. */
+async function holderOf(exchange: Exchange): Promise<{ id: string; identity: Identity }> {
+  const { engine } = exchange;
+  const { question: id, by } = grantOf(exchange, "answer");
+  const question = await engine.question(id);
+  const identity = await linkHolder(by, question, () => engine.starters(question.run), engine.project.settings.users);
+  if (identity) return { id, identity };
+  throw new HoldfastError("not_approver", `This link is for ${by}, who may not answer ${id}.`);
 }
 
 /** A sender repeats a call whose reply it missed, and must not be told that it was refused. */
@@ -43,8 +56,11 @@ export const LINK_ROUTES: readonly Route[] = [
     audience: "approver",
     gives: questionShape.extend({ approver: z.string() }),
     async handle(exchange) {
-      const { question, by } = grantOf(exchange, "answer");
-      return { ...(await questionView(exchange.engine, question, true)), approver: by };
+      const { id, identity } = await holderOf(exchange);
+      const { by: approver = OWNER, roles = [] } = identity;
+      // Whoever started a run may be a customer.
+      const reader = { name: approver, roles: roles.includes(OWNER) ? ["chat"] : [] };
+      return { ...viewFor(reader, await questionView(exchange.engine, id, identity)), approver };
     },
   },
   {
@@ -57,9 +73,9 @@ export const LINK_ROUTES: readonly Route[] = [
     body: answerSchema,
     gives: receiptShape,
     async handle(exchange) {
-      const { question, by } = grantOf(exchange, "answer");
+      const { id, identity } = await holderOf(exchange);
       const answer = validated(answerSchema, parseJson(exchange.bytes), "body");
-      return receiptOf(await exchange.engine.answer(question, answer, { by, wait: false }));
+      return receiptOf(await exchange.engine.answer(id, answer, { ...identity, wait: false }));
     },
   },
   {
@@ -72,13 +88,13 @@ export const LINK_ROUTES: readonly Route[] = [
     gives: signalledShape.pick({ status: true }),
     async handle(exchange) {
       const { engine, request, bytes, param } = exchange;
-      const { correlation, question, action } = grantOf(exchange, "signal");
+      const { correlation, user, question, revision = 0, action } = grantOf(exchange, "signal");
       const answer =
         action === undefined ? { value: toJson(await parsePayload(bytes, request.headers), "body") } : { action };
-      if (question !== undefined) return { status: await answerOnce(engine, question, answer) };
+      if (question !== undefined) return { status: await answerOnce(engine, question, { ...answer, revision }) };
       // The same news at the same URL is a redelivery.
       const id = fingerprintOf(param("token") + JSON.stringify(answer));
-      const { status } = await engine.signal(correlation, answer, { id, by: CALLBACK_USER, wait: false });
+      const { status } = await engine.signal(correlation, answer, { id, user, by: CALLBACK_USER, wait: false });
       return { status };
     },
   },

@@ -1,6 +1,7 @@
 import { type CallToolResult, createMcpHandler, Server, type Tool } from "@modelcontextprotocol/server";
 import * as z from "zod";
 import manifest from "../../package.json" with { type: "json" };
+import { withoutLinks } from "../engine/hidden-links.js";
 import type { Run } from "../engine/run.js";
 import type { Engine } from "../project/engine.js";
 import type { Version } from "../project/programs.js";
@@ -96,7 +97,7 @@ async function call(engine: Engine, caller: Caller, name: string, args: Record<s
 
 async function rested(engine: Engine, id: string): Promise<Run> {
   for await (const _event of engine.events(id, { signal: AbortSignal.timeout(PATIENCE) }));
-  return engine.get(id);
+  return withoutLinks(await engine.get(id));
 }
 
 function resultOf({ id, status, output, error, questions }: Run): CallToolResult {

@@ -1,9 +1,10 @@
 import * as z from "zod";
-import type { Question, Run } from "../engine/run.js";
+import { editableBy, notApprover } from "../engine/approvers.js";
+import type { Identity, Question, Run } from "../engine/run.js";
 import type { Engine } from "../project/engine.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { type Answer, answerSchema } from "../workflow/policy.js";
-import { answerer, owns, startOf } from "./access.js";
+import { answerer, identityOf, owns, startOf } from "./access.js";
 import { admissionOf } from "./admission.js";
 import { audienceOf, questionFor } from "./audience.js";
 import { chatLimiterOf } from "./chat-limits.js";
@@ -20,9 +21,22 @@ export function receiptOf({ id, workflow, status }: Run): Receipt {
   return { id, workflow, status };
 }
 
-export async function questionView(engine: Engine, id: string, yours: boolean): Promise<QuestionView> {
+/** `identity` is the one in which the reader may answer, if they may. */
+export async function questionView(engine: Engine, id: string, identity: Identity | undefined): Promise<QuestionView> {
   const question = await engine.question(id);
-  return { ...question, workflow: (await startOf(engine, question.run))?.workflow ?? "", yours };
+  const editable = identity && question.kind === "gate" && editableBy(question, identity);
+  const workflow = (await startOf(engine, question.run))?.workflow ?? "";
+  return { ...question, ...(editable && { editable }), workflow, yours: identity !== undefined };
+}
+
+/** The public is shown no answer but its own. */
+export function viewFor(caller: Caller, view: QuestionView): QuestionView {
+  if (audienceOf(caller) !== "public") return view;
+  const { workflow, state, decisions, yours } = view;
+  const own = decisions
+    .filter(({ by }) => by === caller.name)
+    .map(({ approvedBy: _others, requestedArgs: _before, approvedArgs: _after, ...decision }) => decision);
+  return { ...questionFor(caller, view), workflow, state, decisions: own, yours };
 }
 
 /** The one way in for a person's answer, whether it came with a token or from Slack. */
@@ -40,8 +54,8 @@ export async function answerAs(
     const counts = !has(caller, "manage") && (await owns(engine, caller, question.run));
     return counts ? admissionOf(engine).answer(caller, give) : give();
   }
-  const who = question.approvers?.join(" or ") ?? "an admin";
-  throw new HoldfastError("not_approver", `Only ${who} may answer ${id}, and ${caller.name} is not among them.`);
+  if (question.approvers) throw notApprover(question, identityOf(engine, caller, question.approvers));
+  throw new HoldfastError("not_approver", `Only an admin may answer ${id}, and ${caller.name} is not one.`);
 }
 
 const PAGE = 500;
@@ -87,15 +101,9 @@ export const QUESTION_ROUTES = [
     needs: "token",
     gives: viewShape,
     async handle({ engine, caller, param }) {
-      const yours = (await answerer(engine, caller, await engine.question(param("id")))) !== undefined;
-      if (!yours && !has(caller, "read")) throw noSuch("question");
-      const view = await questionView(engine, param("id"), yours);
-      if (audienceOf(caller) !== "public") return view;
-      const { workflow, state, decisions } = view;
-      const own = decisions
-        .filter(({ by }) => by === caller.name)
-        .map(({ approvedBy: _others, ...decision }) => decision);
-      return { ...questionFor(caller, view), workflow, state, decisions: own, yours };
+      const identity = await answerer(engine, caller, await engine.question(param("id")));
+      if (!identity && !has(caller, "read")) throw noSuch("question");
+      return viewFor(caller, await questionView(engine, param("id"), identity));
     },
   }),
   route({
@@ -121,9 +129,15 @@ export const QUESTION_ROUTES = [
     summary: "Answer the question that has this correlation, or keep the answer for it",
     needs: "manage",
     query: waitQuery,
-    body: answerSchema.extend({ id: z.string().optional().describe("Your id for the event. A repeat does nothing.") }),
+    body: answerSchema.extend({
+      id: z.string().optional().describe("Your id for the event. A repeat does nothing."),
+      user: z
+        .string()
+        .optional()
+        .describe("The user whose run it is for. It is needed when runs of several users wait for it."),
+    }),
     gives: signalledShape,
-    handle: ({ engine, caller: { name, roles }, param, query: { wait }, body: { id, ...answer } }) =>
-      engine.signal(param("correlation"), answer, { id, by: name, roles, wait }),
+    handle: ({ engine, caller, param, query: { wait }, body: { id, user, ...answer } }) =>
+      engine.signal(param("correlation"), answer, { id, user, ...identityOf(engine, caller), wait }),
   }),
 ];

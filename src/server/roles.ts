@@ -4,6 +4,8 @@ import { HoldfastError } from "../workflow/errors.js";
 export interface Caller {
   readonly name: string;
   readonly roles: readonly string[];
+  /** They hold the server's own token, under the name that it was started with. */
+  readonly operator?: true;
 }
 
 /** The roles that have each right. Anyone who signs in may also answer the questions that name them or a role of theirs. */

@@ -191,7 +191,9 @@ export const RUN_ROUTES = [
       const parent = param("id");
       await demandFork(engine, caller, parent);
       const workflow = latest ? versionOf(await findWorkflow(engine, (await engine.get(parent)).workflow)) : undefined;
-      const work = admissionOf(engine).start(caller, () => engine.fork(parent, { ...options, id, workflow }));
+      const work = admissionOf(engine).start(caller, () =>
+        engine.fork(parent, { ...options, id, workflow, forkedBy: caller.name }),
+      );
       // The id may be another run's, which the work is about to refuse.
       const look = async (): Promise<Run | undefined> => {
         try {

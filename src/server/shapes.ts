@@ -24,6 +24,12 @@ export const questionShape = z
     schema: z.looseObject({}).optional().describe("The JSON Schema of an ask's value, or of a gate's arguments."),
     approvers: names.optional(),
     quorum: z.int().optional(),
+    approvedBy: names.optional().describe("With a quorum: those whose approvals count."),
+    approvalsDue: z.int().optional().describe("With a quorum: how many more people must approve."),
+    revision: z.int().optional().describe("With a quorum: how often the call was edited. Send it with an approval."),
+    requestedArgs: z.looseObject({}).optional().describe("The arguments first asked for, if they were edited."),
+    fixed: names.optional().describe("The arguments that nobody may edit."),
+    editable: names.optional().describe("The only arguments that may be edited."),
     correlation: z.string().optional(),
   } satisfies Partial<Record<keyof Question, z.ZodType>>)
   .meta({ id: "Question" });

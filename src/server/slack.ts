@@ -18,7 +18,11 @@ const clickSchema = z.object({
 });
 
 /** What the Slack announcer puts in a button. */
-const valueSchema = z.object({ question_id: z.string(), answer: z.object({ action: z.string() }) });
+const valueSchema = z.object({
+  question_id: z.string(),
+  revision: z.int().default(0),
+  answer: z.object({ action: z.string() }),
+});
 
 /** Slack shows a fault unless a press is acknowledged within 3 s. A slower answer goes on, and is reported when it ends. */
 const PATIENCE = 2000;
@@ -54,8 +58,13 @@ async function answer(engine: Engine, { user, actions }: z.output<typeof clickSc
     const fix = `To answer from Slack, you need "slack: ${user.id}" under your name in holdfast.yaml.`;
     throw new HoldfastError("not_approver", `Holdfast does not know who you are. ${fix}`);
   }
-  const { question_id: id, answer } = validated(valueSchema, parseJson(Buffer.from(actions[0].value)), "The button");
-  await answerAs(engine, { name, roles }, id, answer, false);
-  const more = (await engine.question(id)).state === "open" ? " It needs more approvals." : "";
+  const {
+    question_id: id,
+    revision,
+    answer,
+  } = validated(valueSchema, parseJson(Buffer.from(actions[0].value)), "The button");
+  await answerAs(engine, { name, roles }, id, { ...answer, revision }, false);
+  const { approvalsDue } = await engine.question(id);
+  const more = approvalsDue ? ` ${approvalsDue} more must approve.` : "";
   return `Your answer, "${answer.action}", is recorded as ${name}'s.${more}`;
 }

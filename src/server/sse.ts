@@ -1,9 +1,10 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { hideLinks } from "../engine/hidden-links.js";
 import { PRIVATE } from "./response.js";
 import type { Exchange } from "./route.js";
 
 export function frame(data: unknown, id?: number): string {
-  return `${id === undefined ? "" : `id: ${id}\n`}data: ${JSON.stringify(data)}\n\n`;
+  return `${id === undefined ? "" : `id: ${id}\n`}data: ${hideLinks(JSON.stringify(data))}\n\n`;
 }
 
 export const DONE = "data: [DONE]\n\n";

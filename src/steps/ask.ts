@@ -1,10 +1,10 @@
 import * as z from "zod";
 import type { Agent } from "../agent/agent.js";
 import { decide } from "../agent/decide.js";
-import { hasLapsed } from "../engine/answers.js";
 import type { Frame } from "../engine/frame.js";
 import { type Asking, asked, ask as askQuestion, lapseReason } from "../engine/question.js";
 import type { Decision, Question } from "../engine/run.js";
+import { hasLapsed } from "../engine/votes.js";
 import { jsonSchema, modelSchema, schemaSchema, textSchema } from "../workflow/definition.js";
 import { HoldfastError } from "../workflow/errors.js";
 import { asText, clip, isObject, type Json, toJson, trailText } from "../workflow/json.js";
@@ -63,7 +63,9 @@ export const ask = defineKind({
     // A JSON Schema travels with the question. A schema in code may check more than its JSON form says.
     const validator = typeof step.schema === "string" ? trailText(check.document.file, check.trail) : undefined;
     if (validator && schema)
-      resources.validators.set(validator, async ({ value = null }) => faultIn(await schema.validate(value)));
+      resources.validators.set(validator, async ({ value = null }) => ({
+        fault: faultIn(await schema.validate(value)),
+      }));
 
     const readable = actions.length > 0 && step.schema === undefined && (step.quorum ?? 1) === 1;
     if (step.model !== undefined) checkModel(step.model, check, resources.models);

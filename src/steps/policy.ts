@@ -14,8 +14,9 @@ import {
   toJson,
   trailText,
 } from "../workflow/json.js";
-import { APPROVAL, answerSchema, checkPolicy, type Policy, type WaitKeys } from "../workflow/policy.js";
+import { APPROVAL, checkPolicy, defaultSchema, type Policy, type WaitKeys } from "../workflow/policy.js";
 import { ANY } from "../workflow/shape.js";
+import { suggest } from "../workflow/suggest.js";
 import type { Template } from "../workflow/template.js";
 import { detachedRun } from "./detached.js";
 import type { Check, Resources } from "./kind.js";
@@ -52,7 +53,7 @@ export function compilePolicy(
 
 function defaultOf(value: Json): Policy["default"] {
   if (!isObject(value)) return asText(value);
-  return answerSchema.parse({ ...value, ...(value.text !== undefined && { text: asText(value.text) }) });
+  return defaultSchema.parse({ ...value, ...(value.text !== undefined && { text: asText(value.text) }) });
 }
 
 /** An expression that finds nobody must not open the question to anybody. */
@@ -80,10 +81,35 @@ export function withGate(
   if (!binding || added.length + binding.gates.length === 0) return binding;
   const place = trailText(check.document.file, [...check.trail, ...at]);
   const gates = [...added, ...binding.gates].map((gate) => (gate.policy.detach ? { ...gate, place } : gate));
-  const gated = { ...binding, gates };
+  const gated = { ...binding, gates: gates.some(({ policy }) => policy.detach) ? forDetaching(gates) : gates };
   // Whether or not it detaches today: a run may have detached it under older code.
   resources.detachable.set(place, detachedRun(gated));
   return gated;
+}
+
+/** A detached call cannot work out its approvers again, so by default nobody edits the arguments that chose them. */
+function forDetaching(gates: readonly Gate[]): readonly Gate[] {
+  const vary = gates.some(({ policy }) => policy.approvers?.some((item) => /\$\{.*\bargs\b/s.test(item)));
+  return vary ? gates.map((gate) => ({ ...gate, policy: { editable: [], ...gate.policy } })) : gates;
+}
+
+/** Refuses an `editable` that names what nobody could edit. */
+export function checkEditable(binding: Binding, fixed: readonly string[], at: Trail, check: Check): void {
+  const { properties } = binding.input?.accepts ?? {};
+  // A gate for all of a server's tools may name an argument that only some of them have.
+  const gates = binding.gates.filter(({ key }) => !key.endsWith(".*"));
+  for (const name of new Set(gates.flatMap(({ policy }) => policy.editable ?? []))) {
+    const listed = `"editable" lists "${name}"`;
+    if (fixed.includes(name))
+      check.error("bad_policy", at, `${listed}, which only the workflow can set.`, "Remove it from the list.");
+    else if (isObject(properties) && !Object.hasOwn(properties, name))
+      check.error(
+        "bad_policy",
+        at,
+        `${listed}, which ${binding.name} does not take.`,
+        suggest(name, Object.keys(properties)),
+      );
+  }
 }
 
 function stepGate(binding: Binding | undefined, wait: Exclude<WaitKeys, false>, at: Trail, outer: Check): Gate {

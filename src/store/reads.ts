@@ -1,6 +1,14 @@
 import type { Batch } from "../engine/entries.js";
 import { NO_USAGE, type Question, type RunStatus } from "../engine/run.js";
-import type { QuestionFilter, QuestionState, RunFilter, Signal, StoredQuestion, StoredRun } from "../engine/store.js";
+import type {
+  CorrelatedFilter,
+  QuestionFilter,
+  QuestionState,
+  RunFilter,
+  Signal,
+  StoredQuestion,
+  StoredRun,
+} from "../engine/store.js";
 import type { Definition } from "../workflow/definition.js";
 import { conditions, type Sql } from "./backend.js";
 import { columnText } from "./rows.js";
@@ -110,6 +118,24 @@ export async function readOpenQuestions(sql: Sql, filter: QuestionFilter): Promi
     [...values.map(columnText), filter.limit ?? ALL],
   );
   return rows.map(({ question }) => JSON.parse(question));
+}
+
+export async function readCorrelated(
+  sql: Sql,
+  filter: CorrelatedFilter,
+): Promise<{ id: string; user: string } | undefined> {
+  const user = `coalesce((SELECT "user" FROM main.runs WHERE runs.key = questions.run), '')`;
+  const { where, values } = conditions([
+    ["correlation = ?", filter.correlation],
+    [`${user} = ?`, filter.user],
+    [`${user} <> ?`, filter.notUser],
+    ["key > (SELECT key FROM main.questions WHERE id = ?)", filter.after],
+  ]);
+  const [row] = await sql.read<{ id: string; user: string }>(
+    `SELECT id, ${user} AS "user" FROM main.questions WHERE state = 'open' AND ${where} ORDER BY key LIMIT 1`,
+    values.map(columnText),
+  );
+  return row;
 }
 
 export async function readSignals(sql: Sql, correlation: string, limit = ALL): Promise<Signal[]> {

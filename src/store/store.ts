@@ -7,6 +7,7 @@ import { settleNotice, takeNotices } from "./outbox.js";
 import { prune } from "./prune.js";
 import {
   readContent,
+  readCorrelated,
   readDefinition,
   readJournal,
   readOpenQuestions,
@@ -40,6 +41,7 @@ export function storeOn(backend: Backend, holder: Holder): Store {
     definition: (hash) => readDefinition(backend, hash),
     question: (id) => readQuestion(backend, id),
     questions: (filter) => readOpenQuestions(backend, filter),
+    correlated: (filter) => readCorrelated(backend, filter),
     unread: () => readUnread(backend, holder.id),
     due: (now, limit) => dueRuns(backend, holder, { now, limit, shunned: [] }),
     dispatch: (dispatch) => backend.dispatch(dispatch),

@@ -1,4 +1,6 @@
+import { OWNER, parseApprover } from "../engine/approvers.js";
 import type { EventOf, RunEvent } from "../engine/event.js";
+import type { Question } from "../engine/run.js";
 import { hasEnded } from "../engine/store.js";
 import type { Engine } from "../project/engine.js";
 import type { Call } from "../project/inspect.js";
@@ -113,13 +115,19 @@ function movesOf(events: readonly RunEvent[]): unknown[] {
     if (!question || question.kind === "unknown-outcome" || voided.has(event.id)) continue;
     const { action, text, value, args, by, at, assumed } = event.decision;
     moves.push({ advance: at });
-    const roles =
-      question.approvers && !question.approvers.includes(by ?? "") ? question.approvers.slice(0, 1) : undefined;
+    const roles = rolesFor(question, by);
     const answer =
       text === undefined && value === undefined && args === undefined ? action : { action, text, value, args };
     if (!assumed) moves.push({ answer, at: event.path, as: by ?? undefined, roles });
   }
   return moves;
+}
+
+/** A role that lets `by` answer, unless their name does. An `owner` may edit less, so any other role comes first. */
+function rolesFor({ approvers }: Question, by: string | null): string[] | undefined {
+  const named = approvers?.map(parseApprover);
+  if (!named || named.some(({ user }) => user === by)) return undefined;
+  return [named.find(({ role }) => role !== undefined && role !== OWNER)?.role ?? OWNER];
 }
 
 function isQuestion(event: RunEvent): event is EventOf<"question.raised" | "question.reused"> {

@@ -14,6 +14,13 @@ export interface Arguments {
   readonly live: unknown;
   /** `live` as JSON: what is recorded, and what an approver sees. */
   readonly shown: JsonObject;
+  /** What was shown at the first gate, if an approver has edited that. */
+  readonly requested?: JsonObject | undefined;
+}
+
+/** The arguments whose values an approver wrote. */
+export function editedKeys({ shown, requested }: Arguments): string[] {
+  return requested ? Object.keys(editsOf(shown, requested)) : [];
 }
 
 export function validateArguments(
@@ -80,15 +87,15 @@ async function isDerived(
 export function editValidator(binding: Binding): Validator {
   return async ({ args = {} }, { question, terms }) => {
     const shown = shownArguments(question);
-    const fixed = question.fixed?.find((key) => Object.hasOwn(args, key));
-    if (fixed !== undefined) return `"${fixed}" is fixed by the workflow, and cannot be edited`;
+    const reserved = binding.reserved?.find((key) => Object.hasOwn(args, key));
+    if (reserved !== undefined) return { fault: `Only a workflow can set "${reserved}"` };
     try {
       const approved = await approvedArguments(binding, terms.input ?? shown, shown, args);
       const known = (key: string): boolean => Object.hasOwn(binding.input ? approved.shown : shown, key);
       const stray = Object.keys(args).find((key) => !known(key));
-      return stray === undefined ? undefined : `${binding.name} takes no argument "${stray}"`;
+      return stray === undefined ? { args: approved.shown } : { fault: `${binding.name} takes no argument "${stray}"` };
     } catch (error) {
-      return messageOf(error).replace(/\.$/, "");
+      return { fault: messageOf(error).replace(/\.$/, "") };
     }
   };
 }

@@ -16,6 +16,8 @@ import { isTool, type Tool, type ToolContext } from "./tool.js";
 export interface Call {
   readonly frame: Frame;
   readonly secrets: RunSecrets;
+  /** The arguments whose values an approver wrote. */
+  readonly edited: readonly string[];
   /** It is safe to make again, by the word of its tool, the settings or its step. */
   readonly idempotent: boolean;
   /** A model asked for it, and is told if it fails. */
@@ -37,6 +39,8 @@ export interface Source {
   readonly gates: readonly Gate[];
   /** Stands for whatever shapes the call besides its name and arguments, such as a URL in the settings. */
   readonly digest?: string | undefined;
+  /** The arguments that only a workflow can set. */
+  readonly reserved?: readonly string[] | undefined;
   /** The secrets that it is sure to read. */
   readonly needs?: readonly string[] | undefined;
   /** Throws if this process lacks something else that it needs. */

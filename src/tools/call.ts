@@ -15,7 +15,7 @@ import { HoldfastError, messageOf } from "../workflow/errors.js";
 import { type Json, type JsonObject, toJson } from "../workflow/json.js";
 import type { Policy } from "../workflow/policy.js";
 import { issuesText } from "../workflow/schema.js";
-import { type Arguments, validateArguments } from "./arguments.js";
+import { type Arguments, editedKeys, validateArguments } from "./arguments.js";
 import { type Binding, isIdempotent } from "./binding.js";
 import { CallContext } from "./context.js";
 import { type Pass, tagsOf, throughGates } from "./gates.js";
@@ -52,7 +52,7 @@ export async function callTool(frame: Frame, binding: Binding, input: JsonObject
     throw refusal(site, thrown);
   }
   if (binding.gates.length === 0) return await run(site, { args });
-  const fixed = spots ? [...new Set([...(options.fixed ?? []), ...secretKeys(spots)])] : options.fixed;
+  const fixed = [...new Set([...(options.fixed ?? []), ...secretKeys(spots ?? []), ...(binding.reserved ?? [])])];
   return await throughGates(frame, seen, args, { handled: site.handled, fixed }, (pass) => run(site, pass));
 }
 
@@ -126,7 +126,13 @@ class ToolEffect implements Effect {
     const context = new CallContext(frame, flight, secrets, this.pass.decision);
     let result: unknown;
     try {
-      result = binding.run(this.live, context, { frame, secrets, idempotent: this.idempotent, byModel: this.handled });
+      result = binding.run(this.live, context, {
+        frame,
+        secrets,
+        edited: editedKeys(this.pass.args),
+        idempotent: this.idempotent,
+        byModel: this.handled,
+      });
     } catch (thrown) {
       this.failed(thrown);
     }

@@ -14,7 +14,8 @@ export interface Gate {
   readonly scoped?: boolean;
   /** For a gate that detaches: the name of the call in the run's program. */
   readonly place?: string;
-  when(args: unknown, shown: JsonObject, frame: Frame): unknown;
+  /** `edited` names the arguments whose values an approver wrote. */
+  when(args: unknown, shown: JsonObject, frame: Frame, edited: readonly string[]): unknown;
   /** The policy of one call, where that differs from call to call. */
   policyFor?(args: unknown, shown: JsonObject, frame: Frame): Policy;
 }

@@ -1,5 +1,4 @@
 import { shownArguments } from "../engine/answer-form.js";
-import { hasLapsed } from "../engine/answers.js";
 import type { Detachment } from "../engine/detached.js";
 import { HALTED } from "../engine/failure.js";
 import type { Frame } from "../engine/frame.js";
@@ -7,10 +6,11 @@ import type { QuestionRecord } from "../engine/journal.js";
 import { refuse } from "../engine/outcome.js";
 import { asked, decisionOf, lapseReason, raise, stands } from "../engine/question.js";
 import type { Decision } from "../engine/run.js";
+import { hasLapsed, requestedArguments } from "../engine/votes.js";
 import { HoldfastError, messageOf } from "../workflow/errors.js";
-import { type Json, sameJson } from "../workflow/json.js";
+import { type Json, own, sameJson } from "../workflow/json.js";
 import { APPROVAL, type Policy } from "../workflow/policy.js";
-import { type Arguments, approvedArguments } from "./arguments.js";
+import { type Arguments, approvedArguments, editedKeys } from "./arguments.js";
 import { type Binding, isIdempotent } from "./binding.js";
 import type { Gate } from "./gate.js";
 
@@ -98,11 +98,12 @@ class Passage {
     }
     for (;;) {
       const args = current ? await this.#answered(current) : given;
-      const gate = await this.#nextGate(current?.gate, args);
+      const again = current && this.#whyAskAgain(current.gate, args);
+      const gate = again ? current?.gate : await this.#nextGate(current?.gate, args);
       if (!gate) return this.#pass(args);
       const place = this.binding.gates.find((other) => other.place !== undefined)?.place;
       if (!current && place !== undefined) return { pending: this.#detach(place, gate, args) };
-      current = this.#raise(frame, gate, args, current?.record.terms.detached);
+      current = this.#raise(frame, gate, args, current?.record.terms.detached, again);
     }
   }
 
@@ -128,17 +129,39 @@ class Passage {
   }
 
   /** Those that a question showed, with the edits of its answer. */
-  #argumentsOf({ question, terms, decision }: QuestionRecord): Promise<Arguments> {
-    const shown = shownArguments(question);
-    return this.frame.busy(approvedArguments(this.binding, terms.input ?? shown, shown, decision?.args));
+  async #argumentsOf({ question, terms, decision }: QuestionRecord): Promise<Arguments> {
+    const { frame, binding } = this;
+    const [shown, requested] = [shownArguments(question), requestedArguments(question)];
+    const args = await frame.execution.busy(approvedArguments(binding, terms.input ?? shown, shown, decision?.args));
+    return sameJson(args.shown, requested) ? args : { ...args, requested };
+  }
+
+  /** Whether the call has been tried since a question was answered. Its gates then have no more to say. */
+  #hasBegun(since: QuestionRecord | undefined): boolean {
+    const call = this.frame.execution.journal.effects.get(this.frame.path);
+    return call !== undefined && call.seq > (since?.seq ?? 0);
+  }
+
+  /** The reason, if an edit at this gate has made a call that its approval does not cover. */
+  #whyAskAgain(gate: Gate, args: Arguments): string | undefined {
+    const record = asked(this.frame, gate.key);
+    if (!record?.decision?.args || this.#hasBegun(record)) return undefined;
+    if (!sameJson(this.#policyOf(gate, args).approvers, record.question.approvers))
+      return "The edited call needs other approvers.";
+    // A schema that turns euros into cents does that to an edit too, though the approver was looking at cents.
+    for (const [key, typed] of Object.entries(record.decision.args)) {
+      const read = own(args.shown, key);
+      if (typeof read === "number" && read !== Number(typed))
+        return `"${key}" was edited to ${JSON.stringify(typed)}, which ${this.binding.name} reads as ${read}.`;
+    }
+    return undefined;
   }
 
   /** The first gate that has yet to approve these arguments, and wants to. */
   async #nextGate(last: Gate | undefined, args: Arguments): Promise<Gate | undefined> {
     const { frame } = this;
     const newest = last && asked(frame, last.key);
-    const call = frame.execution.journal.effects.get(frame.path);
-    if (call && call.seq > (newest?.seq ?? 0)) return undefined;
+    if (this.#hasBegun(newest)) return undefined;
     // An edit can bring the call under a gate that let it by, and voids what the others approved.
     const edited = newest && !sameJson(shownArguments(newest.question), args.shown);
     for (const gate of this.binding.gates.slice(last && !edited ? this.binding.gates.indexOf(last) : 0)) {
@@ -150,10 +173,10 @@ class Passage {
     return undefined;
   }
 
-  async #mustWait(gate: Gate, { live, shown }: Arguments): Promise<boolean> {
+  async #mustWait(gate: Gate, args: Arguments): Promise<boolean> {
     const { frame } = this;
     try {
-      return Boolean(await frame.busy(gate.when(live, shown, frame)));
+      return Boolean(await frame.busy(gate.when(args.live, args.shown, frame, editedKeys(args))));
     } catch (error) {
       if (error === HALTED) throw error;
       frame.warn("when_failed", `The call waits, because its "when" failed: ${messageOf(error)}`);
@@ -175,6 +198,8 @@ class Passage {
       policy: reason === undefined ? policy : { ...policy, reason: `${policy.reason ?? ""} ${reason}`.trim() },
       schema: input?.accepts,
       fixed: this.fixed,
+      editable: gate.policy.editable,
+      requestedArgs: args.requested,
       terms: { validator: id, input: sameJson(args.input, args.shown) ? undefined : args.input, detached },
     });
     return { gate, record };

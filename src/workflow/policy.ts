@@ -10,7 +10,15 @@ export const answerSchema = z.strictObject({
   text: z.string().optional().describe("A reason, feedback, or the answer to a free-text question."),
   value: jsonSchema.optional().describe("Data, for an `ask` with a schema or an unknown outcome that is `done`."),
   args: mapSchema.optional().describe("Changes to the arguments of a gated call."),
+  revision: z
+    .int()
+    .nonnegative()
+    .optional()
+    .describe("The question's `revision` that you saw. An approval is refused if someone has edited the call since."),
 });
+
+/** An answer that a workflow writes for itself. */
+export const defaultSchema = answerSchema.omit({ revision: true });
 
 export type Answer = z.output<typeof answerSchema>;
 
@@ -21,10 +29,14 @@ export const tagSchema = z.union([z.string(), z.number().transform(String), z.bo
 export const policyKeys = {
   timeout: positiveDurationSchema.optional().describe("How long the question stays open."),
   default: z
-    .union([textSchema, answerSchema])
+    .union([textSchema, defaultSchema])
     .optional()
     .describe("The action, or the whole answer, to assume at the deadline. Without it the outcome is `expired`."),
-  approvers: z.array(textSchema).min(1).optional().describe("The names or roles that may answer. Default: anyone."),
+  approvers: z
+    .array(textSchema)
+    .min(1)
+    .optional()
+    .describe("Who may answer: names, roles, `user:NAME`, `role:NAME` or `owner`. Default: anyone."),
   quorum: z
     .int()
     .positive()
@@ -50,6 +62,10 @@ export type Policy = z.output<z.ZodObject<typeof policyKeys>>;
 /** The keys of a gate, which has a call to decide on as well as a question to ask. */
 export const gateKeys = {
   ...policyKeys,
+  editable: z
+    .array(textSchema)
+    .optional()
+    .describe("The only arguments that an approval may edit. Default: none for `owner`, and all for other approvers."),
   decides: z.boolean().optional().describe("The function runs on any answer, and reads it as `ctx.decision`."),
   detach: z
     .boolean()

@@ -17,10 +17,10 @@ test("questions shows what, why, who may answer, who has, and the time left", as
   expect((await home.holdfast("answer", id, "approve", "--as", "mallory")).code).toBe(2);
   expect((await home.holdfast("answer", id, "approve", "--as", "dana", "--args", '{"amount": 9}')).code).toBe(3);
   const { stdout } = await home.holdfast("questions");
-  expect(stdout).toMatch(/May pay run with these arguments\?\s+\{\s+"amount": 41000/);
+  expect(stdout).toMatch(/May pay run with these arguments\?\s+\{\s+"amount": 9\s+\}\s+Edited: amount from 41000 to 9/);
   expect(stdout).toContain("Why: The workflow needs approval when args.amount > 25000.");
   expect(stdout).toContain("For: dana or kim (2 must approve)");
-  expect(stdout).toMatch(/Approved by: dana at .*, with \{"amount":9\}/);
+  expect(stdout).toMatch(/Approved by: dana at .*\s+Still needed: 1 more/);
   expect(stdout).toMatch(/Deadline: .* \(1d23h left\), then reject is assumed/);
 });
 

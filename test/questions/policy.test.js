@@ -111,13 +111,14 @@ describe("approvers", () => {
     const property = fc.asyncProperty(fc.array(vote, { maxLength: 12, size: "max" }), async (votes) => {
       paid.length = 0;
       const run = await engine.run(PAY);
-      const backers = { 1: new Set(), 500: new Set() };
+      const latest = new Map();
       let expected = ["waiting", []];
       for (const { by, amount } of votes) {
         await codeOf(engine.answer(run.questions[0].id, amount ? { ...APPROVE, args: { amount } } : REJECT, { by }));
         if (expected[0] !== "waiting") continue;
         if (!amount) expected = ["failed", []];
-        else if (backers[amount].add(by).size === 3) expected = ["completed", [{ order: "A-1", amount }]];
+        else if ([...latest.set(by, amount).values()].filter((other) => other === amount).length === 3)
+          expected = ["completed", [{ order: "A-1", amount }]];
       }
       expect([(await engine.get(run.id)).status, paid]).toEqual(expected);
     });

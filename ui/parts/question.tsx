@@ -2,7 +2,8 @@ import { type ReactNode, useId, useMemo, useState } from "react";
 import { type Doubt, doubtOf } from "../../src/engine/doubt.js";
 import type { Decision, Question } from "../../src/engine/run.js";
 import type { QuestionView } from "../../src/server/views.js";
-import { asText, isObject, type JsonObject } from "../../src/workflow/json.js";
+import { changesBetween, changesOf, countText } from "../../src/workflow/approval-text.js";
+import { asText, isObject, type JsonObject, own, sameJson } from "../../src/workflow/json.js";
 import type { Answer } from "../../src/workflow/policy.js";
 import { safe } from "../../src/workflow/text.js";
 import { api, url } from "../api.js";
@@ -69,7 +70,21 @@ function whyOf({ kind, reason }: Question): string | undefined {
 }
 
 function Card({ question, send }: { question: QuestionView; send(answer: Answer): Promise<void> }): ReactNode {
-  const { kind, run, workflow, path, askedAt, show, approvers, quorum = 1, decisions, state } = question;
+  const {
+    kind,
+    run,
+    workflow,
+    path,
+    askedAt,
+    show,
+    approvers,
+    requestedArgs,
+    approvedBy = [],
+    approvalsDue,
+    decisions,
+    state,
+  } = question;
+  const call = callOf(question);
   const now = useNow(15_000);
   const why = whyOf(question);
   const open = state === "open";
@@ -89,18 +104,56 @@ function Card({ question, send }: { question: QuestionView; send(answer: Answer)
         {why && open && <p className="lead">{safe(why)}</p>}
       </div>
       {show !== undefined && <Facts value={show} />}
+      {!open && call && <Facts value={call.args} />}
       {decisions.map((decision) => (
-        <Decided key={`${decision.by} ${decision.at}`} decision={decision} />
+        <Decided key={`${decision.by} ${decision.at}`} decision={decision} counts={counts(decision, question)} />
       ))}
-      {open ? <AnswerForm question={question} send={send} /> : <Closed question={question} />}
-      {open && (approvers || quorum > 1) && (
+      {open && call && requestedArgs && (
+        <p className="lead">
+          {safe(
+            `Edited since it was asked for: ${changesBetween(requestedArgs, call.args).join(", ") || "nothing differs now"}.`,
+          )}
+        </p>
+      )}
+      {open ? <Answering question={question} send={send} /> : <Closed question={question} />}
+      {open && (approvers || approvalsDue) && (
         <footer>
           <Icon name="people" />
           {approvers && `For ${approvers.join(" or ")}. `}
-          {quorum > 1 && `${quorum} people must approve the same details.`}
+          {approvalsDue && safe(countText(approvedBy, approvalsDue))}
         </footer>
       )}
     </article>
+  );
+}
+
+/** An approval stops counting when it lapses, when its sender corrects it, or when someone else edits the call. */
+function counts(decision: Decision, { quorum = 1, approvedBy, decisions }: QuestionView): boolean {
+  const last = decisions.at(-1);
+  const counted = approvedBy ?? last?.approvedBy;
+  if (quorum === 1 || !counted) return true;
+  return counted.includes(decision.by ?? "") && decision === decisions.findLast(({ by }) => by === decision.by);
+}
+
+/** Details never change under a finger that is about to approve. Someone else's edit takes the form away until it is seen. */
+function Answering({ question, send }: { question: QuestionView; send(answer: Answer): Promise<void> }): ReactNode {
+  const { revision, yours } = question;
+  const [seen, setSeen] = useState(revision ?? 0);
+  const sendSeen = async (answer: Answer): Promise<void> => {
+    const shown = callOf(question)?.args;
+    await send({ ...answer, revision });
+    if (Object.entries(answer.args ?? {}).some(([name, value]) => !sameJson(value, own(shown, name))))
+      setSeen(seen + 1);
+  };
+  if (!yours || revision === undefined || revision <= seen)
+    return <AnswerForm key={revision} question={question} send={sendSeen} />;
+  return (
+    <Notice tone="waiting">
+      <p>The details have just been edited. You have not approved the new ones.</p>
+      <button type="button" onClick={() => setSeen(revision)}>
+        Show the new details
+      </button>
+    </Notice>
   );
 }
 
@@ -129,22 +182,15 @@ export function sentenceOf({ by, action, assumed }: Decision): string {
   return safe(`${verb} by ${by ?? "someone unnamed"}`);
 }
 
-export function Decided({ decision }: { decision: Decision }): ReactNode {
-  const { action, text, args, value, at } = decision;
+export function Decided({ decision, counts = true }: { decision: Decision; counts?: boolean }): ReactNode {
+  const { action, text, value, at } = decision;
+  const changes = changesOf(decision);
   return (
-    <Notice tone={action === "reject" || action === "fail" ? "stopped" : "finished"}>
+    <Notice tone={action === "reject" || action === "fail" || !counts ? "stopped" : "finished"}>
       <strong>{sentenceOf(decision)}</strong> <time>{moment(at)}</time>
+      {!counts && <p>This approval no longer counts.</p>}
       {text && <p>{safe(text)}</p>}
-      {args && (
-        <p>
-          Changed:{" "}
-          {safe(
-            Object.entries(args)
-              .map(([name, to]) => `${name} to ${JSON.stringify(to)}`)
-              .join(", "),
-          )}
-        </p>
-      )}
+      {changes.length > 0 && <p>Changed: {safe(changes.join(", "))}</p>}
       {value !== undefined && <Value value={value} />}
     </Notice>
   );
@@ -167,7 +213,7 @@ const OUTCOMES: Readonly<Record<Doubt, Readonly<Record<string, string>>>> = {
 };
 
 function AnswerForm({ question, send }: { question: QuestionView; send(answer: Answer): Promise<void> }): ReactNode {
-  const { kind, actions, schema, yours, fixed, freeText, approvers } = question;
+  const { kind, actions, schema, yours, fixed, editable, freeText, approvers } = question;
   const call = callOf(question);
   // A value that is not an object is the one field of its form.
   const lone = kind === "unknown-outcome" || (kind === "ask" && schema !== undefined && !isObject(schema.properties));
@@ -182,7 +228,10 @@ function AnswerForm({ question, send }: { question: QuestionView; send(answer: A
       callOf(question)?.args,
     );
   }, [question, kind, schema, lone]);
-  const form = useForm(fields, (name) => !yours || fixed?.includes(name) === true);
+  const form = useForm(
+    fields,
+    (name) => !yours || fixed?.includes(name) === true || editable?.includes(name) === false,
+  );
   const [text, setText] = useState("");
   const sending = useAction();
   const id = useId();
@@ -245,7 +294,7 @@ function AnswerForm({ question, send }: { question: QuestionView; send(answer: A
       ) : (
         <Notice tone="stopped">
           You cannot answer this. It needs the name or role {(approvers ?? ["admin"]).join(" or ")}, which is given
-          under <code>users</code> in holdfast.yaml.
+          under <code>users</code> in holdfast.yaml. {approvers && "A role does not count in a run that you started."}
         </Notice>
       )}
     </>

@@ -1,5 +1,6 @@
 import { type ReactNode, useMemo } from "react";
 import type { RunEvent } from "../../src/engine/event.js";
+import { changesOf } from "../../src/workflow/approval-text.js";
 import { safe } from "../../src/workflow/text.js";
 import { moment } from "../format.js";
 import { sentenceOf, titleOf } from "../parts/question.js";
@@ -31,8 +32,10 @@ function deedOf(event: RunEvent): string | undefined {
       return `Asked ${event.question.approvers?.join(" or ") ?? "anyone"}: ${titleOf(event.question)}`;
     case "question.voted":
     case "question.answered": {
-      const { args, text } = event.decision;
-      return sentenceOf(event.decision) + (args ? `, with ${JSON.stringify(args)}` : "") + (text ? `: ${text}` : "");
+      const { text, approvalsDue } = event.decision;
+      const changes = changesOf(event.decision).join(", ");
+      const due = approvalsDue ? ` (${approvalsDue} more needed)` : "";
+      return sentenceOf(event.decision) + (changes && `, with ${changes}`) + due + (text ? `: ${text}` : "");
     }
     case "question.reminded":
       return "A reminder was due";

@@ -1,11 +1,11 @@
 import type { Agent } from "../../agent/agent.js";
 import { runAgent } from "../../agent/loop.js";
-import { hasLapsed } from "../../engine/answers.js";
 import { failedAt, HALTED } from "../../engine/failure.js";
 import type { Frame } from "../../engine/frame.js";
 import { runWorkflow } from "../../engine/program.js";
 import { type Asking, ask, asked } from "../../engine/question.js";
 import type { Decision } from "../../engine/run.js";
+import { hasLapsed } from "../../engine/votes.js";
 import { setTeam } from "../../memory/speaker.js";
 import { type Document, dataDocument } from "../../workflow/document.js";
 import type { WorkflowDraft } from "../../workflow/draft.js";

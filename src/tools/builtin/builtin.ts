@@ -23,7 +23,7 @@ interface Definition<Name extends string, Input extends z.ZodObject> {
   readonly name: Name;
   readonly description: string;
   readonly input: Input;
-  /** Arguments that only a workflow can set. A model neither sees them nor may give them. */
+  /** Arguments that only a workflow can set. A model neither sees them nor may give them, and no approver edits them. */
   readonly reserved?: readonly (keyof Input["shape"] & string)[];
   /** For the checker. A built-in's result is not validated. */
   readonly output: z.ZodType;
@@ -68,17 +68,26 @@ export function builtin<Name extends string, Input extends z.ZodObject>(
             {
               key: GATE,
               policy: { reason: wait.reason },
-              when: (args, _shown, frame) => wait.when(typed(args), site, frame),
+              when: (args, _shown, frame, edited) => wait.when(typed(args), afterEdits(site, edited), frame),
             },
           ]
         : [],
+      reserved: reserved.filter((key) => !hidden.includes(key)),
       needs: secretSpots(settings).map((spot) => spot.name),
       fault: definition.fault?.(site),
       preflight: preflight && (() => preflight(site)),
       before: before && ((args, frame) => before(typed(args), frame)),
-      run: (args, context, call) => definition.run(typed(args), { ...site, ...call, context }),
+      run: (args, context, call) => definition.run(typed(args), { ...afterEdits(site, call.edited), ...call, context }),
     };
   };
+}
+
+/** An approver's text is a stranger's. So to every rule, the workflow wrote an expression for each edited argument. */
+function afterEdits<Name extends string>(site: Site<Name>, edited: readonly string[]): Site<Name> {
+  const { use } = site;
+  if (edited.length === 0 || !isObject(use.written)) return site;
+  const written = { ...use.written, ...Object.fromEntries(edited.map((key) => [key, `\${edits.${key}}`])) };
+  return { ...site, use: { ...use, written } };
 }
 
 /** An argument as the workflow wrote it, before any expression in it is evaluated. */

@@ -22,7 +22,12 @@ export const callback = builtin({
   run: ({ correlation, action, expires }, { toolbox, frame }) =>
     callbackUrl(
       toolbox.host,
-      { correlation: signalName(correlation, "The correlation"), action, life: expires },
+      {
+        correlation: signalName(correlation, "The correlation"),
+        user: frame.execution.journal.started.user,
+        action,
+        life: expires,
+      },
       frame.execution.clock.now(),
     ),
 });

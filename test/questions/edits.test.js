@@ -1,0 +1,97 @@
+import { tool } from "holdfast";
+import { describe, expect, test } from "vitest";
+import { z } from "zod";
+import { open } from "../support/engine.js";
+import { project } from "../support/project.js";
+import { APPROVE, codeOf, paying, receiver } from "./support.js";
+
+const callFor = (amount) => ({ order: "A-1", amount });
+const approving = (amount, more) => ({ ...APPROVE, args: { amount }, ...more });
+
+describe("an edit cannot widen a call", () => {
+  const gated = (call, args, wait) => ({ steps: { a: { call, with: args, wait } } });
+
+  test("`owner` edits only what is listed, and a list binds every approver", async () => {
+    const { paid, restart } = paying(false);
+    const engine = await restart();
+    const tried = async (wait, args, who) => {
+      const [{ id }] = (await engine.run(gated("pay", callFor(5), wait))).questions;
+      return codeOf(engine.answer(id, { ...APPROVE, args }, who));
+    };
+    const owner = { by: "ann", roles: ["owner"] };
+    expect(await tried({ approvers: ["owner"] }, { amount: 99999 }, owner)).toBe("bad_answer");
+    expect(await tried({ approvers: ["owner"] }, { amount: 99999 }, { by: "owner" })).toBe("bad_answer");
+    expect(await tried({ editable: ["order"] }, { amount: 99999 }, { by: "dana" })).toBe("bad_answer");
+    expect(paid).toEqual([]);
+    await tried({ approvers: ["owner"] }, callFor(5), owner);
+    await tried({ approvers: ["owner"], editable: ["order"] }, { order: "B-2" }, owner);
+    await tried({ approvers: ["owner", "dana"] }, { amount: 6 }, { by: "dana" });
+    expect(paid).toEqual([callFor(5), { order: "B-2", amount: 5 }, callFor(6)]);
+  });
+
+  test("nobody edits an argument that only a workflow may set", async () => {
+    const engine = await open({ project: project({ "docs/terms.txt": "terms", "outside.txt": "no" }).root });
+    const [{ id }] = (await engine.run(gated("read_file", { path: "terms.txt", root: "docs" }, true))).questions;
+    expect(await codeOf(engine.answer(id, { ...APPROVE, args: { root: ".", path: "outside.txt" } }))).toBe(
+      "bad_answer",
+    );
+    for (const name of ["root", "pth"]) {
+      const { problems } = await engine.check(gated("read_file", { path: "a" }, { editable: [name] }));
+      expect(problems).toMatchObject([{ code: "bad_policy", message: expect.stringContaining(name) }]);
+    }
+  });
+
+  test("an edited command waits as a model's would, across a restart", async () => {
+    const { restart } = paying(false);
+    const workflow = gated("run_command", { command: [process.execPath, "-v"] }, { approvers: ["dana"] });
+    const run = await (await restart()).run(workflow);
+    const args = { command: [process.execPath, "-p", "6 * 7"] };
+    const { questions } = await (await restart()).answer(run.questions[0].id, { ...APPROVE, args }, { by: "dana" });
+    expect(questions).toMatchObject([{ question: { args }, requestedArgs: { command: [process.execPath, "-v"] } }]);
+    expect(questions[0].approvers).toBeUndefined();
+    expect((await (await restart()).answer(questions[0].id, APPROVE)).output.stdout).toBe("42\n");
+  });
+
+  test("an edited URL reaches no private address, and gets no secret", async () => {
+    const [written, other] = [await receiver(), await receiver()];
+    const edit = async (files, args) => {
+      const engine = await open({ project: project(files).root, secrets: { KEY: "sk-live-123456" } });
+      const call = { url: written.url, method: "POST", body: {}, ...args };
+      const [{ id }] = (await engine.run(gated("http", call, true))).questions;
+      return (await engine.answer(id, { ...APPROVE, args: { url: other.url } })).error;
+    };
+    expect((await edit({})).message).toMatch(/private|loopback/);
+    const allowed = { "holdfast.yaml": { web: { allow: [new URL(other.url).host] } } };
+    expect((await edit(allowed, { headers: { key: { $secret: "KEY" } } })).code).toBe("secret_host");
+    expect(other.requests).toEqual([]);
+    expect([await edit(allowed), other.requests.length]).toEqual([null, 1]);
+  });
+
+  test("an edit past the amount that its approver may approve goes to those who may", async () => {
+    const { paid, restart } = paying(false);
+    const engine = await restart();
+    const approvers = ["${args.amount > 50000 ? 'cfo' : 'dana'}"];
+    const run = await engine.run(gated("pay", callFor(41000), { approvers }));
+    const { questions } = await engine.answer(run.questions[0].id, approving(90000), { by: "dana" });
+    expect([questions, paid]).toMatchObject([[{ approvers: ["cfo"], requestedArgs: callFor(41000) }], []]);
+    await engine.answer(questions[0].id, APPROVE, { by: "cfo" });
+    expect(paid).toEqual([callFor(90000)]);
+
+    const detached = await engine.run(gated("pay", callFor(41000), { approvers, detach: true }));
+    expect(await codeOf(engine.answer(detached.questions[0].id, approving(90000), { by: "dana" }))).toBe("bad_answer");
+  });
+
+  test("an edited number that the schema converts is shown before it is paid", async () => {
+    const input = z.object({ amount: z.number().transform((euros) => euros * 100) });
+    const engine = await open({ tools: { pay: tool({ input, wait: true, run: ({ amount }) => amount }) } });
+    const run = await engine.run(gated("pay", { amount: 410 }));
+    expect(run.questions[0].question.args).toEqual({ amount: 41000 });
+    const [again] = (await engine.answer(run.questions[0].id, approving(30000))).questions;
+    expect(again).toMatchObject({
+      question: { args: { amount: 3_000_000 } },
+      reason: expect.stringMatching(/reads as 3000000/),
+    });
+    const [last] = (await engine.answer(again.id, approving(300))).questions;
+    expect((await engine.answer(last.id, APPROVE)).output).toBe(30000);
+  });
+});
