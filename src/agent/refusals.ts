@@ -1,8 +1,9 @@
 import { digestOf } from "../engine/digest.js";
 import { addUsage } from "../engine/run.js";
 import type { Message, Model, Request, Response } from "../models/model.js";
+import { isRefusedRequest } from "../models/refusal.js";
 import { withToolRemedies } from "../models/refused-tools.js";
-import { hasCode, messageOf } from "../workflow/errors.js";
+import { messageOf } from "../workflow/errors.js";
 import type { Conversation } from "./conversation.js";
 import { FOR_REFUSED_REPLY, FOR_REFUSED_REQUEST, type RepairName, repairOf } from "./repairs.js";
 
@@ -26,7 +27,7 @@ export async function callWithRepairs(
   try {
     first = await model.call(request);
   } catch (refusal) {
-    if (!hasCode(refusal, "request_refused")) throw refusal;
+    if (!isRefusedRequest(refusal)) throw refusal;
     for (const [repaired, messages] of repairsOf(conversation, FOR_REFUSED_REQUEST)) {
       const response = await unlessRefused(model, { ...request, messages });
       if (response) return announced({ ...response, repaired }, messageOf(refusal), request);
@@ -61,7 +62,7 @@ async function unlessRefused(model: Model, request: Request): Promise<Response |
   try {
     return await model.call(request);
   } catch (error) {
-    if (hasCode(error, "request_refused")) return undefined;
+    if (isRefusedRequest(error)) return undefined;
     throw error;
   }
 }

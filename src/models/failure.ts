@@ -2,6 +2,7 @@ import { retryAfter } from "../plumbing/backoff.js";
 import { formatDuration } from "../workflow/duration.js";
 import { HoldfastError, messageOf } from "../workflow/errors.js";
 import { clip, isObject, own } from "../workflow/json.js";
+import { UNREADABLE } from "./refusal.js";
 import { parseJson } from "./text/scan.js";
 
 /** What each kind of failure allows: another try soon, a step's `retry`, and another model. */
@@ -122,6 +123,7 @@ export function explain(error: unknown, { name, keySource, mask }: Subject): Hol
   // Groq answers 400 when its model has written a broken call, and the next try seldom does.
   if (body.includes('"tool_use_failed"'))
     return failure("model_unavailable", `wrote a broken tool call${http}`, "", wait);
+  if (status === 500 && UNREADABLE.test(said)) return failure("model_failed", `cannot read the request${http}`);
   const passing = status >= 500 || PASSING.includes(status) || (status <= 200 && BUSY.test(body));
   // Anthropic and OpenAI may say outright whether another try can help.
   const advice = headers["x-should-retry"];

@@ -1,8 +1,8 @@
-import { hasCode } from "../workflow/errors.js";
 import { isObject, type Json } from "../workflow/json.js";
 import { ModelFailure } from "./failure.js";
 import type { Model, Request, ToolSpecification } from "./model.js";
 import { offeredTool, withRule } from "./offered-tool.js";
+import { isRefusedRequest } from "./refusal.js";
 
 /** What a server says when it cannot read a tool. Its words for a call or a result in the history are not among them. */
 const ABOUT_TOOLS = /schema|grammar|regex|\bpattern must|\btools\W{1,2}(?:\d|function)|function_?declarations/i;
@@ -38,8 +38,7 @@ export function withToolRemedies(model: Model): Model {
           if (remedies.size > 0) keep(first ? `: ${first.said}` : " before");
           return response;
         } catch (error) {
-          if (!(error instanceof ModelFailure && hasCode(error, "request_refused") && ABOUT_TOOLS.test(error.said)))
-            throw error;
+          if (!(error instanceof ModelFailure && isRefusedRequest(error) && ABOUT_TOOLS.test(error.said))) throw error;
           first ??= error;
           if (!remedy(error.said, offered, remedies)) throw first;
         }

@@ -200,6 +200,15 @@ describe("files", () => {
     expect(server.requests.at(-1).messages.flatMap(({ files }) => files)).toEqual([{ type: "image/png", data: PNG }]);
   });
 
+  test("an image is left out for a local model that cannot see, whose server answers 500", async () => {
+    const blind = { status: 500, message: "image input is not supported - hint: you may need to provide the mmproj" };
+    const server = await vendor(({ last, turn }) =>
+      last.files.length > 0 ? blind : turn ? "Done" : shoot(["image/png", PNG]),
+    );
+    const engine = await server.open({ model: MODELS[1] }, CAMERA);
+    expect([(await engine.run(ask({ tools: ["camera.*"] }))).output, server.requests.length]).toEqual(["Done", 3]);
+  });
+
   test("a tool's file is labelled by its content, and one that is empty or unknown is left out", async () => {
     const server = await vendor([shoot(["image/jpeg", PNG], ["image/png", ""], ["image/png", btoa("<html>")]), "Done"]);
     const engine = await server.open({ model: CLAUDE }, CAMERA);
