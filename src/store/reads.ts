@@ -29,13 +29,19 @@ interface RunRow {
 
 /**
  * SQLite keeps no statistics here, so given two filters it may read a million runs to find none. Nearly all runs are
- * `completed`, which makes that the widest filter, and any other status a narrow one.
+ * `completed`, which makes that the widest filter, and any other status a narrow one. A user with few runs is narrower still.
  */
-function narrowestIndex({ session, status, user, workflow }: RunFilter): string {
+async function narrowestIndex(sql: Sql, { session, status, user, workflow }: RunFilter): Promise<string> {
   if (session !== undefined) return "INDEXED BY runs_by_session";
-  if (status !== undefined && status !== "completed") return "INDEXED BY runs_by_status";
+  if (status !== undefined && status !== "completed" && (user === undefined || (await hasManyRuns(sql, user))))
+    return "INDEXED BY runs_by_status";
   if (user !== undefined) return "INDEXED BY runs_by_user";
   return workflow === undefined ? "" : "INDEXED BY runs_by_workflow";
+}
+
+async function hasManyRuns(sql: Sql, user: string): Promise<boolean> {
+  const query = 'SELECT 1 FROM main.runs INDEXED BY runs_by_user WHERE "user" = ? LIMIT 1 OFFSET 2000';
+  return (await sql.read(query, [columnText(user)])).length > 0;
 }
 
 export async function readRuns(sql: Sql, filter: RunFilter & { readonly id?: string }): Promise<StoredRun[]> {
@@ -47,7 +53,7 @@ export async function readRuns(sql: Sql, filter: RunFilter & { readonly id?: str
     ['"user" = ?', filter.user],
     ["key < (SELECT key FROM main.runs WHERE id = ?)", filter.after],
   ]);
-  const index = sql.dialect === "sqlite" ? narrowestIndex(filter) : "";
+  const index = sql.dialect === "sqlite" ? await narrowestIndex(sql, filter) : "";
   const rows = await sql.read<RunRow>(
     `SELECT id, workflow, hash, status, output, error, usage, started_at, updated_at FROM main.runs ${index}
      WHERE ${where} ORDER BY key DESC LIMIT ?`,
