@@ -33,6 +33,9 @@ const CODES_BY_STATUS = {
     "code_missing",
     "missing_secret",
     "missing_key",
+    "missing_package",
+    "missing_address",
+    "mcp_unreachable",
     "no_model",
     "unknown_model",
     "bad_settings",
@@ -69,6 +72,7 @@ const ABOUT_THE_REQUEST: ReadonlySet<string> = new Set([
 const WITHOUT_NAMES = new Map([
   ["not_approver", "You may not give this answer."],
   ["already_answered", "This question has already been answered."],
+  ["question_changed", "The arguments of this question have been edited. Read it again."],
 ]);
 
 /** An error as a client may hear of it. A cause that is kept from the client, such as a store's host, goes to the log. */
@@ -81,7 +85,8 @@ export function refusalOf(thrown: unknown, audience: Audience, log: Log): Holdfa
   const storeFault = known && STORE_FAULT.test(known.code);
   if (known && !storeFault && (audience === "operator" || ABOUT_THE_REQUEST.has(known.code))) return known;
   log(`A request failed: ${known && !storeFault ? known.message : inspect(thrown)}`);
-  const fault = storeFault ? "The store failed." : "Something went wrong in the server.";
+  const withheld = storeFault ? "The store failed." : "The server could not take this.";
+  const fault = known ? withheld : "Something went wrong in the server.";
   const details = thrown instanceof HoldfastError && thrown.run !== undefined ? { run: thrown.run } : {};
   return new HoldfastError(known?.code ?? "internal", `${fault} The server's log has the cause.`, details);
 }

@@ -112,6 +112,8 @@ test.each([
   const server = await serve({ steps, triggers }, { settings: { mcp } });
   const headers = { authorization: "Bearer the-hook-secret" };
   const hook = await server.send("/signed/hooks/help/t", { as: null, body: {}, headers });
+  // A sender tries again after this status.
+  expect(hook.status).toBe(503);
   for (const reply of [...(await everyReply(server)), JSON.stringify(hook.body)]) {
     expect(reply).toContain("log has the cause");
     expect(reply).not.toContain(inside);
@@ -138,6 +140,19 @@ test("the role chat is never told who approves, or which secret a call uses", as
   expect(later.map(({ status }) => status)).toEqual([403, 409, 200]);
   expect(JSON.stringify([replies, own, later.map(({ body }) => body)])).not.toMatch(/finance|dana|fraud|PAYROLL/);
   expect((await answer(own.id, "erik")).body.error.message).toContain("dana");
+});
+
+test("nor who has edited a call that they are asked to confirm too", async () => {
+  const wait = { approvers: ["owner", "finance"], quorum: 2 };
+  const { get, post } = await serve({
+    steps: { a: { call: "pay", with: { order: "${inputs.message}", amount: 9 }, wait } },
+  });
+  const [id] = (await post("/v1/chat/completions", completion("help"), "cleo")).body.holdfast.questions;
+  await post(`/v1/questions/${id}/answer`, { action: "approve", args: { amount: 5 } }, "dana");
+  const stale = (await post(`/v1/questions/${id}/answer`, { action: "approve", revision: 0 }, "cleo")).body;
+  const { body } = await get(`/v1/questions/${id}`, "cleo");
+  expect([stale.error.code, body.question.args.amount]).toEqual(["question_changed", 5]);
+  expect(JSON.stringify([stale, body])).not.toMatch(/dana|finance/);
 });
 
 const asks = { steps: { a: { ask: "Refund ${inputs.message}?", approvers: ["finance"] } } };
