@@ -65,6 +65,8 @@ async function open(frame: Frame, agent: Agent, task: Task): Promise<Turns> {
   const setup = setupOf(agent);
   const opening = { ...(agent.name !== undefined && { agent: agent.name }), ...task };
   const turns = new Turns(frame, agent.model, setup, opening, agent.context.tokens);
+  // The hook sees the result last, and may keep any of it from the reader.
+  turns.streams = agent.afterRun === undefined;
   const earlier = task.history
     ? await execution.busy(recall(task.history, execution.store, execution.journal.started.user))
     : [];

@@ -2,6 +2,7 @@ import { digestOf } from "../engine/digest.js";
 import { effect, type Performed, recorded } from "../engine/effect.js";
 import { HALTED } from "../engine/failure.js";
 import type { Frame } from "../engine/frame.js";
+import { NO_USAGE, type Usage } from "../engine/run.js";
 import type { Listener, Model, Reply } from "../models/model.js";
 import { withCleanStream } from "../models/text/stream.js";
 import { HoldfastError, hasCode, messageOf } from "../workflow/errors.js";
@@ -27,6 +28,8 @@ export class Turns {
   number = 0;
   /** The code that the conversation before this one ended in, if its model refused it. */
   earlierRefusal: string | undefined;
+  /** Whether replies may be heard as they are written. */
+  streams = true;
   readonly #opening: Opening;
   #limit: Limit;
   /** The tokens after which the last reply was cut off by a full window, if it was. */
@@ -116,12 +119,26 @@ export class Turns {
     }
   }
 
-  #withShare(turn: Frame): Frame {
+  /** About how many tokens the next request has. */
+  get #sent(): number {
     const { setup, tokens } = this.conversation;
     // Until the model has counted a request, the estimate leaves out the setup.
-    const sent = tokens + (this.number === 0 ? JSON.stringify(setup).length / CHARACTERS_PER_TOKEN : 0);
+    return tokens + (this.number === 0 ? JSON.stringify(setup).length / CHARACTERS_PER_TOKEN : 0);
+  }
+
+  /** A server that reports no usage must not get round `limits.tokens`. */
+  #estimatedUsage(frame: Frame, model: Model, reply: Reply): Usage | undefined {
+    if (frame.limits.tokens === Infinity) return undefined;
+    if (this.number === 0)
+      frame.warn("usage_estimated", `${model.name} reports no usage, so limits.tokens is held against an estimate.`);
+    const output = JSON.stringify(reply.parts).length / CHARACTERS_PER_TOKEN;
+    return { ...NO_USAGE, input: Math.ceil(this.#sent), output: Math.ceil(output) };
+  }
+
+  #withShare(turn: Frame): Frame {
+    const { maxTokens } = this.conversation.setup.tuning;
     const frame = turn.child("");
-    frame.watchers = [...turn.watchers, Budget.of(turn).share(turn.limits.tokens, sent, setup.tuning.maxTokens)];
+    frame.watchers = [...turn.watchers, Budget.of(turn).share(turn.limits.tokens, this.#sent, maxTokens)];
     return frame;
   }
 
@@ -130,7 +147,7 @@ export class Turns {
     const { tools, schema, tuning } = conversation.setup;
     // Whoever started the run gets one turn of the event loop in which to ask for its deltas.
     if (turn === 0 && !frame.execution.listening) await new Promise(setImmediate);
-    const listener = frame.execution.listening ? listenerAt(frame) : undefined;
+    const listener = this.streams && frame.execution.listening ? listenerAt(frame) : undefined;
     const warn = (code: string, message: string): void => void (signal.aborted || frame.warn(code, message));
     const messages = [...conversation.messages];
     const limit = frame.limits.value;
@@ -146,7 +163,8 @@ export class Turns {
     signal.throwIfAborted();
     const { repaired } = response;
     const reply = repaired ? { ...response.reply, repaired } : response.reply;
-    const usage = response.usage.input + response.usage.output > 0 ? response.usage : undefined;
+    const counted = response.usage.input + response.usage.output > 0;
+    const usage = counted ? response.usage : this.#estimatedUsage(frame, model, reply);
     if (usage && filledWindow(response, tuning, this.#cutOffAt)) {
       conversation.counted(usage.input);
       const output = this.#overflow(usage.input + usage.output);

@@ -136,6 +136,11 @@ async function exchangesOf(
 const RECENT = 3;
 const GIST = 300;
 
+/** Its start and its end, since a long reply ends with the question that the next message answers. */
+function gistOf(text: string): string {
+  return text.length <= GIST ? text : clip(text, GIST / 2) + text.slice(-GIST / 2).replace(/^[\udc00-\udfff]/, "");
+}
+
 /** A message after the gist of those just before it, so that "yes, do that" can be routed. */
 export async function withRecent(frame: Frame, message: string): Promise<string> {
   const { id, journal } = frame.execution;
@@ -145,8 +150,8 @@ export async function withRecent(frame: Frame, message: string): Promise<string>
     const earlier = await exchangesOf(before(id, { session, user }, store), store, RECENT, true);
     return earlier
       .flatMap(({ message, agent, reply }) => [
-        `user: ${clip(message, GIST)}`,
-        ...(reply === null ? [] : [`${agent ?? "assistant"}: ${clip(reply, GIST)}`]),
+        `user: ${gistOf(message)}`,
+        ...(reply === null ? [] : [`${agent ?? "assistant"}: ${gistOf(reply)}`]),
       ])
       .join("\n");
   });

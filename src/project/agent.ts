@@ -44,8 +44,8 @@ export class LoneAgent<Output = Json> {
   readonly #options: EngineOptions;
   readonly #workflow: WorkflowObject;
   #engine: Promise<Engine> | undefined;
-  /** The newest run of `prompt`, and the newest before it that completed. */
-  #conversation: { latest?: string; completed?: string } = {};
+  /** The newest run of `prompt`, and the newest before it that is part of the history. */
+  #conversation: { latest?: string; kept?: string } = {};
   #prompting: Promise<unknown> = Promise.resolve();
 
   constructor({ project, store, secrets, clock, limits = {}, ...keys }: LoneAgentOptions) {
@@ -76,7 +76,7 @@ export class LoneAgent<Output = Json> {
     return this.#run(prompt, null, options);
   }
 
-  /** Goes on with the conversation. Prompts are taken in order, and one that fails is left out of the history. */
+  /** Goes on with the conversation. Prompts are taken in order, and one that fails before it calls a tool is left out. */
   prompt(prompt: string, options: TaskOptions = {}): Promise<Run<Output>> {
     const conversation = this.#conversation;
     const next = this.#prompting.then(async () => {
@@ -87,8 +87,9 @@ export class LoneAgent<Output = Json> {
           "agent_busy",
           `The last prompt's run, ${latest.id}, has not ended. Answer or cancel it first.`,
         );
-      if (latest?.status === "completed") conversation.completed = latest.id;
-      const history = conversation.completed === undefined ? null : { run: conversation.completed, step: STEP };
+      if (latest && (latest.status === "completed" || (await this.#calledTools(latest.id))))
+        conversation.kept = latest.id;
+      const history = conversation.kept === undefined ? null : { run: conversation.kept, step: STEP };
       const run = await this.#run(prompt, history, options);
       conversation.latest = run.id;
       return run;
@@ -117,6 +118,13 @@ export class LoneAgent<Output = Json> {
 
   async close(): Promise<void> {
     await (await this.#engine)?.close();
+  }
+
+  /** A model that is not told of a payment in a prompt that failed would make it again. */
+  async #calledTools(id: string): Promise<boolean> {
+    for await (const { type, path } of (await this.engine()).events(id))
+      if (type === "tool.started" && path.startsWith(`${STEP}/turn[`)) return true;
+    return false;
   }
 
   async #run(prompt: string, history: Link | null, options: TaskOptions): Promise<Run<Output>> {

@@ -173,8 +173,7 @@ test("agent().run starts afresh, and prompt keeps the history, tool calls includ
 test("agent().stream gives every delta from the first, then the result", async () => {
   const server = await vendor(['{"total": 3, "note": "a b"}']);
   const events = [];
-  for await (const event of lone(server, { schema: z.object({ total: z.number() }), afterRun() {} }).stream("Add"))
-    events.push(event);
+  for await (const event of lone(server, { schema: z.object({ total: z.number() }) }).stream("Add")) events.push(event);
   expect(events.flatMap((event) => (event.type === "model.delta" ? event.text : []))).toEqual([
     '{"total": ',
     "3, ",

@@ -95,6 +95,12 @@ test("a number of typed state divides as a double, though it is whole", async ()
   expect(await flow.output({ total: 7, part: 2, n: 7 })).toEqual([3.5, 3]);
 });
 
+test("a key of the state whose default is a fraction divides as a double", async () => {
+  const state = "state: { type: dict, default: { total: 0.5 } }";
+  const flow = await foreign(one("{ call: expression, expr: state.total / state.part }", state));
+  expect(await flow.output({ total: 7, part: 2 })).toBe(3.5);
+});
+
 test("a default of the state may be a long list", async () => {
   const state = `state: { type: dict, default: { rows: [${Array(2500).fill(1)}] } }`;
   expect(await (await foreign(one("{ call: expression, expr: size(state.rows) }", state))).output()).toBe(2500);
@@ -362,7 +368,7 @@ test.each([
   ],
   [
     "a provider that we lack",
-    one(`\n      call: agent\n      with: { ${AGENT}, input: Hi,\n        llm: bedrock/titan }`),
+    one(`\n      call: agent\n      with: { ${AGENT}, input: Hi,\n        llm: watsonx/granite }`),
     ["9 unknown_model"],
   ],
   [

@@ -21,7 +21,7 @@ export interface State {
   readonly defaults: JsonObject;
   /** A declared input is null when it is not given. */
   readonly nullMeansAbsent: boolean;
-  /** The keys whose type is `number`. */
+  /** The keys whose type is `number`, or whose default is a fraction. */
   readonly doubles: ReadonlySet<string>;
   /** The step that fills in and checks the state of a Pydantic class. */
   readonly check: JsonObject | undefined;
@@ -66,7 +66,12 @@ export function readState(source: Json | undefined, saved: boolean, place: Repor
       ...withheld,
     ]),
     nullMeansAbsent: saved && fields.length > 0,
-    doubles: new Set(fields.filter(({ keys }) => isNumber(keys)).map(({ name }) => name)),
+    doubles: new Set([
+      ...fields.filter(({ keys }) => isNumber(keys)).map(({ name }) => name),
+      ...Object.keys(defaults).filter(
+        (name) => typeof defaults[name] === "number" && !Number.isInteger(defaults[name]),
+      ),
+    ]),
     check: call === undefined ? undefined : translation.from(place, { call, idempotent: true }, { call: ["ref"] }),
   };
 }

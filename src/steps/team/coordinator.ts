@@ -1,8 +1,10 @@
 import * as z from "zod";
 import type { Agent } from "../../agent/agent.js";
 import { decide } from "../../agent/decide.js";
+import { beforeRun } from "../../agent/hooks.js";
 import { runAgent } from "../../agent/loop.js";
 import type { Frame } from "../../engine/frame.js";
+import { hashOf } from "../../plumbing/hash.js";
 import { HoldfastError } from "../../workflow/errors.js";
 import type { Json } from "../../workflow/json.js";
 import type { Problem } from "../../workflow/problem.js";
@@ -91,10 +93,15 @@ async function validate(
     : { value: tasks };
 }
 
-/** Models write ids such as "Task 1" and "find-facts". */
+/** Models write ids such as "Task 1" and "find-facts", and in the language of the goal. */
 function stepName(id: string): string {
-  const name = id
-    .toLowerCase()
+  const plain = id
+    .normalize("NFKD")
+    .replace(/(?<=[a-z])\p{M}+/giu, "")
+    .toLowerCase();
+  // A step's name cannot hold other scripts, and ids that differ only in those must stay apart.
+  const name = plain
+    .replace(/(?:(?![a-z0-9])[\p{L}\p{M}\p{N}])+/gu, (word) => hashOf(word, 6))
     .replace(/[^a-z0-9]+/g, "_")
     .replace(/^_|_$/g, "");
   return /^[a-z]/.test(name) ? name : `task_${name}`;
@@ -104,17 +111,25 @@ function stepName(id: string): string {
 export async function isSimple(
   frame: Frame,
   goal: string,
-  model: Agent["model"],
+  coordinator: Agent,
   alone: Candidate,
   team: readonly Candidate[],
 ): Promise<boolean> {
-  const verdict = await decide(frame.child("/classify"), model, {
+  const classify = frame.child("/classify");
+  const { effects } = frame.execution.journal;
+  // The hook may hide part of the goal from the model. A run that was classified without it does not call it now.
+  const hook =
+    effects.has(`${classify.path}/before_run`) || !effects.has(`${classify.path}/turn[0]`)
+      ? coordinator.beforeRun
+      : undefined;
+  const evidence = hook ? await beforeRun(classify, coordinator, hook, { prompt: goal }) : goal;
+  const verdict = await decide(classify, coordinator.model, {
     task: `Decide whether the user's request needs a plan. These could take part in one:\n${listed(team)}`,
     choices: new Map([
       ["simple", `One assistant can do it in one go. ${alone.abilities}`.trim()],
       ["complex", "It has several stages, or needs the work of those listed."],
     ]),
-    evidence: goal,
+    evidence,
     otherwise: new HoldfastError("no_route", 'The model called the goal neither "simple" nor "complex".'),
   });
   const { choice = "complex", reason } = verdict ?? {};

@@ -64,7 +64,7 @@ export class Team {
     const frame = within.child("");
     setTeam(frame, step.agents);
     const alone = { name: step.simple ?? "", abilities: simple?.description ?? "" };
-    if (simple && coordinator && (await isSimple(frame, goal, coordinator.model, alone, roster.candidates)))
+    if (simple && coordinator && (await isSimple(frame, goal, coordinator, alone, roster.candidates)))
       return stage(frame.child("/simple"), "prompt", (inner) => runAgent(inner, simple, { prompt: goal }));
 
     const { tasks } = await stage(frame.child("/plan"), "plan", (inner) => this.#plan(inner, goal));
