@@ -44,12 +44,18 @@ export function requestOf({ name, input = null, digest }: Request): string {
   return digestOf([name, input, digest]);
 }
 
+export function mentions(input: Json | undefined, run: string): boolean {
+  return JSON.stringify(input ?? null).includes(JSON.stringify(run).slice(1, -1));
+}
+
 /** One run's deeds, folded from its journal. An idempotent call that never read its key is safe under any key, so it is none. */
 export class Deeds {
   /** The last entry that has been read. */
   seq = 0;
   readonly byPath = new Map<string, Deed>();
   readonly byKey = new Map<string, Deed>();
+  /** By path: the idempotent calls that read no key, but may have used the run's id as one. A relative's id differs. */
+  readonly byRunId = new Map<string, Deed & { readonly sawRunId: boolean }>();
   readonly #byRequest = new Map<string, Set<Deed>>();
   /** What stood at a path before its newest attempt, and stands again if that comes to nothing. */
   readonly #earlier = new Map<string, Deed | undefined>();
@@ -106,9 +112,19 @@ export class Deeds {
       const { input = null, key = base.key, idempotent = false, reused: taken = false } = entry;
       this.#earlier.set(path, deed);
       this.#put(path, { ...base, input, request: requestOf(entry), key, idempotent, taken });
-    } else if (entry.type === "effect.abandoned" || (deed?.idempotent && !entry.keyed))
+    } else if (entry.type === "effect.abandoned") this.#put(path, this.#earlier.get(path));
+    else if (deed?.idempotent && !entry.keyed) {
+      const { sawRunId = false, output } = entry;
+      if (sawRunId || mentions(deed.input, run))
+        this.byRunId.set(path, {
+          ...deed,
+          idempotent: false,
+          sawRunId,
+          changes,
+          ...(output !== undefined && { output }),
+        });
       this.#put(path, this.#earlier.get(path));
-    else if (entry.type === "effect.finished" && deed) Object.assign(deed, { output: entry.output, changes });
+    } else if (entry.type === "effect.finished" && deed) Object.assign(deed, { output: entry.output, changes });
     else if (entry.type === "effect.failed" && deed && entry.output !== undefined) deed.output = entry.output;
     else if (entry.type === "effect.finished" && request) this.#put(path, { ...base, request });
   }

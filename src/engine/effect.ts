@@ -7,8 +7,8 @@ import { digestOf } from "./digest.js";
 import type { EffectKind, Observed, StateWrite } from "./entries.js";
 import { errorOf, failedAt, HALTED } from "./failure.js";
 import type { Frame } from "./frame.js";
-import { askIfItHappened, guardLost, guardRepeat, isOvertaken, isUncertain } from "./outcome.js";
-import type { Usage } from "./run.js";
+import { askIfItHappened, guardLost, guardRepeat, isOvertaken, isUncertain, needsAsking } from "./outcome.js";
+import type { Failure, Usage } from "./run.js";
 import type { Scope, Stop } from "./scope.js";
 
 const LONGEST_STANDOFF = 100;
@@ -47,6 +47,7 @@ export interface Performed {
 /** An effect while it is being performed. */
 export class Flight implements Observed {
   keyed: true | undefined;
+  sawRunId: true | undefined;
   sawState: string | undefined;
   updated: readonly string[] | undefined;
   initial: JsonObject | undefined;
@@ -57,6 +58,8 @@ export class Flight implements Observed {
     private readonly scope: Scope,
     /** The key of the call that a relative made, if this is that call again. */
     private readonly inheritedKey: string | undefined,
+    /** The attempt before this one may have taken effect. */
+    readonly followsDoubt: boolean,
   ) {}
 
   /** The same on every attempt. */
@@ -94,21 +97,21 @@ export function recorded(scope: Scope): { readonly output: Json } | undefined {
  * successful effect is never performed again; and one that may or may not have happened is repeated only if that is safe
  * or a person says so.
  */
-export async function effect(frame: Frame, request: Effect, cutOff?: CutOff): Promise<Json> {
+export async function effect(frame: Frame, request: Effect, cutOff?: Failure): Promise<Json> {
   const { execution, watchers } = frame;
   const known =
     recorded(frame) ??
-    (!request.idempotent && isUncertain(frame) ? await askIfItHappened(frame, request, cutOff) : undefined);
+    (needsAsking(frame, request, cutOff) ? await askIfItHappened(frame, request, cutOff) : undefined);
   if (known) return known.output;
   if (execution.rehearsal) return execution.rehearsal.effect(frame, request);
   const isCall = request.kind === "tool";
-  const taken = execution.journal.lost && !request.idempotent ? await guardLost(frame, request) : undefined;
+  const taken = execution.journal.lost ? await guardLost(frame, request) : undefined;
   if (taken) return taken.output;
   const cleared = isCall && execution.family ? await guardRepeat(frame, request, execution.family) : undefined;
   if (cleared && "output" in cleared) return cleared.output;
 
   let entered = 0;
-  let cause: CutOff | undefined;
+  let cause: Failure | undefined;
   let flight: Flight | undefined;
   try {
     while (entered < watchers.length) {
@@ -129,9 +132,11 @@ export async function effect(frame: Frame, request: Effect, cutOff?: CutOff): Pr
         performed = outcome instanceof Promise ? await unlessAborted(outcome, flight, frame, request) : outcome;
         return finish(frame, request, flight, performed);
       } catch (thrown) {
-        if (!(thrown instanceof CutOff) || request.idempotent) throw fail(frame, request, flight, thrown, performed);
-        frame.warn(thrown.code, thrown.message);
-        cause = thrown;
+        if (performed || !staysOpen(request, flight, thrown)) throw fail(frame, request, flight, thrown, performed);
+        const { error } = failedAt(frame.path, thrown);
+        frame.warn(error.code, error.message);
+        // An idempotent call is first made once more, under the same key.
+        if (!request.idempotent || flight.followsDoubt) cause = error;
       }
     }
   } finally {
@@ -149,16 +154,17 @@ function start(frame: Frame, request: Effect, key: string | undefined): Flight {
   const { execution, path } = frame;
   const { kind, name, input, digest } = request;
   const idempotent = (kind === "tool" && request.idempotent) || undefined;
+  const followsDoubt = isUncertain(frame);
   execution.record({ type: "effect.started", path, kind, name, input, digest, idempotent, key });
   execution.begin();
-  return new Flight(frame, key);
+  return new Flight(frame, key, followsDoubt);
 }
 
 function finish({ execution, path }: Scope, { kind, name }: Effect, flight: Flight, performed: Performed): Json {
   const { output, text, usage, changes, fault } = performed;
   if (fault) throw fault;
   const set = changes?.();
-  const { keyed, sawState, updated, initial } = flight;
+  const { keyed, sawRunId, sawState, updated, initial } = flight;
   execution.record({
     type: "effect.finished",
     path,
@@ -169,6 +175,7 @@ function finish({ execution, path }: Scope, { kind, name }: Effect, flight: Flig
     usage,
     set,
     keyed,
+    sawRunId,
     sawState,
     updated,
     initial,
@@ -197,19 +204,36 @@ export class Unconfirmed extends Uncertain {}
 /** Thrown by an effect that cannot tell whether it happened, such as a write whose connection was cut. */
 export class CutOff extends HoldfastError {}
 
+/** Whether a failure leaves open that the effect happened, where that matters. */
+function isInDoubt({ idempotent }: Effect, { keyed, followsDoubt }: Flight, thrown: unknown): boolean {
+  const lost = thrown instanceof Uncertain || thrown instanceof CutOff;
+  // An idempotent call that reads its key is safe to repeat only under that key. Until it succeeds, nothing settles it.
+  return idempotent ? keyed === true && (lost || followsDoubt) : lost;
+}
+
+/** Whether the effect's start is left standing, as after a crash, so that its caller hears of no failure yet. */
+function staysOpen(effect: Effect, flight: Flight, thrown: unknown): boolean {
+  if (thrown === HALTED || thrown instanceof Uncertain || !isInDoubt(effect, flight, thrown)) return false;
+  return !effect.idempotent || effect.handled === true;
+}
+
 function fail(
   { execution, path }: Scope,
   effect: Effect,
-  { keyed }: Flight,
+  flight: Flight,
   thrown: unknown,
   wasted?: Performed,
 ): unknown {
   if (thrown === HALTED) return thrown;
-  const uncertain = thrown instanceof Uncertain && !effect.idempotent;
+  const uncertain = isInDoubt(effect, flight, thrown);
   const { error, final } = failedAt(path, thrown);
   // A model that was told of a change to the state that failed could only make the call again, under another key.
   const handled = (effect.handled && !uncertain && !wasted?.changes) || undefined;
-  const failed = { error, final: (uncertain && !(thrown instanceof Unconfirmed)) || final, handled };
+  const failed = {
+    error,
+    final: (uncertain && !effect.idempotent && !(thrown instanceof Unconfirmed)) || final,
+    handled,
+  };
   execution.record({
     type: "effect.failed",
     path,
@@ -217,7 +241,8 @@ function fail(
     name: effect.name,
     ...failed,
     uncertain: uncertain || undefined,
-    keyed,
+    keyed: flight.keyed,
+    sawRunId: flight.sawRunId,
     output: wasted?.output,
     usage: wasted?.usage,
   });
@@ -242,7 +267,7 @@ function unlessAborted(outcome: Promise<Performed>, flight: Flight, scope: Scope
         name,
         error: { ...error, message },
         final: unsafe,
-        uncertain: unsafe,
+        uncertain: unsafe ?? flight.keyed,
         // It may run on, and read its key later.
         keyed: true,
       });

@@ -100,6 +100,8 @@ interface AboutEffect {
 export interface Observed {
   /** It read its idempotency key, so some service may know it by that. */
   readonly keyed?: true | undefined;
+  /** It read its run's id, so some service may know it by that. */
+  readonly sawRunId?: true | undefined;
   /** The digest of the state that it read. */
   readonly sawState?: string | undefined;
   /** The state keys that it changed through `ctx.update`, from whatever value they had. */

@@ -19,6 +19,7 @@ const HIDDEN_FIELDS = [
   "final",
   "digest",
   "keyed",
+  "sawRunId",
   "sawState",
   "updated",
   "initial",

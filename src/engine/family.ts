@@ -1,5 +1,5 @@
 import type { Json } from "../workflow/json.js";
-import { type Deed, Deeds, requestOf } from "./deeds.js";
+import { type Deed, Deeds, mentions, requestOf } from "./deeds.js";
 import type { Effect } from "./effect.js";
 import type { Store } from "./store.js";
 
@@ -50,7 +50,8 @@ export class Family {
   }
 
   deedAt(run: string, path: string): Deed | undefined {
-    return this.#relatives.get(run)?.byPath.get(path);
+    const deeds = this.#relatives.get(run);
+    return deeds?.byPath.get(path) ?? deeds?.byRunId.get(path);
   }
 
   /** Whether a key of the state at `scope` came to this value only after the deed had written it. */
@@ -74,6 +75,10 @@ export class Family {
     if (exact) return { deed: exact, exact: true };
     const replaced = here.find((deed) => this.#ahead(deed.request, path).length > 0);
     if (replaced) return { deed: replaced, exact: false };
+    const underOtherId = [...this.#relatives.values()]
+      .flatMap(({ byRunId }) => byRunId.get(path) ?? [])
+      .find((deed) => counts(deed) && (deed.sawRunId || mentions(effect.input, this.#own.run)));
+    if (underOtherId) return { deed: underOtherId, exact: underOtherId.request === request };
     const requests = this.#unmatched.get(effect.name);
     for (const other of requests ?? []) {
       const deed = this.#surplus(other, path, counts);

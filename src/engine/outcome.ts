@@ -4,12 +4,13 @@ import { asText, isObject, type Json, type JsonObject } from "../workflow/json.j
 import type { Policy } from "../workflow/policy.js";
 import { type Deed, requestOf } from "./deeds.js";
 import { type Doubt, doubtOf } from "./doubt.js";
-import type { CutOff, Effect } from "./effect.js";
+import type { Effect } from "./effect.js";
 import { errorOf, failedAt } from "./failure.js";
 import type { Family, Seen } from "./family.js";
 import type { Frame } from "./frame.js";
 import type { QuestionRecord } from "./journal.js";
 import { type Asking, ask, asked, stands } from "./question.js";
+import type { Failure } from "./run.js";
 import type { Scope } from "./scope.js";
 import { takeState } from "./taken-state.js";
 
@@ -45,8 +46,15 @@ export function judgesOf(
   return { ...(approvers.length > 0 && { approvers }), ...(quorum > 1 && { quorum }) };
 }
 
+/** An idempotent call is simply made again, unless that has been tried and `cutOff` ended it, or a person is being asked. */
+export function needsAsking(frame: Frame, { idempotent }: Effect, cutOff: Failure | undefined): boolean {
+  if (!isUncertain(frame)) return false;
+  const seq = frame.execution.journal.effects.get(frame.path)?.seq;
+  return !idempotent || cutOff !== undefined || asked(frame, `outcome@${seq}`) !== undefined;
+}
+
 /** `cutOff` is the error that has just ended it, if that left its start standing. */
-export function askIfItHappened(frame: Frame, effect: Effect, cutOff?: CutOff): Promise<{ output: Json } | undefined> {
+export function askIfItHappened(frame: Frame, effect: Effect, cutOff?: Failure): Promise<{ output: Json } | undefined> {
   const { seq, entry } = frame.execution.journal.effects.get(frame.path) ?? {};
   const { output, error = cutOff } = entry?.type === "effect.failed" ? entry : {};
   if (output !== undefined)

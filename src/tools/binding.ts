@@ -22,6 +22,8 @@ export interface Call {
   readonly idempotent: boolean;
   /** A model asked for it, and is told if it fails. */
   readonly byModel: boolean;
+  /** It is idempotent and has not read its key, so it is safe to make again under any other. */
+  isHarmless(): boolean;
 }
 
 /** A tool as its source gives it: user code, a built-in, an MCP server or an HTTP endpoint. */

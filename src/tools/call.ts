@@ -16,7 +16,7 @@ import { type Json, type JsonObject, toJson } from "../workflow/json.js";
 import type { Policy } from "../workflow/policy.js";
 import { issuesText } from "../workflow/schema.js";
 import { type Arguments, editedKeys, validateArguments } from "./arguments.js";
-import { type Binding, isIdempotent } from "./binding.js";
+import { type Binding, type Call, isIdempotent } from "./binding.js";
 import { CallContext } from "./context.js";
 import { type Pass, tagsOf, throughGates } from "./gates.js";
 import type { Masker } from "./mask.js";
@@ -124,22 +124,19 @@ class ToolEffect implements Effect {
   perform(flight: Flight): Performed | Promise<Performed> {
     const { frame, binding, secrets } = this.site;
     const context = new CallContext(frame, flight, secrets, this.pass.decision);
+    const { idempotent, handled: byModel } = this;
+    const edited = editedKeys(this.pass.args);
+    const call = { frame, secrets, edited, idempotent, byModel, isHarmless: () => idempotent && !flight.keyed };
     let result: unknown;
     try {
-      result = binding.run(this.live, context, {
-        frame,
-        secrets,
-        edited: editedKeys(this.pass.args),
-        idempotent: this.idempotent,
-        byModel: this.handled,
-      });
+      result = binding.run(this.live, context, call);
     } catch (thrown) {
-      this.failed(thrown);
+      this.threw(thrown, call);
     }
     if (!isThenable(result)) return this.returned(result, context);
     return Promise.resolve(result).then(
       (value) => this.returned(value, context),
-      (thrown) => this.failed(thrown),
+      (thrown) => this.threw(thrown, call),
     );
   }
 
@@ -164,15 +161,17 @@ class ToolEffect implements Effect {
     );
   }
 
+  private threw(thrown: unknown, call: Call): never {
+    if (!isUnknownOutcome(thrown) || call.isHarmless()) this.failed(thrown);
+    const message = `${this.name} failed, but may have taken effect: ${messageOf(thrown).replace(/\.?$/, ".")}`;
+    // A model that heard of it could repeat it in other words, through another tool, or in its session's next run.
+    const Kind = call.byModel ? CutOff : Unconfirmed;
+    throw new Kind("unknown_outcome", call.secrets.masker.message(message));
+  }
+
   private failed(thrown: unknown): never {
     const { masker } = this.site.secrets;
     if (thrown instanceof HoldfastError) throw maskedError(thrown, masker);
-    if (isUnknownOutcome(thrown) && !this.idempotent) {
-      const cause = messageOf(thrown).replace(/\.?$/, ".");
-      // A model that heard of it could repeat it in other words, through another tool, or in its session's next run.
-      const Kind = this.handled ? CutOff : Unconfirmed;
-      throw new Kind("unknown_outcome", masker.message(`${this.name} failed, but may have taken effect: ${cause}`));
-    }
     throw new HoldfastError("tool_failed", masker.message(`${this.name} failed: ${messageOf(thrown)}`));
   }
 }

@@ -10,7 +10,6 @@ import type { ToolContext } from "./tool.js";
 /** A call's `ctx`. The costly parts are made when they are first read. */
 export class CallContext implements ToolContext {
   readonly decision: Decision | undefined;
-  readonly runId: string;
   readonly user: string | undefined;
   readonly #frame: Frame;
   readonly #secrets: RunSecrets;
@@ -19,9 +18,8 @@ export class CallContext implements ToolContext {
   #updates: [key: string, change: (value: never) => unknown][] | undefined;
 
   constructor(frame: Frame, flight: Flight, secrets: RunSecrets, decision: Decision | undefined) {
-    const { id, journal } = frame.execution;
+    const { journal } = frame.execution;
     this.decision = decision && copyOf(decision);
-    this.runId = id;
     this.user = journal.started.user;
     this.#frame = frame;
     this.#secrets = secrets;
@@ -30,6 +28,11 @@ export class CallContext implements ToolContext {
 
   get key(): string {
     return this.#flight.key;
+  }
+
+  get runId(): string {
+    this.#flight.sawRunId = true;
+    return this.#frame.execution.id;
   }
 
   get signal(): AbortSignal {

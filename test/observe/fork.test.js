@@ -80,7 +80,10 @@ describe("what a fork reuses", () => {
       steps: { all: { each: "[1, 20]", steps: { a: { call: add, with: { n: "\${item}", by: "\${run.id}" } } } } }
       output: \${state.total}`;
     const { engine, parent } = await noting(yaml, {}, { add: tool({ idempotent: true, run }) });
-    expect([parent.output, (await engine.fork(parent.id, { from: "all[1]" })).output]).toEqual([21, 21]);
+    // Both calls are sent the run's id, which their service may take for a key, so the fork asks before each.
+    let fork = await engine.fork(parent.id, { from: "all[1]" });
+    while (fork.status === "waiting") fork = await answer(engine, fork, "retry");
+    expect([parent.output, fork.output]).toEqual([21, 21]);
   });
 
   test("nothing that depends on its path, even if that is a plain value and comes out the same", async () => {

@@ -7,8 +7,7 @@ import { Traffic } from "./traffic.js";
 import { isUnknownOutcome, UnknownOutcome } from "./unknown-outcome.js";
 
 /** Runs user code. If it fails in a way that leaves open whether it took effect, this throws `UnknownOutcome`. */
-export function runUserCode(code: () => unknown, { idempotent, byModel }: Call): unknown {
-  if (idempotent) return code();
+export function runUserCode(code: () => unknown, call: Call): unknown {
   const traffic = new Traffic();
   const returned = (result: unknown): unknown => {
     traffic.end();
@@ -16,7 +15,7 @@ export function runUserCode(code: () => unknown, { idempotent, byModel }: Call):
   };
   const failed = (thrown: unknown): never => {
     traffic.end();
-    throw isUnknownOutcome(thrown) ? thrown : judged(thrown, traffic, byModel);
+    throw isUnknownOutcome(thrown) || call.isHarmless() ? thrown : judged(thrown, traffic, call.byModel);
   };
   let result: unknown;
   try {
