@@ -13,8 +13,8 @@ export interface Receiver {
   report(error: HoldfastError): void;
 }
 
-/** The question has closed or the answer is too old, so no later try could go differently. */
-const SPENT = ["already_answered", "question_expired", "question_withdrawn", "answer_lapsed"];
+/** The question has closed or changed, or the answer is too old, so no later try could go differently. */
+const SPENT = ["already_answered", "question_expired", "question_withdrawn", "question_changed", "answer_lapsed"];
 const LONGEST_PAUSE = 60_000;
 
 /** Gives the loop that takes answer messages from an SQS queue until its signal aborts. */

@@ -72,5 +72,5 @@ export function notApprover({ id, approvers = [] }: Question, identity: Identity
 /** The arguments of a gated call that this person may edit. Undefined means all that are not fixed. */
 export function editableBy({ approvers, editable }: Question, { by, roles = [], remote }: Identity) {
   const asOwner = approvers?.includes(OWNER) && (roles.includes(OWNER) || (by === OWNER && !remote));
-  return editable ?? (asOwner ? [] : undefined);
+  return editable ?? (asOwner || remote?.customer ? [] : undefined);
 }

@@ -114,7 +114,8 @@ export interface Identity {
   readonly roles?: readonly string[] | undefined;
   /**
    * @internal They came through the server, so their name passes for no role, and their roles do not count in a run
-   * that they started. `declared` says that the project itself gives a person this name.
+   * that they started. `declared` says that the project itself gives a person this name. `customer`
+   * says that they are a member of the public in their own run, so they edit no more than `owner` does.
    */
-  readonly remote?: { readonly declared: boolean } | undefined;
+  readonly remote?: { readonly declared: boolean; readonly customer?: boolean } | undefined;
 }

@@ -6,6 +6,7 @@ import { hasQuorum } from "../engine/votes.js";
 import type { Engine } from "../project/engine.js";
 import { HoldfastError, hasCode } from "../workflow/errors.js";
 import { own } from "../workflow/json.js";
+import { audienceOf } from "./audience.js";
 import { noSuch } from "./refusals.js";
 import { BUILT_IN_ROLES, type Caller, demand, has, type Right } from "./roles.js";
 
@@ -70,8 +71,11 @@ export function identityOf(
 export async function answerer(engine: Engine, caller: Caller, question: Question): Promise<Identity | undefined> {
   const { kind, approvers, run } = question;
   const identity = identityOf(engine, caller, approvers ?? []);
-  if (approvers ? await mayAnswer(question, identity, () => engine.starters(run)) : has(caller, "manage"))
-    return identity;
+  if (approvers ? await mayAnswer(question, identity, () => engine.starters(run)) : has(caller, "manage")) {
+    // `user:${run.user}` asks a customer to confirm, just as `owner` does.
+    const customer = kind === "gate" && audienceOf(caller) === "public" && (await owns(engine, caller, run));
+    return customer ? { ...identity, remote: { declared: false, ...identity.remote, customer } } : identity;
+  }
   // Only an admin can look into what became of a call that its owner approved.
   const stands =
     kind === "unknown-outcome"

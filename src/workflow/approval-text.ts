@@ -1,5 +1,5 @@
 // The console bundles this file for the browser, so it imports nothing of Node's.
-import { type JsonObject, own, sameJson } from "./json.js";
+import { type JsonObject, own } from "./json.js";
 
 /** Where a quorum stands. */
 export function countText(approvedBy: readonly string[], due: number): string {
@@ -10,10 +10,8 @@ export function countText(approvedBy: readonly string[], due: number): string {
 /** Each argument that was edited, with both of its values: `amount from 41000 to 30000`. */
 export function changesBetween(requested: JsonObject, approved: JsonObject): string[] {
   return Object.keys({ ...requested, ...approved }).flatMap((name) => {
-    const [from, to] = [own(requested, name), own(approved, name)];
-    return sameJson(from, to)
-      ? []
-      : `${name} from ${JSON.stringify(from) ?? "nothing"} to ${JSON.stringify(to) ?? "nothing"}`;
+    const [from, to] = [requested, approved].map((args) => JSON.stringify(own(args, name)) ?? "nothing");
+    return from === to ? [] : `${name} from ${from} to ${to}`;
   });
 }
 

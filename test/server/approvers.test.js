@@ -92,6 +92,14 @@ describe("whoever started a run", () => {
     expect(home.lines("ledger")).toEqual(['{"order":"A-1","amount":5}']);
   });
 
+  test("cannot rewrite a call as a customer whom the gate names either", async () => {
+    const step = { call: "pay", with: { order: "A-1", amount: 5 }, wait: { approvers: ["user:${run.user}"] } };
+    const { engine, post } = await serving(step);
+    const [{ id }] = (await engine.run("w", {}, { user: "cleo" })).questions;
+    const answer = async (more) => (await post(`/v1/questions/${id}/answer`, { ...APPROVE, ...more }, "cleo")).status;
+    expect([await answer({ args: { amount: 999 } }), await answer()]).toEqual([400, 200]);
+  });
+
   test("cannot fork it to spend another's vote, though theirs came last", async () => {
     const { as, start, answer } = await serving({ ask: "Sign?", approvers: ["legal", "owner"], quorum: 2 });
     const run = await start("sam");

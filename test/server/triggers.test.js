@@ -237,6 +237,35 @@ test("a button in Slack is the answer of the user with that Slack id, and of nob
   await server.until(id, "completed");
 });
 
+test("a button in Slack approves only the arguments that its message shows", async () => {
+  const posted = [];
+  const slack = await listen(async (request, response) =>
+    response.end(String(posted.push(JSON.parse(await bodyOf(request))))),
+  );
+  const steps = {
+    paid: { call: "pay", with: { order: "A-1", amount: 5 }, wait: { approvers: ["finance"], quorum: 2 } },
+  };
+  const server = await mounted({
+    ...shop({ announce: [{ slack, only: ["created"] }] }),
+    "workflows/w.yaml": { steps },
+  });
+  const { id, questions } = await server.run("w");
+  await server.post(`/v1/questions/${questions[0].id}/answer`, { action: "approve", args: { amount: 9 } }, "dana");
+  await eventually(() => posted.length === 2);
+  expect(JSON.stringify(posted[1])).toMatch(/Edited: .*amount\W+9.*Approved by dana. 1 more must approve/);
+  const press = ({ blocks }) =>
+    pressButton(server, {
+      user: "U_erik",
+      button: blocks.find(({ type }) => type === "actions").elements[0],
+      response_url: slack,
+    });
+  await press(posted[0]);
+  expect((await eventually(() => posted[2])).blocks[0].text.text).toMatch(/dana has edited/);
+  await press(posted[1]);
+  await server.until(id, "completed");
+  expect(server.home.lines("ledger")).toEqual(['{"order":"A-1","amount":9}']);
+});
+
 test("an approval link answers one question as one person, until it expires, and opening it does nothing", async () => {
   const heard = [];
   const webhook = await listen(async (request, response) =>

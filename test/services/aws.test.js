@@ -166,6 +166,19 @@ test("DynamoDB gets agent-wait's row, and announcing again never moves its deadl
   expect(await rows()).toEqual(closed);
 });
 
+test("a DynamoDB row and a FIFO queue both get a call that an approver has edited", async () => {
+  const [dynamo, TableName, queue] = [new DynamoDB(moto.config), randomUUID(), await newQueue(".fifo")];
+  await newTable(dynamo, TableName);
+  const engine = await paying({ quorum: 2 }).restart({ announce: [{ dynamodb: TableName }, { sqs: queue.url }] });
+  const [{ id }] = (await engine.run(PAY)).questions;
+  await engine.answer(id, { ...APPROVE, args: { amount: 7 } }, { by: "dana" });
+  expect(await engine.deliver()).toEqual([]);
+  expect((await dynamo.scan({ TableName })).Items).toMatchObject([
+    { question: { M: { args: { M: { amount: { N: "7" } } } } }, reply_with: { M: { revision: { N: "1" } } } },
+  ]);
+  expect((await queue.receive()).map(({ Body }) => JSON.parse(Body).question.args.amount)).toEqual([9.5, 7]);
+});
+
 test.each([true, false])(
   "a worker takes answers from SQS, and leaves faulty ones there (trust_by: %s)",
   async (trust_by) => {

@@ -42,10 +42,7 @@ test("start a run, watch it stream, edit and approve, and see it finish, with ma
       : [`Looking ${MARKUP}`, seen, { tool: "pay", args: { order: MARKUP, amount: 41000 } }],
   );
   const ticket = { inputs: { ticket: "string" }, steps: { settle: { agent: "support", prompt: "${inputs.ticket}" } } };
-  const server = await mounted(
-    { ...shop({ users: { admin: { roles: ["finance"] } } }), "workflows/ticket.yaml": ticket },
-    { model },
-  );
+  const server = await mounted({ ...shop(), "workflows/ticket.yaml": ticket }, { model, handler: { as: "finance" } });
   const { page, button, see } = await visit(server.url, "admin");
   await see("Nothing is waiting");
   expect(page.url()).not.toContain("token");
@@ -79,7 +76,7 @@ test("start a run, watch it stream, edit and approve, and see it finish, with ma
   await page.getByText("Exactly what it was sent").first().click();
   await see("You settle refunds.");
   await button("Audit trail").click();
-  await see('Approved by admin, with {"amount":30000}: Partial');
+  await see("Approved by finance, with amount from 41000 to 30000: Partial");
   expect(await page.locator("main img, main b").count()).toBe(0);
   expect(server.home.lines("ledger").map((line) => JSON.parse(line))).toEqual([{ order: MARKUP, amount: 30000 }]);
 });
@@ -254,7 +251,7 @@ test("the commands of docs/console.md lead to the page that it shows", async () 
 });
 
 test("the chat page streams a reply, and goes on after an approval in place", async () => {
-  const server = await mounted(shop({ users: { admin: { roles: ["finance"] } } }));
+  const server = await mounted(shop(), { handler: { as: "finance" } });
   const { page, button, see, open } = await visit(server.url, "admin");
   await open("chat/support");
   await page.getByLabel("Message").fill("refund me");

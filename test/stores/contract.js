@@ -304,6 +304,22 @@ export function storeContract(locate) {
       expect((await append(a, "r", { read: 1 })).mail.map(({ number }) => number)).toEqual([2, 3]);
     });
 
+    test("the open questions of a correlation are found by the user of their run", async () => {
+      const [a] = await stores();
+      const definition = { workflow: "w", hash: "h", definition: {} };
+      for (const [id, user] of [
+        ["q1", "ann"],
+        ["q2", undefined],
+        ["q3", "ann"],
+      ])
+        await create(a, `run-${id}`, { create: { ...definition, user }, entries: [raised(id, { correlation: "c" })] });
+      const found = (filter) => a.correlated({ correlation: "c", ...filter });
+      expect(await found({})).toEqual({ id: "q1", user: "ann" });
+      expect(await found({ notUser: "ann" })).toEqual({ id: "q2", user: "" });
+      expect(await found({ user: "ann", after: "q1" })).toEqual({ id: "q3", user: "ann" });
+      expect([await found({ user: "bob" }), await found({ user: "", after: "q2" })]).toEqual([undefined, undefined]);
+    });
+
     test("a signal is kept once and used once", async () => {
       const [a, b] = await stores();
       await create(a, "r", { entries: [raised("q1")] });

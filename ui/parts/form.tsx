@@ -65,6 +65,8 @@ function Control({ field, id, text, fault, locked, onChange }: ControlProps): Re
     onChange: ({ target }: ChangeEvent<{ value: string } & Element>) => onChange(target.value),
   };
   const wide = kind === "json" || (kind === "text" && (!given || initial.length > 40));
+  // Enter out of habit must not add a line to an order number or an account.
+  const oneLine = kind === "text" && !wide && !text.includes("\n");
   return (
     <div className={`field${wide ? " wide" : ""}${changed ? " changed" : ""}`}>
       <label htmlFor={id}>
@@ -86,6 +88,7 @@ function Control({ field, id, text, fault, locked, onChange }: ControlProps): Re
         <textarea
           {...shared}
           readOnly={locked}
+          onKeyDown={(event) => oneLine && event.key === "Enter" && !event.shiftKey && event.preventDefault()}
           rows={text.split("\n", 16).length}
           className={kind === "json" ? "code" : undefined}
           spellCheck={false}

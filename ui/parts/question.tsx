@@ -3,7 +3,7 @@ import { type Doubt, doubtOf } from "../../src/engine/doubt.js";
 import type { Decision, Question } from "../../src/engine/run.js";
 import type { QuestionView } from "../../src/server/views.js";
 import { changesBetween, changesOf, countText } from "../../src/workflow/approval-text.js";
-import { asText, isObject, type JsonObject, own, sameJson } from "../../src/workflow/json.js";
+import { asText, isObject, type JsonObject } from "../../src/workflow/json.js";
 import type { Answer } from "../../src/workflow/policy.js";
 import { safe } from "../../src/workflow/text.js";
 import { api, url } from "../api.js";
@@ -140,10 +140,9 @@ function Answering({ question, send }: { question: QuestionView; send(answer: An
   const { revision, yours } = question;
   const [seen, setSeen] = useState(revision ?? 0);
   const sendSeen = async (answer: Answer): Promise<void> => {
-    const shown = callOf(question)?.args;
+    const shown = callOf(question)?.args ?? {};
     await send({ ...answer, revision });
-    if (Object.entries(answer.args ?? {}).some(([name, value]) => !sameJson(value, own(shown, name))))
-      setSeen(seen + 1);
+    if (changesBetween(shown, { ...shown, ...answer.args }).length > 0) setSeen(seen + 1);
   };
   if (!yours || revision === undefined || revision <= seen)
     return <AnswerForm key={revision} question={question} send={sendSeen} />;
