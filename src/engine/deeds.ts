@@ -1,5 +1,5 @@
 import { type Json, own, sameJson } from "../workflow/json.js";
-import { digestOf } from "./digest.js";
+import { requestOf } from "./digest.js";
 import type { Batch, Entry, Observed, StateWrite } from "./entries.js";
 import { keyOf } from "./journal.js";
 
@@ -34,16 +34,7 @@ export interface StateChange {
   readonly updated: boolean;
 }
 
-export interface Request {
-  readonly name: string;
-  readonly input?: Json | undefined;
-  readonly digest?: string | undefined;
-}
-
-export function requestOf({ name, input = null, digest }: Request): string {
-  return digestOf([name, input, digest]);
-}
-
+/** Whether a call's arguments hold a run's id anywhere. */
 export function mentions(input: Json | undefined, run: string): boolean {
   return JSON.stringify(input ?? null).includes(JSON.stringify(run).slice(1, -1));
 }

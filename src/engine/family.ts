@@ -1,5 +1,6 @@
 import type { Json } from "../workflow/json.js";
-import { type Deed, Deeds, mentions, requestOf } from "./deeds.js";
+import { type Deed, Deeds, mentions } from "./deeds.js";
+import { requestOf } from "./digest.js";
 import type { Effect } from "./effect.js";
 import type { Store } from "./store.js";
 

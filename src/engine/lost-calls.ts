@@ -1,4 +1,4 @@
-import { type Request, requestOf } from "./deeds.js";
+import { type Request, requestOf } from "./digest.js";
 import type { Entry } from "./entries.js";
 
 /**

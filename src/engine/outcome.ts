@@ -2,7 +2,9 @@
 import { HoldfastError } from "../workflow/errors.js";
 import { asText, isObject, type Json, type JsonObject } from "../workflow/json.js";
 import type { Policy } from "../workflow/policy.js";
-import { type Deed, requestOf } from "./deeds.js";
+import { OWNER } from "./approvers.js";
+import type { Deed } from "./deeds.js";
+import { requestOf } from "./digest.js";
 import { type Doubt, doubtOf } from "./doubt.js";
 import type { Effect } from "./effect.js";
 import { errorOf, failedAt } from "./failure.js";
@@ -228,7 +230,10 @@ async function recordDone(
   if (!family || !deed?.changes) record();
   else {
     const isLater = (name: string, value: Json): boolean => family.isLater(deed, workflow.path, name, value);
-    const { approvers, tags } = effect.policy?.() ?? {};
+    const { approvers: judges = [], tags } = effect.policy?.() ?? {};
+    // The owner may be a customer, who confirms a call but has no say in the state.
+    const staff = judges.filter((judge) => judge !== OWNER);
+    const approvers = staff.length > 0 ? staff : undefined;
     await takeState(frame, { deed, sameCall: doubt !== "other", isLater, key, policy: { approvers, tags } }, record);
   }
   return { output };
