@@ -3,32 +3,40 @@ import { addUsage } from "../engine/run.js";
 import type { Message, Model, Request, Response } from "../models/model.js";
 import { isRefusedRequest } from "../models/refusal.js";
 import { withToolRemedies } from "../models/refused-tools.js";
-import { messageOf } from "../workflow/errors.js";
+import { hasCode, messageOf } from "../workflow/errors.js";
 import type { Conversation } from "./conversation.js";
-import { FOR_REFUSED_REPLY, FOR_REFUSED_REQUEST, type RepairName, repairOf } from "./repairs.js";
+import { FOR_OVERFLOW, FOR_REFUSED_REPLY, FOR_REFUSED_REQUEST, type RepairName, repairOf } from "./repairs.js";
 
 export type Repaired = Response & { readonly repaired?: RepairName };
+
+interface Circumstances {
+  /**
+   * The model has declined to answer this before. The first time may be a matter of chance, and someone should hear of
+   * it, so only a second has the history repaired.
+   */
+  readonly declined: boolean;
+  /** Whether compaction will answer this overflow. */
+  compacts(overflow: unknown): boolean;
+}
 
 /**
  * Calls a model. If it refuses the conversation, each repair is tried until one is taken. If none is, the cause is not in
  * the history: the first refusal stands, and the conversation has lost nothing.
- *
- * A reply that the model declines to give may be a matter of chance, and someone should hear of it. So the history is
- * suspected only if the model has `declined` it before.
  */
 export async function callWithRepairs(
   given: Model,
   request: Request,
   conversation: Conversation,
-  declined: boolean,
+  { declined, compacts }: Circumstances,
 ): Promise<Repaired> {
   const model = withToolRemedies(given);
   let first: Response;
   try {
     first = await model.call(request);
   } catch (refusal) {
-    if (!isRefusedRequest(refusal)) throw refusal;
-    for (const [repaired, messages] of repairsOf(conversation, FOR_REFUSED_REQUEST)) {
+    const tooLong = hasCode(refusal, "context_overflow") && !compacts(refusal);
+    if (!tooLong && !isRefusedRequest(refusal)) throw refusal;
+    for (const [repaired, messages] of repairsOf(conversation, tooLong ? FOR_OVERFLOW : FOR_REFUSED_REQUEST)) {
       const response = await unlessRefused(model, { ...request, messages });
       if (response) return announced({ ...response, repaired }, messageOf(refusal), request);
     }

@@ -56,3 +56,6 @@ export const FOR_REFUSED_REQUEST: readonly RepairName[] = [
 
 /** For a reply that the model declines to give. It objects to content, and each try is paid for. */
 export const FOR_REFUSED_REPLY: readonly RepairName[] = ["newest_results", "earlier"];
+
+/** For a conversation that is too long even when compacted. Compaction keeps the newest reasoning, however long it is. */
+export const FOR_OVERFLOW: readonly RepairName[] = ["reasoning"];

@@ -152,11 +152,14 @@ export class Turns {
     const messages = [...conversation.messages];
     const limit = frame.limits.value;
     const request = { path: frame.path, turn, messages, tools, schema, tuning, limit, signal, listener, warn };
+    const overflowOf = (error: unknown): Turn | undefined =>
+      hasCode(error, "context_overflow") ? this.#overflow(windowIn(messageOf(error))) : undefined;
+    const compacts = (error: unknown): boolean => overflowOf(error) !== undefined;
     let response: Repaired;
     try {
-      response = await callWithRepairs(withCleanStream(model), request, conversation, declined);
+      response = await callWithRepairs(withCleanStream(model), request, conversation, { declined, compacts });
     } catch (error) {
-      const output = hasCode(error, "context_overflow") && this.#overflow(windowIn(messageOf(error)));
+      const output = overflowOf(error);
       if (output) return { output };
       throw error;
     }

@@ -265,6 +265,17 @@ describe("a full window", () => {
     expect(server.requests.length - 2).toBeLessThanOrEqual(mostRefusals);
   });
 
+  test("reasoning that fills the window by itself is left out", async () => {
+    const thought = { thinking: "Hmm. ".repeat(2000), calls: [{ name: "read", args: { page: 0 } }] };
+    const server = await vendor((request) => {
+      if (sent(request).length > 8000) return refused("prompt is too long");
+      return request.turn ? "Done" : { ...thought, edit: (text) => text.replace('"id_', '"toolu_') };
+    });
+    const engine = await server.open({ model: CLAUDE, tools: { read } });
+    expect((await engine.run(ask({ tools: ["read"] }))).output).toBe("Done");
+    expect(server.requests.at(-1).last.results).toMatchObject([{ text: "Short" }]);
+  });
+
   const reporting = async (room, keys) => {
     const server = await vendor((request) => {
       const input = Math.ceil(sent(request).length / 4);
