@@ -10,15 +10,15 @@ import { buildConsole } from "./console.js";
 process.chdir(join(import.meta.dirname, ".."));
 const manifest = JSON.parse(readFileSync("package.json", "utf8"));
 
-// What every start needs is bundled: one file loads many times faster than a package's hundreds. `dependencies` stay in
+// The `devDependencies` that src imports are bundled, and test/package/bundled.test.js lists them. `dependencies` stay in
 // node_modules and load on first use. Zod is both: user code and other packages get the whole of it.
 const installed = new Set(Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }));
 const options = {
   platform: "node",
   transform: { target: "node20.19" },
-  external(id, importer) {
+  external(id) {
     const name = /^(@[^/]+\/)?[^/]+/.exec(id)?.[0];
-    return installed.has(name) && (name !== "zod" || importer.includes("node_modules"));
+    return installed.has(name) && name !== "zod";
   },
   // Its build for Node is CommonJS, which cannot be trimmed to what is used.
   resolve: { alias: { yaml: resolve("node_modules/yaml/browser/index.js") } },

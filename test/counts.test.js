@@ -6,7 +6,6 @@ import { fileURLToPath, pathToFileURL } from "node:url";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { expect, onTestFinished, test } from "vitest";
 import { fanout, tools } from "../bench/cases/library.js";
-import { bytesIn } from "../bench/harness.js";
 import { range } from "../bench/lists.js";
 import { open as openSubject } from "../bench/subjects/holdfast.js";
 import { WORKLOADS } from "../bench/workloads.js";
@@ -122,15 +121,4 @@ test.each([
   expect(loaded.packages).toEqual(packages);
   expect(loaded.files).toBeLessThanOrEqual(files);
   expect(loaded.kilobytes).toBeLessThanOrEqual(kilobytes);
-});
-
-test("an install stays under 64 MiB and 60 packages", () => {
-  const { packages } = JSON.parse(readFileSync(join(ROOT, "package-lock.json"), "utf8"));
-  const installed = Object.keys(packages).filter(
-    (path) => path !== "" && !packages[path].dev && !packages[path].devOptional,
-  );
-  const folders = [...installed, "dist", "docs", "examples", "template"];
-  expect(installed).toContain("node_modules/@photostructure/sqlite");
-  expect(installed.length + 1).toBeLessThan(60);
-  expect(folders.reduce((sum, folder) => sum + bytesIn(join(ROOT, folder)), 0) / 2 ** 20).toBeLessThan(64);
 });

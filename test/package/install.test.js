@@ -2,6 +2,7 @@ import { cpSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { basename, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
+import { bytesIn } from "../../bench/harness.js";
 import { project, REPOSITORY } from "../support/project.js";
 
 const PAID_ONCE = "Paid so far: A-1017 4900, A-1042 41000\n";
@@ -45,8 +46,29 @@ const SOURCES = {
   },
 };
 
+/** Their own dependents ask for versions that no one copy satisfies: each AI SDK adapter pins its helper exactly. */
+const MAY_REPEAT = ["@ai-sdk/provider", "@ai-sdk/provider-utils", "entities"];
+
+async function expectSmallInstall(here, app) {
+  const query = async (selector) =>
+    JSON.parse(await succeed(here, "npm", ["query", selector], app)).map(({ name }) => name);
+  const names = await query(":root *");
+  expect(names).toEqual(expect.arrayContaining(["holdfast", "hono", "zod"]));
+  expect(names.length).toBeLessThanOrEqual(60);
+  expect(bytesIn(join(app, "node_modules")) / 2 ** 20).toBeLessThanOrEqual(100);
+  expect(names.filter((name, index) => names.indexOf(name) !== index && !MAY_REPEAT.includes(name))).toEqual([]);
+  expect(await query(":attr(engines, [node]):not(:semver(20.19.0, :attr(engines, [node])))")).toEqual([]);
+
+  // Whatever loads on first use finds its packages.
+  const everyChunk = `
+    import fs from "node:fs";
+    const folder = new URL("chunks/", import.meta.resolve("holdfast"));
+    for (const file of fs.readdirSync(folder)) await import(new URL(file, folder));`;
+  await succeed(here, process.execPath, ["--input-type=module", "--eval", everyChunk], app);
+}
+
 test.each(Object.keys(SOURCES))(
-  "installed from %s, it runs the example",
+  "installed from %s, it runs the example, within 60 packages and 100 MiB that all support Node 20.19",
   async (source) => {
     const here = project({ "app/package.json": { name: "app", type: "module" } });
     const app = here.path("app");
@@ -54,6 +76,7 @@ test.each(Object.keys(SOURCES))(
     cpSync(join(app, "node_modules/holdfast/examples/refunds"), join(app, "refunds"), { recursive: true });
     expect(await succeed(here, process.execPath, ["refunds/demo.js"], app)).toContain(PAID_ONCE);
     expect(await succeed(here, "npx", ["--no", "holdfast", "check"], join(app, "refunds"))).toBe("No problems.\n");
+    await expectSmallInstall(here, app);
   },
   600_000,
 );
