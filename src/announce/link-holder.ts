@@ -1,7 +1,7 @@
-import { isModelsCall } from "../agent/tool-path.js";
 import { mayAnswer, OWNER, parseApprover, type Starters } from "../engine/approvers.js";
 import type { Identity, Question } from "../engine/run.js";
 import { hasQuorum } from "../engine/votes.js";
+import { isModelsCall } from "../tools/tool-path.js";
 import { own } from "../workflow/json.js";
 
 /** The people under `users` in holdfast.yaml. */

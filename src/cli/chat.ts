@@ -1,5 +1,4 @@
 import { createInterface } from "node:readline";
-import { isModelsCall } from "../agent/tool-path.js";
 import type { DeltaEvent, RunEvent } from "../engine/event.js";
 import { newRunId, randomId } from "../engine/ids.js";
 import type { Run } from "../engine/run.js";
@@ -7,6 +6,7 @@ import type { Busy } from "../engine/session.js";
 import { hasEnded } from "../engine/store.js";
 import { replyText } from "../memory/history.js";
 import type { Engine } from "../project/engine.js";
+import { isModelsCall } from "../tools/tool-path.js";
 import { HoldfastError, hasCode } from "../workflow/errors.js";
 import type { Action } from "./commands.js";
 import { interview } from "./interview.js";

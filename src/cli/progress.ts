@@ -1,6 +1,6 @@
-import { isModelsCall } from "../agent/tool-path.js";
 import type { RunEvent } from "../engine/event.js";
 import type { Engine } from "../project/engine.js";
+import { isModelsCall } from "../tools/tool-path.js";
 import { formatDuration } from "../workflow/duration.js";
 import { clip } from "../workflow/json.js";
 import { type Output, oneLine } from "./output.js";

@@ -1,7 +1,7 @@
-import { isModelsCall } from "../agent/tool-path.js";
 import type { RunEvent } from "../engine/event.js";
 import type { Question } from "../engine/run.js";
 import type { Engine } from "../project/engine.js";
+import { isModelsCall } from "../tools/tool-path.js";
 import { asText, isObject, type Json } from "../workflow/json.js";
 import { answerer } from "./access.js";
 import { questionFor } from "./audience.js";

@@ -37,7 +37,9 @@ test("answer and show say who has approved so far, and suggest no one name for a
     ["answer", questions[0].id, "approve", "--as", "first"],
     ["show", id],
   ])
-    expect((await here.holdfast(...args)).stdout).toMatch(/Approved by: first at .*\n.* approve --as NAME/);
+    expect((await here.holdfast(...args)).stdout).toMatch(
+      /Approved by: first at .*\n {2}Still needed: 1 more\n.* approve --as NAME/,
+    );
 });
 
 test("an MCP server that is down is tried and reported no more often for three steps than for one", async () => {

@@ -37,7 +37,7 @@ test("show gives a tree with status, time, tokens, and who approved what", async
     "      turn[0] | script/test | finished | 0ms | 10 tokens in, 2 out",
     "      turn[0]/tool[0] | look_up | finished | 0ms",
     "      turn[1] | script/test | finished | 0ms | 10 tokens in, 2 out",
-    '      turn[1]/tool[0] | pay | finished | 2h | approve by dana at 2030-01-01T02:00:00.000Z with {"amount":800}: Less \\u001b[2Jshipping.',
+    "      turn[1]/tool[0] | pay | finished | 2h | approve by dana at 2030-01-01T02:00:00.000Z with amount from 900 to 800: Less \\u001b[2Jshipping.",
     "      turn[2] | script/test | finished | 0ms | 10 tokens in, 2 out",
     "summary | prompt | finished | 0ms | 10 tokens in, 2 out",
   ]);
