@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { resolve } from "node:path";
+import { LRUCache } from "lru-cache";
 import { MANIFEST } from "../dialects/detect.js";
 import type { StepRun } from "../engine/frame.js";
 import type { Program } from "../engine/program.js";
@@ -64,8 +65,8 @@ const MOST_CACHED = 200;
 
 /** Checks definitions and binds them to this process's code. A program is kept until one of its files changes. */
 export class Programs {
-  readonly #current = new Map<string, Promise<Built<ReadyProgram>>>();
-  readonly #stored = new Map<string, Promise<Built<Program>>>();
+  readonly #current = new LRUCache<string, Promise<Built<ReadyProgram>>>({ max: MOST_CACHED });
+  readonly #stored = new LRUCache<string, Promise<Built<Program>>>({ max: MOST_CACHED });
 
   constructor(
     private readonly project: Project,
@@ -217,13 +218,12 @@ function objectKey(definition: WorkflowObject): string {
   }
 }
 
-/** Shares work that is under way, keeps what succeeded, and forgets the oldest when there is too much. */
-function remember<T>(cache: Map<string, Promise<T>>, key: string, make: () => Promise<T>): Promise<T> {
+/** Shares work that is under way, and keeps what succeeded. */
+function remember<T>(cache: LRUCache<string, Promise<T>>, key: string, make: () => Promise<T>): Promise<T> {
   let value = cache.get(key);
   if (value) return value;
   value = make();
   value.catch(() => cache.delete(key));
   cache.set(key, value);
-  for (const oldest of cache.keys()) if (cache.size <= MOST_CACHED || !cache.delete(oldest)) break;
   return value;
 }

@@ -1,4 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { LRUCache } from "lru-cache";
 import type { Batch, Entry } from "../engine/entries.js";
 import { withoutLinks } from "../engine/hidden-links.js";
 import type { Store } from "../engine/store.js";
@@ -38,8 +39,8 @@ interface Traced {
  * its end, so each is given out once, wherever it began.
  */
 export class Tracer {
-  readonly #active = new Map<string, Traced>();
-  readonly #resting = new Map<string, Traced>();
+  readonly #active = new LRUCache<string, Traced>({ max: MOST_ACTIVE });
+  readonly #resting = new LRUCache<string, Traced>({ max: MOST_RESTING });
   #queue: { readonly run: string; readonly batch: Batch; readonly store: Store }[] = [];
   #draining: Promise<void> | undefined;
 
@@ -97,7 +98,7 @@ export class Tracer {
     if (!/^run\.(waiting|completed|failed|cancelled)$/.test(last)) return;
     for (const sink of sinks) sink.rest?.(run, at);
     this.#active.delete(run);
-    if (last === "run.waiting") keep(this.#resting, run, traced, MOST_RESTING);
+    if (last === "run.waiting") this.#resting.set(run, traced);
   }
 
   #wake(run: string, store: Store): Traced {
@@ -105,14 +106,9 @@ export class Tracer {
     const traced = this.#active.get(run) ??
       this.#resting.get(run) ?? { spans: new RunSpans(run, requests !== undefined), requests: requests?.(run, store) };
     this.#resting.delete(run);
-    keep(this.#active, run, traced, MOST_ACTIVE);
+    this.#active.set(run, traced);
     return traced;
   }
-}
-
-function keep(runs: Map<string, Traced>, run: string, traced: Traced, most: number): void {
-  runs.set(run, traced);
-  if (runs.size > most) runs.delete(runs.keys().next().value ?? run);
 }
 
 async function withRequest(ended: Ended, requests: Requests): Promise<Ended> {

@@ -1,5 +1,6 @@
 import { createRequire } from "node:module";
 import { type ASTNode, Environment, Optional } from "@marcbachmann/cel-js";
+import { LRUCache } from "lru-cache";
 import type { RE2JS } from "re2js";
 import { registerFunctions } from "./cel-functions.js";
 import { HoldfastError, messageOf } from "./errors.js";
@@ -30,7 +31,7 @@ function weigh<T>(value: T): T {
   return value;
 }
 
-const patterns = new Map<string, RE2JS>();
+const patterns = new LRUCache<string, RE2JS>({ max: MOST_PATTERNS });
 
 /** RE2, as CEL specifies: it runs in linear time, where a RegExp can backtrack for hours. */
 export function compilePattern(pattern: string): RE2JS {
@@ -39,7 +40,6 @@ export function compilePattern(pattern: string): RE2JS {
   if (pattern.length > LONGEST_PATTERN) throw new Error(`a pattern may have at most ${LONGEST_PATTERN} characters`);
   const engine: typeof import("re2js") = createRequire(import.meta.url)("re2js");
   compiled = engine.RE2JS.compile(pattern);
-  if (patterns.size === MOST_PATTERNS) patterns.clear();
   patterns.set(pattern, compiled);
   return compiled;
 }

@@ -1,4 +1,5 @@
 import type { ModelMessage, ToolModelMessage } from "ai";
+import { LRUCache } from "lru-cache";
 import { HoldfastError } from "../../workflow/errors.js";
 import { isObject, type Json } from "../../workflow/json.js";
 import { checkOptions, type OptionKeys } from "../../workflow/options.js";
@@ -80,7 +81,7 @@ const MOST_REMEMBERED = 1000;
 export function wait<Args, Output>(options: WaitOptions<Args>, body: Body<Args, CallOptions, Output>) {
   const call = waitIn(options, body);
   // A history that is sent again, after a model's error or a second click, holds the same approval.
-  const results = new Map<string, Promise<Output | Json>>();
+  const results = new LRUCache<string, Promise<Output | Json>>({ max: MOST_REMEMBERED });
   return {
     async needsApproval(args: Args, context: CallOptions): Promise<boolean> {
       const value = await call.parksOn(args, context);
@@ -94,7 +95,6 @@ export function wait<Args, Output>(options: WaitOptions<Args>, body: Body<Args, 
       const result = results.get(key) ?? call(args, context);
       results.set(key, result);
       result.catch(() => results.delete(key));
-      for (const oldest of results.keys()) if (results.size <= MOST_REMEMBERED || !results.delete(oldest)) break;
       return result;
     },
   };
