@@ -1,4 +1,5 @@
-import { type OutputUnit, Validator } from "@cfworker/json-schema";
+import { createRequire } from "node:module";
+import type { OutputUnit, Validator } from "@cfworker/json-schema";
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
 import { clip, copyOf, type Json, type JsonObject, type Trail, trailText } from "./json.js";
 import { toDraft2020 } from "./schema-drafts.js";
@@ -62,8 +63,9 @@ type Fault = Issue & { readonly keyword: string };
 export function jsonFaults(schema: JsonObject, value: Json): Fault[] {
   let validator = validators.get(schema);
   if (!validator) {
+    const library: typeof import("@cfworker/json-schema") = createRequire(import.meta.url)("@cfworker/json-schema");
     // The validator annotates the schema that it is given.
-    validator = new Validator(copyOf(toDraft2020(schema)), "2020-12", false);
+    validator = new library.Validator(copyOf(toDraft2020(schema)), "2020-12", false);
     validators.set(schema, validator);
   }
   const { valid, errors } = validator.validate(value);

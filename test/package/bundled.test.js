@@ -7,10 +7,10 @@ import { REPOSITORY } from "../support/project.js";
 
 /** Every run loads these, and would start slower if it read them from node_modules. */
 const COLD_START = [
-  "@cfworker/json-schema",
   "@marcbachmann/cel-js",
   "commander",
   "fastest-levenshtein",
+  "lru-cache",
   "tinyqueue",
   "yaml",
   "zod",
