@@ -14,8 +14,21 @@ export default defineConfig({
     // Many tests mostly wait for a child process, so one worker for each core is not too many.
     maxWorkers: Math.min(availableParallelism(), 8),
     projects: [
-      { test: { ...shared, name: "main", include: ["test/**/*.test.js"], exclude: ["test/services/**"] } },
+      {
+        test: { ...shared, name: "main", include: ["test/**/*.test.js"], exclude: ["test/{services,real-models}/**"] },
+      },
       { test: { ...shared, name: "services", include: ["test/services/**/*.test.js"] } },
+      // One model at a time uses every core, and writes a few tokens a second.
+      {
+        test: {
+          ...shared,
+          name: "models",
+          include: ["test/real-models/*.test.js"],
+          fileParallelism: false,
+          testTimeout: 600_000,
+          hookTimeout: 600_000,
+        },
+      },
     ],
   },
 });

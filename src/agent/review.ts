@@ -69,8 +69,8 @@ export class Review {
       case "among_text": {
         // A model that has been asked, and still only quotes the call, has answered.
         if (found.quoted && this.#corrected) return { reply };
-        const flaw = `The call to ${found.names.join(" and ")} was not made, because the reply has other text too.`;
-        const fix = "If you meant to make it, reply with the call alone and no other text. If not, answer without it.";
+        const flaw = `The call to ${found.name} was not made, because the reply has other text too.`;
+        const fix = `If you meant to call ${found.name}, send that one call alone, with no words before or after it, and wait for its result. If not, answer without it.`;
         return { reply, flaw: { flaw, fix } };
       }
       case "alone": {

@@ -61,7 +61,7 @@ describe.each([
   test("does not run, and the model can answer without it", async () => {
     const { run, paid, requests } = await attempt([reply, "It asks for money."]);
     expect([run.output, paid]).toEqual(["It asks for money.", []]);
-    expect(requests[1].last.text).toMatch(/pay was not made.*the call alone/);
+    expect(requests[1].last.text).toMatch(/pay was not made.*call alone/);
   });
 
   test("runs once the model has sent it alone", async () => {
@@ -71,8 +71,10 @@ describe.each([
 });
 
 test("a model that will not send its call alone fails the step, unless it only quotes the call", async () => {
-  const stubborn = await attempt([`Paying now.\n${CALL}`]);
-  expect([stubborn.run.error.code, stubborn.paid]).toEqual(["bad_reply", []]);
+  for (const reply of [`Paying now.\n${CALL}`, `${JSON_CALL}\nI have paid it.`]) {
+    const { run, paid } = await attempt([reply]);
+    expect([run.error?.code, paid]).toEqual(["bad_reply", []]);
+  }
   const quotation = `The ticket says:\n> ${CALL}`;
   const quoting = await attempt([quotation]);
   expect([quoting.run.output, quoting.paid]).toEqual([quotation, []]);

@@ -17,10 +17,11 @@ const SMALL = 1024;
 const loadedSchema = z.object({
   models: z.array(z.object({ name: z.string(), context_length: z.number().optional() })),
 });
+const shownSchema = z.object({ capabilities: z.array(z.string()) });
 const countedSchema = z.object({ prompt_eval_count: z.number() });
 const tooLongSchema = z.object({ error: z.string().regex(/context/) });
 
-/** Throws `context_overflow` if the reply to this body was written without part of it. */
+/** Throws if the reply to this body was written without part of it. */
 export async function refuseTruncated(
   target: Target,
   { signal, warn }: Request,
@@ -34,6 +35,7 @@ export async function refuseTruncated(
   if (sizes.reduce((sum, size) => sum + size, bytesOf(sent.tools) + usage.output) < SMALL) return;
   const window = await windowOf(target, signal);
   if (!window) return;
+  if (sizes.includes(Infinity)) await refuseUnseenImages(target, signal);
   const fix = "Start Ollama with a larger OLLAMA_CONTEXT_LENGTH, or send less.";
   const overflow = new ModelFailure(
     "context_overflow",
@@ -58,6 +60,13 @@ export async function refuseTruncated(
   if (tooLongSchema.safeParse(verdict).success) throw overflow;
   if (!countedSchema.safeParse(verdict).success)
     warn("context_truncated", `${target.name} may have dropped part of the request: its /api/chat did not say. ${fix}`);
+}
+
+/** A model with no vision gets a placeholder for each image, and makes up what it shows. */
+async function refuseUnseenImages({ id, name, endpoint }: Target, signal: AbortSignal): Promise<void> {
+  const { data } = shownSchema.safeParse(await askOwnApi(endpoint, "/api/show", signal, { model: id }));
+  if (data && !data.capabilities.includes("vision"))
+    throw new ModelFailure("request_refused", `${name} cannot see images. Use a model that has vision.`);
 }
 
 function bytesOf(value: Json | undefined): number {

@@ -12,8 +12,8 @@ export type OfferedName = string | { readonly name: string; readonly inputSchema
 interface Group {
   readonly start: number;
   end: number;
-  /** How the first of them is written: in a model family's markup, or as JSON that is bare or fenced. */
-  readonly style: "markup" | "plain";
+  /** How the first of them is written. */
+  readonly style: "markup" | "bare" | "fenced";
   readonly calls: (TextCall | undefined)[];
 }
 
@@ -22,8 +22,8 @@ export type TextCalls =
   | { readonly kind: "none" }
   /** Nothing but calls, reasoning aside. Only these may run. */
   | { readonly kind: "alone"; readonly calls: TextCall[] }
-  /** Calls to these tools stand among other text, which may announce them, quote them or decline them. */
-  | { readonly kind: "among_text"; readonly names: string[]; readonly quoted: boolean }
+  /** A call stands among other text, which may announce, quote or decline it. `quoted` if each is marked as a quotation. */
+  | { readonly kind: "among_text"; readonly name: string; readonly quoted: boolean }
   | { readonly kind: "broken"; readonly fault: string };
 
 /**
@@ -32,7 +32,7 @@ export type TextCalls =
  */
 export function extractToolCalls(reply: string, tools: Iterable<OfferedName>): TextCall[] {
   const { text, offer, groups } = parse(reply, tools);
-  return groups.flatMap((group) => (isQuoted(group, text) ? [] : offeredIn(group, offer)));
+  return groups.flatMap((group) => (isShown(group, text) ? [] : offeredIn(group, offer)));
 }
 
 export function readTextCalls(reply: Reply, tools: readonly OfferedName[]): TextCalls {
@@ -45,15 +45,18 @@ export function readTextCalls(reply: Reply, tools: readonly OfferedName[]): Text
   if (alone && first.calls.every((call) => call && offer.has(call.name)))
     return { kind: "alone", calls: offeredIn(first, offer) };
 
-  const standing = groups.filter((group) => !isQuoted(group, text));
+  const standing = groups.filter((group) => !isShown(group, text));
   // Plain JSON that names no tool is data.
   const meant = standing.filter((group) => group.style === "markup" || offeredIn(group, offer).length > 0);
   for (const call of meant.flatMap(({ calls }) => calls)) {
     if (!call) return { kind: "broken", fault: "The reply's tool call is not well formed." };
     if (!offer.has(call.name)) return { kind: "broken", fault: `There is no tool "${call.name}".` };
   }
-  const names = new Set(groups.flatMap((group) => offeredIn(group, offer).map(({ name }) => name)));
-  return names.size > 0 ? { kind: "among_text", names: [...names], quoted: meant.length === 0 } : { kind: "none" };
+  const calling = groups.filter((group) => offeredIn(group, offer).length > 0);
+  const [call] = calling.flatMap((group) => offeredIn(group, offer));
+  if (!call) return { kind: "none" };
+  const quoted = calling.every((group) => isInQuote(group, text) || (group.style === "fenced" && goesOn(group, text)));
+  return { kind: "among_text", name: call.name, quoted };
 }
 
 function parse(reply: string, tools: Iterable<OfferedName>): { text: string; offer: Offer; groups: Group[] } {
@@ -92,7 +95,7 @@ function groupsIn(text: string, offer: Offer, fenced: boolean): Group[] {
     marks.lastIndex = reading.end;
     const open = start === joinAt ? groups.at(-1) : undefined;
     if (!markup && !reading.calls.some(Boolean)) continue;
-    const group = open ?? { start, end: start, style: markup ? "markup" : "plain", calls: [] };
+    const group = open ?? { start, end: start, style: markup ? "markup" : json ? "bare" : "fenced", calls: [] };
     if (!open) groups.push(group);
     for (const call of reading.calls) group.calls.push(call);
     group.end = reading.end;
@@ -116,8 +119,16 @@ function readFence(text: string, start: number, fence: string, offer: Offer): Re
 
 const REST_OF_LINE = /[ \t;.]*(?:\r?\n|$)/y;
 
-/** Whether these calls are in a block quote or the middle of a line, or are plain JSON after which the reply goes on. */
-function isQuoted({ start, end, style }: Group, text: string): boolean {
-  if (lineBefore(text, start).startsWith(">") || !matchAt(REST_OF_LINE, text, end)) return true;
-  return style !== "markup" && text.length - end > 1;
+/** Whether these calls are quoted, or are plain JSON after which the reply goes on. */
+function isShown(group: Group, text: string): boolean {
+  return isInQuote(group, text) || (group.style !== "markup" && goesOn(group, text));
+}
+
+/** In a block quote, or in the middle of a line. */
+function isInQuote({ start, end }: Group, text: string): boolean {
+  return lineBefore(text, start).startsWith(">") || !matchAt(REST_OF_LINE, text, end);
+}
+
+function goesOn({ end }: Group, text: string): boolean {
+  return text.length - end > 1;
 }

@@ -88,9 +88,13 @@ async function validate(
   const twice = tasks.find(({ id }, index) => tasks.findIndex((other) => other.id === id) !== index);
   if (twice) return refused([`two tasks have the id "${twice.id}"`]);
   const found = await problems(tasks);
-  return found.length > 0
-    ? refused(found.map(({ message, hint }) => `${message} ${hint}`.replace(/\.$/, "")))
-    : { value: tasks };
+  return found.length > 0 ? refused(found.map(complaintOf)) : { value: tasks };
+}
+
+/** The checker's hint lists every step. A small model reads "after" as what comes next, and picks one of those. */
+function complaintOf({ code, message, hint }: Problem): string {
+  const fix = 'Under "after", list only the ids of earlier tasks. A task that comes first has an empty list';
+  return `${message} ${code === "unknown_step" ? fix : hint}`.replace(/\.$/, "");
 }
 
 /** Models write ids such as "Task 1" and "find-facts", and in the language of the goal. */

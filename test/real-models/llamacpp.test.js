@@ -1,0 +1,4 @@
+import { modelContract } from "./contract.js";
+import { startLlamaCpp } from "./servers.js";
+
+modelContract(startLlamaCpp);
