@@ -1,6 +1,7 @@
 import type { LanguageModelV3FilePart } from "@ai-sdk/provider";
 import { digestOf } from "../engine/digest.js";
-import { callsOf, type Message, schemaNotice } from "../models/model.js";
+import { type Call, callsOf, type Message, schemaNotice } from "../models/model.js";
+import { clip } from "../workflow/json.js";
 import type { Attachment, LoadFile } from "./attachments.js";
 import {
   CHARACTERS_PER_TOKEN,
@@ -15,7 +16,7 @@ import {
 } from "./compaction.js";
 import { showable } from "./media.js";
 import { type RepairName, repairOf } from "./repairs.js";
-import { type Form, NOTHING, type Result, roundMessages, type Turn, userMessage } from "./round.js";
+import { type Form, NOTHING, outcomeOf, type Result, roundMessages, type Turn, userMessage } from "./round.js";
 import type { Setup } from "./setup.js";
 
 /** The step of a run that holds a conversation. */
@@ -82,6 +83,8 @@ export class Conversation {
   #rounds: Round[] = [];
   readonly #ids = new Set<string>();
   #compaction: Compaction = { dropped: 0, shrunk: 0 };
+  /** The first of the rounds that a repair has left out, if their calls are listed. */
+  #listedFrom: number | undefined;
   /** The round of the task in hand, which is never dropped. */
   #task = 0;
   /** The characters of all that is sent, but for the setup. */
@@ -147,6 +150,8 @@ export class Conversation {
       const omit = keepsFiles(longest) ? last.form.omit : [...last.form.omit, "files" as const];
       this.#rounds.splice(-1, 1, roundOf(last.content, { longest: Math.min(longest, last.form.longest), omit }));
     }
+    // Room is short by now, and the calls are still counted.
+    if (compaction.dropped > this.#compaction.dropped) this.#listedFrom = undefined;
     this.#rebuild(compaction);
     this.digest = digestOf([this.digest, compaction]);
   }
@@ -155,6 +160,7 @@ export class Conversation {
   repair(name: RepairName): void {
     const { omit, newest, earlier } = repairOf(name);
     const dropped = Math.max(this.#compaction.dropped, earlier ? this.#task : 0);
+    if (earlier) this.#listedFrom = earlier === "listed" ? (this.#listedFrom ?? this.#compaction.dropped) : undefined;
     const first = newest ? this.#rounds.length - 1 : dropped;
     this.#rounds = this.#rounds.map((round, index) => {
       const { content, form } = round;
@@ -171,6 +177,7 @@ export class Conversation {
     copy.#rounds = this.#rounds;
     copy.#task = this.#task;
     copy.#compaction = this.#compaction;
+    copy.#listedFrom = this.#listedFrom;
     copy.repair(name);
     return copy.messages;
   }
@@ -205,8 +212,10 @@ export class Conversation {
       this.#size += sent.size;
     }
     // A model that has forgotten a payment must not think that it is still to make.
+    const earlier = rounds.slice(0, Math.min(dropped, this.#task));
     const notice =
-      forgotten("Earlier messages of this conversation are left out.", rounds.slice(0, Math.min(dropped, this.#task))) +
+      forgotten("Earlier messages of this conversation are left out.", earlier) +
+      listOfCalls(earlier.slice(this.#listedFrom ?? earlier.length)) +
       forgotten("Your first turns on this task are left out to save space.", rounds.slice(this.#task + 1, dropped));
     this.messages = [
       ...this.#head(),
@@ -233,11 +242,30 @@ export class Conversation {
 function forgotten(what: string, rounds: readonly Round[]): string {
   if (rounds.length === 0) return "";
   const counts = new Map<string, number>();
-  for (const { content } of rounds)
-    for (const { name } of "turn" in content ? callsOf(content.turn) : [])
-      counts.set(name, (counts.get(name) ?? 0) + 1);
+  for (const { call } of callsMadeIn(rounds)) counts.set(call.name, (counts.get(call.name) ?? 0) + 1);
   const calls = [...counts].map(([name, count]) => `${name} ${count === 1 ? "once" : `${count} times`}`);
   return `\n\n[${what}${calls.length > 0 ? ` In them you called ${calls.join(", ")}.` : ""}]`;
+}
+
+const LONGEST_ARGUMENTS = 500;
+
+/** A count does not tell a model which order it has refunded. */
+function listOfCalls(rounds: readonly Round[]): string {
+  const lines = callsMadeIn(rounds).map(
+    ({ call, result }) =>
+      `\n- ${call.name} with ${clip(JSON.stringify(call.input), LONGEST_ARGUMENTS)} ${outcomeOf(result)}`,
+  );
+  return lines.length === 0 ? "" : `\n[The latest of those calls, in order:${lines.join("")}]`;
+}
+
+/** The calls of a turn that was corrected have no results, because none of them ran. */
+function callsMadeIn(rounds: readonly Round[]): { call: Call; result: Result }[] {
+  return rounds.flatMap(({ content, results = [] }) =>
+    ("turn" in content ? callsOf(content.turn) : []).flatMap((call, index) => {
+      const result = results[index];
+      return result ? { call, result } : [];
+    }),
+  );
 }
 
 function withNotice(task: Message, notice: string): Message {

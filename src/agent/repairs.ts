@@ -5,8 +5,8 @@ interface Repair {
   readonly omit: readonly Omission[];
   /** It changes the newest round only. */
   readonly newest?: true;
-  /** The tasks before this one are left out whole. */
-  readonly earlier?: true;
+  /** The tasks before this one are left out. Their calls are listed with their arguments, or only counted. */
+  readonly earlier?: "listed" | "counted";
   /** What was done, for the warning. */
   readonly done: string;
 }
@@ -27,13 +27,18 @@ export const REPAIRS = {
   newest_results: { omit: ["files", "results"], newest: true, done: "the results of its last tool calls are left out" },
   earlier: {
     omit: ["reasoning", "files", "calls"],
-    earlier: true,
+    earlier: "listed",
     done: "the conversation before this task is left out",
   },
   results: {
     omit: ["reasoning", "files", "calls", "results"],
-    earlier: true,
+    earlier: "listed",
     done: "all but this task and the tool calls made for it is left out",
+  },
+  earlier_arguments: {
+    omit: ["reasoning", "files", "calls", "results"],
+    earlier: "counted",
+    done: "the arguments of calls before this task are left out, with all results",
   },
 } as const satisfies Record<string, Repair>;
 
@@ -52,10 +57,11 @@ export const FOR_REFUSED_REQUEST: readonly RepairName[] = [
   "newest_results",
   "earlier",
   "results",
+  "earlier_arguments",
 ];
 
 /** For a reply that the model declines to give. It objects to content, and each try is paid for. */
-export const FOR_REFUSED_REPLY: readonly RepairName[] = ["newest_results", "earlier"];
+export const FOR_REFUSED_REPLY: readonly RepairName[] = ["newest_results", "earlier", "earlier_arguments"];
 
 /** For a conversation that is too long even when compacted. Compaction keeps the newest reasoning, however long it is. */
 export const FOR_OVERFLOW: readonly RepairName[] = ["reasoning"];

@@ -28,6 +28,8 @@ export interface Result {
   readonly text: string;
   readonly media: readonly Media[];
   readonly failed?: true;
+  /** The task was stopped before the call had ended. */
+  readonly unfinished?: true;
 }
 
 /** The result in the last entry of a call, if the call has ended in a way that the model hears of. */
@@ -84,9 +86,13 @@ export function roundMessages(turn: Turn, results: readonly Result[], form: Form
     : [said, told, userMessage("These files came with the results above.", files)];
 }
 
+function withheld(result: Result): string {
+  return `[The call ${outcomeOf(result)}. Its result cannot be shown to you.]`;
+}
+
 /** A model that is not shown a result must still know whether its call took effect. */
-function withheld({ failed }: Result): string {
-  return `[The call ${failed ? "gave an error" : "succeeded"}. Its result cannot be shown to you.]`;
+export function outcomeOf({ failed, unfinished }: Result): string {
+  return unfinished ? "may or may not have taken effect" : failed ? "gave an error" : "succeeded";
 }
 
 function assistantMessage(turn: Turn, { omit }: Form): Message {

@@ -34,6 +34,7 @@ const UNFINISHED: Result = {
   text: "There is no result: the task was stopped first. The call may or may not have taken effect.",
   media: [],
   failed: true,
+  unfinished: true,
 };
 
 /** The conversation of the step at `step`, if that has called a model. */

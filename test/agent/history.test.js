@@ -175,6 +175,20 @@ describe.each(MODELS)("a request that %s refuses for a reason that is not known"
     expect(server.requests.at(-1).messages).toMatchObject([{ text: expect.stringMatching(/^Thanks.*pay once/s) }]);
   });
 
+  test("the model is still told what it paid in messages that are left out, for the rest of the session", async () => {
+    const { server, say } = await paying((request) => sent(request).includes("Receipt 7"));
+    for (const message of ["Thanks", "Did you pay?"]) {
+      await say(message);
+      expect(server.requests.at(-1).messages[0].text).toContain('pay with {"cents":41} succeeded');
+    }
+  });
+
+  test("a session goes on if the arguments of an earlier call are the cause", async () => {
+    const { server, say } = await paying(({ messages }) => JSON.stringify(messages).includes("cents"));
+    expect((await say("Thanks")).output).toBe("Done");
+    expect(server.requests.at(-1).messages[0].text).toContain("pay once");
+  });
+
   test("nothing is lost if the history is not the cause", async () => {
     const { server, say, state } = await paying(() => true);
     expect((await say("Thanks")).error.code).toBe("request_refused");
