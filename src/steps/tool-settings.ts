@@ -1,4 +1,5 @@
 import { type Binding, isCallable, type Source } from "../tools/binding.js";
+import { isUnsettled } from "../tools/command-words.js";
 import { entryOf } from "../tools/settings.js";
 import { Check as AnyCheck } from "../workflow/check.js";
 import { own } from "../workflow/json.js";
@@ -14,6 +15,7 @@ export async function withSettings(tool: Binding, check: Check, resources: Resou
   const { settings } = resources.tools.host;
   if (!settings.tools) return tool;
   await checkNames(check, resources);
+  if (tool.name === "run_command") checkAllowed(check, resources);
   let binding = tool;
   for (const key of new Set([tool.name.replace(/\..*/, ".*"), tool.name])) {
     const entry = entryOf(settings, key);
@@ -31,6 +33,18 @@ export async function withSettings(tool: Binding, check: Check, resources: Resou
 function inSettings({ problems, checker, workflow }: Check, { tools }: Resources): Check {
   const level = { steps: new Map(), variables: new Map(), within: undefined, outer: undefined, depth: 0 };
   return new AnyCheck(new Reporter(tools.host.settingsDocument, problems, ["tools"]), checker, workflow, level);
+}
+
+function checkAllowed(check: Check, resources: Resources): void {
+  for (const [index, entry] of (resources.tools.host.settings.tools?.run_command?.allow ?? []).entries()) {
+    if (!isUnsettled(entry)) continue;
+    inSettings(check, resources).warn(
+      "unchecked_operands",
+      ["run_command", "allow", index],
+      `"${entry}" covers no operand and no input, because the program might run them. Such a call waits for approval.`,
+      'If the program takes them only as data, write "<data>" in place of "*". Otherwise name a script or a subcommand.',
+    );
+  }
 }
 
 const checked = new WeakSet<Check["workflow"]>();

@@ -1,3 +1,4 @@
+import { basename } from "node:path";
 import { textSchema } from "../workflow/definition.js";
 
 const ENDINGS = new Map<string | undefined, "operands" | "anything">([
@@ -36,17 +37,28 @@ export function isScript(word = ""): boolean {
 
 /**
  * `*` promises that the operands are checked, and no check of code could keep that. So the words before it must have
- * settled what runs: a program that takes only data, a script, or a subcommand.
+ * settled what runs: a program that takes only data, a script, or a subcommand. If they have not, it covers no operand.
  */
-function isCheckable(entry: string): boolean {
+export function isUnsettled(entry: string): boolean {
   const words = entry.trim().split(/\s+/);
-  if (words.pop() !== "*" || operandUse(words[0]) || isScript(words[0])) return true;
-  return words.slice(1).some((word) => /^[^-\d]/.test(word)) && !/^-[a-z]*[ce]$/.test(words.at(-1) ?? "");
+  if (words.pop() !== "*" || operandUse(words[0]) || isScript(words[0])) return false;
+  return !words.slice(1).some((word) => /^[^-\d]/.test(word)) || /^-[a-z]*[ce]$/.test(words.at(-1) ?? "");
+}
+
+/** An unsettled entry for one of these is surely a mistake. Nothing is safe because it is missing here. */
+const RUNS_OPERAND =
+  /^((ba|da|z|k|fi)?sh|pwsh|powershell|cmd|node|deno|bun|tsx|python[\d.]*|perl|ruby|php|[gm]?awk|sed|env|xargs|sudo|git|make|np[mx])(\.exe)?$/;
+
+function runsOperand(entry: string): boolean {
+  const [program, ...others] = parseAllowed(entry).words;
+  if (!isUnsettled(entry)) return false;
+  return (
+    program === undefined || (RUNS_OPERAND.test(basename(program)) && others.every((word) => word.startsWith("-")))
+  );
 }
 
 export const allowedSchema = () =>
   textSchema.refine(
-    isCheckable,
-    'might let a model run anything\nName the script or the subcommand before "*". If the program never runs an ' +
-      'operand or its input, write "<data>" in place of "*". To allow anything, write "**".',
+    (entry) => !runsOperand(entry),
+    'would let a model run anything\nName the script or the subcommand before "*", or write "**" if that is what you mean.',
   );

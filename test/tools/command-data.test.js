@@ -98,11 +98,28 @@ test("an entry of allow does not let a program write where the file tools would 
   expect(await statusOf("echo", "/no/such/route", "tools.ts")).toBe("completed");
 });
 
-test("an entry that ends in * is refused unless its words have settled what runs", async () => {
-  const load = (allow) => bench({ "holdfast.yaml": { tools: { run_command: { allow } } } });
-  for (const entry of ["lua *", "sqlite3 *", "timeout 10 *", "timeout 10 sh -c *", "node --input-type module -e *"])
-    await expect(load([entry]), entry).rejects.toMatchObject({
-      problems: [{ hint: expect.stringContaining("<data>") }],
-    });
-  await load(["wc -c *", "./check.sh *", "git log --oneline *", "git commit -m *", "pdftotext <data>"]);
+test.each(["lua *", "pytest -q *", "timeout 10 *", "timeout 10 sh -c *", "node --input-type module -e *"])(
+  "the entry `%s` has not settled what runs, so the checker warns, and an operand or input waits",
+  async (entry) => {
+    const { engine } = await bench({ "holdfast.yaml": { tools: { run_command: { allow: [entry] } } } });
+    const words = entry.split(" ").slice(0, -1);
+    for (const args of [{ command: [...words, TEXT] }, { command: words, stdin: TEXT }]) {
+      const workflow = {
+        inputs: { text: "string" },
+        steps: { it: { call: "run_command", with: args }, other: { call: "run_command", with: args } },
+      };
+      expect((await engine.run(workflow, { text: "1" })).status).toBe("waiting");
+      expect((await engine.check(workflow)).problems).toMatchObject([
+        { code: "unchecked_operands", hint: expect.stringContaining("<data>") },
+      ]);
+    }
+  },
+);
+
+test("an entry whose words have settled what runs gets no warning", async () => {
+  const allow = ["wc -c *", "./check.sh *", "git log --oneline *", "git commit -m *", "pdftotext <data>", "make"];
+  const { engine } = await bench({ "holdfast.yaml": { tools: { run_command: { allow } } } });
+  expect(
+    (await engine.check({ steps: { it: { call: "run_command", with: { command: ["make"] } } } })).problems,
+  ).toEqual([]);
 });

@@ -1,4 +1,4 @@
-import { parseAllowed } from "../command-words.js";
+import { isUnsettled, parseAllowed } from "../command-words.js";
 import { areSafeOperands, type Surroundings } from "./operands.js";
 
 /** Whether an entry of `allow` covers a command. */
@@ -9,7 +9,9 @@ export async function isAllowed(
 ): Promise<boolean> {
   // Another folder may hold another `./script`.
   if (around.cwd !== undefined && /[/\\]/.test(command[0] ?? "")) return false;
-  for (const { words, rest } of (around.site.settings.allow ?? []).map(parseAllowed)) {
+  for (const entry of around.site.settings.allow ?? []) {
+    const { words, rest: written } = parseAllowed(entry);
+    const rest = isUnsettled(entry) ? "nothing" : written;
     if (!words.every((word, index) => command[index] === word)) continue;
     const more = command.slice(words.length);
     // Input is as good as an argument to an interpreter.
