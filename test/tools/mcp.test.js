@@ -258,6 +258,23 @@ test("each user's secret goes to a server process of its own", async () => {
   expect(runs.map(({ output }) => output)).toEqual(["[secret TOKEN] 11", "[secret TOKEN] 13"]);
 });
 
+test.each(["${TOKEN}!", "${TOKEN:-none}!", "${HOME:-}${TOKEN}"])(
+  "`%s` in an mcpServers file has the user's own secret, and never the operator's",
+  async (TOKEN) => {
+    const secrets = (_name, { user, shared }) => (user ? { al: "token-of-al" }[user] : shared);
+    const files = {
+      ".mcp.json": { mcpServers: { a: { ...ours(), env: { TOKEN } } } },
+      ".env": "TOKEN=the-operator's-token",
+    };
+    const { engine } = await bench(files, { secrets });
+    const as = (user) => engine.run({ steps: { it: { call: "a.token" } } }, {}, { user });
+    const around = TOKEN.includes("HOME") ? (process.env.HOME ?? "").length : 1;
+    expect((await as("al")).output).toMatch(new RegExp(`\\[secret TOKEN\\]!? ${11 + around}$`));
+    const { output, error } = await as("beth");
+    expect(error?.code ?? output).toBe(TOKEN.includes("none") ? "none! 5" : "missing_secret");
+  },
+);
+
 test("settings gate a server's tools, and a waiting run is answered without starting it", async () => {
   const { json, lines } = project({
     ...settings({ a: ours() }, { tools: { "a.*": { wait: true } } }),

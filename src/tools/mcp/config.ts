@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { HoldfastError, messageOf } from "../../workflow/errors.js";
+import { HoldfastError, hasCode, messageOf } from "../../workflow/errors.js";
 import { isObject } from "../../workflow/json.js";
 import { issuesText } from "../../workflow/schema.js";
 import { decodeText } from "../../workflow/text.js";
@@ -14,18 +14,28 @@ export interface Configured {
   readonly file: string;
   /** Throws if its entry is faulty. Other programs share these files, so that fails only the runs that use it. */
   settings(): Server;
+  /** The same, for whoever `read` finds secrets for. An `mcpServers` file may have one anywhere in a value. */
+  settingsFor(read: ReadSecret): Promise<Server>;
 }
+
+type ReadSecret = (name: string) => string | Promise<string>;
 
 /** The project's servers, by name. holdfast.yaml beats the `mcpServers` files. */
 export function configuredServers(host: Host): Map<string, Configured> {
   const { root, settings, settingsDocument } = host;
   const servers = new Map<string, Configured>();
   for (const [name, server] of Object.entries(settings.mcp ?? {}))
-    servers.set(name, { file: settingsDocument.file, settings: () => server });
+    servers.set(name, { file: settingsDocument.file, settings: () => server, settingsFor: async () => server });
   for (const file of SERVER_FILES) {
     for (const [name, entry] of Object.entries(readServerFile(root, file)?.mcpServers ?? {})) {
       if (servers.has(name) || !SERVER_NAME.test(name) || !isObject(entry) || entry.disabled === true) continue;
-      servers.set(name, { file, settings: () => fromConvention(entry, host, `mcpServers.${name} in ${file}`) });
+      const place = `mcpServers.${name} in ${file}`;
+      servers.set(name, {
+        file,
+        settings: () => fromConvention(entry, host, place),
+        settingsFor: async (read) =>
+          fromConvention(entry, host, place, host.secrets.personal ? await readSecrets(entry, host, read) : undefined),
+      });
     }
   }
   return servers;
@@ -51,22 +61,46 @@ const PLACE = /(^|_)(HOME|USER|PATH|DIR|ROOT|HOST|PORT)$|^PWD$/;
 /** Nor is one that has a default, or a short value such as `1` or `debug`, unless its name says so. */
 const CREDENTIAL = /KEY|TOKEN|SECRET|PASS|PWD|PIN/i;
 
-function fromConvention(entry: Record<string, unknown>, { env, secrets }: Host, place: string): Server {
+const VARIABLE = /\$\{(?:env:)?(\w+)(?::-([^}]*))?\}/g;
+
+function isPlain(name: string, fallback: string | undefined, env: Host["env"]): boolean {
+  const isShort = ((env[name] || undefined)?.length ?? Infinity) < SHORTEST_MASKED;
+  return PLACE.test(name) || ((isShort || fallback !== undefined) && !CREDENTIAL.test(name));
+}
+
+/** One user's value of each secret variable. A user who has none gets the variable's default, and never the operator's value. */
+async function readSecrets(entry: Record<string, unknown>, host: Host, read: ReadSecret): Promise<Map<string, string>> {
+  const { command, args, cwd, url, env, headers } = entry;
+  const values = new Map<string, string>();
+  for (const [, name = "", fallback] of JSON.stringify([command, args, cwd, url, env, headers]).matchAll(VARIABLE)) {
+    if (values.has(name) || isPlain(name, fallback, host.env)) continue;
+    try {
+      values.set(name, await read(name));
+    } catch (error) {
+      if (fallback === undefined || !hasCode(error, "missing_secret")) throw error;
+    }
+  }
+  return values;
+}
+
+function fromConvention(
+  entry: Record<string, unknown>,
+  { env, secrets }: Host,
+  place: string,
+  own?: ReadonlyMap<string, string>,
+): Server {
   const refuse = (fault: string): never => {
     throw new HoldfastError("bad_settings", `${place}: ${fault}.`);
   };
   secrets.maskWritten(entry);
   if (entry.type === "sse") refuse("the old SSE transport is not supported. Use the server's streamable HTTP address");
-  const isPlain = (name: string): boolean =>
-    PLACE.test(name) || (((env[name] || undefined)?.length ?? Infinity) < SHORTEST_MASKED && !CREDENTIAL.test(name));
+  const secretOf = (name: string): string | undefined => (own ? own.get(name) : secrets.shared(name));
   const variable = (_all: string, name: string, fallback?: string): string =>
-    ((fallback !== undefined && !CREDENTIAL.test(name)) || isPlain(name) ? env[name] : secrets.shared(name)) ||
-    (fallback ?? refuse(`${name} is not set`));
-  const expand = (value: unknown): unknown =>
-    typeof value === "string" ? value.replace(/\$\{(?:env:)?(\w+)(?::-([^}]*))?\}/g, variable) : value;
+    (isPlain(name, fallback, env) ? env[name] : secretOf(name)) || (fallback ?? refuse(`${name} is not set`));
+  const expand = (value: unknown): unknown => (typeof value === "string" ? value.replace(VARIABLE, variable) : value);
   const marked = (value: unknown): unknown => {
-    const secret = typeof value === "string" ? asSecret(value) : value;
-    return isObject(secret) && !isPlain(String(secret.$secret)) ? secret : expand(value);
+    const secret = typeof value === "string" && !own ? asSecret(value) : value;
+    return isObject(secret) && !isPlain(String(secret.$secret), undefined, env) ? secret : expand(value);
   };
   const each = (map: unknown): unknown =>
     isObject(map)

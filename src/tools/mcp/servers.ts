@@ -4,7 +4,7 @@ import { HoldfastError, messageOf } from "../../workflow/errors.js";
 import type { JsonObject } from "../../workflow/json.js";
 import type { Source } from "../binding.js";
 import { secretSpots } from "../secret-marker.js";
-import { SERVER_FILES, type Server } from "../settings.js";
+import { SERVER_FILES } from "../settings.js";
 import type { Host, StandIns } from "../toolbox.js";
 import { type Configured, configuredServers } from "./config.js";
 import type { Pool } from "./pool.js";
@@ -43,7 +43,7 @@ export class Servers {
   /** Asks a server for its tools, with the secrets that are no user's. */
   async list(name: string): Promise<ListedTool[]> {
     const { secrets } = this.host;
-    const server = await secrets.fill(this.#settings(name));
+    const server = await secrets.fill(await this.#named(name).settingsFor((secret) => secrets.get(secret)));
     const target = { name, server, masker: secrets.masker, repeatable: true };
     const tools = await (await this.#connections()).use(target, (connection) => connection.tools());
     const listed = tools.map(({ name, title, description, inputSchema, outputSchema, annotations }) => ({
@@ -84,7 +84,7 @@ export class Servers {
     const { tools, ...rest } = data as Catalog;
     let needs: string[] = [];
     try {
-      needs = secretSpots(this.#settings(name)).map((spot) => spot.name);
+      needs = secretSpots(this.#named(name).settings()).map((spot) => spot.name);
     } catch {
       // Listing the tools, or calling one, says what is wrong with the entry.
     }
@@ -108,7 +108,8 @@ export class Servers {
       idempotent,
       gates: [],
       run: async (args, { signal }, { frame, secrets, idempotent: repeatable }) => {
-        const server = await secrets.fill(this.#settings(name), frame);
+        const settings = await this.#named(name).settingsFor((secret) => secrets.read(secret, frame));
+        const server = await secrets.fill(settings, frame);
         const target = { name, server, masker: secrets.masker, repeatable };
         const pool = await this.#connections();
         return resultOf(
@@ -119,10 +120,10 @@ export class Servers {
     };
   }
 
-  #settings(name: string): Server {
+  #named(name: string): Configured {
     const configured = this.configured().get(name);
     if (!configured) throw new HoldfastError("unknown_tool", `There is no MCP server "${name}".`);
-    return configured.settings();
+    return configured;
   }
 
   #connections(): Promise<Pool> {
