@@ -119,6 +119,24 @@ test("no part of a secret reaches the store through a message that was clipped",
   expect(readFileSync(store, "latin1")).not.toContain(KEY.slice(0, 6));
 });
 
+test("a built-in tool masks what it quotes before it clips it, so not even two characters are left", async () => {
+  const after = (length) => `${"y".repeat(length)}${KEY}`;
+  const files = {
+    "a.csv": `n\n1\n${after(37)}\n`,
+    "b.csv": `a,b\n1,2\n3,4,${after(53)}\n5,6\n`,
+    "a.json": [after(56)],
+  };
+  const { call } = await bench(files, { secrets: { K: KEY } });
+  for (const [name, args] of [
+    ["http", { url: { $secret: "K", prefix: "y".repeat(1997) } }],
+    ["read_table", { path: "a.csv", columns: { n: "number" } }],
+    ["read_table", { path: "b.csv" }],
+    ["read_table", { path: "a.json" }],
+    ["grep", { pattern: { $secret: "K", prefix: `(${"y".repeat(76)}` } }],
+  ])
+    expect.soft((await call(name, args)).error.message, name).not.toContain(`y${KEY.slice(0, 2)}`);
+});
+
 test("output that is nothing but secrets leaves no half of one where it is cut", async () => {
   const { result } = await bench({}, { secrets: { K: KEY } });
   const args = { shell: 'yes "$K" | head -n 9000', env: { K: { $secret: "K" } }, max_output: 20_000 };

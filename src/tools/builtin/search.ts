@@ -159,7 +159,7 @@ export const grep = builtin({
   async run(args, call) {
     const { signal } = call.context;
     const workspace = workspaceOf(call, args.root);
-    const pattern = linear((args.ignore_case ? "(?i)" : "") + args.pattern, args.pattern);
+    const pattern = linear((args.ignore_case ? "(?i)" : "") + args.pattern, call.secrets.masker.text(args.pattern));
     const { real, type } = workspace.existing(args.path, "file", "directory");
     const glob = args.glob === undefined || args.glob.includes("/") ? args.glob : `**/${args.glob}`;
     const files =

@@ -65,12 +65,13 @@ export const readTable = builtin({
     const workspace = workspaceOf(call, args.root);
     const format = formatOf(args);
     const text = await textOf(await workspace.bytes(args.path, call.frame.limits.value), args);
+    const mask = (quoted: string): string => call.secrets.masker.text(quoted);
     let rows: JsonObject[];
     try {
       rows =
         format === "json" || format === "jsonl"
-          ? readRecords(text, format, args)
-          : typedRows(readGrid(text, args), args);
+          ? readRecords(text, format, { ...args, mask })
+          : typedRows(readGrid(text, args, mask), { ...args, mask });
     } catch (error) {
       throw error instanceof HoldfastError ? refused(error.code, `In ${args.path}, ${error.message}`) : error;
     }

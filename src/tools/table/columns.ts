@@ -23,6 +23,8 @@ export interface Spelling {
   readonly decimal?: Decimal | undefined;
   readonly dates?: DateOrder | undefined;
   readonly date_system?: DateSystem | undefined;
+  /** Masks secrets in what an error quotes, before that is clipped. */
+  mask(text: string): string;
 }
 
 /** One way to read a column. `way` is the decimal mark or the order of a date. */
@@ -114,7 +116,8 @@ function readingsOf({ name, type, cells }: Column, { numbers }: Grid, spelling: 
     furthest = Math.max(furthest, values.length);
     return values.length === cells.length ? { ...how, values } : [];
   });
-  const place = (index: number): string => `row ${numbers[index]} has "${clip(cells[index] ?? "", 40)}" under ${name}`;
+  const place = (index: number): string =>
+    `row ${numbers[index]} has "${clip(spelling.mask(cells[index] ?? ""), 40)}" under ${name}`;
   if (readings.length === 0 && type !== "auto")
     throw badTable(`${place(furthest)}, which is not a ${type} like those above it.`);
   const failed = readings.length > 0 ? cells.findIndex(isSheetError) : -1;

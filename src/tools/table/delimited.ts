@@ -5,7 +5,9 @@ import { unguarded } from "./cells.js";
 import { ambiguous, badTable, type Grid } from "./grid.js";
 import { filled, findDelimiter, findHeader, hasUnits, isTotal, type Layout, SAMPLE, widthOf } from "./layout.js";
 
-export function readGrid(source: string, layout: Layout): Grid {
+type Mask = (text: string) => string;
+
+export function readGrid(source: string, layout: Layout, mask: Mask): Grid {
   const lines = source.replace(/\r\n?/g, "\n");
   // Excel obeys, and hides, a first line that names the separator.
   const [hint = "", hinted] = /^"?sep=(.)"?\n/i.exec(lines) ?? [];
@@ -22,7 +24,7 @@ export function readGrid(source: string, layout: Layout): Grid {
     if (number <= start || width === 0) return;
     // Reports that were printed in pages, or joined, repeat their header.
     if (header.length > 1 && header.every((name, column) => name === (row[column] ?? ""))) return;
-    if (start > 0 && (width > header.length || row.length < named)) throw ragged(row, number, header, delimiter);
+    if (start > 0 && (width > header.length || row.length < named)) throw ragged(row, number, header, delimiter, mask);
     while (columns.length < width) columns.push(numbers.map(() => ""));
     for (let column = 0; column < columns.length; column++) columns[column]?.push(row[column] ?? "");
     numbers.push(number);
@@ -79,14 +81,20 @@ function headerOf(text: string, delimiter: string, layout: Layout): { header: st
   return { header, start };
 }
 
-function ragged(row: readonly string[], number: number, header: readonly string[], delimiter: string): HoldfastError {
+function ragged(
+  row: readonly string[],
+  number: number,
+  header: readonly string[],
+  delimiter: string,
+  mask: Mask,
+): HoldfastError {
   const fix =
     row.length > header.length
       ? `Put quotes round any cell that holds ${JSON.stringify(delimiter)}, or give "header" if the header is another row.`
       : "Complete it, or remove it if it is a note.";
   const count = `${row.length} cell${row.length === 1 ? "" : "s"}`;
   return badTable(
-    `row ${number} (${clip(row.join(delimiter), 60)}) has ${count}, and the header has ${widthOf(header)}. ${fix}`,
+    `row ${number} (${clip(mask(row.join(delimiter)), 60)}) has ${count}, and the header has ${widthOf(header)}. ${fix}`,
   );
 }
 

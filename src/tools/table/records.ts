@@ -7,8 +7,10 @@ import { ambiguous, badTable } from "./grid.js";
 /** The rows of JSON (a list of objects, or an object that holds one such list) or of JSON Lines. */
 export function readRecords(text: string, format: "json" | "jsonl", spelling: Spelling): JsonObject[] {
   const rows = (format === "jsonl" && !/^\s*\[/.test(text) ? fromLines(text) : fromJson(text)).map((row, index) => {
-    if (!isObject(row)) throw badTable(`row ${index + 1} is ${describe(row)}, not an object.`);
-    return row;
+    if (isObject(row)) return row;
+    throw badTable(
+      `row ${index + 1} is ${describe(typeof row === "string" ? spelling.mask(row) : row)}, not an object.`,
+    );
   });
   return spelling.columns && rows.length > 0 ? withColumns(rows, spelling) : rows;
 }

@@ -7,7 +7,7 @@ import { brotliDecompress, unzip } from "node:zlib";
 import { CutOff, Uncertain } from "../../engine/effect.js";
 import { formatDuration } from "../../workflow/duration.js";
 import { HoldfastError, hasCode, messageOf } from "../../workflow/errors.js";
-import { asText, clip, isList, type JsonObject } from "../../workflow/json.js";
+import { asText, isList, type JsonObject } from "../../workflow/json.js";
 import { LONGEST_TIMER } from "../child.js";
 import type { Masker } from "../mask.js";
 import { isRead } from "../outcome/delivery.js";
@@ -68,7 +68,7 @@ function causeOf(error: unknown): string {
 export function parseUrl(text: string, base?: URL): URL {
   const url = URL.parse(text, base?.href);
   if (url?.protocol === "http:" || url?.protocol === "https:") return url;
-  throw refused("bad_url", `${clip(text, 2000)} is not an http:// or https:// URL.`);
+  throw refused("bad_url", `This is not an http:// or https:// URL: ${text}`);
 }
 
 /** A list repeats its key, and null is left out. */
