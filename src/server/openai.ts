@@ -12,7 +12,7 @@ import { fingerprintOf } from "./callers.js";
 import { chatLimiterOf } from "./chat-limits.js";
 import { bodySchema, inputsOf, traceOf, workflowOf } from "./openai-request.js";
 import { chatRunId, findPartner, type Partner, partnersOf } from "./partners.js";
-import { refusalOf } from "./refusals.js";
+import { refusalOf, refusalResponse } from "./refusals.js";
 import { eventsUntil, failureOf, type Piece, Reply } from "./replies.js";
 import type { Caller } from "./roles.js";
 import { type Exchange, route } from "./route.js";
@@ -60,6 +60,7 @@ function summaryOf({ id, status, questions, usage: { input, output, cacheRead } 
   };
 }
 
+const ATTEMPT = "x-stainless-retry-count";
 /** OpenAI's clients try three times by default, and wait up to ten minutes for each reply. */
 const RETRIED_WITHIN = 30 * 60_000;
 
@@ -74,13 +75,81 @@ async function runIdOf(
 ): Promise<string | undefined> {
   const key = request.headers.get("idempotency-key");
   if (key !== null) return chatRunId(caller, partner, key);
-  const attempt = request.headers.get("x-stainless-retry-count");
+  const attempt = request.headers.get(ATTEMPT);
   if (attempt === null) return undefined;
   const prefix = `${chatRunId(caller, partner, fingerprintOf(bytes))}:`;
   const since = engine.clock.now() - RETRIED_WITHIN;
   const recent = attempt === "0" ? [] : await engine.list({ user: caller.name, limit: 1000 });
   const earlier = recent.find(({ id, startedAt }) => id.startsWith(prefix) && Date.parse(startedAt) > since);
   return earlier?.id ?? prefix + randomId();
+}
+
+type Call = Exchange & { readonly caller: Caller; readonly body: z.output<typeof bodySchema> };
+
+/** A request that started no run must not be tried again: that attempt would be given an earlier, equal request's reply. */
+function refuseForGood({ request: { headers }, caller, log }: Call, error: unknown): Response {
+  const started = error instanceof HoldfastError && error.run !== undefined;
+  const response = refusalResponse(error, audienceOf(caller), log);
+  if (!started && headers.has(ATTEMPT) && !headers.has("idempotency-key"))
+    response.headers.set("x-should-retry", "false");
+  return response;
+}
+
+async function complete(call: Call): Promise<unknown> {
+  const { engine, caller, body } = call;
+  const partner = await findPartner(engine, caller, body.model);
+  const inputs = inputsOf(partner, body);
+  const { workflow, ignored } = workflowOf(partner, body);
+  const options = {
+    id: await runIdOf(call, caller, partner),
+    user: caller.name,
+    trace: traceOf(body),
+  };
+  const texts = body.messages.map(({ content }) => content);
+  const sent = { partner, id: options.id, text: texts.at(-1) ?? "", history: texts.slice(0, -1) };
+  const head = (run: Run, object: string) => ({
+    id: run.id,
+    object,
+    created: Math.floor(Date.parse(run.startedAt) / 1000),
+    model: partner.name,
+  });
+  if (!body.stream) {
+    const run = await chatLimiterOf(engine).send(caller, sent, () => engine.run(workflow, inputs, options));
+    const { text, finish } = await endingOf(engine, run, partner, caller);
+    const message = { role: "assistant", content: text, refusal: null };
+    const choices = [{ index: 0, message, finish_reason: finish, logprobs: null }];
+    return { ...head(run, "chat.completion"), choices, ...summaryOf(run, ignored) };
+  }
+
+  const started = await chatLimiterOf(engine).send(caller, sent, () => engine.start(workflow, inputs, options));
+  const chunk = (fields: object): string => frame({ ...head(started, "chat.completion.chunk"), ...fields });
+  const choice = (delta: object, finish: string | null = null) => ({
+    choices: [{ index: 0, delta, finish_reason: finish }],
+  });
+  return eventStream(call, async function* (signal) {
+    const reply = new Reply(partner.version);
+    let begun = false;
+    function* say(piece: Piece | undefined): Generator<string> {
+      if (piece) yield chunk(choice({ content: (piece.fresh && begun ? "\n\n" : "") + piece.text }));
+      begun ||= piece !== undefined;
+    }
+    yield chunk(choice({ role: "assistant", content: "" }));
+    try {
+      const rest = engine.resume(started.id, { failed: false });
+      for await (const event of eventsUntil(engine, started.id, rest, signal)) yield* say(reply.hear(event));
+      if (signal.aborted) return;
+      const run = await rest;
+      const { text, finish } = await endingOf(engine, run, partner, caller);
+      yield* say(reply.finish(text));
+      const { usage, holdfast } = summaryOf(run, ignored);
+      yield chunk({ ...choice({}, finish), holdfast });
+      if (body.stream_options?.include_usage) yield chunk({ choices: [], usage });
+    } catch (error) {
+      const { code, message } = refusalOf(error, audienceOf(caller), call.log);
+      yield frame({ error: { code, message, run: started.id } });
+    }
+    yield DONE;
+  });
 }
 
 export const OPENAI_ROUTES = [
@@ -111,61 +180,6 @@ export const OPENAI_ROUTES = [
     body: bodySchema,
     gives: z.looseObject({ id: z.string(), choices: z.array(z.looseObject({})) }),
     streams: true,
-    async handle(call) {
-      const { engine, caller, body } = call;
-      const partner = await findPartner(engine, caller, body.model);
-      const inputs = inputsOf(partner, body);
-      const { workflow, ignored } = workflowOf(partner, body);
-      const options = {
-        id: await runIdOf(call, caller, partner),
-        user: caller.name,
-        trace: traceOf(body),
-      };
-      const texts = body.messages.map(({ content }) => content);
-      const sent = { partner, id: options.id, text: texts.at(-1) ?? "", history: texts.slice(0, -1) };
-      const head = (run: Run, object: string) => ({
-        id: run.id,
-        object,
-        created: Math.floor(Date.parse(run.startedAt) / 1000),
-        model: partner.name,
-      });
-      if (!body.stream) {
-        const run = await chatLimiterOf(engine).send(caller, sent, () => engine.run(workflow, inputs, options));
-        const { text, finish } = await endingOf(engine, run, partner, caller);
-        const message = { role: "assistant", content: text, refusal: null };
-        const choices = [{ index: 0, message, finish_reason: finish, logprobs: null }];
-        return { ...head(run, "chat.completion"), choices, ...summaryOf(run, ignored) };
-      }
-
-      const started = await chatLimiterOf(engine).send(caller, sent, () => engine.start(workflow, inputs, options));
-      const chunk = (fields: object): string => frame({ ...head(started, "chat.completion.chunk"), ...fields });
-      const choice = (delta: object, finish: string | null = null) => ({
-        choices: [{ index: 0, delta, finish_reason: finish }],
-      });
-      return eventStream(call, async function* (signal) {
-        const reply = new Reply(partner.version);
-        let begun = false;
-        function* say(piece: Piece | undefined): Generator<string> {
-          if (piece) yield chunk(choice({ content: (piece.fresh && begun ? "\n\n" : "") + piece.text }));
-          begun ||= piece !== undefined;
-        }
-        yield chunk(choice({ role: "assistant", content: "" }));
-        try {
-          const rest = engine.resume(started.id, { failed: false });
-          for await (const event of eventsUntil(engine, started.id, rest, signal)) yield* say(reply.hear(event));
-          if (signal.aborted) return;
-          const run = await rest;
-          const { text, finish } = await endingOf(engine, run, partner, caller);
-          yield* say(reply.finish(text));
-          const { usage, holdfast } = summaryOf(run, ignored);
-          yield chunk({ ...choice({}, finish), holdfast });
-          if (body.stream_options?.include_usage) yield chunk({ choices: [], usage });
-        } catch (error) {
-          const { code, message } = refusalOf(error, audienceOf(caller), call.log);
-          yield frame({ error: { code, message, run: started.id } });
-        }
-        yield DONE;
-      });
-    },
+    handle: (call) => complete(call).catch((error: unknown) => refuseForGood(call, error)),
   }),
 ];

@@ -255,3 +255,17 @@ test("a key that a query or a body does not have is refused with the nearest, an
     expect.stringMatching(/^400 .*"system"/),
   ]);
 });
+
+test("a message that is refused is not answered with the reply to an earlier one that was the same", async () => {
+  const { handler } = await serve(pays, { limits: { per_minute: 1 }, clock: manualClock() });
+  let requests = 0;
+  const url = await listen((request, response) => {
+    requests++;
+    handler.listener(request, response);
+  });
+  const client = new OpenAI({ baseURL: `${url}/v1`, apiKey: tokenOf("cleo") });
+  await client.chat.completions.create(completion("help"));
+  await expect(client.chat.completions.create(completion("help"))).rejects.toMatchObject({ status: 429 });
+  // A retry that got past the limit would have been taken for a repeat of the first message.
+  expect(requests).toBe(2);
+});
