@@ -101,6 +101,20 @@ test("a key of the state whose default is a fraction divides as a double", async
   expect(await flow.output({ total: 7, part: 2 })).toBe(3.5);
 });
 
+test.each([
+  ["state.total / state.part", true],
+  ["state.n / 2", false],
+  ["state.total / size(state.rows)", false],
+  ["state.total / state.count", false],
+  ["double(state.total) / state.part", false],
+  ["-int(state.total) / state.part", false],
+])("whether the checker warns that %s may drop a fraction is %s", async (expr, warns) => {
+  const schema = "{ properties: { count: { type: integer } }, additionalProperties: true }";
+  const state = `state: { type: json_schema, json_schema: ${schema} }`;
+  const flow = await foreign(one(JSON.stringify({ call: "expression", expr }), state));
+  expect((await flow.problems()).some((problem) => problem.endsWith("changed_meaning?"))).toBe(warns);
+});
+
 test("a default of the state may be a long list", async () => {
   const state = `state: { type: dict, default: { rows: [${Array(2500).fill(1)}] } }`;
   expect(await (await foreign(one("{ call: expression, expr: size(state.rows) }", state))).output()).toBe(2500);

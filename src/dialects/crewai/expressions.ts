@@ -6,6 +6,7 @@ import type { Reporter } from "../../workflow/reporter.js";
 import { suggest } from "../../workflow/suggest.js";
 import { splitText } from "../../workflow/template.js";
 import { type Cel, field, listOf, mapOf, type Part, template, wrap } from "../writing.js";
+import type { NumberKind } from "./state.js";
 
 /** One of `outputs`. With no `ran`, it is sure to be there. */
 export interface Output {
@@ -19,8 +20,8 @@ export interface Sight {
   readonly state: {
     /** The keys that have no counterpart here. Each has what to do instead. */
     readonly lacking: ReadonlyMap<string, string>;
-    /** The keys whose type is `number`. There they are doubles even when they are whole. */
-    readonly doubles: ReadonlySet<string>;
+    /** There, a double is one even when it is whole. */
+    readonly numbers: ReadonlyMap<string, NumberKind>;
   };
   names(): string[];
   output(name: string): Output | undefined;
@@ -101,14 +102,8 @@ function translate(source: string, place: Reporter, sight: Sight): Cel {
         place.error("unknown_root", spot(offset), `"${root}" is not known here.`, hint);
       } else if (advice) place.error("not_supported", spot(offset), `Holdfast has no state.${name}.`, advice);
     }
-    const missing = (name: string, { start }: ASTNode): void =>
-      place.warn(
-        "unknown_step",
-        spot(start),
-        `Nothing named "${name}" can have run here.`,
-        suggest(name, sight.names()),
-      );
-    const printed = new Printer(sight, missing).print(ast);
+    const warn: Warn = (code, { start }, message, hint) => place.warn(code, spot(start), message, hint);
+    const printed = new Printer(sight, warn).print(ast);
     return place.problems.slice(reported).some(({ severity }) => severity === "error") ? "dyn(null)" : printed;
   } catch (error) {
     const fault = source.trim() === "" ? "it is empty" : celMessage(error);
@@ -120,12 +115,20 @@ function translate(source: string, place: Reporter, sight: Sight): Cel {
 /** Roots of ours that a translation reads, which a macro's variable must not hide. */
 const OURS = new Set(["steps", "last", "ended"]);
 const OPERAND = new Set(["value", "id", ".", ".?", "[]", "[?]", "call", "rcall", "list", "map"]);
+const RESULTS = new Map<string, NumberKind>([
+  ["double", "double"],
+  ["int", "int"],
+  ["uint", "int"],
+  ["size", "int"],
+]);
+
+type Warn = (code: "unknown_step" | "changed_meaning", node: ASTNode, message: string, hint: string) => void;
 
 /** Prints their CEL as ours. They differ in `outputs`, and in that their `/` rounds whole numbers. */
 class Printer {
   constructor(
     private readonly sight: Sight,
-    private readonly missing: (name: string, node: ASTNode) => void,
+    private readonly warn: Warn,
     private readonly bound: ReadonlySet<string> = new Set(),
   ) {}
 
@@ -133,7 +136,13 @@ class Printer {
     const name = this.#outputName(node);
     if (name !== undefined) {
       const output = this.sight.output(name);
-      if (!output) this.missing(name, node);
+      if (!output)
+        this.warn(
+          "unknown_step",
+          node,
+          `Nothing named "${name}" can have run here.`,
+          suggest(name, this.sight.names()),
+        );
       return output && !output.ran ? output.value : field(outputsOf(this.sight, [name]), name, node.op.includes("?"));
     }
     const list = (nodes: readonly ASTNode[]): Cel => nodes.map((inner) => this.print(inner)).join(", ");
@@ -162,12 +171,12 @@ class Printer {
         return (node.args[0] === "has" && this.#has(node.args[1][0])) || `${node.args[0]}(${list(node.args[1])})`;
       case "rcall": {
         const macro = binding(node);
-        const inside = macro ? new Printer(this.sight, this.missing, new Set([...this.bound, macro.name])) : this;
+        const inside = macro ? new Printer(this.sight, this.warn, new Set([...this.bound, macro.name])) : this;
         const args = node.args[2].map((argument) => inside.print(argument));
         return `${this.#operand(node.args[1])}.${node.args[0]}(${args.join(", ")})`;
       }
       default: {
-        if (node.op === "/" && !this.#isDouble(node)) return `quotient(${list(node.args)})`;
+        if (node.op === "/" && this.#dividesAsInts(node)) return `quotient(${list(node.args)})`;
         const [left, right] = node.args;
         return `${left.op === node.op ? this.print(left) : this.#operand(left)} ${node.op} ${this.#operand(right)}`;
       }
@@ -195,16 +204,31 @@ class Printer {
     return output ? `(${output.ran ?? "true"})` : "false";
   }
 
-  /** Both sides of their `/` have one type, so one side that is plainly a double settles it. */
-  #isDouble(node: ASTNode): boolean {
-    if (node.op === "value") return typeof node.args === "number";
-    if (node.op === "call") return node.args[0] === "double";
-    if (node.op === "-_") return this.#isDouble(node.args);
-    if (node.op === "+" || node.op === "-" || node.op === "*" || node.op === "/")
-      return node.args.some((side) => this.#isDouble(side));
+  /** JSON does not tell 7.0 from 7, so where the expression does not either, a whole number is taken for an int. */
+  #dividesAsInts(node: ASTNode): boolean {
+    const kind = this.#kindOf(node);
+    if (kind === undefined)
+      this.warn(
+        "changed_meaning",
+        node,
+        "This division drops its fraction whenever both numbers are whole. In CrewAI, 7.0 / 2.0 keeps it.",
+        "Write double(…) round both sides to keep the fraction, or int(…) to drop it.",
+      );
+    return kind !== "double";
+  }
+
+  /** Both sides of their arithmetic have one type, so one side whose kind is plain settles it. */
+  #kindOf(node: ASTNode): NumberKind | undefined {
+    if (node.op === "value") return typeof node.args === "number" ? "double" : "int";
+    if (node.op === "call" || node.op === "rcall") return RESULTS.get(node.args[0]);
+    if (node.op === "-_") return this.#kindOf(node.args);
+    if (node.op === "%") return "int";
+    if (node.op === "+" || node.op === "-" || node.op === "*" || node.op === "/") {
+      const kinds = node.args.map((side) => this.#kindOf(side));
+      return kinds.includes("double") ? "double" : kinds.find(Boolean);
+    }
     const [holder, key = ""] = selection(node) ?? [];
-    return (
-      holder?.op === "id" && holder.args === "state" && !this.bound.has("state") && this.sight.state.doubles.has(key)
-    );
+    const isState = holder?.op === "id" && holder.args === "state" && !this.bound.has("state");
+    return isState ? this.sight.state.numbers.get(key) : undefined;
   }
 }

@@ -70,7 +70,7 @@ export async function translateFlow(root: Reporter, translation: Translation): P
   const [steps, agents]: [Steps, Steps] = [{}, {}];
   const known = methods.some(({ router, closed }) => router && !closed) ? names.claim("events") : undefined;
   if (known) steps[known] = translation.from(root, { value: escapeValue(knownEvents(methods)) });
-  const stateKeys = { lacking: conversation ? LACKING_STATE : new Map<string, string>(), doubles: state.doubles };
+  const stateKeys = { lacking: conversation ? LACKING_STATE : new Map<string, string>(), numbers: state.numbers };
   for (const method of methods) {
     const { name, place, action, feedback, description } = method;
     const sight = sightOf(method, byName, gates, stateKeys);

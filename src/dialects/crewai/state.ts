@@ -15,14 +15,16 @@ const stateSchema = z.object({
   ref: textSchema.optional(),
 });
 
+export type NumberKind = "int" | "double";
+
 export interface State {
   readonly inputs: Readonly<Record<string, Json>>;
   /** The first values of the keys that no input gives. */
   readonly defaults: JsonObject;
   /** A declared input is null when it is not given. */
   readonly nullMeansAbsent: boolean;
-  /** The keys whose type is `number`, or whose default is a fraction. */
-  readonly doubles: ReadonlySet<string>;
+  /** The keys whose kind of number is known: from their type, or from a default that is a fraction. */
+  readonly numbers: ReadonlyMap<string, NumberKind>;
   /** The step that fills in and checks the state of a Pydantic class. */
   readonly check: JsonObject | undefined;
 }
@@ -66,11 +68,12 @@ export function readState(source: Json | undefined, saved: boolean, place: Repor
       ...withheld,
     ]),
     nullMeansAbsent: saved && fields.length > 0,
-    doubles: new Set([
-      ...fields.filter(({ keys }) => isNumber(keys)).map(({ name }) => name),
-      ...Object.keys(defaults).filter(
-        (name) => typeof defaults[name] === "number" && !Number.isInteger(defaults[name]),
-      ),
+    numbers: new Map([
+      ...fields.filter(({ keys }) => allows(keys, "integer")).map(({ name }) => [name, "int"] as const),
+      ...fields.filter(({ keys }) => allows(keys, "number")).map(({ name }) => [name, "double"] as const),
+      ...Object.keys(defaults)
+        .filter((name) => typeof defaults[name] === "number" && !Number.isInteger(defaults[name]))
+        .map((name) => [name, "double"] as const),
     ]),
     check: call === undefined ? undefined : translation.from(place, { call, idempotent: true }, { call: ["ref"] }),
   };
@@ -96,6 +99,6 @@ function fieldsOf(
   });
 }
 
-function isNumber({ type, anyOf }: Draft): boolean {
-  return [type].flat().includes("number") || (isList(anyOf) && anyOf.some((one) => isObject(one) && isNumber(one)));
+function allows({ type, anyOf }: Draft, wanted: string): boolean {
+  return [type].flat().includes(wanted) || (isList(anyOf) && anyOf.some((one) => isObject(one) && allows(one, wanted)));
 }
