@@ -1,4 +1,4 @@
-import { type Json, own, sameJson } from "../workflow/json.js";
+import { type Json, own } from "../workflow/json.js";
 import { requestOf } from "./digest.js";
 import type { Batch, Entry, Observed, StateWrite } from "./entries.js";
 import { keyOf } from "./journal.js";
@@ -30,8 +30,6 @@ export interface StateChange {
   /** Undefined if the journal does not say. */
   readonly before: Json | undefined;
   readonly after: Json;
-  /** It was worked out from the key's value, through `ctx.update`. */
-  readonly updated: boolean;
 }
 
 /** Whether a call's arguments hold a run's id anywhere. */
@@ -52,8 +50,8 @@ export class Deeds {
   readonly #earlier = new Map<string, Deed | undefined>();
   /** The requests that a person was asked whether to repeat, by path. */
   readonly #doubted = new Map<string, string>();
-  /** The values that each state key has been given, oldest first. */
-  readonly #writes = new Map<string, { readonly path: string; readonly value: Json }[]>();
+  /** The value that each state key was last given. */
+  readonly #state = new Map<string, Json>();
 
   /** `onChange` is told of each deed that comes or goes. */
   constructor(
@@ -71,26 +69,18 @@ export class Deeds {
     return this.#byRequest.get(request) ?? new Set();
   }
 
-  /** Whether a state key came to this value only after the call at `path` had written it. */
-  isLater(value: Json, path: string, scope: string, name: string): boolean {
-    const writes = this.#writes.get(keyOf(scope, name)) ?? [];
-    const at = writes.findIndex((write) => write.path === path);
-    if (at < 0 || sameJson(writes[at - 1]?.value, value)) return false;
-    return writes.some((write, index) => index > at && sameJson(write.value, value));
-  }
-
-  #wrote(path: string, { scope = "", values }: StateWrite, { initial, updated = [] }: Observed): StateChange[] {
-    return Object.entries(values).map(([name, value]) => {
+  #wrote({ scope = "", values }: StateWrite, { initial }: Observed): StateChange[] {
+    return Object.entries(values).map(([name, after]) => {
       const key = keyOf(scope, name);
-      const last = this.#writes.get(key)?.at(-1);
-      if (!this.#writes.get(key)?.push({ path, value })) this.#writes.set(key, [{ path, value }]);
-      return { name, before: last ? last.value : own(initial, name), after: value, updated: updated.includes(name) };
+      const before = this.#state.has(key) ? this.#state.get(key) : own(initial, name);
+      this.#state.set(key, after);
+      return { name, before, after };
     });
   }
 
   #apply(entry: Entry, seq: number): void {
     const observed = entry.type === "effect.finished" ? entry : {};
-    const changes = "set" in entry && entry.set ? this.#wrote(entry.path, entry.set, observed) : undefined;
+    const changes = "set" in entry && entry.set ? this.#wrote(entry.set, observed) : undefined;
     if (entry.type === "question.raised" && entry.terms?.repeat)
       this.#doubted.set(entry.path, entry.terms.repeat.request);
     if (!("name" in entry && "kind" in entry) || entry.kind !== "tool") return;

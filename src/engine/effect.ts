@@ -49,7 +49,6 @@ export class Flight implements Observed {
   keyed: true | undefined;
   sawRunId: true | undefined;
   sawState: string | undefined;
-  updated: readonly string[] | undefined;
   initial: JsonObject | undefined;
   // Most effects never look at their signal, and a controller costs more than the rest of the bookkeeping.
   #controller: AbortController | undefined;
@@ -164,7 +163,7 @@ function finish({ execution, path }: Scope, { kind, name }: Effect, flight: Flig
   const { output, text, usage, changes, fault } = performed;
   if (fault) throw fault;
   const set = changes?.();
-  const { keyed, sawRunId, sawState, updated, initial } = flight;
+  const { keyed, sawRunId, sawState, initial } = flight;
   execution.record({
     type: "effect.finished",
     path,
@@ -177,7 +176,6 @@ function finish({ execution, path }: Scope, { kind, name }: Effect, flight: Flig
     keyed,
     sawRunId,
     sawState,
-    updated,
     initial,
   });
   return output;

@@ -104,8 +104,6 @@ export interface Observed {
   readonly sawRunId?: true | undefined;
   /** The digest of the state that it read. */
   readonly sawState?: string | undefined;
-  /** The state keys that it changed through `ctx.update`, from whatever value they had. */
-  readonly updated?: readonly string[] | undefined;
   /** For each state key that it was the first to write: the value that the key began with. */
   readonly initial?: JsonObject | undefined;
 }

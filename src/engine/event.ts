@@ -21,7 +21,6 @@ const HIDDEN_FIELDS = [
   "keyed",
   "sawRunId",
   "sawState",
-  "updated",
   "initial",
   "reused",
   "voided",

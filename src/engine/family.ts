@@ -1,4 +1,3 @@
-import type { Json } from "../workflow/json.js";
 import { type Deed, Deeds, mentions } from "./deeds.js";
 import { requestOf } from "./digest.js";
 import type { Effect } from "./effect.js";
@@ -53,11 +52,6 @@ export class Family {
   deedAt(run: string, path: string): Deed | undefined {
     const deeds = this.#relatives.get(run);
     return deeds?.byPath.get(path) ?? deeds?.byRunId.get(path);
-  }
-
-  /** Whether a key of the state at `scope` came to this value only after the deed had written it. */
-  isLater({ run, path }: Deed, scope: string, name: string, value: Json): boolean {
-    return this.#relatives.get(run)?.isLater(value, path, scope, name) ?? false;
   }
 
   /**

@@ -205,7 +205,7 @@ async function recordDone(
   key: string,
   value: Json | undefined,
 ): Promise<{ output: Json }> {
-  const { execution, path, workflow } = frame;
+  const { execution, path } = frame;
   const { kind, name, handled } = effect;
   const { question, terms } = asked(frame, key) as QuestionRecord;
   const doubt = doubtOf(question);
@@ -229,12 +229,11 @@ async function recordDone(
   const deed = family?.deedAt(asText(shown.run ?? null), asText(shown.path ?? null));
   if (!family || !deed?.changes) record();
   else {
-    const isLater = (name: string, value: Json): boolean => family.isLater(deed, workflow.path, name, value);
     const { approvers: judges = [], tags } = effect.policy?.() ?? {};
     // The owner may be a customer, who confirms a call but has no say in the state.
     const staff = judges.filter((judge) => judge !== OWNER);
     const approvers = staff.length > 0 ? staff : undefined;
-    await takeState(frame, { deed, sameCall: doubt !== "other", isLater, key, policy: { approvers, tags } }, record);
+    await takeState(frame, { deed, sameCall: doubt !== "other", key, policy: { approvers, tags } }, record);
   }
   return { output };
 }

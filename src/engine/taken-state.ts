@@ -2,6 +2,7 @@
 import { clip, isList, isObject, type Json, type JsonObject, own, put, sameJson } from "../workflow/json.js";
 import type { Policy } from "../workflow/policy.js";
 import type { Deed, StateChange } from "./deeds.js";
+import { HALTED } from "./failure.js";
 import type { Frame } from "./frame.js";
 import { ask } from "./question.js";
 
@@ -9,41 +10,53 @@ interface Taking {
   readonly deed: Deed;
   /** The deed had the same arguments as the call that it stands for. */
   readonly sameCall: boolean;
-  /** Whether the relative came to this value of a key only after the deed, so that the value already counts it. */
-  isLater(name: string, value: Json): boolean;
   /** Begins the keys of its questions. */
   readonly key: string;
   readonly policy: Policy;
 }
 
+/** For each of a run's open questions about the state: the function that withdraws it if it is no longer needed. */
+const rechecksOf = (): Set<() => void> => new Set();
+
 /**
- * Asks a person about each key whose right value cannot be worked out. Then it gives `commit` the values to write, in
- * the same turn in which it read the state.
+ * Asks a person about each key whose right value is not known. Then it gives `commit` the values to write, in the same
+ * turn in which it read the state.
  */
 export async function takeState(frame: Frame, taking: Taking, commit: (values: JsonObject) => void): Promise<void> {
+  const rechecks = frame.execution.local(rechecksOf);
   const chosen = new Map<string, string | undefined>();
+  const valueFor = (change: StateChange): Json | undefined => {
+    const current = frame.stateValue(change.name, Infinity) ?? null;
+    if (chosen.has(change.name)) return byChoice(chosen.get(change.name), change, current);
+    // The call's code may be a sum, a maximum or anything else. Only from the same value is its outcome known.
+    return taking.sameCall && sameJson(current, change.before) ? change.after : undefined;
+  };
   for (;;) {
     const values: Record<string, Json> = {};
     const unclear = taking.deed.changes?.find((change) => {
-      const current = frame.stateValue(change.name, Infinity) ?? null;
-      const value = chosen.has(change.name)
-        ? byChoice(chosen.get(change.name), change, current)
-        : byRule(taking, change, current);
+      const value = valueFor(change);
       if (value !== undefined) put(values, change.name, value);
       return value === undefined;
     });
-    if (!unclear) return commit(values);
-    chosen.set(unclear.name, await askAbout(frame, taking, unclear));
+    if (!unclear) {
+      commit(values);
+      for (const recheck of rechecks) recheck();
+      return;
+    }
+    // Results are taken in any order, so an earlier call may yet bring the key to the value that this one found.
+    const asking = frame.child("");
+    const recheck = (): void => {
+      if (valueFor(unclear) !== undefined) asking.stop();
+    };
+    rechecks.add(recheck);
+    try {
+      chosen.set(unclear.name, await askAbout(asking, taking, unclear));
+    } catch (thrown) {
+      if (thrown !== HALTED || frame.stopped || !asking.stopped) throw thrown;
+    } finally {
+      rechecks.delete(recheck);
+    }
   }
-}
-
-function byRule({ sameCall, isLater }: Taking, change: StateChange, current: Json): Json | undefined {
-  const { name, before, after, updated } = change;
-  if (!sameCall) return undefined;
-  if (sameJson(current, before)) return after;
-  const carried = updated ? withChange(current, before, after) : undefined;
-  if (carried !== undefined) return carried;
-  return isLater(name, current) ? current : undefined;
 }
 
 function byChoice(action: string | undefined, { before, after }: StateChange, current: Json): Json {
@@ -87,6 +100,7 @@ async function askAbout(frame: Frame, { deed, key, policy }: Taking, change: Sta
       `In this run it is ${text(current)}. What should it become?`,
       adds ? '"add" adds to it what that call added.' : "",
       `"replace" takes that run's value. "keep" leaves it as it is.`,
+      "If other calls of this run wait for an answer, answer those first. That may settle this question.",
     ];
     const actions = [...(adds ? ["add"] : []), "replace", "keep"];
     return { kind: "ask", question: sentences.filter(Boolean).join(" "), actions, policy };

@@ -85,8 +85,6 @@ export class CallContext implements ToolContext {
       throw fault("state_race", `the state key "${raced}" changed meanwhile, so it wrote nothing to the state. ${fix}`);
     }
     if (this.#updates) this.#flight.readState(frame.state(Infinity));
-    // A function that takes no value only sets one.
-    const updated = this.#updates?.filter(([key, change]) => change.length > 0 && !values.has(key)).map(([key]) => key);
     for (const [key, change] of this.#updates ?? []) {
       try {
         values.set(key, this.#stored(key, change(copyOf(values.has(key) ? values.get(key) : current(key)) as never)));
@@ -99,7 +97,6 @@ export class CallContext implements ToolContext {
     const written = frame.execution.journal.state.get(frame.workflow.path);
     const first = [...values.keys()].filter((key) => !written?.versionBefore(key, Infinity));
     if (first.length > 0) this.#flight.initial = masked(first.map((key) => [key, current(key) ?? null]));
-    this.#flight.updated = updated && [...new Set(updated)].map((key) => masker.text(key));
     return frame.stateWrite(masked([...values]));
   }
 

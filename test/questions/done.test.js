@@ -128,12 +128,21 @@ describe("done in a fork", () => {
       { sum: 4, x: 1 },
       { 1: true, 20: true, sum: 25, x: 1 },
     ],
-  ])("adds to %s that has diverged what the call added", async (_, add, first, start, total) => {
-    expect((await (await diverged(add, first, start))("done", "done")).output).toEqual(total);
+  ])("can add to %s that has diverged what the call added", async (_, add, first, start, total) => {
+    expect((await (await diverged(add, first, start))("done", "add", "done", "add")).output).toEqual(total);
+  });
+
+  test.each([
+    ["an update that is no addition", updating(Math.max), 100, ["keep", "keep"], 100],
+    ["a value that the parent came to later", summing, 21, ["add", "add"], 42],
+  ])("does not guess at %s", async (_, add, start, [first, second], total) => {
+    const { questions } = await (await diverged(add, 0, start))("done");
+    expect(questions).toMatchObject([{ kind: "ask" }]);
+    expect((await (await diverged(add, 0, start))("done", first, "done", second)).output).toBe(total);
   });
 
   test("counts a call of the fork's own beside one that it takes, and one whose result a person gives", async () => {
-    expect((await (await diverged(summing, 0, 0, [300, 20]))("retry", "done")).output).toBe(320);
+    expect((await (await diverged(summing, 0, 0, [300, 20]))("retry", "done", "add")).output).toBe(320);
     expect((await (await diverged(summing, 0, 0))(["done", { value: 1 }], "done")).output).toBe(21);
   });
 
@@ -149,6 +158,25 @@ describe("done in a fork", () => {
       { kind: "ask", question: expect.stringMatching(/from 5 to 6\. In this run it is 100/) },
     ]);
     expect((await (await diverged(add, 5, 100))("done", action, "done")).output).toBe(total);
+  });
+
+  test("withdraws its question once the calls before it have been taken, in a later process too", async () => {
+    const options = { project: project({}).root, store: undefined, tools: { add: updating(Math.max) } };
+    const engine = await open(options);
+    const parent = await engine.run(
+      parse(`
+        state: { total: 0 }
+        steps: { all: { each: "[1, 20, 300]", steps: { a: { call: add, with: { n: "\${item}" } } } } }
+        output: \${state.total}`),
+    );
+    const { questions } = await engine.fork(parent.id, { from: "all" });
+    const done = (on, index) =>
+      on.answer(questions.find(({ path }) => path === `all[${index}]/a`).id, { action: "done" });
+    const asked = (await done(engine, 2)).questions.find(({ kind }) => kind === "ask");
+    await done(engine, 1);
+    const later = await open(options);
+    expect((await done(later, 0)).output).toBe(300);
+    expect((await later.question(asked.id)).state).toBe("withdrawn");
   });
 
   test("asks before it takes what a call with other arguments wrote", async () => {
