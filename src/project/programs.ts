@@ -88,26 +88,22 @@ export class Programs {
 
   /**
    * The program of a run's own definition, bound to today's user code. Throws `code_missing` if that has gone or is
-   * broken, unless this process has an earlier version of it.
+   * broken: an earlier version may hold the very fault that its author is fixing.
    */
   async stored(hash: string, read: () => Promise<Definition | undefined>): Promise<Program> {
     const known = remember(this.#stored, hash, async () => {
       const definition = await read();
       if (!definition) throw new HoldfastError("store_failed", `The store has lost the definition ${hash}.`);
-      return this.#bind(definition, hash, new Map());
+      return this.#bind(definition, hash);
     });
     const built = await known;
     if (isFresh(built)) return built.program;
     if (this.#stored.get(hash) === known) this.#stored.delete(hash);
-    const { program } = built;
-    // A module that has gone is not looked at again by a bind, and may come back.
-    const signatures = new Map([...built.signatures.keys()].map((path) => [path, signatureOf(path)]));
-    const rebind = (): Promise<Built<Program>> =>
-      this.#bind(program.definition, hash, signatures).catch(() => ({ program, signatures }));
-    return (await remember(this.#stored, hash, rebind)).program;
+    return (await remember(this.#stored, hash, () => this.#bind(built.program.definition, hash))).program;
   }
 
-  async #bind(definition: Definition, hash: string, signatures: Map<string, string>): Promise<Built<Program>> {
+  async #bind(definition: Definition, hash: string): Promise<Built<Program>> {
+    const signatures = new Map<string, string>();
     const { entry, library } = pinned(definition);
     const { plan, problems, resources } = await this.#compile(entry, library, signatures);
     const missing = problems.filter((problem) => (plan ? MISSING_CODE.has(problem.code) : isError(problem)));

@@ -30,14 +30,17 @@ test("a failed run that is resumed in this process uses the fixed code", async (
   expect([status, (await engine.resume(id)).output]).toEqual(["failed", "fixed"]);
 });
 
-test("waiting runs use the last good code while an edit is broken, and the new code once it is mended", async () => {
+test("an approved run does not pay with the old code while an edit is broken, and goes on once it is mended", async () => {
   const here = project({ "workflows/pay.yaml": STEPS, "tools.mjs": 'export const pay = () => "old";' });
   const engine = await open({ project: here.root });
-  const [first, second] = [await engine.run("pay"), await engine.run("pay")];
+  const run = await engine.run("pay");
   here.write({ "tools.mjs": "export const pay = (" });
-  expect((await approve(engine, first)).output).toBe("old");
+  await expect(approve(engine, run)).rejects.toMatchObject({
+    code: "code_missing",
+    message: expect.stringMatching(/^The answer is recorded\..*tools\.mjs could not be loaded/),
+  });
   here.write({ "tools.mjs": 'export const pay = () => "mended";' });
-  expect((await approve(engine, second)).output).toBe("mended");
+  expect((await engine.resume(run.id)).output).toBe("mended");
 });
 
 const TWO_PROMPTS =
