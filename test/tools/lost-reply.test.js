@@ -1,4 +1,5 @@
 import http from "node:http";
+import net from "node:net";
 import { text } from "node:stream/consumers";
 import { SendMessageCommand, SQSClient } from "@aws-sdk/client-sqs";
 import axios from "axios";
@@ -7,6 +8,7 @@ import { scriptedModel } from "holdfast/testing";
 import Stripe from "stripe";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
+import { z } from "zod";
 import { latch, open } from "../support/engine.js";
 import { project } from "../support/project.js";
 
@@ -168,6 +170,17 @@ describe("a call of several requests", () => {
     expect((await retried(pay)).outcome).toEqual(["failed", 2]);
   });
 
+  test("is in doubt if it got over a lost read, and then lost a write that is not HTTP", async () => {
+    const { url } = await service(FAULTS["drops the connection"], FAULTS["resets the connection"]);
+    const write = () => text(net.connect(new URL(url).port, "127.0.0.1").end("POST / HTTP/1.0\r\n\r\n"));
+    expect((await retried(() => CLIENTS.fetch(url, { method: "GET" }).catch(write))).outcome).toEqual(ASKED);
+  });
+
+  test.each([520, 522, 524])("is in doubt if Cloudflare answers %i for the service", async (code) => {
+    const { url } = await service(status(code));
+    expect((await retried(() => CLIENTS.fetch(url, {}))).outcome).toEqual(ASKED);
+  });
+
   test("is in doubt if it gave up on a read that may yet lead to a write", async () => {
     const asked = latch();
     const { url } = await service(asked.open);
@@ -323,6 +336,18 @@ test("a model still hears an error that its tool throws on purpose after a POST"
   expect(JSON.stringify(model.requests[1].messages)).toMatch(
     /No such order\. Its POST to \S+ had already been accepted/,
   );
+});
+
+test.each([
+  ["a bug", (reply) => reply.refund.id],
+  ["a schema", (reply) => z.object({ id: z.string() }).parse(reply)],
+  ["a database", () => Promise.reject(Object.assign(new Error("duplicate key value"), { code: "23505" }))],
+])("a model cannot pay again unasked when %s fails its tool after the payment", async (_, then) => {
+  const { url, received } = await service();
+  const model = scriptedModel([...[0, 1].map((turn) => ({ turn, calls: [{ tool: "pay" }] })), { text: "Sorry." }]);
+  const engine = await open({ model, tools: { pay: tool({ run: () => CLIENTS.fetch(url, {}).then(then) }) } });
+  const { questions } = await engine.run({ steps: { a: { prompt: "Pay.", tools: ["pay"] } } });
+  expect([questions[0]?.kind, received]).toEqual(["unknown-outcome", ["POST"]]);
 });
 
 test.each([

@@ -9,9 +9,12 @@ export function isRead(method: unknown): boolean {
   return method === "GET" || method === "HEAD" || method === "OPTIONS";
 }
 
+/** The 52x codes are Cloudflare's. */
+const GATEWAY_FAILURES = new Set<unknown>([502, 504, 520, 522, 524]);
+
 /** A gateway gives these when the service behind it has not answered, so nobody knows whether that service acted. */
 export function isGatewayFailure(status: unknown): boolean {
-  return status === 502 || status === 504;
+  return GATEWAY_FAILURES.has(status);
 }
 
 const UNSENT_CODE = /^(ECONNREFUSED|ENOTFOUND|EAI_\w+|UND_ERR_CONNECT_TIMEOUT)$/;

@@ -23,7 +23,7 @@ export class Traffic {
   unanswered: string | undefined;
   /** A request broke off, could not be sent, or was told to come back later. */
   troubled = false;
-  /** A request that cannot have changed anything broke off. */
+  /** A request that cannot have changed anything has just broken off. */
   harmlessLoss = false;
   readonly #open = new Set<Exchange>();
   #watching = true;
@@ -41,10 +41,17 @@ export class Traffic {
     const { method, host, sent, status } = exchange;
     const lost = exchange.broken() || isGatewayFailure(status);
     this.troubled ||= lost || (status !== undefined && (status >= 500 || status === 429));
-    if (isRead(method) || !sent) this.harmlessLoss ||= lost;
-    else if (status === undefined || isGatewayFailure(status)) this.unanswered ??= `${method} to ${host}`;
+    if (isRead(method) || !sent) {
+      if (lost) this.#lostHarmlessly();
+    } else if (status === undefined || isGatewayFailure(status)) this.unanswered ??= `${method} to ${host}`;
     // These two redirects ask for the write to be sent again, so it has not been carried out.
     else if (status < 400 && status !== 307 && status !== 308) this.accepted ??= `${method} to ${host}`;
+  }
+
+  /** It explains only an error that follows at once. A later one may come from a write that is not seen, as to a database. */
+  #lostHarmlessly(): void {
+    this.harmlessLoss = true;
+    setImmediate(() => (this.harmlessLoss = false));
   }
 
   /** Runs the call. Whatever it starts, at any depth, counts as its own until `end`. */

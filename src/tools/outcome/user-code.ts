@@ -38,8 +38,12 @@ function judged(thrown: unknown, { accepted, unanswered, troubled, harmlessLoss 
   if (!accepted) return delivery === "unknown" && !harmlessLoss ? unknown() : thrown;
 
   const fact = `Its ${accepted} had already been accepted.`;
-  // Many reads are POSTs, and a tool throws to tell its model such things as "no such order". A body that was cut short
-  // is a SyntaxError.
-  const deliberate = !troubled && delivery === undefined && !(thrown instanceof SyntaxError);
+  // Many reads are POSTs, and a tool throws to tell its model such things as "no such order".
+  const deliberate = !troubled && delivery === undefined && isPlainError(thrown);
   return byModel && deliberate ? new Error(message(fact), { cause: thrown }) : unknown(fact);
+}
+
+/** What `new Error("…")` makes. The errors of bugs, parsers and libraries have a class or a code of their own. */
+function isPlainError(thrown: unknown): boolean {
+  return thrown instanceof Error ? thrown.constructor === Error && !("code" in thrown) : typeof thrown === "string";
 }
