@@ -46,7 +46,7 @@ export const signal: Action<Flags & { readonly id?: string; readonly user?: stri
     if (run) return driveAndReport(engine, flags, output, async () => run);
     const fates = {
       kept: `No question waits for ${oneLine(correlation)} yet, so the signal is kept for the next that does.`,
-      duplicate: "A signal with this id has been sent before, so this one changes nothing.",
+      duplicate: "This signal has been sent before, so it changes nothing. If it is a new event, give it a new --id.",
       used: "A question has taken the signal, and another process drives its run.",
     };
     output.result({ status }, () => fates[status]);

@@ -64,7 +64,7 @@ export function notApprover({ id, approvers = [] }: Question, identity: Identity
   }
   const fix =
     by !== OWNER && approvers.includes(by)
-      ? ` "${by}" is read as a role here. To name the person, write "user:${by}" in "approvers".`
+      ? ` "${by}" is read as a role here. To name the person, write "user:${by}" in "approvers", or list them under "users" in holdfast.yaml.`
       : "";
   return new HoldfastError("not_approver", `${only}, and ${by} is not among them.${fix}`);
 }

@@ -5,7 +5,7 @@ import type { Answer } from "../workflow/policy.js";
 import { badAnswer, editsOf } from "./answer-form.js";
 import { editableBy, personOf } from "./approvers.js";
 import { HIDDEN_LINK } from "./hidden-links.js";
-import type { Identity, Question } from "./run.js";
+import type { Decision, Identity, Question } from "./run.js";
 import type { StoredQuestion } from "./store.js";
 import { revisionsOf, sameEdits } from "./votes.js";
 
@@ -19,18 +19,21 @@ export function approvedEdits(
   identity: Identity,
 ): JsonObject | undefined {
   const { all, current } = revisionsOf(question, decisions);
-  const number = revision ?? all.length - 1;
-  const seen = all[number];
-  if (!seen) throw badAnswer(`${question.id} has no revision ${revision}. Its newest is ${all.length - 1}.`);
+  const newest = all.length - 1;
+  const seen = all[revision ?? newest];
+  if (!seen) throw badAnswer(`${question.id} has no revision ${revision}. Its newest is ${newest}.`);
   const own = editsOf(args, seen.args);
   checkEditable(question, Object.keys(args ?? {}), Object.keys(own), identity);
   if (JSON.stringify(own).includes(HIDDEN_LINK))
     throw badAnswer("An argument that holds a callback URL cannot be edited, because the URL's token is hidden.");
   const edits = { ...seen.edits, ...own };
-  const unseen = all.slice(number + 1).findLast(({ by }) => personOf(by) !== personOf(identity.by));
-  if (unseen && !sameEdits(question, edits, current.edits)) {
-    const fix = `Read the question again, and answer its revision ${all.length - 1}.`;
-    throw new HoldfastError("question_changed", `${unseen.by} has edited the arguments of ${question.id}. ${fix}`);
+  const isSender = ({ by }: Pick<Decision, "by">): boolean => personOf(by) === personOf(identity.by);
+  const editor = all.slice((revision ?? 0) + 1).findLast((later) => !isSender(later));
+  // With no revision, the sender is known to mean only what they have approved before, and what they write now.
+  const meant = revision === undefined ? { ...decisions.findLast(isSender)?.args, ...args } : current.edits;
+  if (editor && !sameEdits(question, edits, meant)) {
+    const fix = `Read the question again. To approve the call as it is now, send "revision": ${newest} (--revision ${newest} in the command).`;
+    throw new HoldfastError("question_changed", `${editor.by} has edited the arguments of ${question.id}. ${fix}`);
   }
   return Object.keys(edits).length > 0 ? edits : undefined;
 }

@@ -3,7 +3,7 @@ import { describe, toJson } from "../workflow/json.js";
 import { parseAnswer } from "./answer-form.js";
 import { type Desk, isOpen, judge, type Submission } from "./answers.js";
 import { startersOf } from "./approvers.js";
-import { randomId } from "./ids.js";
+import { digestOf } from "./digest.js";
 import type { Identity, Question, Run } from "./run.js";
 import type { CorrelatedFilter, Decide, Signal, StoredQuestion } from "./store.js";
 
@@ -58,19 +58,21 @@ export async function sendSignal(desk: Desk, name: unknown, given: unknown, opti
   const { store, clock, limit } = desk;
   const correlation = signalName(name, "A correlation");
   const { by, roles, remote } = options;
-  const id =
-    options.id === undefined
-      ? `s_${randomId()}`
-      : JSON.stringify([correlation, signalName(options.id, "A signal's id")]);
   const user =
     options.user === undefined || options.user === "" ? options.user : signalName(options.user, "A signal's user");
-  const submission: Kept = { user, answer: parseAnswer(given, limit), by, roles, remote, at: clock.now(), signal: id };
+  const answer = parseAnswer(given, limit);
+  const named = options.id !== undefined;
+  const id = named
+    ? JSON.stringify([correlation, signalName(options.id, "A signal's id")])
+    : `s_${digestOf([correlation, user, by, answer])}`;
+  const submission: Kept = { user, answer, by, roles, remote, at: clock.now(), signal: id };
 
   const filter = { correlation, user };
   const waiting = await oldestOpen(desk, filter);
-  if (waiting?.decisions.some(({ signal }) => signal === id)) return { status: "duplicate", others: [] };
+  if (named && waiting?.decisions.some(({ signal }) => signal === id)) return { status: "duplicate", others: [] };
   if (waiting) await judgeSignal(desk, waiting, waiting.user, submission);
   const fresh = await store.keepSignal({ id, correlation, body: toJson(submission, "The signal") });
+  if (!fresh && !named) return answerOpen(desk, filter, submission);
 
   // A duplicate looks too: the first sender may have died between keeping it and using it.
   const others: string[] = [];
@@ -83,6 +85,16 @@ export async function sendSignal(desk: Desk, name: unknown, given: unknown, opti
   if (!fresh) return { status: "duplicate", others };
   const taken = waiting && !(await store.signals(correlation)).some((signal) => signal.id === id);
   return { status: taken ? "used" : "kept", others };
+}
+
+/** With no id, a repeat of an earlier signal may be a redelivery. It answers a question that is open, and is never kept. */
+async function answerOpen(desk: Desk, filter: CorrelatedFilter, signal: Kept): Promise<Sent> {
+  for (let open = await oldestOpen(desk, filter); open; open = await oldestOpen(desk, filter)) {
+    const change = await judgeSignal(desk, open, open.user, signal);
+    if (await desk.store.decide({ ...change, signal: undefined }))
+      return { status: "used", run: open.question.run, others: [] };
+  }
+  return { status: "duplicate", others: [] };
 }
 
 async function oldestOpen(

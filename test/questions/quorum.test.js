@@ -35,13 +35,27 @@ describe("a quorum", () => {
         approvalsDue: 1,
         revision: 1,
       });
-    await engine.answer(id, APPROVE, { by: "kim" });
+    await engine.answer(id, { ...APPROVE, revision: 1 }, { by: "kim" });
     expect(paid).toEqual([callFor(30000)]);
     expect((await eventsOf(engine, run)).find(({ type }) => type === "question.answered").decision).toMatchObject({
       approvedBy: ["Dana", "kim"],
       requestedArgs: callFor(41000),
       approvedArgs: callFor(30000),
     });
+  });
+
+  test("an approval with no revision stands for no edit but those that its sender has made or approved", async () => {
+    const { paid, restart } = paying({ quorum: 3 });
+    const engine = await restart();
+    const [{ id }] = (await engine.run(PAY)).questions;
+    const say = (by, args) => codeOf(engine.answer(id, { ...APPROVE, args }, { by }));
+    await say("dana", { amount: 90000 });
+    expect([await say("kim"), await say("kim", { order: "B-2" })]).toEqual(["question_changed", "question_changed"]);
+    expect([await say("kim", { amount: 90000 }), await say("kim", { order: "B-2" })]).toEqual(["accepted", "accepted"]);
+    expect([await say("dana"), await say("dana", { order: "B-2" })]).toEqual(["question_changed", "accepted"]);
+    expect([await say("erik", { order: "B-2" }), paid]).toEqual(["question_changed", []]);
+    await say("erik", { order: "B-2", amount: 90000 });
+    expect(paid).toEqual([{ order: "B-2", amount: 90000 }]);
   });
 
   test("only what enough people last approved is paid, and never on a revision that one of them did not see", async () => {
@@ -83,7 +97,7 @@ describe("a quorum", () => {
     });
     const [{ id }] = (await engine.run(PAY)).questions;
     await engine.answer(id, approving(90000), { by: "dana" });
-    await engine.answer(id, APPROVE, { by: "erik" });
+    await engine.answer(id, { ...APPROVE, revision: 1 }, { by: "erik" });
     await engine.deliver();
     const [first, second] = announce.events;
     expect(keys).toEqual([`wait.created:${id}`, `wait.created:${id}:1`]);

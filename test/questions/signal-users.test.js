@@ -27,6 +27,15 @@ test("a signal for one user is kept for them, whoever else waits or asks first",
   expect(await statusesOf(engine, [bob, carl])).toEqual(["waiting", "waiting"]);
 });
 
+test("a signal with no id that is delivered again is not kept for whoever asks next", async () => {
+  const engine = await open();
+  await engine.run(WAITS, {}, { user: "ann" });
+  const send = async (text) => (await engine.signal("A-1042", { ...APPROVE, text })).status;
+  expect([await send("ch_1"), await send("ch_1")]).toEqual(["used", "duplicate"]);
+  expect((await engine.run(WAITS, {}, { user: "bob" })).status).toBe("waiting");
+  expect([await send("ch_2"), await send("ch_3"), await send("ch_3")]).toEqual(["used", "kept", "duplicate"]);
+});
+
 test("the API and the command name the user too", async () => {
   const { engine, post, home } = await mounted(shop(), { handler: { work: false } });
   const runs = [];
