@@ -14,10 +14,6 @@ import { checkModel, modelFor } from "./models.js";
 /** YAML reads the labels in `to: [true, false]` and `to: [200, 404]` as other things than text. */
 const labelSchema = z.union([textSchema, z.boolean().transform(String), z.number().transform(String)]);
 
-/** A small model that is only told to choose takes the message as addressed to it, and answers it in its reason. */
-const CLASSIFY =
-  "You are a classifier. Do not answer the user's message. Say in your reason what it is about, then choose the one outcome that best fits it.";
-
 export const route = defineKind({
   key: "route",
   summary: "Chooses an outcome: by the first true rule, by the value itself, by a model, or by default.",
@@ -72,7 +68,7 @@ export const route = defineKind({
       const text = asText(given);
       if (rules.length === 0 && outcomes.includes(text)) return { outcome: text, by: "value" };
       const evidence = step.history ? await withRecent(frame, text) : text;
-      const { instructions: task = CLASSIFY } = step;
+      const { instructions: task = "Choose the one outcome that best fits the user's message." } = step;
       const choices = meanings && new Map(meanings.map(([outcome, about]) => [outcome, asText(about.evaluate(frame))]));
       const verdict = choices && (await decide(frame, model, { task, choices, evidence, otherwise }));
       if (verdict) return { outcome: verdict.choice, by: "model", reason: verdict.reason || undefined };
