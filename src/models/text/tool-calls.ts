@@ -2,7 +2,7 @@ import type { JsonObject } from "../../workflow/json.js";
 import { callsOf, type Reply, textOf } from "../model.js";
 import { callsIn, MARKUP, type Offer, type Reading, readBare, readMarkup, type TextCall } from "./call-syntax.js";
 import { pythonCalls } from "./python-calls.js";
-import { withoutReasoning } from "./reasoning.js";
+import { closesOnly, withoutReasoning } from "./reasoning.js";
 import { after, lineBefore, matchAt } from "./scan.js";
 
 /** A tool's name, or its name and the JSON Schema of its arguments. */
@@ -37,9 +37,11 @@ export function extractToolCalls(reply: string, tools: Iterable<OfferedName>): T
 
 export function readTextCalls(reply: Reply, tools: readonly OfferedName[]): TextCalls {
   if (tools.length === 0 || reply.nativeCalls || callsOf(reply).length > 0) return { kind: "none" };
-  // Once its server has split the reasoning off, a closing tag in the text ends nothing.
+  const written = textOf(reply);
   const reasoned = reply.parts.some((part) => part.type === "reasoning" && part.text);
-  const { text, offer, groups } = parse((reasoned ? "<think></think>" : "") + textOf(reply), tools);
+  // A lone closing tag ends nothing if it is quoted, or if the server has already split the reasoning off.
+  const endsNothing = reasoned || (/<\/think/i.test(written) && !closesOnly(written));
+  const { text, offer, groups } = parse((endsNothing ? "<think></think>" : "") + written, tools);
   const [first] = groups;
   const alone = first?.start === 0 && after(SEPARATORS, text, first.end) === text.length;
   if (alone && first.calls.every((call) => call && offer.has(call.name)))
