@@ -56,7 +56,7 @@ if (!process.argv.includes("--no-types")) {
  * YAML file and `holdfast run` add to that is one file each.
  */
 function coreChunks() {
-  const wait = ["wait/index", "wait/langgraph/index"];
+  const wait = names.filter((name) => name.startsWith("wait/"));
   const ROOTS = { help: "cli/main", core: "index", wait, yaml: "workflow/yaml", run: "cli/run" };
   let needs;
   return (id, graph) => {

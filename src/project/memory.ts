@@ -119,13 +119,13 @@ export class EngineArtifacts {
 
   /** Removes all of a session's or a run's. */
   async clear(scope: ArtifactScope): Promise<void> {
+    if (scope.session !== undefined && "run" in scope && scope.run !== undefined)
+      throw new HoldfastError("bad_usage", "Clear a session's artifacts or a run's. Give only one of them.");
     return this.#with(scope, false, (artifacts) => artifacts.clear(scope));
   }
 
   #with<T>(scope: ArtifactScope, create: boolean, use: (artifacts: Artifacts) => Promise<T>): Promise<T> {
     checkOptions("engine.artifacts", scope, SCOPE_KEYS);
-    if (scope.session !== undefined && "run" in scope && scope.run !== undefined)
-      throw new HoldfastError("bad_usage", "An artifact belongs to a session or to a run. Give only one of them.");
     return this.use(create, async ({ store }) => use(await this.keeper.artifacts(store)));
   }
 }
