@@ -2,7 +2,7 @@ import { type Models, splitName } from "../models/models.js";
 import { RECOMMENDED } from "../models/recommended.js";
 import { withRetries } from "../models/retry.js";
 import { refused } from "../tools/refused.js";
-import { HoldfastError } from "../workflow/errors.js";
+import { HoldfastError, hasCode } from "../workflow/errors.js";
 import type { Vector } from "./table.js";
 
 type Vectors = readonly ArrayLike<number>[];
@@ -66,7 +66,22 @@ async function embedByName(name: string, models: Models, texts: string[], signal
       : (await import("@ai-sdk/openai-compatible")).createOpenAICompatible({ ...settings, name: "embedding" });
   const model = provider.embeddingModel(splitName(name).id);
   const subject = { name, keySource, mask: (text: string) => (key ? text.replaceAll(key, "***") : text) };
-  return withRetries(subject, retries, { signal, listener: undefined, warn() {} }, () =>
-    embedWith(model, texts, signal),
+  return cutToFit(texts, (values) =>
+    withRetries(subject, retries, { signal, listener: undefined, warn() {} }, () => embedWith(model, values, signal)),
   );
+}
+
+/** Every embedding model holds this many characters. */
+const ALWAYS_FITS = 100;
+
+/** Ollama embeds the start of a text that its model cannot hold. Other servers refuse it, and are sent less. */
+async function cutToFit(texts: string[], embed: (texts: string[]) => Promise<Vectors>): Promise<Vectors> {
+  try {
+    return await embed(texts);
+  } catch (error) {
+    const longest = Math.max(...texts.map(({ length }) => length));
+    if (!hasCode(error, "context_overflow") || longest <= ALWAYS_FITS) throw error;
+    const shorter = texts.map((text) => text.slice(0, longest * 0.7));
+    return cutToFit(shorter, embed);
+  }
 }

@@ -52,7 +52,7 @@ const BAD_KEY = /API[ _]key[ _](?:not valid|invalid|expired)|(?:incorrect|invali
 const QUOTA =
   /insufficient[ _](?:quota|credits|balance)|credit[ _]balance|billing_(?:hard_limit|not_active)|usage limits|spend(?:ing)?[ _]limit|blocked_api_access|PerDay/i;
 const OVERFLOW =
-  /context[ _](?:length|window|size|limit)|(?:prompt|input) is too long|input token count.*exceeds|maximum prompt length|tokens_limit_reached|no user query found/i;
+  /context[ _](?:length|window|size|limit)|(?:prompt|input) is too long|too large to process|input token count.*exceeds|maximum prompt length|tokens_limit_reached|no user query found/i;
 /** DeepSeek, OpenRouter, Groq, xAI, Mistral, llama.cpp and Bedrock answer 400 for a model that they do not have. */
 const NO_SUCH_MODEL =
   /model_(?:not_found|decommissioned)|supported API model names|not a valid model|\binvalid model\b|model identifier is invalid|\bmodel (?:\S+ )?(?:not found|(?:does )?not exist)/i;

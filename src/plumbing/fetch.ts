@@ -12,21 +12,14 @@ subscribe("undici:client:connected", (message) => {
 });
 
 /**
- * Where every copy of undici, Node's own among them, puts a global dispatcher that Node's `fetch` can use. It is there by
- * the time that `fetch` dispatches. Importing undici for `getGlobalDispatcher` would make a first model call 15% slower.
- */
-const GLOBAL_DISPATCHER = Symbol.for("undici.globalDispatcher.1");
-
-/**
  * `fetch`, with `timeout` in place of Node's 300 s limit on a silent server, which a local model or a slow tool can need.
  * It follows no redirect: that would hand the key to another host. It goes through the process's global dispatcher, which
  * is where an application sets its proxy.
  */
 export async function patientFetch(url: URL | string, init: RequestInit, timeout: number): Promise<Response> {
-  const dispatch: Dispatcher["dispatch"] = (options, handler) => {
-    const dispatcher: Dispatcher = Reflect.get(globalThis, GLOBAL_DISPATCHER);
-    return dispatcher.dispatch({ ...options, headersTimeout: timeout, bodyTimeout: timeout }, handler);
-  };
+  const { getGlobalDispatcher } = await import("undici");
+  const dispatch: Dispatcher["dispatch"] = (options, handler) =>
+    getGlobalDispatcher().dispatch({ ...options, headersTimeout: timeout, bodyTimeout: timeout }, handler);
   // `fetch` uses nothing else of a dispatcher. Node's types are those of another version of undici.
   return fetch(url, Object.assign({ ...init, redirect: "manual" } satisfies RequestInit, { dispatcher: { dispatch } }));
 }
