@@ -56,11 +56,11 @@ describe("a LangGraph.js node that works out other arguments on resume", () => {
 });
 
 describe("on the AI SDK", () => {
-  function chat() {
+  function chat(then = () => "paid") {
     const paid = [];
     const reply = { content: [], finishReason: { unified: "stop" }, usage: { inputTokens: {}, outputTokens: {} } };
     const model = new MockLanguageModelV3({ doGenerate: async () => ({ ...reply, warnings: [] }) });
-    const tools = { pay: tool({ inputSchema: INVOICE, ...ai.wait({ name: "pay" }, (args) => paid.push(args)) }) };
+    const tools = { pay: tool({ inputSchema: INVOICE, ...ai.wait({ name: "pay" }, (args) => then(paid.push(args))) }) };
     // What useChat sends once its user has confirmed.
     const confirm = async (reason) => {
       const approval = { id: "a", approved: true, reason };
@@ -70,6 +70,13 @@ describe("on the AI SDK", () => {
     };
     return { paid, confirm };
   }
+
+  test("a tool that paid and then threw is not run again when its history is sent twice", async () => {
+    const { paid, confirm } = chat(() => Promise.reject(new Error("socket hang up")));
+    await confirm();
+    await confirm();
+    expect(paid).toEqual([CALL]);
+  });
 
   test("the reason that a chat's user gives cannot edit the call", async () => {
     const { paid, confirm } = chat();

@@ -1,6 +1,6 @@
 import type { ModelMessage, ToolModelMessage } from "ai";
 import { LRUCache } from "lru-cache";
-import { HoldfastError } from "../../workflow/errors.js";
+import { HoldfastError, hasCode } from "../../workflow/errors.js";
 import { isObject, type Json } from "../../workflow/json.js";
 import { checkOptions, type OptionKeys } from "../../workflow/options.js";
 import type { WaitOptions } from "../policy.js";
@@ -94,7 +94,8 @@ export function wait<Args, Output>(options: WaitOptions<Args>, body: Body<Args, 
       const key = JSON.stringify([approval.approvalId, context.toolCallId, shown(args)]);
       const result = results.get(key) ?? call(args, context);
       results.set(key, result);
-      result.catch(() => results.delete(key));
+      // A refused answer ran nothing, and may be corrected. Any other failure may have come after the payment.
+      result.catch((error: unknown) => hasCode(error, "bad_answer") && results.delete(key));
       return result;
     },
   };
