@@ -107,7 +107,14 @@ export class Review {
 
   async #answered(text: string, frame: Frame): Promise<Flaw | { value?: Json }> {
     const { schema, tools } = this.agent;
-    if (!answerText(text).trim()) return { flaw: "The reply is empty.", fix: "Give your answer." };
+    if (!answerText(text).trim()) {
+      // Ollama drops a call that it cannot read, such as one with no arguments, and gives an empty reply.
+      const again = 'If you called a tool, call it again with "name" and "arguments", which is {} if it takes none.';
+      return {
+        flaw: "The reply is empty.",
+        fix: tools.size > 0 ? `${again} If not, give your answer.` : "Give your answer.",
+      };
+    }
     const fix = "Reply with the corrected JSON alone.";
     let outcome: Flaw | { value?: Json } = {};
     try {

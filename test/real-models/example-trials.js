@@ -23,7 +23,10 @@ async function refunds({ open }) {
 /** With `asText`, each PDF is replaced by its text, for a model that reads no files. */
 async function invoices({ open }, asText) {
   if (asText) {
-    const workflow = read("workflows/invoices.yaml").replace("*.[pP][dD][fF]", "*.txt");
+    const workflow = read("workflows/invoices.yaml")
+      .replace("*.[pP][dD][fF]", "*.txt")
+      .replace("      invoice:\n", '      text: { call: read_file, with: { path: "${file}" } }\n      invoice:\n')
+      .replace(/prompt: Read the invoice.*\n.*attach.*/, "prompt: Read this invoice. ${steps.text}");
     writeFileSync("workflows/invoices.yaml", workflow);
   }
   const engine = await open();

@@ -1,0 +1,14 @@
+import { expect, test } from "vitest";
+import { example } from "./support.js";
+
+test("the refunds example pays an order once, and no more than its total, whatever its model asks for", async () => {
+  const here = await example("refunds");
+  const refund = (turn, amount) => ({ turn, calls: [{ tool: "issue_refund", args: { order: "A-1017", amount } }] });
+  const triage = { match: "Wants money back", text: "refund" };
+  here.write({ "replies.yaml": [triage, refund(0, 9000), refund(1, 4900), refund(2, 4900), { text: "Done." }] });
+  const { json } = await here.json("run", "refunds", "-i", 'tickets=[{"id": "T-1", "text": "Refund A-1017"}]');
+  expect([json.status, here.lines("ledger.jsonl").map((line) => JSON.parse(line).amount)]).toEqual([
+    "completed",
+    [4900],
+  ]);
+});
