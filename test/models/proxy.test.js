@@ -30,7 +30,7 @@ await engine.close();`,
 }
 
 // undici 8 cannot be loaded before Node 22.
-const UNDICI = NODE >= 22 ? ["undici", "undici-8"] : ["undici"];
+const UNDICI = NODE >= 22 ? ["undici", "undici-7", "undici-8"] : ["undici", "undici-7"];
 
 test.each(UNDICI)("an application that imports %s can call a model", async (undici) => {
   expect(await application(`await import(${imported(undici)});`)).toEqual({ said: "Hi\n", proxied: false });
