@@ -82,6 +82,12 @@ test("a model that will not send its call alone fails the step, unless it only q
   expect([quoting.run.output, quoting.paid]).toEqual([quotation, []]);
 });
 
+test("a tool's name with no arguments is neither a call nor the answer", async () => {
+  const { run, paid, requests } = await attempt(['{"name": "pay"}', CALL, "Paid"]);
+  expect([run.output, paid]).toEqual(["Paid", [{ n: 1 }]]);
+  expect(requests[1].last.text).toContain('needs "arguments"');
+});
+
 test("no call runs from a reply in which another is broken or not offered", async () => {
   for (const other of ['<tool_call>{"name": "pay", "arguments": {</tool_call>', '<tool_call>{"name": "x"}</tool_call>'])
     expect((await attempt([`${CALL}\n${other}`, "Sorry"])).paid).toEqual([]);

@@ -35,6 +35,8 @@ export function extractToolCalls(reply: string, tools: Iterable<OfferedName>): T
   return groups.flatMap((group) => (isShown(group, text) ? [] : offeredIn(group, offer)));
 }
 
+const NAME_ALONE = /^\{\s*"name"\s*:\s*"([^"]+)"\s*\}$/;
+
 export function readTextCalls(reply: Reply, tools: readonly OfferedName[]): TextCalls {
   if (tools.length === 0 || reply.nativeCalls || callsOf(reply).length > 0) return { kind: "none" };
   const written = textOf(reply);
@@ -47,6 +49,8 @@ export function readTextCalls(reply: Reply, tools: readonly OfferedName[]): Text
   if (alone && first.calls.every((call) => call && offer.has(call.name)))
     return { kind: "alone", calls: offeredIn(first, offer) };
 
+  const [, name = ""] = NAME_ALONE.exec(text) ?? [];
+  if (offer.has(name)) return { kind: "broken", fault: `The call to ${name} needs "arguments", even if that is {}.` };
   const standing = groups.filter((group) => !isShown(group, text));
   // Plain JSON that names no tool is data.
   const meant = standing.filter((group) => group.style === "markup" || offeredIn(group, offer).length > 0);

@@ -28,6 +28,10 @@ const replySchema = z.object({
     .min(1),
 });
 
+/** Without it, a small model leaves "after" out, and a task runs without the results that it needs. */
+const AFTER_EXAMPLE =
+  'Give every task "after". If task "b" uses the result of task "a", then "a" has "after": [] and "b" has "after": ["a"].';
+
 export interface Planning {
   readonly coordinator: Agent;
   readonly candidates: readonly Candidate[];
@@ -59,6 +63,7 @@ export async function coordinate(
   const { coordinator, candidates, most } = planning;
   const prompt = [
     `Plan this goal as tasks for the team below. Use as few as will do, and at most ${most}. Tasks that do not need each other run at the same time.`,
+    AFTER_EXAMPLE,
     `The team:\n${listed(candidates)}`,
     `The goal: ${goal}`,
     ...revisions.map(
