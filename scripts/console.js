@@ -1,22 +1,30 @@
 // Builds the console into dist/console/.
-import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { build } from "rolldown";
 
-/** In the order of the cascade. */
-const STYLES = ["base", "shell", "parts", "pages", "run"];
+/** These open the cascade. The stylesheets of the areas follow, by name. */
+const SHARED_STYLES = ["base.css", "shell.css", "parts.css"];
 
 /** Gives the bundle's chunks. */
 export async function buildConsole() {
   const { output } = await build({
     input: "ui/main.tsx",
     platform: "browser",
+    // React libraries say "use client", which means nothing to a page with no server rendering.
+    checks: { moduleLevelDirective: false },
     transform: {
       target: ["chrome123", "firefox126", "safari17.5"],
       define: { "process.env.NODE_ENV": '"production"' },
     },
-    output: { file: "dist/console/console.js", minify: true },
+    output: {
+      dir: "dist/console",
+      entryFileNames: "console.js",
+      chunkFileNames: "chunks/[name]-[hash].js",
+      minify: true,
+    },
   });
-  writeFileSync("dist/console/console.css", STYLES.map((name) => readFileSync(`ui/styles/${name}.css`)).join("\n"));
+  const styles = [...new Set([...SHARED_STYLES, ...readdirSync("ui/styles").sort()])];
+  writeFileSync("dist/console/console.css", styles.map((name) => readFileSync(`ui/styles/${name}`)).join("\n"));
   for (const file of ["index.html", "icon.svg"]) copyFileSync(`ui/${file}`, `dist/console/${file}`);
   return output;
 }

@@ -1,28 +1,18 @@
 import { type ReactNode, useEffect, useState } from "react";
-import type { Right } from "../src/client/access/roles.js";
 import type { Question } from "../src/kernel/run.js";
+import { usePlace } from "./address.js";
 import { hasToken, signedOut } from "./api.js";
-import { type Me, MeContext, useAction, useLoad, usePlace } from "./hooks.js";
-import { ChatPage } from "./pages/chat.js";
-import { InboxPage } from "./pages/inbox.js";
+import { useAction, useLoad } from "./data.js";
+import { type Me, MeContext } from "./me.js";
 import { LinkPage } from "./pages/link.js";
-import { RunsPage } from "./pages/runs.js";
 import { SignInPage } from "./pages/sign-in.js";
-import { WorkflowPage } from "./pages/workflow.js";
-import { WorkflowsPage } from "./pages/workflows.js";
-import { Brand, Icon, type IconName } from "./parts/icon.js";
+import { Boundary } from "./parts/boundary.js";
+import { Brand, Icon } from "./parts/icon.js";
 import { Page } from "./parts/page.js";
 import { Empty, Fault, Loaded } from "./parts/states.js";
 import { ThemeButton } from "./parts/theme.js";
-import { RunPage } from "./run/page.js";
+import { SECTIONS } from "./sections.js";
 import { endSession } from "./session.js";
-
-const SECTIONS: readonly { name: IconName; title: string; needs?: Right }[] = [
-  { name: "inbox", title: "Inbox" },
-  { name: "runs", title: "Runs", needs: "browse" },
-  { name: "workflows", title: "Workflows", needs: "browse" },
-  { name: "chat", title: "Chat", needs: "chat" },
-];
 
 export function App(): ReactNode {
   const [section, token] = usePlace().parts;
@@ -61,11 +51,11 @@ function Shell({ me }: { me: Me }): ReactNode {
         <aside className="side">
           <Brand />
           <nav aria-label="Sections" className={sections.length === 1 ? "single" : undefined}>
-            {sections.map(({ name, title }) => (
-              <a key={name} href={`#/${name}`} aria-current={name === section ? "page" : undefined}>
-                <Icon name={name} />
+            {sections.map(({ path, title, icon }) => (
+              <a key={path} href={`#/${path}`} aria-current={path === section ? "page" : undefined}>
+                <Icon name={icon} />
                 {title}
-                {name === "inbox" && waiting > 0 && <span className="count">{waiting > 99 ? "99+" : waiting}</span>}
+                {path === "inbox" && waiting > 0 && <span className="count">{waiting > 99 ? "99+" : waiting}</span>}
               </a>
             ))}
           </nav>
@@ -85,7 +75,7 @@ function Shell({ me }: { me: Me }): ReactNode {
         </aside>
         <main key={`${section}/${name}`}>
           <Fault error={leaving.error && { message: `You are still signed in. ${leaving.error.message}` }} />
-          {pageAt(section, name)}
+          <Boundary>{pageAt(section, name)}</Boundary>
         </main>
       </div>
     </MeContext>
@@ -93,10 +83,9 @@ function Shell({ me }: { me: Me }): ReactNode {
 }
 
 function pageAt(section: string, name: string | undefined): ReactNode {
-  if (section === "inbox") return <InboxPage />;
-  if (section === "runs") return name ? <RunPage id={name} /> : <RunsPage />;
-  if (section === "workflows") return name ? <WorkflowPage name={name} /> : <WorkflowsPage />;
-  if (section === "chat") return <ChatPage name={name} />;
+  const { Index, Item } = SECTIONS.find(({ path }) => path === section) ?? {};
+  if (name !== undefined && Item) return <Item name={name} />;
+  if (name === undefined && Index) return <Index />;
   return (
     <Page title="Not found">
       <Empty icon="alert" title="There is no such page">

@@ -14,7 +14,7 @@ import { HoldfastError } from "../plumbing/errors.js";
 import { checkOptions, type OptionKeys } from "../plumbing/options.js";
 import { logText } from "../plumbing/text.js";
 import { BULK_ROUTES } from "./api/bulk.js";
-import { CONSOLE_FILES, consoleFile } from "./api/console.js";
+import { consoleFile, consoleFiles } from "./api/console.js";
 import { ERASURE_ROUTES } from "./api/erasures.js";
 import { LINK_ROUTES } from "./api/links.js";
 import { MONITORING_ROUTES } from "./api/monitoring.js";
@@ -203,7 +203,8 @@ export async function createHandler(engine: Engine, options: HandlerOptions = {}
       return response;
     });
   }
-  for (const [path, file] of CONSOLE_FILES) app.get(basePath + path, compress(), etag(), () => consoleFile(file));
+  for (const [path, file] of await consoleFiles())
+    app.get(basePath + path, compress(), etag(), () => consoleFile(file));
   // The console finds everything from its own address, which must therefore end in a slash.
   if (basePath !== "") app.get(basePath, (context) => context.redirect(`${basePath}/`));
   app.notFound(() => refuse(new HoldfastError("not_found", `There is no such path. See ${basePath}/v1/openapi.json.`)));

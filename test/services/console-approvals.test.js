@@ -1,21 +1,8 @@
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { mounted, shop, tokenOf } from "../server/support.js";
-import { launchBrowser } from "../support/browser.js";
+import { expect, test } from "vitest";
+import { mounted, shop } from "../server/support.js";
+import { useConsole } from "../support/console.js";
 
-let browser;
-beforeAll(async () => {
-  browser = await launchBrowser();
-});
-afterAll(() => browser?.close());
-
-async function visit(url, as, locale = "en-GB") {
-  const context = await browser.newContext({ viewport: { width: 1400, height: 900 }, locale });
-  onTestFinished(() => context.close());
-  const page = await context.newPage();
-  await page.goto(`${url}/#token=${tokenOf(as)}`);
-  const button = (name) => page.getByRole("button", { name, exact: true });
-  return { page, button, see: (text) => page.getByText(text).first().waitFor() };
-}
+const visit = useConsole();
 
 /** A server whose workflow `send` calls a tool with these arguments behind this gate. `sent` has each call. */
 async function sending(args, wait) {
@@ -32,7 +19,7 @@ test.each([
   const args = { amount: 41000, fees: { bank: 1.125, agent: 2000 } };
   const { url, run, until, sent } = await sending(args, { approvers: ["finance"] });
   const { id } = await run("send");
-  const { page, button, see } = await visit(url, "dana", locale);
+  const { page, button, see } = await visit(url, "dana", { locale });
   await see(/^41\s000$/);
   await page.getByLabel("Amount").fill("30.000");
   await page.getByLabel("Fees").fill('{"bank": 1.125, "agent": 1.500}');

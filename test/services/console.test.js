@@ -1,38 +1,15 @@
 import { inMemory } from "holdfast";
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { example, listening } from "../examples/support.js";
 import { forwarder, mounted, served, shop, streamingModel, tokenOf } from "../server/support.js";
-import { launchBrowser } from "../support/browser.js";
+import { PHONE, useConsole } from "../support/console.js";
 import { commandsOf, runCommand, startCommand } from "../support/docs.js";
 import { latch } from "../support/engine.js";
 import { eventually, project } from "../support/project.js";
 
-const PHONE = { viewport: { width: 375, height: 720 }, hasTouch: true, isMobile: true };
 const MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>';
 
-let browser;
-beforeAll(async () => {
-  browser = await launchBrowser();
-});
-afterAll(() => browser?.close());
-
-/** The test fails if the page throws, breaks its content security policy, or asks another site for anything. */
-async function visit(url, as, options = {}) {
-  const context = await browser.newContext({ viewport: { width: 1400, height: 900 }, locale: "en-GB", ...options });
-  const page = await context.newPage();
-  const faults = [];
-  page.on("pageerror", (error) => faults.push(error.message));
-  page.on("console", (message) => message.text().includes("Content Security Policy") && faults.push(message.text()));
-  page.on("request", (request) => request.url().startsWith(new URL(url).origin) || faults.push(request.url()));
-  onTestFinished(async () => {
-    await context.close();
-    expect(faults).toEqual([]);
-  });
-  await page.goto(as ? `${url}/#token=${tokenOf(as)}` : url);
-  const button = (name) => page.getByRole("button", { name, exact: true });
-  const see = (text) => page.getByText(text).first().waitFor();
-  return { page, button, see, open: (place) => page.goto(`${url}/#/${place}`) };
-}
+const visit = useConsole();
 
 test("start a run, watch it stream, edit and approve, and see it finish, with markup shown as text", async () => {
   const seen = latch();
@@ -43,8 +20,9 @@ test("start a run, watch it stream, edit and approve, and see it finish, with ma
   );
   const ticket = { inputs: { ticket: "string" }, steps: { settle: { agent: "support", prompt: "${inputs.ticket}" } } };
   const server = await mounted({ ...shop(), "workflows/ticket.yaml": ticket }, { model, handler: { as: "finance" } });
-  const { page, button, see } = await visit(server.url, "admin");
+  const { page, button, see, accessible } = await visit(server.url, "admin");
   await see("Nothing is waiting");
+  await accessible();
   expect(page.url()).not.toContain("token");
   await page.getByRole("link", { name: "Workflows" }).click();
   await page.getByRole("link", { name: /^ticket/ }).click();

@@ -1,7 +1,9 @@
 import { type KeyboardEvent, type ReactNode, useEffect, useRef, useState } from "react";
 import { safe } from "../../src/plumbing/text.js";
+import { go } from "../address.js";
 import { url } from "../api.js";
-import { go, useLoad, useRight } from "../hooks.js";
+import { useLoad } from "../data.js";
+import { useRight } from "../me.js";
 import { Icon } from "../parts/icon.js";
 import { Page } from "../parts/page.js";
 import { QuestionCard } from "../parts/question.js";
@@ -16,7 +18,7 @@ interface Partner {
 
 const NEAR_THE_END = 120;
 
-export function ChatPage({ name }: { name: string | undefined }): ReactNode {
+export function ChatPage({ name }: { name?: string }): ReactNode {
   const load = useLoad<{ data: Partner[] }>("v1/models");
   const partners = load.data?.data ?? [];
   const partner = partners.find(({ id }) => id === name) ?? partners[0];

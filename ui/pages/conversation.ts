@@ -1,6 +1,6 @@
 import { useContext, useEffect, useRef, useState } from "react";
 import { asRefusal, randomId, readStream, request, url } from "../api.js";
-import { MeContext } from "../hooks.js";
+import { MeContext } from "../me.js";
 import type { Status } from "../parts/states.js";
 
 export type Part = { readonly id: string } & (

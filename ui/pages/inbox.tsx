@@ -1,7 +1,8 @@
 import { type ReactNode, useState } from "react";
 import type { Question } from "../../src/kernel/run.js";
 import { url } from "../api.js";
-import { useLoad, useRight } from "../hooks.js";
+import { useLoad } from "../data.js";
+import { useRight } from "../me.js";
 import { Choice, Page } from "../parts/page.js";
 import { QuestionCard } from "../parts/question.js";
 import { Empty, Loaded } from "../parts/states.js";

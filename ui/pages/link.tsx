@@ -1,7 +1,7 @@
 import type { ReactNode } from "react";
 import type { QuestionView } from "../../src/client/access/audience.js";
 import { url } from "../api.js";
-import { useLoad } from "../hooks.js";
+import { useLoad } from "../data.js";
 import { Brand } from "../parts/icon.js";
 import { Asked } from "../parts/question.js";
 

@@ -1,6 +1,6 @@
 import { type ReactNode, useState } from "react";
 import { api, hasToken, setToken } from "../api.js";
-import { useAction, useLoad } from "../hooks.js";
+import { useAction, useLoad } from "../data.js";
 import { Brand } from "../parts/icon.js";
 import { Fault, Loaded } from "../parts/states.js";
 import { beginSession, type Provider, signInFault } from "../session.js";

@@ -1,8 +1,8 @@
 import type { ReactNode } from "react";
 import type { WorkflowView } from "../../src/server/api/views.js";
 import { url } from "../api.js";
+import { useLoad } from "../data.js";
 import { count } from "../format.js";
-import { useLoad } from "../hooks.js";
 import { Icon } from "../parts/icon.js";
 import { Page } from "../parts/page.js";
 import { Badge, Empty, Loaded } from "../parts/states.js";

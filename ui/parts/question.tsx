@@ -7,8 +7,10 @@ import { changesBetween, changesOf, countText } from "../../src/questions/approv
 import { type Doubt, doubtOf } from "../../src/questions/doubt.js";
 import type { Answer } from "../../src/schema/policy.js";
 import { api, url } from "../api.js";
+import { useNow } from "../clock.js";
+import { type Load, useAction, useLoad } from "../data.js";
 import { ago, duration, moment, words } from "../format.js";
-import { type Load, useAction, useLoad, useNow, useRight } from "../hooks.js";
+import { useRight } from "../me.js";
 import { fieldsOf } from "./fields.js";
 import { useForm } from "./form.js";
 import { Icon } from "./icon.js";

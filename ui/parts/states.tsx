@@ -2,8 +2,8 @@ import type { ReactNode } from "react";
 import type { Line } from "../../src/events/outline.js";
 import type { RunStatus } from "../../src/kernel/run.js";
 import { safe } from "../../src/plumbing/text.js";
+import type { Load } from "../data.js";
 import { words } from "../format.js";
-import type { Load } from "../hooks.js";
 import { Icon, type IconName } from "./icon.js";
 
 export type Status = RunStatus | Line["status"];
@@ -60,7 +60,7 @@ export function Fault({ error }: { error: { readonly message: string } | null | 
   return error && <Notice tone="failed">{safe(error.message)}</Notice>;
 }
 
-function Skeleton(): ReactNode {
+export function Skeleton(): ReactNode {
   return (
     <div className="skeleton" role="status" aria-label="Loading">
       <span />

@@ -4,9 +4,12 @@ import { addUsage, NO_USAGE, type Question, type Run, spendOf } from "../../src/
 import { costText } from "../../src/models/cost-text.js";
 import { safe } from "../../src/plumbing/text.js";
 import type { WorkflowGraph } from "../../src/workflow/check/graph.js";
+import { usePlace } from "../address.js";
 import { url } from "../api.js";
+import { useNow } from "../clock.js";
+import { useLoad } from "../data.js";
 import { count, moment } from "../format.js";
-import { MeContext, useLoad, useNow, usePlace } from "../hooks.js";
+import { MeContext } from "../me.js";
 import { elapsed } from "../pages/runs.js";
 import { Graph } from "../parts/graph.js";
 import { Icon } from "../parts/icon.js";
@@ -25,7 +28,7 @@ import { Undone } from "./undone.js";
 /** Of a run's open questions and of its replies in progress, each. */
 const MOST_AT_ONCE = 3;
 
-export function RunPage({ id }: { id: string }): ReactNode {
+export function RunPage({ name: id }: { name: string }): ReactNode {
   const [attempt, setAttempt] = useState(0);
   const story = useStory(id, attempt);
   const load = useLoad<Run>(url`v1/runs/${id}`, { version: `${story.turn} ${attempt}` });

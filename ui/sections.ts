@@ -1,0 +1,54 @@
+import { type ComponentType, lazy } from "react";
+import type { Right } from "../src/client/access/roles.js";
+import { InboxPage } from "./pages/inbox.js";
+import type { IconName } from "./parts/icon.js";
+
+export interface Section {
+  /** The first part of its address. */
+  readonly path: string;
+  readonly title: string;
+  readonly icon: IconName;
+  /** Whoever lacks this right has no link to it. */
+  readonly needs?: Right;
+  /** The page at `#/path`. */
+  readonly Index: ComponentType;
+  /** The page at `#/path/name`. It begins afresh for each name. */
+  readonly Item?: ComponentType<{ name: string }>;
+}
+
+/** A page whose code is loaded when it is first opened. */
+function later<Key extends string, Props extends object>(
+  load: () => Promise<NoInfer<Record<Key, ComponentType<Props>>>>,
+  key: Key,
+): ComponentType<Props> {
+  return lazy<ComponentType<Props>>(async () => ({ default: (await load())[key] }));
+}
+
+/** In the order of the sidebar. */
+export const SECTIONS: readonly Section[] = [
+  { path: "inbox", title: "Inbox", icon: "inbox", Index: InboxPage },
+  {
+    path: "runs",
+    title: "Runs",
+    icon: "runs",
+    needs: "browse",
+    Index: later(() => import("./pages/runs.js"), "RunsPage"),
+    Item: later(() => import("./run/page.js"), "RunPage"),
+  },
+  {
+    path: "workflows",
+    title: "Workflows",
+    icon: "workflows",
+    needs: "browse",
+    Index: later(() => import("./pages/workflows.js"), "WorkflowsPage"),
+    Item: later(() => import("./pages/workflow.js"), "WorkflowPage"),
+  },
+  {
+    path: "chat",
+    title: "Chat",
+    icon: "chat",
+    needs: "chat",
+    Index: later(() => import("./pages/chat.js"), "ChatPage"),
+    Item: later(() => import("./pages/chat.js"), "ChatPage"),
+  },
+];
