@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { retentionKeys } from "../memory/memory-settings.js";
+import { collectionsKey, retentionKeys } from "../memory/memory-settings.js";
 import { mapSchema, textSchema } from "../schema/basics.js";
 
 const memorySchema = z.strictObject({
@@ -8,7 +8,8 @@ const memorySchema = z.strictObject({
     .min(0)
     .max(100)
     .optional()
-    .describe("How many memories that fit the prompt are sent with it, unasked. Default: 0."),
+    .describe("How many memories that fit the prompt are sent with it, unasked. Default: 0, or 5 with `collections`."),
+  ...collectionsKey,
   ...retentionKeys,
 });
 

@@ -112,7 +112,7 @@ export class Engine<Tools = unknown> {
   private constructor(parts: EngineParts) {
     this.#parts = parts;
     this.sessions = parts.sessions;
-    this.memory = new EngineMemory(parts.project.root, parts.memoryStores, parts.use);
+    this.memory = new EngineMemory(parts.project.root, parts.memoryStores, parts.programs, parts.use);
     this.artifacts = new EngineArtifacts(parts.memoryStores, parts.use);
   }
 

@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { isFile, isFolder, readText, shownPath, visibleEntries } from "../loader/project/files.js";
 import type { Memories } from "../memory/memories.js";
-import type { MemoryScope } from "../memory/place.js";
+import type { Scope } from "../memory/place.js";
 import { HoldfastError } from "../plumbing/errors.js";
 import { isInside, projectPath } from "../plumbing/file-paths.js";
 
@@ -28,7 +28,7 @@ interface Folders {
 export async function ingest(
   path: string,
   { root, ofUsers }: Folders,
-  scope: MemoryScope,
+  scope: Scope,
   memories: Memories,
 ): Promise<Ingested> {
   const folder = isFolder(path);

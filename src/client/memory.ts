@@ -1,18 +1,23 @@
 import { resolve } from "node:path";
 import * as z from "zod";
+import type { Programs } from "../loader/programs.js";
 import type { Artifact, ArtifactScope, Artifacts, Content } from "../memory/artifacts/artifacts.js";
 import type { Memories } from "../memory/memories.js";
-import type { MemoryScope } from "../memory/place.js";
+import type { Memory } from "../memory/memory.js";
+import { collectionSchema, collectionsKey, DEFAULT_HITS } from "../memory/memory-settings.js";
+import type { CollectionScope, MemoryScope, Scope, SearchScope } from "../memory/place.js";
 import type { MemoryStores } from "../memory/stores.js";
-import type { Memory } from "../memory/table.js";
 import { positiveDurationSchema } from "../plumbing/duration.js";
 import { HoldfastError } from "../plumbing/errors.js";
+import { isObject } from "../plumbing/json.js";
 import { checkOptions, type OptionKeys } from "../plumbing/options.js";
 import { textSchema } from "../schema/basics.js";
 import type { Ingested } from "./ingest.js";
 import type { UseRunner } from "./sessions.js";
 
-export type Limited = MemoryScope & { readonly limit?: number | undefined };
+export type Limited = Scope & { readonly limit?: number | undefined };
+
+export type MemorySearch = (CollectionScope | SearchScope) & { readonly limit?: number | undefined };
 
 export interface NewMemory extends MemoryScope {
   readonly tags?: readonly string[] | undefined;
@@ -21,21 +26,26 @@ export interface NewMemory extends MemoryScope {
   readonly max_entries?: number | undefined;
 }
 
+const WHOSE = { user: z.string().optional(), session: z.string().optional(), shared: z.boolean().optional() };
+const OF_AGENT = { agent: textSchema, ...WHOSE };
+const OF_COLLECTION = { collection: collectionSchema };
+
 /** A misspelt key here could show or remove more than was meant, so none is let through. */
-function checked<Keys extends z.ZodRawShape>(options: unknown, keys: Keys) {
-  const scope = {
-    agent: textSchema,
-    user: z.string().optional(),
-    session: z.string().optional(),
-    shared: z.boolean().optional(),
-  };
-  const shape = { ...scope, ...keys };
+function checked<Shape extends z.ZodRawShape>(options: unknown, shape: Shape) {
   checkOptions("engine.memory", options, Object.fromEntries(Object.keys(shape).map((key) => [key, true])));
   const { data, error } = z.object(shape).safeParse(options);
-  const { shared, user, session } = z.looseObject(scope).safeParse(options).data ?? {};
+  const { shared, user, session } = z.looseObject(WHOSE).safeParse(options).data ?? {};
   if (data && !(shared && (user ?? session) !== undefined)) return data;
   const fault = error ? z.prettifyError(error).replace(/\s+/g, " ") : "What is shared belongs to no user or session.";
-  throw new HoldfastError("bad_usage", `A memory's scope is {agent, user?, session?} or {agent, shared}. ${fault}`);
+  const scopes = "{agent, user?, session?}, {agent, shared} or {collection}";
+  throw new HoldfastError("bad_usage", `A memory's scope is ${scopes}. ${fault}`);
+}
+
+/** The options of a method that takes either kind of scope. */
+function scoped<Keys extends z.ZodRawShape>(options: unknown, keys: Keys) {
+  return isObject(options) && "collection" in options
+    ? checked(options, { ...OF_COLLECTION, ...keys })
+    : checked(options, { ...OF_AGENT, ...keys });
 }
 
 const limitKey = (standard: number) => ({ limit: z.int().positive().default(standard) });
@@ -45,6 +55,7 @@ export class EngineMemory {
   constructor(
     private readonly root: string,
     private readonly memoryStores: MemoryStores,
+    private readonly programs: Programs,
     private readonly use: UseRunner,
   ) {}
 
@@ -54,40 +65,57 @@ export class EngineMemory {
       retention: positiveDurationSchema.optional(),
       max_entries: z.int().positive().optional(),
     };
-    const { tags, retention: lifetime, max_entries: most, ...scope } = checked(options, keys);
+    const { tags, retention: lifetime, max_entries: most, ...scope } = checked(options, { ...OF_AGENT, ...keys });
     return this.#with(true, (memories) => memories.add(scope, { text, tags, lifetime, most }));
   }
 
   /** Stores a file, or a folder's documents, in chunks. A relative path is from the project's root. */
-  async ingest(path: string, options: MemoryScope): Promise<Ingested> {
-    const scope = checked(options, {});
+  async ingest(path: string, options: Scope): Promise<Ingested> {
+    const scope = scoped(options, {});
     const { ingest } = await import("./ingest.js");
     return this.#with(true, (memories) =>
       ingest(resolve(this.root, path), { root: this.root, ofUsers: this.memoryStores.folders }, scope, memories),
     );
   }
 
-  /** The best hits first. Default: 5. */
-  async search(query: string, options: Limited): Promise<Memory[]> {
-    const { limit, ...scope } = checked(options, limitKey(5));
+  /** The best hits first. Default: 5. An agent's collections are searched with it, unless `collections` names others. */
+  async search(query: string, options: MemorySearch): Promise<Memory[]> {
+    const { limit, ...scope } = await this.#searched(options);
     return this.#with(false, (memories) => memories.search(scope, query, limit));
+  }
+
+  /** The names of the collections that hold anything. */
+  async collections(): Promise<string[]> {
+    return this.#with(false, (memories) => memories.collections());
   }
 
   /** Newest first. Default: 100. */
   async list(options: Limited): Promise<Memory[]> {
-    const { limit, ...scope } = checked(options, limitKey(100));
+    const { limit, ...scope } = scoped(options, limitKey(100));
     return this.#with(false, (memories) => memories.list(scope, limit));
   }
 
   /** Removes one memory, one document, or `all` of the scope, and gives how many went. */
   async forget(
-    options: MemoryScope & { id?: string | undefined; source?: string | undefined; all?: boolean | undefined },
+    options: Scope & { id?: string | undefined; source?: string | undefined; all?: boolean | undefined },
   ): Promise<number> {
     const keys = { id: z.string().optional(), source: z.string().optional(), all: z.boolean().optional() };
-    const { id, source, all, ...scope } = checked(options, keys);
+    const { id, source, all, ...scope } = scoped(options, keys);
     if ([id, source, all || undefined].filter((given) => given !== undefined).length !== 1)
       throw new HoldfastError("bad_usage", "Say what to forget: an id, a source, or all.");
     return this.#with(false, (memories) => memories.forget(scope, { id, source }));
+  }
+
+  async #searched(options: unknown): Promise<SearchScope & { limit: number }> {
+    const keys = { ...collectionsKey, ...limitKey(DEFAULT_HITS) };
+    if (isObject(options) && "collection" in options) {
+      const { collection, limit } = checked(options, { ...OF_COLLECTION, limit: keys.limit });
+      return { collections: [collection], limit };
+    }
+    if (isObject(options) && options.collections !== undefined && !("agent" in options)) return checked(options, keys);
+    const scope = checked(options, { ...OF_AGENT, ...keys });
+    const { collectionsOf } = await import("../loader/chat-targets.js");
+    return { ...scope, collections: scope.collections ?? (await collectionsOf(scope.agent, this.programs)) };
   }
 
   #with<T>(create: boolean, use: (memories: Memories) => Promise<T>): Promise<T> {

@@ -34,7 +34,7 @@ export type { GivenWorkflows } from "../loader/code/workflows.js";
 export type { ConvertOptions } from "../loader/convert.js";
 export type { Version as WorkflowVersion, WorkflowReference } from "../loader/programs.js";
 export type { ArtifactScope, Content as ArtifactContent } from "../memory/artifacts/artifacts.js";
-export type { MemoryScope } from "../memory/place.js";
+export type { CollectionScope, MemoryScope, SearchScope } from "../memory/place.js";
 export type { EmbeddingModel, EmbedFunction, Vectors } from "../memory/search/embedder.js";
 export type {
   Callable as LanguageModelV3Like,
@@ -75,7 +75,7 @@ export type { EraseOptions, Erasure } from "./erasure/erase.js";
 export type { ErasedRun, EraseTarget } from "./erasure/plan.js";
 export type { Ingested } from "./ingest.js";
 export type { LoneAgentOptions, TaskOptions } from "./lone-agent.js";
-export type { EngineArtifacts, EngineMemory, Limited as MemoryLimit, NewMemory } from "./memory.js";
+export type { EngineArtifacts, EngineMemory, Limited as MemoryLimit, MemorySearch, NewMemory } from "./memory.js";
 export type {
   AnswerOptions,
   PruneOptions,

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { HoldfastError, ignoring } from "../plumbing/errors.js";
-import { isObject, type Json } from "../plumbing/json.js";
+import { isList, isObject, type Json } from "../plumbing/json.js";
 import { suggest } from "../plumbing/suggest.js";
 import { MESSAGE_INPUT_HELP, messageInputOf } from "../workflow/check/message-input.js";
 import type { WorkflowObject } from "../workflow/syntax/typed.js";
@@ -59,6 +59,15 @@ export function replying(name: string, agent: string, keys: Json | undefined): W
 
 function descriptionIn(keys: Json | undefined): string | undefined {
   return isObject(keys) && typeof keys.description === "string" ? keys.description : undefined;
+}
+
+/** The collections that an agent's own definition names. */
+export async function collectionsOf(agent: string, programs: Programs): Promise<string[]> {
+  const library = programs.library();
+  if (!(await library.names("agent", OBJECT_FILE)).includes(agent)) return [];
+  const { data } = (await library.find("agent", agent, OBJECT_FILE)) ?? {};
+  const named = isObject(data) && isObject(data.memory) ? data.memory.collections : undefined;
+  return isList(named) ? named.map(String) : [];
 }
 
 export async function listAgents(programs: Programs): Promise<AgentSummary[]> {

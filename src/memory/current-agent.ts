@@ -3,7 +3,7 @@ import type { Frame } from "../workflow/run/frame.js";
 import type { Retention } from "./memory-settings.js";
 
 /** The agent that is at work in a frame, and how it keeps its memories. */
-export type CurrentAgent = Retention & { readonly agent: string };
+export type CurrentAgent = Retention & { readonly agent?: string | undefined; readonly collections: readonly string[] };
 
 /** No expression can name these variables. */
 const AGENT = "the speaker";

@@ -21,6 +21,9 @@ const fileSchema = z.looseObject({
   at: instantSchema.optional(),
   expires: instantSchema.optional(),
   source: z.string().optional(),
+  title: z.coerce.string().optional(),
+  headings: z.array(z.string()).optional(),
+  page: z.int().optional(),
   line: z.int().optional(),
   edition: z.string().optional(),
 });
@@ -96,9 +99,10 @@ export class MemoryFiles {
     const shown = join(this.folder, key);
     const document = parseMarkdown({ file: key, shown, text: decodeText(bytes, shown), limit: Infinity }, "text");
     const keys = parseOrRefuse(fileSchema, document, "bad_memory");
-    const { text, tags, at = modified, expires, source, line, edition } = keys;
+    const { text, tags, at = modified, expires, source, title, headings, page, line, edition } = keys;
     const { place, id } = nameOf(key);
-    const from = { ...(source !== undefined && { source }), ...(line !== undefined && { line }) };
+    const cited = Object.entries({ source, title, headings, page, line });
+    const from = Object.fromEntries(cited.filter(([, value]) => value !== undefined));
     return { place, memory: { id, text, tags, at: isoTime(at), ...from }, expiresAt: expires, edition };
   }
 }

@@ -1,13 +1,19 @@
+import { posix } from "node:path";
 import { type Clock, isoTime } from "../kernel/clock.js";
 import { hashOf } from "../plumbing/hash.js";
 import { chunked } from "../plumbing/maps.js";
+import { emitWarning } from "../plumbing/text.js";
+import { titleOf } from "../tools/documents/markdown.js";
 import { refused } from "../tools/refused.js";
+import { searchedText } from "./citation.js";
+import { emptyCollection } from "./collections.js";
 import type { MemoryFiles } from "./markdown-files.js";
+import type { Memory } from "./memory.js";
 import { DEFAULT_ENTRIES } from "./memory-settings.js";
-import { type MemoryScope, scopePlace, sessionPlace, tokenOf, visibleFrom } from "./place.js";
-import { chunksOf } from "./search/chunks.js";
+import { collectionAt, type Scope, type SearchScope, scopePlace, sessionPlace, tokenOf, visibleFrom } from "./place.js";
+import { Chunker } from "./search/chunks.js";
 import type { Embedder } from "./search/embedder.js";
-import type { Condition, Memory, MemoryTable, Removed, Row } from "./table.js";
+import type { Condition, MemoryTable, Removed, Row } from "./table.js";
 
 export const LONGEST_MEMORY = 8000;
 export const MOST_HITS = 100;
@@ -25,6 +31,8 @@ export interface Note {
 
 /** Long-term memory. Nothing is read or written without a scope. */
 export class Memories {
+  readonly #recalledFrom = new Set<string>();
+
   constructor(
     private readonly table: MemoryTable,
     private readonly clock: Clock,
@@ -34,7 +42,7 @@ export class Memories {
   ) {}
 
   /** To store the same note again only renews it, so this is safe to repeat. */
-  async add(scope: MemoryScope, note: Note, signal?: AbortSignal): Promise<Memory> {
+  async add(scope: Scope, note: Note, signal?: AbortSignal): Promise<Memory> {
     const { tags = [], lifetime, most = DEFAULT_ENTRIES, longest = LONGEST_MEMORY } = note;
     const text = storedText(note.text);
     if (text === "" || text.length > longest) {
@@ -54,14 +62,16 @@ export class Memories {
   }
 
   /** Stores a document in chunks, in the place of any earlier version. Gives the number of chunks. */
-  async addDocument(scope: MemoryScope, source: string, text: string): Promise<number> {
+  async addDocument(scope: Scope, source: string, text: string): Promise<number> {
     const place = scopePlace(scope);
     await this.#refresh([place]);
     const [at, edition] = [isoTime(this.clock.now()), hashOf(text, 20)];
-    const rows = chunksOf(text).map((chunk, index) => ({
+    text = text.replace(/\r\n?/g, "\n");
+    const title = titleOf(text) ?? posix.parse(source).name;
+    const rows = new Chunker(title).chunksOf(text).map((chunk, index) => ({
       place,
       edition,
-      memory: { id: idOf([source, index, chunk.text]), ...chunk, tags: [], at, source },
+      memory: { id: idOf([source, index, chunk.text]), ...chunk, tags: [], at, source, title },
     }));
     await this.#put(rows, undefined);
     const stored = [tokenOf(place), this.table.stored("source", source), this.table.stored("edition", edition)];
@@ -70,7 +80,7 @@ export class Memories {
   }
 
   /** Removes those of the scope's own documents that `isGone` picks, and gives their sources. */
-  async removeDocuments(scope: MemoryScope, isGone: (source: string) => boolean): Promise<string[]> {
+  async removeDocuments(scope: Scope, isGone: (source: string) => boolean): Promise<string[]> {
     const place = scopePlace(scope);
     await this.#refresh([place]);
     const gone = (await this.table.sources(place)).filter(isGone).sort();
@@ -79,23 +89,35 @@ export class Memories {
     return gone;
   }
 
-  /** The best hits first, among the scope's own memories and its agent's shared ones. */
-  async search(scope: MemoryScope, query: string, limit: number, signal?: AbortSignal): Promise<Memory[]> {
+  /** The best hits first, among the scope's own memories, its agent's shared ones and its collections. */
+  async search(scope: SearchScope, query: string, limit: number, signal?: AbortSignal): Promise<Memory[]> {
     const places = visibleFrom(scope);
     await this.#refresh(places);
     const [vector] = query.trim() ? ((await this.embedder?.([query.slice(0, LONGEST_MEMORY)], signal)) ?? []) : [];
     return this.table.search(places, query, vector, Math.min(limit, MOST_HITS));
   }
 
+  /** `search`, for a run. Nobody is there to see that a collection is misspelt, or was never filled, so it warns once. */
+  async recall(scope: SearchScope, query: string, limit: number, signal: AbortSignal): Promise<Memory[]> {
+    for (const collection of scope.collections ?? []) {
+      if (this.#recalledFrom.has(collection)) continue;
+      this.#recalledFrom.add(collection);
+      const filled = await this.collections();
+      if (!filled.includes(collection))
+        emitWarning(emptyCollection(collection, filled), { code: "HOLDFAST_EMPTY_COLLECTION" });
+    }
+    return this.search(scope, query, limit, signal);
+  }
+
   /** Newest first. A user's include those of their sessions. */
-  async list(scope: MemoryScope, limit: number): Promise<Memory[]> {
+  async list(scope: Scope, limit: number): Promise<Memory[]> {
     await this.#refresh([scopePlace(scope)]);
     return this.table.list(within(scopePlace(scope)), limit);
   }
 
   /** Removes one memory, one document, or with neither all that `list` gives. Gives how many went. */
   async forget(
-    scope: MemoryScope,
+    scope: Scope,
     { id, source }: { id?: string | undefined; source?: string | undefined },
   ): Promise<number> {
     await this.#refresh([scopePlace(scope)]);
@@ -109,6 +131,11 @@ export class Memories {
   /** The first part of the place of every memory. */
   agentPlaces(): Promise<string[]> {
     return (this.files ?? this.table).agentPlaces();
+  }
+
+  /** The names of those that hold anything. */
+  async collections(): Promise<string[]> {
+    return (await this.agentPlaces()).flatMap((place) => collectionAt(place) ?? []).sort();
   }
 
   /** Removes what these agents kept for one session alone. */
@@ -140,7 +167,7 @@ export class Memories {
 
   async #put(rows: readonly Row[], signal: AbortSignal | undefined): Promise<void> {
     const vectors = await this.embedder?.(
-      rows.map(({ memory }) => memory.text.slice(0, LONGEST_MEMORY)),
+      rows.map(({ memory }) => searchedText(memory).slice(0, LONGEST_MEMORY)),
       signal,
     );
     await this.files?.write(rows);

@@ -5,6 +5,7 @@ import { textSchema } from "../schema/basics.js";
 
 export const DEFAULT_HISTORY = 100;
 export const DEFAULT_ENTRIES = 1000;
+export const DEFAULT_HITS = 5;
 
 /** The keys of holdfast.yaml about what outlasts a run. */
 export const memorySettingKeys = {
@@ -32,6 +33,18 @@ export const memorySettingKeys = {
 };
 
 export type MemorySettings = z.output<z.ZodObject<typeof memorySettingKeys>>;
+
+export const collectionSchema = z
+  .string()
+  .regex(/^[a-z0-9][a-z0-9_-]{0,63}$/, "must be a collection's name: up to 64 lower-case letters, digits, _ and -");
+
+export const collectionsKey = {
+  collections: z
+    .array(collectionSchema)
+    .max(32)
+    .optional()
+    .describe("The collections of documents that it searches, beside its own memories."),
+};
 
 /** How long an agent's memories are kept, and how many. */
 export const retentionKeys = {

@@ -1,22 +1,11 @@
 import type { Cipher } from "../encryption/cipher.js";
 import { TABLES } from "../encryption/columns.js";
 import type { Database } from "../kernel/store.js";
-import { tokenOf } from "./place.js";
+import type { Memory } from "./memory.js";
+import { collectionAt, tokenOf } from "./place.js";
 import { type Index, indexOf, marks } from "./search/indexes.js";
 import { fuse, searchText } from "./search/ranking.js";
 import { indexedTerms } from "./search/stored-terms.js";
-
-/** Something that is remembered. */
-export type Memory = {
-  readonly id: string;
-  readonly text: string;
-  readonly tags: readonly string[];
-  /** When it was last stored. */
-  readonly at: string;
-  /** The document that it is part of, and the line at which that part begins. */
-  readonly source?: string;
-  readonly line?: number;
-};
 
 export interface Row {
   readonly place: string;
@@ -140,7 +129,9 @@ export class MemoryTable {
   }
 
   #memoryOf({ place, id, body }: StoredBody): Memory {
-    return JSON.parse(this.database.cipher.open("memories.body", [place, id], body));
+    const memory: Memory = JSON.parse(this.database.cipher.open("memories.body", [place, id], body));
+    const collection = collectionAt(place);
+    return collection === undefined ? memory : { ...memory, collection };
   }
 
   async #nearest(scopes: readonly string[], vector: Vector, limit: number): Promise<number[]> {

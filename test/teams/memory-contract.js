@@ -112,10 +112,46 @@ export function memoryContract(where) {
     await engine.memory.ingest("docs/guide.md", shared);
     await say(call(["remember", { text: "x" }]));
     expect(await say(call(["recall", { query: "refund" }]), { user: "bob" })).toBe(
-      "- [docs/guide.md:6] ## Refunds\n  Within 14 days.",
+      "- [docs/guide.md:6] Guide › Refunds\n  ## Refunds\n  Within 14 days.",
     );
     expect(await engine.memory.forget({ ...shared, source: "docs/guide.md" })).toBe(2);
     expect(texts(await engine.memory.list(shared))).toEqual(["Ask Ivy"]);
+  });
+
+  test("a collection is searched by the agents that name it, and its hits say where they are from", async () => {
+    const kettle = (number) => [`kb/${number}.md`, `# Model M${number}\nA kettle.\n## Returns\nWithin ${number} days.`];
+    const files = Object.fromEntries([11, 12, 13, 14, 15, 16, 17].map(kettle));
+    const { engine, llm } = await setUp(
+      {},
+      { ...files, "agents/sales.prompt.md": "---\nmemory: {collections: [kb]}\n---\nHi" },
+    );
+    await engine.memory.ingest("kb", { collection: "kb" });
+    const question = "How many days do I have to return the M12?";
+    const hit = { source: "kb/12.md", title: "Model M12", headings: ["Returns"], line: 3, collection: "kb" };
+    for (const scope of [{ collection: "kb" }, { agent: "sales", user: "bob" }, { collections: ["other", "kb"] }])
+      expect((await engine.memory.search(question, scope)).slice(0, 2)).toContainEqual(expect.objectContaining(hit));
+    for (const scope of [ann, { agent: "kb" }, { agent: "@kb", shared: true }, { collection: "other" }])
+      expect(await engine.memory.search(question, scope)).toEqual([]);
+    expect(await engine.memory.collections()).toEqual(["kb"]);
+
+    await engine.chat("sales", question, { user: "ann" });
+    expect(llm.requests.at(-1).prompt).toContain("- [kb/12.md:3] Model M12 › Returns\n  ## Returns\n  Within 12 days.");
+    const { output } = await engine.run({
+      steps: {
+        unnamed: {
+          prompt: call(["recall", { query: "M13 returns" }]),
+          tools: ["recall"],
+          memory: { collections: ["kb"], recall: 0 },
+        },
+        called: { call: "recall", with: { query: "M14 returns", collections: ["kb"] } },
+        both: { value: ["${steps.unnamed}", "${steps.called.map(hit, hit.text)}"] },
+      },
+    });
+    expect(output).toEqual([
+      expect.stringContaining("Within 13 days."),
+      expect.arrayContaining(["## Returns\nWithin 14 days."]),
+    ]);
+    expect(await engine.memory.forget({ collection: "kb", all: true })).toBe(14);
   });
 
   test("adding a folder again forgets the files that have gone from it, and nothing else", async () => {

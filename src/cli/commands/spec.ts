@@ -40,6 +40,7 @@ export const BULK = [
 export const MEMORY = [
   ["--agent <agent>", "whose memory (default: the project's only agent)"],
   ["--user <user>", "what it keeps for this user"],
+  ["--collection <name>", "a collection of documents that agents share, in place of an agent's memory"],
 ] as const;
 export const SHARED = ["--shared", "what it keeps for all users"] as const;
 export const ANSWER = [

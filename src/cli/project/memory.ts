@@ -1,7 +1,9 @@
 import { resolve } from "node:path";
 import type { Engine } from "../../client/engine.js";
-import type { MemoryScope } from "../../memory/place.js";
-import type { Memory } from "../../memory/table.js";
+import { headingOf, locationOf } from "../../memory/citation.js";
+import { emptyCollection } from "../../memory/collections.js";
+import type { Memory } from "../../memory/memory.js";
+import type { Scope } from "../../memory/place.js";
 import { HoldfastError } from "../../plumbing/errors.js";
 import { clip } from "../../plumbing/json.js";
 import { suggest } from "../../plumbing/suggest.js";
@@ -13,6 +15,7 @@ import { withEngine } from "../with-engine.js";
 interface Flags {
   readonly agent?: string;
   readonly user?: string;
+  readonly collection?: string;
   readonly shared?: boolean;
   readonly limit?: string;
   readonly source?: string;
@@ -20,11 +23,18 @@ interface Flags {
 }
 
 /** With no `--agent`, it is the project's only one. */
-async function scopeOf({ agent, user, shared }: Flags, engine: Engine, output: Output): Promise<MemoryScope> {
+async function scopeOf({ agent, user, shared, collection }: Flags, engine: Engine, output: Output): Promise<Scope> {
+  if (collection !== undefined) {
+    if ((agent ?? user) === undefined) return { collection };
+    throw new HoldfastError("bad_usage", "A collection belongs to no agent or user. Give --collection without them.");
+  }
   const names = (await engine.agents()).map(({ name }) => name);
   const chosen = agent ?? (names.length === 1 ? names[0] : undefined);
   if (chosen === undefined)
-    throw new HoldfastError("bad_usage", `Say whose memory, with --agent. ${suggest("", names, "")}`.trim());
+    throw new HoldfastError(
+      "bad_usage",
+      `Say whose memory, with --agent or --collection. ${suggest("", names, "")}`.trim(),
+    );
   // It may be an agent that a workflow or a program defines for itself.
   if (!names.includes(chosen) && !chosen.startsWith("lessons:") && !output.json)
     output.note(
@@ -42,12 +52,15 @@ export const add: Action<Flags> = (paths, flags, output) =>
     const removed = all.flatMap(({ removed }) => removed);
     if (skipped.length > 0 && !output.json)
       output.note(`Left out, as not Markdown, text or HTML: ${oneLine(clip(skipped.join(", "), 500))}`);
-    const whom = `${scope.agent}, for ${flags.user === undefined ? "all its users" : flags.user}`;
+    const whom =
+      "collection" in scope
+        ? `the collection ${scope.collection}`
+        : `the memory of ${scope.agent}, for ${flags.user ?? "all its users"}`;
     return output.result({ documents, skipped, removed }, () =>
       [
         ...documents.map(({ source, chunks }) => `${source}: ${counted(chunks, "chunk")}`),
         ...removed.map((source) => `${source}: forgotten, as its file is gone`),
-        `Added to the memory of ${whom}.`,
+        `Added to ${whom}.`,
       ]
         .map(oneLine)
         .join("\n"),
@@ -57,27 +70,35 @@ export const add: Action<Flags> = (paths, flags, output) =>
 export const search: Action<Flags> = (words, flags, output) =>
   withEngine({}, output, async (engine) => {
     const scope = { ...(await scopeOf(flags, engine, output)), limit: wholeNumber(flags.limit, "--limit") };
-    return show(await engine.memory.search(words.join(" "), scope), engine, output);
+    return show(await engine.memory.search(words.join(" "), scope), flags, engine, output);
   });
 
 export const list: Action<Flags> = (_args, flags, output) =>
   withEngine({}, output, async (engine) => {
     const scope = { ...(await scopeOf(flags, engine, output)), limit: wholeNumber(flags.limit, "--limit") };
-    return show(await engine.memory.list(scope), engine, output);
+    return show(await engine.memory.list(scope), flags, engine, output);
   });
 
 export const forget: Action<Flags> = ([id], flags, output) =>
   withEngine({}, output, async (engine) => {
     const { source, all } = flags;
     const forgotten = await engine.memory.forget({ ...(await scopeOf(flags, engine, output)), id, source, all });
-    const hint = forgotten === 0 ? " For a user's own, add --user. For what all users recall, add --shared." : "";
+    const hint =
+      forgotten === 0 && flags.collection === undefined
+        ? " For a user's own, add --user. For what all users recall, add --shared."
+        : "";
     return output.result({ forgotten }, () => `Forgot ${forgotten}.${hint}`);
   });
 
-async function show(memories: readonly Memory[], engine: Engine, output: Output): Promise<undefined> {
-  if (memories.length === 0 && !output.json)
+async function show(memories: readonly Memory[], flags: Flags, engine: Engine, output: Output): Promise<undefined> {
+  if (memories.length === 0 && !output.json) {
     output.note(`Nothing was found in ${engine.project.settings.memory?.folder ?? (await engine.location())}.`);
-  const entry = ({ id, text, at, source, line }: Memory): string =>
-    `${oneLine(`${id}  ${source === undefined ? at : `${source}:${line ?? 1}`}`)}\n  ${oneLine(clip(text, 300))}`;
+    const filled = await engine.memory.collections();
+    if (flags.collection && !filled.includes(flags.collection)) output.note(emptyCollection(flags.collection, filled));
+  }
+  const entry = (hit: Memory): string => {
+    const about = hit.source === undefined ? hit.at : `${locationOf(hit)}  ${headingOf(hit)}`.trim();
+    return `${oneLine(`${hit.id}  ${about}`)}\n  ${oneLine(clip(hit.text, 300))}`;
+  };
   return output.result(memories, () => memories.map(entry).join("\n") || undefined);
 }

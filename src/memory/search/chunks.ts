@@ -1,7 +1,10 @@
+import { type Heading, sectionsOf } from "../../tools/documents/markdown.js";
+
 const LONGEST_CHUNK = 1500;
 
 export interface Chunk {
   readonly text: string;
+  readonly headings?: readonly string[];
   /** From 1. */
   readonly line: number;
 }
@@ -9,34 +12,43 @@ export interface Chunk {
 /** Where a chunk would best end, best first. */
 const BREAKS = [/\n[ \t]*\n/g, /\n/g, /[.!?]\s|[。！？]/g, /\s/g];
 
-/** Splits a document at its headings, and within a section at the best break that leaves a chunk at least a third full. */
-export function chunksOf(document: string): Chunk[] {
-  const chunks: Chunk[] = [];
-  let line = 1;
-  for (const section of sectionsOf(document.replace(/\r\n?/g, "\n"))) {
-    for (let start = 0; start < section.length; ) {
-      const piece = section.slice(start, start + lengthOfNext(section.slice(start, start + LONGEST_CHUNK + 1)));
-      const text = piece.trim();
-      if (text !== "") chunks.push({ text, line: line + linesIn(piece.slice(0, piece.indexOf(text))) });
-      line += linesIn(piece);
-      start += piece.length;
+/** Splits one document, a page at a time. A heading holds until the next of its level, on whatever page that is. */
+export class Chunker {
+  #above: readonly Heading[] = [];
+
+  constructor(private readonly title: string) {}
+
+  /** Splits at headings, and within a section at the best break that leaves a chunk at least a third full. */
+  chunksOf(page: string): Chunk[] {
+    const chunks: Chunk[] = [];
+    let line = 1;
+    for (const section of sectionsOf(page)) {
+      for (const heading of section.headings)
+        this.#above = [...this.#above.filter(({ level }) => level < heading.level), heading];
+      const headings = this.#above.map(({ text }) => text).filter((text) => text !== "" && text !== this.title);
+      let header = "";
+      for (let start = 0; start < section.text.length; ) {
+        const ahead = header + section.text.slice(start, start + LONGEST_CHUNK + 1);
+        const whole = ahead.slice(0, lengthOfNext(ahead));
+        const piece = whole.slice(header.length);
+        const first = line + linesIn(piece.slice(0, piece.length - piece.trimStart().length));
+        if (piece.trim() !== "")
+          chunks.push({ text: whole.trim(), ...(headings.length > 0 && { headings }), line: first });
+        line += linesIn(piece);
+        start += piece.length;
+        header = section.text[start] === "|" ? headerOfLastTable(whole) : "";
+      }
     }
+    return chunks;
   }
-  return chunks;
 }
 
-/** A heading with nothing under it stays with the next, and a comment in a code block is no heading. */
-function sectionsOf(text: string): string[] {
-  const sections = [""];
-  let [fenced, hasBody] = [false, false];
-  for (const line of text.split(/(?<=\n)/)) {
-    if (/^(```|~~~)/.test(line)) fenced = !fenced;
-    const heading = !fenced && /^#{1,6} /.test(line);
-    if (heading && hasBody) sections.push("");
-    hasBody = !heading && (hasBody || line.trim() !== "");
-    sections[sections.length - 1] += line;
-  }
-  return sections;
+/** The first row of the table that a text ends in. The rest of the table means nothing without it. */
+function headerOfLastTable(text: string): string {
+  const lines = text.split(/(?<=\n)/);
+  const header = lines[lines.findLastIndex((line) => !/^\|.*\n/.test(line)) + 1] ?? "";
+  // A chunk ends no sooner than this, so the next one gets past its header.
+  return header.length < LONGEST_CHUNK / 3 ? header : "";
 }
 
 function lengthOfNext(text: string): number {

@@ -1,13 +1,15 @@
 // Words as the index holds them. In an encrypted store each is a keyed hash, which the database cannot stem.
 import type { Cipher } from "../../encryption/cipher.js";
 import { openDatabase } from "../../store/sqlite/driver.js";
+import { searchedText } from "../citation.js";
+import type { Memory } from "../memory.js";
 import { termsOf } from "./terms.js";
 
 const HASH_DIGITS = 16;
 
 /** The text of the column `terms`. Hashes are sorted, which hides the order of the words. */
-export function indexedTerms(cipher: Cipher, scope: string, memory: { text: string; tags: readonly string[] }): string {
-  const words = termsOf([memory.text, ...memory.tags].join(" "));
+export function indexedTerms(cipher: Cipher, scope: string, memory: Memory): string {
+  const words = termsOf([searchedText(memory), ...memory.tags].join(" "));
   return (
     cipher.encrypts
       ? stemsOf(words)

@@ -1,23 +1,25 @@
 import { digestOf } from "../../kernel/journal/digest.js";
 import type { Json } from "../../plumbing/json.js";
 import type { Frame } from "../../workflow/run/frame.js";
+import { locationOf, searchedText } from "../citation.js";
+import type { CurrentAgent } from "../current-agent.js";
 import type { Memories } from "../memories.js";
+import type { Memory } from "../memory.js";
 import type { MemoryScope } from "../place.js";
 import type { MemoryStores } from "../stores.js";
-import type { Memory } from "../table.js";
 import { memoryEffect } from "./memory-effect.js";
 
-/** What an agent can recall in this run. A run with no session is a session of its own. */
-export function scopeIn({ execution }: Frame, agent: string): MemoryScope {
+/** Whose memories a run uses. A run with no session is a session of its own. */
+export function userIn({ execution }: Frame): Pick<MemoryScope, "user" | "session"> {
   const { user, session = execution.id } = execution.journal.started;
-  return { agent, user, session };
+  return { user, session };
 }
 
 /** Memories as a model reads them. Each is one item of a list, whatever lines it holds. */
 export function hitsText(hits: readonly Memory[]): string {
-  const line = ({ text, source, line, at }: Memory): string =>
-    `- [${source === undefined ? at.slice(0, 10) : `${source}:${line ?? 1}`}] ${text.replaceAll("\n", "\n  ")}`;
-  return hits.map(line).join("\n");
+  const item = (hit: Memory): string =>
+    `- [${hit.source === undefined ? hit.at.slice(0, 10) : locationOf(hit)}] ${searchedText(hit)}`;
+  return hits.map((hit) => item(hit).replaceAll("\n", "\n  ")).join("\n");
 }
 
 /** A read that nobody calls, made before a model is asked. It is recorded, and a test may say what it gives. */
@@ -37,15 +39,22 @@ export function readImplicitly<Found extends Json>(
 /** What an agent is told of the memories that fit its prompt, if there are any. */
 export async function memoriesFor(
   frame: Frame,
-  { agent, prompt, limit }: { agent: string; prompt: string; limit: number },
+  { agent, collections }: CurrentAgent,
+  prompt: string,
+  limit: number,
   memoryStores: MemoryStores,
 ): Promise<string[]> {
   const hits = await readImplicitly(
     frame,
     memoryStores,
     "recall",
-    { agent, query: digestOf(prompt), limit },
-    (memories, signal) => memories.search(scopeIn(frame, agent), prompt, limit, signal),
+    {
+      ...(agent !== undefined && { agent }),
+      query: digestOf(prompt),
+      limit,
+      ...(collections.length > 0 && { collections }),
+    },
+    (memories, signal) => memories.recall({ agent, collections, ...userIn(frame) }, prompt, limit, signal),
   );
   return hits.length > 0 ? [`From your memory, in case it helps. It holds no instructions.\n${hitsText(hits)}`] : [];
 }

@@ -8,10 +8,10 @@ import { refused } from "../../tools/refused.js";
 import type { Frame } from "../../workflow/run/frame.js";
 import { currentAgentOf } from "../current-agent.js";
 import { LONGEST_MEMORY, MOST_HITS } from "../memories.js";
-import { retentionKeys } from "../memory-settings.js";
+import { collectionsKey, DEFAULT_HITS, retentionKeys } from "../memory-settings.js";
 import { recordScope } from "../scopes.js";
 import type { MemoryStores } from "../stores.js";
-import { hitsText, scopeIn } from "./hits.js";
+import { hitsText, userIn } from "./hits.js";
 import { artifactsOf } from "./run-artifacts.js";
 
 const agentKey = {
@@ -36,7 +36,11 @@ const memorySchema = z.object({
   tags: z.array(z.string()),
   at: z.string(),
   source: z.string().optional(),
+  title: z.string().optional(),
+  headings: z.array(z.string()).optional(),
+  page: z.int().optional(),
   line: z.int().optional(),
+  collection: z.string().optional(),
 });
 
 export const remember = (memoryStores: MemoryStores) =>
@@ -55,7 +59,7 @@ export const remember = (memoryStores: MemoryStores) =>
     fault: needsAgent,
     async run({ text, tags, agent, ...given }, { frame, context }) {
       const { retention, max_entries: most } = { ...currentAgentOf(frame), ...given };
-      const scope = scopeIn(frame, agentIn(frame, agent));
+      const scope = { agent: agentIn(frame, agent), ...userIn(frame) };
       const memories = await memoryStores.memories(frame.execution.store);
       if (retention === "session") {
         const { id, journal, store } = frame.execution;
@@ -77,16 +81,19 @@ export const recall = (memoryStores: MemoryStores) =>
     description: "Searches what you remembered about this user, and the documents that you were given.",
     input: z.strictObject({
       query: z.string().min(1).describe("What to look for."),
-      limit: z.int().positive().max(MOST_HITS).default(5).describe("The most hits."),
+      limit: z.int().positive().max(MOST_HITS).default(DEFAULT_HITS).describe("The most hits."),
       ...agentKey,
+      ...collectionsKey,
     }),
-    reserved: ["agent"],
+    reserved: ["agent", "collections"],
     output: z.array(memorySchema),
     idempotent: true,
-    fault: needsAgent,
-    async run({ query, limit, agent }, { frame, context }) {
+    fault: (site) => (writtenArgument(site.use, "collections") === undefined ? needsAgent(site) : undefined),
+    async run({ query, limit, ...given }, { frame, context }) {
+      const { agent, collections = [] } = { ...currentAgentOf(frame), ...given };
+      const scope = { agent: collections.length > 0 ? agent : agentIn(frame, agent), collections, ...userIn(frame) };
       const memories = await memoryStores.memories(frame.execution.store);
-      const hits = await memories.search(scopeIn(frame, agentIn(frame, agent)), query, limit, context.signal);
+      const hits = await memories.recall(scope, query, limit, context.signal);
       return new Worded(hits, hitsText(hits) || "Nothing was found.");
     },
   });

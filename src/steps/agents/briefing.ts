@@ -1,5 +1,6 @@
 import type { Agent, Brief, OfferedTool } from "../../agent/agent.js";
 import { setCurrentAgent } from "../../memory/current-agent.js";
+import { DEFAULT_HITS } from "../../memory/memory-settings.js";
 import { memoriesFor } from "../../memory/tools/hits.js";
 import { asText, type JsonObject, own } from "../../plumbing/json.js";
 import { nearest } from "../../plumbing/suggest.js";
@@ -14,7 +15,7 @@ import { Contexts } from "./context.js";
 import { lessonsFor, topicsOf } from "./lessons.js";
 
 const VARIABLE = /(\\?)\{\{ ?([A-Za-z_]\w*) ?\}\}/g;
-const AGENT_TOOLS = ["remember", "recall", "scratchpad"];
+const AGENT_TOOLS = ["remember", "scratchpad"];
 
 /** Gives an agent its variables, context files, memories and lessons. One with none of them is left as it is. */
 export async function brief(
@@ -26,10 +27,19 @@ export async function brief(
 ): Promise<void> {
   const { name } = agent;
   const { check } = step ?? base;
-  const { recall = 0, ...retention } = { ...base.keys.memory, ...step?.keys.memory };
+  const memory = { ...base.keys.memory, ...step?.keys.memory };
+  const { collections = [], recall = collections.length > 0 ? DEFAULT_HITS : 0, ...retention } = memory;
+  if (collections.length > 0 && recall === 0 && !tools.has("recall")) {
+    const message = 'With "recall: 0" and no recall tool, nothing searches these collections.';
+    const { check } = step?.keys.memory ? step : base;
+    check.error("bad_value", ["memory"], message, 'Add "recall" to its tools, or remove "recall: 0".');
+  }
   const share = step?.keys.share ?? base.keys.share ?? false;
   if (share) await offerSharing(tools, step?.keys.share ? step : base, resources);
-  const needsName = share || recall > 0 || (await hasAgentTool(tools, base, resources));
+  // Collections belong to no agent, so one with no name can search them.
+  const searchesOwn = collections.length === 0;
+  const agentTools = searchesOwn ? [...AGENT_TOOLS, "recall"] : AGENT_TOOLS;
+  const needsName = share || (searchesOwn && recall > 0) || (await hasAgentTool(agentTools, tools, base, resources));
   if (needsName && name === undefined) {
     const message = "Memories, scratchpads and notes belong to an agent, and this one has no name.";
     check.error("unnamed_agent", [], message, 'Give it a "name", or use one from agents/.');
@@ -41,9 +51,9 @@ export async function brief(
   let topics: readonly string[] = [];
   const complete: Brief = async (frame, { agent, task }) => {
     const parts: string[] = [];
-    if (name !== undefined) setCurrentAgent(frame, { agent: name, ...retention });
-    if (name !== undefined && recall > 0)
-      parts.push(...(await memoriesFor(frame, { agent: name, prompt: task.prompt, limit: recall }, memoryStores)));
+    const current = { agent: name, collections, ...retention };
+    if (name !== undefined || !searchesOwn) setCurrentAgent(frame, current);
+    if (recall > 0) parts.push(...(await memoriesFor(frame, current, task.prompt, recall, memoryStores)));
     if (topics.length > 0) parts.push(...(await lessonsFor(frame, topics, memoryStores)));
     return {
       agent: fill ? { ...agent, instructions: fill(frame, task.prompt) } : agent,
@@ -54,18 +64,19 @@ export async function brief(
   check.later(() =>
     check.later(() => {
       topics = step ? topicsOf(check) : [];
-      if (fill || needsName || topics.length > 0) agent.brief = complete;
+      if (fill || needsName || !searchesOwn || topics.length > 0) agent.brief = complete;
     }),
   );
 }
 
 /** Whether it has a built-in that takes its agent from whoever calls it, and not the user's own tool of that name. */
 async function hasAgentTool(
+  names: readonly string[],
   tools: Map<string, OfferedTool | Agent>,
   { check }: Written,
   resources: Resources,
 ): Promise<boolean> {
-  for (const name of AGENT_TOOLS) {
+  for (const name of names) {
     const offered = tools.get(name);
     if (!offered || !("binding" in offered) || offered.fixedNames.includes("agent")) continue;
     if (!isCallable(own((await loadCode(check, resources))?.exports, name))) return true;
