@@ -1,6 +1,6 @@
 // One model call as an effect: within the run's budget and the provider's throttles, and heard by the run's listeners.
 import { deltasWanted, tellDelta } from "../events/deltas.js";
-import type { Effect, Performed } from "../kernel/program/attempt.js";
+import type { Attempt, Effect, Performed } from "../kernel/program/attempt.js";
 import { effect } from "../kernel/program/effect.js";
 import type { Interceptor } from "../kernel/program/scope.js";
 import { NO_USAGE, type Usage } from "../kernel/run.js";
@@ -40,10 +40,11 @@ export function callModel(frame: Frame, call: ModelCall): Promise<Json> {
   const scope = interceptor ? limited.intercepted(interceptor) : limited;
   const services = model.services?.map((serviceFor) => serviceFor(frame, sent, maxTokens));
   const throttled = services && throttledCall(scope, services);
-  const perform: Effect["perform"] = async ({ signal }) => {
+  const perform: Effect["perform"] = async (attempt) => {
+    const { signal } = attempt;
     // Whoever started the run gets one turn of the event loop in which to ask for its deltas.
     if (turn === 0 && !deltasWanted(frame)) await new Promise(setImmediate);
-    const listener = call.streams && deltasWanted(frame) ? listenerAt(frame) : undefined;
+    const listener = call.streams && deltasWanted(frame) ? listenerAt(frame, attempt) : undefined;
     const warn = (code: string, message: string): void => void (signal.aborted || frame.warn(code, message));
     const request = { path, turn, limit: limits.value, signal, listener, warn, throttled };
     return call.perform(request, (response) => usageOf(response, frame, call));
@@ -67,17 +68,22 @@ function usageOf({ usage, reply }: Response, frame: Frame, { model, turn, sent }
     : { ...estimate, cost: dearest(model, estimate) };
 }
 
-function listenerAt(frame: Frame): Listener {
+/** What readers have been shown of a reply is kept if the call is cut off. */
+function listenerAt(frame: Frame, attempt: Attempt): Listener {
   const { path } = frame;
   let heard = false;
+  let written = "";
+  attempt.partial = () => (written === "" ? undefined : { parts: [{ type: "text", text: written }], finish: "other" });
   return {
     delta(kind, text) {
       heard = true;
+      if (kind === "text") written += text;
       tellDelta(frame, { type: "model.delta", path, kind, text });
     },
     discard() {
       if (heard) tellDelta(frame, { type: "model.discarded", path });
       heard = false;
+      written = "";
     },
   };
 }

@@ -3,7 +3,7 @@ import { turnsOf } from "../events/turns.js";
 import type { Entry } from "../kernel/journal/entries.js";
 import { keyPrefix } from "../kernel/journal/generations.js";
 import { entriesOf, type Store } from "../kernel/store.js";
-import { callsOf, type Message, type ToolSpecification, type Tuning } from "../models/model.js";
+import { callsOf, type Message, type ToolSpecification, type Tuning, textOf } from "../models/model.js";
 import { isRefusal } from "../models/refusal.js";
 import { HoldfastError } from "../plumbing/errors.js";
 import { isObject, type JsonObject } from "../plumbing/json.js";
@@ -29,6 +29,8 @@ export interface Transcript {
   }[];
   /** The code that its last model call failed with, if the model would not take what it was sent. */
   readonly refusal: string | undefined;
+  /** What its last model call had written when its run was cancelled. */
+  readonly stopped: string | undefined;
 }
 
 const REFUSED_TASK = { prompt: "[A message is left out here, because it was refused. Nothing was done about it.]" };
@@ -71,7 +73,8 @@ function transcriptOf(entries: Iterable<Entry>, step: string): Transcript | unde
   }
   const last = recorded.at(-1)?.last;
   const code = last?.type === "effect.failed" ? last.error.code : undefined;
-  return { opening, setup, turns, refusal: isRefusal(code) ? code : undefined };
+  const cut = code === "cancelled" ? turns.at(-1)?.reply : undefined;
+  return { opening, setup, turns, refusal: isRefusal(code) ? code : undefined, stopped: cut && textOf(cut) };
 }
 
 /** The conversation at `link` and those that it continues, oldest first. It goes back as far as the store does. */
@@ -105,7 +108,7 @@ export async function loadHistory(
  * or the last results.
  */
 export function addTranscript(
-  { opening, setup, turns, refusal }: Transcript,
+  { opening, setup, turns, refusal, stopped }: Transcript,
   conversation: Conversation,
   load: LoadFile,
 ): void {
@@ -116,6 +119,7 @@ export function addTranscript(
     if (reply.repaired) conversation.repair(reply.repaired);
     conversation.add(reply, results);
   }
+  if (stopped) conversation.add({ parts: [{ type: "text", text: stopped }], finish: "stop" }, []);
   if (refusal) conversation.repair("newest_results");
 }
 

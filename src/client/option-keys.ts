@@ -38,6 +38,7 @@ export const RUN_KEYS: OptionKeys<RunOptions> = {
   session: true,
   busy: true,
   user: true,
+  files: true,
   labels: true,
   startedBy: true,
   trusted: "boolean",

@@ -46,6 +46,12 @@ export interface AnswerOptions extends Identity {
   readonly wait?: boolean | undefined;
 }
 
+/** An image or a PDF. `data` is its bytes, or those in base64, or a `data:` URL. */
+export interface GivenFile {
+  readonly name?: string | undefined;
+  readonly data: Uint8Array | string;
+}
+
 export interface RunOptions {
   /** If a run has this id, that run is continued and no other is started. */
   readonly id?: string | undefined;
@@ -54,6 +60,8 @@ export interface RunOptions {
   /** What the run does if its session has an unfinished one. Default: `queue`. */
   readonly busy?: Busy | undefined;
   readonly user?: string | undefined;
+  /** Attached to the run's message. Its first step with `history: session` is sent them, and they stay in the conversation. */
+  readonly files?: readonly GivenFile[] | undefined;
   /** What the run is found by. They go over its workflow's own. */
   readonly labels?: GivenLabels | undefined;
   /** @internal Who starts it on the server, on its user's behalf. Like that user, they do not approve it by role. */

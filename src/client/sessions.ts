@@ -1,13 +1,16 @@
 import { BUSY, type Busy, isLockKey } from "../kernel/locks.js";
-import type { Run } from "../kernel/run.js";
+import type { Attachment, Run } from "../kernel/run.js";
+import type { Page } from "../kernel/store.js";
 import type { Lines } from "../locks/lines.js";
 import { HoldfastError } from "../plumbing/errors.js";
 import { checkOptions, type OptionKeys } from "../plumbing/options.js";
 import { suggest } from "../plumbing/suggest.js";
 import type { Exchange } from "../sessions/history.js";
+import type { SessionSummary } from "../sessions/list.js";
 import type { Session } from "../sessions/members.js";
 import type { Runner } from "../worker/runner.js";
 import type { RunOptions } from "./options.js";
+import { cancelRun } from "./runs/cancel.js";
 
 export type UseRunner = <T>(create: boolean, use: (runner: Runner) => Promise<T>) => Promise<T>;
 
@@ -27,6 +30,20 @@ export interface HistoryOptions {
   readonly limit?: number;
 }
 
+export interface SessionFilter extends Page {
+  readonly user?: string | undefined;
+  /** Counts only the messages to this agent or workflow. */
+  readonly workflow?: string | undefined;
+}
+
+export interface StopOptions {
+  readonly user?: string | undefined;
+  /** Stops only the messages to this agent or workflow. */
+  readonly workflow?: string | undefined;
+}
+
+const LIST_KEYS: OptionKeys<SessionFilter> = { user: true, workflow: true, limit: true, after: true };
+const STOP_KEYS: OptionKeys<StopOptions> = { user: true, workflow: true };
 const HISTORY_KEYS: OptionKeys<HistoryOptions> = { user: true, limit: true };
 
 /** An engine's sessions. */
@@ -38,6 +55,35 @@ export class Sessions {
     private readonly use: UseRunner,
     private readonly lines: Lines,
   ) {}
+
+  /** One user's sessions, with the most recently used first. `after` is a session's name. Default: the first 100. */
+  async list(filter: SessionFilter = {}): Promise<SessionSummary[]> {
+    checkOptions("engine.sessions.list", filter, LIST_KEYS);
+    if (filter.user !== undefined) checkName(filter.user, "user");
+    return this.use(false, async ({ store }) => (await import("../sessions/list.js")).sessionsOf(store, filter));
+  }
+
+  /** Cancels the unfinished runs of one user's session, and gives them. What a reply had written stays in the conversation. */
+  async stop(session: string, options: StopOptions = {}): Promise<Run[]> {
+    checkOptions("engine.sessions.stop", options, STOP_KEYS);
+    const { user, workflow } = options;
+    const key = checked(session, user);
+    // A message that was sent before this call is stopped too, though it may have no run yet.
+    await this.#newest.get(JSON.stringify(key));
+    return this.use(false, async (runner) => {
+      const { unfinishedIn } = await import("../sessions/list.js");
+      const stopped: Run[] = [];
+      // The newest goes first, so that none gets its turn when the one ahead of it ends.
+      for (const id of await unfinishedIn(runner.store.database, key, workflow))
+        stopped.unshift(await cancelRun(runner, id, { by: user }));
+      return stopped;
+    });
+  }
+
+  /** The bytes of a file that was attached to a run's message, by its position from 0, with its name and type. */
+  async file(run: string, index: number): Promise<Attachment & { readonly data: Uint8Array }> {
+    return this.use(false, async (runner) => (await import("./runs/files.js")).fileOf(runner, run, index));
+  }
 
   /** The last `limit` messages of one user's session, oldest first, with their replies. */
   async history(session: string, options: HistoryOptions = {}): Promise<Exchange[]> {

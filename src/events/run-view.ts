@@ -51,6 +51,7 @@ async function viewOf(stored: StoredRun, questions: Question[], store: Store, pl
     ...(wait && { waitingFor: wait }),
     ...spendOf(usage),
     ...(undo && { undo }),
+    ...(stored.sources && { sources: stored.sources }),
     user,
     session,
     labels,
@@ -92,7 +93,7 @@ export function tagsOf({ user, session, labels }: RunStarted, parent?: string): 
 /** A run that this process has just released, without reading it back. */
 export function liveView(
   { id, journal, waitingFor }: Execution,
-  { status, output, error, usage, undo }: Summary,
+  { status, output, error, usage, undo, sources }: Summary,
   at: number,
 ): Run {
   const { workflow, startedAt } = journal.started;
@@ -105,6 +106,7 @@ export function liveView(
     ...(waitingFor && { waitingFor }),
     ...spendOf(usage),
     ...(undo && { undo }),
+    ...(sources && { sources }),
     ...tagsOf(journal.started, journal.parent),
     startedAt,
     updatedAt: isoTime(at),

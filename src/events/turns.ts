@@ -1,5 +1,5 @@
 import type { Entry, EntryOf } from "../kernel/journal/entries.js";
-import { isObject, type Json } from "../plumbing/json.js";
+import { isList, isObject, type Json } from "../plumbing/json.js";
 import { turnPath } from "./paths.js";
 
 /** One model call of a step, as the journal has it. */
@@ -12,6 +12,12 @@ export interface RecordedTurn {
   readonly setup: Json | undefined;
   /** The newest entry of a call that the model asked for. */
   call(index: number): Entry | undefined;
+}
+
+/** The text in the output of a model call. */
+export function writtenIn(output: Json | undefined): string {
+  const parts = isObject(output) && isList(output.parts) ? output.parts : [];
+  return parts.map((part) => (isObject(part) && part.type === "text" ? part.text : "")).join("");
 }
 
 /** The model calls of the step at `step`, in order. */

@@ -89,9 +89,30 @@ export interface RunFacts extends RunTags {
   readonly cost: number | null;
   /** Present once a run with undos has failed, been cancelled or begun to undo. */
   readonly undo?: UndoReport;
+  /** Present once a run has completed whose agents answered from documents. */
+  readonly sources?: readonly Source[];
   readonly startedAt: string;
   readonly updatedAt: string;
 }
+
+/** A place in a document that an answer rests on. */
+export type Source = {
+  readonly file: string;
+  readonly title?: string;
+  /** From 1, in a document that has pages. */
+  readonly page?: number;
+  /** From 1, in a text file. */
+  readonly line?: number;
+  readonly collection?: string;
+};
+
+/** An image or a PDF, as the journal knows it. The store has its bytes, once, under `hash`. */
+export type Attachment = {
+  readonly name: string;
+  readonly mediaType: string;
+  readonly bytes: number;
+  readonly hash: string;
+};
 
 /** The steps and calls that have an undo, by their paths. */
 export interface UndoReport {

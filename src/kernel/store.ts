@@ -3,7 +3,7 @@ import type { Labels } from "../schema/labels.js";
 import type { Backlog } from "./backlog.js";
 import type { Batch, Entry, Message, QuestionContext } from "./journal/entries.js";
 import type { Lock, Locks } from "./locks.js";
-import type { Decision, Failure, Question, RunCounts, RunStatus, RunTags, UndoReport, Usage } from "./run.js";
+import type { Decision, Failure, Question, RunCounts, RunStatus, RunTags, Source, UndoReport, Usage } from "./run.js";
 
 /**
  * Where runs live. An open store is also a lease holder: it keeps its own leases alive until it is closed.
@@ -209,6 +209,8 @@ export interface Summary {
   readonly usage: Usage;
   /** Written only with a release. */
   readonly undo?: UndoReport | undefined;
+  /** Only once it has completed. */
+  readonly sources?: readonly Source[] | undefined;
 }
 
 export interface NewRun {

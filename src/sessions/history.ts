@@ -1,11 +1,12 @@
+import { turnsOf, writtenIn } from "../events/turns.js";
 import { wholeJournal } from "../events/whole-journal.js";
 import type { Execution } from "../kernel/execution.js";
 import type { Entry } from "../kernel/journal/entries.js";
-import type { RunStatus } from "../kernel/run.js";
+import type { Attachment, RunStatus, Source } from "../kernel/run.js";
 import { entriesOf, type Store } from "../kernel/store.js";
 import { memoryEffect } from "../memory/tools/memory-effect.js";
 import { isRefusal } from "../models/refusal.js";
-import { asText, clip, isObject, type Json } from "../plumbing/json.js";
+import { asText, clip, isObject, type Json, type JsonObject } from "../plumbing/json.js";
 import type { Frame } from "../workflow/run/frame.js";
 import { type Member, membersOf, moveToEnd, type Session } from "./members.js";
 
@@ -22,15 +23,31 @@ export type Exchange = {
   readonly run: string;
   readonly status: RunStatus;
   readonly message: string;
+  /** Present if the message had any. */
+  readonly files?: readonly Attachment[];
   /** The agent that answered last, if one with `history: session` did. */
   readonly agent: string | null;
-  /** Null until the run has completed. */
+  /** Null until the run has completed. For one that was stopped in the middle of a reply, the text so far. */
   readonly reply: string | null;
+  /** Present if the reply has any. */
+  readonly sources?: readonly Source[];
 };
 
 /** A run's output as a person in a conversation reads it. */
 export function replyText(output: Json): string {
   return isObject(output) && typeof output.text === "string" ? output.text : asText(output);
+}
+
+/** The text of the message that began a run. */
+export function messageIn(inputs: JsonObject): string {
+  const values = Object.values(inputs);
+  return asText(inputs.message ?? (values.length === 1 ? values[0] : undefined) ?? inputs);
+}
+
+/** The files of the run's message, unless the conversation that a step continues, in the run `linked`, has them already. */
+export function unsentFiles({ execution: { id, journal } }: Frame, linked: string | undefined): readonly Attachment[] {
+  const { files = [], origin } = journal.started;
+  return linked !== undefined && [id, journal.parent, origin].includes(linked) ? [] : files;
 }
 
 /** The last step among these entries that continued the session's conversation and got as far as its model. */
@@ -149,14 +166,26 @@ async function exchangesOf(
     const [started] = entries;
     if (!stored || started?.type !== "run.started") continue;
     if (forModel && isRefusal(stored.error?.code)) continue;
-    const values = Object.values(started.inputs);
-    const message = asText(started.inputs.message ?? (values.length === 1 ? values[0] : undefined) ?? started.inputs);
     const read = entries.findLast((entry) => entry.type === "effect.started" && READ.test(entry.path));
     const agent = read?.type === "effect.started" && isObject(read.input) ? read.input.agent : null;
-    const reply = stored.status === "completed" ? replyText(stored.output) : null;
-    found.push({ run, status: stored.status, message, agent: typeof agent === "string" ? agent : null, reply });
+    const { status, output, sources } = stored;
+    found.push({
+      run,
+      status,
+      message: messageIn(started.inputs),
+      ...(started.files && { files: started.files }),
+      agent: typeof agent === "string" ? agent : null,
+      reply: status === "completed" ? replyText(output) : status === "cancelled" ? stoppedReply(entries) : null,
+      ...(sources && { sources }),
+    });
   }
   return found.reverse();
+}
+
+function stoppedReply(entries: readonly Entry[]): string | null {
+  const step = lastSpeaker(entries);
+  const last = step === undefined ? undefined : turnsOf(entries, step).at(-1)?.last;
+  return (last?.type === "effect.failed" && last.error.code === "cancelled" && writtenIn(last.output)) || null;
 }
 
 const RECENT = 3;

@@ -64,8 +64,20 @@ export async function prune(backend: Backend, { before, dryRun, remember, signal
        SELECT 1 FROM main.runs WHERE status IN ('running', 'waiting') AND started_at < ?))`,
     [before, before],
   );
+  await forgetUnstarted(backend);
   await collectUnused(backend);
   return result;
+}
+
+/**
+ * A message's files are stored just before its run, so a crash in between leaves them to a run that does not exist. So
+ * does a start that is under way. One prune therefore marks them, with the generation -1, and the next deletes them.
+ */
+async function forgetUnstarted(backend: Backend): Promise<void> {
+  const unstarted = "NOT EXISTS (SELECT 1 FROM main.runs WHERE id = content_uses.run)";
+  if ((await backend.read(`SELECT 1 FROM main.content_uses WHERE ${unstarted} LIMIT 1`, [])).length === 0) return;
+  await backend.write(`DELETE FROM main.content_uses WHERE generation = -1 AND ${unstarted}`, []);
+  await backend.write(`UPDATE main.content_uses SET generation = -1 WHERE ${unstarted}`, []);
 }
 
 /** Such a run is the only record of what still stands. The report may be encrypted, so SQL cannot tell. */

@@ -65,6 +65,7 @@ export interface AppendRow extends BatchRow {
         error: string;
         output: string;
         undo: string | undefined;
+        sources: string | undefined;
       }
     | undefined;
 }
@@ -155,6 +156,7 @@ export function appendRow(cipher: Cipher, append: Append): AppendRow {
         error: cipher.seal("runs.error", [run], JSON.stringify(summary.error)),
         output: cipher.seal("runs.output", [run], JSON.stringify(summary.output)),
         undo: summary.undo && cipher.seal("runs.undo", [run], JSON.stringify(summary.undo)),
+        sources: summary.sources && cipher.seal("runs.sources", [run], JSON.stringify(summary.sources)),
       },
   };
 }

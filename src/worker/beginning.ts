@@ -9,7 +9,7 @@ import type { Program } from "../workflow/run/program.js";
 export interface Start
   extends Pick<
     RunStarted,
-    "busy" | "queue" | "trusted" | "trace" | "traceparent" | "labels" | "derivedLabels" | "startedBy"
+    "files" | "busy" | "queue" | "trusted" | "trace" | "traceparent" | "labels" | "derivedLabels" | "startedBy"
   > {
   readonly id: string;
   readonly inputs: JsonObject;
@@ -26,6 +26,7 @@ export function beginning(
   { plan, hash, definition }: Program,
   {
     inputs,
+    files,
     session,
     busy,
     queue,
@@ -48,6 +49,7 @@ export function beginning(
       type: "run.started",
       workflow,
       inputs,
+      files,
       startedAt: isoTime(clock.now()),
       bounded: true,
       session,

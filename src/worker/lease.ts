@@ -194,7 +194,9 @@ export class Lease implements Committer {
     const { output, error, usage } = journal;
     const status = release && !hasEnded(journal.status) && !handedOver && !this.continued ? "waiting" : journal.status;
     const undo = release && undoReport(journal);
-    const summary = release || usage !== this.#storedUsage ? { status, output, error, usage, undo } : undefined;
+    const sources = status === "completed" ? journal.cited : undefined;
+    const summary =
+      release || usage !== this.#storedUsage ? { status, output, error, usage, undo, sources } : undefined;
     const create = this.#create;
     this.#create = undefined;
     this.#storedUsage = usage;

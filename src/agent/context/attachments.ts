@@ -3,19 +3,14 @@ import type { Execution } from "../../kernel/execution.js";
 import { digestOf } from "../../kernel/journal/digest.js";
 import type { Performed } from "../../kernel/program/attempt.js";
 import { effect } from "../../kernel/program/effect.js";
+import type { Attachment } from "../../kernel/run.js";
 import { HoldfastError } from "../../plumbing/errors.js";
 import { hashOf } from "../../plumbing/hash.js";
 import { describe, isList, isObject, type Json } from "../../plumbing/json.js";
 import type { Frame } from "../../workflow/run/frame.js";
 import { mediaTypeOf } from "./media.js";
 
-/** An image or a PDF, as the journal knows it. The store has its bytes, once, under `hash`. */
-export type Attachment = {
-  readonly name: string;
-  readonly mediaType: string;
-  readonly bytes: number;
-  readonly hash: string;
-};
+export type { Attachment };
 
 /** Reads a file that a workflow may read. It throws for one of more than `limit` bytes. */
 export type ReadFile = (path: string, limit: number) => Promise<Uint8Array>;
@@ -54,12 +49,17 @@ export async function attach(frame: Frame, sources: Json, read: ReadFile): Promi
 }
 
 async function keep({ id, store }: Execution, name: string, content: Uint8Array): Promise<Attachment> {
+  const file = attachmentOf(name, content);
+  await store.keepContent(id, file.hash, content);
+  return file;
+}
+
+/** It throws for a file that no model can be shown. */
+export function attachmentOf(name: string, content: Uint8Array): Attachment {
   const mediaType = mediaTypeOf(content);
   if (!mediaType)
     throw unfit(`${name} is not a PDF, nor a PNG, JPEG, GIF or WebP image. Convert it, or put its text in the prompt.`);
-  const hash = hashOf(content);
-  await store.keepContent(id, hash, content);
-  return { name, mediaType, bytes: content.length, hash };
+  return { name, mediaType, bytes: content.length, hash: hashOf(content) };
 }
 
 function unfit(message: string): HoldfastError {

@@ -61,6 +61,7 @@ async function launchNow(
   const queue = filled && program?.plan.queue && (await queueOf(program, filled, options));
   const labelled =
     filled && program && (labels || program.plan.labels) && (await labelsFor(program, filled, options, labels));
+  const attached = options.files && (await import("./files.js")).attachedTo(id, options.files, filled && program);
   const hasLocks = session !== undefined || program?.plan.queue !== undefined;
 
   let begin = (): void => {};
@@ -72,6 +73,7 @@ async function launchNow(
       const start = filled && {
         id,
         inputs: filled,
+        files: attached?.files,
         session,
         busy,
         queue,
@@ -82,19 +84,28 @@ async function launchNow(
         trace,
         traceparent,
       };
+      if (start && attached) await attached.keep(runner.store);
       const started =
         program && start && (detach ? runner.enqueue(program, start) : runner.start(program, start, begin));
       if (signal?.aborted) cancel();
       signal?.addEventListener("abort", cancel);
       let run = await started;
       if (!run) {
-        await checkSameRun(runner.store, id, program?.plan.name, given, { user, session, labels });
+        await checkSameRun(runner.store, id, program?.plan.name, given, {
+          user,
+          session,
+          labels,
+          files: attached?.files,
+        });
         begin();
         run = await (detach ? runner.get(id) : runner.drive(id));
       }
       if (detach || !hasLocks) return run;
       // A signal can cancel the run for as long as somebody watches it.
       return await lines.seeThrough(runner, run, { wait: waits || signal !== undefined });
+    } catch (error) {
+      await attached?.abandon(runner.store);
+      throw error;
     } finally {
       signal?.removeEventListener("abort", cancel);
     }

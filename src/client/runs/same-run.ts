@@ -12,7 +12,7 @@ export async function checkSameRun(
   id: string,
   workflow: string | undefined,
   inputs: JsonObject,
-  { user, session, labels = {} }: Pick<RunStarted, "user" | "session" | "labels">,
+  { user, session, labels = {}, files }: Pick<RunStarted, "user" | "session" | "labels" | "files">,
 ): Promise<void> {
   const started = await startOf(store, id);
   if (!started) return;
@@ -23,6 +23,7 @@ export async function checkSameRun(
     (user !== started.user && "is another user's") ||
     (workflow !== undefined && workflow !== started.workflow && `is of the workflow ${started.workflow}`) ||
     (changed !== undefined && `began with another value of the input "${changed}"`) ||
+    (files !== undefined && !sameJson(files, started.files) && "began with other files") ||
     (session !== undefined && session !== started.session && "is of another session") ||
     (relabelled !== undefined && `began with another value of the label "${relabelled}"`);
   if (difference) throw new HoldfastError("id_conflict", `The run ${id} exists, and ${difference}. Choose another id.`);

@@ -4,7 +4,7 @@ import type { Labels } from "../../schema/labels.js";
 import type { Limits } from "../../schema/limits.js";
 import type { Policy } from "../../schema/policy.js";
 import type { LocksWanted } from "../locks.js";
-import type { Decision, Failure, Question, Usage } from "../run.js";
+import type { Attachment, Decision, Failure, Question, Source, Usage } from "../run.js";
 
 /** The models that a run was started with, so that a process with other settings continues it the same way. */
 export interface ModelChoice {
@@ -23,6 +23,8 @@ export interface RunStarted extends LocksWanted {
   readonly type: "run.started";
   readonly workflow: string;
   readonly inputs: JsonObject;
+  /** Attached to the message that began it. */
+  readonly files?: readonly Attachment[] | undefined;
   readonly startedAt: string;
   /** `limits.journal` applies. Runs that began in store format 1 have no such limit. */
   readonly bounded?: true | undefined;
@@ -264,6 +266,8 @@ export type Entry =
     } & AboutEffect &
       Observed &
       Failed)
+  /** The agent at `path` has answered from these places in documents. */
+  | { readonly type: "sources.cited"; readonly path: string; readonly sources: readonly Source[] }
   /** Something that code read or decided, such as the time, and must find the same on replay. */
   | { readonly type: "value.noted"; readonly path: string; readonly value: Json }
   /** What a tool's `reconcile` found of the call that had the key `lostKey`. `unknown` is followed by a question. */

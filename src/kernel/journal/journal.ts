@@ -1,5 +1,14 @@
-import type { Json } from "../../plumbing/json.js";
-import { addUsage, type Decision, type Failure, NO_USAGE, type Question, type RunStatus, type Usage } from "../run.js";
+import { type Json, sameJson } from "../../plumbing/json.js";
+import {
+  addUsage,
+  type Decision,
+  type Failure,
+  NO_USAGE,
+  type Question,
+  type RunStatus,
+  type Source,
+  type Usage,
+} from "../run.js";
 import type { QuestionState, Summary } from "../store.js";
 import { cancelMessage } from "./cancelled-calls.js";
 import { type Cleanups, noCleanups, noteCleanups, waiversAfter } from "./cleanups.js";
@@ -20,6 +29,9 @@ import { outwards } from "./paths.js";
 import type { Progress } from "./progress.js";
 import { applyWrite, type State } from "./state.js";
 import { addVersion, type Versions } from "./versions.js";
+
+/** A run's result names the first of its sources. Its events have them all. */
+const MOST_SOURCES = 100;
 
 export interface StepRecord {
   /** The entry that started it, or 0. */
@@ -93,6 +105,8 @@ export class Journal implements Summary {
   readonly results: Versions = new Map();
   /** The names of the secrets that the run has read. */
   readonly secrets = new Set<string>();
+  /** The sources of its agents' answers. Made when the first is cited. */
+  cited: Source[] | undefined;
   /** The run that it is a fork of. */
   parent: string | undefined;
   /** The hashes of the values that it holds. */
@@ -271,6 +285,12 @@ export class Journal implements Summary {
       case "secret.read":
         this.secrets.add(entry.name);
         break;
+      case "sources.cited": {
+        const known = this.cited ?? [];
+        const added = entry.sources.filter((source) => !known.some((other) => sameJson(source, other)));
+        this.cited = [...known, ...added].slice(0, MOST_SOURCES);
+        break;
+      }
       case "tool.reconciled":
       case "session.queued":
       case "run.queued":

@@ -59,6 +59,8 @@ export class Attempt implements Observed {
   started = false;
   /** The attempt before this one may have taken effect. */
   followsDoubt = false;
+  /** Gives what the effect has made so far, which is recorded if it is cut off. */
+  partial: (() => Json | undefined) | undefined;
   // Most effects never look at their signal, and a controller costs more than the rest of the bookkeeping.
   #controller: AbortController | undefined;
 

@@ -173,6 +173,7 @@ function abort({ execution, path }: Scope, attempt: Attempt, stop: Stop, reason:
     uncertain: unsafe ?? attempt.keyed,
     // It may run on, and read its key later.
     keyed: true,
+    output: attempt.partial?.(),
   });
   attempt.abort(reason);
 }

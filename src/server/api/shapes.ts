@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { type Question, RUN_STATUSES, type Run, type RunCounts } from "../../kernel/run.js";
+import { type Question, RUN_STATUSES, type Run, type RunCounts, type Source } from "../../kernel/run.js";
 import type { Problem } from "../../plumbing/problem.js";
 
 // What the API gives, for the OpenAPI document. `keysOf` fails to compile when the engine's type gains a key.
@@ -64,6 +64,18 @@ export const runShape = keysOf<Run>({
     })
     .optional()
     .describe("The paths of the steps that have an undo, once the run has failed, been cancelled or begun to undo."),
+  sources: z
+    .array(
+      keysOf<Source>({
+        file: z.string(),
+        title: z.string().optional(),
+        page: z.int().optional(),
+        line: z.int().optional(),
+        collection: z.string().optional(),
+      }),
+    )
+    .optional()
+    .describe("The places in documents that its agents answered from, once it has completed. At most 100."),
   user: z.string().nullable(),
   session: z.string().nullable(),
   labels: z.record(z.string(), z.string()),

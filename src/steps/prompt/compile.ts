@@ -4,7 +4,7 @@ import { runAgent } from "../../agent/loop.js";
 import type { Link } from "../../agent/task.js";
 import { HoldfastError } from "../../plumbing/errors.js";
 import { asText, describe, isObject, type Json } from "../../plumbing/json.js";
-import { sessionLink } from "../../sessions/history.js";
+import { sessionLink, unsentFiles } from "../../sessions/history.js";
 import type { Behaviour } from "../../workflow/check/plan.js";
 import { TEXT } from "../../workflow/expression/shape.js";
 import type { Frame, StepRun } from "../../workflow/run/frame.js";
@@ -31,7 +31,10 @@ export async function compilePrompt(step: PromptStep, check: Check, resources: R
       step.history === "session"
         ? await sessionLink(frame, agent.name, resources.memoryStores.history)
         : linkOf(history.evaluate(frame));
-    const files = step.attach === undefined ? [] : await attach(frame, sources.evaluate(frame), read);
+    const files = [
+      ...(step.history === "session" ? unsentFiles(frame, link?.run) : []),
+      ...(step.attach === undefined ? [] : await attach(frame, sources.evaluate(frame), read)),
+    ];
     return runAgent(frame, agent, { prompt, ...(files.length > 0 && { files }), ...(link && { history: link }) });
   };
   const pure = agent.tools.size === 0 && !agent.beforeRun && !agent.afterRun;

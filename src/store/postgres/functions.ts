@@ -115,7 +115,7 @@ BEGIN
   IF released THEN
     UPDATE main.runs SET holder = NULL, wake_at = ceil((rest->>'wakeAt')::numeric), status = rest->>'status',
       updated_at = (w->'at')::bigint, usage = coalesce(w->>'usage', usage), error = rest->>'error', output = rest->>'output',
-      undo = rest->>'undo'
+      undo = rest->>'undo', sources = rest->>'sources'
       WHERE key = run_key;
   ELSIF w->>'usage' IS NOT NULL THEN
     UPDATE main.runs SET usage = w->>'usage', updated_at = (w->'at')::bigint WHERE key = run_key;

@@ -12,6 +12,7 @@ import { POSTGRES_1 } from "./postgres-1.js";
 import { QUESTION_TIMES } from "./question-times.js";
 import { RECOVERIES } from "./recoveries.js";
 import { SIGN_INS } from "./sign-ins.js";
+import { SOURCES } from "./sources.js";
 import { SQLITE_1 } from "./sqlite-1.js";
 import { THROTTLES } from "./throttles.js";
 import { UNDO } from "./undo.js";
@@ -26,6 +27,7 @@ const FORMAT_2: readonly SchemaChange[] = [
   THROTTLES,
   CHECKPOINTS,
   UNDO,
+  SOURCES,
   LABELS,
   ERASURE,
   ENCRYPTION,

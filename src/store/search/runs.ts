@@ -36,6 +36,7 @@ interface RunRow {
   readonly error: string | null;
   readonly usage: string | null;
   readonly undo: string | null;
+  readonly sources: string | null;
   readonly started_at: number;
   readonly updated_at: number;
 }
@@ -95,8 +96,8 @@ function withId(id: string): Clause {
 /** It reads no output of more than `most` bytes. Both databases know the length of a value without reading it. */
 async function selectRuns(sql: Sql, { text, values }: Clause, most: number, limit: number): Promise<RunRow[]> {
   const newer = (await isUpgraded(sql))
-    ? `undo, labels, parent, ${QUEUED} AS queued`
-    : `NULL AS undo, NULL AS labels, ${PARENT_IN_FORMAT_1[sql.dialect]} AS parent, 0 AS queued`;
+    ? `undo, sources, labels, parent, ${QUEUED} AS queued`
+    : `NULL AS undo, NULL AS sources, NULL AS labels, ${PARENT_IN_FORMAT_1[sql.dialect]} AS parent, 0 AS queued`;
   return sql.read(
     `SELECT id, workflow, hash, status, "user", session, error, usage, ${newer}, started_at, updated_at,
        octet_length(output) AS bytes, CASE WHEN octet_length(output) <= ${most} THEN output END AS output
@@ -106,7 +107,7 @@ async function selectRuns(sql: Sql, { text, values }: Clause, most: number, limi
 }
 
 function storedRun({ cipher }: Sql, row: RunRow): StoredRun {
-  const { id, workflow, hash, status, user, session, labels, parent, output, error, usage, undo } = row;
+  const { id, workflow, hash, status, user, session, labels, parent, output, error, usage, undo, sources } = row;
   return {
     id,
     workflow,
@@ -121,6 +122,7 @@ function storedRun({ cipher }: Sql, row: RunRow): StoredRun {
     error: status === "running" ? null : JSON.parse(cipher.open("runs.error", [id], error ?? "null")),
     usage: usage === null ? NO_USAGE : JSON.parse(usage),
     ...(undo !== null && { undo: JSON.parse(cipher.open("runs.undo", [id], undo)) }),
+    ...(sources !== null && { sources: JSON.parse(cipher.open("runs.sources", [id], sources)) }),
     startedAt: row.started_at,
     updatedAt: row.updated_at,
     ...(status === "completed" && output === null && { outputOmitted: true }),

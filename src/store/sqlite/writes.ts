@@ -50,6 +50,7 @@ export function append(connection: Connection, holder: string, row: AppendRow): 
       .sql(`UPDATE runs SET holder = NULL, wake_at = ?, status = ?, updated_at = ?, usage = coalesce(?, usage),
             error = ?, output = ?, undo = ? WHERE key = ?`)
       .run(release.wakeAt, release.status, at, usage, release.error, release.output, release.undo ?? null, key);
+    if (release.sources) connection.sql("UPDATE runs SET sources = ? WHERE key = ?").run(release.sources, key);
   } else if (usage !== null)
     connection.sql("UPDATE runs SET usage = ?, updated_at = ? WHERE key = ?").run(usage, at, key);
   if (hasLocks && release?.ended) leaveLocks(connection, key);
