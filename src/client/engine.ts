@@ -149,7 +149,7 @@ export class Engine<Tools = unknown> {
   ): Promise<WorkflowGraph & { file: string; warnings: readonly Problem[] }> {
     checkOptions("engine.describe", options, DESCRIBE_KEYS);
     const { id } = options;
-    const stored = id === undefined ? undefined : await this.#parts.use(false, async (runner) => runner.programOf(id));
+    const stored = id === undefined ? undefined : await this.programOf(id);
     if (stored) return { ...graphOf(stored.plan), file: stored.definition.entry, warnings: [] };
     const { plan, definition, warnings } = await this.#parts.programs.current(workflow);
     return { ...graphOf(plan), file: definition.entry, warnings };
@@ -158,6 +158,11 @@ export class Engine<Tools = unknown> {
   /** @internal Today's version of a workflow. */
   program(workflow: WorkflowReference): Promise<Program> {
     return this.#parts.programs.current(workflow);
+  }
+
+  /** @internal The version that a run has. */
+  programOf(id: string): Promise<Program | undefined> {
+    return this.#parts.use(false, (runner) => runner.programOf(id));
   }
 
   /** A CrewAI, AgentFlow or Neurosurfer file in its native form. */

@@ -1,6 +1,5 @@
 // The other types that public signatures name. A name that says too little outside its own file gets a longer one.
 
-export type { Attachment } from "../agent/context/attachments.js";
 export type { AgentDefinition } from "../agent/definition.js";
 export type { Changed as HookResult, HookTask } from "../agent/hooks.js";
 export type {
@@ -18,6 +17,7 @@ export type { AgentOnly } from "../flow/types.js";
 export type { EffectKind, TraceLabels } from "../kernel/journal/entries.js";
 export type { Busy, LockKey } from "../kernel/locks.js";
 export type {
+  Attachment,
   Delta,
   Failure,
   Identity,
@@ -26,6 +26,7 @@ export type {
   RunOutcome,
   RunStatus,
   RunTags,
+  Source,
   Usage,
 } from "../kernel/run.js";
 export type { Page, Pruned, QuestionFilter, QuestionState } from "../kernel/store.js";
@@ -59,6 +60,7 @@ export type { Finding as MigrationFinding } from "../repair/migration.js";
 export type { GivenLabels, Labels } from "../schema/labels.js";
 export type { Limits } from "../schema/limits.js";
 export type { SchemaSource } from "../schema/schema.js";
+export type { SessionFilter, SessionSummary } from "../sessions/list.js";
 export type { Session } from "../sessions/members.js";
 export type { TeamInput } from "../steps/team/keys.js";
 export type { ErasedCounts, ErasureRecord } from "../store/erasure/records.js";
@@ -78,6 +80,7 @@ export type { LoneAgentOptions, TaskOptions } from "./lone-agent.js";
 export type { EngineArtifacts, EngineMemory, Limited as MemoryLimit, MemorySearch, NewMemory } from "./memory.js";
 export type {
   AnswerOptions,
+  GivenFile,
   PruneOptions,
   Rekeyed,
   RekeyOptions,
@@ -89,4 +92,4 @@ export type { ForkOptions } from "./repair/fork.js";
 export type { MigrateOptions } from "./repair/migrate.js";
 export type { RunFilter, RunSelector } from "./runs/filter.js";
 export type { TaskResult, Tasks } from "./runs/teams.js";
-export type { HistoryOptions, Sessions } from "./sessions.js";
+export type { HistoryOptions, Sessions, StopOptions } from "./sessions.js";

@@ -1,12 +1,11 @@
 import { BUSY, type Busy, isLockKey } from "../kernel/locks.js";
 import type { Attachment, Run } from "../kernel/run.js";
-import type { Page } from "../kernel/store.js";
 import type { Lines } from "../locks/lines.js";
 import { HoldfastError } from "../plumbing/errors.js";
 import { checkOptions, type OptionKeys } from "../plumbing/options.js";
 import { suggest } from "../plumbing/suggest.js";
 import type { Exchange } from "../sessions/history.js";
-import type { SessionSummary } from "../sessions/list.js";
+import type { SessionFilter, SessionSummary } from "../sessions/list.js";
 import type { Session } from "../sessions/members.js";
 import type { Runner } from "../worker/runner.js";
 import type { RunOptions } from "./options.js";
@@ -30,19 +29,13 @@ export interface HistoryOptions {
   readonly limit?: number;
 }
 
-export interface SessionFilter extends Page {
-  readonly user?: string | undefined;
-  /** Counts only the messages to this agent or workflow. */
-  readonly workflow?: string | undefined;
-}
-
 export interface StopOptions {
   readonly user?: string | undefined;
   /** Stops only the messages to this agent or workflow. */
   readonly workflow?: string | undefined;
 }
 
-const LIST_KEYS: OptionKeys<SessionFilter> = { user: true, workflow: true, limit: true, after: true };
+const LIST_KEYS: OptionKeys<SessionFilter> = { user: true, workflow: true, input: true, limit: true, after: true };
 const STOP_KEYS: OptionKeys<StopOptions> = { user: true, workflow: true };
 const HISTORY_KEYS: OptionKeys<HistoryOptions> = { user: true, limit: true };
 

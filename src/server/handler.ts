@@ -27,8 +27,8 @@ import { SLACK_ROUTE } from "./api/slack.js";
 import { watch } from "./api/watch.js";
 import { WORKFLOW_ROUTES } from "./api/workflows.js";
 import { type Credentials, type Identified, openCallers, ownNames } from "./auth/callers.js";
+import { CHAT_ROUTES } from "./chat/conversations.js";
 import { OPENAI_ROUTES } from "./chat/openai.js";
-import { UI_CHAT_ROUTE } from "./chat/ui-chat.js";
 import { DEFAULT_BODY_LIMIT, readBody } from "./http/body.js";
 import { Guard } from "./http/guard.js";
 import { listenerOf } from "./http/listener.js";
@@ -118,7 +118,7 @@ function routesAt(basePath: string, signIn: readonly Route[] = []): readonly Rou
     REKEY_ROUTE,
     ...MONITORING_ROUTES,
     ...OPENAI_ROUTES,
-    UI_CHAT_ROUTE,
+    ...CHAT_ROUTES,
     route({
       method: "POST",
       path: "/v1/mcp",

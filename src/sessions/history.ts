@@ -6,7 +6,7 @@ import type { Attachment, RunStatus, Source } from "../kernel/run.js";
 import { entriesOf, type Store } from "../kernel/store.js";
 import { memoryEffect } from "../memory/tools/memory-effect.js";
 import { isRefusal } from "../models/refusal.js";
-import { asText, clip, isObject, type Json, type JsonObject } from "../plumbing/json.js";
+import { asText, clip, isObject, type Json, type JsonObject, own } from "../plumbing/json.js";
 import type { Frame } from "../workflow/run/frame.js";
 import { type Member, membersOf, moveToEnd, type Session } from "./members.js";
 
@@ -38,8 +38,9 @@ export function replyText(output: Json): string {
   return isObject(output) && typeof output.text === "string" ? output.text : asText(output);
 }
 
-/** The text of the message that began a run. */
-export function messageIn(inputs: JsonObject): string {
+/** The text of the message that began a run. Given the `input` that takes it, no other input is shown. */
+export function messageIn(inputs: JsonObject, input?: string): string {
+  if (input !== undefined) return asText(own(inputs, input) ?? "");
   const values = Object.values(inputs);
   return asText(inputs.message ?? (values.length === 1 ? values[0] : undefined) ?? inputs);
 }
@@ -94,9 +95,9 @@ export function sessionLink(frame: Frame, agent: string | undefined, limit: numb
   const { session, user, generation, startedAt } = journal.started;
   const read = async (store: Store) => {
     const { effects, steps } = await wholeJournal(frame.execution);
-    const own = [...effects.values()].map(({ entry }) => entry);
+    const mine = [...effects.values()].map(({ entry }) => entry);
     // The conversation of a step that is still running would be different on a replay.
-    const step = lastSpeaker(own, (path) => path !== frame.path && steps.get(path)?.end !== undefined);
+    const step = lastSpeaker(mine, (path) => path !== frame.path && steps.get(path)?.end !== undefined);
     const latest =
       step === undefined ? await inEarlierGeneration(frame.execution, limit) : linkTo(id, step, generation, limit);
     if (session === undefined || (latest && journal.resumed === 0)) return latest;
@@ -108,7 +109,8 @@ export function sessionLink(frame: Frame, agent: string | undefined, limit: numb
       const step = lastSpeaker(entries);
       if (step === undefined || started?.type !== "run.started") continue;
       // An earlier generation has already gone on from the runs that came before this one.
-      if (latest && (continues(own, run, step, frame) || (generation && started.startedAt <= startedAt))) return latest;
+      if (latest && (continues(mine, run, step, frame) || (generation && started.startedAt <= startedAt)))
+        return latest;
       return linkTo(run, step, started.generation, mostAt(position, limit));
     }
     return latest;

@@ -10,6 +10,14 @@ import type { Session } from "./members.js";
 
 const LONGEST_TITLE = 80;
 
+export interface SessionFilter extends Page {
+  readonly user?: string | undefined;
+  /** Counts only the messages to this agent or workflow. */
+  readonly workflow?: string | undefined;
+  /** @internal The input that takes a message. */
+  readonly input?: string | undefined;
+}
+
 export interface SessionSummary {
   readonly session: string;
   /** The start of its first message, or else the name of that message's file. */
@@ -37,15 +45,8 @@ function whose(user: string | undefined, workflow: string | undefined): { text: 
   };
 }
 
-export async function sessionsOf(
-  store: Store,
-  {
-    user,
-    workflow,
-    limit = 100,
-    after,
-  }: Page & { readonly user?: string | undefined; readonly workflow?: string | undefined },
-): Promise<SessionSummary[]> {
+export async function sessionsOf(store: Store, filter: SessionFilter): Promise<SessionSummary[]> {
+  const { user, workflow, input, limit = 100, after } = filter;
   if (!Number.isSafeInteger(limit) || limit < 1)
     throw new HoldfastError("bad_usage", `"limit" must be a whole number from 1, not ${limit}.`);
   const { text, values } = whose(user, workflow);
@@ -63,7 +64,7 @@ export async function sessionsOf(
   return Promise.all(
     rows.map(async ({ session, first, messages, workflow, status, started_at, updated_at }) => ({
       session,
-      title: await titleOf(store, first),
+      title: await titleOf(store, first, input),
       messages,
       workflow,
       status,
@@ -73,9 +74,9 @@ export async function sessionsOf(
   );
 }
 
-async function titleOf(store: Store, run: string): Promise<string> {
+async function titleOf(store: Store, run: string, input: string | undefined): Promise<string> {
   const { inputs, files } = (await startOf(store, run)) ?? {};
-  const start = (inputs ? messageIn(inputs) : "").trimStart().slice(0, 10 * LONGEST_TITLE);
+  const start = (inputs ? messageIn(inputs, input) : "").trimStart().slice(0, 10 * LONGEST_TITLE);
   return clip(start.replace(/\s+/g, " ").trim() || (files?.[0]?.name ?? ""), LONGEST_TITLE);
 }
 

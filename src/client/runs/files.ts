@@ -62,7 +62,7 @@ export function takesFiles({ definition }: Pick<Program, "definition">): boolean
   return definition.code !== undefined || speaks(definition.documents);
 }
 
-function bytesOf(name: string, data: unknown): Uint8Array {
+export function bytesOf(name: string, data: unknown): Uint8Array {
   if (data instanceof Uint8Array) return data;
   const base64 = typeof data === "string" ? data.replace(/^data:[^,]*;base64,/, "") : undefined;
   if (base64 !== undefined && !/[^\w\s+/=-]/.test(base64)) return Buffer.from(base64, "base64");

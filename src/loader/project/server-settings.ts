@@ -19,6 +19,11 @@ const limit = (standard: number, meaning: string) => z.int().positive().default(
 
 export const chatLimitsSchema = z.strictObject({
   message: limit(32_000, "The most bytes in one message or answer."),
+  files: z
+    .int()
+    .nonnegative()
+    .default(3_000_000)
+    .describe("The most bytes of images and PDFs with one message. 0 allows none."),
   history: limit(256_000, "The most bytes of earlier messages that an OpenAI client may send with one."),
   open: limit(
     20,

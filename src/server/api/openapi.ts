@@ -41,6 +41,7 @@ export function openApi(routes: readonly Route[], basePath: string): unknown {
     const content = {
       ...(gives && json(gives)),
       ...(givesText && { "text/plain": { schema: { type: "string" } } }),
+      ...(route.givesFile && { "image/*": {}, "application/pdf": {} }),
       ...(streams && { "text/event-stream": { schema: convert(sentEventShape) } }),
     };
     const empty = Object.entries(route.empty ?? {}).map(([status, description]) => [status, { description }]);

@@ -4,7 +4,7 @@ import type { Listed } from "../../loader/catalog.js";
 import { versionOf } from "../../loader/catalog.js";
 import type { Version } from "../../loader/programs.js";
 import { HoldfastError } from "../../plumbing/errors.js";
-import { isError } from "../../plumbing/problem.js";
+import { isError, type Problem } from "../../plumbing/problem.js";
 import { suggest } from "../../plumbing/suggest.js";
 import { MESSAGE_INPUT_HELP, soleMessageInput } from "../../workflow/check/message-input.js";
 import { fingerprintOf } from "../auth/callers.js";
@@ -16,8 +16,10 @@ export interface ChatTarget {
   readonly description: string | null;
   readonly file: string;
   readonly version: Version;
-  /** Its files have errors now, so the version is an earlier one. */
-  readonly broken: boolean;
+  /** The name that its runs have. */
+  readonly workflow: string;
+  /** Those in its files now. If there are any, the version is an earlier one. */
+  readonly errors: readonly Problem[];
   /** The input that takes the message. */
   readonly input: string;
 }
@@ -25,8 +27,8 @@ export interface ChatTarget {
 function targetOf({ name, file, version, problems }: Listed, kind: ChatTarget["kind"]): ChatTarget[] {
   const input = version && soleMessageInput(version.program.plan.inputs);
   if (!version || !input) return [];
-  const description = version.program.plan.description ?? null;
-  return [{ name, kind, description, file, version, broken: problems.some(isError), input }];
+  const { name: workflow, description = null } = version.program.plan;
+  return [{ name, kind, description, file, version, workflow, errors: problems.filter(isError), input }];
 }
 
 /** A workflow hides an agent of the same name. */

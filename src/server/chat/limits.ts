@@ -18,6 +18,7 @@ export interface Message {
   /** The id of its run. A message that is sent again has the same one. */
   readonly id: string | undefined;
   readonly text: string;
+  readonly files?: readonly { readonly data: Uint8Array }[];
   /** The earlier messages, if the client sends them. */
   readonly history?: readonly string[];
 }
@@ -42,6 +43,10 @@ class ChatLimiter {
     if (history > this.#limits.history) {
       const fault = `The conversation is longer than ${this.#limits.history} bytes (server.chat_limits.history).`;
       throw new HoldfastError("limit_message", `${fault} Start a new one.`);
+    }
+    if ((message.files ?? []).reduce((bytes, { data }) => bytes + data.length, 0) > this.#limits.files) {
+      const fault = `The files of a message may have ${this.#limits.files} bytes in all (server.chat_limits.files).`;
+      throw new HoldfastError("limit_message", `${fault} Send less.`);
     }
     this.#count(caller.name);
     return admission.start(caller, async () => {
@@ -77,7 +82,7 @@ class ChatLimiter {
 
   /** Each open question counts, and so does a run that waits for something else. */
   async #waiting(user: string, { target, id }: Message): Promise<number> {
-    const workflow = target.version.program.plan.name;
+    const { workflow } = target;
     const runs = await this.engine.list({ user, workflow, status: "waiting", limit: this.#limits.open + 1 });
     const since = this.engine.clock.now() - COUNTED_FOR;
     return runs

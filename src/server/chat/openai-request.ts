@@ -107,14 +107,14 @@ export function traceOf({ metadata, user, safety_identifier }: ChatRequest): Tra
  * run's own definition has it.
  */
 export function workflowOf(
-  { kind, version, file, broken }: ChatTarget,
+  { kind, version, file, errors }: ChatTarget,
   request: ChatRequest,
 ): { workflow: Version | WorkflowObject; ignored: string[] } {
   const { documents, entry } = version.program.definition;
   const [source, agent] = [own(documents, entry), own(documents, file)];
   const step = isObject(source) && isObject(source.steps) ? source.steps.reply : undefined;
   // A workflow's steps tune their own models, and a last good version can only run as it is.
-  const tunable = kind === "agent" && !broken && isObject(source) && isObject(step) && isObject(agent);
+  const tunable = kind === "agent" && errors.length === 0 && isObject(source) && isObject(step) && isObject(agent);
   const params = tunable ? JSON.stringify(agent.params ?? {}) : "";
   const limit = tunable && typeof agent.max_tokens === "number" ? agent.max_tokens : Infinity;
 

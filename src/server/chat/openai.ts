@@ -2,12 +2,11 @@ import * as z from "zod";
 import { audienceOf } from "../../client/access/audience.js";
 import type { Caller } from "../../client/access/roles.js";
 import type { Engine } from "../../client/engine.js";
-import { partsText } from "../../client/runs/request-text.js";
+import { writtenIn } from "../../events/turns.js";
 import { randomId } from "../../kernel/ids.js";
 import type { Run } from "../../kernel/run.js";
 import { answerText } from "../../models/text/reasoning.js";
 import { HoldfastError } from "../../plumbing/errors.js";
-import { isList, isObject } from "../../plumbing/json.js";
 import { replyText } from "../../sessions/history.js";
 import { fingerprintOf } from "../auth/callers.js";
 import { refusalOf, refusalResponse } from "../http/refusals.js";
@@ -37,15 +36,11 @@ async function endingOf(
   }
   const failed = new HoldfastError("run_failed", failureOf(run, caller), { run: id });
   if (error?.code !== "reply_cut_off" || !error.path) throw failed;
-  const reply = new Reply(target.version);
+  const reply = new Reply(target.version.program);
   for await (const event of engine.events(id, { live: false })) reply.hear(event);
   if (!reply.isWrittenAt(error.path)) throw failed;
   const [call] = await engine.inspect(id, error.path);
-  const parts = isObject(call?.output) && isList(call.output.parts) ? call.output.parts : [];
-  return {
-    text: answerText(partsText(parts.filter((part) => isObject(part) && part.type === "text"))),
-    finish: "length",
-  };
+  return { text: answerText(writtenIn(call?.output)), finish: "length" };
 }
 
 function summaryOf({ id, status, questions, usage: { input, output, cacheRead } }: Run, ignored: readonly string[]) {
@@ -127,7 +122,7 @@ async function complete(call: Call): Promise<unknown> {
     choices: [{ index: 0, delta, finish_reason: finish }],
   });
   return eventStream(call, async function* (signal) {
-    const reply = new Reply(target.version);
+    const reply = new Reply(target.version.program);
     let begun = false;
     function* say(piece: Piece | undefined): Generator<string> {
       if (piece) yield chunk(choice({ content: (piece.fresh && begun ? "\n\n" : "") + piece.text }));

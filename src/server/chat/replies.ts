@@ -2,11 +2,13 @@ import { type Caller, has } from "../../client/access/roles.js";
 import type { Engine } from "../../client/engine.js";
 import type { DeltaEvent, RunEvent } from "../../events/event.js";
 import { withoutVisits } from "../../events/paths.js";
+import { writtenIn } from "../../events/turns.js";
 import { placeOf } from "../../kernel/journal/paths.js";
 import type { Run } from "../../kernel/run.js";
-import type { Version } from "../../loader/programs.js";
-import { asText, isObject, own } from "../../plumbing/json.js";
+import { answerText } from "../../models/text/reasoning.js";
+import { asText, isObject, type Json, own } from "../../plumbing/json.js";
 import { regionOf } from "../../workflow/check/plan.js";
+import type { Program } from "../../workflow/run/program.js";
 
 /** A run's events with its deltas, until `settled` settles: when the run has ended, or waits for something new. */
 export async function* eventsUntil(
@@ -48,7 +50,9 @@ export interface Piece {
  * could still keep it from the reader, and a passage that turns out wrong is followed by the right one.
  */
 export class Reply {
-  readonly #block: Version["program"]["plan"]["block"];
+  readonly #block: Program["plan"]["block"] | undefined;
+  /** The top-level steps that can give the run's output as it stands, and those of them that write it as text. */
+  readonly #givers: ReadonlySet<string>;
   readonly #steps: ReadonlySet<string>;
   /** The top-level steps that have neither ended nor been skipped. */
   readonly #unsettled: Set<string>;
@@ -59,10 +63,19 @@ export class Reply {
   /** What it has written that the client cannot be given yet. */
   #held = "";
 
-  constructor(version: Version) {
-    this.#steps = replySteps(version);
-    this.#block = version.program.plan.block;
-    this.#unsettled = new Set(this.#block.positions.keys());
+  /** With no program, the reply is only the run's output. */
+  constructor(program: Program | undefined) {
+    const givers = program ? outputSteps(program) : [];
+    const writers = givers.filter(({ kind, shape }) => kind === "prompt" && shape?.().type === "string");
+    this.#givers = new Set(givers.map(({ name }) => name));
+    this.#steps = new Set(writers.map(({ name }) => name));
+    this.#block = program?.plan.block;
+    this.#unsettled = new Set(this.#block?.positions.keys());
+  }
+
+  /** Whether a caller is shown the sources of the agent at this path. What a triage read is not for whoever it judged. */
+  isSourceAt(path: string, caller: Caller): boolean {
+    return has(caller, "browse") || this.#givers.has(/^\w+/.exec(path)?.[0] ?? "");
   }
 
   /** Whether the model call at this path writes the reply, and no other step is left that could withhold it. */
@@ -73,6 +86,10 @@ export class Reply {
 
   hear(event: RunEvent | DeltaEvent): Piece | undefined {
     this.#follow(event);
+    if (event.type === "model.finished" || (event.type === "model.failed" && event.error.code === "cancelled")) {
+      const rest = this.#restOf(event.path, event.output);
+      if (rest) return rest;
+    }
     if (event.path === this.#call && /^model\.(finished|failed)$/.test(event.type)) this.#ended = true;
     if (event.type === "model.discarded" && event.path === this.#call) {
       const shown = this.#text !== "";
@@ -101,6 +118,17 @@ export class Reply {
     return { text: continues ? final.slice(this.#text.length) : final, fresh: !continues };
   }
 
+  /** What the client lacks of a call that has ended: all of it, if this reader came later than its deltas. */
+  #restOf(path: string, output: Json | undefined): Piece | undefined {
+    const heard = path === this.#call && !this.#ended;
+    if (!this.isWrittenAt(path) || (!heard && this.#call !== undefined && !this.#ended)) return undefined;
+    if (isObject(output) && (output.correction !== undefined || output.overflow)) return undefined;
+    const [shown, whole] = [heard ? this.#text : "", answerText(writtenIn(output))];
+    if (!whole.startsWith(shown) || whole.trim() === shown.trim()) return undefined;
+    [this.#call, this.#ended, this.#text, this.#held] = [path, true, whole, ""];
+    return { text: whole.slice(shown.length), fresh: shown === "" };
+  }
+
   #stepOf(path: string): string | undefined {
     const step = /^(\w+)\/turn$/.exec(placeOf(path))?.[1];
     return step !== undefined && this.#steps.has(step) ? step : undefined;
@@ -109,7 +137,8 @@ export class Reply {
   #follow(event: RunEvent | DeltaEvent): void {
     if (!event.type.startsWith("step.")) return;
     const step = withoutVisits(event.path);
-    if (!this.#block.positions.has(step)) return;
+    const block = this.#block;
+    if (!block?.positions.has(step)) return;
     if (event.type === "step.started") this.#unsettled.add(step);
     if (
       event.type === "step.finished" ||
@@ -118,26 +147,22 @@ export class Reply {
     )
       this.#unsettled.delete(step);
     if (event.type === "step.again") {
-      const targets = event.steps.flatMap((name) => this.#block.positions.get(name) ?? []);
-      for (const position of regionOf(this.#block, targets))
-        this.#unsettled.add(this.#block.steps[position]?.name ?? "");
+      const targets = event.steps.flatMap((name) => block.positions.get(name) ?? []);
+      for (const position of regionOf(block, targets)) this.#unsettled.add(block.steps[position]?.name ?? "");
     }
   }
 }
 
-/** The steps whose text can be the run's output as it stands. */
-function replySteps({ program: { plan, definition } }: Version): Set<string> {
+/** The steps whose result can be the run's output as it stands. */
+function outputSteps({ plan, definition }: Program): Program["plan"]["block"]["steps"] {
   const source = own(definition.documents, definition.entry);
   const output = isObject(source) ? source.output : undefined;
   const named = /^\$\{\s*steps\.(\w+)\s*\}\s*$/.exec(asText(output ?? null))?.[1];
   const { steps } = plan.block;
-  const chosen = steps.filter((step, position) => {
+  return steps.filter((step, position) => {
     if (step.fires.length > 0) return false;
     if (plan.block.output) return step.name === named;
     // The last step that runs gives the output, so every later one must be a branch that may not.
     return step.dependants.length === 0 && steps.slice(position + 1).every((later) => later.after ?? later.if);
   });
-  return new Set(
-    chosen.filter(({ kind, shape }) => kind === "prompt" && shape?.().type === "string").map(({ name }) => name),
-  );
 }

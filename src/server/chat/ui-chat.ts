@@ -1,27 +1,32 @@
+// The message that the AI SDK's `useChat` sends.
 import * as z from "zod";
-import { audienceOf } from "../../client/access/audience.js";
 import type { Caller } from "../../client/access/roles.js";
 import { noSuch, startOf } from "../../client/access/rules.js";
-import type { Run } from "../../kernel/run.js";
+import type { Engine } from "../../client/engine.js";
+import type { GivenFile } from "../../client/options.js";
+import { bytesOf } from "../../client/runs/files.js";
 import { hasEnded } from "../../kernel/store.js";
 import { HoldfastError, ignoring } from "../../plumbing/errors.js";
-import { replyText } from "../../sessions/history.js";
-import { refusalOf } from "../http/refusals.js";
-import { type Exchange, route } from "../http/route.js";
-import { DONE, eventStream, frame } from "../http/sse.js";
+import { hashOf } from "../../plumbing/hash.js";
+import { route } from "../http/route.js";
 import { type ChatTarget, chatRunId, findTarget } from "./chat-targets.js";
 import { chatLimiterOf } from "./limits.js";
-import { eventsUntil, failureOf, type Piece, Reply } from "./replies.js";
-import { type Chunk, forVersion5, Parts } from "./ui-parts.js";
-
-// The AI SDK's UI message stream, as `useChat` reads it.
+import { messageIdOf } from "./ui-message.js";
+import { sdkKeys, type Turn, turnAfter, uiStream } from "./ui-stream.js";
 
 const metadataSchema = z.looseObject({ run: z.string(), seq: z.int().nonnegative().default(0) });
 
-const messageSchema = z.looseObject({
+const partSchema = z.looseObject({
+  type: z.string(),
+  text: z.string().optional(),
+  url: z.string().optional().describe("Of a `file` part: a `data:` URL with an image or a PDF."),
+  filename: z.string().optional(),
+});
+
+export const messageSchema = z.looseObject({
   id: z.string(),
   role: z.string(),
-  parts: z.array(z.looseObject({ type: z.string(), text: z.string().optional() })),
+  parts: z.array(partSchema),
   metadata: z.unknown().optional(),
 });
 
@@ -35,20 +40,12 @@ const requestSchema = z.strictObject({
   messageId: z.string().nullish().describe("The message that the client replaces. The session's history keeps it."),
 });
 
-const querySchema = z.strictObject({
-  sdk: z
-    .enum(["5", "6", "7"])
-    .default("6")
-    .describe("The major version of the client's `ai` package, which it does not send."),
-});
-
-type ChatRequest = z.output<typeof requestSchema>;
-
-/** The run that a request is about, and the last of its events that the client has. */
-interface Turn {
-  readonly id: string;
-  readonly after: number;
-  settled(): Promise<Run>;
+/** One user's chat with one agent or workflow. */
+interface Chat {
+  readonly engine: Engine;
+  readonly caller: Caller;
+  readonly target: ChatTarget;
+  readonly session: string;
 }
 
 export const UI_CHAT_ROUTE = route({
@@ -57,100 +54,69 @@ export const UI_CHAT_ROUTE = route({
   id: "chat",
   summary: "Talk to an agent or a workflow, in the format of the AI SDK's useChat",
   needs: "chat",
-  query: querySchema,
+  query: z.strictObject(sdkKeys),
   body: requestSchema,
   streams: true,
   async handle(call) {
-    const target = await findTarget(call.engine, call.caller, call.param("name"));
-    const turn = await turnOf(call, call.caller, target, call.body);
-    const frames = async function* (signal: AbortSignal): AsyncGenerator<string> {
-      try {
-        for await (const chunk of chunksOf(call, call.caller, target, turn, signal))
-          yield* (call.query.sdk === "5" ? forVersion5(chunk) : [chunk]).map((chunk) => frame(chunk));
-      } catch (error) {
-        yield frame({ type: "error", errorText: refusalOf(error, audienceOf(call.caller), call.log).message });
-      }
-      yield DONE;
-    };
-    return eventStream(call, frames, { "x-vercel-ai-ui-message-stream": "v1" });
+    const { engine, caller, body } = call;
+    const target = await findTarget(engine, caller, call.param("name"));
+    return uiStream(call, await turnOf({ engine, caller, target, session: body.id }, body));
   },
 });
 
 /** Nothing that a client says about approvals or tools is read. A message of ours only says which run to go on showing. */
-async function turnOf({ engine }: Exchange, caller: Caller, target: ChatTarget, request: ChatRequest): Promise<Turn> {
+async function turnOf(chat: Chat, request: z.output<typeof requestSchema>): Promise<Turn> {
+  const { engine, caller, target, session } = chat;
   const last = request.messages.at(-1);
+  const known = metadataSchema.safeParse(last?.metadata).data;
   if (last?.role !== "user") {
-    const known = metadataSchema.safeParse(last?.metadata).data;
     if (!known)
       throw new HoldfastError("bad_request", "The last message must be the user's, or one that this server sent.");
-    // A run that the application began in this user's name, or another agent's, was never meant for this stream.
-    const { user, session, workflow } = (await startOf(engine, known.run)) ?? {};
-    if (user !== caller.name || session !== request.id || workflow !== target.version.program.plan.name)
-      throw noSuch("run");
-    return { id: known.run, after: known.seq, settled: () => engine.resume(known.run, { failed: false }) };
+    return turnAfter(engine, await ownRun(chat, known.run), known.seq);
   }
-  if (last.parts.some(({ type }) => type !== "text"))
-    throw new HoldfastError("bad_request", "A message can hold only text: files are not taken.");
-  const text = last.parts.map(({ text }) => text ?? "").join("\n");
-  const inputs = { [target.input]: text };
-  const first = chatRunId(caller, target, request.id, last.id, text);
+  const regenerates = request.trigger === "regenerate-message";
+  const loaded = known && last.id === messageIdOf(known.run) ? await ownRun(chat, known.run) : undefined;
+  const { text, files } = await contentOf(chat, last.parts);
+  const first = loaded ?? chatRunId(caller, target, session, last.id, text, ...files.map(({ data }) => hashOf(data)));
   // A page's retry button regenerates too. While the message's run goes on, it must not start the same work again.
-  const earlier = request.trigger === "regenerate-message" && (await engine.get(first).catch(ignoring("unknown_run")));
+  const earlier = regenerates && (await engine.get(first).catch(ignoring("unknown_run")));
   const sent = earlier && hasEnded(earlier.status) ? undefined : first;
-  const options = { session: request.id, user: caller.name };
-  const { id } = await chatLimiterOf(engine).send(caller, { target, id: sent, text }, () =>
-    engine.start(target.version, inputs, { ...options, id: sent }),
+  if (loaded !== undefined && sent === loaded) return turnAfter(engine, loaded, 0);
+
+  const inputs = { [target.input]: text };
+  const options = { session, user: caller.name };
+  const { id } = await chatLimiterOf(engine).send(caller, { target, id: sent, text, files }, () =>
+    engine.start(target.version, inputs, { ...options, id: sent, files }),
   );
   return { id, after: 0, settled: () => engine.run(target.version, inputs, { ...options, id }) };
 }
 
-async function* chunksOf(
-  { engine }: Exchange,
-  caller: Caller,
-  target: ChatTarget,
-  turn: Turn,
-  signal: AbortSignal,
-): AsyncGenerator<Chunk> {
-  const { id, after } = turn;
-  const reply = new Reply(target.version);
-  const parts = new Parts(engine, caller);
-  let textPart: string | undefined;
-  let textParts = 0;
-  function* endTextPart(): Generator<Chunk> {
-    if (textPart !== undefined) yield { type: "text-end", id: textPart };
-    textPart = undefined;
-  }
-  function* say(piece: Piece | undefined): Generator<Chunk> {
-    if (!piece) return;
-    if (piece.fresh || textPart === undefined) {
-      yield* endTextPart();
-      textPart = `${after}.${textParts++}`;
-      yield { type: "text-start", id: textPart };
-    }
-    yield { type: "text-delta", id: textPart, delta: piece.text };
-  }
+/** A run of another user, chat or agent was never meant for this stream. */
+async function ownRun({ engine, caller, target, session }: Chat, run: string): Promise<string> {
+  const started = await startOf(engine, run);
+  if (started?.user === caller.name && started.session === session && started.workflow === target.workflow) return run;
+  throw noSuch("run");
+}
 
-  // A client that has its own id for a message that it continues keeps that.
-  yield { type: "start", ...(after === 0 && { messageId: id }), messageMetadata: { run: id, seq: after } };
-  const settled = turn.settled();
-  let seq = after;
-  let completed = false;
-  for await (const event of eventsUntil(engine, id, settled, signal)) {
-    yield* say(reply.hear(event));
-    if (!("seq" in event)) continue;
-    const chunks = await parts.hear(event);
-    if (event.seq <= after) continue;
-    yield* chunks;
-    seq = event.seq;
-    completed ||= event.type === "run.completed";
+const KEPT_FILE = /\/v1\/runs\/([^/]+)\/files\/(\d+)$/;
+
+async function contentOf(
+  chat: Chat,
+  parts: readonly z.output<typeof partSchema>[],
+): Promise<{ text: string; files: (GivenFile & { readonly data: Uint8Array })[] }> {
+  const texts: string[] = [];
+  const files = [];
+  for (const { type, text = "", url = "", filename: name } of parts) {
+    const [, run, index] = (!url.startsWith("data:") && KEPT_FILE.exec(url)) || [];
+    if (type === "text") texts.push(text);
+    else if (type !== "file") throw new HoldfastError("bad_request", "A message can hold only text and files.");
+    else if (run === undefined) files.push({ name, data: bytesOf(name ?? "a file", url) });
+    // A message that was loaded names its files by their addresses here.
+    else files.push(await chat.engine.sessions.file(await ownRun(chat, decoded(run)), Number(index)));
   }
-  if (signal.aborted) return;
-  const run = await settled;
-  if (completed) yield* say(reply.finish(replyText(run.output)));
-  yield* endTextPart();
-  // An approval that the client only claimed is asked for again, because it is still open.
-  for (const question of run.questions) yield* await parts.ask(question);
-  if (run.error) yield { type: "error", errorText: failureOf(run, caller) };
-  const finishReason = run.status === "completed" ? "stop" : run.status === "waiting" ? "tool-calls" : "error";
-  yield { type: "finish", finishReason, messageMetadata: { run: id, seq, status: run.status } };
+  return { text: texts.join("\n"), files };
+}
+
+function decoded(part: string): string {
+  return new URLSearchParams(`part=${part}`).get("part") ?? "";
 }

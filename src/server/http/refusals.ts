@@ -66,6 +66,7 @@ const ABOUT_THE_REQUEST: ReadonlySet<string> = new Set([
   "bad_request",
   "bad_usage",
   "bad_inputs",
+  "bad_attachment",
   "bad_answer",
   "bad_correlation",
   "answer_lapsed",

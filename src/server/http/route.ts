@@ -34,6 +34,8 @@ interface Described {
   readonly gives?: z.ZodType;
   /** It gives plain text instead. */
   readonly givesText?: true;
+  /** It gives an image or a PDF instead. */
+  readonly givesFile?: true;
   /** The schema of the refusals that its own protocol has, besides ours. */
   readonly refuses?: z.ZodType;
   /** The statuses that it gives with no body, and what each means. */
