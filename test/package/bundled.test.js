@@ -21,10 +21,12 @@ const CONSOLE = ["@dagrejs/dagre", "react", "react-dom", "scheduler"];
 const OTLP = ["api-logs", "core", "otlp-transformer", "resources", "sdk-metrics", "semantic-conventions"].map(
   (name) => `@opentelemetry/${name}`,
 );
+/** So would the reader of zip files, of which a few kilobytes are used. */
+const ZIP = ["fflate"];
 
 test("only the packages that have a reason are bundled, each once", () => {
   // The build writes these notices from the modules that it has put in dist/.
   const notices = readFileSync(join(REPOSITORY, "dist/LICENSES.txt"), "utf8");
   const bundled = [...notices.matchAll(/^-{80}\n(\S+) \d+\.\d+\.\d+/gm)].map(([, name]) => name);
-  expect(bundled.toSorted()).toEqual([...COLD_START, ...CONSOLE, ...OTLP].toSorted());
+  expect(bundled.toSorted()).toEqual([...COLD_START, ...CONSOLE, ...OTLP, ...ZIP].toSorted());
 });

@@ -13,7 +13,7 @@ import {
   readSerialDate,
   unguarded,
 } from "./cells.js";
-import { ambiguous, badTable, type Grid, plainName } from "./grid.js";
+import { ambiguous, badTable, type Grid, type GridColumn, type Mask, plainName } from "./grid.js";
 
 export const COLUMN_TYPES = ["auto", "text", "number", "date", "boolean"] as const;
 export type ColumnType = (typeof COLUMN_TYPES)[number];
@@ -23,8 +23,7 @@ export interface Spelling {
   readonly decimal?: Decimal | undefined;
   readonly dates?: DateOrder | undefined;
   readonly date_system?: DateSystem | undefined;
-  /** Masks secrets in what an error quotes, before that is clipped. */
-  mask(text: string): string;
+  readonly mask: Mask;
 }
 
 /** One way to read a column. `way` is the decimal mark or the order of a date. */
@@ -37,10 +36,8 @@ interface Reader {
 /** A way that fits every cell, and what it makes of them. */
 type Reading = Omit<Reader, "read"> & { readonly values: readonly Json[] };
 
-interface Column {
-  readonly name: string;
+interface Column extends GridColumn {
   readonly type: ColumnType;
-  readonly cells: readonly string[];
 }
 
 /** A grid's rows as objects. A column has one type, so one code such as 007 keeps all of its column text. */
@@ -49,9 +46,10 @@ export function typedRows(grid: Grid, spelling: Spelling): JsonObject[] {
     grid.columns.map(({ name }) => name),
     spelling.columns,
   );
-  const columns = grid.columns.map(({ name: found, cells }) => {
-    const [name, type] = declared.get(found) ?? [found, "auto"];
-    return { name, type, cells, readings: readingsOf({ name, type, cells }, grid, spelling) };
+  const columns = grid.columns.map((found) => {
+    const [name, type] = declared.get(found.name) ?? [found.name, "auto"];
+    const column = { ...found, name, type };
+    return { ...column, readings: readingsOf(column, grid, spelling) };
   });
   // The ways in which the file spells what it leaves in no doubt.
   const shown = new Set(columns.flatMap(({ readings }) => (readings.length === 1 && readings[0]?.way) || []));
@@ -100,16 +98,18 @@ function readersFor(type: ColumnType, { decimal, dates, date_system }: Spelling,
 }
 
 /** The ways in which every cell can be read. Text has none. */
-function readingsOf({ name, type, cells }: Column, { numbers }: Grid, spelling: Spelling): Reading[] {
+function readingsOf({ name, type, cells, stored }: Column, { numbers }: Grid, spelling: Spelling): Reading[] {
   const says = (cell: string): boolean =>
     cell !== "" && !isPlaceholder(cell) && !(type === "auto" && isSheetError(cell));
   const first = cells.find(says);
   if (type === "text" || (first === undefined && type === "auto")) return [];
   let furthest = 0;
-  const readings = readersFor(type, spelling, first ?? "").flatMap(({ read, ...how }) => {
+  const spelled = cells.find((cell, index) => says(cell) && stored?.[index] === undefined);
+  const readings = readersFor(type, spelling, spelled ?? "").flatMap(({ read, ...how }) => {
     const values: Json[] = [];
     for (const cell of cells) {
-      const value = says(cell) ? read(cell) : null;
+      const number = how.option === "decimal" ? stored?.[values.length] : undefined;
+      const value = number ?? (says(cell) ? read(cell) : null);
       if (value === undefined) break;
       values.push(value);
     }

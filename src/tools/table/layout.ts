@@ -119,8 +119,10 @@ export function findHeader(sample: readonly string[][], columns: readonly string
     throw ambiguous(`the header could be row ${first + 1} or row ${start + 1}. Give "header", or "columns".`);
   const fuller = sample.findIndex((row, index) => index > start && filled(row) > 0);
   const below = sample[fuller] ?? [];
+  // A heading over a group of columns leaves gaps, which the row beneath it fills.
+  const grouped = filled(header) < filled(below) && sample[fuller + 1]?.some(isFigure);
   if (
-    widthOf(header) < widthOf(below) &&
+    (grouped || widthOf(header) < widthOf(below)) &&
     widthOf(below) <= header.length &&
     !below.some(isFigure) &&
     filled(below) === widest

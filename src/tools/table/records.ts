@@ -51,8 +51,9 @@ function withColumns(rows: readonly JsonObject[], spelling: Spelling): JsonObjec
   const declared = declaredColumns([...keys], spelling.columns);
   const typed = [...declared].filter(([, [, type]]) => type !== "auto");
   const isDone = (value: Json | undefined, type: string): boolean => typeof value === "number" && type === "number";
-  const columns = typed.map(([key, [, type]]) => ({
+  const columns = typed.map(([key, [, type]], position) => ({
     name: key,
+    position,
     cells: rows.map((row) => (isDone(row[key], type) ? "" : asText(own(row, key) ?? null))),
   }));
   const grid = { delimiter: "", columns, numbers: rows.map((_, index) => index + 1) };
