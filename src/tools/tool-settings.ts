@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { positiveDurationSchema } from "../plumbing/duration.js";
 import { mapSchema, textSchema } from "../schema/basics.js";
-import { waitSchema } from "../schema/policy.js";
+import { policyKeys, waitSchema } from "../schema/policy.js";
 import { THROTTLE_HELP, toolThrottleSchema } from "../throttle/limits.js";
 import { allowedSchema } from "./builtin/command/words.js";
 import { secretTextSchema } from "./secrets/marker.js";
@@ -87,6 +87,32 @@ function toolsSchema() {
     .catchall(other);
 }
 
+function elicitationSchema() {
+  const { timeout, remind, quorum, tags } = policyKeys;
+  return z.strictObject({
+    approvers: policyKeys.approvers.describe("Who may answer. Default: those of the call's gates, or else anyone."),
+    quorum,
+    timeout: timeout.describe("How long a question stays open. The server is then told `cancel`."),
+    remind,
+    tags,
+    hold: positiveDurationSchema
+      .optional()
+      .describe(
+        "How long a run stays in its process while a call is open, so that an answer from any other reaches it.",
+      ),
+    serial: z
+      .boolean()
+      .optional()
+      .describe("Its calls take turns, except while they wait for an answer. Default: once their tool has asked."),
+    restart: z
+      .boolean()
+      .optional()
+      .describe(
+        "Its tools do nothing until they have their answers, so a call that lost them may begin again unasked.",
+      ),
+  });
+}
+
 export function serverSchema() {
   return z
     .strictObject({
@@ -98,6 +124,14 @@ export function serverSchema() {
       headers: secretMap("Headers to send to it."),
       timeout: timeout("1m"),
       throttle: throttle(),
+      protocol: z
+        .enum(["legacy", "modern"])
+        .optional()
+        .describe("Which to try first: the `initialize` handshake, or revision 2026-07-28. Default: legacy."),
+      elicitation: z
+        .union([z.boolean(), elicitationSchema()])
+        .optional()
+        .describe("The policy of the questions that it asks, or `false` to tell it that it cannot ask."),
     })
     .refine(
       ({ command, args, env, cwd, url, headers }) => (url ? !(command || args || env || cwd) : command && !headers),
@@ -131,6 +165,7 @@ export const toolSettingKeys = {
 export type ToolSettings = z.output<z.ZodObject<typeof toolSettingKeys>>;
 export type ToolEntries = z.output<ReturnType<typeof toolsSchema>>;
 export type Endpoint = ToolEntries[string];
+export type Elicitation = z.output<ReturnType<typeof elicitationSchema>>;
 export type Server = z.output<ReturnType<typeof serverSchema>>;
 
 /** The settings that any tool may have, or that declare an HTTP tool. */

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { digestOf } from "../../kernel/journal/digest.js";
+import type { Effect } from "../../kernel/program/attempt.js";
 import { isObject, type Json, type JsonObject } from "../../plumbing/json.js";
 import type { Problem } from "../../plumbing/problem.js";
 import { compileSchema, isStandardSchema, type Schema } from "../../schema/schema.js";
@@ -45,6 +46,8 @@ export interface Source {
   readonly credential?: ((args: JsonObject) => unknown) | undefined;
   /** A durable wait between the gates and the call. */
   readonly before?: ((args: unknown, frame: Frame) => Promise<unknown>) | undefined;
+  /** For a call that may take several requests, with durable waits between them. `request` makes each. */
+  readonly around?: ((frame: Frame, call: Effect, request: () => Promise<Json>) => Promise<Json>) | undefined;
   readonly reconcile?: ((args: unknown, context: ToolContext) => unknown) | undefined;
   /** Takes a call back. It is called with `{args, result}`. */
   readonly undo?: { readonly source: Source; readonly retry: Retry | undefined } | undefined;

@@ -96,7 +96,8 @@ function run(site: Site, pass: Pass): Promise<Json> {
       throw refusal(site, thrown);
     }
     const request = new ToolEffect(site, pass, live, throttled);
-    return throttled ? throttled.effect(request) : effect(frame, request);
+    const send = (): Promise<Json> => (throttled ? throttled.effect(request) : effect(frame, request));
+    return binding.around ? binding.around(site.frame, request, send) : send();
   };
   return binding.before || binding.spots ? prepare(site, pass.args).then(perform) : perform(pass.args.live);
 }
@@ -172,7 +173,8 @@ class ToolEffect implements Effect {
     // A call that has an undo changes the world, so a lost reply leaves it in doubt even if it never reads its key.
     if (undoOfCall(frame.execution.journal.cleanup, frame.path)) attempt.keyed = true;
     const edited = editedKeys(this.pass.args);
-    const call = { frame, secrets, edited, idempotent, byModel, isHarmless: () => idempotent && !attempt.keyed };
+    const isHarmless = (): boolean => idempotent && !attempt.keyed;
+    const call = { frame, effect: this, secrets, edited, idempotent, byModel, isHarmless };
     let result: unknown;
     try {
       result = binding.run(this.live, context, call);

@@ -1,13 +1,4 @@
-import {
-  type CallToolResult,
-  Client,
-  InsufficientScopeError,
-  ProtocolError,
-  SdkError,
-  SdkErrorCode,
-  SdkHttpError,
-  type Tool,
-} from "@modelcontextprotocol/client";
+import { Client, InsufficientScopeError, ProtocolError, SdkHttpError, type Tool } from "@modelcontextprotocol/client";
 import manifest from "../../../package.json" with { type: "json" };
 import { CutOff } from "../../kernel/program/attempt.js";
 import { formatDuration } from "../../plumbing/duration.js";
@@ -20,7 +11,10 @@ import type { Masker } from "../secrets/mask.js";
 import type { Filled } from "../secrets/secrets.js";
 import type { Server } from "../tool-settings.js";
 import { parseUrl } from "../web/request.js";
+import { type Caller, Callers } from "./elicitation/callers.js";
+import type { Exchange, Reply } from "./elicitation/exchange.js";
 import { HttpTransport, STREAM_ENDED } from "./http.js";
+import { Silence } from "./silence.js";
 import { StdioTransport } from "./stdio.js";
 
 const USUAL_TIMEOUT = 60_000;
@@ -34,6 +28,7 @@ export class NotDelivered extends HoldfastError {}
 export class Connection {
   lost = false;
   #session: { readonly client: Client; readonly transport: StdioTransport | HttpTransport; readonly modern: boolean };
+  readonly #callers: Callers;
   readonly #timeout: number;
   readonly #connected: Promise<void>;
 
@@ -43,8 +38,13 @@ export class Connection {
     private readonly masker: Masker,
   ) {
     this.#timeout = Math.min(server.timeout ?? USUAL_TIMEOUT, LONGEST_TIMER);
-    this.#session = this.#prepare(false);
+    this.#callers = new Callers(typeof server.elicitation === "object" && server.elicitation.serial === true);
+    this.#session = this.#prepare(server.protocol === "modern");
     this.#connected = this.#connect();
+  }
+
+  get #asks(): boolean {
+    return this.server.elicitation !== false;
   }
 
   #prepare(modern: boolean) {
@@ -55,8 +55,17 @@ export class Connection {
         : new HttpTransport(parseUrl(url), headers);
     const client = new Client(
       { name: "holdfast", version: manifest.version },
-      { listMaxPages: MOST_PAGES, logger: {}, versionNegotiation: { mode: modern ? "auto" : "legacy" } },
+      {
+        capabilities: this.#asks ? { elicitation: { form: {}, url: {} } } : {},
+        listMaxPages: MOST_PAGES,
+        logger: {},
+        versionNegotiation: { mode: modern ? "auto" : "legacy" },
+      },
     );
+    if (this.#asks)
+      client.setRequestHandler("elicitation/create", ({ params }, { mcpReq }) =>
+        this.#callers.ask(params, mcpReq.signal),
+      );
     return { client, transport, modern };
   }
 
@@ -94,26 +103,54 @@ export class Connection {
   }
 
   /** `input` is the schema of `args`. Throws `CutOff` if the server may have acted and its answer is missing. */
-  async call(tool: string, input: JsonObject, args: JsonObject, signal: AbortSignal): Promise<CallToolResult> {
+  async call(
+    tool: string,
+    input: JsonObject,
+    args: JsonObject,
+    signal: AbortSignal,
+    exchange: Exchange,
+  ): Promise<Reply> {
     await this.#connected;
     if (this.lost) throw new NotDelivered("mcp_unreachable", this.#report("has stopped", "connection closed"));
-    try {
+    const { client, transport } = this.#session;
+    const http = transport instanceof HttpTransport ? transport : undefined;
+    const stopListening = this.#asks ? await http?.listen() : undefined;
+    const silence = new Silence(this.#timeout);
+    const caller: Caller = {
+      tool,
+      answer: (request, withdrawn) => silence.excuse(exchange.answer(request, withdrawn)),
+      confused: () => exchange.confused(),
+    };
+    const options = {
+      signal: AbortSignal.any([signal, silence.signal, exchange.dropped]),
+      timeout: LONGEST_TIMER,
       // Progress keeps a long call alive. The step's own `timeout` still ends it.
-      const options = { signal, timeout: this.#timeout, resetTimeoutOnProgress: true, onprogress: () => {} };
+      onprogress: () => silence.break(),
+      allowInputRequired: true,
       // The SDK makes headers from the input schema. Given an output schema, it would report a call that has happened,
       // but whose result does not fit, as one that failed.
-      const toolDefinition = { name: tool, inputSchema: { ...input, type: "object" as const } };
-      return await this.#session.client.callTool({ name: tool, arguments: args }, { ...options, toolDefinition });
+      toolDefinition: { name: tool, inputSchema: { ...input, type: "object" as const } },
+    };
+    try {
+      const params = { name: tool, arguments: args, ...exchange.params };
+      return await this.#callers.during(caller, http !== undefined, () => {
+        silence.break();
+        return client.callTool(params, options);
+      });
     } catch (error) {
       signal.throwIfAborted();
+      exchange.dropped.throwIfAborted();
       this.#throwIfLimited(`did not take ${tool}`, error);
-      if (error instanceof ProtocolError && error.code !== STREAM_ENDED.code)
-        throw new HoldfastError("tool_failed", `${this.name}.${tool} failed: ${messageOf(error)}`);
-      if (error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout)
+      if (silence.signal.aborted)
         throw new CutOff("timeout", `${this.name}.${tool} gave no answer within ${formatDuration(this.#timeout)}.`);
+      if (error instanceof ProtocolError && error.code !== STREAM_ENDED.code)
+        throw new HoldfastError("tool_failed", `${this.name}.${tool} failed: ${messageOf(error)}`, { cause: error });
       this.lost = true;
       if (wasRefused(error)) throw new NotDelivered("mcp_unreachable", this.#report(`did not take ${tool}`, error));
       throw new CutOff("cut_off", this.#report(`was cut off during ${tool}`, error));
+    } finally {
+      silence.end();
+      stopListening?.();
     }
   }
 

@@ -1,4 +1,6 @@
-import { type JSONRPCMessage, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { setTimeout as delay } from "node:timers/promises";
+import { deserializeMessage, type JSONRPCMessage, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { EventSourceParserStream } from "eventsource-parser/stream";
 import { retryAfter } from "../../plumbing/backoff.js";
 import { fetchWithIdleTimeout } from "../../plumbing/fetch.js";
 import { TooManyRequests } from "../../throttle/service.js";
@@ -8,9 +10,66 @@ import { readable } from "./messages.js";
 /** The error that a request gets if its stream ends with no reply. */
 export const STREAM_ENDED = { code: -31_999, message: "the reply's stream ended" };
 
+const OPENING = 250;
+const LINGER = 250;
+
 export class HttpTransport extends StreamableHTTPClientTransport {
-  constructor(url: URL, headers: Record<string, string>) {
+  #stream: { readonly opened: Promise<void>; readonly controller: AbortController } | undefined;
+  #listeners = 0;
+  #lingering: NodeJS.Timeout | undefined;
+  #hasStream = true;
+
+  constructor(
+    private readonly url: URL,
+    private readonly headers: Record<string, string>,
+  ) {
     super(url, { requestInit: { headers }, fetch: exchange });
+  }
+
+  /**
+   * Opens the session's own stream, on which many servers send their questions. An open stream keeps the process from
+   * ending, so it closes soon after the last listener has called what this gives.
+   */
+  async listen(): Promise<(() => void) | undefined> {
+    if (this.sessionId === undefined || !this.#hasStream) return undefined;
+    this.#listeners++;
+    clearTimeout(this.#lingering);
+    if (!this.#stream) {
+      const controller = new AbortController();
+      // Some servers send no headers until they have something to say.
+      const opened = Promise.race([this.#open(controller), delay(OPENING, undefined, { ref: false })]);
+      this.#stream = { opened, controller };
+    }
+    await this.#stream.opened;
+    return () => {
+      if (--this.#listeners === 0) this.#lingering = setTimeout(() => this.#stream?.controller.abort(), LINGER).unref();
+    };
+  }
+
+  async #open(controller: AbortController): Promise<void> {
+    const { signal } = controller;
+    signal.addEventListener("abort", () => (this.#stream = undefined));
+    const headers = {
+      ...this.headers,
+      accept: "text/event-stream",
+      "mcp-session-id": this.sessionId ?? "",
+      "mcp-protocol-version": this.protocolVersion ?? "",
+    };
+    const response = await fetchWithIdleTimeout(this.url, { headers, signal }, 0).catch(() => undefined);
+    // 409 is for a stream that the server has yet to see closed.
+    if (response && !response.ok && response.status !== 409) this.#hasStream = false;
+    if (!response?.ok || !response.body) return controller.abort();
+    const events = response.body.pipeThrough(new TextDecoderStream()).pipeThrough(new EventSourceParserStream());
+    const deliver = new WritableStream<{ data: string }>({
+      write: ({ data }) => void (data && this.onmessage?.(deserializeMessage(data))),
+    });
+    const end = (): void => controller.abort();
+    events.pipeTo(deliver).then(end, end);
+  }
+
+  override close(): Promise<void> {
+    this.#stream?.controller.abort();
+    return super.close();
   }
 
   /** The SDK would wait out the whole timeout for a reply whose stream has ended. */
@@ -26,7 +85,7 @@ export class HttpTransport extends StreamableHTTPClientTransport {
 }
 
 async function exchange(url: URL | string, init: RequestInit = {}): Promise<Response> {
-  // The stream for a server's own notifications is optional. Nothing here uses it, and it would keep the process from ending.
+  // The SDK would keep the session's own stream open for good. `listen` opens it when it is needed.
   if (init.method === "GET" && !new Headers(init.headers).has("last-event-id"))
     return new Response(null, { status: 405 });
   // A call's own `timeout` ends it, and may be longer than the 300 s that Node would allow.

@@ -1,4 +1,6 @@
 import { join } from "node:path";
+import type { Effect } from "../../kernel/program/attempt.js";
+import type { Scope } from "../../kernel/program/scope.js";
 import { HoldfastError, messageOf } from "../../plumbing/errors.js";
 import type { JsonObject } from "../../plumbing/json.js";
 import { type Document, dataDocument } from "../../workflow/syntax/document.js";
@@ -7,6 +9,8 @@ import type { ToolProject, ToolStubs } from "../project.js";
 import { secretSpots } from "../secrets/marker.js";
 import { SERVER_FILES } from "../tool-settings.js";
 import { type Configured, configuredServers } from "./config.js";
+import { Dialogue } from "./elicitation/dialogue.js";
+import { inRounds } from "./elicitation/rounds.js";
 import type { Pool } from "./pool.js";
 import { resultOf } from "./result.js";
 import { argumentsSchema, resultSchema } from "./schemas.js";
@@ -108,17 +112,23 @@ export class Servers {
       idempotent,
       gates: [],
       credential: () => ["mcp", name],
-      run: async (args, { signal }, { frame, secrets, idempotent: repeatable }) => {
+      around: (frame, call, request) => inRounds(this.#dialogue(name, frame, call), request),
+      run: async (args, { signal }, { frame, effect, secrets, idempotent: repeatable }) => {
         const settings = await this.#named(name).settingsFor((secret) => secrets.read(secret, frame));
         const server = await secrets.fill(settings, frame);
         const target = { name, server, masker: secrets.masker, repeatable };
-        const pool = await this.#connections();
-        return resultOf(
-          full,
-          await pool.use(target, (connection) => connection.call(tool.name, tool.input, args as JsonObject, signal)),
-        );
+        const { Exchange } = await import("./elicitation/exchange.js");
+        const result = await (await this.#connections()).use(target, (connection) => {
+          const exchange = new Exchange(this.#dialogue(name, frame, effect), secrets.masker);
+          return exchange.resultOf(connection.call(tool.name, tool.input, args as JsonObject, signal, exchange));
+        });
+        return resultOf(full, result);
       },
     };
+  }
+
+  #dialogue(name: string, scope: Scope, call: Effect): Dialogue {
+    return new Dialogue(scope, call, name, this.project.settings.mcp?.[name]?.elicitation);
   }
 
   #named(name: string): Configured {
