@@ -17,7 +17,6 @@ import { HoldfastError, messageOf } from "../../../plumbing/errors.js";
 import { clip } from "../../../plumbing/json.js";
 import { LONGEST_TIMER } from "../../child.js";
 import type { Masker } from "../../secrets/mask.js";
-import type { Caller } from "./callers.js";
 import { type Asked, type Dialogue, InputNeeded, type Waiting } from "./dialogue.js";
 import { rest } from "./open-call.js";
 import { type Request, requestFrom, responseOf } from "./request.js";
@@ -28,7 +27,7 @@ const OPEN_FOR = 3_600_000;
 
 export type Reply = CallToolResult | InputRequiredResult;
 
-export class Exchange implements Caller {
+export class Exchange {
   readonly #keys: string[];
   /** Set if this request carries the answers of a round trip. */
   readonly #answering: Waiting | undefined;
