@@ -1,6 +1,7 @@
 // Imports point down this list, so no two folders import each other.
 const LAYERS = [
   "cli",
+  "evals",
   "testing",
   "server",
   "index.ts",

@@ -14,7 +14,12 @@ const CREDENTIALS = {
   AWS_SESSION_TOKEN: "aws session",
 };
 
-export function projectModels(project: Project, override: ModelSources["override"], given: Connection = {}): Models {
+export function projectModels(
+  project: Project,
+  override: ModelSources["override"],
+  given: Connection = {},
+  substitute?: ModelSources["substitute"],
+): Models {
   const { root, env, settings, secrets } = project;
   maskKey(secrets, given.apiKey, "engine");
   for (const [variable, owner] of Object.entries(CREDENTIALS)) maskKey(secrets, env[variable], owner);
@@ -26,6 +31,7 @@ export function projectModels(project: Project, override: ModelSources["override
   };
   return new Models({
     override,
+    substitute,
     configured: settings.model,
     connection: { baseURL: given.baseURL, apiKey: given.apiKey },
     providers: settings.providers,

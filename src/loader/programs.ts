@@ -32,7 +32,7 @@ import { withImports } from "./code/imports.js";
 import { findPython, pythonCode } from "./code/python.js";
 import { findModule, loadUserCode } from "./code/user-code.js";
 import { type GivenWorkflows, givenDocument, listWorkflows } from "./code/workflows.js";
-import { FileLibrary, looksLikePath, nameOf } from "./documents/library.js";
+import { FileLibrary, type GivenDocuments, looksLikePath, nameOf } from "./documents/library.js";
 import { withServers } from "./documents/mcp-library.js";
 import { isFile, signatureOf } from "./project/files.js";
 import type { Project } from "./project/project.js";
@@ -59,6 +59,7 @@ export interface Given {
   readonly tools?: Readonly<Record<string, unknown>> | undefined;
   readonly agents?: Readonly<Record<string, AgentOptions>> | undefined;
   readonly workflows?: GivenWorkflows | undefined;
+  readonly agentFiles?: GivenDocuments["agentFiles"];
 }
 
 export interface ReadyProgram extends Program {
@@ -87,7 +88,8 @@ const MOST_CACHED = 200;
 export class Programs {
   readonly #current = new LRUCache<string, Promise<Built<ReadyProgram>>>({ max: MOST_CACHED });
   readonly #stored = new LRUCache<string, Promise<Built<Program>>>({ max: MOST_CACHED });
-  private readonly given: ReturnType<typeof liftAgents> & { readonly workflows: ReadonlyMap<string, Workflow> };
+  private readonly given: ReturnType<typeof liftAgents> &
+    Pick<Given, "agentFiles"> & { readonly workflows: ReadonlyMap<string, Workflow> };
   /** The workflows in code that runs were started with, by name. Those runs go on with them. */
   readonly #started = new Map<string, Workflow>();
 
@@ -98,7 +100,7 @@ export class Programs {
     private readonly memoryStores: MemoryStores,
     given: Given,
   ) {
-    this.given = { ...liftAgents(given), workflows: listWorkflows(given.workflows) };
+    this.given = { ...liftAgents(given), workflows: listWorkflows(given.workflows), agentFiles: given.agentFiles };
   }
 
   /** Today's version of a workflow. Throws `bad_definition` if it has errors. */

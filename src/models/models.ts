@@ -25,6 +25,8 @@ export interface ModelSources extends ProviderSources {
   /** Gives the name, from the project's root, of a script that was named from the working directory or from there. */
   locateScript(file: string): string;
   readScript(file: string): Promise<Document>;
+  /** Makes every choice, in an eval. `path` is that of the call, and is missing while a run is only being checked. */
+  readonly substitute?: ((preference: ModelPreference, path: string | undefined) => Promise<Model>) | undefined;
 }
 
 /** What a step, its agent and its workflow say of their model. */
@@ -106,12 +108,15 @@ export class Models {
   /** Whether a step whose workflow names `named` has a model at all. */
   isChosen(named: string | undefined, recorded: ModelChoice): boolean {
     const { override, fallback } = this.choice;
+    if (this.sources.substitute) return true;
     return Boolean(this.#object ?? override ?? recorded.override ?? named ?? recorded.fallback ?? fallback);
   }
 
   /** The model for a step, in a run that recorded `recorded`. Throws if it, or a fallback, cannot be called. */
-  async choose({ model, fallback = [], connection = {} }: ModelPreference, recorded: ModelChoice): Promise<Model> {
+  async choose(preference: ModelPreference, recorded: ModelChoice, path?: string): Promise<Model> {
+    if (this.sources.substitute) return this.sources.substitute(preference, path);
     if (this.#object) return this.#object;
+    const { model, fallback = [], connection = {} } = preference;
     const override = this.choice.override ?? recorded.override;
     const first = override ?? model ?? recorded.fallback ?? this.choice.fallback ?? this.#noModel();
     const provider = typeof first === "string" ? splitName(first).provider : undefined;

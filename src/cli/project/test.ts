@@ -7,7 +7,7 @@ import { findRoot, openProject, type Project } from "../../loader/project/projec
 import { formatDuration } from "../../plumbing/duration.js";
 import { HoldfastError, refusal } from "../../plumbing/errors.js";
 import { isError, type Problem, tidy } from "../../plumbing/problem.js";
-import { type Case, findCaseFiles, readCases } from "../../testing/cases/case-files.js";
+import { type Case, findFiles, readCases } from "../../testing/cases/case-files.js";
 import { type Coverage, coverageOf } from "../../testing/cases/coverage.js";
 import { junitOf } from "../../testing/cases/junit.js";
 import { recordCase } from "../../testing/cases/record.js";
@@ -68,7 +68,7 @@ async function loadCases(paths: readonly string[]): Promise<{ test: Case; projec
   const projects = new Map<string, Project>();
   const problems: Problem[] = [];
   const cases: { test: Case; project: Project }[] = [];
-  for (const file of findCaseFiles(paths)) {
+  for (const file of findFiles(paths, "test")) {
     const root = findRoot(dirname(file), findRoot(process.cwd()));
     const project = projects.get(root) ?? (await openProject(root));
     projects.set(root, project);

@@ -10,7 +10,7 @@ import { Lines } from "../../locks/lines.js";
 import { waitForTurn } from "../../locks/turn.js";
 import { MemoryStores } from "../../memory/stores.js";
 import { builtinsOf } from "../../memory/tools/builtins.js";
-import type { Models } from "../../models/models.js";
+import type { ModelSources, Models } from "../../models/models.js";
 import { ignoring } from "../../plumbing/errors.js";
 import { ForkGuard } from "../../repair/fork-guard.js";
 import type { Telemetry } from "../../telemetry/telemetry.js";
@@ -28,6 +28,13 @@ import { LazyRunner } from "./lazy-runner.js";
 import { Monitoring } from "./monitoring.js";
 import { ProjectStore } from "./project-store.js";
 import { projectTelemetry } from "./telemetry.js";
+
+/** What an eval puts in the place of the project's own. */
+export interface Substitutes {
+  readonly model?: ModelSources["substitute"];
+  /** The absolute path of a file, for each agent that is to be read from there. */
+  readonly agentFiles?: Readonly<Record<string, string>> | undefined;
+}
 
 /** What an engine is made of, wired together. */
 export class EngineParts {
@@ -47,9 +54,9 @@ export class EngineParts {
   readonly #throttles: Throttles[] | undefined;
 
   /** It opens the store if that exists, so that a bad one is reported at once. */
-  static async open(options: EngineOptions): Promise<EngineParts> {
+  static async open(options: EngineOptions, substitutes: Substitutes = {}): Promise<EngineParts> {
     const project = await openProject(options.project, options.secrets);
-    const parts = new EngineParts(project, options, await projectTelemetry(project, options));
+    const parts = new EngineParts(project, options, substitutes, await projectTelemetry(project, options));
     await parts.announcing.ready();
     // One that has yet to be encrypted refuses each use instead, so that `rekey` can be called.
     if (parts.store.exists) await parts.use(false, async () => {}).catch(ignoring("rekey_needed"));
@@ -59,11 +66,12 @@ export class EngineParts {
   private constructor(
     readonly project: Project,
     options: EngineOptions,
+    { model, agentFiles }: Substitutes,
     readonly telemetry: Telemetry | undefined,
   ) {
     this.clock = options.clock ?? systemClock;
     this.#throttles = options.stubs ? undefined : [];
-    this.models = projectModels(project, options.model, options);
+    this.models = projectModels(project, options.model, options, model);
     this.store = new ProjectStore(project, options.store);
     this.runner = new LazyRunner(this.store, (store) => this.#wiring(store));
     this.monitoring = new Monitoring(this.use, this.clock);
@@ -73,7 +81,7 @@ export class EngineParts {
     this.memoryStores = memoryStores;
     const builtins = new Map([...BUILTINS, ...builtinsOf(memoryStores)]);
     this.#toolbox = new Toolbox(project, this.store.location, memoryStores.folders, options.stubs, builtins);
-    this.programs = new Programs(project, this.models, this.#toolbox, memoryStores, options);
+    this.programs = new Programs(project, this.models, this.#toolbox, memoryStores, { ...options, agentFiles });
     this.announcing = new Announcing(project, options, this.clock);
   }
 

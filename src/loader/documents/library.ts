@@ -28,7 +28,7 @@ export function isAgentFile(target: unknown): boolean {
 }
 
 const LAYOUTS: Readonly<Record<string, Layout>> = {
-  workflow: { folder: "workflows", pattern: /(?<!\.test)\.(ya?ml|json|workflow\.(md|m?[jt]s))$/i },
+  workflow: { folder: "workflows", pattern: /(?<!\.(?:test|eval))\.(ya?ml|json|workflow\.(md|m?[jt]s))$/i },
   agent: { folder: "agents", pattern: /\.prompt\.md$/i, bodyKey: "instructions" },
   router: { folder: "", pattern: ROUTER_FILE, bodyKey: "instructions" },
   domain: { folder: "domains", pattern: /\.domain\.md$/i, bodyKey: "instructions" },
@@ -52,6 +52,8 @@ function filesIn(folder: string, pattern: RegExp, recursive: boolean): string[] 
 /** What an engine is given in code. It beats what is in files. */
 export interface GivenDocuments {
   readonly agents?: Readonly<Record<string, unknown>> | undefined;
+  /** The absolute path of a file, for each agent that is to be read from there. */
+  readonly agentFiles?: Readonly<Record<string, string>> | undefined;
   readonly workflows?: ReadonlyMap<string, Workflow> | undefined;
 }
 
@@ -158,6 +160,8 @@ export class FileLibrary implements Library {
 
   async #search(kind: string, name: string, from: string): Promise<Document | undefined> {
     const { root } = this.project;
+    const agentFile = kind === "agent" ? own(this.given.agentFiles, name) : undefined;
+    if (agentFile !== undefined) return this.read(agentFile, kind);
     const given = kind === "agent" ? own(this.given.agents, name) : undefined;
     if (given !== undefined) return dataDocument(`<agents.${name}>`, toJson(given, `agents.${name}`));
     const listed = kind === "workflow" ? this.given.workflows?.get(name) : undefined;

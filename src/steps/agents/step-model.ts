@@ -139,6 +139,7 @@ export function chooseModel(wish: WrittenWish, models: Models): Agent["model"] {
     return models.choose(
       filled(wish, (name) => name.evaluate(frame, trusted)),
       journal.models,
+      frame.path,
     );
   };
 }

@@ -27,20 +27,22 @@ export interface Case extends Omit<CaseKeys, "replies" | "expect" | "when_waitin
 
 const CASE_FILE = /\.test\.ya?ml$/i;
 
-/** The files that are named, and the cases in the folders that are. */
-export function findCaseFiles(paths: readonly string[]): string[] {
+/** The files that are named, and those of this kind in the folders that are. */
+export function findFiles(paths: readonly string[], kind: "test" | "eval"): string[] {
+  const pattern = new RegExp(`\\.${kind}\\.ya?ml$`, "i");
   const within = (folder: string): string[] =>
     visibleEntries(folder).flatMap((entry) => {
       const path = join(folder, entry.name);
       if (entry.isDirectory()) return within(path);
-      return CASE_FILE.test(entry.name) ? [path] : [];
+      return pattern.test(entry.name) ? [path] : [];
     });
   const files = paths.flatMap((given) => {
     const stats = statSync(given, { throwIfNoEntry: false });
     if (!stats) throw new HoldfastError("no_file", `${given} does not exist.`);
     if (stats.isDirectory()) return within(resolve(given)).sort();
-    if (CASE_FILE.test(given)) return [resolve(given)];
-    throw new HoldfastError("bad_usage", `${given} is not a file of cases. Their names end in .test.yaml.`);
+    if (pattern.test(given)) return [resolve(given)];
+    const what = kind === "test" ? "a file of cases" : "an eval";
+    throw new HoldfastError("bad_usage", `${given} is not ${what}. Their names end in .${kind}.yaml.`);
   });
   return [...new Set(files)];
 }

@@ -19,7 +19,15 @@ const stubSchema = z.strictObject({
   error: errorSchema.optional().describe("The tool throws this."),
 });
 
-export type Stub = z.output<typeof stubSchema>;
+export type Stub = z.output<typeof stubSchema> & {
+  /** It answers only a call that has its `args` and no others. */
+  readonly exact?: boolean;
+};
+
+export const toolKeys = {
+  tools: z.record(textSchema, listOf(stubSchema)).optional().describe("A stub, or a list of them, for each tool."),
+  allow: z.array(textSchema).optional().describe("The tools that really run. `server.*` is all of an MCP server's."),
+};
 
 const expectSchema = listOf(textSchema).describe("CEL expressions that must all be true.");
 
@@ -59,8 +67,7 @@ export const caseSchema = z.strictObject({
     .union([z.array(replySchema), textSchema])
     .optional()
     .describe("What models say: a list, or the file of one, relative to this one or to the project."),
-  tools: z.record(textSchema, listOf(stubSchema)).optional().describe("A stub, or a list of them, for each tool."),
-  allow: z.array(textSchema).optional().describe("The tools that really run. `server.*` is all of an MCP server's."),
+  ...toolKeys,
   when_waiting: z.array(moveSchema).optional().describe("What happens to the run, in order: answers, time and checks."),
   status: z.enum(RUN_STATUSES).optional().describe("How the run must stand at the end. Default: completed."),
   output: jsonSchema.optional().describe("The output that the run must give, exactly."),

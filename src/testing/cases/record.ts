@@ -8,6 +8,7 @@ import { hasEnded } from "../../kernel/store.js";
 import { HoldfastError } from "../../plumbing/errors.js";
 import { isList, isObject, type JsonObject } from "../../plumbing/json.js";
 import { OWNER, parseApprover } from "../../questions/approvers.js";
+import type { Stub } from "./case.js";
 import { historyBefore, readerOf } from "./history.js";
 import { sentTexts } from "./sent.js";
 
@@ -55,7 +56,7 @@ export async function recordCase(engine: Engine, id: string): Promise<JsonObject
 }
 
 /** A stub for each call, by the name of its tool. */
-function stubsOf(calls: readonly Call[], events: readonly RunEvent[]): Map<string, unknown[]> {
+export function stubsOf(calls: readonly Call[], events: readonly RunEvent[]): Map<string, Stub[]> {
   const asking = new Set(
     events.flatMap((event) => (isQuestion(event) && event.question.kind === "ask" ? event.path : [])),
   );
@@ -65,7 +66,7 @@ function stubsOf(calls: readonly Call[], events: readonly RunEvent[]): Map<strin
     ),
   );
   const steps = new Set(events.flatMap(({ type, path }) => (type === "step.started" ? path : [])));
-  const tools = new Map<string, unknown[]>();
+  const tools = new Map<string, Stub[]>();
   for (const { kind, name, path, sent, output, text, error, permanent } of calls) {
     // One with nothing sent was refused, and will be again. One that asked a person is played by its answer.
     if (kind !== "tool" || sent === undefined || asking.has(path)) continue;
@@ -75,7 +76,7 @@ function stubsOf(calls: readonly Call[], events: readonly RunEvent[]): Map<strin
     const failure = error && { code: error.code, message: error.message, permanent };
     const stub = {
       path,
-      args: unasked ? undefined : sent,
+      args: unasked || !isObject(sent) ? undefined : sent,
       result: output,
       text,
       state: writes.get(path),
@@ -126,13 +127,13 @@ function movesOf(events: readonly RunEvent[]): unknown[] {
 }
 
 /** A role that lets `by` answer, unless their name does. An `owner` may edit less, so any other role comes first. */
-function rolesFor({ approvers }: Question, by: string | null): string[] | undefined {
+export function rolesFor({ approvers }: Question, by: string | null): string[] | undefined {
   const named = approvers?.map(parseApprover);
   if (!named || named.some(({ user }) => user === by)) return undefined;
   return [named.find(({ role }) => role !== undefined && role !== OWNER)?.role ?? OWNER];
 }
 
-function isQuestion(event: RunEvent): event is EventOf<"question.raised" | "question.reused"> {
+export function isQuestion(event: RunEvent): event is EventOf<"question.raised" | "question.reused"> {
   return event.type === "question.raised" || event.type === "question.reused";
 }
 

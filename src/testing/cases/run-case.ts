@@ -1,17 +1,16 @@
 import { structuredPatch } from "diff";
 import type { RunEvent } from "../../events/event.js";
-import { withoutVisits } from "../../events/paths.js";
-import { stateWrites } from "../../events/state-writes.js";
 import { SHORT_TIMER } from "../../kernel/clock.js";
 import type { Question, Run } from "../../kernel/run.js";
 import type { Project } from "../../loader/project/project.js";
 import { HoldfastError, messageOf } from "../../plumbing/errors.js";
-import { type Json, put, sameJson } from "../../plumbing/json.js";
+import { sameJson } from "../../plumbing/json.js";
 import { formatProblem } from "../../plumbing/problem.js";
 import type { WorkflowGraph } from "../../workflow/check/graph.js";
 import { manualClock } from "../manual-clock.js";
 import { spellingsOf } from "../placement.js";
 import { type TestEngine, testEngine } from "../test-engine.js";
+import { activityOf } from "./activity.js";
 import type { Case } from "./case-files.js";
 import type { Expectation, Facts } from "./expectation.js";
 import { exchangeWorkflow } from "./history.js";
@@ -193,29 +192,6 @@ class Player {
   }
 
   #facts({ status, output, error, questions, usage, undo }: Run): Facts {
-    const steps: Record<string, Json> = {};
-    const state: Record<string, Json> = {};
-    const calls: Record<string, Json[]> = Object.fromEntries(this.stubs.names.map((name) => [name, []]));
-    const ran: string[] = [];
-    // `steps` and `state` are those of the current generation. `ran` and `calls` go through all of them.
-    const start = this.events.findLastIndex(({ type }) => type === "run.started");
-    for (const [index, event] of this.events.entries()) {
-      const { path } = event;
-      if (event.type === "step.started") ran.push(path);
-      if (
-        index > start &&
-        (event.type === "step.finished" || event.type === "step.skipped" || event.type === "step.failed")
-      ) {
-        // A step that ran again is found under its plain name, as `steps` finds it in a workflow.
-        for (const name of [path, withoutVisits(path)]) put(steps, name, "output" in event ? event.output : null);
-      }
-      if (event.type === "tool.started") {
-        if (!Object.hasOwn(calls, event.name)) put(calls, event.name, []);
-        calls[event.name]?.push(event.input ?? null);
-      }
-    }
-    for (const { scope, values } of stateWrites(this.events.slice(start)))
-      if (scope === "") for (const [key, value] of Object.entries(values)) put(state, key, value);
     const requests = this.stubs.model.requests.slice(this.#earlier).map(({ path, text, tools }) => ({
       path,
       text,
@@ -224,7 +200,7 @@ class Player {
     const plain = JSON.parse(
       JSON.stringify({ error, questions, undo: undo ?? { undone: [], standing: [], unknown: [] } }),
     );
-    return { status, output, steps, ran, state, calls, requests, usage, ...plain };
+    return { status, output, ...activityOf(this.events, this.stubs.names), requests, usage, ...plain };
   }
 }
 

@@ -10,13 +10,18 @@ import { START_OF_TESTS } from "../manual-clock.js";
 import { isAmong, ScriptedEntries } from "../placement.js";
 import { type CaseReply, recording, type ScriptedModel, unanswered } from "../scripted-model.js";
 import type { Stub } from "./case.js";
-import type { Case } from "./case-files.js";
 
 /** What a stub must give for each read of memory that an agent makes unasked. */
 const RECALLED = {
   recall: z.array(z.looseObject({ text: z.string(), at: z.string().default(START_OF_TESTS) })),
   lessons: z.array(z.string()),
 };
+
+interface Script {
+  readonly replies?: readonly CaseReply[];
+  readonly tools?: Readonly<Record<string, readonly Stub[]>> | undefined;
+  readonly allow?: readonly string[] | undefined;
+}
 
 /** The model and the tools of one case. */
 export class CaseStubs implements ToolStubs, MemoryStubs {
@@ -32,7 +37,7 @@ export class CaseStubs implements ToolStubs, MemoryStubs {
   readonly #stubs: ReadonlyMap<string, ScriptedEntries<Stub>>;
   readonly #allowed: readonly string[];
 
-  constructor({ replies, tools = {}, allow = [] }: Case) {
+  constructor({ replies = [], tools = {}, allow = [] }: Script) {
     this.replies = new ScriptedEntries(replies);
     this.#stubs = new Map(Object.entries(tools).map(([name, stubs]) => [name, new ScriptedEntries(stubs)]));
     this.#allowed = allow;
@@ -63,7 +68,9 @@ export class CaseStubs implements ToolStubs, MemoryStubs {
     const path = context.key.slice(context.runId.length + 1);
     const args = toJson(live, "args", { convert: String });
     const fits = (stub: Stub): boolean =>
-      Object.entries(stub.args ?? {}).every(([key, value]) => isObject(args) && sameJson(value, own(args, key)));
+      stub.exact
+        ? sameJson(stub.args, args)
+        : Object.entries(stub.args ?? {}).every(([key, value]) => isObject(args) && sameJson(value, own(args, key)));
     const stub = this.#stubs.get(name)?.take(path, fits);
     if (!stub) {
       const fault = this.#stubs.has(name)
