@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { strFromU8, strToU8, unzipSync, zipSync } from "fflate";
@@ -14,7 +15,7 @@ async function read(bytes, args = {}, path = "a.xlsx") {
 /** A real workbook, with one of its parts changed. */
 function changed(part, change) {
   const parts = unzipSync(fixture("libreoffice"));
-  return zipSync({ ...parts, [part]: strToU8(change(strFromU8(parts[part]))) });
+  return Buffer.from(zipSync({ ...parts, [part]: strToU8(change(strFromU8(parts[part]))) }));
 }
 
 const INVOICES = "xl/worksheets/sheet2.xml";
@@ -55,9 +56,9 @@ test.each([
   expect((await read(bytes, args)).message).toMatch(message);
 });
 
-test("a small file that claims gigabytes is refused before it is unpacked", async () => {
-  const bytes = Buffer.from(fixture("libreoffice"));
-  bytes.writeUInt32LE(3e9, bytes.indexOf("PK\x01\x02") + 24);
+test("a small file that claims hundreds of megabytes is refused before it is unpacked", async () => {
+  const bytes = Buffer.from(zipSync({ "a.xml": randomBytes(600_000) }));
+  bytes.writeUInt32LE(6e8, bytes.indexOf("PK\x01\x02") + 24);
   expect(await read(bytes)).toMatchObject({ code: "limit_value" });
 });
 
@@ -69,10 +70,13 @@ test("a heading over a group of columns is not taken for the header", async () =
 test("a sheet that is damaged anywhere gives rows or an error of ours", async () => {
   const { call, write } = await bench();
   const damage = fc.tuple(fc.nat(3000), fc.nat(40), fc.constantFrom("", '"', "<", "-1", "1e999", "ZZZZ9999999999"));
+  const outcomes = new Set();
   for (const [at, length, text] of fc.sample(damage, { seed: 23, numRuns: 40 })) {
     const rowsOn = (xml, from = xml.indexOf("<sheetData") + at) => xml.slice(0, from) + text + xml.slice(from + length);
     write({ "a.xlsx": changed(INVOICES, rowsOn) });
     const { error } = await call("read_table", { path: "a.xlsx" });
-    expect([undefined, "bad_table", "ambiguous_table", "bad_document"]).toContain(error?.code);
+    outcomes.add(error?.code ?? "rows");
   }
+  expect(["rows", "bad_table", "ambiguous_table", "bad_document"]).toEqual(expect.arrayContaining([...outcomes]));
+  expect(outcomes).toContain("rows");
 });

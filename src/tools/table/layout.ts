@@ -119,15 +119,23 @@ export function findHeader(sample: readonly string[][], columns: readonly string
     throw ambiguous(`the header could be row ${first + 1} or row ${start + 1}. Give "header", or "columns".`);
   const fuller = sample.findIndex((row, index) => index > start && filled(row) > 0);
   const below = sample[fuller] ?? [];
-  // A heading over a group of columns leaves gaps, which the row beneath it fills.
-  const grouped = filled(header) < filled(below) && sample[fuller + 1]?.some(isFigure);
   if (
-    (grouped || widthOf(header) < widthOf(below)) &&
+    widthOf(header) < widthOf(below) &&
     widthOf(below) <= header.length &&
     !below.some(isFigure) &&
     filled(below) === widest
   )
     throw ambiguous(`the header could be row ${start + 1} or row ${fuller + 1}. Give "header", or "columns".`);
+  // Notes, or headings over groups of columns, leave gaps that the last row above the figures fills.
+  const last = sample.findIndex((row, index) => index > start && row.some(isFigure)) - 1;
+  const gaps = header
+    .slice(
+      header.findIndex((cell) => cell !== ""),
+      widthOf(header),
+    )
+    .includes("");
+  if (gaps && last > start && filled(sample[last] ?? []) === widest && filled(header) < widest)
+    throw ambiguous(`the header could be row ${start + 1} or row ${last + 1}. Give "header", or "columns".`);
   if (figures > 0 && header.some((cell) => isFigure(cell) && !/^(19|20)\d\d(-\d\d)?$/.test(cell)))
     throw ambiguous(`row ${start + 1} holds figures, so it may not be a header. Give "header": its number, or false.`);
   return start;
