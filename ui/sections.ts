@@ -48,7 +48,7 @@ export const SECTIONS: readonly Section[] = [
     title: "Chat",
     icon: "chat",
     needs: "chat",
-    Index: later(() => import("./pages/chat.js"), "ChatPage"),
-    Item: later(() => import("./pages/chat.js"), "ChatPage"),
+    Index: later(() => import("./chat/page.js"), "ChatPage"),
+    Item: later(() => import("./chat/page.js"), "ChatPage"),
   },
 ];

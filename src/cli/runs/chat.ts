@@ -1,12 +1,16 @@
+import { readFile } from "node:fs/promises";
+import { basename } from "node:path";
 import { createInterface } from "node:readline";
 import type { Engine } from "../../client/engine.js";
+import type { GivenFile } from "../../client/options.js";
 import type { DeltaEvent, RunEvent } from "../../events/event.js";
 import { implicitCallAt, isModelsCall, turnAt } from "../../events/paths.js";
 import { newRunId, randomId } from "../../kernel/ids.js";
 import type { Busy } from "../../kernel/locks.js";
-import type { Run } from "../../kernel/run.js";
+import type { Run, Source } from "../../kernel/run.js";
 import { hasEnded } from "../../kernel/store.js";
-import { HoldfastError, ignoring } from "../../plumbing/errors.js";
+import { HoldfastError, ignoring, messageOf } from "../../plumbing/errors.js";
+import { cached } from "../../plumbing/maps.js";
 import { parseLabels } from "../../schema/labels.js";
 import { replyText } from "../../sessions/history.js";
 import type { Action } from "../action.js";
@@ -14,6 +18,7 @@ import { interview } from "../questions/interview.js";
 import { type Output, oneLine, safe } from "../terminal/output.js";
 import { prompt } from "../terminal/prompt.js";
 import { report, worstExitCode } from "../terminal/report.js";
+import { sourcesLines } from "../terminal/sources-text.js";
 import { reportUndelivered } from "../terminal/undelivered.js";
 import { type EngineFlags, withEngine } from "../with-engine.js";
 
@@ -23,6 +28,7 @@ interface Flags extends EngineFlags {
   readonly busy?: Busy;
   readonly label?: string[];
   readonly message?: string;
+  readonly attach?: string[];
 }
 
 export const chat: Action<Flags> = ([given], flags, output) =>
@@ -31,6 +37,7 @@ export const chat: Action<Flags> = ([given], flags, output) =>
     const { steps, output: result } = (await engine.program((await engine.conversation(target)).workflow)).plan.block;
     // A person at the terminal is the reviewer too. A program that reads the replies must get no draft among them.
     const deltas = output.interactive || (steps.length === 1 && !result && steps[0]?.shape?.().type === "string");
+    const files = await Promise.all((flags.attach ?? []).map(readAttachment));
     const { session = `chat-${randomId().slice(0, 10)}` } = flags;
     if (!output.json)
       output.note(output.paint("dim", `Session ${oneLine(session)}. To come back to it, add --session.`));
@@ -38,7 +45,7 @@ export const chat: Action<Flags> = ([given], flags, output) =>
     const stop = output.json ? undefined : engine.on((event) => talk.hear(event), { deltas });
     if (await talk.askAll()) {
       for await (const message of flags.message === undefined ? messages(output) : [flags.message]) {
-        await talk.send(target, message);
+        await talk.send(target, message, files.splice(0));
         if (!(await talk.askAll())) break;
       }
     }
@@ -48,6 +55,13 @@ export const chat: Action<Flags> = ([given], flags, output) =>
     await reportUndelivered(engine, output);
     return worstExitCode(runs);
   });
+
+async function readAttachment(path: string): Promise<GivenFile> {
+  const data = await readFile(path).catch((error: unknown) => {
+    throw new HoldfastError("bad_attachment", `--attach cannot read ${path}: ${messageOf(error)}`);
+  });
+  return { name: basename(path), data };
+}
 
 async function onlyTarget(engine: Engine): Promise<string> {
   if (await engine.conversation("router").catch(ignoring("unknown_workflow"))) return "router";
@@ -77,6 +91,8 @@ class Chat {
   /** The newest reply that was printed as it was written. */
   #streamed = { path: "", text: "" };
   #midLine = false;
+  /** Those of the answer that each run is about to give. */
+  readonly #sources = new Map<string, Source[]>();
 
   constructor(
     private readonly engine: Engine,
@@ -84,12 +100,12 @@ class Chat {
     private readonly output: Output,
   ) {}
 
-  async send(target: string, message: string): Promise<void> {
+  async send(target: string, message: string, files: readonly GivenFile[]): Promise<void> {
     const { session, user, busy, label } = this.flags;
     const labels = label && parseLabels(label);
     const id = newRunId();
     try {
-      const run = await this.engine.chat(target, message, { id, session, user, busy, labels, trusted: true });
+      const run = await this.engine.chat(target, message, { id, session, user, busy, labels, files, trusted: true });
       this.sent.push(id);
       await this.#conclude(run);
     } catch (error) {
@@ -131,6 +147,7 @@ class Chat {
     const implicit = event.type === "tool.started" ? implicitCallAt(at) : undefined;
     if (implicit?.name === "history") this.#speakers.add(implicit.step);
     else if (event.type === "tool.started" && isModelsCall(event.path)) this.#aside(`${event.name}…`);
+    else if (event.type === "sources.cited") cached(this.#sources, event.run, () => []).push(...event.sources);
     else if (event.type === "route.chosen") this.#aside(`→ ${event.outcome}`);
     else if (event.type === "model.discarded" && at === this.#streamed.path) {
       this.#streamed = { path: "", text: "" };
@@ -145,6 +162,9 @@ class Chat {
       this.#endLine();
       if (!path.startsWith(`${event.run} `) || text.trim() !== reply.trim()) this.#print(reply);
       this.#endLine();
+      for (const line of new Set(sourcesLines(this.#sources.get(event.run))))
+        this.output.note(this.output.paint("dim", line));
+      this.#sources.delete(event.run);
     } else if (event.type === "run.waiting" || event.type === "run.failed") this.#endLine();
   }
 

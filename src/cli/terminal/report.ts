@@ -3,6 +3,7 @@ import { isCleanupFailure } from "../../kernel/journal/cleanups.js";
 import type { Run } from "../../kernel/run.js";
 import { EXIT, type Output, safe } from "./output.js";
 import { questionText, withVotes } from "./question-text.js";
+import { sourcesLines } from "./sources-text.js";
 import { undoLines } from "./undo-text.js";
 import { tokensText } from "./usage-text.js";
 import { waitText } from "./wait-text.js";
@@ -79,4 +80,6 @@ export async function reportAll(engine: Engine, value: unknown, runs: readonly R
     if (text !== undefined) texts.push(text);
   }
   output.result(value, () => (texts.length > 0 ? texts.join("\n") : undefined));
+  // They go where notes go, so that a pipe gets only the answer.
+  for (const line of output.json ? [] : sourcesLines(runs.flatMap(({ sources = [] }) => sources))) output.note(line);
 }

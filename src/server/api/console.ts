@@ -21,7 +21,7 @@ export async function consoleFiles(): Promise<Map<string, string>> {
 
 /** The page can run no script but its own, reach no other site, and be framed by none. */
 const POLICY =
-  "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+  "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
 export async function consoleFile(file: string): Promise<Response> {
   const content = await readFile(new URL(file, FOLDER));

@@ -7,6 +7,9 @@ import { takesFiles } from "../../client/runs/files.js";
 import { RUN_STATUSES, type Run } from "../../kernel/run.js";
 import { publicUrl } from "../../questions/links.js";
 import { messageIn } from "../../sessions/history.js";
+import { keysOf } from "../api/shapes.js";
+import type { ChatView, PartnerView, TranscriptView } from "./views.js";
+import { DEFAULT_BODY_LIMIT } from "../http/body.js";
 import { PRIVATE } from "../http/response.js";
 import { type Exchange, pageKeys, type Route, route } from "../http/route.js";
 import { type ChatTarget, findTarget, targetsOf } from "./chat-targets.js";
@@ -14,17 +17,18 @@ import { messageSchema, UI_CHAT_ROUTE } from "./ui-chat.js";
 import { MessageBuilder, messageIdOf, type UiMessage } from "./ui-message.js";
 import { chunksFor, type Reader, sdkKeys, turnAfter, uiStream } from "./ui-stream.js";
 
-const partnerShape = z.object({
+const partnerShape = keysOf<PartnerView>({
   name: z.string(),
   kind: z.enum(["agent", "workflow"]),
   description: z.string().nullable(),
   files: z.boolean().describe("A message to it may have images and PDFs."),
+  bodyLimit: z.int().describe("The most bytes in the request that sends one."),
   errors: z
     .array(z.string())
     .describe("Those in its files, which leave an earlier version in use. Only for whoever may see workflows."),
 });
 
-const chatShape = z.object({
+const chatShape = keysOf<ChatView>({
   id: z.string(),
   title: z.string().describe("The start of its first message."),
   messages: z.int().describe("How many the user has sent."),
@@ -33,15 +37,12 @@ const chatShape = z.object({
   updatedAt: z.iso.datetime(),
 });
 
-const transcriptShape = z.object({
+const transcriptShape = keysOf<TranscriptView>({
   id: z.string(),
   messages: z.array(messageSchema).describe("The AI SDK's UI messages, oldest first."),
   earlier: z.string().nullable().describe("Give it as `before` for the messages before these. Null if there are none."),
 });
 
-export type PartnerView = z.output<typeof partnerShape>;
-export type ChatView = z.output<typeof chatShape>;
-export type TranscriptView = Omit<z.output<typeof transcriptShape>, "messages"> & { messages: UiMessage[] };
 
 type Call = Exchange & Pick<Reader, "caller">;
 
@@ -76,6 +77,7 @@ export const CHAT_ROUTES: readonly Route[] = [
         kind,
         description,
         files: takesFiles(version.program),
+        bodyLimit: engine.project.settings.server?.body_limit ?? DEFAULT_BODY_LIMIT,
         errors: has(caller, "browse") ? errors.map(({ file, line, message }) => `${file}:${line}: ${message}`) : [],
       })),
   }),

@@ -1,6 +1,6 @@
 import { getMimeType } from "hono/utils/mime";
-import { placeText } from "../../events/sources.js";
 import type { Source } from "../../kernel/run.js";
+import { locationOf } from "../../memory/citation.js";
 import type { Chunk } from "./ui-message.js";
 
 const MORE_TYPES = {
@@ -16,7 +16,7 @@ export function sourcePart(source: Source): Chunk {
   const mediaType = getMimeType(file, MORE_TYPES) ?? getMimeType(file)?.replace(/;.*/, "") ?? "text/plain";
   return {
     type: "source-document",
-    sourceId: [source.collection, placeText(source)].filter(Boolean).join(": "),
+    sourceId: [source.collection, locationOf({ ...source, source: file })].filter(Boolean).join(": "),
     mediaType,
     title: title ?? file,
     filename: file,
