@@ -17,6 +17,7 @@ import { afterRun, beforeRun } from "./hooks.js";
 import { Review } from "./review.js";
 import { type Result, resultOf } from "./round.js";
 import { FINISH, meantArguments, setupOf, wireName } from "./setup.js";
+import { citeSources } from "./sources.js";
 import type { Task } from "./task.js";
 import { addTranscript, loadHistory } from "./transcript.js";
 import { Turns } from "./turn.js";
@@ -27,6 +28,7 @@ export function runAgent(within: Frame, agent: Agent, given: Task, depth = 0): P
     const task = agent.beforeRun ? { ...given, prompt: await beforeRun(frame, agent, agent.beforeRun, given) } : given;
     const briefed = agent.brief ? await agent.brief(frame, { agent, task }) : { agent, task };
     const output = await converse(frame, briefed.agent, briefed.task, depth);
+    citeSources(frame, output);
     return agent.afterRun ? await afterRun(frame, agent, agent.afterRun, task, output) : output;
   });
 }

@@ -24,6 +24,7 @@ export const RUN_COMMANDS: readonly CommandSpec[] = [
     summary: "talk to an agent, a workflow or the router, with replies as they are written and approvals in place",
     options: [
       ["-m, --message <text>", "send just this one (default: each line of standard input)"],
+      ["--attach <file>", "an image or a PDF to send with the first message", true],
       ...SESSION,
       LABEL,
       MODEL,

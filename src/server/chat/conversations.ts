@@ -8,7 +8,6 @@ import { RUN_STATUSES, type Run } from "../../kernel/run.js";
 import { publicUrl } from "../../questions/links.js";
 import { messageIn } from "../../sessions/history.js";
 import { keysOf } from "../api/shapes.js";
-import type { ChatView, PartnerView, TranscriptView } from "./views.js";
 import { DEFAULT_BODY_LIMIT } from "../http/body.js";
 import { PRIVATE } from "../http/response.js";
 import { type Exchange, pageKeys, type Route, route } from "../http/route.js";
@@ -16,6 +15,7 @@ import { type ChatTarget, findTarget, targetsOf } from "./chat-targets.js";
 import { messageSchema, UI_CHAT_ROUTE } from "./ui-chat.js";
 import { MessageBuilder, messageIdOf, type UiMessage } from "./ui-message.js";
 import { chunksFor, type Reader, sdkKeys, turnAfter, uiStream } from "./ui-stream.js";
+import type { ChatView, PartnerView, TranscriptView } from "./views.js";
 
 const partnerShape = keysOf<PartnerView>({
   name: z.string(),
@@ -42,7 +42,6 @@ const transcriptShape = keysOf<TranscriptView>({
   messages: z.array(messageSchema).describe("The AI SDK's UI messages, oldest first."),
   earlier: z.string().nullable().describe("Give it as `before` for the messages before these. Null if there are none."),
 });
-
 
 type Call = Exchange & Pick<Reader, "caller">;
 

@@ -6,9 +6,7 @@ import type { RunEvent } from "../../events/event.js";
 import { isModelsCall } from "../../events/paths.js";
 import type { Question } from "../../kernel/run.js";
 import { asText, isObject, type Json } from "../../plumbing/json.js";
-
-/** One piece of the AI SDK's UI message stream. */
-export type Chunk = { readonly type: string; readonly [field: string]: unknown };
+import type { Chunk } from "./ui-message.js";
 
 const OURS = { dynamic: true, providerExecuted: true };
 
@@ -31,6 +29,9 @@ export function forVersion5(chunk: Chunk): Chunk[] {
  */
 export class Parts {
   readonly #shown = new Set<string>();
+  /** The questions that the caller may answer, and the gates among all, by id. */
+  readonly #mine = new Set<string>();
+  readonly #gates = new Set<string>();
   readonly #reads: boolean;
 
   constructor(
@@ -45,9 +46,12 @@ export class Parts {
     switch (event.type) {
       case "question.raised": {
         const { kind, question: call } = questionFor(this.caller, event.question);
+        const yours = await this.#yours(event.question);
+        if (yours) this.#mine.add(event.question.id);
         if (kind !== "gate" || !isObject(call)) return [];
+        this.#gates.add(event.question.id);
         this.#shown.add(toolCallId);
-        const args = this.#reads || (await this.#yours(event.question)) ? call.args : undefined;
+        const args = this.#reads || yours ? call.args : undefined;
         return [called(toolCallId, asText(call.function ?? null), args ?? {})];
       }
       case "tool.started":
@@ -63,13 +67,23 @@ export class Parts {
       case "step.failed": {
         if (!this.#shown.has(toolCallId)) return [];
         if (event.error.code === "rejected") return [{ type: "tool-output-denied", toolCallId }];
-        const errorText = this.#reads ? event.error.message : "The call failed.";
+        const brief =
+          event.type === "tool.interrupted" ? "The call was cut off, and may have taken effect." : "The call failed.";
+        const errorText = this.#reads ? event.error.message : brief;
         return [{ type: "tool-output-error", toolCallId, errorText, ...OURS }];
       }
       case "question.answered":
       case "question.expired":
-      case "question.withdrawn":
-        return [{ type: "data-question", id: event.id, data: { id: event.id, open: false } }];
+      case "question.withdrawn": {
+        const { id } = event;
+        const closed = {
+          type: "data-question",
+          id,
+          data: { id, open: false, ...(this.#mine.has(id) && { yours: true }) },
+        };
+        if (event.type !== "question.withdrawn" || !this.#gates.has(id)) return [closed];
+        return [closed, { type: "tool-output-error", toolCallId, errorText: "The call was not made.", ...OURS }];
+      }
       default:
         return [];
     }
