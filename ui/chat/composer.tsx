@@ -1,7 +1,7 @@
 import { type KeyboardEvent, type ReactNode, useRef, useState } from "react";
 import { safe } from "../../src/plumbing/text.js";
-import type { PartnerView } from "../../src/server/chat/views.js";
 import type { UiMessage, UiPart } from "../../src/server/chat/ui-message.js";
+import type { PartnerView } from "../../src/server/chat/views.js";
 import { randomId } from "../api.js";
 import { Icon } from "../parts/icon.js";
 import { Fault } from "../parts/states.js";

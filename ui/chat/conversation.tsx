@@ -1,6 +1,6 @@
 import { type ReactNode, useEffect, useRef } from "react";
-import type { PartnerView } from "../../src/server/chat/views.js";
 import type { UiMessage } from "../../src/server/chat/ui-message.js";
+import type { PartnerView } from "../../src/server/chat/views.js";
 import { go } from "../address.js";
 import { api, url } from "../api.js";
 import { refresh, useAction } from "../data.js";

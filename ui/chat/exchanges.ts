@@ -1,8 +1,8 @@
 // A conversation as the page shows it: what the server has stored, under whatever has arrived since.
 import { skipToken, useInfiniteQuery, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
-import type { TranscriptView } from "../../src/server/chat/views.js";
 import { MessageBuilder, messageIdOf, type UiMessage } from "../../src/server/chat/ui-message.js";
+import type { TranscriptView } from "../../src/server/chat/views.js";
 import { withSearch } from "../address.js";
 import { api, asRefusal, Refusal, url } from "../api.js";
 import { type ChatAddress, post, UNTIL_REACHED } from "./stream.js";
