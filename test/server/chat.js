@@ -2,7 +2,7 @@ import * as ai from "ai";
 import { tokenOf } from "./support.js";
 
 /** What `useChat` wraps, without React. */
-export function chatWith({ url }, name, as, id = "chat-1", { AbstractChat, DefaultChatTransport } = ai) {
+export function chatWith({ url }, name, as, id = "chat-1", { AbstractChat, DefaultChatTransport } = ai, options = {}) {
   const state = {
     status: "ready",
     messages: [],
@@ -14,6 +14,7 @@ export function chatWith({ url }, name, as, id = "chat-1", { AbstractChat, Defau
   const transport = new DefaultChatTransport({
     api: `${url}/v1/chats/${name}`,
     headers: { authorization: `Bearer ${tokenOf(as)}` },
+    ...options,
   });
   return new (class extends AbstractChat {})({ id, state, transport });
 }

@@ -133,8 +133,14 @@ export async function mounted(files = shop(), { handler: options, ...engineOptio
   };
   onTestFinished(stop);
   handler = await createHandler(engine, { log: (message) => logged.push(message), ...options });
-  const url = await listen(handler.listener);
-  return { ...clientOf(url), home, engine, handler, logged, stop };
+  const open = new Set();
+  const url = await listen((request, response) => {
+    open.add(response.on("close", () => open.delete(response)));
+    return handler.listener(request, response);
+  });
+  /** Breaks the connection of every reply that is under way. */
+  const cut = () => open.forEach((response) => void response.destroy());
+  return { ...clientOf(url), home, engine, handler, logged, stop, cut };
 }
 
 /** `holdfast serve` in a project. */

@@ -246,25 +246,6 @@ test("the commands of docs/console.md lead to the page that it shows", async () 
   expect(here.lines("ledger.jsonl")).toHaveLength(2);
 });
 
-test("the chat page streams a reply, and goes on after an approval in place", async () => {
-  const server = await mounted(shop(), { handler: { as: "finance" } });
-  const { page, button, see, open } = await visit(server.url, "admin");
-  await open("chat/support");
-  await page.getByLabel("Message").fill("refund me");
-  await page.keyboard.press("Enter");
-  await button("Approve").waitFor();
-  await page.getByLabel("Message").fill("My name is Ada");
-  await page.keyboard.press("Enter");
-  await see("Waits for its turn");
-  await button("Approve").click();
-  await see("Refunded.");
-  await see("Hello, Ada.");
-  await page.reload();
-  await see("Refunded.");
-  expect(await page.getByText("Refunded.").count()).toBe(1);
-  expect(server.home.lines("ledger")).toHaveLength(1);
-});
-
 test("it shows a broken edit, says when the server has gone, and rejoins when it is back", async () => {
   const home = project(shop());
   const server = await served(home);

@@ -1,6 +1,8 @@
 import { tool } from "holdfast";
 import { expect, test } from "vitest";
+import { open as openStore } from "../stores/contract.js";
 import { eventsOf, latch, open } from "../support/engine.js";
+import { png } from "../support/files.js";
 import { eventually, project } from "../support/project.js";
 import { call, model, obedient } from "./model.js";
 
@@ -36,7 +38,8 @@ export function sessionContract(locate) {
     };
     const engine = await open(options);
     const say = (message, more = {}, on = engine) => on.chat("clerk", message, { session: "s", ...more });
-    return { llm, paid, engine, say, another: () => open(options) };
+    const stored = async (statement) => (await openStore(options.store)).database.write(statement, []);
+    return { llm, paid, engine, say, stored, another: () => open(options) };
   }
   const numbers = Array.from({ length: 10 }, (_, number) => `m${number}`);
 
@@ -192,5 +195,46 @@ export function sessionContract(locate) {
       "in stuck",
       ...history.flatMap(({ message }) => [`in ${message}`, `out ${message}`]),
     ]);
+  });
+
+  test("a user's sessions are listed by their last use, and stopping one leaves the others", async () => {
+    const { engine, say, paid, another } = await setUp();
+    await say("one", { user: "ann" });
+    await say("two", { user: "ann", session: "t" });
+    const [hers, his] = [await say(call(["pay"]), { user: "ann" }), await say(call(["pay"]), { user: "bob" })];
+    await say("nobody's");
+    expect(await engine.sessions.list({ user: "ann" })).toMatchObject([
+      { session: "s", title: "one", messages: 2, workflow: "clerk", status: "waiting" },
+      { session: "t", title: "two", messages: 1, status: "completed" },
+    ]);
+    expect(await engine.sessions.list({ user: "ann", workflow: "clerk", after: "s" })).toMatchObject([{ session: "t" }]);
+    expect(await engine.sessions.list({ user: "ann", workflow: "other" })).toEqual([]);
+    expect(await engine.sessions.list()).toMatchObject([{ session: "s", title: "nobody's" }]);
+    const { sessions } = await another();
+    expect(await sessions.stop("s")).toEqual([]);
+    expect(await sessions.stop("s", { user: "ann" })).toMatchObject([{ id: hers.id, status: "cancelled" }]);
+    expect([(await engine.get(his.id)).status, paid]).toEqual(["waiting", []]);
+  });
+
+  test("a message's file is kept with its run, for any process, and goes when that is erased or never starts", async () => {
+    const { engine, say, llm, another, stored } = await setUp();
+    const files = [{ name: "pot.png", data: png() }];
+    const { id } = await say(call(["pay"]), { files, detach: true });
+    await (await another()).resume(id);
+    expect(llm.requests[0].messages.at(-1).content[0]).toMatchObject({ data: png().toString("base64") });
+    expect(Buffer.from((await engine.sessions.file(id, 0)).data)).toEqual(png());
+    expect(await engine.sessions.history("s")).toMatchObject([{ files: [{ name: "pot.png", mediaType: "image/png" }] }]);
+    const other = [{ data: png(9) }];
+    await expect(say(call(["pay"]), { id, files: other })).rejects.toMatchObject({ code: "id_conflict" });
+    await expect(say("more", { busy: "refuse", files: other })).rejects.toMatchObject({ code: "session_busy" });
+    await engine.erase(id, { cancel: true });
+    expect(await stored("SELECT hash FROM main.contents")).toEqual([]);
+
+    // What a crash leaves between keeping a file and starting its run.
+    await stored("INSERT INTO main.content_uses VALUES ('unstarted', 'hash', 0)");
+    for (const left of [1, 0]) {
+      await engine.prune({ olderThan: "1d" });
+      expect(await stored("SELECT run FROM main.content_uses")).toHaveLength(left);
+    }
   });
 }
