@@ -24,7 +24,10 @@ const part = (filename, mediaType, bytes) => ({
 const textsOf = ({ parts }) => parts.flatMap(({ text }) => text ?? []);
 const lastSaid = ({ prompt }) => prompt.findLast(({ role }) => role === "user").content.at(-1).text;
 /** What a page shows of a message. */
-const shown = ({ role, parts }) => [role, ...parts.map(({ type, text, state }) => text ?? `${type} ${state ?? ""}`.trim())];
+const shown = ({ role, parts }) => [
+  role,
+  ...parts.map(({ type, text, state }) => text ?? `${type} ${state ?? ""}`.trim()),
+];
 
 /** A server whose model streams `reply(message, request)`. */
 async function serving(reply, files = {}, settings = {}) {
@@ -43,7 +46,14 @@ describe.each([
 ])("with AI SDK %i", (_, sdk, query) => {
   const chatOn = (server, id = "a") => {
     const reconnect = () => ({ api: `${server.url}/v1/chats/support/${id}/stream${query}` });
-    return chatWith(server, `support${query}`, "cleo", id, sdk, query && { prepareReconnectToStreamRequest: reconnect });
+    return chatWith(
+      server,
+      `support${query}`,
+      "cleo",
+      id,
+      sdk,
+      query && { prepareReconnectToStreamRequest: reconnect },
+    );
   };
   /** A page that has just been opened. */
   async function loaded(server, id = "a") {
@@ -53,7 +63,9 @@ describe.each([
 
   test("a chat that is loaded again has what was streamed, and goes on from an approval", async () => {
     const server = await serving((said, { prompt }) =>
-      prompt.at(-1).role === "tool" ? ["Done."] : ["Let me ", "see.", { tool: "pay", args: { order: said, amount: 41000 } }],
+      prompt.at(-1).role === "tool"
+        ? ["Done."]
+        : ["Let me ", "see.", { tool: "pay", args: { order: said, amount: 41000 } }],
     );
     const first = chatOn(server);
     for (const action of ["reject", "approve"]) {
@@ -99,17 +111,27 @@ describe.each([
     await eventually(() => chat.messages[1]?.parts[0]?.text);
     const { body } = await server.post("/v1/chats/support/a/stop", {}, "cleo");
     await sending;
-    expect([body.stopped, chat.status, server.requests[0].abortSignal.aborted]).toEqual([[chat.lastMessage.id], "ready", true]);
+    expect([body.stopped, chat.status, server.requests[0].abortSignal.aborted]).toEqual([
+      [chat.lastMessage.id],
+      "ready",
+      true,
+    ]);
     for (const { lastMessage } of [chat, await loaded(server)])
       expect(lastMessage).toMatchObject({ parts: [{ text: "Once upon " }], metadata: { status: "cancelled" } });
     await chat.sendMessage({ text: "Go on" });
-    expect(server.requests[1].prompt.slice(1).map(({ content }) => content[0].text)).toEqual(["A story", "Once upon ", "Go on"]);
+    expect(server.requests[1].prompt.slice(1).map(({ content }) => content[0].text)).toEqual([
+      "A story",
+      "Once upon ",
+      "Go on",
+    ]);
   });
 
   test("an image and a PDF reach the model, stay in the conversation, and can be loaded and regenerated", async () => {
     const server = await serving(() => ["Seen."]);
     const filesIn = ({ prompt }) =>
-      prompt.flatMap(({ content }) => content).flatMap(({ type, filename, data }) => (type === "file" ? [[filename, data]] : []));
+      prompt
+        .flatMap(({ content }) => content)
+        .flatMap(({ type, filename, data }) => (type === "file" ? [[filename, data]] : []));
     const both = [
       ["pot.png", png().toString("base64")],
       ["faktura å.pdf", PDF.toString("base64")],
@@ -146,7 +168,12 @@ describe.each([
 
 test("a user lists and pages their own chats, and reaches nobody else's by any route", async () => {
   const server = await mounted();
-  for (const [id, text] of [["a", "First\n  words"], ["b/?", "Second"], ["c", "Third"], ["a", "Again"]])
+  for (const [id, text] of [
+    ["a", "First\n  words"],
+    ["b/?", "Second"],
+    ["c", "Third"],
+    ["a", "Again"],
+  ])
     await chatWith(server, "support", "cleo", id).sendMessage({ text, files: [part("a.png", "image/png", png())] });
   const waiting = chatWith(server, "support", "cleo", "c");
   await waiting.sendMessage({ text: "refund me" });

@@ -9,14 +9,14 @@ import { eventually } from "../support/project.js";
 const visit = useConsole();
 
 /** The chat page of `support`, whose model streams `reply(message, isAfterTool)`. */
-async function chatting(reply, { files, as = "admin", tools, ...context } = {}) {
+async function chatting(reply, { files, settings, as = "admin", tools, ...context } = {}) {
   const requests = [];
   const model = streamingModel((request) => {
     const { prompt } = request;
     requests.push(request);
     return reply(prompt.findLast(({ role }) => role === "user").content.at(-1).text, prompt.at(-1).role === "tool");
   });
-  const server = await mounted({ ...shop(), ...files }, { model, tools, handler: { as: "finance" } });
+  const server = await mounted({ ...shop(settings), ...files }, { model, tools, handler: { as: "finance" } });
   const seen = await visit(server.url, as, { at: "chat/support", ...context });
   const { page } = seen;
   const box = page.getByLabel("Message", { exact: true });
@@ -30,7 +30,11 @@ async function chatting(reply, { files, as = "admin", tools, ...context } = {}) 
 }
 
 const refunding = (said, afterTool) =>
-  afterTool ? ["Refunded."] : said === "refund me" ? ["Let me see.", { tool: "pay", args: { order: "A-1", amount: 41000 } }] : [`Re ${said}`];
+  afterTool
+    ? ["Refunded."]
+    : said === "refund me"
+      ? ["Let me see.", { tool: "pay", args: { order: "A-1", amount: 41000 } }]
+      : [`Re ${said}`];
 
 test("a reply goes on after an approval in place, and a reload loses none of it", async () => {
   const { page, button, see, say, log, server, accessible } = await chatting(refunding);
@@ -51,7 +55,9 @@ test("a reply goes on after an approval in place, and a reload loses none of it"
 });
 
 test("a reply that hangs can be stopped, also after a reload, and keeps its text", async () => {
-  const { page, button, see, say, said } = await chatting((said) => (said === "story" ? ["Once upon", latch()] : ["Hi."]));
+  const { page, button, see, say, said } = await chatting((said) =>
+    said === "story" ? ["Once upon", latch()] : ["Hi."],
+  );
   await say("story");
   await see("Once upon");
   await page.reload();
@@ -126,7 +132,9 @@ test("a stream that is cut in the middle is taken up again, and repeats nothing"
 
 test("a failed reply can be retried here or elsewhere, and a broken agent is pointed out", async () => {
   let works = false;
-  const { page, button, see, say, said, server } = await chatting((said) => [works ? `Re ${said}` : new Error("No credit.")]);
+  const { page, button, see, say, said, server } = await chatting((said) => [
+    works ? `Re ${said}` : new Error("No credit."),
+  ]);
   await say("one");
   await button("Retry").waitFor();
   await say("two");
@@ -191,7 +199,10 @@ test("files are attached and shown again, progress is shown, and an answer lists
     "agents/support.prompt.md": "---\ntools: [look]\nmemory: { collections: [handbook] }\n---\nYou help.",
   };
   const reply = (_said, afterTool) => (afterTool ? ["Within 30 days."] : [{ tool: "look", args: {} }]);
-  const { page, button, see, say, log, server, requests, accessible } = await chatting(reply, { files, tools: { look } });
+  const { page, button, see, say, log, server, requests, accessible } = await chatting(reply, {
+    files,
+    tools: { look },
+  });
   await server.engine.memory.ingest(server.home.path("handbook"), { collection: "handbook" });
   const choose = (...chosen) => page.locator("input[type=file]").setInputFiles(chosen);
   await choose({ name: "notes.txt", mimeType: "text/plain", buffer: Buffer.from("x") });
@@ -215,14 +226,15 @@ test("files are attached and shown again, progress is shown, and an answer lists
 });
 
 test("a message that is too large or is refused stays in the box, and sending scrolls to the end", async () => {
-  const { page, see, box, say, log } = await chatting((said) => ["line\n\n".repeat(60), `End of ${said}`], { as: "cleo" });
+  const { page, see, box, say, log } = await chatting((said) => ["line\n\n".repeat(60), `End of ${said}`], {
+    as: "cleo",
+    settings: { server: { chat: ["support"], body_limit: 50_000 } },
+  });
   const length = () => box.evaluate(({ value }) => value.length);
   for (const [size, fault] of [
     [40_000, "server.chat_limits.message"],
-    [4_200_000, "too large to send"],
+    [60_000, "too large to send"],
   ]) {
-    // Laying out megabytes of text in the box is Chromium's own work, and slow.
-    await box.evaluate((element) => Object.assign(element.style, { contentVisibility: "hidden" }));
     await say("x".repeat(size));
     await see(fault);
     expect([await length(), await log.locator(".sent").count()]).toEqual([size, 0]);

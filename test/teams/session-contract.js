@@ -207,7 +207,9 @@ export function sessionContract(locate) {
       { session: "s", title: "one", messages: 2, workflow: "clerk", status: "waiting" },
       { session: "t", title: "two", messages: 1, status: "completed" },
     ]);
-    expect(await engine.sessions.list({ user: "ann", workflow: "clerk", after: "s" })).toMatchObject([{ session: "t" }]);
+    expect(await engine.sessions.list({ user: "ann", workflow: "clerk", after: "s" })).toMatchObject([
+      { session: "t" },
+    ]);
     expect(await engine.sessions.list({ user: "ann", workflow: "other" })).toEqual([]);
     expect(await engine.sessions.list()).toMatchObject([{ session: "s", title: "nobody's" }]);
     const { sessions } = await another();
@@ -223,7 +225,9 @@ export function sessionContract(locate) {
     await (await another()).resume(id);
     expect(llm.requests[0].messages.at(-1).content[0]).toMatchObject({ data: png().toString("base64") });
     expect(Buffer.from((await engine.sessions.file(id, 0)).data)).toEqual(png());
-    expect(await engine.sessions.history("s")).toMatchObject([{ files: [{ name: "pot.png", mediaType: "image/png" }] }]);
+    expect(await engine.sessions.history("s")).toMatchObject([
+      { files: [{ name: "pot.png", mediaType: "image/png" }] },
+    ]);
     const other = [{ data: png(9) }];
     await expect(say(call(["pay"]), { id, files: other })).rejects.toMatchObject({ code: "id_conflict" });
     await expect(say("more", { busy: "refuse", files: other })).rejects.toMatchObject({ code: "session_busy" });

@@ -35,7 +35,9 @@ test("sources include what the model looked up, and stay with a run, its session
     results.length > 0 ? "By boat." : { calls: [["unknown"], ["recall", { query: "parcels" }]] },
   );
   const run = await engine.chat("clerk", "xyzzy", { session: "s" });
-  const sources = [{ file: "handbook/shipping.md", title: "Shipping", line: expect.any(Number), collection: "handbook" }];
+  const sources = [
+    { file: "handbook/shipping.md", title: "Shipping", line: expect.any(Number), collection: "handbook" },
+  ];
   const [[listed], [said]] = [await engine.list(), await engine.sessions.history("s")];
   for (const view of [run, await engine.get(run.id), listed, said, await engine.fork(run.id)])
     expect(view.sources).toEqual(sources);
@@ -59,7 +61,10 @@ test("the terminal lists an answer's sources apart from the answer, and chat tak
   const listed = /Sources:\n {2}handbook\/shipping\.md:\d \(Shipping\)\n/;
   const chat = ["chat", "clerk", "-m", "parcels", "--session", "s", "--attach", "pot.png"];
   for (const command of [["run", "ask", "--id", "asked"], chat])
-    expect(await home.holdfast(...command)).toMatchObject({ stdout: "By boat.\n", stderr: expect.stringMatching(listed) });
+    expect(await home.holdfast(...command)).toMatchObject({
+      stdout: "By boat.\n",
+      stderr: expect.stringMatching(listed),
+    });
   expect((await home.holdfast("show", "asked")).stdout).toMatch(listed);
   const { sessions } = await open({ project: home.root, store: undefined });
   expect(await sessions.history("s")).toMatchObject([{ files: [{ name: "pot.png" }] }]);

@@ -10,6 +10,7 @@ import type { Action } from "../action.js";
 import { callText } from "../terminal/call-text.js";
 import { type Output, oneLine, safe } from "../terminal/output.js";
 import { questionText, withVotes } from "../terminal/question-text.js";
+import { sourcesLines } from "../terminal/sources-text.js";
 import { table } from "../terminal/table.js";
 import { undoLines } from "../terminal/undo-text.js";
 import { tokensText } from "../terminal/usage-text.js";
@@ -78,6 +79,7 @@ function runText(run: Run, events: readonly RunEvent[], steps: readonly Line[], 
   if (run.error) sections.push(safe(`${run.error.path ? `Failed at ${run.error.path}: ` : ""}${run.error.message}`));
   sections.push(undoLines(run).join("\n"));
   if (run.status === "completed") sections.push(safe(JSON.stringify(run.output, null, 2)));
+  sections.push(sourcesLines(run.sources).join("\n"));
   return [...sections, ...run.questions.map((question) => questionText(question, output))].filter(Boolean).join("\n\n");
 }
 
