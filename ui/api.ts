@@ -1,4 +1,5 @@
 // Every path is relative to the page, so the console works wherever the handler is mounted.
+import type { Issue } from "../src/schema/schema.js";
 
 const TOKEN = "holdfast.token";
 
@@ -6,6 +7,10 @@ export class Refusal extends Error {
   constructor(
     readonly code: string,
     message: string,
+    /** The server itself said no, so nothing was changed. After any other fault, it may have been. */
+    readonly refused = false,
+    /** What is wrong with each part of an answer. */
+    readonly issues: readonly Issue[] = [],
   ) {
     super(message);
   }
@@ -24,21 +29,12 @@ export function hasToken(): boolean {
   return localStorage.getItem(TOKEN) !== null;
 }
 
-/** Takes the token of a sign-in link out of the address bar. */
-export function adoptToken(): boolean {
-  const token = /^#token=(.+)$/.exec(location.hash)?.[1];
-  if (token === undefined) return false;
-  setToken(decodeURIComponent(token));
-  history.replaceState(null, "", "#/");
-  return true;
-}
-
 /** Tells the app that the server no longer knows the token. */
 export const signedOut = new EventTarget();
 
-/** A GET, or with a body a POST. */
-export async function request(path: string, body?: unknown, signal: AbortSignal | null = null): Promise<Response> {
-  const token = localStorage.getItem(TOKEN);
+/** A GET, or with a body a POST. `trial` is a token to try in place of the browser's own. */
+export async function request(path: string, body?: unknown, signal: AbortSignal | null = null, trial?: string): Promise<Response> {
+  const token = trial ?? localStorage.getItem(TOKEN);
   const headers = new Headers(token === null ? {} : { authorization: `Bearer ${token}` });
   if (body !== undefined) headers.set("content-type", "application/json");
   const sent = body === undefined ? {} : { method: "POST", body: JSON.stringify(body) };
@@ -46,8 +42,8 @@ export async function request(path: string, body?: unknown, signal: AbortSignal 
   if (response.ok) return response;
   const fallback = { code: "unreachable", message: `The server answered with status ${response.status}.` };
   const { error = fallback } = await response.json().catch(() => ({}));
-  if (error.code === "unauthenticated") signedOut.dispatchEvent(new Event("change"));
-  throw new Refusal(error.code, error.message);
+  if (error.code === "unauthenticated" && trial === undefined) signedOut.dispatchEvent(new Event("change"));
+  throw new Refusal(error.code, error.message, error !== fallback && response.status < 500, error.issues);
 }
 
 export async function api<T>(path: string, body?: unknown, signal?: AbortSignal): Promise<T> {

@@ -1,25 +1,30 @@
 import { type ReactNode, useEffect, useState } from "react";
-import type { Question } from "../src/kernel/run.js";
+import type { Inbox } from "../src/client/inbox/inbox.js";
 import { usePlace } from "./address.js";
 import { hasToken, signedOut } from "./api.js";
 import { useAction, useLoad } from "./data.js";
 import { type Me, MeContext } from "./me.js";
-import { LinkPage } from "./pages/link.js";
-import { SignInPage } from "./pages/sign-in.js";
+import { LinkPage } from "./inbox/link.js";
+import { SignInPage } from "./sign-in/page.js";
 import { Boundary } from "./parts/boundary.js";
 import { Brand, Icon } from "./parts/icon.js";
 import { Page } from "./parts/page.js";
-import { Empty, Fault, Loaded } from "./parts/states.js";
+import { Empty, Fault, Loaded, Notice } from "./parts/states.js";
 import { ThemeButton } from "./parts/theme.js";
 import { SECTIONS } from "./sections.js";
-import { endSession } from "./session.js";
+import { endSession } from "./sign-in/session.js";
 
-export function App(): ReactNode {
-  const [section, token] = usePlace().parts;
-  return section === "link" && token ? <LinkPage key={token} token={token} /> : <SignedIn />;
+interface Props {
+  /** Why the sign-in link that opened the page was not taken. */
+  linkFault: { message: string } | undefined;
 }
 
-function SignedIn(): ReactNode {
+export function App({ linkFault }: Props): ReactNode {
+  const [section, token] = usePlace().parts;
+  return section === "link" && token ? <LinkPage key={token} token={token} /> : <SignedIn linkFault={linkFault} />;
+}
+
+function SignedIn({ linkFault }: Props): ReactNode {
   const me = useLoad<Me>("v1/me");
   const [lapsed, setLapsed] = useState(false);
   useEffect(() => {
@@ -27,8 +32,8 @@ function SignedIn(): ReactNode {
     signedOut.addEventListener("change", lapse);
     return () => signedOut.removeEventListener("change", lapse);
   }, []);
-  if (lapsed) return <SignInPage />;
-  if (me.data) return <Shell me={me.data} />;
+  if (lapsed) return <SignInPage fault={linkFault} />;
+  if (me.data) return <Shell me={me.data} linkFault={linkFault} />;
   return (
     <main className="alone">
       <Loaded load={me}>{() => null}</Loaded>
@@ -36,10 +41,14 @@ function SignedIn(): ReactNode {
   );
 }
 
-function Shell({ me }: { me: Me }): ReactNode {
+function Shell({ me, linkFault }: Props & { me: Me }): ReactNode {
   const [section = "inbox", name] = usePlace().parts;
   const sections = SECTIONS.filter(({ needs }) => !needs || me.rights.includes(needs));
-  const waiting = useLoad<Question[]>("v1/questions?yours=true&limit=100", { every: 3000 }).data?.length ?? 0;
+  const waiting = useLoad<Inbox>("v1/inbox?limit=0", { every: 3000 }).data?.yours ?? 0;
+  // All the tabs of a browser are one person, and any of them may change who that is.
+  const [known, setKnown] = useState(me.name);
+  const [faultSeen, setFaultSeen] = useState(false);
+  const news = known === me.name ? linkFault && !faultSeen && `${linkFault.message} You are still signed in as ${me.name}.` : `This browser is now signed in as ${me.name}, and no longer as ${known}.`;
   const leaving = useAction();
   const signOut = (): void => leaving.run(endSession);
   return (
@@ -73,9 +82,19 @@ function Shell({ me }: { me: Me }): ReactNode {
             )}
           </div>
         </aside>
-        <main key={`${section}/${name}`}>
+        <main key={`${me.name}/${section}/${name}`}>
           <Fault error={leaving.error && { message: `You are still signed in. ${leaving.error.message}` }} />
-          <Boundary>{pageAt(section, name)}</Boundary>
+          {news && (
+            <div className="news">
+              <Notice tone="waiting">
+                <p>{news}</p>
+                <button type="button" onClick={() => [setKnown(me.name), setFaultSeen(true)]}>
+                  Go on as {me.name}
+                </button>
+              </Notice>
+            </div>
+          )}
+          {known === me.name && <Boundary>{pageAt(section, name)}</Boundary>}
         </main>
       </div>
     </MeContext>

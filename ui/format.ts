@@ -1,5 +1,7 @@
 import type { Usage } from "../src/kernel/run.js";
 
+export { words } from "../src/plumbing/text.js";
+
 const UNITS = [
   ["d", 86_400_000],
   ["h", 3_600_000],
@@ -38,8 +40,3 @@ export function tokens(usage: Usage | undefined): string {
   return usage && usage.input + usage.output > 0 ? (usage.input + usage.output).toLocaleString() : "–";
 }
 
-/** `issue_refund` as a person would write it. */
-export function words(name: string): string {
-  const spaced = name.replace(/[_-]+/g, " ");
-  return spaced.charAt(0).toUpperCase() + spaced.slice(1);
-}

@@ -1,4 +1,6 @@
+import type { Question } from "../kernel/run.js";
 import { isObject, type Json, toJson } from "../plumbing/json.js";
+import { amountsOf } from "../questions/approval-text.js";
 import { withoutLinks } from "../questions/hidden-links.js";
 import { type Answer, RESUME } from "../schema/policy.js";
 import { createdEnvelope, type Envelope, eventId, isoDuration, type ReplyTo, wholeSeconds } from "./envelope.js";
@@ -9,12 +11,12 @@ export function envelopeOf(announcement: Announcement, replyTo: ReplyTo | null):
   const { transition, at, chance, reminder, decision } = announcement;
   // The author of an ask may mean to send a callback URL. One among a call's arguments is for that call alone.
   const asked = announcement.question.kind === "ask" ? announcement.question : withoutLinks(announcement.question);
-  const { id, run, path, question, show, actions, expiresAt, answerTtl, correlation, tags = {} } = asked;
+  const { id, run, path, question, actions, expiresAt, answerTtl, correlation, tags = {} } = asked;
   const created = createdEnvelope({
     event_id: eventId(at, chance),
     thread_id: run,
     question_id: id,
-    question: show === undefined ? question : { text: question, show },
+    question: questionOf(asked),
     allowed_actions: actions.length > 0 ? actions : [RESUME],
     deadline: expiresAt === null ? null : Date.parse(expiresAt),
     default: answerOf(announcement.question.default),
@@ -42,6 +44,15 @@ export function envelopeOf(announcement: Announcement, replyTo: ReplyTo | null):
     answered_by: decision?.approvedBy ?? (decision?.by ? [decision.by] : []),
     closed_at: wholeSeconds(closedAt === null ? at : Date.parse(closedAt)),
   };
+}
+
+/** A gate's keeps agent-wait's `function` and `args` at its top, whatever is added. */
+function questionOf(asked: Question): Json {
+  const { kind, question, show } = asked;
+  const amounts = amountsOf(asked);
+  const what = isObject(question) && Object.keys(amounts).length > 0 ? { ...question, amounts } : question;
+  if (show === undefined) return what;
+  return kind === "gate" && isObject(what) ? { ...what, show } : { text: what, show };
 }
 
 function answerOf(answer: Answer | undefined): Json {

@@ -33,7 +33,7 @@ export function isRole(name: string, { users = {}, server }: RoleSettings): bool
  * Whether a question is for whoever started its run. What an agent asks with `ask_user` is. They cannot look into what
  * became of a call, and they may not approve their own payment unless the gate says so.
  */
-export function isForOwner({ kind, approvers, path }: Question): boolean {
+export function isForOwner({ kind, approvers, path }: Pick<Question, "kind" | "approvers" | "path">): boolean {
   if (kind === "unknown-outcome") return false;
   return approvers ? approvers.includes(OWNER) : kind === "ask" && isModelsCall(path);
 }

@@ -5,8 +5,17 @@ import type { Alert, Envelope } from "./envelope.js";
 export function subjectOf(question: Json): { title: string; details: string } {
   const pretty = (value: Json = null): string => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
   if (!isObject(question)) return { title: asText(question), details: "" };
-  if (typeof question.function === "string")
-    return { title: `A call to ${question.function}`, details: pretty(question.args) };
+  if (typeof question.function === "string") {
+    const amounts = Object.entries(isObject(question.amounts) ? question.amounts : {});
+    const [only, ...others] = amounts.map(([, text]) => asText(text));
+    const details = [
+      ...amounts.map(([place, text]) => `${place}: ${asText(text)}`),
+      pretty(question.args),
+      ...(question.show === undefined ? [] : [`What it is for:\n${pretty(question.show)}`]),
+    ];
+    const sum = only !== undefined && others.length === 0 ? ` for ${only}` : "";
+    return { title: `A call to ${question.function}${sum}`, details: details.join("\n") };
+  }
   if (typeof question.text === "string" && "show" in question)
     return { title: question.text, details: pretty(question.show) };
   return { title: "A question waits for an answer.", details: pretty(question) };

@@ -10,6 +10,7 @@ export type HashKind =
   | "definition"
   | "edition"
   | "memory"
+  | "person"
   | "queue"
   | "sign-in"
   | "signal"
@@ -58,6 +59,7 @@ export const TABLES = {
     sealed: { question: ["id"], terms: ["id"], decisions: ["id"] },
     hashed: { correlation: "correlation" },
   },
+  answers: { key: ["question", "number"], readable: "question number at", hashed: { person: "person" } },
   signals: {
     key: ["key"],
     readable: "key kept_at",

@@ -1,7 +1,14 @@
 import { formatProblem, isError, type Problem } from "./problem.js";
 
+/** What is wrong with one part of a value. */
+export interface Issue {
+  readonly trail: readonly (string | number)[];
+  readonly message: string;
+}
+
 export interface Details {
   readonly problems?: readonly Problem[];
+  readonly issues?: readonly Issue[] | undefined;
   readonly cause?: unknown;
   readonly final?: boolean;
   readonly retryAfter?: number | undefined;
@@ -15,6 +22,8 @@ export class HoldfastError extends Error {
   readonly code: string;
   /** What the checker found, when a definition or its inputs were refused. */
   readonly problems: readonly Problem[] | undefined;
+  /** What is wrong with each part of an answer's `value` or `args`, or of a call's arguments. */
+  readonly issues: readonly Issue[] | undefined;
   /** Trying again cannot help or is not safe, so a step's `retry` passes it by. */
   readonly final: boolean;
   /** The milliseconds that a service asked to be left alone for. A step's `retry` waits at least that long. */
@@ -28,6 +37,7 @@ export class HoldfastError extends Error {
     super(message, details.cause === undefined ? undefined : { cause: details.cause });
     this.code = code;
     this.problems = details.problems;
+    this.issues = details.issues;
     this.final = details.final ?? false;
     this.retryAfter = details.retryAfter;
     this.path = details.path;

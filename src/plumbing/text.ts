@@ -32,3 +32,9 @@ export function matchAt(pattern: RegExp, text: string, at: number): RegExpExecAr
   pattern.lastIndex = at;
   return pattern.exec(text);
 }
+
+/** `issue_refund` and `issueRefund` as a person would write them. */
+export function words(name: string): string {
+  const spaced = name.replace(/[_-]+/g, " ").replace(/(?<=[a-z]{2})[A-Z](?=[a-z])/g, (letter) => ` ${letter.toLowerCase()}`);
+  return spaced.charAt(0).toUpperCase() + spaced.slice(1);
+}

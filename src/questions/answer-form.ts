@@ -3,10 +3,10 @@ import { HoldfastError } from "../plumbing/errors.js";
 import { isObject, type JsonObject, own, sameJson, toJson } from "../plumbing/json.js";
 import { suggest } from "../plumbing/suggest.js";
 import { type Answer, answerSchema, needsValue } from "../schema/policy.js";
-import { issuesText, standardIssues } from "../schema/schema.js";
+import { type Issue, issuesText, MOST_ISSUES, standardIssues } from "../schema/schema.js";
 
-export function badAnswer(message: string): HoldfastError {
-  return new HoldfastError("bad_answer", message);
+export function badAnswer(message: string, issues?: readonly Issue[]): HoldfastError {
+  return new HoldfastError("bad_answer", message, { issues: issues?.slice(0, MOST_ISSUES) });
 }
 
 /** An answer of at most `limit` bytes, to whatever question. */

@@ -4,7 +4,7 @@ import type { Decide, QuestionState, Store, StoredQuestion } from "../kernel/sto
 import { HoldfastError } from "../plumbing/errors.js";
 import { type JsonObject, sameJson } from "../plumbing/json.js";
 import type { Answer } from "../schema/policy.js";
-import { issuesText, jsonIssues } from "../schema/schema.js";
+import { type Issue, issuesText, jsonIssues } from "../schema/schema.js";
 import { badAnswer, checkForm, spelledOut } from "./answer-form.js";
 import { mayAnswer, notApprover, personOf, startersOf } from "./approvers.js";
 import { approvedEdits } from "./edits.js";
@@ -15,7 +15,7 @@ export type Validator = (
   answer: Answer,
   question: StoredQuestion,
   context: AnswerContext,
-) => Promise<{ readonly fault?: string | undefined; readonly args?: JsonObject }>;
+) => Promise<{ readonly fault?: string | undefined; readonly issues?: readonly Issue[] | undefined; readonly args?: JsonObject }>;
 
 /** A program's validators, by the name that a question's context gives. */
 export type Validators = ReadonlyMap<string, Validator>;
@@ -65,7 +65,10 @@ export interface QuestionStatus extends Question {
 }
 
 export async function questionStatus(store: Store, id: string, now: number): Promise<QuestionStatus> {
-  const stored = await findQuestion(store, id);
+  return statusOf(await findQuestion(store, id), now);
+}
+
+export function statusOf(stored: StoredQuestion, now: number): QuestionStatus {
   const state = stored.state === "open" && !isOpen(stored, now) ? "expired" : stored.state;
   const { question, decisions } = stored;
   return { ...(state === "open" ? withVotes(question, decisions, now) : question), state, decisions };
@@ -153,12 +156,12 @@ async function checkData(
   if (terms.validator !== undefined) {
     const validator = (await context.validatorsOf(question.run))?.get(terms.validator);
     if (!validator) throw badAnswer("The code that checks this answer has gone.");
-    const { fault, args } = await validator(answer, stored, context);
-    if (fault) throw badAnswer(`${fault}.`);
+    const { fault, issues, args } = await validator(answer, stored, context);
+    if (fault) throw badAnswer(`${fault}.`, issues);
     return args;
   }
   const issues = question.schema && answer.value !== undefined ? jsonIssues(question.schema, answer.value) : [];
-  if (issues.length > 0) throw badAnswer(`${issuesText(issues, "value")}.`);
+  if (issues.length > 0) throw badAnswer(`${issuesText(issues, "value")}.`, issues);
   return undefined;
 }
 

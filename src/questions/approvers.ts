@@ -48,7 +48,7 @@ function hasRole(approvers: readonly string[], { roles = [] }: Identity): boolea
 
 /** `starters` gives those who started the question's run. It is called only when that decides. */
 export async function mayAnswer(
-  { approvers }: Question,
+  { approvers }: Pick<Question, "approvers">,
   identity: Identity,
   starters: () => Promise<Starters>,
 ): Promise<boolean> {

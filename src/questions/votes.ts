@@ -52,16 +52,23 @@ export function countedVotes(question: Question, votes: readonly Decision[], now
   );
 }
 
+/** A question with the arguments that its approvals have left it. */
+export function withEdits(question: Question, decisions: readonly Decision[]): Question {
+  const { question: call } = question;
+  const approvals = decisions.filter(({ action }) => action === "approve");
+  const { all, current } = revisionsOf(question, approvals);
+  if (all.length === 1 || !isObject(call)) return question;
+  return { ...question, question: { ...call, args: current.args }, requestedArgs: requestedArguments(question) };
+}
+
 /** An open question as people are to see it: with the arguments that an approval would let run, and its count. */
 export function withVotes(question: Question, votes: readonly Decision[], now: number): Question {
-  const { quorum = 1, question: call } = question;
+  const { quorum = 1 } = question;
   if (quorum === 1) return question;
-  const { all, current } = revisionsOf(question, votes);
+  const { all } = revisionsOf(question, votes);
   const approvedBy = countedVotes(question, votes, now).flatMap(({ by }) => by ?? []);
   return {
-    ...question,
-    ...(all.length > 1 &&
-      isObject(call) && { question: { ...call, args: current.args }, requestedArgs: requestedArguments(question) }),
+    ...withEdits(question, votes),
     ...(question.kind === "gate" && { revision: all.length - 1 }),
     approvedBy,
     approvalsDue: quorum - approvedBy.length,

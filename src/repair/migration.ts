@@ -232,7 +232,7 @@ function isVoid(
   return !sameJson(termsOf(question), termsOf(fresh.question)) || terms.validator !== fresh.terms.validator;
 }
 
-/** All of a question but what depends on when it was asked. */
-function termsOf({ askedAt, expiresAt, ...question }: Question): Json | undefined {
+/** All of a question but what depends on when it was asked, or by which release. */
+function termsOf({ askedAt, expiresAt, meanings: _meanings, ...question }: Question): Json | undefined {
   return stored({ ...question, timeout: expiresAt && Date.parse(expiresAt) - Date.parse(askedAt) });
 }

@@ -1,17 +1,15 @@
 import { createRequire } from "node:module";
 import type { OutputUnit, Validator } from "@cfworker/json-schema";
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
-import { clip, copyOf, type Json, type JsonObject, type Trail, trailText } from "../plumbing/json.js";
+import type { Issue } from "../plumbing/errors.js";
+import { clip, copyOf, type Json, type JsonObject, trailText } from "../plumbing/json.js";
 import { cached } from "../plumbing/maps.js";
 import { toDraft2020 } from "./drafts.js";
 
 /** What users may write wherever a schema is wanted. */
 export type SchemaSource = StandardSchemaV1 | JsonObject;
 
-export interface Issue {
-  readonly trail: Trail;
-  readonly message: string;
-}
+export type { Issue };
 
 export type Verdict = { readonly value: unknown; readonly issues?: undefined } | { readonly issues: readonly Issue[] };
 
@@ -126,7 +124,7 @@ export function standardIssues(issues: readonly StandardSchemaV1.Issue[]): Issue
   return issues.map(({ path = [], message }) => ({ trail: path.map(keyOf), message }));
 }
 
-const MOST_ISSUES = 8;
+export const MOST_ISSUES = 8;
 
 export function issuesText(issues: readonly Issue[], root = ""): string {
   const lines = issues.slice(0, MOST_ISSUES).map(({ trail, message }) => {

@@ -5,6 +5,7 @@ import type { Decide, Mail, Signal } from "../kernel/store.js";
 import type { Json } from "../plumbing/json.js";
 import { erasedHash } from "./erasure/hash.js";
 import { columnText, storedCorrelation } from "./rows.js";
+import { LONGEST_PERSON } from "./schema/answers.js";
 
 export interface MailRow {
   readonly number: number;
@@ -13,6 +14,8 @@ export interface MailRow {
 
 export interface DecideRow extends Omit<Decide, "decision" | "message"> {
   readonly decision: string | undefined;
+  /** Who gave the decision and when, if it names anyone. */
+  readonly answer: { readonly person: string; readonly at: number } | undefined;
   readonly message: string;
 }
 
@@ -40,10 +43,15 @@ export function mailOf(cipher: Cipher, { number, message }: MailRow): Mail {
   return { number, message: JSON.parse(cipher.open("inbox.message", [], message)) };
 }
 
+export function storedPerson(cipher: Cipher, name: string): string {
+  return cipher.hash("person", [...columnText(name)].slice(0, LONGEST_PERSON).join(""));
+}
+
 export function decideRow(cipher: Cipher, { decision, message, signal, ...change }: Decide): DecideRow {
   return {
     ...change,
     decision: decision && cipher.seal("questions.decisions", [change.id], JSON.stringify(decision)),
+    answer: decision?.by ? { person: storedPerson(cipher, decision.by), at: Date.parse(decision.at) } : undefined,
     message: messageText(cipher, message),
     signal: signal && cipher.hash("signal", columnText(signal)),
   };

@@ -1,3 +1,4 @@
+import type { Cipher } from "../encryption/cipher.js";
 import type { Question } from "../kernel/run.js";
 import type { CorrelatedFilter, Definition, QuestionState, Signal, Store, StoredQuestion } from "../kernel/store.js";
 import { conditions, type Sql } from "./backend.js";
@@ -29,13 +30,22 @@ export async function readContent(sql: Sql, hash: string): Promise<Uint8Array | 
   return row && sql.cipher.openBytes("contents.bytes", [stored], row.bytes);
 }
 
+export interface QuestionRow {
+  readonly state: QuestionState;
+  readonly decisions: string;
+  readonly question: string;
+  readonly terms: string;
+}
+
 export async function readQuestion(sql: Sql, id: string): Promise<StoredQuestion | undefined> {
-  const [row] = await sql.read<{ state: QuestionState; decisions: string; question: string; terms: string }>(
+  const [row] = await sql.read<QuestionRow>(
     "SELECT state, decisions, question, terms FROM main.questions WHERE id = ?",
     [columnText(id)],
   );
-  if (!row) return undefined;
-  const { cipher } = sql;
+  return row && questionOf(sql.cipher, id, row);
+}
+
+export function questionOf(cipher: Cipher, id: string, row: QuestionRow): StoredQuestion {
   // The database adds each decision after a comma, so each is sealed by itself.
   const decisions = cipher.encrypts ? row.decisions.split(",") : [row.decisions];
   return {

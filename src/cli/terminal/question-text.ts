@@ -3,7 +3,7 @@ import type { Decision, Question } from "../../kernel/run.js";
 import { formatDuration } from "../../plumbing/duration.js";
 import { asText, isObject, type Json } from "../../plumbing/json.js";
 import { shownArguments } from "../../questions/answer-form.js";
-import { changesBetween } from "../../questions/approval-text.js";
+import { amountsOf, changesBetween } from "../../questions/approval-text.js";
 import { parseApprover } from "../../questions/approvers.js";
 import { doubtOf } from "../../questions/doubt.js";
 import { type Output, oneLine, safe } from "./output.js";
@@ -62,7 +62,8 @@ function quorumFacts({ approvedBy = [], approvalsDue, decisions = [] }: Shown): 
 export function describeQuestion(asked: Shown, output: Output, stream: NodeJS.WriteStream): string[] {
   const { id, run, path, show, reason, approvers, quorum = 1, correlation, tags = {}, requestedArgs, editable } = asked;
   const facts = [
-    ["Edited", requestedArgs && changesBetween(requestedArgs, shownArguments(asked)).join(", ")],
+    ...Object.entries(amountsOf(asked)).map(([place, text]) => ["Amount", `${text} (${place})`]),
+    ["Edited", requestedArgs && changesBetween(requestedArgs, shownArguments(asked), asked.schema).join(", ")],
     ["Editable", editable && (editable.join(", ") || "nothing")],
     ["Why", reason],
     ["For", `${approvers?.join(" or ") ?? "anyone"}${quorum > 1 ? ` (${quorum} must approve)` : ""}`],
@@ -79,7 +80,7 @@ export function describeQuestion(asked: Shown, output: Output, stream: NodeJS.Wr
   return [
     `${output.paint("bold", id, stream)} ${output.paint("dim", `${run} ${path}`, stream)}`,
     ...whatIsAsked(asked),
-    ...(show === undefined ? [] : [indented(show)]),
+    ...(show === undefined ? [] : [...(asked.kind === "gate" ? ["  What it is for:"] : []), indented(show)]),
     ...facts.flatMap(([label, fact]) => (fact ? `  ${label}: ${oneLine(fact)}` : [])),
   ];
 }

@@ -2,6 +2,7 @@ import type { Question, Run } from "../../kernel/run.js";
 import type { Json } from "../../plumbing/json.js";
 import type { QuestionStatus } from "../../questions/answers.js";
 import { fillSpots, secretSpots } from "../../tools/secrets/marker.js";
+import type { CallOutcome } from "../inbox/outcomes.js";
 import { type Caller, has } from "./roles.js";
 
 /**
@@ -27,6 +28,8 @@ const PUBLIC_FIELDS: Readonly<Record<keyof Question, boolean>> = {
   expiresAt: true,
   show: true,
   schema: true,
+  argsSchema: true,
+  meanings: true,
   reason: true,
   fixed: true,
   editable: true,
@@ -81,14 +84,17 @@ export interface QuestionView extends QuestionStatus {
   readonly workflow: string;
   /** Whether the caller may answer it. */
   readonly yours: boolean;
+  /** Once it has closed: what became of its call. */
+  readonly outcome?: CallOutcome | undefined;
 }
 
-/** The public is shown no answer but its own. */
+/** The public is shown no answer but its own. A call's error may name a host or quote a service, so it goes with the run. */
 export function viewFor(caller: Caller, view: QuestionView): QuestionView {
-  if (audienceOf(caller) !== "public") return view;
-  const { workflow, state, decisions, yours } = view;
+  const { workflow, state, decisions, yours, outcome } = view;
+  if (has(caller, "read")) return view;
+  if (audienceOf(caller) !== "public") return { ...view, outcome: outcome && { ...outcome, error: undefined } };
   const own = decisions
     .filter(({ by }) => by === caller.name)
     .map(({ approvedBy: _others, requestedArgs: _before, approvedArgs: _after, ...decision }) => decision);
-  return { ...questionFor(caller, view), workflow, state, decisions: own, yours };
+  return { ...questionFor(caller, view), workflow, state, decisions: own, yours, outcome: outcome && { status: outcome.status } };
 }

@@ -18,7 +18,10 @@ export async function startOf(engine: Engine, run: string): Promise<EventOf<"run
   return undefined;
 }
 
-export async function owns(engine: Engine, caller: Caller, run: string): Promise<boolean> {
+/** All that it takes to say who may answer. */
+type Known = Pick<Engine, "project" | "starters">;
+
+export async function owns(engine: Known, caller: Caller, run: string): Promise<boolean> {
   return (await engine.starters(run)).user === caller.name;
 }
 
@@ -59,7 +62,7 @@ export async function demandFork(engine: Engine, caller: Caller, run: string): P
 
 /** A caller as `approvers` see them. The role `owner` is not theirs to claim. */
 export function identityOf(
-  engine: Engine,
+  engine: Known,
   { name, roles, operator }: Caller,
   approvers: readonly string[] = [OWNER],
 ): Identity {
@@ -73,7 +76,7 @@ export function identityOf(
 }
 
 /** The identity in which a caller may answer a question, if they may. */
-export async function answerer(engine: Engine, caller: Caller, question: Question): Promise<Identity | undefined> {
+export async function answerer(engine: Known, caller: Caller, question: Pick<Question, "kind" | "run" | "path" | "approvers">): Promise<Identity | undefined> {
   const { kind, approvers, run } = question;
   const identity = identityOf(engine, caller, approvers ?? []);
   if (approvers ? await mayAnswer(question, identity, () => engine.starters(run)) : has(caller, "manage")) {

@@ -110,6 +110,7 @@ export class KindCalls {
     const source = {
       ...keys,
       ...sent,
+      show: draft.read(keys.show, "show"),
       history: history === "session" ? history : draft.read(history, "history"),
       variables: draft.readEach(variables, "variables"),
       schema: draft.schema(schema),

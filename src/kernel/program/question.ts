@@ -12,9 +12,11 @@ export interface Asking {
   readonly kind: Question["kind"];
   readonly question: Json;
   readonly actions: readonly string[];
+  readonly meanings?: Question["meanings"] | undefined;
   readonly policy: Policy;
   readonly show?: Json | undefined;
   readonly schema?: JsonObject | undefined;
+  readonly argsSchema?: JsonObject | undefined;
   readonly fixed?: readonly string[] | undefined;
   readonly editable?: readonly string[] | undefined;
   readonly requestedArgs?: JsonObject | undefined;
@@ -78,6 +80,7 @@ export function raise(scope: Scope, key: string, asking: Asking): QuestionRecord
 function questionOf(id: string, asking: Asking, { execution, path }: Scope): Question {
   const { kind, question, actions, policy, show, schema, fixed, editable, requestedArgs, freeText, blank } = asking;
   const { timeout, approvers, quorum, correlation, reason, tags, answer_ttl: answerTtl, remind } = policy;
+  const { meanings, argsSchema } = asking;
   const now = execution.clock.now();
   const fallback = defaultAnswer(policy, actions);
   return {
@@ -91,6 +94,8 @@ function questionOf(id: string, asking: Asking, { execution, path }: Scope): Que
     expiresAt: asking.expiresAt ?? (timeout === undefined ? null : isoTime(now + timeout)),
     ...(show !== undefined && { show }),
     ...(schema && { schema }),
+    ...(argsSchema && { argsSchema }),
+    ...(meanings && { meanings }),
     ...(fallback && { default: fallback }),
     ...(approvers && { approvers }),
     ...(quorum && { quorum }),

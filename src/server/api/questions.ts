@@ -12,12 +12,15 @@ import {
   startOf,
 } from "../../client/access/rules.js";
 import type { Engine } from "../../client/engine.js";
+import { CALL_STATUSES, outcomeOf } from "../../client/inbox/outcomes.js";
 import type { Identity, Run } from "../../kernel/run.js";
+import { HoldfastError } from "../../plumbing/errors.js";
 import { editableBy } from "../../questions/approvers.js";
 import { type Answer, answerSchema } from "../../schema/policy.js";
 import { admissionOf } from "../auth/admission.js";
 import { chatLimiterOf } from "../chat/limits.js";
 import { pageKeys, route, waitQuery } from "../http/route.js";
+import { INBOX_ROUTES, stateShape } from "./inbox.js";
 import { questionShape, receiptShape, runShape, signalledShape } from "./shapes.js";
 
 /** `identity` is the one in which the reader may answer, if they may. */
@@ -25,7 +28,8 @@ export async function questionView(engine: Engine, id: string, identity: Identit
   const question = await engine.question(id);
   const editable = identity && question.kind === "gate" && editableBy(question, identity);
   const workflow = (await startOf(engine, question.run))?.workflow ?? "";
-  return { ...question, ...(editable && { editable }), workflow, yours: identity !== undefined };
+  const outcome = await engine.withStore((store) => outcomeOf(store, question));
+  return { ...question, ...(editable && { editable }), workflow, yours: identity !== undefined, outcome };
 }
 
 /** The one way in for a person's answer, whether it came with a token or from Slack. */
@@ -45,12 +49,21 @@ export async function answerAs(
 
 const viewShape = questionShape.extend({
   workflow: z.string(),
-  state: z.enum(["open", "answered", "expired", "withdrawn"]),
+  state: stateShape,
   decisions: z.array(z.looseObject({ by: z.string().nullable(), at: z.string() })).describe("Every accepted answer."),
   yours: z.boolean().describe("Whether you may answer it."),
+  outcome: z
+    .object({
+      status: z.enum(CALL_STATUSES),
+      error: z.string().optional().describe("Why it failed, if you may read the run."),
+      args: z.looseObject({}).optional().describe("Those that it ran with, if they were edited at a later question."),
+    })
+    .optional()
+    .describe("Once it has closed: what became of its call."),
 });
 
 export const QUESTION_ROUTES = [
+  ...INBOX_ROUTES,
   route({
     method: "GET",
     path: "/v1/questions",
@@ -84,10 +97,14 @@ export const QUESTION_ROUTES = [
     id: "answerQuestion",
     summary: "Answer a question. Whoever may not read the run gets only its id, workflow and status",
     needs: "token",
-    query: waitQuery,
+    query: waitQuery.extend({
+      as: z.string().optional().describe("Who you believe you are. If you are signed in as anyone else, it is refused."),
+    }),
     body: answerSchema,
     gives: z.union([runShape, receiptShape]),
     async handle({ engine, caller, param, query, body }) {
+      if ((query.as ?? caller.name) !== caller.name)
+        throw new HoldfastError("forbidden", `You are signed in as ${caller.name} now, and not as ${query.as}.`);
       chatLimiterOf(engine).checkText(caller, JSON.stringify(body));
       const run = await answerAs(engine, caller, param("id"), body, query.wait);
       return runFor(engine, caller, run);

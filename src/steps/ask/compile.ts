@@ -6,6 +6,7 @@ import { asText, clip, isObject, type Json, toJson, trailText } from "../../plum
 import { suggest } from "../../plumbing/suggest.js";
 import { type Asker, usableAnswer } from "../../questions/ask-again.js";
 import { issuesText, type Schema } from "../../schema/schema.js";
+import { checkMoney } from "../../workflow/check/money.js";
 import type { Behaviour } from "../../workflow/check/plan.js";
 import { ANY, objectShape, type Shape, TEXT } from "../../workflow/expression/shape.js";
 import type { Frame, StepRun } from "../../workflow/run/frame.js";
@@ -29,6 +30,7 @@ export async function compileAsk(step: AskStep, check: Check, resources: Resourc
   const text = check.prose(step.ask, ["ask"]);
   const show = step.show === undefined ? undefined : check.template(step.show, ["show"]);
   const schema = step.schema === undefined ? undefined : await findSchema(step.schema, ["schema"], check, resources);
+  checkMoney(schema?.accepts, ["schema"], check);
   const policyOf = compilePolicy(
     step,
     actions,
@@ -48,9 +50,10 @@ export async function compileAsk(step: AskStep, check: Check, resources: Resourc
   // A JSON Schema travels with the question. A schema in code may check more than its JSON form says.
   const validator = typeof step.schema === "string" ? trailText(check.document.file, check.trail) : undefined;
   if (validator && schema)
-    resources.validators.set(validator, async ({ value = null }) => ({
-      fault: faultIn(await schema.validate(value)),
-    }));
+    resources.validators.set(validator, async ({ value = null }) => {
+      const verdict = await schema.validate(value);
+      return { fault: faultIn(verdict), issues: verdict.issues };
+    });
 
   const readable = actions.length > 0 && step.schema === undefined && (step.quorum ?? 1) === 1;
   if (step.model !== undefined) checkModel(step.model, check, resources.models);
@@ -71,6 +74,7 @@ export async function compileAsk(step: AskStep, check: Check, resources: Resourc
       show: show?.evaluate(frame),
       schema: schema?.accepts,
       actions,
+      meanings: Array.isArray(step.actions) ? undefined : step.actions,
       freeText: readable && hasModel(frame),
       blank: step.blank,
       policy: { ...policyOf(frame), ...(step.reason === undefined && { reason: step.description }) },

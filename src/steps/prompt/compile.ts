@@ -16,6 +16,7 @@ export async function compilePrompt(step: PromptStep, check: Check, resources: R
   const text = check.prose(step.prompt, ["prompt"]);
   const sources = check.template(step.attach ?? null, ["attach"]);
   const history = check.template(step.history ?? null, ["history"]);
+  const show = step.show === undefined ? undefined : check.template(step.show, ["show"]);
   const reported = check.problems.length;
   const agent = await compileAgent(step, check, resources);
   // An agent that could not be read may have had a schema, and a hook may give anything.
@@ -26,6 +27,7 @@ export async function compilePrompt(step: PromptStep, check: Check, resources: R
   };
 
   const run = async (frame: Frame): Promise<Json> => {
+    if (show) frame.show = show.evaluate(frame);
     const prompt = asText(text.evaluate(frame));
     const link =
       step.history === "session"

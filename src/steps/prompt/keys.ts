@@ -12,6 +12,7 @@ export const promptKeys = {
   prompt: textSchema.describe("What the model is told."),
   agent: z.union([textSchema, mapSchema]).optional().describe("An agent's name, or its keys. Default: a bare model."),
   attach: jsonSchema.optional().describe("Images and PDFs to send with the prompt: paths, or `data:` URLs."),
+  show: jsonSchema.optional().describe("What whoever approves one of its tool calls is shown. No model sees it."),
   history: z
     .union([
       z.string().regex(/^(session$|\$\{)/, "must be session, {run, step}, or an expression that gives that"),

@@ -23,6 +23,7 @@ import {
 import type { Binding } from "../../tools/call/binding.js";
 import type { Gate } from "../../tools/call/gate.js";
 import { compileDuration } from "../../workflow/check/duration.js";
+import { checkMoney } from "../../workflow/check/money.js";
 import { checkPolicy } from "../../workflow/check/policy.js";
 import { ANY } from "../../workflow/expression/shape.js";
 import type { Template } from "../../workflow/expression/template.js";
@@ -106,8 +107,9 @@ function forDetaching(gates: readonly Gate[]): readonly Gate[] {
   return vary ? gates.map((gate) => ({ ...gate, policy: { editable: [], ...gate.policy } })) : gates;
 }
 
-/** Refuses an `editable` that names what nobody could edit. */
+/** Refuses an amount that no approver could be shown, and an `editable` that names what nobody could edit. */
 export function checkEditable(binding: Binding, fixed: readonly string[], at: Trail, check: Check): void {
+  if (binding.gates.length > 0) checkMoney(binding.input?.accepts, at, check);
   const { properties } = binding.input?.accepts ?? {};
   // A gate for all of a server's tools may name an argument that only some of them have.
   const gates = binding.gates.filter(({ key }) => !key.endsWith(".*"));
@@ -130,6 +132,7 @@ function stepGate(binding: Binding | undefined, wait: Exclude<WaitKeys, false>, 
   const check = outer.seeing({ args: () => binding?.input?.gives ?? ANY });
   const condition = check.condition(when ?? true, [...at, "when"]);
   const policyOf = compilePolicy(policy, APPROVAL, at, check);
+  const show = policy.show === undefined ? undefined : check.template(policy.show, [...at, "show"]);
   const rule = `The workflow needs approval ${typeof when === "string" ? `when ${when.trim()}` : "for this call"}.`;
   return {
     key: "step",
@@ -137,8 +140,9 @@ function stepGate(binding: Binding | undefined, wait: Exclude<WaitKeys, false>, 
     scoped: true,
     when: (_live, args, frame) => condition.evaluate(frame.child("").define({ args })),
     policyFor(_live, args, frame) {
-      const filled = policyOf(frame.child("").define({ args }));
-      return { ...filled, reason: filled.reason ?? rule };
+      const withArgs = frame.child("").define({ args });
+      const filled = policyOf(withArgs);
+      return { ...filled, reason: filled.reason ?? rule, show: show?.evaluate(withArgs) };
     },
   };
 }

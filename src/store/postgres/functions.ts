@@ -208,6 +208,9 @@ BEGIN
   END IF;
   UPDATE main.questions SET state = w->>'state', votes = votes + (w ? 'decision')::int,
     decisions = concat_ws(',', nullif(decisions, ''), w->>'decision') WHERE key = q.key;
+  IF w ? 'answer' THEN
+    INSERT INTO main.answers VALUES (q.key, q.votes, w->'answer'->>'person', (w->'answer'->>'at')::bigint);
+  END IF;
   PERFORM main.post(run_id, w->>'message');
   RETURN run_id;
 END $$;

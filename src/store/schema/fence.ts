@@ -60,7 +60,7 @@ DECLARE
   name text;
 BEGIN
   FOR name IN SELECT relname FROM pg_class WHERE relnamespace = rtrim('main.', '.')::regnamespace AND relkind = 'r'
-    AND relname <> ALL ('{runs, run_labels, journal, generations, inbox, questions, locks, throttles, throttle_waiters}') LOOP
+    AND relname <> ALL ('{runs, run_labels, journal, generations, inbox, questions, answers, locks, throttles, throttle_waiters}') LOOP
     EXECUTE 'CREATE TRIGGER fence BEFORE INSERT OR UPDATE OR DELETE ON main.' || name || ' EXECUTE FUNCTION main.fence()';
   END LOOP;
 END $$`;

@@ -1,4 +1,5 @@
 import { HoldfastError } from "../../plumbing/errors.js";
+import { ANSWERS } from "./answers.js";
 import type { SchemaChange } from "./change.js";
 import { CHECKPOINTS } from "./checkpoints.js";
 import { DISPATCH } from "./dispatch.js";
@@ -32,6 +33,7 @@ const FORMAT_2: readonly SchemaChange[] = [
   ERASURE,
   ENCRYPTION,
   QUESTION_TIMES,
+  ANSWERS,
   SIGN_INS,
 ];
 

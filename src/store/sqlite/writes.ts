@@ -184,7 +184,7 @@ export function migrate(connection: Connection, holder: string, row: MoveRow): b
   return true;
 }
 
-export function decide(connection: Connection, { id, seen, state, decision, message, signal }: DecideRow): boolean {
+export function decide(connection: Connection, { id, seen, state, decision, answer, message, signal }: DecideRow): boolean {
   const row = connection.tuple<[run: number, mail: number, question: number, votes: number, status: RunStatus]>(
     `SELECT runs.key, mail + 1, questions.key, votes, status FROM questions JOIN runs ON runs.key = run
      WHERE questions.id = ? AND state = 'open'`,
@@ -204,6 +204,7 @@ export function decide(connection: Connection, { id, seen, state, decision, mess
   connection
     .sql("UPDATE questions SET state = ?, votes = ?, decisions = decisions || ? WHERE key = ?")
     .run(state, decision ? votes + 1 : votes, added, key);
+  if (answer) connection.sql("INSERT INTO answers VALUES (?, ?, ?, ?)").run(key, votes, answer.person, answer.at);
   deliver(connection, [run, number], message);
   return true;
 }

@@ -1,9 +1,8 @@
-import { messageOf } from "../../plumbing/errors.js";
+import { HoldfastError, messageOf } from "../../plumbing/errors.js";
 import { copyOf, isObject, type JsonObject, own, put, sameJson, toJson } from "../../plumbing/json.js";
 import { editsOf, shownArguments } from "../../questions/answer-form.js";
 import type { Validator } from "../../questions/answers.js";
 import { issuesText, type Verdict } from "../../schema/schema.js";
-import { refused } from "../refused.js";
 import type { Binding } from "./binding.js";
 
 /** The arguments of a call, in the three forms that they take. */
@@ -32,7 +31,8 @@ export function validateArguments(
   if (!schema) return { input, live: copy, shown: input };
   const conclude = (verdict: Verdict): Arguments => {
     if (verdict.issues) {
-      throw refused("bad_arguments", `The arguments do not fit ${name}: ${issuesText(verdict.issues)}.`);
+      const message = `The arguments do not fit ${name}: ${issuesText(verdict.issues)}.`;
+      throw new HoldfastError("bad_arguments", message, { final: true, issues: verdict.issues });
     }
     // A transform may give something that JSON cannot hold, such as a URL or a bigint. It is shown as text.
     const shown = toJson(verdict.value, "with", { convert: String });
@@ -95,7 +95,7 @@ export function editValidator(binding: Binding): Validator {
       const stray = Object.keys(args).find((key) => !known(key));
       return stray === undefined ? { args: approved.shown } : { fault: `${binding.name} takes no argument "${stray}"` };
     } catch (error) {
-      return { fault: messageOf(error).replace(/\.$/, "") };
+      return { fault: messageOf(error).replace(/\.$/, ""), issues: error instanceof HoldfastError ? error.issues : undefined };
     }
   };
 }

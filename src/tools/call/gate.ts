@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { JsonObject } from "../../plumbing/json.js";
+import type { Json, JsonObject } from "../../plumbing/json.js";
 import { signalName } from "../../questions/signals.js";
 import { APPROVAL, type GatePolicy, gateKeys, type Policy } from "../../schema/policy.js";
 import { checkPolicy } from "../../workflow/check/policy.js";
@@ -18,15 +18,19 @@ export interface Gate {
   /** `edited` names the arguments whose values an approver wrote. */
   when(args: unknown, shown: JsonObject, frame: Frame, edited: readonly string[]): unknown;
   /** The policy of one call, with its expressions filled in. */
-  policyFor(args: unknown, shown: JsonObject, frame: Frame): Policy;
+  policyFor(args: unknown, shown: JsonObject, frame: Frame): Policy & { readonly show?: Json | undefined };
+  /** Code that finds what its question shows. */
+  readonly lookUp?: ((args: unknown) => unknown) | undefined;
 }
 
 /** When a call waits for a person, and the policy of that question. */
-export type Wait<Args> = Omit<z.input<z.ZodObject<typeof gateKeys>>, "reason" | "correlation"> & {
+export type Wait<Args> = Omit<z.input<z.ZodObject<typeof gateKeys>>, "reason" | "correlation" | "show"> & {
   /** Default: always. If it throws, the call waits. */
   when?(args: Args): boolean | Promise<boolean>;
   /** Why a person is asked. */
   readonly reason?: string | ((args: Args) => string);
+  /** What the approver is shown beside the arguments. A function may look it up, and must change nothing. */
+  readonly show?: Json | ((args: Args) => unknown);
   /** The name under which `engine.signal` answers the question. */
   readonly correlation?: string | ((args: Args) => string | number);
 };
@@ -41,6 +45,7 @@ export const toolWaitSchema = z.union([
   z.strictObject({
     ...gateKeys,
     when: functionSchema.optional(),
+    show: z.union([functionSchema, gateKeys.show]).optional(),
     reason: z.union([gateKeys.reason, functionSchema]).optional(),
     correlation: z.union([gateKeys.correlation, functionSchema]).optional(),
   }),
@@ -49,7 +54,7 @@ export const toolWaitSchema = z.union([
 /** The gate that a tool declares for itself, if any. */
 export function toolGates(name: string, wait: z.output<typeof toolWaitSchema> | undefined, reporter: Reporter): Gate[] {
   if (!wait) return [];
-  const { when, reason, correlation, ...policy } = wait === true ? {} : wait;
+  const { when, show, reason, correlation, ...policy } = wait === true ? {} : wait;
   checkPolicy(policy, APPROVAL, ["wait"], reporter);
   const rule = `${name} needs approval ${when ? "for arguments like these" : "every time"}.`;
   const policyFor = (args: unknown): Policy => ({
@@ -58,5 +63,6 @@ export function toolGates(name: string, wait: z.output<typeof toolWaitSchema> | 
     correlation:
       correlation && signalName(typeof correlation === "function" ? correlation(args) : correlation, "The correlation"),
   });
-  return [{ key: "tool", policy, when: (args) => !when || when(args), policyFor }];
+  const lookUp = typeof show === "function" ? show : show === undefined ? undefined : () => show;
+  return [{ key: "tool", policy, when: (args) => !when || when(args), policyFor, lookUp }];
 }

@@ -3,7 +3,7 @@ import { HALTED } from "../../kernel/journal/failure.js";
 import type { QuestionRecord } from "../../kernel/journal/journal.js";
 import { DETACHED, isInCleanup } from "../../kernel/journal/paths.js";
 import { finishEffect, refuse } from "../../kernel/program/effect.js";
-import { asked, decisionOf, raise, stands } from "../../kernel/program/question.js";
+import { type Asking, asked, decisionOf, raise, stands } from "../../kernel/program/question.js";
 import type { Interceptor } from "../../kernel/program/scope.js";
 import type { Decision } from "../../kernel/run.js";
 import { HoldfastError, messageOf } from "../../plumbing/errors.js";
@@ -17,6 +17,7 @@ import type { Frame } from "../../workflow/run/frame.js";
 import { type Arguments, approvedArguments, editedKeys } from "./arguments.js";
 import { type Binding, isIdempotent } from "./binding.js";
 import type { Gate } from "./gate.js";
+import { contextOf, schemaOf } from "./shown.js";
 
 /** What the gates let through. */
 export interface Pass {
@@ -97,7 +98,7 @@ class Approval {
     const stale = lapsed && this.#questions().find(({ record }) => record === lapsed.record);
     if (stale) {
       const { gate, record } = stale;
-      current = this.#raise(frame, gate, await this.#argumentsOf(record), record.terms.detached, lapsed.message);
+      current = await this.#raise(gate, await this.#argumentsOf(record), record.terms.detached, lapsed.message);
     }
     for (;;) {
       const args = current ? await this.#answered(current) : given;
@@ -107,8 +108,8 @@ class Approval {
       const place = this.binding.gates.find((other) => other.place !== undefined)?.place;
       // Nothing would be left to wait for a call that a clean-up detached.
       if (!current && place !== undefined && !isInCleanup(frame.path))
-        return { pending: this.#detach(place, gate, args) };
-      current = this.#raise(frame, gate, args, current?.record.terms.detached, again);
+        return { pending: await this.#detach(place, gate, args) };
+      current = await this.#raise(gate, args, current?.record.terms.detached, again);
     }
   }
 
@@ -125,7 +126,7 @@ class Approval {
     const { frame, binding } = this;
     const standing = stands(record, frame)
       ? record
-      : this.#raise(frame, gate, await this.#argumentsOf(record), record.terms.detached).record;
+      : (await this.#raise(gate, await this.#argumentsOf(record), record.terms.detached)).record;
     const { action, by, text, assumed } = await decisionOf(standing, frame);
     if (action === "approve" || gate.policy.decides) return this.#argumentsOf(standing);
     const who = assumed ? "Nobody answered in time, and the default" : (by ?? "The reviewer");
@@ -189,25 +190,29 @@ class Approval {
     }
   }
 
-  #policyOf(gate: Gate, { live, shown }: Arguments): Policy {
+  #policyOf(gate: Gate, { live, shown }: Arguments): ReturnType<Gate["policyFor"]> {
     return gate.policyFor(live, shown, this.frame);
   }
 
-  #raise(frame: Frame, gate: Gate, args: Arguments, detached: Detachment | undefined, reason?: string): Asked {
+  async #raise(gate: Gate, args: Arguments, detached: Detachment | undefined, reason?: string): Promise<Asked> {
+    return { gate, record: raise(this.frame, gate.key, await this.#asking(gate, args, detached, reason)) };
+  }
+
+  async #asking(gate: Gate, args: Arguments, detached: Detachment | undefined, reason?: string): Promise<Asking> {
     const { name, id, input } = this.binding;
     const policy = this.#policyOf(gate, args);
-    const record = raise(frame, gate.key, {
+    return {
       kind: "gate",
       question: { function: name, args: args.shown },
       actions: APPROVAL,
       policy: reason === undefined ? policy : { ...policy, reason: `${policy.reason ?? ""} ${reason}`.trim() },
-      schema: input?.accepts,
+      show: await contextOf(this.frame, gate, args, policy.show),
+      schema: schemaOf(input, args),
       fixed: this.fixed,
       editable: gate.policy.editable,
       requestedArgs: args.requested,
       terms: { validator: id, input: sameJson(args.input, args.shown) ? undefined : args.input, detached },
-    });
-    return { gate, record };
+    };
   }
 
   #pass(args: Arguments): Pass {
@@ -230,13 +235,14 @@ class Approval {
   }
 
   /** The question and the caller's result share a commit, so a restart finds both or neither. */
-  #detach(place: string, gate: Gate, args: Arguments): Json {
+  async #detach(place: string, gate: Gate, args: Arguments): Promise<Json> {
     const { frame } = this;
     const { idempotent, workflow } = frame;
     const scoped = this.binding.gates.filter((other) => other.scoped);
     const policies = Object.fromEntries(scoped.map((other) => [other.key, this.#policyOf(other, args)]));
     const detachment = { place, policies, idempotent, scope: workflow.path, initialState: workflow.initialState };
-    const { record } = this.#raise(frame.child(DETACHED), gate, args, detachment);
+    const asking = await this.#asking(gate, args, detachment);
+    const record = raise(frame.child(DETACHED), gate.key, asking);
     const output = { status: "pending_approval", question_id: record.question.id };
     finishEffect(frame, { kind: "tool", name: this.binding.name }, { output });
     followDetached(frame, record);

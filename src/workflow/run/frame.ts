@@ -23,6 +23,8 @@ export class Frame extends Scope implements Values {
   lineage: string;
   /** The calls beneath it are undone by the `undo` of their tools. */
   undoesCalls: boolean;
+  /** What each gate beneath it shows, besides what the gate does itself. */
+  show: Json | undefined;
   /** A step that succeeds in part leaves here what `errors` is to hold. */
   errors: JsonObject | undefined;
 
@@ -35,6 +37,7 @@ export class Frame extends Scope implements Values {
     this.asOf = parent?.asOf ?? 0;
     this.lineage = parent?.lineage ?? "";
     this.undoesCalls = parent?.undoesCalls ?? false;
+    this.show = parent?.show;
   }
 
   /** Steps in branches that run together do not see each other through `last`. */

@@ -1,12 +1,16 @@
-import { type ReactNode, useState } from "react";
-import { api, hasToken, setToken } from "../api.js";
+import { type ReactNode, useEffect, useState } from "react";
+import { hasToken } from "../api.js";
 import { useAction, useLoad } from "../data.js";
 import { Brand } from "../parts/icon.js";
 import { Fault, Loaded } from "../parts/states.js";
-import { beginSession, type Provider, signInFault } from "../session.js";
+import { beginSession, type Provider, signInFault } from "./session.js";
+import { signInWith } from "./token.js";
 
-export function SignInPage(): ReactNode {
+export function SignInPage({ fault }: { fault: { message: string } | undefined }): ReactNode {
   const provider = useLoad<Provider>("auth/provider");
+  useEffect(() => {
+    document.title = "Sign in · Holdfast";
+  }, []);
   // A server with no provider has no such path.
   const known = provider.data || provider.error;
   return (
@@ -14,6 +18,7 @@ export function SignInPage(): ReactNode {
       {known ? (
         <div className="card stack sign-in">
           <Brand />
+          <Fault error={fault} />
           {provider.data ? <WithProvider provider={provider.data} /> : <WithToken />}
         </div>
       ) : (
@@ -57,29 +62,21 @@ function WithToken(): ReactNode {
   const [lapsed] = useState(hasToken);
   const signing = useAction();
   const signIn = (form: FormData): void =>
-    signing.run(async () => {
-      setToken(String(form.get("token")).trim());
-      await api("v1/me").catch((error) => {
-        setToken(undefined);
-        throw error;
-      });
-      location.reload();
-    });
-  const wrong = signing.error?.code === "unauthenticated" && { message: "The server does not know this token." };
+    signing.run(() => signInWith(String(form.get("token"))).then(() => location.reload()));
   return (
     <form className="stack" action={signIn}>
       <div>
         <h1>Sign in</h1>
         <p className="lead">
           {lapsed && "The server no longer knows your token. "}
-          Paste your token, or open the link that <code>holdfast serve</code> printed.
+          Paste the token or the sign-in link that you were given. If this server is yours, <code>holdfast serve</code> has printed one.
         </p>
       </div>
       <div className="field">
         <label htmlFor="token">Token</label>
         <input id="token" name="token" type="password" autoComplete="current-password" required />
       </div>
-      <Fault error={wrong || signing.error} />
+      <Fault error={signing.error} />
       <button type="submit" className="primary" disabled={signing.busy}>
         Sign in
       </button>

@@ -1,7 +1,7 @@
 // Signing in and out through the server's OpenID provider. The session is a cookie, which this page cannot read.
-import { own } from "../src/plumbing/json.js";
-import { FAULT_KEY, SIGN_IN_FAULTS } from "../src/server/auth/oidc/faults.js";
-import { api, hasToken, setToken } from "./api.js";
+import { own } from "../../src/plumbing/json.js";
+import { FAULT_KEY, SIGN_IN_FAULTS } from "../../src/server/auth/oidc/faults.js";
+import { api, hasToken, setToken } from "../api.js";
 
 export interface Provider {
   readonly name: string;
