@@ -33,7 +33,12 @@ export function hasToken(): boolean {
 export const signedOut = new EventTarget();
 
 /** A GET, or with a body a POST. `trial` is a token to try in place of the browser's own. */
-export async function request(path: string, body?: unknown, signal: AbortSignal | null = null, trial?: string): Promise<Response> {
+export async function request(
+  path: string,
+  body?: unknown,
+  signal: AbortSignal | null = null,
+  trial?: string,
+): Promise<Response> {
   const token = trial ?? localStorage.getItem(TOKEN);
   const headers = new Headers(token === null ? {} : { authorization: `Bearer ${token}` });
   if (body !== undefined) headers.set("content-type", "application/json");

@@ -3,15 +3,15 @@ import type { Inbox } from "../src/client/inbox/inbox.js";
 import { usePlace } from "./address.js";
 import { hasToken, signedOut } from "./api.js";
 import { useAction, useLoad } from "./data.js";
-import { type Me, MeContext } from "./me.js";
 import { LinkPage } from "./inbox/link.js";
-import { SignInPage } from "./sign-in/page.js";
+import { type Me, MeContext } from "./me.js";
 import { Boundary } from "./parts/boundary.js";
 import { Brand, Icon } from "./parts/icon.js";
 import { Page } from "./parts/page.js";
 import { Empty, Fault, Loaded, Notice } from "./parts/states.js";
 import { ThemeButton } from "./parts/theme.js";
 import { SECTIONS } from "./sections.js";
+import { SignInPage } from "./sign-in/page.js";
 import { endSession } from "./sign-in/session.js";
 
 interface Props {
@@ -48,7 +48,10 @@ function Shell({ me, linkFault }: Props & { me: Me }): ReactNode {
   // All the tabs of a browser are one person, and any of them may change who that is.
   const [known, setKnown] = useState(me.name);
   const [faultSeen, setFaultSeen] = useState(false);
-  const news = known === me.name ? linkFault && !faultSeen && `${linkFault.message} You are still signed in as ${me.name}.` : `This browser is now signed in as ${me.name}, and no longer as ${known}.`;
+  const news =
+    known === me.name
+      ? linkFault && !faultSeen && `${linkFault.message} You are still signed in as ${me.name}.`
+      : `This browser is now signed in as ${me.name}, and no longer as ${known}.`;
   const leaving = useAction();
   const signOut = (): void => leaving.run(endSession);
   return (

@@ -39,4 +39,3 @@ export function count(number: number, noun: string): string {
 export function tokens(usage: Usage | undefined): string {
   return usage && usage.input + usage.output > 0 ? (usage.input + usage.output).toLocaleString() : "–";
 }
-

@@ -1,6 +1,6 @@
 import { type ComponentType, lazy } from "react";
 import type { Right } from "../src/client/access/roles.js";
-import { InboxPage } from "./pages/inbox.js";
+import { InboxPage } from "./inbox/page.js";
 import type { IconName } from "./parts/icon.js";
 
 export interface Section {

@@ -7,7 +7,7 @@ import type { Workflow } from "../flow/types.js";
 import type { Clock } from "../kernel/clock.js";
 import { PLACES_COUNTED } from "../kernel/locks.js";
 import type { Question, Run, RunCounts } from "../kernel/run.js";
-import type { Page, Pruned, QuestionFilter } from "../kernel/store.js";
+import type { Page, Pruned, QuestionFilter, Store } from "../kernel/store.js";
 import type { Catalog, Catalogs } from "../loader/catalog.js";
 import type { AgentSummary, Conversation } from "../loader/chat-targets.js";
 import type { CheckResult } from "../loader/check.js";
@@ -289,6 +289,11 @@ export class Engine<Tools = unknown> {
     return this.#parts.use(false, async ({ store }) =>
       (await loadAnswering()).questionStatus(store, id, this.#parts.clock.now()),
     );
+  }
+
+  /** @internal For what the server reads of the store, and the library does not. */
+  withStore<T>(read: (store: Store) => Promise<T>): Promise<T> {
+    return this.#parts.use(false, ({ store }) => read(store));
   }
 
   /** @internal Who started a run. */

@@ -76,6 +76,8 @@ export interface PromptOptions<Schema extends SchemaSource | undefined = undefin
   readonly schema?: Schema;
   /** Images and PDFs: paths, or `data:` URLs. */
   readonly attach?: Json | undefined;
+  /** What whoever approves one of its tool calls is shown. */
+  readonly show?: Json | undefined;
   /** The conversation that this one continues. */
   readonly history?: "session" | { readonly run: string; readonly step: string } | undefined;
 }

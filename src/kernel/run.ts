@@ -137,11 +137,15 @@ export interface Question {
   readonly question: Json;
   /** Empty when it takes free text. */
   readonly actions: readonly string[];
+  /** What each action means, if the ask says. */
+  readonly meanings?: Readonly<Record<string, string>>;
   readonly askedAt: string;
   readonly expiresAt: string | null;
   readonly show?: Json;
   /** The JSON Schema of an `ask`'s value, or of a gate's arguments. */
   readonly schema?: JsonObject;
+  /** For an unknown outcome: the JSON Schema of its call's arguments, if that says which are money. */
+  readonly argsSchema?: JsonObject;
   readonly default?: Answer;
   readonly approvers?: readonly string[];
   readonly quorum?: number;

@@ -35,6 +35,8 @@ export function matchAt(pattern: RegExp, text: string, at: number): RegExpExecAr
 
 /** `issue_refund` and `issueRefund` as a person would write them. */
 export function words(name: string): string {
-  const spaced = name.replace(/[_-]+/g, " ").replace(/(?<=[a-z]{2})[A-Z](?=[a-z])/g, (letter) => ` ${letter.toLowerCase()}`);
+  const spaced = name
+    .replace(/[_-]+/g, " ")
+    .replace(/(?<=[a-z]{2})[A-Z](?=[a-z])/g, (letter) => ` ${letter.toLowerCase()}`);
   return spaced.charAt(0).toUpperCase() + spaced.slice(1);
 }

@@ -15,7 +15,11 @@ export type Validator = (
   answer: Answer,
   question: StoredQuestion,
   context: AnswerContext,
-) => Promise<{ readonly fault?: string | undefined; readonly issues?: readonly Issue[] | undefined; readonly args?: JsonObject }>;
+) => Promise<{
+  readonly fault?: string | undefined;
+  readonly issues?: readonly Issue[] | undefined;
+  readonly args?: JsonObject;
+}>;
 
 /** A program's validators, by the name that a question's context gives. */
 export type Validators = ReadonlyMap<string, Validator>;

@@ -76,7 +76,9 @@ export type WrittenPolicy = z.output<z.ZodObject<typeof writtenPolicyKeys>>;
 /** The keys of a gate, which has a call to decide on as well as a question to ask. */
 export const gateKeys = {
   ...policyKeys,
-  show: jsonSchema.optional().describe("What the approver is shown beside the arguments, such as what the call is for."),
+  show: jsonSchema
+    .optional()
+    .describe("What the approver is shown beside the arguments, such as what the call is for."),
   editable: z
     .array(textSchema)
     .optional()

@@ -24,6 +24,7 @@ import {
   readUnread,
 } from "./reads.js";
 import { appendRow, columnText, moveRow } from "./rows.js";
+import type { QuestionSearch } from "./search/questions.js";
 import { countRuns, readLastId, readRun, readRuns } from "./search/runs.js";
 import { throttlesOn } from "./throttles.js";
 
@@ -33,6 +34,7 @@ declare module "../kernel/store.js" {
     rekey(request: Rekey): Promise<Moved>;
     /** Its code loads on first use. */
     erasure(): Promise<ErasureStore>;
+    questionSearch(): Promise<QuestionSearch>;
   }
 }
 
@@ -70,6 +72,7 @@ export function storeOn(backend: Backend, holder: Holder, cipher: Keyring): Stor
     definition: (hash) => readDefinition(backend, hash),
     question: (id) => readQuestion(backend, id),
     questions: (filter) => readOpenQuestions(backend, filter),
+    questionSearch: async () => (await import("./search/questions.js")).questionSearchOn(backend),
     correlated: (filter) => readCorrelated(backend, filter),
     unread: () => readUnread(backend, holder.id),
     async due(now, limit) {

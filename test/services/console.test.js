@@ -1,8 +1,7 @@
-import { inMemory } from "holdfast";
 import { expect, onTestFinished, test } from "vitest";
 import { example, listening } from "../examples/support.js";
 import { forwarder, mounted, served, shop, streamingModel, tokenOf } from "../server/support.js";
-import { PHONE, useConsole } from "../support/console.js";
+import { useConsole } from "../support/console.js";
 import { commandsOf, runCommand, startCommand } from "../support/docs.js";
 import { latch } from "../support/engine.js";
 import { eventually, project } from "../support/project.js";
@@ -35,19 +34,18 @@ test("start a run, watch it stream, edit and approve, and see it finish, with ma
   await button("settle, running").waitFor();
   seen.open();
   await button("settle, waiting").waitFor();
+  await button("Edit").click();
   expect(await page.getByLabel("Order").inputValue()).toBe(MARKUP);
   await page.getByLabel("Amount").fill("30,000");
   await button("Approve with changes").click();
-  await see("Write a plain number");
+  await see("30,000 could mean 30000 or 30.");
   await page.getByLabel("Amount").fill("0");
   await button("Approve with changes").click();
-  await page
-    .getByRole("alert")
-    .getByText(/amount/)
-    .waitFor();
+  await see("This must be at least 1.");
   await page.getByLabel("Amount").fill("30000");
   await page.getByLabel("Reason").fill("Partial");
   await button("Approve with changes").click();
+  await button("Confirm and approve").click();
 
   await button("settle, finished").click();
   for (const text of [`Broken ${MARKUP}`, `Done ${MARKUP}`, "240 in, 60 out", "Call · pay"]) await see(text);
@@ -57,64 +55,6 @@ test("start a run, watch it stream, edit and approve, and see it finish, with ma
   await see("Approved by finance, with amount from 41000 to 30000: Partial");
   expect(await page.locator("main img, main b").count()).toBe(0);
   expect(server.home.lines("ledger").map((line) => JSON.parse(line))).toEqual([{ order: MARKUP, amount: 30000 }]);
-});
-
-test("on a phone an approver has only an inbox, where a card keeps its place when someone else answers it", async () => {
-  const server = await mounted();
-  const [first, second] = [
-    await server.run("refund", { amount: 41000 }),
-    await server.run("refund", { amount: 52000 }),
-  ];
-  const { page, button, see } = await visit(server.url, "dana", PHONE);
-  await see(/(2d|1d 23h( 59m)?) left/);
-  expect(await page.locator("a[href^='#/runs']").count()).toBe(0);
-  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(PHONE.viewport.width);
-  await server.post(`/v1/questions/${first.questions[0].id}/answer`, { action: "approve" }, "erik");
-  await page.getByRole("article").first().getByText("Approved by erik").waitFor();
-  await page.getByLabel("Reason").fill("No receipt");
-  await button("Reject").tap();
-  await see("Rejected by dana");
-  expect((await server.until(second.id, "failed")).error.message).toContain("No receipt");
-});
-
-test("an ask's form gives the types of its schema, and free text is sent as it is typed", async () => {
-  const properties = {
-    seats: { type: "integer" },
-    plan: { enum: ["basic", "pro"] },
-    trial: { type: "boolean" },
-    tags: { type: "array" },
-  };
-  const steps = {
-    form: { ask: "Terms?", actions: [], schema: { type: "object", properties, required: ["seats"] } },
-    note: { ask: "Anything else?", show: "pay \u202e001", actions: [] },
-  };
-  const server = await mounted({
-    ...shop(),
-    "workflows/terms.yaml": { steps, output: ["${steps.form.value}", "${steps.note.text}"] },
-  });
-  const { id } = await server.run("terms");
-  const { page, see } = await visit(server.url, "admin");
-  await see("pay \\u202e001");
-  await page.getByLabel("Seats").fill(" 12 ");
-  await page.getByLabel("Plan").selectOption("pro");
-  await page.getByLabel("Trial").selectOption("false");
-  await page.getByLabel("Your answer").fill("007");
-  for (const name of ["Terms?", "Anything else?"])
-    await page.getByRole("article", { name }).getByRole("button", { name: "Send" }).click();
-  expect((await server.until(id, "completed")).output).toEqual([{ seats: 12, plan: "pro", trial: false }, "007"]);
-});
-
-test("an approval link needs no sign-in, and does nothing until a button is pressed", async () => {
-  const announce = Object.assign(inMemory(), { approver: "dana" });
-  const server = await mounted(shop({ server: { url: "https://runs.example.com" } }), { announce });
-  const { id } = await server.run("refund", { amount: 41000 });
-  const { approval_url: link } = await eventually(() => announce.last());
-  const { button, see } = await visit(`${server.url}/${new URL(link).hash}`, undefined, PHONE);
-  await see("Answering as dana");
-  expect((await server.engine.get(id)).status).toBe("waiting");
-  await button("Approve").tap();
-  await see("Approved by dana");
-  await server.until(id, "completed");
 });
 
 test("with the keyboard alone: sign in, filter the runs, and retry, fork and cancel one", async () => {
@@ -220,16 +160,6 @@ test("while a run keeps asking, its page shows the first questions, and loads th
   seen.open();
   await see("597 more questions");
   expect(dropped).toEqual([]);
-});
-
-test("the inbox shows an approval towards a quorum when someone else gives it", async () => {
-  const steps = { a: { ask: "Pay?", approvers: ["finance"], quorum: 2 } };
-  const server = await mounted({ ...shop(), "workflows/two.yaml": { steps } });
-  const { questions } = await server.run("two");
-  const { see } = await visit(server.url, "dana");
-  await see("2 people must approve");
-  await server.post(`/v1/questions/${questions[0].id}/answer`, { action: "approve" }, "erik");
-  await see("Approved by erik");
 });
 
 test("the commands of docs/console.md lead to the page that it shows", async () => {

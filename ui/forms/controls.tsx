@@ -33,7 +33,13 @@ function Control({ field, form }: Props): ReactNode {
   if (field.kind === "entry") return <Entry field={field} form={form} />;
   const id = form.idOf(field);
   return (
-    <fieldset id={id} className="field wide group" tabIndex={-1} disabled={form.isLocked(field)} aria-describedby={`${id}-notes`}>
+    <fieldset
+      id={id}
+      className="field wide group"
+      tabIndex={-1}
+      disabled={form.isLocked(field)}
+      aria-describedby={`${id}-notes`}
+    >
       <legend>
         <Label field={field} />
       </legend>
@@ -77,7 +83,12 @@ function List({ field, form }: Props<ListField>): ReactNode {
       {members.map((member, index) => (
         <div className="row" key={member.key}>
           <Control field={member} form={form} />
-          <button type="button" className="quiet" aria-label={`Remove ${member.label}`} onClick={() => change(rows.toSpliced(index, 1))}>
+          <button
+            type="button"
+            className="quiet"
+            aria-label={`Remove ${member.label}`}
+            onClick={() => change(rows.toSpliced(index, 1))}
+          >
             <Icon name="cross" />
           </button>
         </div>
@@ -100,7 +111,11 @@ function Ticks({ field, form }: Props<TicksField>): ReactNode {
         const checked = others.length < ticked.length;
         return (
           <label className="tick" key={JSON.stringify(value)}>
-            <input type="checkbox" checked={checked} onChange={() => form.onChange(field, JSON.stringify(checked ? others : [...ticked, value]))} />
+            <input
+              type="checkbox"
+              checked={checked}
+              onChange={() => form.onChange(field, JSON.stringify(checked ? others : [...ticked, value]))}
+            />
             {label}
           </label>
         );
@@ -141,9 +156,13 @@ function Entry({ field, form }: Props<EntryField>): ReactNode {
       </label>
       <Input field={field} form={form} oneLine={kind === "text" && !prose && !text.includes("\n")} />
       <Notes field={field} form={form}>
-        {safe(text) !== text.replaceAll("\r\n", "\n") && <p className="fault">It holds hidden characters: {safe(text)}</p>}
+        {safe(text) !== text.replaceAll("\r\n", "\n") && (
+          <p className="fault">It holds hidden characters: {safe(text)}</p>
+        )}
         {echo && echo !== text && <p className="echo">{echo}</p>}
-        {changed && <p className="was">Was {kind === "json" ? safe(clip(initial, 80)) : clip(scalarText(given, money), 80)}</p>}
+        {changed && (
+          <p className="was">Was {kind === "json" ? safe(clip(initial, 80)) : clip(scalarText(given, money), 80)}</p>
+        )}
         {kind === "datetime-local" && <p>In your time zone, {Intl.DateTimeFormat().resolvedOptions().timeZone}.</p>}
       </Notes>
     </div>
@@ -177,9 +196,19 @@ function Input({ field, form, oneLine }: Props<EntryField> & { oneLine: boolean 
     // The browser gives "" for half a date, as it does for none.
     const check = ({ target }: FocusEvent<HTMLInputElement> | ChangeEvent<HTMLInputElement>): void =>
       form.onChange(field, target.validity.badInput ? INCOMPLETE : target.value);
-    return <input {...shared} type={kind} value={text === INCOMPLETE ? "" : text} readOnly={locked} onChange={check} onBlur={check} />;
+    return (
+      <input
+        {...shared}
+        type={kind}
+        value={text === INCOMPLETE ? "" : text}
+        readOnly={locked}
+        onChange={check}
+        onBlur={check}
+      />
+    );
   }
-  const fallback = schema.default === undefined || schema.default === null ? undefined : scalarText(schema.default, money);
+  const fallback =
+    schema.default === undefined || schema.default === null ? undefined : scalarText(schema.default, money);
   const typing = { ...shared, readOnly: locked, placeholder: fallback && `If left blank: ${fallback}` };
   if (kind === "number") return <input {...typing} inputMode="decimal" autoComplete="off" />;
   return (

@@ -40,11 +40,15 @@ export function typeOf(schema: JsonObject, value: Json | undefined): Json | unde
 
 export function choicesOf(schema: JsonObject, value?: Json): Choice[] {
   const branches = schema.oneOf ?? schema.anyOf;
-  const named = isList(branches) ? branches.filter(isObject).filter(({ type }) => type !== "null") : [];
+  const named = isList(branches)
+    ? branches.flatMap((branch) => (isObject(branch) && branch.type !== "null" ? [branch] : []))
+    : [];
   if (named.length > 0 && named.every((branch) => branch.const !== undefined))
     return named.map(({ const: value = null, title }) => ({ value, label: scalarText(title ?? value) }));
   const constant = schema.const === undefined ? undefined : [schema.const];
-  const values = isList(schema.enum) ? schema.enum : (constant ?? (typeOf(schema, value) === "boolean" ? [true, false] : []));
+  const values = isList(schema.enum)
+    ? schema.enum
+    : (constant ?? (typeOf(schema, value) === "boolean" ? [true, false] : []));
   return values.map((value) => ({ value, label: scalarText(value) }));
 }
 

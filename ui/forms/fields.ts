@@ -132,7 +132,8 @@ class Builder {
     const common = { ...this.#common(place), kind: "group" } as const;
     const chosen = this.typed.get(key);
     const present = chosen === undefined ? !common.optional || isObject(given ?? preset) : chosen === "true";
-    if (!present) return { ...common, present, members: [], ...(chosen ? blank(place) : { value: given ?? blank(place).value }) };
+    if (!present)
+      return { ...common, present, members: [], ...(chosen ? blank(place) : { value: given ?? blank(place).value }) };
 
     const [values, presets] = [isObject(given) ? given : {}, isObject(preset) ? preset : {}];
     const names = Object.keys({ ...(isObject(schema.properties) && schema.properties), ...presets, ...values });
@@ -140,7 +141,9 @@ class Builder {
     const schemas = names.map((name) => [name, memberSchema(schema, name, this.root)] as const);
     const built = new Map<string, Field>();
     const valueSoFar = (): JsonObject =>
-      Object.fromEntries(names.flatMap((name) => built.get(name)?.value === undefined ? [] : [[name, built.get(name)?.value ?? null]]));
+      Object.fromEntries(
+        names.flatMap((name) => (built.get(name)?.value === undefined ? [] : [[name, built.get(name)?.value ?? null]])),
+      );
     // An amount is read in the currency that is chosen beside it, so it comes after that.
     for (const [name, inner] of schemas.toSorted((a, b) => Number(mentionsMoney(a[1])) - Number(mentionsMoney(b[1])))) {
       const member = this.#field({
@@ -157,14 +160,19 @@ class Builder {
       built.set(name, member);
     }
     const members = names.flatMap((name) => built.get(name) ?? []);
-    if (!isObject(schema.additionalProperties) || given !== undefined) return { ...common, present, members, value: valueSoFar() };
+    if (!isObject(schema.additionalProperties) || given !== undefined)
+      return { ...common, present, members, value: valueSoFar() };
     const others = this.#others(place);
     const value = { ...(isObject(others.value) && others.value), ...valueSoFar() };
     return { ...common, present, members: [...members, others], value };
   }
 
   #others({ key, trail }: Place): EntryField {
-    const schema = { type: "object", title: "Anything else", description: 'More values by name, as {"name": "value"}.' };
+    const schema = {
+      type: "object",
+      title: "Anything else",
+      description: 'More values by name, as {"name": "value"}.',
+    };
     const place = { key: `${key}/${OTHERS}`, trail: [...trail, OTHERS], name: OTHERS, schema, required: false };
     const field = this.#entry({ ...place, given: undefined, preset: undefined, siblings: {} });
     return field.value === undefined || isObject(field.value) ? field : { ...field, fault: "Put these in { and }." };

@@ -60,7 +60,9 @@ export function useForm(schema: JsonObject, { values, locked, keep }: Options = 
     show(issues) {
       const placed = issues.flatMap(({ trail, message }) => {
         const field = fields.slice(1).findLast((field) => startsWith(trail, field.trail));
-        return field ? [{ field, message: `${message.charAt(0).toUpperCase()}${message.slice(1).replace(/\.?$/, ".")}` }] : [];
+        return field
+          ? [{ field, message: `${message.charAt(0).toUpperCase()}${message.slice(1).replace(/\.?$/, ".")}` }]
+          : [];
       });
       setRefused(new Map(placed.map(({ field, message }) => [field.key, message])));
       focus(placed[0]?.field);

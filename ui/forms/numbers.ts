@@ -14,7 +14,11 @@ function ambiguity(text: string): string {
 
 /** The digits of what was typed. A phone's keypad has only its own country's decimal mark, so a comma can be one. */
 export function readDecimal(given: string): { readonly decimal: string } | { readonly fault: string } {
-  const typed = given.trim().replace(/^\+/, "").replace(/^−/, "-").replace(/^(-?)\./, (_, sign) => `${sign}0.`);
+  const typed = given
+    .trim()
+    .replace(/^\+/, "")
+    .replace(/^−/, "-")
+    .replace(/^(-?)\./, (_, sign) => `${sign}0.`);
   if (AMBIGUOUS.test(typed)) return { fault: ambiguity(typed) };
   const [, whole, , fraction] = GROUPED.exec(typed) ?? [];
   const comma = DECIMAL_COMMA.test(typed) && (0.5).toLocaleString().includes(",");

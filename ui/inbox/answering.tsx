@@ -65,16 +65,16 @@ export function Answering({ question, sender, draft, version }: Props): ReactNod
     else setText("");
   };
   const main = actions.includes("approve") ? "approve" : kind === "ask" ? actions[0] : undefined;
-  const answer = (action: string | undefined): void => {
+  const answer = async (action: string | undefined): Promise<void> => {
     const needed = kind === "unknown-outcome" ? action === "done" : action === main;
     const offered = kind === "ask" && action !== "reject" && question.schema !== undefined;
-    if (!form.controls || (kind === "gate" && !editing) || !(needed || offered)) return void send({ action });
+    if (!form.controls || (kind === "gate" && !editing) || !(needed || offered)) return send({ action });
     if (!needed && !form.edited) return setUnconfirmed({ action });
     const filled = form.collect();
     if (!filled) return;
-    if (kind !== "gate") void send({ action, value: lone ? filled[lone] : filled });
+    if (kind !== "gate") await send({ action, value: lone ? filled[lone] : filled });
     else if (Object.keys(filled).length > 0) setUnconfirmed({ action, args: filled });
-    else void send({ action });
+    else await send({ action });
   };
   const label = (action: string): string => {
     if (kind === "unknown-outcome") return OUTCOME_LABELS[doubtOf(question)][action] ?? action;
@@ -138,11 +138,16 @@ export function Answering({ question, sender, draft, version }: Props): ReactNod
         )}
       </fieldset>
       {unconfirmed && (
-        <Dialog title={args ? "Approve with these changes?" : "Leave the form out?"} onClose={() => setUnconfirmed(undefined)}>
+        <Dialog
+          title={args ? "Approve with these changes?" : "Leave the form out?"}
+          onClose={() => setUnconfirmed(undefined)}
+        >
           {args ? (
             <Changes from={args} to={{ ...args, ...unconfirmed.args }} schema={question.schema} />
           ) : (
-            <p>You have not filled in the form. Your answer “{label(unconfirmed.action ?? "")}” will be sent without it.</p>
+            <p>
+              You have not filled in the form. Your answer “{label(unconfirmed.action ?? "")}” will be sent without it.
+            </p>
           )}
           {args && (question.quorum ?? 1) > 1 && <p className="lead">Everyone else must then approve these details.</p>}
           <div className="buttons answers">

@@ -56,7 +56,9 @@ export function Asked({ load, desk, onAnswered, after }: AskedProps): ReactNode 
   const sender = useSender(desk, question, onAnswered);
   const now = useNow(15_000);
   const { name } = desk;
-  const notTaken = question && sender.failed && <NotTaken attempt={sender.failed} stale={error !== undefined} {...{ question, name }} />;
+  const notTaken = question && sender.failed && (
+    <NotTaken attempt={sender.failed} stale={error !== undefined} {...{ question, name }} />
+  );
   if (error?.code === "unknown_question")
     return (
       <>
@@ -180,7 +182,9 @@ function Yours({ question, sender, name }: { question: QuestionView; sender: Sen
       <>
         <Arguments question={question} />
         <div className="approved">
-          <strong role="status">You have approved this. {approvalsDue} more must approve before anything happens.</strong>
+          <strong role="status">
+            You have approved this. {approvalsDue} more must approve before anything happens.
+          </strong>
           <button type="button" onClick={() => setReopened(own)}>
             Change my answer
           </button>
@@ -219,7 +223,11 @@ function Terms({ question, name }: { question: QuestionView; name: string }): Re
   const { yours, approvers, approvedBy, approvalsDue, expiresAt, default: fallback, revision, kind } = question;
   // An edit is an objection, so nobody's silence approves that call.
   const assumed = fallback?.action === "approve" && revision ? undefined : fallback;
-  const then = assumed ? `the answer is ${assumed.action ? `“${assumed.action}”` : "its default"}` : kind === "gate" ? "it is not carried out" : "it expires";
+  const then = assumed
+    ? `the answer is ${assumed.action ? `“${assumed.action}”` : "its default"}`
+    : kind === "gate"
+      ? "it is not carried out"
+      : "it expires";
   return (
     <footer>
       {yours && <span>Answering as {safe(name)}.</span>}

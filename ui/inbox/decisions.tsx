@@ -11,7 +11,13 @@ import { Notice } from "../parts/states.js";
 import { Changes, Details } from "./details.js";
 
 export function verbOf(action: string | undefined): string {
-  return action === "approve" ? "Approved" : action === "reject" ? "Rejected" : action ? safe(`Answered “${action}”`) : "Answered";
+  return action === "approve"
+    ? "Approved"
+    : action === "reject"
+      ? "Rejected"
+      : action
+        ? safe(`Answered “${action}”`)
+        : "Answered";
 }
 
 export function sentenceOf({ by, action, assumed }: Decision): string {
@@ -38,7 +44,8 @@ export function Decided({ decision, question, voided, final = true }: DecidedPro
   const { action, text, value, at, args, requestedArgs, approvedArgs } = decision;
   const call = question && callOf(question);
   // An approval with no edits is of the arguments that were first asked about.
-  const decided = call && action === "approve" && (approvedArgs ?? { ...(question.requestedArgs ?? call.args), ...args });
+  const decided =
+    call && action === "approve" && (approvedArgs ?? { ...(question.requestedArgs ?? call.args), ...args });
   const amount = question && decided && amountOf({ ...question, question: { args: decided } });
   const against = action === "reject" || action === "fail";
   return (
@@ -72,7 +79,11 @@ const CLOCK_SKEW = 30_000;
 /** Only a call that has succeeded is green. */
 export const OUTCOMES = {
   pending: { tone: "waiting", badge: "Not done yet", text: "It has not been carried out yet." },
-  asked_again: { tone: "waiting", badge: "Needs more approval", text: "It has not been carried out. It waits for another approval." },
+  asked_again: {
+    tone: "waiting",
+    badge: "Needs more approval",
+    text: "It has not been carried out. It waits for another approval.",
+  },
   running: { tone: "waiting", badge: "Under way", text: "It is being carried out." },
   succeeded: { tone: "finished", badge: "Done", text: "It was carried out." },
   failed: { tone: "failed", badge: "Failed", text: "It was tried, and it failed." },
@@ -83,7 +94,9 @@ export const OUTCOMES = {
 
 export function Decisions({ question, now }: { question: QuestionView; now: number }): ReactNode {
   const { decisions, state, outcome } = question;
-  const went = state === "open" || (outcome ? outcome.status === "succeeded" : state === "answered" && decisions.at(-1)?.action !== "reject");
+  const went =
+    state === "open" ||
+    (outcome ? outcome.status === "succeeded" : state === "answered" && decisions.at(-1)?.action !== "reject");
   return (
     <>
       {state !== "open" && <Ending question={question} />}

@@ -86,7 +86,9 @@ function changesIn(from: Described, to: Described, labels: readonly string[]): C
       return changesIn(memberOf(from, name), member, [...labels, labelOf(name, member.schema, money(member))]);
     });
   if (isList(before) && isList(after) && before.length === after.length)
-    return before.flatMap((_, index) => changesIn(memberOf(from, index), memberOf(to, index), [...labels, `${index + 1}`]));
+    return before.flatMap((_, index) =>
+      changesIn(memberOf(from, index), memberOf(to, index), [...labels, `${index + 1}`]),
+    );
   return sameJson(before, after) && money(from)?.currency === money(to)?.currency ? [] : [{ labels, from, to }];
 }
 
@@ -94,12 +96,21 @@ function changesIn(from: Described, to: Described, labels: readonly string[]): C
 function warningOf({ from: { value: from }, to: { value: to } }: Change): string | undefined {
   if (typeof from !== "number" || typeof to !== "number" || from === 0 || to === 0) return undefined;
   if (to / from < 0) return "Its sign has changed.";
-  if (to / from >= 2) return `That is ${Number.isInteger(to / from) ? "" : "over "}${scalarText(Math.floor(to / from))} times as much.`;
+  if (to / from >= 2)
+    return `That is ${Number.isInteger(to / from) ? "" : "over "}${scalarText(Math.floor(to / from))} times as much.`;
   return to / from <= 0.1 ? "That is a tenth as much, or less." : undefined;
 }
 
 /** Each edit as "Amount from … to …". */
-export function Changes({ from, to, schema }: { from: JsonObject; to: JsonObject; schema: JsonObject | undefined }): ReactNode {
+export function Changes({
+  from,
+  to,
+  schema,
+}: {
+  from: JsonObject;
+  to: JsonObject;
+  schema: JsonObject | undefined;
+}): ReactNode {
   const changes = changesIn(described(from, schema), described(to, schema), []);
   if (changes.length === 0) return <p>Nothing differs now.</p>;
   return (

@@ -10,7 +10,10 @@ import { Asked, useQuestion } from "./card.js";
 /** No second try mends these. */
 const DEAD: Readonly<Record<string, readonly [title: string, text: string]>> = {
   link_expired: ["This link has expired", "It takes no answer any more. The question may still be open."],
-  bad_signature: ["This link does not work", "A part of it may be missing. Open it again from the message that it came in."],
+  bad_signature: [
+    "This link does not work",
+    "A part of it may be missing. Open it again from the message that it came in.",
+  ],
   not_approver: ["This link no longer works", "The person that it was sent to may not answer this question now."],
   unknown_question: ["This question has gone", "It has been deleted, and needs no answer."],
 };

@@ -46,11 +46,16 @@ export function Lines({ items, chosen }: { items: readonly Item[]; chosen: strin
     <ul className="lines">
       {items.map((item) => (
         <li key={item.id}>
-          <a href={withSearch(location.hash.startsWith("#/inbox") ? location.hash : "#/inbox", { question: item.id })} aria-current={item.id === chosen}>
+          <a
+            href={withSearch(location.hash.startsWith("#/inbox") ? location.hash : "#/inbox", { question: item.id })}
+            aria-current={item.id === chosen}
+          >
             <strong>{safe(item.title)}</strong>
             {item.amount && <strong className="amount">{item.amount}</strong>}
             {item.about && <span className="about">{safe(item.about)}</span>}
-            <span className="state">{"answer" in item ? <Decided item={item} now={now} /> : <Waiting item={item} now={now} />}</span>
+            <span className="state">
+              {"answer" in item ? <Decided item={item} now={now} /> : <Waiting item={item} now={now} />}
+            </span>
           </a>
         </li>
       ))}
@@ -73,7 +78,9 @@ function Waiting({ item, now }: { item: InboxItem; now: number }): ReactNode {
 
 function Decided({ item, now }: { item: HistoryItem; now: number }): ReactNode {
   const { answer, editedSince, approvalsDue, outcome } = item;
-  const { tone, badge } = outcome ? OUTCOMES[outcome] : { tone: "waiting", badge: approvalsDue && `${approvalsDue} more due` };
+  const { tone, badge } = outcome
+    ? OUTCOMES[outcome]
+    : { tone: "waiting", badge: approvalsDue && `${approvalsDue} more due` };
   return (
     <>
       <small title={moment(answer.at)}>

@@ -30,7 +30,11 @@ function onResize(listener: () => void): () => void {
 export function InboxPage(): ReactNode {
   const { search } = usePlace();
   const reads = useRight("read");
-  const views: (readonly [View, string])[] = [["yours", "Yours"], ...(reads ? [["all", "Everyone's"] as const] : []), ["decided", "Decided"]];
+  const views: (readonly [View, string])[] = [
+    ["yours", "Yours"],
+    ...(reads ? [["all", "Everyone's"] as const] : []),
+    ["decided", "Decided"],
+  ];
   const view = views.find(([name]) => name === search.get("whose"))?.[0] ?? (reads ? "all" : "yours");
   const given = (key: string): string | undefined => search.get(key) ?? undefined;
   const path =
@@ -61,7 +65,11 @@ export function InboxPage(): ReactNode {
 
   return (
     <div className={chosen ? "inbox reading" : "inbox"}>
-      <Page title="Inbox" lead={LEADS[view]} actions={<Choice label="Whose questions" options={views} value={view} onChange={change} />}>
+      <Page
+        title="Inbox"
+        lead={LEADS[view]}
+        actions={<Choice label="Whose questions" options={views} value={view} onChange={change} />}
+      >
         <div className="desk">
           <section className="card listing" aria-label="Questions">
             <Filters search={search} inbox={view === "decided" ? undefined : inbox} />
@@ -85,7 +93,10 @@ export function InboxPage(): ReactNode {
                 id={chosen}
                 after={
                   next && (
-                    <a className="button next" href={withSearch(withSearch("#/inbox", Object.fromEntries(search)), { question: next.id })}>
+                    <a
+                      className="button next"
+                      href={withSearch(withSearch("#/inbox", Object.fromEntries(search)), { question: next.id })}
+                    >
                       Next question
                     </a>
                   )
@@ -149,7 +160,10 @@ function Filters({ search, inbox }: { search: URLSearchParams; inbox: Inbox | un
           {select("Sort", "sort", SORTS)}
           {select("Deadline", "due", DUE)}
           {select("Kind", "kind", KINDS)}
-          {select("Workflow", "workflow", { "": "Any workflow", ...Object.fromEntries(inbox.workflows.map((name) => [name, name])) })}
+          {select("Workflow", "workflow", {
+            "": "Any workflow",
+            ...Object.fromEntries(inbox.workflows.map((name) => [name, name])),
+          })}
           <small role="status">{count(inbox.total, "question")}</small>
         </>
       )}

@@ -29,7 +29,11 @@ export interface Sender {
   readonly failed: Attempt | undefined;
 }
 
-export function useSender({ readAt, answerAt }: Desk, question: QuestionView | undefined, onAnswered?: () => void): Sender {
+export function useSender(
+  { readAt, answerAt }: Desk,
+  question: QuestionView | undefined,
+  onAnswered?: () => void,
+): Sender {
   const [busy, setBusy] = useState(false);
   const [failed, setFailed] = useState<Attempt>();
   const send = async (answer: Answer): Promise<Refusal | undefined> => {
@@ -70,7 +74,10 @@ export function NotTaken({ attempt: { action, before, refusal }, question, name,
   if (!refused && since.some((decision) => decision.by === name && decision.action === action)) return null;
   const yours = `Your answer${action ? ` “${safe(action)}”` : ""}`;
   const winner = question.state === "answered" ? question.decisions.at(-1) : undefined;
-  const first = code === "already_answered" && winner && `${winner.by === name ? "You" : (winner.by ?? "Someone")} had answered first.`;
+  const first =
+    code === "already_answered" &&
+    winner &&
+    `${winner.by === name ? "You" : (winner.by ?? "Someone")} had answered first.`;
   const faults = issues.map((issue) => issue.message.replace(/\.?$/, ".")).join(" ");
   const again = question.state === "open" ? "Nothing was recorded. Answer again." : "Nothing was recorded.";
   const [title, cause] = refused

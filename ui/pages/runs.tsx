@@ -2,6 +2,7 @@ import type { ReactNode } from "react";
 import { RUN_STATUSES, type Run } from "../../src/kernel/run.js";
 import { clip } from "../../src/plumbing/json.js";
 import { safe } from "../../src/plumbing/text.js";
+import { titleOf } from "../../src/questions/summary.js";
 import type { WorkflowView } from "../../src/server/api/views.js";
 import { go, usePlace } from "../address.js";
 import { url } from "../api.js";
@@ -9,7 +10,6 @@ import { useNow } from "../clock.js";
 import { useLoad } from "../data.js";
 import { ago, duration, moment, tokens, words } from "../format.js";
 import { Choice, Page } from "../parts/page.js";
-import { titleOf } from "../parts/question.js";
 import { Badge, Empty, Loaded } from "../parts/states.js";
 
 const PAGE = 50;

@@ -1,15 +1,13 @@
 import { type ReactNode, useMemo, useState } from "react";
 import type { Run } from "../../src/kernel/run.js";
-import type { JsonObject } from "../../src/plumbing/json.js";
 import type { TriggerView, WorkflowView } from "../../src/server/api/views.js";
-import type { Inputs } from "../../src/workflow/check/inputs.js";
 import { go } from "../address.js";
 import { api, randomId, url } from "../api.js";
 import { useAction, useLoad } from "../data.js";
 import { moment } from "../format.js";
+import { useForm } from "../forms/form.js";
+import { schemaOfInputs } from "../forms/inputs.js";
 import { useRight } from "../me.js";
-import { type Field, fieldsOf } from "../parts/fields.js";
-import { useForm } from "../parts/form.js";
 import { Graph } from "../parts/graph.js";
 import { Icon } from "../parts/icon.js";
 import { Page, Panel } from "../parts/page.js";
@@ -85,13 +83,8 @@ function Problems({ workflow: { problems, runnable } }: { workflow: WorkflowView
   );
 }
 
-export function inputFields(inputs: Inputs, values?: JsonObject): Field[] {
-  const required = Object.keys(inputs).filter((name) => inputs[name]?.default === undefined);
-  return fieldsOf({ properties: inputs, required }, values);
-}
-
 function Start({ workflow: { name, inputs } }: { workflow: WorkflowView }): ReactNode {
-  const form = useForm(inputFields(inputs));
+  const form = useForm(schemaOfInputs(inputs));
   const starting = useAction();
   // A second click, or another try after a lost reply, starts no second run.
   const [id] = useState(() => `r_${Date.now().toString(36)}${randomId().slice(0, 10)}`);

@@ -5,8 +5,8 @@ import type { Inputs } from "../../src/workflow/check/inputs.js";
 import { go } from "../address.js";
 import { api, randomId, url } from "../api.js";
 import { useAction } from "../data.js";
-import { inputFields } from "../pages/workflow.js";
-import { useForm } from "../parts/form.js";
+import { useForm } from "../forms/form.js";
+import { schemaOfInputs } from "../forms/inputs.js";
 import { Icon } from "../parts/icon.js";
 import { Dialog } from "../parts/page.js";
 import { Fault } from "../parts/states.js";
@@ -104,7 +104,7 @@ function Fork({ run, chosen, inputs, values, onClose }: Props & { onClose(): voi
   const [from, setFrom] = useState(chosen);
   const [latest, setLatest] = useState(false);
   const [id] = useState(() => `fork_${randomId()}`);
-  const form = useForm(inputFields(inputs, values));
+  const form = useForm(schemaOfInputs(inputs), { values });
   const fork = (): Promise<void> | undefined => {
     const changed = form.collect();
     const body = { id, latest, inputs: changed, from: from.trim() || undefined };

@@ -2,8 +2,9 @@ import { type ReactNode, useMemo } from "react";
 import type { RunEvent } from "../../src/events/event.js";
 import { safe } from "../../src/plumbing/text.js";
 import { changesOf } from "../../src/questions/approval-text.js";
+import { titleOf } from "../../src/questions/summary.js";
 import { moment } from "../format.js";
-import { sentenceOf, titleOf } from "../parts/question.js";
+import { sentenceOf } from "../inbox/decisions.js";
 import { Rows } from "../parts/rows.js";
 import type { Story } from "./story.js";
 

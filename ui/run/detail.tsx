@@ -5,10 +5,11 @@ import { isWithin } from "../../src/kernel/journal/paths.js";
 import type { Usage } from "../../src/kernel/run.js";
 import { costText } from "../../src/models/cost-text.js";
 import { asText, isList, isObject, type Json } from "../../src/plumbing/json.js";
+import { titleOf } from "../../src/questions/summary.js";
 import { url } from "../api.js";
 import { useLoad } from "../data.js";
 import { duration } from "../format.js";
-import { Decided, titleOf } from "../parts/question.js";
+import { Decided } from "../inbox/decisions.js";
 import { Badge, Fault, Loaded, Notice } from "../parts/states.js";
 import { Labelled, Value } from "../parts/value.js";
 import type { Story } from "./story.js";
@@ -86,7 +87,7 @@ function Deed({ run, story, line }: { run: string; story: Story; line: Line }): 
       {question?.show !== undefined && <Value value={question.show} />}
       {args !== undefined && <Value value={args} />}
       {decisions.map((decision) => (
-        <Decided key={`${decision.by} ${decision.at}`} decision={decision} />
+        <Decided key={`${decision.by} ${decision.at}`} decision={decision} question={question} />
       ))}
       {output !== undefined && (
         <>

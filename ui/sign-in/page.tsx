@@ -69,7 +69,8 @@ function WithToken(): ReactNode {
         <h1>Sign in</h1>
         <p className="lead">
           {lapsed && "The server no longer knows your token. "}
-          Paste the token or the sign-in link that you were given. If this server is yours, <code>holdfast serve</code> has printed one.
+          Paste the token or the sign-in link that you were given. If this server is yours, <code>holdfast serve</code>{" "}
+          has printed one.
         </p>
       </div>
       <div className="field">

@@ -36,6 +36,9 @@ export async function followLink(): Promise<{ message: string } | undefined> {
     return undefined;
   } catch (thrown) {
     const { code, message } = asRefusal(thrown);
-    return { message: code === "unauthenticated" ? "That sign-in link no longer works." : `${message} Open the sign-in link again.` };
+    return {
+      message:
+        code === "unauthenticated" ? "That sign-in link no longer works." : `${message} Open the sign-in link again.`,
+    };
   }
 }

@@ -3,7 +3,7 @@ import type { RunEvent } from "../../events/event.js";
 import { type Line, outline } from "../../events/outline.js";
 import type { Decision, Run } from "../../kernel/run.js";
 import { formatDuration } from "../../plumbing/duration.js";
-import { clip, type Json } from "../../plumbing/json.js";
+import { clip, type Json, type JsonObject } from "../../plumbing/json.js";
 import { changesOf } from "../../questions/approval-text.js";
 import { labelPairs } from "../../schema/labels.js";
 import type { Action } from "../action.js";
@@ -74,7 +74,13 @@ function runText(run: Run, events: readonly RunEvent[], steps: readonly Line[], 
   const head = [run.id, run.workflow, run.status, run.startedAt, took, tokensText(run.usage, run.cost)]
     .filter(Boolean)
     .join("  ");
-  const rows = all || steps.length <= MOST_LINES ? steps.map(row) : abridged(steps);
+  const asked = new Map(
+    events.flatMap((event) =>
+      event.type === "question.raised" && event.question.kind === "gate" ? [[event.path, event.question]] : [],
+    ),
+  );
+  const lines = steps.map((line) => (line.decisions ? { ...line, schema: asked.get(line.path)?.schema } : line));
+  const rows = all || lines.length <= MOST_LINES ? lines.map(row) : abridged(lines);
   const sections = [[oneLine(head), ...tagLines(run), ...events.flatMap(history)].join("\n"), table(rows)];
   if (run.error) sections.push(safe(`${run.error.path ? `Failed at ${run.error.path}: ` : ""}${run.error.message}`));
   sections.push(undoLines(run).join("\n"));
@@ -91,12 +97,13 @@ function history(event: RunEvent): string | [] {
   return told ? `${event.type.slice("run.".length)} at ${event.at}` : [];
 }
 
-function row(line: Line): string[] {
+/** `schema` is that of its call's arguments, by which an edit of money is told. */
+function row(line: Line & { readonly schema?: JsonObject | undefined }): string[] {
   const { path, depth, label, kind, name, status, startedAt, endedAt, usage, error, route, retries } = line;
   const notes = [
     route && `→ ${route.outcome}, by ${route.by}${route.reason ? `: ${clip(route.reason, 80)}` : ""}`,
     ...(line.reconciled ?? []).map(({ found }) => `reconciled: ${found}`),
-    ...(line.decisions ?? []).map(decisionText),
+    ...(line.decisions ?? []).map((decision) => decisionText(decision, line.schema)),
     line.expired && "expired",
     line.undo === "undone" && "undone",
     line.keptFor && `not undone: ${line.keptFor} relies on it`,
@@ -116,9 +123,9 @@ function row(line: Line): string[] {
   ];
 }
 
-function decisionText(decision: Decision): string {
+function decisionText(decision: Decision, schema: JsonObject | undefined): string {
   const { action = "answered", by, at, text, assumed } = decision;
-  const changes = changesOf(decision).map((change) => clip(change, 160));
+  const changes = changesOf(decision, schema).map((change) => clip(change, 160));
   const edits = changes.length > 0 ? ` with ${changes.join(", ")}` : "";
   return `${action} by ${assumed ? "default" : (by ?? "someone unnamed")} at ${at}${edits}${text ? `: ${clip(text, 80)}` : ""}`;
 }

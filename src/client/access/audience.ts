@@ -96,5 +96,12 @@ export function viewFor(caller: Caller, view: QuestionView): QuestionView {
   const own = decisions
     .filter(({ by }) => by === caller.name)
     .map(({ approvedBy: _others, requestedArgs: _before, approvedArgs: _after, ...decision }) => decision);
-  return { ...questionFor(caller, view), workflow, state, decisions: own, yours, outcome: outcome && { status: outcome.status } };
+  return {
+    ...questionFor(caller, view),
+    workflow,
+    state,
+    decisions: own,
+    yours,
+    outcome: outcome && { status: outcome.status },
+  };
 }

@@ -76,7 +76,11 @@ export function identityOf(
 }
 
 /** The identity in which a caller may answer a question, if they may. */
-export async function answerer(engine: Known, caller: Caller, question: Pick<Question, "kind" | "run" | "path" | "approvers">): Promise<Identity | undefined> {
+export async function answerer(
+  engine: Known,
+  caller: Caller,
+  question: Pick<Question, "kind" | "run" | "path" | "approvers">,
+): Promise<Identity | undefined> {
   const { kind, approvers, run } = question;
   const identity = identityOf(engine, caller, approvers ?? []);
   if (approvers ? await mayAnswer(question, identity, () => engine.starters(run)) : has(caller, "manage")) {

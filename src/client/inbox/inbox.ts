@@ -118,5 +118,5 @@ const verdictsByCaller = new LRUCache<string, WeakMap<OpenQuestion, boolean>>({ 
 /** Whether the caller may answer each question. That depends only on who they are, and on the settings. */
 function verdictsOf({ project }: Engine, { name, roles, operator }: Caller): WeakMap<OpenQuestion, boolean> {
   const key = JSON.stringify([idOf(project.settings), name, roles, operator]);
-  return cached(verdictsByCaller, key, () => new WeakMap());
+  return cached<string, WeakMap<OpenQuestion, boolean>>(verdictsByCaller, key, () => new WeakMap());
 }

@@ -35,11 +35,24 @@ export function searchable(question: Question, workflow: string): Searchable {
   const title = titleOf(question);
   const values = [...valuesIn(args, amount?.trail), ...valuesIn(show)];
   const sums = amounts.flatMap(({ text }) => [text, text.replaceAll(" ", "")]);
-  const about = clip(hideLinks(values.filter((value) => !amount?.text.startsWith(`${value} `)).join(" · ")), LONGEST_LINE);
+  const about = clip(
+    hideLinks(values.filter((value) => !amount?.text.startsWith(`${value} `)).join(" · ")),
+    LONGEST_LINE,
+  );
   const words = hideLinks([id, run, workflow, ...sums, title, ...values].join("\n")).slice(0, LONGEST_WORDS);
   const line = clip(hideLinks(title), LONGEST_LINE);
   return {
-    listed: { id, kind, workflow, title: line, amount: amount?.text, about, askedAt, expiresAt, quorum },
+    listed: {
+      id,
+      kind,
+      workflow,
+      title: line,
+      amount: amount?.text,
+      about,
+      askedAt,
+      expiresAt,
+      ...(quorum && { quorum }),
+    },
     words: folded(words),
     reason: folded(hideLinks(reason).slice(0, LONGEST_WORDS)),
   };

@@ -47,7 +47,9 @@ export class OpenIndex {
     if (version === this.#version) return;
     const open = await this.search.open();
     const known = this.#questions;
-    const changed = open.filter(({ id, votes }) => !known.has(id) || votes !== (known.get(id)?.voted?.decisions.length ?? 0));
+    const changed = open.filter(
+      ({ id, votes }) => !known.has(id) || votes !== (known.get(id)?.voted?.decisions.length ?? 0),
+    );
     const fresh = new Map<string, OpenQuestion | undefined>(changed.map(({ id }) => [id, undefined]));
     for (const ids of chunked([...fresh.keys()], AT_ONCE))
       for (const stored of await this.search.read(ids))

@@ -58,7 +58,10 @@ class Calls {
     // The run has yet to read the answer.
     const unread = call.asked === id && call.status === (kind === "gate" ? "asked_again" : "unknown") && !call.answered;
     const status = unread ? statusAfter(decisions.at(-1)?.action) : call.status;
-    if (status === "succeeded" && [...outwards(path)].some((outer) => this.#undos.of({ path: outer }).undo === "undone"))
+    if (
+      status === "succeeded" &&
+      [...outwards(path)].some((outer) => this.#undos.of({ path: outer }).undo === "undone")
+    )
       return { status: "undone", args };
     if (this.#ended && status === "running") return { status: "unknown", args };
     if (this.#ended && (status === "pending" || status === "asked_again"))
@@ -118,7 +121,7 @@ export async function outcomeOf(store: Store, question: QuestionStatus): Promise
   const origin = kind !== "ask" && state !== "open" && (await (await store.questionSearch()).origin(id));
   if (!origin) return undefined;
   const runs = cached(followed, store, () => new LRUCache({ max: MOST_RUNS }));
-  const calls = cached(runs, JSON.stringify([run, origin]), () => new Calls());
+  const calls = cached<string, Calls>(runs, JSON.stringify([run, origin]), () => new Calls());
   for (let full = true; full; ) {
     const batches = await store.journal(run, calls.seq, BATCHES_AT_ONCE, origin.generation);
     for (const batch of batches) {

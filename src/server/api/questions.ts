@@ -98,7 +98,10 @@ export const QUESTION_ROUTES = [
     summary: "Answer a question. Whoever may not read the run gets only its id, workflow and status",
     needs: "token",
     query: waitQuery.extend({
-      as: z.string().optional().describe("Who you believe you are. If you are signed in as anyone else, it is refused."),
+      as: z
+        .string()
+        .optional()
+        .describe("Who you believe you are. If you are signed in as anyone else, it is refused."),
     }),
     body: answerSchema,
     gives: z.union([runShape, receiptShape]),

@@ -17,11 +17,13 @@ export const questionShape = z
     path: z.string(),
     question: any.describe("The text of an ask, or `{function, args}`."),
     actions: names.describe("Empty when it takes free text."),
+    meanings: z.record(z.string(), z.string()).optional().describe("What each action means."),
     askedAt: time,
     expiresAt: time.nullable(),
     show: any.optional(),
     reason: z.string().optional(),
     schema: z.looseObject({}).optional().describe("The JSON Schema of an ask's value, or of a gate's arguments."),
+    argsSchema: z.looseObject({}).optional().describe("That of an unknown outcome's arguments, if any is money."),
     approvers: names.optional(),
     quorum: z.int().optional(),
     approvedBy: names.optional().describe("With a quorum: those whose approvals count."),
@@ -138,7 +140,15 @@ export const signalledShape = z
 
 export const refusalShape = z
   .object({
-    error: z.object({ code: z.string(), message: z.string(), run: z.string().optional() }),
+    error: z.object({
+      code: z.string(),
+      message: z.string(),
+      issues: z
+        .array(z.object({ trail: z.array(z.union([z.string(), z.int()])), message: z.string() }))
+        .optional()
+        .describe("What is wrong with each part of an answer's `value` or `args`."),
+      run: z.string().optional(),
+    }),
     problems: z.array(problemShape).optional(),
   })
   .meta({ id: "Refusal" });

@@ -97,8 +97,12 @@ export function refusalOf(thrown: unknown, audience: Audience, log: Log): Holdfa
 }
 
 export function refusalResponse(thrown: unknown, audience: Audience, log: Log): Response {
-  const { code, message, problems, run } = refusalOf(thrown, audience, log);
+  const { code, message, problems, issues, run } = refusalOf(thrown, audience, log);
   const status = STATUSES.get(code) ?? (run === undefined ? 400 : 503);
   const headers = status === 401 ? { "www-authenticate": "Bearer" } : {};
-  return jsonResponse({ error: { code, message, run }, ...(audience === "operator" && { problems }) }, status, headers);
+  return jsonResponse(
+    { error: { code, message, issues, run }, ...(audience === "operator" && { problems }) },
+    status,
+    headers,
+  );
 }

@@ -184,7 +184,10 @@ export function migrate(connection: Connection, holder: string, row: MoveRow): b
   return true;
 }
 
-export function decide(connection: Connection, { id, seen, state, decision, answer, message, signal }: DecideRow): boolean {
+export function decide(
+  connection: Connection,
+  { id, seen, state, decision, answer, message, signal }: DecideRow,
+): boolean {
   const row = connection.tuple<[run: number, mail: number, question: number, votes: number, status: RunStatus]>(
     `SELECT runs.key, mail + 1, questions.key, votes, status FROM questions JOIN runs ON runs.key = run
      WHERE questions.id = ? AND state = 'open'`,

@@ -95,7 +95,10 @@ export function editValidator(binding: Binding): Validator {
       const stray = Object.keys(args).find((key) => !known(key));
       return stray === undefined ? { args: approved.shown } : { fault: `${binding.name} takes no argument "${stray}"` };
     } catch (error) {
-      return { fault: messageOf(error).replace(/\.$/, ""), issues: error instanceof HoldfastError ? error.issues : undefined };
+      return {
+        fault: messageOf(error).replace(/\.$/, ""),
+        issues: error instanceof HoldfastError ? error.issues : undefined,
+      };
     }
   };
 }

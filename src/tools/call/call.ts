@@ -30,6 +30,7 @@ import { lookUp, noteRunning } from "./reconcile.js";
 import { Worded } from "./reply.js";
 import { concealed, revealed, secretKeys } from "./secret-arguments.js";
 import { serviceOf } from "./service.js";
+import { schemaOf } from "./shown.js";
 import type { Call } from "./tool-call.js";
 
 export interface CallOptions {
@@ -134,6 +135,10 @@ class ToolEffect implements Effect {
     this.digest = binding.digest;
     this.idempotent = isIdempotent(binding, this.input, site.frame);
     this.handled = site.handled;
+  }
+
+  get inputSchema(): JsonObject | undefined {
+    return schemaOf(this.site.binding.input, this.pass.args);
   }
 
   get outputSchema(): JsonObject | undefined {

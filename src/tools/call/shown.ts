@@ -45,8 +45,8 @@ export function schemaOf(schema: Schema | undefined, { input, shown }: Arguments
   const after = amountsIn(shown, accepts);
   if (!accepts || after.length === 0) return accepts;
   const texts = new Map(after.map(({ trail, text }) => [JSON.stringify(trail), text]));
-  const kept = amountsIn({ ...shown, ...input }, accepts).every(({ trail, text }) =>
-    texts.get(JSON.stringify(trail)) === text,
+  const kept = amountsIn({ ...shown, ...input }, accepts).every(
+    ({ trail, text }) => texts.get(JSON.stringify(trail)) === text,
   );
   return kept ? accepts : withoutMoney(accepts);
 }

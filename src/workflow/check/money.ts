@@ -5,7 +5,12 @@ import { MONEY, markFault } from "../../schema/money.js";
 import type { Reporter } from "./reporter.js";
 
 /** Refuses each `x-money` that could not be read, since its amount would be shown as a bare number. */
-export function checkMoney(schema: Json | undefined, at: Trail, reporter: Reporter, siblings?: readonly string[]): void {
+export function checkMoney(
+  schema: Json | undefined,
+  at: Trail,
+  reporter: Reporter,
+  siblings?: readonly string[],
+): void {
   if (!isObject(schema)) return;
   const mark = schema[MONEY];
   const fault = mark === undefined ? undefined : markFault(mark);
