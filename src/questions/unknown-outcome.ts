@@ -10,7 +10,6 @@ import type { Interceptor, Scope } from "../kernel/program/scope.js";
 import type { Settled } from "../kernel/seams.js";
 import { HoldfastError } from "../plumbing/errors.js";
 import { isObject, type JsonObject } from "../plumbing/json.js";
-import { mentionsMoney } from "../schema/money.js";
 import { type Doubt, doubtOf } from "./doubt.js";
 import { reconcile } from "./reconcile.js";
 
@@ -88,7 +87,7 @@ export async function askOutcome(
       scope.resultRead && !handled && doubtOf({ question, show: details?.show ?? null }) !== "made"
         ? (effect.outputSchema ?? {})
         : undefined,
-    argsSchema: effect.inputSchema && mentionsMoney(effect.inputSchema) ? effect.inputSchema : undefined,
+    argsSchema: effect.argsSchema,
     ...details,
     policy: { ...effect.policy?.(), ...details?.policy },
   }));

@@ -16,7 +16,15 @@ const COLD_START = [
   "zod",
 ];
 /** The console runs in a browser. */
-const CONSOLE = ["@dagrejs/dagre", "react", "react-dom", "scheduler"];
+const CONSOLE = [
+  "@cfworker/json-schema",
+  "@tanstack/query-core",
+  "@tanstack/react-query",
+  "@dagrejs/dagre",
+  "react",
+  "react-dom",
+  "scheduler",
+];
 /** To install the encoder of OTLP would pass the limits on both packages and size. */
 const OTLP = ["api-logs", "core", "otlp-transformer", "resources", "sdk-metrics", "semantic-conventions"].map(
   (name) => `@opentelemetry/${name}`,

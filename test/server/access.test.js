@@ -70,7 +70,7 @@ test("an approver sees and answers their own questions, and can do nothing else"
       (await server.post(`/v1/questions/${other.questions[0].id}/answer`, { action: "approve" }, "dana")).status,
     ).toBe(403);
   }
-  const allowed = /^\/(health|signed|v1\/(me|openapi|questions))/;
+  const allowed = /^\/(health|signed|v1\/(me|openapi|questions|inbox))/;
   for (const [method, template] of (await operationsOf(server)).filter(([, path]) => !allowed.test(path))) {
     const path = template.replace("{id}", id).replace("{name}", "refund");
     expect([path, (await server.send(path, { method, as: "dana" })).status]).toEqual([path, 403]);

@@ -6,10 +6,10 @@ import { safe } from "../../src/plumbing/text.js";
 import type { UiPart } from "../../src/server/chat/ui-message.js";
 import { api, url } from "../api.js";
 import { useAction } from "../data.js";
+import { QuestionCard } from "../inbox/card.js";
 import { useRight } from "../me.js";
 import { Icon } from "../parts/icon.js";
 import { Markdown } from "../parts/markdown.js";
-import { QuestionCard } from "../parts/question.js";
 import { Badge, Fault, Notice, type Status } from "../parts/states.js";
 import { type Exchange, isUnfinished } from "./exchanges.js";
 

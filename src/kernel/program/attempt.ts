@@ -18,8 +18,8 @@ export interface Effect {
   readonly handled?: boolean;
   /** Who hears of a question about its outcome, and who may answer that. */
   readonly policy?: (() => Policy) | undefined;
-  /** The JSON Schema of its input, by which a person is shown that. */
-  readonly inputSchema?: JsonObject | undefined;
+  /** The JSON Schema of its input, if a person needs that to read it. */
+  readonly argsSchema?: JsonObject | undefined;
   /** The JSON Schema of its output, to which a result that a person gives is held. */
   readonly outputSchema?: JsonObject | undefined;
   /** Asks its service what became of the call with the key of `lookup`. It rejects if it cannot tell. */

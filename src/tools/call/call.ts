@@ -14,6 +14,7 @@ import { HoldfastError, messageOf } from "../../plumbing/errors.js";
 import { type Json, type JsonObject, sameJson, toJson } from "../../plumbing/json.js";
 import { isThenable } from "../../plumbing/thenable.js";
 import { isToolError } from "../../plumbing/tool-error.js";
+import { mentionsMoney } from "../../schema/money.js";
 import type { Policy } from "../../schema/policy.js";
 import { issuesText } from "../../schema/schema.js";
 import { type ThrottledCall, throttledCall } from "../../throttle/call.js";
@@ -137,8 +138,9 @@ class ToolEffect implements Effect {
     this.handled = site.handled;
   }
 
-  get inputSchema(): JsonObject | undefined {
-    return schemaOf(this.site.binding.input, this.pass.args);
+  get argsSchema(): JsonObject | undefined {
+    const schema = schemaOf(this.site.binding.input, this.pass.args);
+    return schema && mentionsMoney(schema) ? schema : undefined;
   }
 
   get outputSchema(): JsonObject | undefined {
