@@ -12,12 +12,14 @@ import { HoldfastError } from "../plumbing/errors.js";
 import { isObject } from "../plumbing/json.js";
 import { checkOptions, type OptionKeys } from "../plumbing/options.js";
 import { textSchema } from "../schema/basics.js";
-import type { Ingested } from "./ingest.js";
+import type { Ingested, IngestProgress } from "./ingest.js";
 import type { UseRunner } from "./sessions.js";
 
 export type Limited = Scope & { readonly limit?: number | undefined };
 
 export type MemorySearch = (CollectionScope | SearchScope) & { readonly limit?: number | undefined };
+
+export type IngestOptions = Scope & { readonly onProgress?: ((progress: IngestProgress) => void) | undefined };
 
 export interface NewMemory extends MemoryScope {
   readonly tags?: readonly string[] | undefined;
@@ -69,12 +71,15 @@ export class EngineMemory {
     return this.#with(true, (memories) => memories.add(scope, { text, tags, lifetime, most }));
   }
 
-  /** Stores a file, or a folder's documents, in chunks. A relative path is from the project's root. */
-  async ingest(path: string, options: Scope): Promise<Ingested> {
-    const scope = scoped(options, {});
+  /** Stores files, or folders' documents, in chunks. A relative path is from the project's root. */
+  async ingest(path: string | readonly string[], options: IngestOptions): Promise<Ingested> {
+    const listener = z.custom<IngestOptions["onProgress"]>((value) => typeof value === "function");
+    const { onProgress, ...scope } = scoped(options, { onProgress: listener.optional() });
+    const { root, memoryStores } = this;
+    const paths = [path].flat().map((each) => resolve(root, each));
     const { ingest } = await import("./ingest.js");
     return this.#with(true, (memories) =>
-      ingest(resolve(this.root, path), { root: this.root, ofUsers: this.memoryStores.folders }, scope, memories),
+      ingest(paths, { root, ofUsers: memoryStores.folders, scope, memories, onProgress }),
     );
   }
 

@@ -1,9 +1,7 @@
-import { posix } from "node:path";
 import { type Clock, isoTime } from "../kernel/clock.js";
 import { hashOf } from "../plumbing/hash.js";
 import { chunked } from "../plumbing/maps.js";
 import { emitWarning } from "../plumbing/text.js";
-import { titleOf } from "../tools/documents/markdown.js";
 import { refused } from "../tools/refused.js";
 import { searchedText } from "./citation.js";
 import { emptyCollection } from "./collections.js";
@@ -11,12 +9,13 @@ import type { MemoryFiles } from "./markdown-files.js";
 import type { Memory } from "./memory.js";
 import { DEFAULT_ENTRIES } from "./memory-settings.js";
 import { collectionAt, type Scope, type SearchScope, scopePlace, sessionPlace, tokenOf, visibleFrom } from "./place.js";
-import { Chunker } from "./search/chunks.js";
+import type { Chunk } from "./search/chunks.js";
 import type { Embedder } from "./search/embedder.js";
 import type { Condition, MemoryTable, Removed, Row } from "./table.js";
 
 export const LONGEST_MEMORY = 8000;
 export const MOST_HITS = 100;
+const CHUNKS_AT_ONCE = 256;
 
 export interface Note {
   readonly text: string;
@@ -61,22 +60,53 @@ export class Memories {
     return memory;
   }
 
-  /** Stores a document in chunks, in the place of any earlier version. Gives the number of chunks. */
-  async addDocument(scope: Scope, source: string, text: string): Promise<number> {
+  /** Runs `add`, which adds documents to a scope and gives how many chunks it stored. */
+  async addingTo(scope: Scope, add: () => Promise<number>): Promise<void> {
+    await this.#refresh([scopePlace(scope)]);
+    if ((await add()) >= this.table.index.most) await this.table.index.grown?.();
+  }
+
+  /** How many chunks a document has, if the scope holds the whole of this edition and no other. */
+  async heldChunks(scope: Scope, source: string, edition: string): Promise<number | undefined> {
     const place = scopePlace(scope);
-    await this.#refresh([place]);
-    const [at, edition] = [isoTime(this.clock.now()), hashOf(text, 20)];
-    text = text.replace(/\r\n?/g, "\n");
-    const title = titleOf(text) ?? posix.parse(source).name;
-    const rows = new Chunker(title).chunksOf(text).map((chunk, index) => ({
-      place,
-      edition,
-      memory: { id: idOf([source, index, chunk.text]), ...chunk, tags: [], at, source, title },
-    }));
-    await this.#put(rows, undefined);
-    const stored = [tokenOf(place), this.table.stored("source", source), this.table.stored("edition", edition)];
-    await this.#remove(["scope = ? AND source = ? AND edition <> ?", ...stored]);
-    return rows.length;
+    const count = await this.table.count(this.#ofDocument(place, source));
+    const id = this.table.stored("id", lastId(source, this.#versioned(edition), count));
+    return (await this.table.count(named({ place, id }))) > 0 ? count : undefined;
+  }
+
+  /**
+   * Stores a document's chunks as they come, and then removes any earlier edition. If they fail to come, the earlier
+   * one stays. Gives the number of chunks.
+   */
+  async addDocument(scope: Scope, source: string, given: string, chunks: AsyncIterable<Chunk>): Promise<number> {
+    const [place, edition, at] = [scopePlace(scope), this.#versioned(given), isoTime(this.clock.now())];
+    const [where, ...values] = this.#ofDocument(place, source);
+    const removeEditions = (comparison: "=" | "<>") =>
+      this.#remove([`${where} AND edition ${comparison} ?`, ...values, this.table.stored("edition", edition)]);
+    let waiting: Chunk[] = [];
+    let count = 0;
+    const store = (ends: boolean): Promise<void> => {
+      const rows = waiting.map((chunk, index): Row => {
+        count++;
+        const id =
+          ends && index === waiting.length - 1 ? lastId(source, edition, count) : idOf([source, edition, count]);
+        return { place, edition, memory: { id, ...chunk, tags: [], at, source } };
+      });
+      waiting = [];
+      return this.#put(rows, undefined);
+    };
+    try {
+      for await (const chunk of chunks) {
+        if (waiting.length === CHUNKS_AT_ONCE) await store(false);
+        waiting.push(chunk);
+      }
+      await store(true);
+    } catch (error) {
+      await removeEditions("=");
+      throw error;
+    }
+    await removeEditions("<>");
+    return count;
   }
 
   /** Removes those of the scope's own documents that `isGone` picks, and gives their sources. */
@@ -84,8 +114,7 @@ export class Memories {
     const place = scopePlace(scope);
     await this.#refresh([place]);
     const gone = (await this.table.sources(place)).filter(isGone).sort();
-    for (const source of gone)
-      await this.#remove(["scope = ? AND source = ?", tokenOf(place), this.table.stored("source", source)]);
+    for (const source of gone) await this.#remove(this.#ofDocument(place, source));
     return gone;
   }
 
@@ -93,7 +122,7 @@ export class Memories {
   async search(scope: SearchScope, query: string, limit: number, signal?: AbortSignal): Promise<Memory[]> {
     const places = visibleFrom(scope);
     await this.#refresh(places);
-    const [vector] = query.trim() ? ((await this.embedder?.([query.slice(0, LONGEST_MEMORY)], signal)) ?? []) : [];
+    const [vector] = query.trim() ? ((await this.embedder?.embed([query.slice(0, LONGEST_MEMORY)], signal)) ?? []) : [];
     return this.table.search(places, query, vector, Math.min(limit, MOST_HITS));
   }
 
@@ -160,13 +189,22 @@ export class Memories {
     for (const place of places) await this.files?.clear(place);
   }
 
+  #ofDocument(place: string, source: string): Condition {
+    return ["scope = ? AND source = ?", tokenOf(place), this.table.stored("source", source)];
+  }
+
+  /** A document is stored again when its file changes, and also when the embedding does. */
+  #versioned(edition: string): string {
+    return idOf([edition, this.embedder?.name]);
+  }
+
   async #refresh(places: readonly string[]): Promise<void> {
     await this.files?.read(places, this.table);
     await this.#remove(["expires_at <= ?", this.clock.now()]);
   }
 
   async #put(rows: readonly Row[], signal: AbortSignal | undefined): Promise<void> {
-    const vectors = await this.embedder?.(
+    const vectors = await this.embedder?.embed(
       rows.map(({ memory }) => searchedText(memory).slice(0, LONGEST_MEMORY)),
       signal,
     );
@@ -204,6 +242,11 @@ function anyOf(conditions: readonly Condition[]): Condition[] {
 }
 
 const named = ({ place, id }: Removed): Condition => ["(place = ? AND id = ?)", place, id];
+
+/** The id of a document's last chunk stands for how many there are, so what a crash left half done never passes for whole. */
+function lastId(source: string, edition: string, chunks: number): string {
+  return idOf([source, edition, "last", chunks]);
+}
 
 function idOf(content: unknown): string {
   return hashOf(JSON.stringify(content), 20);

@@ -70,7 +70,6 @@ export class MemoryTable {
       );
     }
     await Promise.all(writes);
-    if (rows.length >= this.index.most) await this.index.grown?.();
   }
 
   async remove([where, ...values]: Condition): Promise<Removed[]> {
@@ -78,6 +77,11 @@ export class MemoryTable {
     if ((await this.database.read(`SELECT 1 FROM main.memories WHERE ${where} LIMIT 1`, values)).length === 0)
       return [];
     return this.database.write(`DELETE FROM main.memories WHERE ${where} RETURNING place, id`, values);
+  }
+
+  async count([where, ...values]: Condition): Promise<number> {
+    const query = `SELECT count(*) AS count FROM main.memories WHERE ${where}`;
+    return (await this.database.read<{ count: number }>(query, values))[0]?.count ?? 0;
   }
 
   find([where, ...values]: Condition): Promise<Removed[]> {

@@ -107,6 +107,7 @@ export function memoryContract(where) {
       ],
       skipped: ["docs/logo.png"],
       removed: [],
+      unreadable: [],
     });
     app.write({ "docs/guide.md": guide(14) });
     await engine.memory.ingest("docs/guide.md", shared);
@@ -152,6 +153,21 @@ export function memoryContract(where) {
       expect.arrayContaining(["## Returns\nWithin 14 days."]),
     ]);
     expect(await engine.memory.forget({ collection: "kb", all: true })).toBe(14);
+  });
+
+  test("a file is read again only if it has changed, or if any of its chunks is missing", async () => {
+    const { app, engine } = await setUp({}, { "docs/a.md": "# A\none\n# B\ntwo", "docs/b.md": "three" });
+    const kb = { collection: "kb" };
+    const stored = async () =>
+      (await engine.memory.ingest("docs", kb)).documents.flatMap(({ source, unchanged }) => (unchanged ? [] : source));
+    expect([await stored(), await stored()]).toEqual([["docs/a.md", "docs/b.md"], []]);
+    app.write({ "docs/b.md": "four" });
+    expect(await stored()).toEqual(["docs/b.md"]);
+    for (const word of ["one", "two"]) {
+      await engine.memory.forget({ ...kb, id: (await engine.memory.search(word, kb))[0].id });
+      expect(await stored()).toEqual(["docs/a.md"]);
+    }
+    expect(texts(await engine.memory.list(kb)).sort()).toEqual(["# A\none", "# B\ntwo", "four"]);
   });
 
   test("adding a folder again forgets the files that have gone from it, and nothing else", async () => {

@@ -183,17 +183,17 @@ test("fetch_page gives a page's readable text, in its own character set", async 
     <table><tr><td>Tea</td><td>2</td></tr></table><footer>Legal</footer><ul><li>Milk</ul></body></html>`;
   const server = await serve(({ url }, response) =>
     response
-      .setHeader("content-type", url === "/a.pdf" ? "application/pdf" : "text/html")
+      .setHeader("content-type", url === "/a.png" ? "image/png" : "text/html")
       .end(url === "/deep" ? "<div>".repeat(900_000) : Buffer.from(html, "latin1")),
   );
   const { result, error } = await bench();
   const { title, text } = await result("fetch_page", { url: `${server.url}/shop/` });
   expect(title).toBe("Café & co");
-  expect(text).toContain(`Prices\n\nSee the terms [${server.url}/shop/terms].\n\nTea | 2`);
+  expect(text).toContain(`# Prices\n\nSee the terms [${server.url}/shop/terms].\n\n| Tea | 2 |`);
   expect(text).toMatch(/\n- Milk$/);
   expect(await error("fetch_page", { url: `${server.url}/deep` })).toMatchObject({ code: "limit_nesting" });
   expect(text).not.toMatch(/Menu|run\(|Legal|Obey/);
-  expect(await error("fetch_page", { url: `${server.url}/a.pdf` })).toMatchObject({ code: "not_text" });
+  expect(await error("fetch_page", { url: `${server.url}/a.png` })).toMatchObject({ code: "not_text" });
 });
 
 test.each([

@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import type { Engine } from "../../client/engine.js";
+import type { Ingested, IngestProgress } from "../../client/ingest.js";
 import { headingOf, locationOf } from "../../memory/citation.js";
 import { emptyCollection } from "../../memory/collections.js";
 import type { Memory } from "../../memory/memory.js";
@@ -7,8 +8,10 @@ import type { Scope } from "../../memory/place.js";
 import { HoldfastError } from "../../plumbing/errors.js";
 import { clip } from "../../plumbing/json.js";
 import { suggest } from "../../plumbing/suggest.js";
+import { FORMAT_NAMES } from "../../tools/documents/document.js";
 import type { Action } from "../action.js";
-import { counted, type Output, oneLine } from "../terminal/output.js";
+import { ProgressBar } from "../terminal/bar.js";
+import { counted, EXIT, type Output, oneLine } from "../terminal/output.js";
 import { wholeNumber } from "../values.js";
 import { withEngine } from "../with-engine.js";
 
@@ -46,26 +49,47 @@ async function scopeOf({ agent, user, shared, collection }: Flags, engine: Engin
 export const add: Action<Flags> = (paths, flags, output) =>
   withEngine({}, output, async (engine) => {
     const scope = await scopeOf({ ...flags, shared: flags.user === undefined }, engine, output);
-    const all = [];
-    for (const path of paths) all.push(await engine.memory.ingest(resolve(path), scope));
-    const [documents, skipped] = [all.flatMap(({ documents }) => documents), all.flatMap(({ skipped }) => skipped)];
-    const removed = all.flatMap(({ removed }) => removed);
-    if (skipped.length > 0 && !output.json)
-      output.note(`Left out, as not Markdown, text or HTML: ${oneLine(clip(skipped.join(", "), 500))}`);
-    const whom =
-      "collection" in scope
-        ? `the collection ${scope.collection}`
-        : `the memory of ${scope.agent}, for ${flags.user ?? "all its users"}`;
-    return output.result({ documents, skipped, removed }, () =>
-      [
-        ...documents.map(({ source, chunks }) => `${source}: ${counted(chunks, "chunk")}`),
-        ...removed.map((source) => `${source}: forgotten, as its file is gone`),
-        `Added to ${whom}.`,
-      ]
-        .map(oneLine)
-        .join("\n"),
-    );
+    const bar = new ProgressBar(output);
+    const onProgress = ({ done, total, source, page, pages }: IngestProgress): void =>
+      bar.show(done, total, oneLine(page === undefined ? source : `${source}, page ${page} of ${pages}`));
+    const files = paths.map((path) => resolve(path));
+    const ingested = await engine.memory.ingest(files, { ...scope, onProgress }).finally(() => bar.clear());
+    if (!output.json) noteLeftOut(ingested, output);
+    output.result(ingested, () => addedText(ingested, scope));
+    return ingested.unreadable.length > 0 ? EXIT.failed : EXIT.done;
   });
+
+function noteLeftOut({ documents, skipped, unreadable }: Ingested, output: Output): void {
+  if (skipped.length > 0) output.note(`Left out, as not ${FORMAT_NAMES}: ${oneLine(clip(skipped.join(", "), 500))}`);
+  for (const { source, pagesWithoutText: pages } of documents) {
+    if (!pages) continue;
+    const message = `${source} has no text on ${pages.length > 1 ? "pages" : "page"} ${clip(pages.join(", "), 100)}.`;
+    output.note(`${output.paint("yellow", "warning")} ${oneLine(message)}`);
+  }
+  for (const { source, code, message } of unreadable) {
+    const named = code === "missing_package" ? `${source}: ${message}` : message;
+    output.note(`${output.paint("red", "error")} ${oneLine(named)}`, true);
+  }
+}
+
+function addedText({ documents, unreadable, removed }: Ingested, scope: Scope): string {
+  const added = documents.filter(({ unchanged }) => !unchanged);
+  const where =
+    "collection" in scope
+      ? `the collection ${scope.collection}`
+      : `the memory of ${scope.agent}, for ${scope.user ?? "all its users"}`;
+  const others = [
+    ...(documents.length > added.length ? [`${documents.length - added.length} had not changed.`] : []),
+    ...(unreadable.length > 0 ? [`${unreadable.length} could not be read.`] : []),
+  ];
+  return [
+    ...added.map(({ source, chunks }) => `${source}: ${counted(chunks, "chunk")}`),
+    ...removed.map((source) => `${source}: forgotten, as its file is gone`),
+    [`Added ${counted(added.length, "document")} to ${where}.`, ...others].join(" "),
+  ]
+    .map(oneLine)
+    .join("\n");
+}
 
 export const search: Action<Flags> = (words, flags, output) =>
   withEngine({}, output, async (engine) => {

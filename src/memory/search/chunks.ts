@@ -1,13 +1,9 @@
 import { type Heading, sectionsOf } from "../../tools/documents/markdown.js";
+import type { Memory } from "../memory.js";
 
 const LONGEST_CHUNK = 1500;
 
-export interface Chunk {
-  readonly text: string;
-  readonly headings?: readonly string[];
-  /** From 1. */
-  readonly line: number;
-}
+export type Chunk = Pick<Memory, "text" | "title" | "headings" | "page" | "line">;
 
 /** Where a chunk would best end, best first. */
 const BREAKS = [/\n[ \t]*\n/g, /\n/g, /[.!?]\s|[。！？]/g, /\s/g];
@@ -19,13 +15,13 @@ export class Chunker {
   constructor(private readonly title: string) {}
 
   /** Splits at headings, and within a section at the best break that leaves a chunk at least a third full. */
-  chunksOf(page: string): Chunk[] {
-    const chunks: Chunk[] = [];
+  *chunksOf(page: string): Generator<Chunk & { readonly line: number }> {
+    const { title } = this;
     let line = 1;
     for (const section of sectionsOf(page)) {
       for (const heading of section.headings)
         this.#above = [...this.#above.filter(({ level }) => level < heading.level), heading];
-      const headings = this.#above.map(({ text }) => text).filter((text) => text !== "" && text !== this.title);
+      const headings = this.#above.map(({ text }) => text).filter((text) => text !== "" && text !== title);
       let header = "";
       for (let start = 0; start < section.text.length; ) {
         const ahead = header + section.text.slice(start, start + LONGEST_CHUNK + 1);
@@ -33,13 +29,12 @@ export class Chunker {
         const piece = whole.slice(header.length);
         const first = line + linesIn(piece.slice(0, piece.length - piece.trimStart().length));
         if (piece.trim() !== "")
-          chunks.push({ text: whole.trim(), ...(headings.length > 0 && { headings }), line: first });
+          yield { text: whole.trim(), title, ...(headings.length > 0 && { headings }), line: first };
         line += linesIn(piece);
         start += piece.length;
         header = section.text[start] === "|" ? headerOfLastTable(whole) : "";
       }
     }
-    return chunks;
   }
 }
 

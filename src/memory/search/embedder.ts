@@ -18,7 +18,10 @@ export interface EmbeddingModel {
 /** A model's name, an AI SDK embedding model, or a function that gives a vector for each text. */
 export type Embedding = string | EmbeddingModel | EmbedFunction;
 
-export type Embedder = (texts: readonly string[], signal: AbortSignal | undefined) => Promise<Vector[]>;
+export interface Embedder {
+  readonly name: string;
+  embed(texts: readonly string[], signal: AbortSignal | undefined): Promise<Vector[]>;
+}
 
 /** Every vendor takes this many at once. */
 const BATCH = 64;
@@ -31,7 +34,7 @@ export function embedderOf(embedding: Embedding, models: Models): Embedder {
         ? [embedding, (texts, { signal }) => embedByName(embedding, models, texts, signal)]
         : [`${embedding.provider}/${embedding.modelId}`, (texts, { signal }) => embedWith(embedding, texts, signal)];
 
-  return async (texts, signal = new AbortController().signal) => {
+  const embedAll: Embedder["embed"] = async (texts, signal = new AbortController().signal) => {
     const vectors: Vector[] = [];
     for (let start = 0; start < texts.length; start += BATCH) {
       const batch = texts.slice(start, start + BATCH);
@@ -46,6 +49,7 @@ export function embedderOf(embedding: Embedding, models: Models): Embedder {
     }
     return vectors;
   };
+  return { name: embedder, embed: embedAll };
 }
 
 async function embedWith(model: EmbeddingModel, values: string[], abortSignal: AbortSignal): Promise<Vectors> {

@@ -8,7 +8,7 @@ import { secretSpots } from "../secrets/marker.js";
 import { METHODS } from "../tool-settings.js";
 import { namesService } from "../web/address.js";
 import { credentialAt } from "../web/credential.js";
-import { parseUrl, type Request, send, withQuery } from "../web/request.js";
+import { parseUrl, type Request, type Response, send, withQuery } from "../web/request.js";
 import { checkStatus, contentOf, isInDoubt, mediaTypeOf, textOf } from "../web/response.js";
 import { DATA, hasData, outlineOfArgument } from "./authorship.js";
 import { builtin, type Running, writtenArgument } from "./builtin.js";
@@ -120,7 +120,7 @@ export const http = builtin({
 
 export const fetchPage = builtin({
   name: "fetch_page",
-  description: "Fetches a web page, and gives its readable text.",
+  description: "Fetches a web page or a PDF, and gives its readable text.",
   input: z.strictObject({ url: urlArgument, timeout: timeoutArgument }),
   reserved: ["timeout"],
   output: z.object({ url: z.string(), title: z.string(), text: z.string() }),
@@ -130,13 +130,17 @@ export const fetchPage = builtin({
     const headers = { accept: "text/html, text/*;q=0.9, */*;q=0.5" };
     const response = await send({ ...reach(call, timeout), url, method: "GET", headers, most: LARGEST_PAGE });
     checkStatus(response, call.secrets.masker);
-    const type = mediaTypeOf(response);
-    if (!/^$|^text\/|[/+](json|xml)$/.test(type)) throw refused("not_text", `${url} is ${type}, not a page of text.`);
-    const source = textOf(response);
-    const { title, text } = type.includes("html")
-      ? (await import("../web/readable.js")).readable(source, response.url)
-      : { title: "", text: source };
+    const { title = "", text } = await pageOf(response, url);
     const page = { url: response.url.href, title, text };
     return call.use.by === "step" ? page : new Worded(page, `${title}\n${page.url}\n\n${text}`.trim());
   },
 });
+
+async function pageOf(response: Response, url: string): Promise<{ title?: string | undefined; text: string }> {
+  const type = mediaTypeOf(response);
+  const format = type === "application/pdf" ? "pdf" : type.endsWith(".wordprocessingml.document") ? "word" : undefined;
+  if (format) return (await import("../documents/document.js")).readDocument(response.body, { path: url, format });
+  if (!/^$|^text\/|[/+](json|xml)$/.test(type)) throw refused("not_text", `${url} is ${type}, not a page of text.`);
+  const text = textOf(response);
+  return type.includes("html") ? (await import("../documents/html.js")).readHtml(text, response.url) : { text };
+}

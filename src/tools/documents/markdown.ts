@@ -2,6 +2,14 @@
 import { parseDocument } from "yaml";
 import { clip } from "../../plumbing/json.js";
 
+/** A document as Markdown. Only a PDF has more than one page. */
+export interface Document {
+  readonly title: string | undefined;
+  readonly pages: number;
+  /** From 1. */
+  page(number: number): Promise<string>;
+}
+
 export interface Heading {
   readonly level: number;
   readonly text: string;
@@ -66,4 +74,8 @@ export function titleOf(text: string): string | undefined {
   if (typeof written === "string" && written.trim() !== "") return headingText(written);
   const [first, ...others] = sectionsOf(text).flatMap(({ headings }) => headings);
   return (first?.level === 1 && others.every(({ level }) => level > 1) && first.text) || undefined;
+}
+
+export function tableRow(cells: readonly string[]): string {
+  return `| ${cells.map((cell) => cell.replace(/\s+/g, " ").trim().replaceAll("|", "\\|")).join(" | ")} |`;
 }

@@ -21,3 +21,17 @@ export async function textOf(
     throw refused("bad_encoding", `${path} is not ${encoding ?? "UTF-8"} text. ${fix}`);
   }
 }
+
+/** The character set that HTML or XML declares at its start. */
+export function declaredCharset(bytes: Uint8Array): string | undefined {
+  const start = Buffer.from(bytes.subarray(0, 1024)).toString("latin1");
+  return /(?:^<\?xml[^>]*encoding|<meta[^>]*charset)=["']?([\w-]+)/i.exec(start)?.[1];
+}
+
+/** An HTML file's source. Word and old editors save it in a set of their own, and say which. */
+export async function markupOf(bytes: Uint8Array, file: Parameters<typeof textOf>[1]): Promise<string> {
+  const { legacyHookDecode, normalizeEncoding } = await import("@exodus/bytes/encoding.js");
+  const declared = file.encoding === undefined ? normalizeEncoding(declaredCharset(bytes) ?? "") : undefined;
+  // To have been read above, the declaration was not in UTF-16, whatever it says.
+  return declared && !declared.startsWith("utf-") ? legacyHookDecode(bytes, declared) : textOf(bytes, file);
+}

@@ -5,6 +5,7 @@ import { HoldfastError } from "../../plumbing/errors.js";
 import { parseJson } from "../../plumbing/exact-json.js";
 import { clip, type Json } from "../../plumbing/json.js";
 import { TooManyRequests } from "../../throttle/service.js";
+import { declaredCharset } from "../documents/text.js";
 import { isGatewayFailure, isRead } from "../outcome/delivery.js";
 import type { Masker } from "../secrets/mask.js";
 import type { Response } from "./request.js";
@@ -16,10 +17,9 @@ export function mediaTypeOf({ headers }: Response): string {
 /** The body, in the character set that the response declares. */
 export function textOf(response: Response): string {
   const { headers, body } = response;
-  const declaration = /html|xml/.test(mediaTypeOf(response))
-    ? /^<\?xml[^>]*encoding[^>]*|<meta[^>]*charset[^>]*/i.exec(body.toString("latin1", 0, 1024))
-    : null;
-  const charset = /(?:charset|encoding)=["']?([\w-]+)/i.exec(`${headers["content-type"]} ${declaration?.[0]}`)?.[1];
+  const charset =
+    /charset=["']?([\w-]+)/i.exec(headers["content-type"] ?? "")?.[1] ??
+    (/html|xml/.test(mediaTypeOf(response)) ? declaredCharset(body) : undefined);
   // As a browser does it. Servers declare sets that do not exist, such as "binary".
   return legacyHookDecode(body, normalizeEncoding(charset ?? "") ?? "utf-8");
 }

@@ -4,6 +4,7 @@ import * as z from "zod";
 import { own } from "../../../plumbing/json.js";
 import { decodeText } from "../../../plumbing/text.js";
 import { Worded } from "../../call/reply.js";
+import { documentFormat, LARGEST, readDocument } from "../../documents/document.js";
 import { encodingArgument, textOf } from "../../documents/text.js";
 import { refused } from "../../refused.js";
 import { builtin } from "../builtin.js";
@@ -22,11 +23,13 @@ const MOST_LINES_FOR_MODEL = 2000;
 
 export const readFile = builtin({
   name: "read_file",
-  description: "Reads a text file, or shows an image.",
+  description: "Reads a text file or the text of a PDF or Word file, or shows an image.",
   input: z.strictObject({
     path: pathArgument,
     offset: z.int().positive().optional().describe("The first line to read, from 1."),
     limit: z.int().positive().optional().describe("The most lines to read."),
+    page: z.int().positive().optional().describe("The one page of a PDF to read, from 1."),
+    tags: z.boolean().optional().describe("False gives an HTML file's text. Default: its source, tags and all."),
     encoding: encodingArgument,
     root: rootArgument,
   }),
@@ -38,11 +41,18 @@ export const readFile = builtin({
   idempotent: true,
   async run(args, call) {
     const { frame, use } = call;
+    const named = documentFormat(args.path);
+    // HTML is edited by its source, so that is what is read unless the call says otherwise.
+    const format = named === "text" || (named === "html" && args.tags !== false) ? undefined : named;
+    if (args.page !== undefined && format !== "pdf")
+      throw refused("bad_arguments", `Only a PDF has pages. For a part of ${args.path}, give "offset" and "limit".`);
     const { path, offset = 1, limit = use.by === "model" ? MOST_LINES_FOR_MODEL : Infinity } = args;
-    const bytes = await workspaceOf(call, args.root).bytes(path, frame.limits.value);
+    const workspace = workspaceOf(call, args.root);
+    // A document's text is far smaller than its file, and `limits.value` holds for the result all the same.
+    const bytes = await workspace.bytes(path, Math.max(frame.limits.value, format ? LARGEST[format] : 0));
     const mediaType = own(MEDIA_TYPES, extname(path).toLowerCase());
     if (mediaType) return new Worded({ text: path, media: [{ mediaType, data: bytes.toString("base64") }] }, path);
-    const text = await textOf(bytes, args);
+    const text = format ? (await readDocument(bytes, { ...args, format }, args.page)).text : await textOf(bytes, args);
     if (offset === 1 && limit === Infinity) return text;
     const lines = text.split(/(?<=\n)/);
     if (offset > lines.length) throw refused("bad_arguments", `${path} has only ${lines.length} lines.`);
