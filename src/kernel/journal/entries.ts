@@ -281,6 +281,8 @@ export type Entry =
       readonly reason?: string | undefined;
       readonly terms?: QuestionContext | undefined;
     }
+  /** What a tool in flight says of its work. Replay has no use for it. */
+  | { readonly type: "tool.progress"; readonly path: string; readonly name: string; readonly value: Json }
   /** A value that later entries name by its hash, such as an agent's instructions, so that it is stored once. */
   | { readonly type: "value.kept"; readonly hash: string; readonly value: Json }
   /** It did nothing: its block stopped before it began, or its service told it to come back later. */

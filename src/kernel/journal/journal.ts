@@ -291,6 +291,7 @@ export class Journal implements Summary {
         this.cited = [...known, ...added].slice(0, MOST_SOURCES);
         break;
       }
+      case "tool.progress":
       case "tool.reconciled":
       case "session.queued":
       case "run.queued":
