@@ -77,6 +77,8 @@ export const TABLES = {
     hashed: { name: "throttle" },
   },
   throttle_waiters: { key: ["call", "name"], readable: "call run ticket tokens due", hashed: { name: "throttle" } },
+  reply_readers: { readable: "run reader expires_at" },
+  reply_pieces: { key: ["key"], readable: "key run seq writer at", sealed: { body: ["run_id", "seq"] } },
   session_runs: { readable: "run session position" },
   scopes: { readable: "user session run" },
   artifacts: { key: ["key"], readable: "", sealed: { bytes: ["key"] }, mixed: ["key"] },

@@ -12,6 +12,7 @@ import { LOCKS } from "./locks.js";
 import { POSTGRES_1 } from "./postgres-1.js";
 import { QUESTION_TIMES } from "./question-times.js";
 import { RECOVERIES } from "./recoveries.js";
+import { REPLIES } from "./replies.js";
 import { SIGN_INS } from "./sign-ins.js";
 import { SOURCES } from "./sources.js";
 import { SQLITE_1 } from "./sqlite-1.js";
@@ -35,6 +36,7 @@ const FORMAT_2: readonly SchemaChange[] = [
   QUESTION_TIMES,
   ANSWERS,
   SIGN_INS,
+  REPLIES,
 ];
 
 /** The changes that make each format from the one before. The tables of a released format are never edited. */
