@@ -2,6 +2,7 @@
 
 import { isCleanupStep, isInCleanup, outwards, parentOf } from "../kernel/journal/paths.js";
 import { addUsage, type Decision, type Failure, NO_USAGE, type Usage } from "../kernel/run.js";
+import type { Json } from "../plumbing/json.js";
 import type { RunEvent } from "./event.js";
 import { isDetached } from "./paths.js";
 import { UndoStates } from "./undo-states.js";
@@ -32,6 +33,8 @@ export interface Line {
   /** The run of its fork group that relies on it, and for which it was not undone. */
   keptFor?: string;
   retries?: number;
+  /** The latest report of its tool's newest attempt. `progressText` puts the value in words. */
+  progress?: { readonly value: Json; readonly at: string };
   /** What its tool's `reconcile` found, each time that a call was lost. */
   reconciled?: { readonly found: "done" | "retry" | "unknown"; readonly reason?: string | undefined }[];
   warnings?: string[];
@@ -122,7 +125,11 @@ function update(node: Node, event: RunEvent): void {
       break;
     case "model.started":
     case "tool.started":
+      delete line.progress;
       begin("");
+      break;
+    case "tool.progress":
+      line.progress = { value: event.value, at: event.at };
       break;
     case "model.reused":
     case "tool.reused":

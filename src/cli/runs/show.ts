@@ -1,6 +1,7 @@
 import type { Call } from "../../client/runs/inspect.js";
 import type { RunEvent } from "../../events/event.js";
 import { type Line, outline } from "../../events/outline.js";
+import { progressText } from "../../events/progress-text.js";
 import type { Decision, Run } from "../../kernel/run.js";
 import { formatDuration } from "../../plumbing/duration.js";
 import { clip, type Json, type JsonObject } from "../../plumbing/json.js";
@@ -108,6 +109,7 @@ function row(line: Line & { readonly schema?: JsonObject | undefined }): string[
     line.undo === "undone" && "undone",
     line.keptFor && `not undone: ${line.keptFor} relies on it`,
     retries && `${retries + 1} attempts`,
+    line.progress && status !== "finished" && clip(progressText(line.progress.value), 120),
     tokensText(usage),
     error?.path === path && clip(error.message, 120),
     ...(line.warnings ?? []).map((warning) => `warning: ${clip(warning, 120)}`),

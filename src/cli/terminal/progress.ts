@@ -1,6 +1,7 @@
 import type { Engine } from "../../client/engine.js";
 import type { RunEvent } from "../../events/event.js";
 import { isModelsCall, isNested } from "../../events/paths.js";
+import { progressText } from "../../events/progress-text.js";
 import { formatDuration } from "../../plumbing/duration.js";
 import { clip } from "../../plumbing/json.js";
 import { type Output, oneLine } from "./output.js";
@@ -8,6 +9,8 @@ import { type Output, oneLine } from "./output.js";
 /** Past this many lines about nested work, only trouble and the workflow's own steps are reported. */
 const MOST_NESTED_LINES = 200;
 const MOST_ACTIVE_SHOWN = 6;
+/** Off a terminal each report is a line of a log, so a call gets one at most this often. */
+const REPORT_INTERVAL = 1000;
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const FRAME_INTERVAL = 80;
 
@@ -30,12 +33,19 @@ class Progress {
   readonly #live = process.stderr.isTTY === true && process.env.TERM !== "dumb";
   readonly #started = new Map<string, number>();
   readonly #active = new Map<string, string>();
+  /** When each call last had a line for a report, and a newer report that has had none. */
+  readonly #reports = new Map<string, { readonly at: number; unshown?: string }>();
   readonly #lines: string[] = [];
   #nested = 0;
 
   constructor(private readonly output: Output) {}
 
   hear(event: RunEvent): void {
+    if (event.type === "tool.progress" && !this.#live) this.#report(event.path, progressText(event.value));
+    else if (event.type.startsWith("tool.")) {
+      this.#showReport(event.path);
+      this.#reports.delete(event.path);
+    }
     const line = this.#describe(event);
     if (line === undefined) return;
     const routine = isNested(event.path) && !/failed|interrupted|warning/.test(event.type);
@@ -45,7 +55,22 @@ class Progress {
     if (event.type === "run.started") this.draw(true);
   }
 
+  #report(path: string, text: string): void {
+    const last = this.#reports.get(path);
+    this.#reports.set(path, { at: last?.at ?? 0, unshown: text });
+    if (!last) this.#showReport(path);
+  }
+
+  #showReport(path: string): void {
+    const text = this.#reports.get(path)?.unshown;
+    if (text === undefined) return;
+    this.#reports.set(path, { at: Date.now() });
+    if (isNested(path) && this.#nested > MOST_NESTED_LINES) return;
+    this.#lines.push(`${this.output.paint("dim", "…")} ${clip(oneLine(`${path} ${text}`), 400)}`);
+  }
+
   draw(active: boolean): void {
+    for (const [path, { at }] of this.#reports) if (Date.now() - at >= REPORT_INTERVAL) this.#showReport(path);
     this.output.progress(this.#lines.splice(0), this.#live && active ? this.#activeLines() : []);
   }
 
@@ -80,6 +105,9 @@ class Progress {
       case "model.started":
       case "tool.started":
         this.#active.set(event.path, event.name);
+        return undefined;
+      case "tool.progress":
+        this.#active.set(event.path, `${event.name}: ${progressText(event.value)}`);
         return undefined;
       case "timer.set":
         this.#active.set(event.path, `until ${new Date(event.until).toISOString()}`);

@@ -59,6 +59,14 @@ export class Parts {
         if (!this.#reads || !(isModelsCall(toolCallId) || this.#shown.has(toolCallId))) return [];
         this.#shown.add(toolCallId);
         return [called(toolCallId, event.name, event.input ?? {})];
+      case "tool.progress": {
+        // A report can hold whatever a result can.
+        if (!this.#reads) return [];
+        const { name, value } = event;
+        if (this.#shown.has(toolCallId))
+          return [{ type: "tool-output-available", toolCallId, output: value, preliminary: true, ...OURS }];
+        return [{ type: "data-progress", id: toolCallId, data: { path: toolCallId, name, value } }];
+      }
       case "tool.finished":
         if (!this.#shown.has(toolCallId)) return [];
         return [{ type: "tool-output-available", toolCallId, output: this.#reads ? event.output : null, ...OURS }];
