@@ -1,5 +1,6 @@
 // One model call as an effect: within the run's budget and the provider's throttles, and heard by the run's listeners.
 import { deltasWanted, tellDelta } from "../events/deltas.js";
+import { senderOf } from "../events/relay/sender.js";
 import type { Attempt, Effect, Performed } from "../kernel/program/attempt.js";
 import { effect } from "../kernel/program/effect.js";
 import type { Interceptor } from "../kernel/program/scope.js";
@@ -44,10 +45,14 @@ export function callModel(frame: Frame, call: ModelCall): Promise<Json> {
     const { signal } = attempt;
     // Whoever started the run gets one turn of the event loop in which to ask for its deltas.
     if (turn === 0 && !deltasWanted(frame)) await new Promise(setImmediate);
-    const listener = call.streams && deltasWanted(frame) ? listenerAt(frame, attempt) : undefined;
     const warn = (code: string, message: string): void => void (signal.aborted || frame.warn(code, message));
-    const request = { path, turn, limit: limits.value, signal, listener, warn, throttled };
-    return call.perform(request, (response) => usageOf(response, frame, call));
+    const respond = (streams: boolean): Promise<Performed> => {
+      const listener = streams ? listenerAt(frame, attempt) : undefined;
+      const request = { path, turn, limit: limits.value, signal, listener, warn, throttled };
+      return call.perform(request, (response) => usageOf(response, frame, call));
+    };
+    if (!call.streams) return respond(false);
+    return senderOf(frame)?.relay(frame, signal, deltasWanted(frame), respond) ?? respond(deltasWanted(frame));
   };
   const request: Effect = { kind: "model", name: model.name, input, digest, idempotent: true, perform };
   return throttled ? throttled.effect(request) : effect(scope, request);

@@ -73,7 +73,7 @@ import { type CancelOptions, cancelRun } from "./runs/cancel.js";
 import { queryOf, type RunFilter, type RunSelector } from "./runs/filter.js";
 import type { Call } from "./runs/inspect.js";
 import { checkId, launch, untilStarted } from "./runs/launch.js";
-import { eventsOf, type ListedRun, listRuns } from "./runs/reading.js";
+import { eventsOf, type ListedRun, listRuns, streamReplies } from "./runs/reading.js";
 import type { Tasks, TeamOptions, TeamPlan, TeamRun } from "./runs/teams.js";
 import type { Sessions } from "./sessions.js";
 import { prune, workUntil } from "./upkeep.js";
@@ -465,9 +465,9 @@ export class Engine<Tools = unknown> {
     this.#parts.listeners.onFailure = report;
   }
 
-  /** Streams every reply, so that a reader who joins in the middle of one gets its text so far. The result stops it. */
+  /** Streams every reply on this store, so that a reader who joins in the middle of one gets its text so far. The result stops it. */
   streamReplies(): () => void {
-    return this.#parts.listeners.stream();
+    return streamReplies(this.#parts);
   }
 
   /** The model and tool calls at or beneath a path of a run: what each was sent, and what came of it. */

@@ -22,6 +22,11 @@ export class Backlog {
     else this.#newest.set(event.path, this.#queue.push({ event, after }) - 1);
   }
 
+  /** Whether `take` has any. */
+  has(seq: number): boolean {
+    return (this.#queue[this.#head]?.after ?? Infinity) <= seq;
+  }
+
   /** Those that came before any entry numbered above `seq`. */
   *take(seq: number): Generator<DeltaEvent> {
     for (let next = this.#queue[this.#head]; next && next.after <= seq; next = this.#queue[this.#head]) {

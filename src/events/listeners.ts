@@ -7,6 +7,7 @@ import { emitWarning } from "../plumbing/text.js";
 import { hideLinks, linkHider, withoutLinks } from "../questions/hidden-links.js";
 import { Backlog } from "./backlog.js";
 import { type DeltaEvent, eventsOf, type RunEvent } from "./event.js";
+import type { RelayedDeltas } from "./relay/reader.js";
 
 export type Listener<Event = RunEvent> = (event: Event) => unknown;
 
@@ -119,15 +120,19 @@ export interface EventOptions {
   readonly follow?: boolean | undefined;
   /** False gives only what is in the journal now. */
   readonly live?: boolean | undefined;
-  /** Also gives the pieces of each reply as a model writes them, for calls that this process makes. */
+  /** Also gives the pieces of each reply as a model writes them, whichever process makes the call. */
   readonly deltas?: boolean | undefined;
   readonly signal?: AbortSignal | undefined;
 }
+
+export type WithStore = <T>(use: (store: Store) => Promise<T>) => Promise<T>;
 
 const BATCHES_PER_READ = 200;
 /** Another process's commits are only found by looking. A reader looks less often while it finds nothing. */
 const SHORTEST_POLL = 50;
 const LONGEST_POLL = 1000;
+/** It has heard that a commit is on its way. */
+const EAGER_POLL = 5;
 /** Past this many unread deltas, each call's text is joined up, so a slow reader holds no more than the text itself. */
 const MOST_SEPARATE = 1000;
 
@@ -136,7 +141,8 @@ export async function* readEvents(
   run: string,
   { after, follow = false, live = true, deltas = false, signal }: EventOptions,
   listeners: Listeners,
-  withStore: <T>(read: (store: Store) => Promise<T>) => Promise<T>,
+  withStore: WithStore,
+  relay: ((wake: (journalGrows: boolean) => void) => RelayedDeltas) | undefined,
 ): AsyncGenerator<RunEvent | DeltaEvent> {
   let cursor = after ?? 0;
   let stale = true;
@@ -144,41 +150,55 @@ export async function* readEvents(
   const backlog = new Backlog(MOST_SEPARATE);
   let interval = SHORTEST_POLL;
   let poller: NodeJS.Timeout | undefined;
-  const committed = (): void => {
+  let committedHere = false;
+  const look = (): void => {
     stale = true;
     wake();
   };
+  const committed = (): void => {
+    committedHere = true;
+    look();
+  };
+  const relayed = relay?.((journalGrows) => {
+    if (journalGrows) [interval, stale] = [EAGER_POLL, true];
+    wake();
+  });
   const delta: Follower["delta"] = (event, seq) => {
     backlog.add(event, seq);
     wake();
   };
   const stop = listeners.follow(run, { committed, delta: deltas ? delta : undefined });
-  signal?.addEventListener("abort", committed);
+  signal?.addEventListener("abort", look);
   try {
     while (!signal?.aborted) {
       if (stale) {
-        stale = false;
+        const local = committedHere;
+        stale = committedHere = false;
         const generation = after === undefined && cursor === 0 ? undefined : "all";
         // The status is read first: whatever was committed before it was true is then in the journal.
         const [stored, batches] = await withStore(
           async (store) =>
             [await store.run(run), await store.journal(run, cursor, BATCHES_PER_READ, generation)] as const,
         );
+        if (stored && (follow || stored.status === "running" || batches.length > 0))
+          await relayed?.catchUp(stored, batches.length > 0, local);
         for (const batch of batches) {
           for (const event of withoutLinks(eventsOf(run, batch, cursor))) {
             yield* backlog.take(event.seq - 1);
+            if (relayed) yield* relayed.before(event);
             yield event;
           }
           cursor = batch.seq + batch.entries.length - 1;
         }
         if (batches.length === BATCHES_PER_READ) stale = true;
         else if (!live || !stored || hasEnded(stored.status) || (stored.status === "waiting" && !follow)) return;
-        interval = batches.length > 0 ? SHORTEST_POLL : Math.min(interval * 1.5, LONGEST_POLL);
+        interval = Math.min(interval * 1.5, batches.length > 0 ? SHORTEST_POLL : LONGEST_POLL);
         clearTimeout(poller);
-        poller = setTimeout(committed, interval).unref();
+        poller = setTimeout(look, interval).unref();
       }
       yield* backlog.take(cursor);
-      if (stale) continue;
+      if (relayed?.has(cursor)) yield* relayed.upTo(cursor);
+      if (stale || relayed?.has(cursor) || backlog.has(cursor)) continue;
       // Only a reader that is waiting for an event keeps the process alive.
       poller?.ref();
       await new Promise<void>((resolve) => (wake = resolve));
@@ -186,7 +206,8 @@ export async function* readEvents(
     }
   } finally {
     clearTimeout(poller);
-    signal?.removeEventListener("abort", committed);
+    signal?.removeEventListener("abort", look);
+    relayed?.close();
     stop();
   }
 }

@@ -1,4 +1,5 @@
 import type { Keyring } from "../encryption/keyring.js";
+import type { ReplyStore } from "../events/relay/pieces.js";
 import type { Append, Appended, BackedOff, Claim, Claimed, Store } from "../kernel/store.js";
 import type { Backend } from "./backend.js";
 import { keepCheckpoint, readCheckpoint } from "./checkpoints.js";
@@ -35,6 +36,7 @@ declare module "../kernel/store.js" {
     /** Its code loads on first use. */
     erasure(): Promise<ErasureStore>;
     questionSearch(): Promise<QuestionSearch>;
+    replies(): Promise<ReplyStore>;
   }
 }
 
@@ -45,6 +47,7 @@ export function storeOn(backend: Backend, holder: Holder, cipher: Keyring): Stor
     <Given extends unknown[], Result>(write: (...given: Given) => Promise<Result>) =>
     (...given: Given): Promise<Result> =>
       cipher.whenCurrent(() => write(...given));
+  let replies: Promise<ReplyStore> | undefined;
   return {
     location: backend.location,
     pollInterval: backend.pollInterval,
@@ -106,6 +109,7 @@ export function storeOn(backend: Backend, holder: Holder, cipher: Keyring): Stor
     settleNotice: (id, retryAt) => settleNotice(backend, id, retryAt),
 
     erasure: async () => (await import("./erasure/erasure.js")).erasureOn(backend),
+    replies: () => (replies ??= import("./replies.js").then(({ repliesOn }) => repliesOn(backend, holder.id))),
     prune: async (request) => (await import("./prune.js")).prune(backend, request),
     rekey: async (request) => (await import("./encryption/rekey.js")).rekey(backend, cipher, request),
     close: () => backend.close(),

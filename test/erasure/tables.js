@@ -3,12 +3,13 @@
 /** They hold data of runs or users. `fill` in world.js must give each a row, and erasure must empty it. */
 export const ERASED =
   `runs run_labels journal checkpoints generations definitions inbox questions signals outbox contents
-  content_uses locks throttle_waiters session_runs scopes artifacts memories`.split(/\s+/);
+  content_uses reply_pieces locks throttle_waiters session_runs scopes artifacts memories`.split(/\s+/);
 
 /** Their rows stay. After an erasure, the tests search them too. */
 export const KEPT = {
   throttles: "A line stays until its limit has passed. Its name is a hash, and its label is blanked.",
   writers: "The messages in its results are removed.",
+  reply_readers: "The ids of processes, and the numbers of the runs that they follow.",
   holders: "Hosts and process ids.",
   holdfast: "The format.",
   encryption: "Wrapped keys.",

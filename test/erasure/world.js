@@ -78,6 +78,9 @@ export async function fill(engine, who, send, user = who) {
   await engine.run({ steps: { nap: { sleep: "30d" } } }, {}, as("asleep", { labels }));
   // A run can end with a message unread.
   await send(`INSERT INTO main.inbox SELECT key, 1, '"${who}"' FROM main.runs WHERE id = '${who}-failed'`);
+  // So can one with a piece of its reply still on its way to a reader.
+  await send(`INSERT INTO main.reply_pieces (run, seq, writer, at, body)
+    SELECT key, 1, 'gone', ${Date.now() + 3_600_000}, '"${who}"' FROM main.runs WHERE id = '${who}-failed'`);
   for (const [id, type] of Object.entries({ throttled: "throttle", queued: "queue" }))
     await eventually(() =>
       engine.get(`${who}-${id}`).then((run) => run.status === "waiting" && run.waitingFor?.type === type),

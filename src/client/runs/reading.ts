@@ -35,11 +35,24 @@ export async function everyRun(store: Store, query: RunQuery): Promise<StoredRun
 }
 
 export async function* eventsOf(
-  { use, listeners }: EngineParts,
+  parts: EngineParts,
   id: string,
   options: EventOptions,
 ): AsyncGenerator<RunEvent | DeltaEvent> {
+  const { use, listeners } = parts;
   // An unknown run is an error, and not a run with no events.
   await use(false, (runner) => runner.get(id));
-  yield* readEvents(id, options, listeners, (read) => use(false, ({ store }) => read(store)));
+  const { after = 0, deltas, live = true } = options;
+  const relay = deltas && live ? (await import("./relaying.js")).relayFor(parts, id, after) : undefined;
+  yield* readEvents(id, options, listeners, (read) => use(false, ({ store }) => read(store)), relay);
+}
+
+/** Has this process and all others on its store stream their replies. The result stops it. */
+export function streamReplies(parts: EngineParts): () => void {
+  const stopHere = parts.listeners.stream();
+  const stopElsewhere = import("./relaying.js").then(({ standBy }) => standBy(parts));
+  return () => {
+    stopHere();
+    void stopElsewhere.then((stop) => stop());
+  };
 }

@@ -1,0 +1,111 @@
+// Measures `holdfast serve` on a disk whose syncs take 5 ms longer, or with --postgres on a database that is 2 ms away:
+// whether concurrent runs share commits, and whether /health or a streamed reply waits for them. It needs Linux and cc.
+// --near leaves the delay out.
+import { execFileSync } from "node:child_process";
+import { once } from "node:events";
+import { statSync } from "node:fs";
+import { connect, createServer } from "node:net";
+import { join } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
+import { isMainThread, parentPort, Worker, workerData } from "node:worker_threads";
+import { startPostgres } from "../test/support/postgres.js";
+import { CALLS, delaysOf, percentiles, runChain, sendMessage, withFleet } from "./fleet.js";
+import { figure, inFolder, machine, table, timed } from "./harness.js";
+import { range } from "./lists.js";
+
+const near = process.argv.includes("--near");
+
+/** Holds back what passes in each direction for 1 ms. It has a thread of its own, so that the clients do not add to that. */
+async function proxy(port) {
+  const server = createServer({ noDelay: true }, (client) => {
+    const upstream = connect({ port, host: "127.0.0.1", noDelay: true });
+    const pass = (from, to) =>
+      from
+        .on("data", (data) => setTimeout(() => to.write(data), 1))
+        .on("error", () => {})
+        .on("close", () => to.destroy());
+    pass(client, upstream);
+    pass(upstream, client);
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  parentPort.postMessage(server.address().port);
+}
+
+async function withSlowDisk(use) {
+  await inFolder((folder) => {
+    const [shim, log] = [join(folder, "slow-sync.so"), join(folder, "syncs")];
+    execFileSync("cc", ["-shared", "-fPIC", "-o", shim, join(import.meta.dirname, "slow-sync.c")]);
+    console.log(`SQLite, with ${near ? 0 : 5} ms added to each sync\n`);
+    return use({ LD_PRELOAD: shim, SYNC_LOG: log, SYNC_DELAY_US: near ? "0" : "5000" }, () => statSync(log).size);
+  });
+}
+
+async function withFarDatabase(use) {
+  const postgres = await startPostgres();
+  const thread = new Worker(import.meta.filename, { workerData: postgres.port });
+  try {
+    const [port] = await once(thread, "message");
+    const url = near ? postgres.url : Object.assign(new URL(postgres.url), { port }).href;
+    const client = new (await import("pg")).default.Client(url);
+    await client.connect();
+    const trips = [];
+    for (const _ of range(200)) trips.push(await timed(() => client.query("SELECT 1")));
+    await client.end();
+    console.log(`PostgreSQL, with a round trip of ${percentiles(trips)} ms\n`);
+    // Only a transaction that writes takes an id.
+    const commits = async () => Number(await postgres.sql("SELECT pg_snapshot_xmax(pg_current_snapshot())"));
+    await use({ HOLDFAST_DATABASE_URL: url }, commits);
+  } finally {
+    await thread.terminate();
+    await postgres.stop();
+  }
+}
+
+/** Keeps some runs going for as long as one reply takes. */
+async function underLoad(url, atOnce, commits) {
+  let going = true;
+  let runs = 0;
+  const health = [];
+  const keepRunning = async () => {
+    for (; going; runs++) await runChain(url);
+  };
+  const keepAsking = async () => {
+    for (; going; await delay(7)) health.push(await timed(async () => (await fetch(`${url}/health`)).text()));
+  };
+  const [before, began] = [await commits(), performance.now()];
+  const load = Promise.all([keepAsking(), ...range(atOnce).map(keepRunning)]);
+  const { words } = await delaysOf(await sendMessage(url, `chat-${atOnce}-${began}`));
+  going = false;
+  await load;
+  const seconds = (performance.now() - began) / 1000;
+  const made = (await commits()) - before;
+  const shared = runs > 0 ? (made / runs).toFixed(2) : "";
+  return [
+    atOnce,
+    figure((runs * CALLS) / seconds),
+    figure(made / seconds),
+    shared,
+    percentiles(health),
+    percentiles(words),
+  ];
+}
+
+if (!isMainThread) await proxy(workerData);
+else {
+  console.log(machine());
+  await (process.argv.includes("--postgres") ? withFarDatabase : withSlowDisk)((env, commits) =>
+    withFleet({ env, words: 150, first: 0 }, async ({ serve }) => {
+      const url = await serve();
+      await underLoad(url, 10, commits);
+      const delays = ["/health, ms: median / 99% / most", "A streamed word, ms"];
+      const row = table([
+        "Runs at once",
+        "Calls a second",
+        "Commits a second",
+        `Commits a run of ${CALLS} calls`,
+        ...delays,
+      ]);
+      for (const atOnce of [0, 1, 10, 100]) row(await underLoad(url, atOnce, commits));
+    }),
+  );
+}

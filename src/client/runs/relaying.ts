@@ -1,0 +1,37 @@
+// An engine's reading of the replies that other processes get from their models.
+import { RelayedDeltas } from "../../events/relay/reader.js";
+import { ReplyReceiver } from "../../events/relay/receiver.js";
+import type { EngineParts } from "../wiring/parts.js";
+
+/** How often a server looks whether its project has a store yet. */
+const STORE_POLL = 200;
+
+const receivers = new WeakMap<EngineParts, ReplyReceiver>();
+
+function receiverOf(parts: EngineParts): ReplyReceiver {
+  const receiver = receivers.get(parts) ?? new ReplyReceiver((work) => parts.use(false, ({ store }) => work(store)));
+  receivers.set(parts, receiver);
+  return receiver;
+}
+
+export function relayFor(parts: EngineParts, run: string, after: number) {
+  return (wake: (journalGrows: boolean) => void): RelayedDeltas =>
+    new RelayedDeltas(receiverOf(parts), run, after, wake);
+}
+
+/** It makes no store: the first run does that. */
+export function standBy(parts: EngineParts): () => void {
+  let stop: (() => void) | undefined;
+  const begin = (): void => {
+    if (!parts.store.exists) return;
+    clearInterval(timer);
+    stop = receiverOf(parts).standBy();
+  };
+  const timer = setInterval(begin, STORE_POLL).unref();
+  begin();
+  return () => {
+    clearInterval(timer);
+    stop?.();
+    stop = undefined;
+  };
+}

@@ -1,0 +1,3 @@
+import { relayContract } from "./relay.js";
+
+relayContract(() => undefined);
