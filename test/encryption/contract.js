@@ -74,12 +74,16 @@ export function encryptionContract({ fresh, bytesOf, contentsOf, columnsOf }) {
 
   test("a store that is encrypted in place keeps no byte of clear text, and its runs go on", async () => {
     const { store, options } = await filled();
+    // It stays open, which keeps SQLite's log in being.
+    const { database } = await openStore(store);
+    // What a process that died in the middle of a reply leaves for its readers.
+    const piece =
+      "INSERT INTO main.reply_pieces (run, seq, writer, at, body) SELECT min(key), 1, '', 0, ? FROM main.runs";
+    await database.write(piece, [MARKER]);
     // The search can find each of them, and the workload reaches every sealed column.
     expect(secretsIn(await bytesOf(store))).toEqual(SECRETS);
     const unused = Object.entries(await sealedValues(store)).filter(([, values]) => values.length === 0);
     expect(unused, "Fill these in test/encryption/workload.js").toEqual([]);
-    // It stays open, which keeps SQLite's log in being.
-    const { database } = await openStore(store);
     const hashes = await database.read("SELECT hash FROM main.definitions UNION SELECT tag FROM main.checkpoints", []);
 
     const key = newKey();
