@@ -38,5 +38,8 @@ class Context(Protocol):
     def secret(self, name: str) -> str:
         """A secret's value for the run's user. It is masked in all that the call returns or raises."""
 
+    def progress(self, value: Any) -> None:
+        """Tells whoever watches the run how the call is going. Frequent reports are thinned, and the last is kept."""
+
     def sleep(self, seconds: float) -> None:
         """Like `time.sleep`, but raises `Cancelled` as soon as the call is cancelled."""

@@ -5,7 +5,7 @@ import type * as z from "zod";
 import type { AgentDefinition } from "../agent/definition.js";
 import type { LanguageModel } from "../models/model.js";
 import type { Json, JsonObject } from "../plumbing/json.js";
-import type { GivenBy, Recorded, ResultOf } from "../schema/inferred.js";
+import type { GivenBy, Outcome, Recorded, ResultOf } from "../schema/inferred.js";
 import type { policyKeys } from "../schema/policy.js";
 import type { SchemaSource } from "../schema/schema.js";
 import type { AgentOptions } from "../steps/agents/given-agents.js";
@@ -169,8 +169,8 @@ export interface Flow {
   step<Result>(
     name: string,
     work: (context: ToolContext) => Result,
-    options?: StepOptions & { readonly undo?: NoInfer<Undo<Recorded<Awaited<Result>>>> | undefined },
-  ): Promise<Recorded<Awaited<Result>>>;
+    options?: StepOptions & { readonly undo?: NoInfer<Undo<Recorded<Outcome<Result>>>> | undefined },
+  ): Promise<Recorded<Outcome<Result>>>;
 
   /** Calls a tool or a function, or the one that has this name in the project. It is validated and gated. */
   call<Callee extends Tool | ToolFunction | string>(

@@ -113,7 +113,9 @@ function copy(value: unknown, depth: number, copying: Copying): Json {
   const converted = copying.options?.convert ? copying.options.convert(value) : value;
   if (converted !== value) return copy(converted, depth, copying);
   const kind = typeof value === "object" ? classOf(value) : typeof value;
-  const fix = kind.endsWith("Generator") ? "Return the data from an ordinary function, without yield." : undefined;
+  const fix = kind.endsWith("Generator")
+    ? "Return the data itself. To report progress with yield, make the tool an async function*."
+    : undefined;
   return refuse(`${/^[aeio]/i.test(kind) ? "an" : "a"} ${kind}`, depth, copying, fix);
 }
 

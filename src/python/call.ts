@@ -7,7 +7,7 @@ import { errorOf } from "./failure.js";
 import { PythonFault } from "./fault.js";
 import type { Loaded } from "./host.js";
 import { HostEnded, type HostProcess } from "./process.js";
-import type { Ask, Handle, Note, Returned } from "./protocol.js";
+import type { Ask, Handle, Note, Report, Returned } from "./protocol.js";
 import { applyUpdates } from "./updates.js";
 
 /** Gives a live process that has loaded the code. */
@@ -27,7 +27,10 @@ export async function callPython(open: Open, handle: Handle, args: unknown, cont
   const host = await opened(open);
   const signal = context?.signal;
   signal?.throwIfAborted();
-  const asked = (ask: Ask): unknown => answer(ask, context, host).then((note) => host.tell(id, note));
+  const asked = (ask: Ask | Report): unknown =>
+    ask.ask === "progress"
+      ? context?.progress(reported(ask))
+      : answer(ask, context, host).then((note) => host.tell(id, note));
   const { id, reply } = host.request("call", { handle, args }, asked);
   const cancel = (): void => host.tell(id, { do: "cancel" });
   signal?.addEventListener("abort", cancel);
@@ -43,6 +46,16 @@ export async function callPython(open: Open, handle: Handle, args: unknown, cont
   } finally {
     signal?.removeEventListener("abort", cancel);
   }
+}
+
+/** A value that Python could not send fails as one that JavaScript cannot read does, and so gives the same warning. */
+function reported(report: Report): unknown {
+  if ("value" in report) return report.value;
+  return {
+    get unfit(): never {
+      throw new Error(report.unfit);
+    },
+  };
 }
 
 async function answer(ask: Ask, context: ToolContext | undefined, host: HostProcess): Promise<Note> {

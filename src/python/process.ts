@@ -7,7 +7,7 @@ import { lineReader } from "../tools/lines.js";
 import { PythonFault } from "./fault.js";
 import { findInterpreter, type PythonProject } from "./interpreter.js";
 import { Output } from "./output.js";
-import { type Ask, type Note, READY, type Requests } from "./protocol.js";
+import { type Ask, type Note, READY, type Report, type Requests } from "./protocol.js";
 
 /** How long the host has for its exit handlers. */
 const GRACE = 1000;
@@ -26,7 +26,7 @@ export class HostEnded extends HoldfastError {
 interface Pending {
   resolve(reply: unknown): void;
   reject(error: HostEnded): void;
-  readonly asked?: ((ask: Ask) => void) | undefined;
+  readonly asked?: ((ask: Ask | Report) => void) | undefined;
 }
 
 /** One Python process, which serves many requests at once. It ends when this process does. */

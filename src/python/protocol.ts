@@ -84,6 +84,9 @@ export interface Returned {
 export type Ask =
   { readonly ask: "key" | "runId" | "user" | "decision" | "state" } | { readonly ask: "secret"; readonly name: string };
 
+/** A call's `ctx.progress`, which has no answer. `unfit` says why its value cannot be sent. */
+export type Report = { readonly ask: "progress" } & ({ readonly value: Json } | { readonly unfit: string });
+
 /** Each request, with its reply. */
 export interface Requests {
   load: {

@@ -64,9 +64,18 @@ export interface Giving<Result> {
   readonly "~result"?: Result;
 }
 
+/** What a tool's code comes to. For an async generator that is what it returns, or else the last value that it yields. */
+export type Outcome<Returned> = 0 extends 1 & Returned
+  ? Returned
+  : Returned extends AsyncGenerator<infer Yielded, infer Final, never>
+    ? undefined extends Final
+      ? Yielded | Exclude<Final, void>
+      : Final
+    : Awaited<Returned>;
+
 /** The result of a call of a tool or a plain function. */
 export type ResultOf<Callable> = Callable extends (...args: never) => infer Result
-  ? Recorded<Awaited<Result>>
+  ? Recorded<Outcome<Result>>
   : Callable extends Giving<infer Result>
     ? Recorded<Result>
     : Json;

@@ -2,7 +2,7 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type * as z from "zod";
 import type { Decision } from "../kernel/run.js";
 import type { Json, JsonObject } from "../plumbing/json.js";
-import type { AcceptedBy, Giving, Recorded } from "../schema/inferred.js";
+import type { AcceptedBy, Giving, Outcome, Recorded } from "../schema/inferred.js";
 import type { SchemaSource } from "../schema/schema.js";
 import type { stepKeys } from "../workflow/syntax/definition.js";
 import type { Wait } from "./call/gate.js";
@@ -28,6 +28,11 @@ export interface ToolContext {
    * It gives a promise only when the engine's `secrets` function does.
    */
   secret(name: string): string | Promise<string>;
+  /**
+   * Tells whoever watches the run how the call is going, as a `tool.progress` event. Give it text or JSON. It is cut at 16 kB.
+   * Call it as often as you like: frequent reports are thinned, and the last is always kept. It never throws.
+   */
+  progress(value: unknown): void;
 }
 
 export interface Throttle<Args = JsonObject> {
@@ -78,6 +83,7 @@ export interface ToolDefinition<
   readonly wait?: boolean | Wait<Args>;
   /** Limits on its calls, across all processes on the store. One in holdfast.yaml replaces it. */
   readonly throttle?: Throttle<Args>;
+  /** An async generator reports each value that it yields. Its result is what it returns, or else the last of those. */
   run(args: Args, context: ToolContext): Returned;
   /**
    * Asks the service what became of a call whose outcome is unknown. `context.key` is that call's. If it gives nothing,
@@ -103,7 +109,7 @@ export interface Tool<Args = never, Result = unknown, Passed = unknown>
 }
 
 /** A result is validated and not transformed, so it has the type that `output` accepts. Without one, it is what `run` returns. */
-type ToolResult<Output, Returned> = [Output] extends [never] ? Awaited<Returned> : AcceptedBy<Output>;
+type ToolResult<Output, Returned> = [Output] extends [never] ? Outcome<Returned> : AcceptedBy<Output>;
 
 /** A plain function, which a `call` step can run and a model cannot. */
 export type ToolFunction = (args: never, context: ToolContext) => unknown;

@@ -16,14 +16,16 @@ from ..outcome.failure import failure_of, text_of
 from ..outcome.traffic import Traffic, current_traffic
 from ..values.encode import to_json
 from .channel import Channel, Message, TooLong
+from .reports import Reports
 from .workers import Report, Workers
 
 
 class CallContext:
     """Holdfast is asked for each part when it is first read, since it notes whether a call read its key or state."""
 
-    def __init__(self, ask: Callable[..., Any]) -> None:
+    def __init__(self, ask: Callable[..., Any], reports: Reports) -> None:
         self._ask = ask
+        self._reports = reports
         self._cancelled = threading.Event()
         self._updates: list[tuple[str, Callable[[Any], Any]]] = []
 
@@ -57,6 +59,9 @@ class CallContext:
     def secret(self, name: str) -> str:
         return str(self._ask("secret", name))
 
+    def progress(self, value: Any) -> None:
+        self._reports.add(value)
+
     def sleep(self, seconds: float) -> None:
         if self._cancelled.wait(seconds):
             raise Cancelled
@@ -68,7 +73,8 @@ class Call:
         self._channel = channel
         self._workers = workers
         self._forget = forget
-        self._context = CallContext(self._ask)
+        self._reports = Reports(lambda report: channel.send({"id": id, "ask": "progress", **report}))
+        self._context = CallContext(self._ask, self._reports)
         self._traffic = Traffic()
         self._asking = threading.Lock()
         self._answers: SimpleQueue[Message] = SimpleQueue()
@@ -122,6 +128,7 @@ class Call:
         return self._ending({"failure": failure})
 
     def _ending(self, reply: Message) -> Report:
+        self._reports.end()
         with self._asking:
             self._ended = self._traffic.ended = True
         # Holdfast has yet to ask what the updates make of the state.

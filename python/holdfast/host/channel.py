@@ -51,7 +51,7 @@ class Channel:
 
     def send(self, message: Message) -> None:
         line = json.dumps(message, separators=(",", ":"), allow_nan=False)
-        if len(line) > _LONGEST and "result" in message:
+        if len(line) > _LONGEST and ("result" in message or "ask" in message):
             raise TooLong
         self._write(line.encode() + b"\n")
 

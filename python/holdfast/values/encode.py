@@ -112,7 +112,7 @@ def _plainer(value: Any) -> Any:
         return value.tolist()
     named = f"{'an' if kind.__name__[0] in 'aeioAEIO' else 'a'} {kind.__name__}"
     if isinstance(value, Iterator) or hasattr(kind, "__anext__"):
-        raise _Unfit(named, "Return a list, from a function without yield.")
+        raise _Unfit(named, "Return a list.")
     raise _Unfit(named)
 
 

@@ -13,6 +13,7 @@ from ..errors import Invalid, Refused
 from ..exports import Function, JsonSchema, Run
 from .containers import Field, optional_field, record
 from .docstring import parse_docstring
+from .generators import async_result_of, result_of
 from .hints import HintReader, Unsupported, described, name_of, resolve, signature_of
 from .pydantic_types import is_field
 from .shape import ANY, Shape
@@ -58,6 +59,7 @@ class _Signature:
         self._name = name_of(written)
         self._globals: dict[str, Any] = getattr(written, "__globals__", None) or vars(inspect.getmodule(written))
         self._signature = signature_of(function)
+        self._yields = inspect.isgeneratorfunction(written) or inspect.isasyncgenfunction(written)
         self._takes_context = "ctx" in self._signature.parameters
         self._positional = [one for one in self._signature.parameters.values() if one.kind is one.POSITIONAL_ONLY]
         #: Defaults that Python would not supply, by parameter.
@@ -99,6 +101,9 @@ class _Signature:
         )
 
     def output(self) -> JsonSchema | None:
+        # The hint of a generator is about its reports.
+        if self._yields:
+            return None
         reader = HintReader(self._globals, output=True)
         try:
             return reader.whole(reader.read(resolve(self._signature.return_annotation, self._globals))).schema or None
@@ -116,7 +121,10 @@ class _Signature:
                 given[name] = factory()
         if self._takes_context:
             given["ctx"] = context
-        return self._function(*[given.pop(one.name, one.default) for one in self._positional], **given)
+        result = self._function(*[given.pop(one.name, one.default) for one in self._positional], **given)
+        if self._yields and inspect.isgenerator(result):
+            return result_of(result, context)
+        return async_result_of(result, context) if self._yields and inspect.isasyncgen(result) else result
 
     def companion(self, function: AnyFunction, more: Mapping[str, Field] | None = None) -> Run:
         """A function that gets those of this one's arguments that it names."""

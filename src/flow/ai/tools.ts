@@ -73,7 +73,7 @@ export function durableTools(
           digest: seen(),
           run(args, { signal }, running) {
             const abortSignal = given.abortSignal ? AbortSignal.any([signal, given.abortSignal]) : signal;
-            return runUserCode(() => lastOf(code.call(tool, args, { ...given, abortSignal })), running);
+            return runUserCode(() => asGenerator(code.call(tool, args, { ...given, abortSignal })), running);
           },
         };
         return calls.call(
@@ -149,15 +149,13 @@ function asArguments(parsed: unknown): JsonObject {
   return isObject(input) ? input : { input };
 }
 
-/** A tool that yields has its last value as its result. */
-function lastOf(result: unknown): unknown {
+/** For the AI SDK, a tool may give any async iterable. Its last value is the result, whatever a generator returns. */
+function asGenerator(result: unknown): unknown {
   const isStream = (value: unknown): value is AsyncIterable<unknown> =>
     isObject(value) && Symbol.asyncIterator in value;
   if (!isStream(result)) return result;
-  return (async () => {
-    let last: unknown;
-    for await (const value of result) last = value;
-    return last;
+  return (async function* () {
+    yield* result;
   })();
 }
 

@@ -181,7 +181,7 @@ class ToolEffect implements Effect {
     if (undoOfCall(frame.execution.journal.cleanup, frame.path)) attempt.keyed = true;
     const edited = editedKeys(this.pass.args);
     const isHarmless = (): boolean => idempotent && !attempt.keyed;
-    const call = { frame, effect: this, secrets, edited, idempotent, byModel, isHarmless };
+    const call = { frame, context, effect: this, secrets, edited, idempotent, byModel, isHarmless };
     let result: unknown;
     try {
       result = binding.run(this.live, context, call);
@@ -200,6 +200,7 @@ class ToolEffect implements Effect {
   private returned(result: unknown, context: CallContext): Performed | Promise<Performed> {
     const { frame, binding, secrets } = this.site;
     const { masker } = secrets;
+    context.end();
     let performed: Performed;
     let output: Json;
     try {
@@ -218,7 +219,8 @@ class ToolEffect implements Effect {
     );
   }
 
-  private threw(thrown: unknown, call: Call): never {
+  private threw(thrown: unknown, call: Call & { readonly context: CallContext }): never {
+    call.context.end();
     if (!isUnknownOutcome(thrown) || call.isHarmless()) this.failed(thrown);
     const message = `${this.name} failed, but may have taken effect: ${messageOf(thrown).replace(/\.?$/, ".")}`;
     // A model that heard of it could repeat it in other words, through another tool, or in its session's next run.

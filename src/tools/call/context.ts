@@ -6,6 +6,7 @@ import { copyOf, type Json, type JsonObject, own, sameJson, toJson } from "../..
 import type { Frame } from "../../workflow/run/frame.js";
 import type { RunSecrets } from "../secrets/secrets.js";
 import type { ToolContext } from "../tool.js";
+import { Reports } from "./progress.js";
 
 /** A call's `ctx`. The costly parts are made when they are first read. */
 export class CallContext implements ToolContext {
@@ -15,6 +16,8 @@ export class CallContext implements ToolContext {
   readonly #secrets: RunSecrets;
   readonly #attempt: Attempt;
   #state: { readonly before: JsonObject; readonly copy: Record<string, Json> } | undefined;
+  #reports: Reports | undefined;
+  #ended = false;
   #updates: [key: string, change: (value: never) => unknown][] | undefined;
 
   constructor(frame: Frame, attempt: Attempt, secrets: RunSecrets, decision: Decision | undefined) {
@@ -58,6 +61,21 @@ export class CallContext implements ToolContext {
       this.#updates ??= [];
       this.#updates.push([key, change]);
     };
+  }
+
+  get progress(): ToolContext["progress"] {
+    return (value) => {
+      // A lookup by `reconcile` has no start for its reports to follow.
+      if (this.#ended || !this.#attempt.started) return;
+      this.#reports ??= new Reports(this.#frame, this.#attempt, this.#secrets.masker);
+      this.#reports.add(value);
+    };
+  }
+
+  /** The tool's code has returned or thrown. Whatever it left running reports nothing more. */
+  end(): void {
+    this.#ended = true;
+    this.#reports?.end();
   }
 
   /** Stands for the run. Unlike `runId`, reading it is not noted. */

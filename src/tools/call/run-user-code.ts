@@ -8,6 +8,7 @@ import { fromToolError, isToolError, userCode } from "../../plumbing/tool-error.
 import { deliveryOf } from "../outcome/delivery.js";
 import { Traffic } from "../outcome/traffic.js";
 import { isUnknownOutcome, UnknownOutcome } from "../outcome/unknown-outcome.js";
+import { isAsyncGenerator, resultOfYields } from "./progress.js";
 import type { Call } from "./tool-call.js";
 
 /** Runs user code. If it fails in a way that leaves open whether it took effect, this throws `UnknownOutcome`. */
@@ -27,6 +28,7 @@ export function runUserCode(code: () => unknown, call: Call): unknown {
     // Some clients send nothing until `then` is called.
     result = traffic.watch(() => {
       const given = code();
+      if (isAsyncGenerator(given)) return resultOfYields(given, call.context);
       return isThenable(given) ? Promise.resolve(given) : given;
     });
   } catch (thrown) {

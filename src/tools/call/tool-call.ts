@@ -1,11 +1,13 @@
 import type { Effect } from "../../kernel/program/attempt.js";
 import type { Frame } from "../../workflow/run/frame.js";
 import type { RunSecrets } from "../secrets/secrets.js";
+import type { ToolContext } from "../tool.js";
 
 /** What Holdfast's own tools get of a call, beyond `ctx`. */
 export interface Call {
   readonly frame: Frame;
   readonly effect: Effect;
+  readonly context: ToolContext;
   readonly secrets: RunSecrets;
   /** The arguments whose values an approver wrote. */
   readonly edited: readonly string[];

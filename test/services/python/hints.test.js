@@ -258,7 +258,7 @@ def size(data: bytes): return len(data)
 def nan(): return {"rows": [1, float("nan")]}
 def thing(): return [object()]
 def huge(): return "x" * 101_000_000
-def lazy(): yield 1
+def lazy(): return (n for n in [1])
 def circle():
     it = []
     it.append(it)
