@@ -142,7 +142,7 @@ export async function* readEvents(
   { after, follow = false, live = true, deltas = false, signal }: EventOptions,
   listeners: Listeners,
   withStore: WithStore,
-  relay: ((wake: (journalGrows: boolean) => void) => RelayedDeltas) | undefined,
+  relay: (wake: (journalGrows: boolean) => void) => Promise<RelayedDeltas>,
 ): AsyncGenerator<RunEvent | DeltaEvent> {
   let cursor = after ?? 0;
   let stale = true;
@@ -159,10 +159,11 @@ export async function* readEvents(
     committedHere = true;
     look();
   };
-  const relayed = relay?.((journalGrows) => {
+  const heard = (journalGrows: boolean): void => {
     if (journalGrows) [interval, stale] = [EAGER_POLL, true];
     wake();
-  });
+  };
+  let relayed: RelayedDeltas | undefined;
   const delta: Follower["delta"] = (event, seq) => {
     backlog.add(event, seq);
     wake();
@@ -170,6 +171,8 @@ export async function* readEvents(
   const stop = listeners.follow(run, { committed, delta: deltas ? delta : undefined });
   signal?.addEventListener("abort", look);
   try {
+    // Only now, since it has code to load, and a call in this process waits just one turn for its readers.
+    if (deltas && live) relayed = await relay(heard);
     while (!signal?.aborted) {
       if (stale) {
         const local = committedHere;

@@ -42,8 +42,8 @@ export async function* eventsOf(
   const { use, listeners } = parts;
   // An unknown run is an error, and not a run with no events.
   await use(false, (runner) => runner.get(id));
-  const { after = 0, deltas, live = true } = options;
-  const relay = deltas && live ? (await import("./relaying.js")).relayFor(parts, id, after) : undefined;
+  const relay = async (wake: (journalGrows: boolean) => void) =>
+    (await import("./relaying.js")).relayFor(parts, id, options.after ?? 0, wake);
   yield* readEvents(id, options, listeners, (read) => use(false, ({ store }) => read(store)), relay);
 }
 

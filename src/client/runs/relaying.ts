@@ -14,9 +14,13 @@ function receiverOf(parts: EngineParts): ReplyReceiver {
   return receiver;
 }
 
-export function relayFor(parts: EngineParts, run: string, after: number) {
-  return (wake: (journalGrows: boolean) => void): RelayedDeltas =>
-    new RelayedDeltas(receiverOf(parts), run, after, wake);
+export function relayFor(
+  parts: EngineParts,
+  run: string,
+  after: number,
+  wake: (journalGrows: boolean) => void,
+): RelayedDeltas {
+  return new RelayedDeltas(receiverOf(parts), run, after, wake);
 }
 
 /** It makes no store: the first run does that. */
