@@ -122,33 +122,36 @@ export function storeOn(backend: Backend, holder: Holder, cipher: Keyring): Stor
  */
 function append(backend: Backend, holder: Holder, take: () => Append): Promise<Appended> {
   let run = "";
-  let elapsed = (): number => 0;
+  let taken: Moment;
   const appended = backend.append(() => {
     const row = appendRow(backend.cipher, take());
     run = row.run;
-    elapsed = stopwatch();
+    taken = moment();
     return row;
   });
   return appended.then((stored) => {
     if (stored.type !== "appended") return stored;
-    const result = { ...stored, mail: stored.mail.map((row) => mailOf(backend.cipher, row)) };
-    if (result.released || elapsed() <= holder.grace) return result;
+    const { type, released, bytes } = stored;
+    const result = { type, released, bytes, mail: stored.mail.map((row) => mailOf(backend.cipher, row)) };
+    if (released || since(taken) <= holder.grace) return result;
     return stillHolds(backend, holder, run).then((held): Appended => (held ? result : { type: "stale" }));
   });
 }
 
 /** The wall clock can be set back, and the monotonic one stands still while the host is suspended. So this asks both. */
-function stopwatch(): () => number {
-  const [wall, monotonic] = [Date.now(), performance.now()];
-  return () => Math.max(Date.now() - wall, performance.now() - monotonic);
+function since({ wall, monotonic }: Moment): number {
+  return Math.max(Date.now() - wall, performance.now() - monotonic);
 }
+
+const moment = () => ({ wall: Date.now(), monotonic: performance.now() });
+type Moment = ReturnType<typeof moment>;
 
 async function stillHolds(backend: Backend, holder: Holder, run: string): Promise<boolean> {
   for (;;) {
-    const elapsed = stopwatch();
+    const asked = moment();
     const held = await backend.read("SELECT 1 FROM main.runs WHERE id = ? AND holder = ?", [run, holder.id]);
     // This word may be too old as well. A database that is merely slow must not keep a run here for ever.
-    if (held.length === 0 || elapsed() < holder.lease) return held.length > 0;
+    if (held.length === 0 || since(asked) < holder.lease) return held.length > 0;
   }
 }
 

@@ -60,7 +60,9 @@ export class ThrottledCall {
     const { scope } = this;
     try {
       for (;;) {
-        [this.first, this.skipped, this.#last] = [0, undefined, undefined];
+        this.first = 0;
+        this.skipped = undefined;
+        this.#last = undefined;
         const limited = this.#awaited !== undefined || this.#isLimited(0);
         try {
           return await effect(limited ? this.#intercepted() : scope, request);

@@ -21,7 +21,7 @@ export async function forEach<Where extends Scope, Item>(
   const slots = concurrency > 1 && concurrency < items.length ? new Slots(concurrency) : undefined;
   const most = within.execution.journal.started.bounded ? Math.max(concurrency, MOST_UNFINISHED) : Infinity;
   let warned = false;
-  for (const [index, item] of items.entries()) {
+  for (let index = 0; index < items.length; index++) {
     if (progress && hasItemEnded(progress, index)) continue;
     if (group.size >= most) {
       const message = `${most} items have begun and not ended, so the rest begin as those end. A higher "concurrency" allows more.`;
@@ -36,8 +36,8 @@ export async function forEach<Where extends Scope, Item>(
       break;
     }
     const scope = concurrency > 1 ? group.scope.branch(`[${index}]`) : group.scope.child(`[${index}]`);
-    if (slot) scope.interceptors = [...scope.interceptors, slot];
-    const done = group.add(work(scope, item, index), slot);
+    if (slot) scope.interceptors = scope.interceptors.concat(slot);
+    const done = group.add(work(scope, items[index] as Item, index), slot);
     if (concurrency === 1) await done;
   }
   await group.join();
@@ -192,7 +192,10 @@ class Queue {
 
   shift(): (() => void) | undefined {
     const item = this.#items[this.#head];
-    if (item && ++this.#head === this.#items.length) [this.#items, this.#head] = [[], 0];
+    if (item && ++this.#head === this.#items.length) {
+      this.#items = [];
+      this.#head = 0;
+    }
     return item;
   }
 }

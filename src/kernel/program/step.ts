@@ -23,42 +23,57 @@ export interface StepOptions {
   /** Goes around all of its attempts, and so sees only the failure that `retry` could not mend. */
   readonly around?: (<Output>(scope: Scope, attempts: () => Output | Promise<Output>) => Promise<Output>) | undefined;
   /** What is recorded with its result. It is called in the turn that records it. */
-  readonly withResult?: ((output: Json) => Pick<EntryOf<"step.finished">, "set" | "errors">) | undefined;
+  withResult?(output: Json): Pick<EntryOf<"step.finished">, "set" | "errors"> | undefined;
 }
 
-type Work<Where, Output> = (scope: Where) => Output | Promise<Output>;
+type Work<Where, Options, Output> = (scope: Where, options: Options) => Output | Promise<Output>;
 
 /**
  * Does a piece of work that shows in the run and, once it has ended, is not done again. If its scope stops first, it
  * records no end and throws `HALTED`.
  */
-export async function step<Where extends Scope, Output extends Json>(
+export async function step<Where extends Scope, Options extends StepOptions, Output extends Json>(
   scope: Where,
-  options: StepOptions,
-  work: Work<Where, Output>,
+  options: Options,
+  work: Work<Where, Options, Output>,
 ): Promise<Output> {
   const { execution, path } = scope;
-  const end = endOf(scope);
+  const record = execution.journal.steps.get(path);
+  const end = record && endOf(scope);
   if (end?.type === "step.finished") return execution.journal.outputOf(end) as Output;
   if (end?.type === "step.failed") throw errorOf(end);
   scope.throwIfStopped();
-  if (!execution.journal.steps.get(path)?.start) execution.record({ type: "step.started", path, kind: options.kind });
+  if (!record?.start) execution.record({ type: "step.started", path, kind: options.kind });
   try {
     const held = scope.driver.step(scope);
     if (held) await held;
-    const { around, retry, timeout } = options;
-    const attempted = (): Output | Promise<Output> => (retry || timeout ? attempts(scope, options, work) : work(scope));
-    const output = await (around ? around(scope, attempted) : attempted());
+    const isPlain = !options.around && !options.retry && !options.timeout;
+    const output = await (isPlain ? work(scope, options) : surrounded(scope, options, work));
     while (execution.batcher.full && !isPendingResult(scope, output)) await execution.yieldToCommit();
     finish(scope, options, output);
     return output;
   } catch (thrown) {
-    const { expiry, lineage } = options;
-    if (expiry === undefined || !hasCode(thrown, "expired") || failedAt(path, thrown).error.path !== path)
-      throw failStep(scope, thrown, options.handled);
-    execution.record({ type: "step.finished", path, output: expiry, expired: true, lineage });
-    return expiry as Output;
+    return expireOrFail(scope, options, thrown) as Output;
   }
+}
+
+function surrounded<Where extends Scope, Options extends StepOptions, Output>(
+  scope: Where,
+  options: Options,
+  work: Work<Where, Options, Output>,
+): Output | Promise<Output> {
+  const { around, retry, timeout } = options;
+  const once = (attempt: Where): Output | Promise<Output> => work(attempt, options);
+  const attempted = (): Output | Promise<Output> => (retry || timeout ? attempts(scope, options, once) : once(scope));
+  return around ? around(scope, attempted) : attempted();
+}
+
+function expireOrFail(scope: Scope, { expiry, lineage, handled }: StepOptions, thrown: unknown): Json {
+  const { execution, path } = scope;
+  if (expiry === undefined || !hasCode(thrown, "expired") || failedAt(path, thrown).error.path !== path)
+    throw failStep(scope, thrown, handled);
+  execution.record({ type: "step.finished", path, output: expiry, expired: true, lineage });
+  return expiry;
 }
 
 /** How the step at this path ended, unless it failed and has been retried or resumed since. */
@@ -92,21 +107,23 @@ export async function orFailure<Output>(
 
 /** Whether an output is that of the effect at the same path, in the same batch. It is then stored only there. */
 function isPendingResult({ execution: { journal, batcher }, path }: Scope, output: Json): boolean {
-  const { seq = 0, entry } = journal.effects.get(path) ?? {};
-  return seq > journal.seq - batcher.size && entry?.type === "effect.finished" && entry.output === output;
+  const record = journal.effects.get(path);
+  if (record?.entry.type !== "effect.finished") return false;
+  return record.seq > journal.seq - batcher.size && record.entry.output === output;
 }
 
-function finish(scope: Scope, { withResult, lineage }: StepOptions, output: Json): void {
+function finish(scope: Scope, options: StepOptions, result: Json): void {
   const { execution, path } = scope;
-  const repeats = isPendingResult(scope, output);
-  const { errors, set } = withResult?.(output) ?? {};
-  execution.record({ type: "step.finished", path, output: repeats ? undefined : output, errors, set, lineage });
+  const { lineage } = options;
+  const output = isPendingResult(scope, result) ? undefined : result;
+  const more = options.withResult?.(result);
+  execution.record({ type: "step.finished", path, output, errors: more?.errors, set: more?.set, lineage });
 }
 
 async function attempts<Where extends Scope, Output>(
   scope: Where,
   { retry = { times: 0, delay: 0, backoff: 1 }, timeout }: StepOptions,
-  work: Work<Where, Output>,
+  work: (scope: Where) => Output | Promise<Output>,
 ): Promise<Output> {
   const { execution, path } = scope;
   const retries = execution.journal.steps.get(path)?.retries?.filter((seq) => seq > scope.since) ?? [];

@@ -78,16 +78,25 @@ async function runItems(frame: Frame, items: readonly Json[], options: Options):
   const none = (): Ended => ({ results: ordered ? [] : items.map(() => null), failures: [], bytes: 0 });
   const progress = frame.execution.journal.progressAt(frame.path, ordered, none);
   const { results, failures } = progress.data;
-  const runItem = async (scope: Frame, item: Json, index: number): Promise<void> => {
-    scope.define({ [name]: item, index, ...(ordered && { earlier: results }) });
-    const run = (): Promise<Json> => runBlock(block, scope);
-    const end = carryOn ? await orFailure(scope, () => undoIfFails(scope, run)) : { output: await run() };
-    const failure = "error" in end ? { index, code: end.error.code, message: end.error.message } : undefined;
-    const result = "output" in end ? end.output : null;
+  const shared = { ...frame.variables, [name]: null, index: 0, ...(ordered && { earlier: results }) };
+  const keep = (index: number, result: Json, failure?: Ended["failures"][number]): void => {
     count(progress.data, failure ?? result, frame.limits.value);
     results[index] = result;
     if (failure) failures.push(failure);
     endItem(progress, index);
+  };
+  const runItem = (scope: Frame, item: Json, index: number): Promise<void> => {
+    // To copy an object and set its keys takes a fraction of the time that adding keys does.
+    const variables: Record<string, Json> = { ...shared };
+    variables[name] = item;
+    variables.index = index;
+    scope.variables = variables;
+    if (!carryOn) return runBlock(block, scope).then((output) => keep(index, output));
+    return orFailure(scope, () => undoIfFails(scope, () => runBlock(block, scope))).then((end) =>
+      "output" in end
+        ? keep(index, end.output)
+        : keep(index, null, { index, code: end.error.code, message: end.error.message }),
+    );
   };
   await forEach(frame, items, concurrency, runItem, progress);
   failures.sort((a, b) => a.index - b.index);

@@ -141,14 +141,11 @@ export class Connection {
       // Or encrypted it, or moved it to another key.
       const [key] = this.tuple<[string]>("SELECT key FROM encryption") ?? [];
       if (key !== undefined && !this.keys.includes(key)) throw wrongKey(this.location, key, this.keys);
-      for (const write of [...this.#writes]) {
-        if (this.bytes > MOST_BYTES) break;
-        results.push(this.#apply(write));
-      }
+      for (const count = this.#writes.length; results.length < count && this.bytes <= MOST_BYTES; )
+        results.push(this.#apply(this.#writes[results.length] as Write));
       this.sql("COMMIT").run();
       if (++this.#commits % COMMITS_PER_CHECKPOINT === 0) this.#checkpoint("PRAGMA wal_checkpoint(PASSIVE)");
-      for (const [index, { resolve }] of this.#writes.splice(0, results.length).entries())
-        resolve(results[index] as never);
+      this.#writes.splice(0, results.length).forEach(({ resolve }, index) => void resolve(results[index] as never));
     } catch (thrown) {
       if (!begun && resultCode(thrown) === BUSY) {
         setTimeout(() => this.#commit(), 1);

@@ -25,7 +25,7 @@ export class Traffic {
   troubled = false;
   /** A request that cannot have changed anything has just broken off. */
   harmlessLoss = false;
-  readonly #open = new Set<Exchange>();
+  #open: Set<Exchange> | undefined;
   #watching = true;
 
   /** `run` stands for the run that makes the call. */
@@ -38,13 +38,14 @@ export class Traffic {
   open(request: object, details: Omit<Exchange, "traffic">): Exchange | undefined {
     if (!this.#watching) return undefined;
     const exchange = { ...details, traffic: this };
+    this.#open ??= new Set();
     this.#open.add(exchange);
     exchanges.set(request, exchange);
     return exchange;
   }
 
   close(exchange: Exchange): void {
-    if (!this.#open.delete(exchange)) return;
+    if (!this.#open?.delete(exchange)) return;
     const { method, host, sent, status } = exchange;
     const lost = exchange.broken() || isGatewayFailure(status);
     this.troubled ||= lost || (status !== undefined && (status >= 500 || status === 429));
@@ -69,13 +70,10 @@ export class Traffic {
 
   end(): void {
     this.#watching = false;
-    for (const exchange of this.#open) {
-      // One that is still connecting may yet be sent.
-      exchange.sent ||= !exchange.broken();
-      this.close(exchange);
-    }
-    // While it is enabled, Node 20 and 22 do extra work for every promise in the process.
-    if (--watched === 0) current.disable();
+    this.#open?.forEach(closeUnfinished);
+    if (--watched > 0 || disabling) return;
+    disabling = true;
+    void Promise.resolve().then(disable);
   }
 }
 
@@ -83,6 +81,22 @@ const current = new AsyncLocalStorage<Traffic>();
 const exchanges = new WeakMap<object, Exchange>();
 let watched = 0;
 let listening = false;
+let disabling = false;
+
+/**
+ * While it is enabled, Node 20 and 22 do extra work for every promise in the process. To switch it is costly too, so this
+ * waits for the other calls that the same commit has let go.
+ */
+function disable(): void {
+  disabling = false;
+  if (watched === 0) current.disable();
+}
+
+function closeUnfinished(exchange: Exchange): void {
+  // One that is still connecting may yet be sent.
+  exchange.sent ||= !exchange.broken();
+  exchange.traffic.close(exchange);
+}
 
 /** Whether the code that asks is part of a call that this run has in flight. */
 export function isInsideCall(run: object): boolean {

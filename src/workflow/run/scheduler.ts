@@ -36,8 +36,10 @@ function isReady({ unmet, settled }: Place): boolean {
 export function runBlock(block: Block<StepRun>, frame: Frame): Promise<Json> {
   // A loop of blocks with no effects would otherwise never let a commit or a cancel through.
   if (frame.execution.batcher.full) return frame.execution.yieldToCommit().then(() => runBlock(block, frame));
-  if (block.finally && !frame.stopped) planDeferred(block.finally, frame);
-  const result = new Promise<Json>((resolve, reject) => new Scheduler(block, frame, resolve, reject).start());
+  const result = new Promise<Json>((resolve, reject) => {
+    if (block.finally && !frame.stopped) planDeferred(block.finally, frame);
+    new Scheduler(block, frame, resolve, reject).start();
+  });
   // The run's own `finally` waits for its detached calls. After a failure, each waits until no `retry` is left.
   if (!block.finally || frame.path === "") return result;
   return result.then((output) => finishWithin(frame).then(() => output));
@@ -90,7 +92,7 @@ class Scheduler implements Neighbours {
   }
 
   start(): void {
-    this.#replayCycles();
+    if (this.frame.execution.journal.cycles.size > 0) this.#replayCycles();
     this.#ready = this.#places.filter(isReady);
     if (this.#abandoned) void this.#finishAbandoned().then(() => this.#advance());
     else this.#advance();
@@ -123,13 +125,19 @@ class Scheduler implements Neighbours {
 
   /** Every end that the journal holds is taken in before anything starts: one of them may stop or renew the rest. */
   #advance(): void {
-    while (this.#ready.length > 0) {
-      const ready = this.#ready;
+    const ready = this.#ready;
+    for (let next = 0; next < ready.length; ) {
       // Settling one adds its dependants to the list, and renewing one gives it unmet needs again.
-      for (const place of ready) if (isReady(place)) this.#settle(place);
-      this.#ready = [];
-      for (const place of ready) if (isReady(place) && !place.running && !this.frame.stopped) this.#begin(place);
+      for (let index = next; index < ready.length; index++) {
+        const place = ready[index] as Place;
+        if (isReady(place)) this.#settle(place);
+      }
+      for (const end = ready.length; next < end; next++) {
+        const place = ready[next] as Place;
+        if (isReady(place) && !place.running && !this.frame.stopped) this.#begin(place);
+      }
     }
+    while (ready.length > 0) ready.pop();
     if (this.#running === 0) this.#finish();
   }
 
@@ -161,9 +169,7 @@ class Scheduler implements Neighbours {
   #admit(step: Step<StepRun>, frame: Frame): boolean {
     const { execution, path } = frame;
     try {
-      const wanted = step.after
-        ? this.#holds(step.after)
-        : step.reads.length === 0 || step.reads.some((name) => this.#ran(name));
+      const wanted = step.after ? this.#holds(step.after) : step.reads.length === 0 || step.reads.some(this.#ran, this);
       const runs = wanted && step.if?.evaluate(frame) !== false;
       if (!runs) execution.record({ type: "step.skipped", path });
       return runs;
@@ -187,9 +193,15 @@ class Scheduler implements Neighbours {
     this.#unsettled--;
     this.#lastEnd = Math.max(this.#lastEnd, endSeq);
     const { fires, dependants } = place.step;
-    const fired = fires.length > 0 ? fires.filter(({ outcome }) => this.#ended(place, outcome)) : fires;
+    if (fires.length > 0 && this.#fire(place)) return;
+    for (let index = 0; index < dependants.length; index++) this.#meet(this.#at(dependants[index] as number));
+  }
+
+  /** Whether the step's outcome has started a cycle. */
+  #fire(place: Place): boolean {
+    const fired = place.step.fires.filter(({ outcome }) => this.#ended(place, outcome));
     if (fired.length > 0) this.#again(place, [...new Set(fired.map(({ target }) => target))]);
-    else for (const position of dependants) this.#meet(this.#at(position));
+    return fired.length > 0;
   }
 
   #meet(place: Place): void {
