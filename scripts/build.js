@@ -37,6 +37,8 @@ const { output } = await build({
     dir: "dist",
     chunkFileNames: "chunks/[name]-[hash].js",
     comments: { legal: true, annotation: false, jsdoc: false },
+    // One other character would make V8 keep and scan the whole file as UTF-16.
+    charset: "ascii",
     codeSplitting: { includeDependenciesRecursively: false, groups: [{ debugName: "core", name: coreChunks() }] },
   },
 });

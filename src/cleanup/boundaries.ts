@@ -18,21 +18,27 @@ const UNDOES_NOTHING =
 const CANCELLED: Failure = { code: "cancelled", message: "The run was cancelled." };
 
 interface Context {
-  root?: Scope;
-  registry?: CleanupRegistry;
+  root: Scope | undefined;
+  registry: CleanupRegistry | undefined;
   /** A clean-up inside the run has failed, and has stopped the run. */
-  fault?: Fault;
-  /** Stops the work beneath a path that no step waits for, and resolves when that has ended. */
-  withdraw?: (path: string) => Promise<unknown>;
+  fault: Fault | undefined;
+  /** `withdraw` stops the work beneath a path that no step waits for, and resolves when that has ended. */
+  detached: { withdraw(path: string): Promise<unknown> } | undefined;
 }
 
-export const cleanupContext = (): Context => ({});
+export const cleanupContext = (): Context => ({
+  root: undefined,
+  registry: undefined,
+  fault: undefined,
+  detached: undefined,
+});
 
 /** Runs a whole program, and then the clean-up that its ending calls for. */
 export async function withCleanup(root: Scope, registry: CleanupRegistry, work: () => Promise<Json>): Promise<Json> {
-  const { execution } = root;
-  const { journal } = execution;
-  const context = Object.assign(execution.local(cleanupContext), { root, registry });
+  const { journal } = root.execution;
+  const context = root.execution.local(cleanupContext);
+  context.root = root;
+  context.registry = registry;
   if (!journal.cleanup?.active.has("")) {
     let failure: unknown = HALTED;
     try {
@@ -42,16 +48,25 @@ export async function withCleanup(root: Scope, registry: CleanupRegistry, work: 
     } catch (thrown) {
       failure = thrown;
     }
-    if (failure === HALTED && !journal.cancelling) throw context.fault ? faultError(context.fault, execution) : HALTED;
-    const error = journal.cancelling ? CANCELLED : failedAt("", failure).error;
-    if (UNDOES_NOTHING.test(error.code) || !beginCleanup(root, error)) throw failure;
-    execution.withdrawUnawaited();
+    beginLastCleanup(root, context, failure);
   }
-  delete context.fault;
-  await finishWithin(root).catch((thrown: unknown) => {
-    throw context.fault ? faultError(context.fault, execution) : thrown;
-  });
+  context.fault = undefined;
+  try {
+    await finishWithin(root);
+  } catch (thrown) {
+    throw context.fault ? faultError(context.fault, root.execution) : thrown;
+  }
   throw causeAt(root);
+}
+
+/** Throws the failure of the program, unless that calls for a clean-up. */
+function beginLastCleanup(root: Scope, { fault }: Context, failure: unknown): void {
+  const { execution } = root;
+  const { cancelling } = execution.journal;
+  if (failure === HALTED && !cancelling) throw fault ? faultError(fault, execution) : HALTED;
+  const error = cancelling ? CANCELLED : failedAt("", failure).error;
+  if (UNDOES_NOTHING.test(error.code) || !beginCleanup(root, error)) throw failure;
+  execution.withdrawUnawaited();
 }
 
 /** Does work whose failure the run goes on from. If it fails, all that it has done is cleaned up before this throws. */
@@ -65,7 +80,7 @@ export async function undoIfFails<Output>(scope: Scope, work: () => Output | Pro
       if (thrown === HALTED || !beginCleanup(scope, error, final)) throw thrown;
     }
   }
-  await execution.local(cleanupContext).withdraw?.(path);
+  await execution.local(cleanupContext).detached?.withdraw(path);
   await finishWithin(scope);
   throw causeAt(scope);
 }

@@ -12,7 +12,7 @@ export class ForkGuard implements Extension {
   #joined = false;
   #member: ForkMember | undefined;
   /** The paths of the undos that a sibling could make too. */
-  readonly #sharedUndos = new Set<string>();
+  #sharedUndos: Set<string> | undefined;
 
   constructor(private readonly execution: Execution) {}
 
@@ -24,8 +24,12 @@ export class ForkGuard implements Extension {
   }
 
   enter(scope: Scope, attempt: Attempt): Promise<Settled | undefined> | undefined {
+    return this.#joined ? this.#enter(scope, attempt) : undefined;
+  }
+
+  #enter(scope: Scope, attempt: Attempt): Promise<Settled | undefined> | undefined {
     if (this.#guards(attempt)) return this.#asMember((member) => member.clear(scope, attempt));
-    return this.#joined && !this.#member ? this.#asMember(async () => undefined) : undefined;
+    return this.#member ? undefined : this.#asMember(async () => undefined);
   }
 
   /** An attempt that entered just before the run joined, and has a key to borrow, enters again. */
@@ -34,13 +38,14 @@ export class ForkGuard implements Extension {
   }
 
   confirm(scope: Scope, attempt: Attempt): Promise<boolean> | undefined {
-    return this.#guards(attempt) ? this.#asMember((member) => member.isFirst(scope, attempt)) : undefined;
+    if (!this.#joined || !this.#guards(attempt)) return undefined;
+    return this.#asMember((member) => member.isFirst(scope, attempt));
   }
 
   /** Each run has its own `finally`, and the undos of its own work. */
   #guards({ effect, path }: Attempt): boolean {
-    if (!this.#joined || effect.kind !== "tool") return false;
-    return !isInCleanup(path) || [...outwards(path)].some((outer) => this.#sharedUndos.has(outer));
+    if (effect.kind !== "tool") return false;
+    return !isInCleanup(path) || [...outwards(path)].some((outer) => this.#sharedUndos?.has(outer));
   }
 
   /** A member's code loads on first use. To the run that is one more wait for the store, which all its work has. */
@@ -48,6 +53,7 @@ export class ForkGuard implements Extension {
     if (!this.#member) {
       const { id, journal } = this.execution;
       const { ForkMember } = await this.execution.inFlight(import("./fork-member.js"));
+      this.#sharedUndos ??= new Set();
       this.#member ??= new ForkMember(id, journal.started.generation ?? 0, this.#sharedUndos);
     }
     return work(this.#member);

@@ -56,9 +56,20 @@ export class ThrottledCall {
   ) {}
 
   /** Does what `effect` does. The request's `perform` must make each of its requests through `send`. */
-  async effect(request: Effect): Promise<Json> {
+  effect(request: Effect): Promise<Json> {
+    // Most calls have one service and never wait. This spares them an async function.
+    if (this.services.length > 1 || this.#service(0).remote || this.#isLimited(0)) return this.#untilSent(request);
+    const sent = (output: Json): Json => {
+      this.#place?.leave();
+      return output;
+    };
+    return effect(this.scope, request).then(sent, (thrown: unknown) => this.#untilSent(request, { thrown }));
+  }
+
+  async #untilSent(request: Effect, earlier?: { readonly thrown: unknown }): Promise<Json> {
     const { scope } = this;
     try {
+      if (earlier) this.#awaitService(request, earlier.thrown);
       for (;;) {
         this.first = 0;
         this.skipped = undefined;
@@ -67,16 +78,21 @@ export class ThrottledCall {
         try {
           return await effect(limited ? this.#intercepted() : scope, request);
         } catch (thrown) {
-          if (!(thrown instanceof WaitFor)) throw thrown;
-          this.#awaited = thrown.service;
-          if (thrown.retryAfter === undefined) continue;
-          const code = request.kind === "model" ? "model_retried" : "rate_limited";
-          scope.warn(code, `${thrown.message} Trying again in ${formatDuration(thrown.retryAfter)}.`);
+          this.#awaitService(request, thrown);
         }
       }
     } finally {
       this.#place?.leave();
     }
+  }
+
+  /** Throws what ended an attempt, unless it ended to wait for a service. */
+  #awaitService({ kind }: Effect, thrown: unknown): void {
+    if (!(thrown instanceof WaitFor)) throw thrown;
+    this.#awaited = thrown.service;
+    if (thrown.retryAfter === undefined) return;
+    const code = kind === "model" ? "model_retried" : "rate_limited";
+    this.scope.warn(code, `${thrown.message} Trying again in ${formatDuration(thrown.retryAfter)}.`);
   }
 
   #service(index: number): Service {

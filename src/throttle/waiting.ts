@@ -2,6 +2,7 @@
 
 import type { Execution } from "../kernel/execution.js";
 import { digestOf } from "../kernel/journal/digest.js";
+import type { WakeUp } from "../kernel/journal/entries.js";
 import type { WaitingFor } from "../kernel/locks.js";
 import type { Extension, Scope } from "../kernel/program/scope.js";
 import type { Queued } from "./admission.js";
@@ -126,13 +127,18 @@ export class Place {
 }
 
 /** Passes on a run's wake-ups, and takes its calls out of their lines if it ends without having come back to them. */
-export function throttleExtension(execution: Execution, throttles: Throttles): Extension {
-  return {
-    wakeUp(message) {
-      if (message.type === "throttle.turn") execution.local(newPlaces).get(message.call)?.wake();
-    },
-    ended() {
-      for (const path of execution.journal.queued?.keys() ?? []) throttles.withdraw(callAt(execution, path));
-    },
-  };
+export class ThrottleExtension implements Extension {
+  constructor(
+    private readonly execution: Execution,
+    private readonly throttles: Throttles,
+  ) {}
+
+  wakeUp(message: WakeUp): void {
+    if (message.type === "throttle.turn") this.execution.local(newPlaces).get(message.call)?.wake();
+  }
+
+  ended(): void {
+    const { execution, throttles } = this;
+    execution.journal.queued?.forEach((_, path) => void throttles.withdraw(callAt(execution, path)));
+  }
 }

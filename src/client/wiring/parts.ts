@@ -15,7 +15,7 @@ import { ignoring } from "../../plumbing/errors.js";
 import { ForkGuard } from "../../repair/fork-guard.js";
 import type { Telemetry } from "../../telemetry/telemetry.js";
 import { Throttles } from "../../throttle/throttles.js";
-import { throttleExtension } from "../../throttle/waiting.js";
+import { ThrottleExtension } from "../../throttle/waiting.js";
 import { BUILTINS } from "../../tools/builtin/index.js";
 import { Toolbox } from "../../tools/toolbox.js";
 import type { Runner } from "../../worker/runner.js";
@@ -135,7 +135,7 @@ export class EngineParts {
       extensions: (execution) => [
         ...waitForTurn(execution, this.lines),
         new ForkGuard(execution),
-        ...(throttles ? [throttleExtension(execution, throttles)] : []),
+        ...(throttles ? [new ThrottleExtension(execution, throttles)] : []),
       ],
       ...this.announcing.hooks(),
       load: (hash) => this.programs.stored(hash, () => store.definition(hash)),

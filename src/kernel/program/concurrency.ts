@@ -68,10 +68,14 @@ export class Group<Where extends Scope> {
       this.#onEnd?.();
     };
     return work.then(end, (thrown: unknown) => {
-      if (!this.#failure || this.#failure.thrown === HALTED) this.#failure = { thrown };
-      if (!this.scope.stopped) this.scope.stop();
+      this.fail(thrown);
       end();
     });
+  }
+
+  fail(thrown: unknown): void {
+    if (!this.#failure || this.#failure.thrown === HALTED) this.#failure = { thrown };
+    if (!this.scope.stopped) this.scope.stop();
   }
 
   nextEnd(): Promise<void> {

@@ -11,15 +11,15 @@ export const SHORTEST_SECRET = 4;
 export class Masker {
   /** The mask of each spelling. */
   readonly #masks = new Map<string, string>();
-  readonly #values = new Set<string>();
+  #values: Set<string> | undefined;
   #finder: Finder | undefined;
 
   /** It also masks whatever `outer` does. */
   constructor(private readonly outer?: Masker) {}
 
   add(value: string, name: string): void {
-    if (value.length < SHORTEST_MASKED || this.#values.has(value)) return;
-    this.#values.add(value);
+    if (value.length < SHORTEST_MASKED || this.#values?.has(value)) return;
+    this.#values = (this.#values ?? new Set<string>()).add(value);
     this.#learn(partsOf(value).flatMap(spellingsOf), SHORTEST_MASKED, name);
   }
 

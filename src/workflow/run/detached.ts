@@ -12,59 +12,84 @@ import type { Frame } from "./frame.js";
 /** Takes a detached call from one of its questions to its end. */
 export type DetachedRun = (frame: Frame, question: QuestionRecord) => Promise<unknown>;
 
+/** What is needed of a run's program. */
 interface Detachable {
   /** By the place where each call is written. */
   readonly detachable: ReadonlyMap<string, DetachedRun>;
-  readonly limits: Limits;
+  readonly plan: { readonly limits: Partial<Limits> };
 }
 
-const followerOf = (): { follow?: (record: QuestionRecord) => void } => ({});
+const followerOf = (): { calls: DetachedCalls | undefined } => ({ calls: undefined });
 
 /**
  * Runs a workflow, with the calls that it detached before a restart and those that it detaches now. No step is left to
  * hear of a detached call's failure, so that fails the run.
  */
-export async function withDetachedCalls(root: Frame, calls: Detachable, workflow: () => Promise<Json>): Promise<Json> {
-  const { journal } = root.execution;
-  const group = new Group(root);
-  const followed = new Map<string, { readonly frame: Frame; readonly done: Promise<void> }>();
-  // Its step has failed and is being undone, so the call is not to be made any more.
-  const isUnwanted = (path: string): boolean => isToBeUndone(journal.cleanup, path);
-  const follow = (record: QuestionRecord): void => {
-    const { path } = record.question;
-    const { detached } = record.terms;
-    if (!detached || followed.has(path) || isUnwanted(path)) return;
-    const end = journal.effects.get(path)?.entry;
-    if (end?.type === "effect.finished" || (end?.type === "effect.failed" && end.handled)) return;
-    const frame = root.child(path);
-    frame.workflow = { path: detached.scope, limits: calls.limits, initialState: detached.initialState };
-    frame.idempotent = detached.idempotent;
-    const call = calls.detachable.get(detached.place)?.(frame, record) ?? Promise.reject(missing(path));
-    const done = group.add(
-      call.catch((thrown: unknown) => {
-        if (thrown !== HALTED || !isUnwanted(path)) throw thrown;
-      }),
-    );
-    followed.set(path, { frame, done });
-  };
-  root.execution.local(cleanupContext).withdraw = (within) => {
-    const unwanted = [...(journal.cleanup?.within.get(within) ?? [])].flatMap(({ callPath = "" }) =>
-      isUnwanted(callPath) ? (followed.get(callPath) ?? []) : [],
-    );
-    for (const { frame } of unwanted) frame.stop();
-    return Promise.all(unwanted.map(({ done }) => done));
-  };
-  root.execution.local(followerOf).follow = follow;
-  for (const record of journal.asked.values()) follow(record);
+export async function withDetachedCalls(root: Frame, program: Detachable, workflow: () => Promise<Json>): Promise<Json> {
+  const calls = new DetachedCalls(root, program);
   let output: Json = null;
-  void group.add((async () => (output = await workflow()))());
-  await group.join();
+  try {
+    output = await workflow();
+  } catch (thrown) {
+    calls.group.fail(thrown);
+  }
+  if (calls.group.size > 0 || calls.group.failed) await calls.group.join();
   return output;
 }
 
 /** Starts the detached call that a question has just been raised for. */
 export function followDetached({ execution }: Frame, record: QuestionRecord): void {
-  execution.local(followerOf).follow?.(record);
+  execution.local(followerOf).calls?.follow(record);
+}
+
+class DetachedCalls {
+  readonly group: Group<Frame>;
+  #followed: Map<string, { readonly frame: Frame; readonly done: Promise<void> }> | undefined;
+
+  constructor(
+    private readonly root: Frame,
+    private readonly program: Detachable,
+  ) {
+    const { execution } = root;
+    this.group = new Group(root);
+    execution.local(cleanupContext).detached = this;
+    execution.local(followerOf).calls = this;
+    execution.journal.asked.forEach(this.follow, this);
+  }
+
+  follow(record: QuestionRecord): void {
+    const { root, program } = this;
+    const { path } = record.question;
+    const { detached } = record.terms;
+    if (!detached || this.#followed?.has(path) || this.#isUnwanted(path)) return;
+    const end = root.execution.journal.effects.get(path)?.entry;
+    if (end?.type === "effect.finished" || (end?.type === "effect.failed" && end.handled)) return;
+    const frame = root.child(path);
+    const limits = { ...root.limits, ...program.plan.limits };
+    frame.workflow = { path: detached.scope, limits, initialState: detached.initialState };
+    frame.idempotent = detached.idempotent;
+    const call = program.detachable.get(detached.place)?.(frame, record) ?? Promise.reject(missing(path));
+    const done = this.group.add(
+      call.catch((thrown: unknown) => {
+        if (thrown !== HALTED || !this.#isUnwanted(path)) throw thrown;
+      }),
+    );
+    this.#followed = (this.#followed ?? new Map()).set(path, { frame, done });
+  }
+
+  withdraw(within: string): Promise<unknown> {
+    const owed = this.root.execution.journal.cleanup?.within.get(within) ?? [];
+    const unwanted = [...owed].flatMap(({ callPath = "" }) =>
+      this.#isUnwanted(callPath) ? (this.#followed?.get(callPath) ?? []) : [],
+    );
+    for (const { frame } of unwanted) frame.stop();
+    return Promise.all(unwanted.map(({ done }) => done));
+  }
+
+  /** Its step has failed and is being undone, so the call is not to be made any more. */
+  #isUnwanted(path: string): boolean {
+    return isToBeUndone(this.root.execution.journal.cleanup, path);
+  }
 }
 
 function missing(path: string): HoldfastError {

@@ -55,13 +55,13 @@ export async function labelsFor(
 }
 
 /** A program as the kernel runs it. */
-export function mainOf({ plan, detachable, cleanups }: Program): Main {
+export function mainOf(program: Program): Main {
   return (scope) => {
+    const { plan, cleanups } = program;
     const root = new Frame(scope, "");
     root.declaredInputs = plan.inputs;
     const workflow = (): Promise<Json> => runWorkflow(plan, scope.execution.journal.started.inputs, root);
-    const calls = { detachable, limits: { ...root.limits, ...plan.limits } };
-    return withCleanup(root, cleanups, () => withDetachedCalls(root, calls, workflow));
+    return withCleanup(root, cleanups, () => withDetachedCalls(root, program, workflow));
   };
 }
 
@@ -75,14 +75,20 @@ export function runWorkflow(plan: Plan<StepRun>, inputs: JsonObject, parent: Fra
   );
 }
 
+function limitsWithin({ limits: outer, path, execution }: Frame, plan: Plan<StepRun>): Limits {
+  const { raised } = execution.journal;
+  if (!raised && Object.keys(plan.limits).length === 0) return outer;
+  const limits = { ...outer, ...plan.limits, ...raised?.[plan.file] };
+  // These are counted for the whole run, so a sub-workflow cannot allow more than its caller does.
+  if (path !== "") for (const name of ["tokens", "cost"] as const) limits[name] = Math.min(limits[name], outer[name]);
+  return limits;
+}
+
 function runWith(plan: Plan<StepRun>, inputs: JsonObject, parent: Frame): Promise<Json> {
   const frame = parent.child("");
   const { id, journal } = frame.execution;
   const { startedAt, origin = id, generation = 0, session = null, user = null } = journal.started;
-  const limits = { ...frame.limits, ...plan.limits, ...journal.raised?.[plan.file] };
-  // These are counted for the whole run, so a sub-workflow cannot allow more than its caller does.
-  if (frame.path !== "")
-    for (const name of ["tokens", "cost"] as const) limits[name] = Math.min(limits[name], frame.limits[name]);
+  const limits = limitsWithin(frame, plan);
   frame.neighbours = undefined;
   frame.lineage = frame.path;
   frame.variables = { inputs, feedback: "", run: { id, origin, generation, started_at: startedAt, session, user } };
