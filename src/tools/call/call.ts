@@ -30,8 +30,8 @@ import { judgesOf, type Pass, tagsOf, throughGates } from "./gates.js";
 import { lookUp, noteRunning } from "./reconcile.js";
 import { Worded } from "./reply.js";
 import { concealed, revealed, secretKeys } from "./secret-arguments.js";
-import { serviceOf } from "./service.js";
 import { schemaOf } from "./shown.js";
+import { ToolService } from "./service.js";
 import type { Call } from "./tool-call.js";
 
 export interface CallOptions {
@@ -44,26 +44,44 @@ export interface CallOptions {
 const BY_A_STEP: CallOptions = {};
 
 /** The one way that a tool runs, from a step or from a model: validated, gated, and recorded as the effect at `frame`. */
-export async function callTool(frame: Frame, binding: Binding, input: JsonObject, options = BY_A_STEP): Promise<Json> {
-  const known = recorded(frame);
-  if (known) return known.output;
-  const { spots } = binding;
-  const site = { frame, binding, secrets: binding.secrets.of(frame), handled: options.handled ?? false };
-  if (site.secrets.loading) await frame.busy(site.secrets.loading);
-  let seen = binding;
-  let args: Arguments;
+export function callTool(frame: Frame, binding: Binding, input: JsonObject, options = BY_A_STEP): Promise<Json> {
   try {
-    if (spots) seen = await frame.busy(concealed(binding, frame));
-    const validated = validateArguments(seen, input, frame.limits.value);
-    args = validated instanceof Promise ? await frame.busy(validated) : validated;
+    const known = recorded(frame);
+    if (known) return Promise.resolve(known.output);
+    const { fixed, handled = false } = options;
+    const site = { frame, binding, input, fixed, handled, secrets: binding.secrets.of(frame) };
+    return site.secrets.loading || binding.spots ? callWithSecrets(site) : validateAndCall(site, binding);
+  } catch (thrown) {
+    return Promise.reject(thrown);
+  }
+}
+
+async function callWithSecrets(site: Site): Promise<Json> {
+  const { frame, binding, secrets } = site;
+  if (secrets.loading) await frame.busy(secrets.loading);
+  const seen = binding.spots ? await frame.busy(concealed(binding, frame)).catch(refusing(site)) : binding;
+  return validateAndCall(site, seen);
+}
+
+/** `seen` is the tool as those who must not see its secrets do. */
+function validateAndCall(site: Site, seen: Binding): Promise<Json> {
+  let args: Arguments | Promise<Arguments>;
+  try {
+    args = validateArguments(seen, site.input, site.frame.limits.value);
   } catch (thrown) {
     throw refusal(site, thrown);
   }
+  if (!(args instanceof Promise)) return gateAndCall(site, seen, args);
+  return site.frame.busy(args).then((validated) => gateAndCall(site, seen, validated), refusing(site));
+}
+
+function gateAndCall(site: Site, seen: Binding, args: Arguments): Promise<Json> {
+  const { frame, binding, handled } = site;
   if (binding.undo && frame.undoesCalls) planCleanup(frame, { kind: "undo", place: binding.id, tool: binding.id });
-  if (frame.execution.journal.cleanup) noteInput(frame, input, args);
-  if (binding.gates.length === 0) return await run(site, { args });
-  const fixed = [...new Set([...(options.fixed ?? []), ...secretKeys(spots ?? []), ...(binding.reserved ?? [])])];
-  return await throughGates(frame, seen, args, { handled: site.handled, fixed }, (pass) => run(site, pass));
+  if (frame.execution.journal.cleanup) noteInput(frame, site.input, args);
+  if (binding.gates.length === 0) return run(site, { args });
+  const fixed = [...new Set([...(site.fixed ?? []), ...secretKeys(binding.spots ?? []), ...(binding.reserved ?? [])])];
+  return throughGates(frame, seen, args, { handled, fixed }, (pass) => run(site, pass));
 }
 
 /** A clean-up may have to settle the call without its step, and a schema's transforms must not be applied twice. */
@@ -76,6 +94,8 @@ function noteInput({ execution, path }: Frame, input: JsonObject, { shown }: Arg
 interface Site {
   readonly frame: Frame;
   readonly binding: Binding;
+  readonly input: JsonObject;
+  readonly fixed: CallOptions["fixed"];
   readonly secrets: RunSecrets;
   readonly handled: boolean;
 }
@@ -87,21 +107,28 @@ function refusal({ frame, binding, secrets, handled }: Site, thrown: unknown): u
   return handled ? refuse(frame, error, true, binding.name) : error;
 }
 
+function refusing(site: Site): (thrown: unknown) => never {
+  return (thrown) => {
+    throw refusal(site, thrown);
+  };
+}
+
 function run(site: Site, pass: Pass): Promise<Json> {
+  if (!site.binding.before && !site.binding.spots) return send(site, pass, pass.args.live);
+  return prepare(site, pass.args).then((live) => send(site, pass, live));
+}
+
+function send(site: Site, pass: Pass, live: unknown): Promise<Json> {
   const { binding } = site;
   const frame = pass.interceptor ? site.frame.intercepted(pass.interceptor) : site.frame;
-  const perform = (live: unknown): Promise<Json> => {
-    let throttled: ThrottledCall | undefined;
-    try {
-      throttled = throttledCall(frame, [serviceOf(binding, pass.args, frame)]);
-    } catch (thrown) {
-      throw refusal(site, thrown);
-    }
-    const request = new ToolEffect(site, pass, live, throttled);
-    const send = (): Promise<Json> => (throttled ? throttled.effect(request) : effect(frame, request));
-    return binding.around ? binding.around(site.frame, request, send) : send();
-  };
-  return binding.before || binding.spots ? prepare(site, pass.args).then(perform) : perform(pass.args.live);
+  let throttled: ThrottledCall | undefined;
+  try {
+    throttled = throttledCall(frame, [new ToolService(binding, pass.args, frame)]);
+  } catch (thrown) {
+    throw refusal(site, thrown);
+  }
+  const request = new ToolEffect(site, pass, live, throttled);
+  return binding.around ? binding.around(site.frame, request, () => request.make(frame)) : request.make(frame);
 }
 
 /** Sits out the tool's own wait, and gives the arguments with their secrets filled in. */
@@ -167,6 +194,10 @@ class ToolEffect implements Effect {
   policy(): Policy {
     const { frame, binding } = this.site;
     return { tags: tagsOf(binding, this.pass.args, frame), ...judgesOf(binding, frame) };
+  }
+
+  make(frame: Frame): Promise<Json> {
+    return this.throttled ? this.throttled.effect(this) : effect(frame, this);
   }
 
   perform(attempt: Attempt): Performed | Promise<Performed> {

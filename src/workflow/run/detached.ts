@@ -25,7 +25,11 @@ const followerOf = (): { calls: DetachedCalls | undefined } => ({ calls: undefin
  * Runs a workflow, with the calls that it detached before a restart and those that it detaches now. No step is left to
  * hear of a detached call's failure, so that fails the run.
  */
-export async function withDetachedCalls(root: Frame, program: Detachable, workflow: () => Promise<Json>): Promise<Json> {
+export async function withDetachedCalls(
+  root: Frame,
+  program: Detachable,
+  workflow: () => Promise<Json>,
+): Promise<Json> {
   const calls = new DetachedCalls(root, program);
   let output: Json = null;
   try {
