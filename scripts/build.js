@@ -20,6 +20,8 @@ const options = {
     const name = /^(@[^/]+\/)?[^/]+/.exec(id)?.[0];
     return installed.has(name) && name !== "zod";
   },
+  // The CEL library makes an environment as it loads, for functions that we do not use.
+  treeshake: { manualPureFunctions: ["Environment"] },
   // Its build for Node is CommonJS, which cannot be trimmed to what is used.
   resolve: { alias: { yaml: resolve("node_modules/yaml/browser/index.js") } },
 };

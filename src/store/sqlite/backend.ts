@@ -7,7 +7,6 @@ import { crash, renewal } from "../leases.js";
 import { type AppendRow, takesLease } from "../rows.js";
 import { SQLITE_PASS } from "../schema/fence.js";
 import { FORMAT } from "../schema/formats.js";
-import { compact } from "./compact.js";
 import { Connection, IN_MEMORY } from "./connection.js";
 import { type Database, driverPath } from "./driver.js";
 import { post } from "./inbox.js";
@@ -54,6 +53,8 @@ export async function openSqlite(path: string, holder: Holder, cipher: Cipher): 
     return append(connection, holder.id, row);
   };
 
+  const compact = async (): Promise<void> => (await import("./compact.js")).compact(connection);
+
   return {
     ...sql,
     location: path,
@@ -82,8 +83,8 @@ export async function openSqlite(path: string, holder: Holder, cipher: Cipher): 
       connection.write(() => {
         for (const text of statements) all(text, []);
       }),
-    compact: () => compact(connection),
-    scrub: () => compact(connection),
+    compact,
+    scrub: compact,
     async dispatch(dispatch) {
       const { poll } = await import("./dispatch.js");
       await connection.write(register);
