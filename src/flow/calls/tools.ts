@@ -1,6 +1,6 @@
 // `flow.step` and `flow.call`.
 import * as z from "zod";
-import type { Json } from "../../plumbing/json.js";
+import type { Json, JsonObject } from "../../plumbing/json.js";
 import { idOf } from "../../plumbing/maps.js";
 import { checkEditable } from "../../steps/tools/policy.js";
 import { calledTool, withStub } from "../../steps/tools/tools.js";
@@ -27,6 +27,18 @@ export type OwnCode = Pick<Binding, "input" | "digest" | "run">;
 const BY_NAME = (): void => {};
 
 const NO_ARGUMENTS = Object.freeze({});
+const NO_GATES: readonly Gate[] = [];
+
+/** One `flow.call`. */
+interface Use {
+  readonly name: string;
+  /** Undefined for a tool that is given by its name. */
+  readonly callee: unknown;
+  readonly gates: readonly Gate[];
+  readonly anonymous: boolean;
+  readonly args: JsonObject;
+  readonly byModel: Partial<OwnCode> | undefined;
+}
 
 export class ToolCalls {
   readonly #bindings: Bindings<Binding>;
@@ -81,33 +93,36 @@ export class ToolCalls {
     const args = argumentsOf(given, "arguments", within.limits);
     const known = typeof tool === "string" ? tool : tool === BY_NAME ? undefined : this.names.nameOf(Object(tool));
     const name = known ?? step;
-    const gates = wait ? gatesOf(name, wait) : [];
+    const gates = wait ? gatesOf(name, wait) : NO_GATES;
     const callee = typeof tool === "string" ? undefined : (this.names.override(name, known !== undefined) ?? tool);
-
-    const key = `${idOf(callee)} ${gates[0]?.policy.editable ?? ""} ${name}`;
-    const bind = (frame: Frame, resumed: boolean): Bound<Binding> | Promise<Bound<Binding>> =>
-      this.#bindings(key, frame, resumed, () => this.#bind(name, callee, gates, known === undefined));
-    const work = (frame: Frame, resumed: boolean): Promise<Json> => {
-      const bound = bind(frame, resumed);
-      const run = ({ made, validators }: Bound<Binding>): Promise<Json> => {
-        let binding = gates.length > 0 ? { ...made, gates: [...gates, ...made.gates] } : made;
-        if (callee === BY_NAME) binding = withStub({ ...binding, ...byModel }, this.binder.resources);
-        // The validator outlives the run's stay in memory, so it must not hold the tool's code.
-        const { input } = binding;
-        if (binding.gates.length > 0)
-          keepValidators(
-            frame,
-            callee === BY_NAME ? new Map([[made.id, editValidator({ ...made, input })]]) : validators,
-          );
-        return callTool(frame, binding, args, byModel && { handled: true });
-      };
-      return bound instanceof Promise ? bound.then(run) : run(bound);
+    const use = { name, callee, gates, anonymous: known === undefined, args, byModel };
+    const work: Request["work"] = (frame, resumed) => {
+      const bound = this.#bound(use, frame, resumed);
+      return bound instanceof Promise
+        ? bound.then((loaded) => this.#run(use, loaded, frame))
+        : this.#run(use, bound, frame);
     };
-    const digest = digestOfArguments(known ?? null, args);
-    return withUndo({ kind: "call", digest, work, retry, timeout, idempotent }, name, undo, this.binder, bind);
+    const request = { kind: "call", digest: digestOfArguments(known ?? null, args), work, retry, timeout, idempotent };
+    if (!undo) return request;
+    return withUndo(request, name, undo, this.binder, (frame, resumed) => this.#bound(use, frame, resumed));
   }
 
-  #bind(name: string, callee: unknown, gates: readonly Gate[], anonymous: boolean): Promise<Bound<Binding>> {
+  #run({ callee, gates, args, byModel }: Use, { made, validators }: Bound<Binding>, frame: Frame): Promise<Json> {
+    let binding = gates.length > 0 ? { ...made, gates: [...gates, ...made.gates] } : made;
+    if (callee === BY_NAME) binding = withStub({ ...binding, ...byModel }, this.binder.resources);
+    // The validator outlives the run's stay in memory, so it must not hold the tool's code.
+    const { input } = binding;
+    if (binding.gates.length > 0)
+      keepValidators(frame, callee === BY_NAME ? new Map([[made.id, editValidator({ ...made, input })]]) : validators);
+    return callTool(frame, binding, args, byModel && { handled: true });
+  }
+
+  #bound(use: Use, frame: Frame, resumed: boolean): Bound<Binding> | Promise<Bound<Binding>> {
+    const key = `${idOf(use.callee)} ${use.gates[0]?.policy.editable ?? ""} ${use.name}`;
+    return this.#bindings(key, frame, resumed, () => this.#bind(use));
+  }
+
+  #bind({ name, callee, gates, anonymous }: Use): Promise<Bound<Binding>> {
     const exports = callee === undefined ? undefined : { [name]: callee };
     return this.binder.bind({ exports }, async (check, resources) => {
       const { binding } = await calledTool({ call: name, with: `\${${DATA}}` }, check, resources);

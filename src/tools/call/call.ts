@@ -30,8 +30,8 @@ import { judgesOf, type Pass, tagsOf, throughGates } from "./gates.js";
 import { lookUp, noteRunning } from "./reconcile.js";
 import { Worded } from "./reply.js";
 import { concealed, revealed, secretKeys } from "./secret-arguments.js";
-import { schemaOf } from "./shown.js";
 import { ToolService } from "./service.js";
+import { schemaOf } from "./shown.js";
 import type { Call } from "./tool-call.js";
 
 export interface CallOptions {
