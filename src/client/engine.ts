@@ -15,6 +15,7 @@ import type { Conversion, ConvertOptions } from "../loader/convert.js";
 import type { WorkflowReference } from "../loader/programs.js";
 import type { Project } from "../loader/project/project.js";
 import type { Metrics, Stats } from "../metrics/metrics.js";
+import type { Overview } from "../metrics/overview.js";
 import { checkOptions } from "../plumbing/options.js";
 import type { Problem } from "../plumbing/problem.js";
 import type { AnswerMessage } from "../questions/answer-message.js";
@@ -311,10 +312,10 @@ export class Engine<Tools = unknown> {
   /** Drives a run that was interrupted or is due, and unless `failed` is false, tries a failed one again from where it failed. */
   async resume(id: string, options: ResumeOptions = {}): Promise<Run> {
     checkOptions("engine.resume", options, RESUME_KEYS);
-    const { failed = true } = options;
+    const { failed = true, by } = options;
     return this.#parts.use(false, (runner) => {
       if (this.#parts.runner.stored) this.#parts.announcing.wake(runner.store);
-      return runner.drive(id, { revive: failed });
+      return runner.drive(id, { revive: failed && { resumedBy: by } });
     });
   }
 
@@ -364,9 +365,9 @@ export class Engine<Tools = unknown> {
   }
 
   /** Resumes every run that matches and has failed, was interrupted or is due. */
-  async resumeAll(selector: RunSelector, options: BulkOptions = {}): Promise<BulkResult> {
+  async resumeAll(selector: RunSelector, options: BulkOptions & Pick<ResumeOptions, "by"> = {}): Promise<BulkResult> {
     checkOptions("engine.resumeAll", selector ?? null, SELECTOR_KEYS);
-    checkOptions("engine.resumeAll", options, BULK_KEYS);
+    checkOptions("engine.resumeAll", options, { ...BULK_KEYS, by: true });
     return (await import("./bulk/actions.js")).resumeAll(this.#parts, selector, options);
   }
 
@@ -413,6 +414,16 @@ export class Engine<Tools = unknown> {
   async count(selector: RunSelector = {}): Promise<RunCounts> {
     checkOptions("engine.count", selector, SELECTOR_KEYS);
     return this.#parts.use(false, ({ store }) => store.countRuns(queryOf(selector, this.clock.now())));
+  }
+
+  /** @internal Sums up the runs of a period. `bucket` is a duration. */
+  async overview(selector: RunSelector, bucket?: string): Promise<Overview> {
+    return (await import("./runs/overview.js")).overview(this.#parts, selector, bucket);
+  }
+
+  /** @internal The runs that were forked from this one, oldest first. */
+  forks(id: string): Promise<Pick<Run, "id" | "status">[]> {
+    return this.#parts.use(false, async (runner) => (await import("./repair/fork.js")).forksOf(runner, id));
   }
 
   /** @internal The greatest of the ids of runs from `from` up to, and not including, `to`. */

@@ -74,6 +74,7 @@ export const SELECTOR_KEYS: OptionKeys<RunSelector> = {
   session: true,
   user: true,
   labels: true,
+  cause: true,
   since: true,
   until: true,
 };
@@ -98,7 +99,7 @@ export const CONVERT_KEYS: OptionKeys<ConvertOptions> = { stubs: "boolean" };
 
 export const DESCRIBE_KEYS: OptionKeys<Pick<RunOptions, "id">> = { id: true };
 
-export const RESUME_KEYS: OptionKeys<ResumeOptions> = { failed: "boolean" };
+export const RESUME_KEYS: OptionKeys<ResumeOptions> = { failed: "boolean", by: true };
 
 export const CANCEL_KEYS: OptionKeys<CancelOptions> = { by: true, undo: "boolean" };
 

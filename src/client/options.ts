@@ -78,6 +78,8 @@ export interface RunOptions {
 
 export interface ResumeOptions {
   readonly failed?: boolean;
+  /** Who asks for it. The event `run.resumed` names them. */
+  readonly by?: string | undefined;
 }
 
 export interface PruneOptions {

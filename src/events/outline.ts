@@ -1,6 +1,6 @@
 // The console bundles this file for the browser, so it imports nothing of Node's.
 
-import { isCleanupStep, isInCleanup, outwards, parentOf } from "../kernel/journal/paths.js";
+import { isCleanupStep, isInCleanup, parentOf } from "../kernel/journal/paths.js";
 import { addUsage, type Decision, type Failure, NO_USAGE, type Usage } from "../kernel/run.js";
 import type { Json } from "../plumbing/json.js";
 import type { RunEvent } from "./event.js";
@@ -47,37 +47,61 @@ interface Node {
   /** Its own open questions and timers. */
   waits: number;
   /** It failed, and what encloses it went on. */
-  handled?: boolean;
+  handled: boolean;
+  /** It is an item, whose end is only that of the last line beneath it. */
+  derived: boolean;
 }
 
 /** What became of everything in a run: each line, then those beneath it, in the order in which they began. */
 export function outline(events: Iterable<RunEvent>): Line[] {
-  let tree = new Tree();
-  let undos = new UndoStates();
-  let ended = false;
-  for (const event of events) {
-    undos.hear(event);
-    if (/^run\.(completed|failed|cancelled|resumed)$/.test(event.type)) ended = event.type !== "run.resumed";
-    if (event.type === "run.continued") [tree, undos] = [new Tree(), new UndoStates()];
-    if (event.path !== "" && event.type !== "cleanup.planned") update(tree.at(event.path, event.at), event);
+  const whole = new Outline();
+  for (const event of events) whole.hear(event);
+  return whole.lines();
+}
+
+/** An outline that is kept up while its run goes on. Its lines are changed in place. */
+export class Outline {
+  #tree = new Tree();
+  #undos = new UndoStates();
+  #ended = false;
+
+  hear(event: RunEvent): void {
+    this.#undos.hear(event);
+    if (/^run\.(completed|failed|cancelled|resumed)$/.test(event.type)) this.#ended = event.type !== "run.resumed";
+    if (event.type === "run.continued") [this.#tree, this.#undos] = [new Tree(), new UndoStates()];
+    if (event.path !== "" && event.type !== "cleanup.planned") update(this.#tree.at(event.path, event.at), event);
   }
-  const lines: Line[] = [];
-  for (const root of tree.roots) settle(root, ended, lines);
-  for (const line of lines) Object.assign(line, undos.of(line));
-  return lines;
+
+  /** Also brings up to date the lines that take their status from those beneath them. */
+  lines(): Line[] {
+    const lines: Line[] = [];
+    for (const root of this.#tree.roots) settle(root, this.#ended, lines);
+    for (const [path, state] of this.#undos.all()) Object.assign(this.line(path) ?? {}, state);
+    return lines;
+  }
+
+  line(path: string): Line | undefined {
+    return this.#tree.nodes.get(path)?.line;
+  }
+
+  /** The lines one level down. */
+  beneath(path: string): Line[] {
+    return this.#tree.nodes.get(path)?.children.map(({ line }) => line) ?? [];
+  }
 }
 
 class Tree {
   readonly roots: Node[] = [];
-  readonly #nodes = new Map<string, Node>();
+  readonly nodes = new Map<string, Node>();
 
   at(path: string, time: string): Node {
-    const known = this.#nodes.get(path);
+    const known = this.nodes.get(path);
     if (known) return known;
     // A model's calls are listed after its turn, not beneath it: the turn has ended before they begin.
-    const [outer] = [...outwards(parentOf(path))].filter((above) => this.#encloses(above));
-    const parent = outer === undefined ? undefined : this.at(outer, time);
-    const label = path.slice(outer?.length ?? 0).replace(/^\//, "");
+    let outer = parentOf(path);
+    while (outer !== "" && !this.#encloses(outer)) outer = parentOf(outer);
+    const parent = outer === "" ? undefined : this.at(outer, time);
+    const label = path.slice(outer.length).replace(/^\//, "");
     const depth = parent ? parent.line.depth + 1 : 0;
     const kind = /^\[\d+\]$/.test(label) ? "item" : "";
     const node: Node = {
@@ -85,25 +109,33 @@ class Tree {
       parent,
       children: [],
       waits: 0,
+      handled: false,
+      derived: false,
     };
-    this.#nodes.set(path, node);
+    this.nodes.set(path, node);
     (parent?.children ?? this.roots).push(node);
     return node;
   }
 
   #encloses(path: string): boolean {
-    if (this.#nodes.has(path)) return this.#nodes.get(path)?.line.kind !== "model";
-    return path.endsWith("]") && this.#nodes.has(parentOf(path));
+    if (this.nodes.has(path)) return this.nodes.get(path)?.line.kind !== "model";
+    return path.endsWith("]") && this.nodes.has(parentOf(path));
   }
 }
 
 function update(node: Node, event: RunEvent): void {
   const { line } = node;
-  const end = (status: Line["status"]): void => void Object.assign(line, { status, endedAt: event.at });
+  const end = (status: Line["status"]): void => {
+    line.status = status;
+    line.endedAt = event.at;
+    node.derived = false;
+  };
   const begin = (kind: string): void => {
     line.kind ||= kind;
     // A retry or a resume goes on inside steps that had failed.
-    for (let open: Node | undefined = node; open?.line.endedAt; open = open.parent) {
+    for (let open: Node | undefined = node; open; open = open.parent) {
+      if (open.line.kind === "item" && (open.derived || !open.line.endedAt)) continue;
+      if (!open.line.endedAt) break;
       if (open !== node && open.line.status !== "failed") break;
       // A clean-up leaves the step that it follows as that ended.
       if (open !== node && isInCleanup(event.path) && !isInCleanup(open.line.path)) break;
@@ -209,12 +241,15 @@ function update(node: Node, event: RunEvent): void {
 }
 
 /** Lists a node and those beneath it. A line with no end of its own takes its status from them. */
-function settle({ line, children, waits }: Node, ended: boolean, lines: Line[]): void {
+function settle(node: Node, ended: boolean, lines: Line[]): void {
+  const { line, children, waits } = node;
   lines.push(line);
-  const over = ended || line.endedAt !== undefined;
+  const hasOwnEnd = line.endedAt !== undefined && !node.derived;
+  const over = ended || hasOwnEnd;
   for (const child of children)
     settle(child, isDetached(child.line.path) || isCleanupStep(child.line.path) ? ended : over, lines);
-  if (line.endedAt !== undefined) return;
+  if (hasOwnEnd) return;
+  node.derived = false;
   const has = (status: Line["status"]): boolean => children.some((child) => child.line.status === status);
   if (has("running")) line.status = "running";
   else if (!ended && (waits > 0 || has("waiting"))) line.status = "waiting";
@@ -223,6 +258,8 @@ function settle({ line, children, waits }: Node, ended: boolean, lines: Line[]):
     const failed = children.some((child) => child.line.status === "failed" && !child.handled);
     line.status = failed ? "failed" : has("stopped") || has("interrupted") ? "stopped" : "finished";
     const endedAt = children.reduce((last, { line: { endedAt = "" } }) => (endedAt > last ? endedAt : last), "");
-    if (endedAt !== "") line.endedAt = endedAt;
+    node.derived = endedAt !== "";
+    if (node.derived) line.endedAt = endedAt;
   }
+  if (!node.derived) delete line.endedAt;
 }

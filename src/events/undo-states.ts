@@ -3,8 +3,8 @@ import { DETACHED, isInCleanup, parentOf } from "../kernel/journal/paths.js";
 import type { RunEvent } from "./event.js";
 
 interface State {
-  undo?: "undone" | "standing" | "unknown";
-  keptFor?: string;
+  undo?: "undone" | "standing" | "unknown" | undefined;
+  keptFor?: string | undefined;
 }
 
 /** Which of a run's steps and calls have been undone, and which still stand. */
@@ -30,9 +30,8 @@ export class UndoStates {
       this.#set(state, undefined);
   }
 
-  of({ path }: { readonly path: string }): State {
-    const { undo, keptFor } = this.#states.get(path) ?? {};
-    return { ...(undo && { undo }), ...(keptFor && { keptFor }) };
+  *all(): Generator<[path: string, State]> {
+    for (const [path, { undo, keptFor }] of this.#states) yield [path, { undo, keptFor }];
   }
 
   #hearUndo(state: State | undefined, event: RunEvent): void {

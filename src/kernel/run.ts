@@ -89,6 +89,8 @@ export interface RunFacts extends RunTags {
   readonly cost: number | null;
   /** Present once a run with undos has failed, been cancelled or begun to undo. */
   readonly undo?: UndoReport;
+  /** Present if it completed without some items, by `on_item_error: continue`. */
+  readonly failedItems?: number;
   /** Present once a run has completed whose agents answered from documents. */
   readonly sources?: readonly Source[];
   readonly startedAt: string;

@@ -209,6 +209,8 @@ export interface Summary {
   readonly usage: Usage;
   /** Written only with a release. */
   readonly undo?: UndoReport | undefined;
+  /** Only for a run that has completed. */
+  readonly failedItems?: number | undefined;
   /** Only once it has completed. */
   readonly sources?: readonly Source[] | undefined;
 }
@@ -396,6 +398,8 @@ export interface RunQuery {
   readonly session?: string | undefined;
   readonly user?: string | undefined;
   readonly labels?: Labels | undefined;
+  /** The code of its error, or `code@step`. */
+  readonly cause?: string | undefined;
   /** Started at this time or later, and before that one. */
   readonly since?: number | undefined;
   readonly until?: number | undefined;

@@ -16,6 +16,7 @@ import { logText } from "../plumbing/text.js";
 import { BULK_ROUTES } from "./api/bulk.js";
 import { consoleFile, consoleFiles } from "./api/console.js";
 import { ERASURE_ROUTES } from "./api/erasures.js";
+import { INSIGHT_ROUTES } from "./api/insight.js";
 import { LINK_ROUTES } from "./api/links.js";
 import { MONITORING_ROUTES } from "./api/monitoring.js";
 import { openApi } from "./api/openapi.js";
@@ -112,6 +113,7 @@ function routesAt(basePath: string, signIn: readonly Route[] = []): readonly Rou
     }),
     ...WORKFLOW_ROUTES,
     ...RUN_ROUTES,
+    ...INSIGHT_ROUTES,
     ...BULK_ROUTES,
     ...ERASURE_ROUTES,
     ...QUESTION_ROUTES,

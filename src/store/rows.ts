@@ -62,6 +62,7 @@ export interface AppendRow extends BatchRow {
         status: RunStatus;
         ended: boolean;
         wakeAt: number | null;
+        /** A failure. For a run that has completed: how many of its items failed, or null. */
         error: string;
         output: string;
         undo: string | undefined;
@@ -153,7 +154,7 @@ export function appendRow(cipher: Cipher, append: Append): AppendRow {
         status: summary.status,
         ended: hasEnded(summary.status),
         wakeAt: release.wakeAt,
-        error: cipher.seal("runs.error", [run], JSON.stringify(summary.error)),
+        error: cipher.seal("runs.error", [run], JSON.stringify(summary.error ?? (summary.failedItems || null))),
         output: cipher.seal("runs.output", [run], JSON.stringify(summary.output)),
         undo: summary.undo && cipher.seal("runs.undo", [run], JSON.stringify(summary.undo)),
         sources: summary.sources && cipher.seal("runs.sources", [run], JSON.stringify(summary.sources)),

@@ -1,6 +1,7 @@
 import type { Keyring } from "../encryption/keyring.js";
 import type { ReplyStore } from "../events/relay/pieces.js";
-import type { Append, Appended, BackedOff, Claim, Claimed, Store } from "../kernel/store.js";
+import type { Append, Appended, BackedOff, Claim, Claimed, RunQuery, Store } from "../kernel/store.js";
+import type { Overview } from "../metrics/overview.js";
 import type { Backend } from "./backend.js";
 import { keepCheckpoint, readCheckpoint } from "./checkpoints.js";
 import { setAside } from "./dispatch/set-aside.js";
@@ -33,6 +34,8 @@ declare module "../kernel/store.js" {
   interface Store {
     /** Moves the store to the first of its keys, and encrypts it if it is in clear. */
     rekey(request: Rekey): Promise<Moved>;
+    /** Sums up the runs of a period, in buckets of `step` milliseconds. */
+    overview(query: RunQuery & { readonly since: number; readonly until: number }, step: number): Promise<Overview>;
     /** Its code loads on first use. */
     erasure(): Promise<ErasureStore>;
     questionSearch(): Promise<QuestionSearch>;
@@ -68,6 +71,7 @@ export function storeOn(backend: Backend, holder: Holder, cipher: Keyring): Stor
     run: (id) => readRun(backend, id),
     runs: (page) => readRuns(backend, page),
     countRuns: (query = {}) => countRuns(backend, query),
+    overview: async (query, step) => (await import("./search/overview.js")).readOverview(backend, query, step),
     idState: (id) => readIdState(backend, id),
     lastId: (from, to) => readLastId(backend, from, to),
     journal: (run, after, limit, generation) => readJournal(backend, run, after, limit, generation),

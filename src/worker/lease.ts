@@ -195,8 +195,9 @@ export class Lease implements Committer {
     const status = release && !hasEnded(journal.status) && !handedOver && !this.continued ? "waiting" : journal.status;
     const undo = release && undoReport(journal);
     const sources = status === "completed" ? journal.cited : undefined;
+    const failedItems = status === "completed" ? journal.failedItems : undefined;
     const summary =
-      release || usage !== this.#storedUsage ? { status, output, error, usage, undo, sources } : undefined;
+      release || usage !== this.#storedUsage ? { status, output, error, usage, undo, sources, failedItems } : undefined;
     const create = this.#create;
     this.#create = undefined;
     this.#storedUsage = usage;

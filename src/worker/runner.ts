@@ -36,7 +36,7 @@ interface Held {
 type Grant = Pick<Granted, "epoch" | "mail" | "was">;
 
 /** Takes up a failed run too: to resume it, or to cancel it. */
-type Revive = boolean | Cancel;
+type Revive = boolean | Pick<Granted, "cancel" | "resumedBy">;
 
 /** "later": the run must wait for its turn in quarantine. */
 type Found = Held | "held" | "idle" | "later";
@@ -171,7 +171,7 @@ export class Runner {
     await this.#leases.get(id)?.lease.created;
     const failed = !(await this.store.post(id, message)) && (await this.stored(id)).status === "failed";
     const owes = failed && isCleanupPending((await loadJournal(this.store, id)).journal);
-    return this.drive(id, { revive: owes && message });
+    return this.drive(id, { revive: owes && { cancel: message } });
   }
 
   /** Its place in a queue is counted up to `places`. */
@@ -239,7 +239,7 @@ export class Runner {
     if (claimed.type !== "claimed") return claimed.type === "held" ? "held" : "idle";
     try {
       checkMail(claimed.mail);
-      const granted = typeof revive === "object" ? { ...claimed, cancel: revive } : claimed;
+      const granted = typeof revive === "object" ? { ...claimed, ...revive } : claimed;
       const [lease, grant = claimed] =
         claimed.recoveries.count > 0
           ? ((await recover(id, granted, this.#claimant)) ?? [])

@@ -25,6 +25,7 @@ export const FILTER = [
   ["--user <user>", "only those of this user"],
   ["--session <session>", "only those of this session"],
   ["--label <name=value>", "only those with this label", true],
+  ["--cause <code>", "only those that failed with this code, or code@step"],
   ["--since <time>", "only those started then or later: 1d, 2027-01-31 or 2027-01-31T09:00:00Z"],
   ["--until <time>", "only those started before then"],
 ] as const;

@@ -2,10 +2,19 @@ import { type RunSelector, statusOf } from "../../client/runs/filter.js";
 import { parseLabels } from "../../schema/labels.js";
 
 export interface FilterFlags
-  extends Partial<Record<"status" | "workflow" | "user" | "session" | "since" | "until", string>> {
+  extends Partial<Record<"status" | "workflow" | "user" | "session" | "cause" | "since" | "until", string>> {
   readonly label?: string[];
 }
 
-export function selectorOf({ status, workflow, user, session, label, since, until }: FilterFlags): RunSelector {
-  return { status: statusOf(status), workflow, user, session, labels: label && parseLabels(label), since, until };
+export function selectorOf({ status, workflow, user, session, label, cause, since, until }: FilterFlags): RunSelector {
+  return {
+    status: statusOf(status),
+    workflow,
+    user,
+    session,
+    labels: label && parseLabels(label),
+    cause,
+    since,
+    until,
+  };
 }

@@ -4,14 +4,20 @@ import type { RunStatus } from "../../kernel/run.js";
 import type { RunQuery } from "../../kernel/store.js";
 import { loadJournal } from "../../worker/loading/checkpoint.js";
 import type { Runner } from "../../worker/runner.js";
+import type { ResumeOptions } from "../options.js";
 import { type CancelOptions, cancelRun } from "../runs/cancel.js";
 import type { RunSelector } from "../runs/filter.js";
 import { everyRun } from "../runs/reading.js";
 import type { EngineParts } from "../wiring/parts.js";
 import { actOnAll, type BulkAction, type BulkOptions, type BulkResult, type Target } from "./bulk.js";
 
-export function resumeAll(parts: EngineParts, selector: RunSelector, options: BulkOptions): Promise<BulkResult> {
-  return actOnAll(parts, RESUME, selector, options);
+export function resumeAll(
+  parts: EngineParts,
+  selector: RunSelector,
+  options: BulkOptions & Pick<ResumeOptions, "by">,
+): Promise<BulkResult> {
+  const act: BulkAction["act"] = (runner, id) => runner.drive(id, { revive: { resumedBy: options.by } });
+  return actOnAll(parts, { ...RESUME, act }, selector, options);
 }
 
 export function cancelAll(
@@ -23,7 +29,7 @@ export function cancelAll(
 }
 
 /** Failed runs, and those that are interrupted or due. Oldest first, which keeps the order of a session. */
-const RESUME: BulkAction = {
+const RESUME: Omit<BulkAction, "act"> = {
   name: "resume",
   async find(runner, query) {
     const { status } = query;
@@ -36,7 +42,6 @@ const RESUME: BulkAction = {
     ];
     return found.reverse().sort((a, b) => a.startedAt - b.startedAt);
   },
-  act: (runner, id) => runner.drive(id, { revive: true }),
 };
 
 /** Unfinished runs, or by their status failed ones that owe a clean-up. */

@@ -84,6 +84,16 @@ export async function fork(context: RepairContext, parent: string, options: Fork
   return forked ?? continueFork(runner, id, parent, options);
 }
 
+export async function forksOf(runner: Runner, parent: string): Promise<Pick<Run, "id" | "status">[]> {
+  await runner.stored(parent);
+  const forks: Pick<Run, "id" | "status">[] = [];
+  for (const { id } of await runner.store.forkGroup(parent)) {
+    const run = id === parent ? undefined : await runner.store.run(id);
+    if (run?.parent === parent) forks.push({ id, status: run.status });
+  }
+  return forks;
+}
+
 /** A fork that is asked for again is continued, if it is the same fork with the same inputs. */
 async function continueFork(
   runner: Runner,

@@ -12,6 +12,8 @@ export interface RunSelector {
   readonly session?: string | undefined;
   readonly user?: string | undefined;
   readonly labels?: GivenLabels | undefined;
+  /** Failed with this code, or with it at one step, as in `timeout@charge`. It implies the status `failed`. */
+  readonly cause?: string | undefined;
   /** Started at this time or later. Text is an ISO 8601 time, a date in UTC, or how long ago, such as `1d`. */
   readonly since?: string | Date | undefined;
   /** Started before this time. */
@@ -24,8 +26,9 @@ export interface RunFilter extends RunSelector, Page {
 }
 
 /** A selector as the store takes it. */
-export function queryOf({ status, workflow, session, user, labels, since, until }: RunSelector, now: number): RunQuery {
-  for (const [name, value] of Object.entries({ workflow, session, user }))
+export function queryOf(selector: RunSelector, now: number): RunQuery {
+  const { workflow, session, user, labels, cause, since, until } = selector;
+  for (const [name, value] of Object.entries({ workflow, session, user, cause }))
     if (value !== undefined && typeof value !== "string")
       throw new HoldfastError("bad_usage", `The filter "${name}" must be text, not ${JSON.stringify(value)}.`);
   const span = { since: timeOf(since, "since", now), until: timeOf(until, "until", now) };
@@ -33,8 +36,12 @@ export function queryOf({ status, workflow, session, user, labels, since, until 
     const fix = "For the day before yesterday, give since 2d and until 1d.";
     throw new HoldfastError("bad_usage", `"since" is later than "until", so no run could match. ${fix}`);
   }
+  const status = statusOf(selector.status) ?? (cause === undefined ? undefined : "failed");
+  if (cause !== undefined && status !== "failed")
+    throw new HoldfastError("bad_usage", `"cause" finds failed runs, so no ${status} run could match. Leave one out.`);
   return {
-    status: statusOf(status),
+    status,
+    cause,
     workflow,
     session,
     user,

@@ -1,4 +1,5 @@
 // `flow.each`. The start of an item is a turn like a result, so items begin at the same points live and on replay.
+
 import * as z from "zod";
 import { beginCleanup } from "../../cleanup/boundaries.js";
 import { failedAt, HALTED } from "../../kernel/journal/failure.js";
@@ -7,6 +8,7 @@ import { failStep } from "../../kernel/program/step.js";
 import { HoldfastError, hasCode } from "../../plumbing/errors.js";
 import { isList, type Json, toJson } from "../../plumbing/json.js";
 import { each } from "../../steps/kinds/each.js";
+import { recordListing } from "../../steps/listing.js";
 import type { Frame } from "../../workflow/run/frame.js";
 import { Body } from "../replay/body.js";
 import type { Request } from "../replay/call.js";
@@ -64,6 +66,8 @@ export class Each implements Request {
   async work(frame: Frame): Promise<Json> {
     const { execution, path, limits } = frame;
     const results = this.#results;
+    // What code holds may be secret, so its items are only counted.
+    recordListing(frame, this.#items.length);
     while (results.length < this.#items.length) {
       const pause =
         (this.#inOrder && this.#active > 0 && this.#allEnded()) ||

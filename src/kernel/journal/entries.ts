@@ -162,7 +162,12 @@ export type Entry =
   /** It waits for room in its workflow's queue. */
   | { readonly type: "run.queued" }
   /** A failed run goes on. Failures before this that were not handled no longer stand. */
-  | { readonly type: "run.resumed"; readonly models: ModelChoice; readonly limits?: RaisedLimits | undefined }
+  | {
+      readonly type: "run.resumed";
+      readonly models: ModelChoice;
+      readonly limits?: RaisedLimits | undefined;
+      readonly by?: string | undefined;
+    }
   /** Ends a generation. The start of the next follows in the same commit. */
   | { readonly type: "run.continued" }
   | { readonly type: "run.completed"; readonly output: Json }
@@ -219,6 +224,13 @@ export type Entry =
       readonly lineage?: string | undefined;
     }
   | ({ readonly type: "step.failed"; readonly path: string } & Failed)
+  /** The `each` at `path` has this many items. `previews` has the start of each, as text. Replay reads neither. */
+  | {
+      readonly type: "items.listed";
+      readonly path: string;
+      readonly count: number;
+      readonly previews?: readonly string[] | undefined;
+    }
   /** Another attempt follows. Failures inside the step that were not handled no longer stand. */
   | { readonly type: "step.retried"; readonly path: string; readonly error: Failure }
   /** The active time that an attempt has used of its `timeout`. */

@@ -1,4 +1,4 @@
-import { type Json, sameJson } from "../../plumbing/json.js";
+import { isList, type Json, sameJson } from "../../plumbing/json.js";
 import {
   addUsage,
   type Decision,
@@ -42,6 +42,8 @@ export interface StepRecord {
   endSeq: number;
   retries: number[] | undefined;
   clocked: { readonly seq: number; readonly spent: number } | undefined;
+  /** Its items have been listed. */
+  listed?: true;
 }
 
 export interface QuestionRecord {
@@ -75,6 +77,8 @@ export class Journal implements Summary {
   output: Json = null;
   error: Failure | null = null;
   usage: Usage = NO_USAGE;
+  /** The items that failed in steps which went on without them. */
+  failedItems = 0;
   models: ModelChoice = {};
   /** The entry that last resumed the run after a failure. */
   resumed = 0;
@@ -173,6 +177,9 @@ export class Journal implements Summary {
         step.retries.push(seq);
         break;
       }
+      case "items.listed":
+        this.#step(entry.path).listed = true;
+        break;
       case "step.clocked":
         this.#step(entry.path).clocked = { seq, spent: entry.spent };
         break;
@@ -337,6 +344,7 @@ export class Journal implements Summary {
     record.end = entry;
     record.endSeq = seq;
     if (entry.type !== "step.finished") return;
+    if (isList(entry.errors?.items)) this.failedItems += entry.errors.items.length;
     if (entry.set) applyWrite(this.state, entry.set, seq);
     if (entry.lineage !== undefined) addVersion(this.results, entry.lineage, seq, { value: this.outputOf(entry) });
   }

@@ -67,9 +67,9 @@ export const BULK_ROUTES = [
     query: waitQuery,
     body: bulkBody,
     gives: bulkShape,
-    handle({ query, body: { dryRun, concurrency, ...selector }, ...exchange }) {
+    handle({ caller, query, body: { dryRun, concurrency, ...selector }, ...exchange }) {
       return answer(exchange, query.wait, (options) =>
-        exchange.engine.resumeAll(selector, { ...options, dryRun, concurrency }),
+        exchange.engine.resumeAll(selector, { ...options, dryRun, concurrency, by: caller.name }),
       );
     },
   }),

@@ -12,6 +12,7 @@ const filterKeys = {
   workflow: z.string().optional().describe("Only those of this workflow."),
   user: z.string().optional().describe("Only those of this user."),
   session: z.string().optional().describe("Only those of this session."),
+  cause: z.string().optional().describe("Only those that failed with this code, or `code@step`."),
   since: z
     .string()
     .optional()

@@ -207,7 +207,7 @@ export const RUN_ROUTES = [
     async handle({ engine, caller, param, query, log }) {
       const id = param("id");
       await demandRun(engine, caller, id, "manage");
-      const work = admissionOf(engine).start(caller, () => engine.resume(id));
+      const work = admissionOf(engine).start(caller, () => engine.resume(id, { by: caller.name }));
       const look = (): Promise<Run | undefined> =>
         engine.get(id).then((run) => (run.status === "failed" ? undefined : run));
       return query.wait ? work : begun(work, look, log);

@@ -78,6 +78,7 @@ export const runShape = keysOf<Run>({
     )
     .optional()
     .describe("The places in documents that its agents answered from, once it has completed. At most 100."),
+  failedItems: z.int().optional().describe("Present if it completed without some items, by `on_item_error: continue`."),
   user: z.string().nullable(),
   session: z.string().nullable(),
   labels: z.record(z.string(), z.string()),
@@ -130,6 +131,7 @@ export const workflowShape = graphShape
     file: z.string(),
     runnable: z.boolean().describe("Some version of it has had no error."),
     problems: z.array(problemShape).describe("Those of its files as they are now."),
+    blocked: z.string().nullable().describe("Why this server would refuse to start it, such as a model with no key."),
     triggers: z.array(z.looseObject({ name: z.string(), kind: z.enum(["cron", "webhook"]) })),
   })
   .meta({ id: "Workflow" });

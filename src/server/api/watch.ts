@@ -23,7 +23,8 @@ export async function watch(engine: Engine, log: Log, closing: AbortSignal, fire
       const catalog = await engine.catalog();
       if (catalog !== known) {
         known = catalog;
-        const broken = report(catalog, reported, log);
+        report("agent", catalog.agents, reported, log);
+        const broken = report("workflow", catalog.workflows, reported, log);
         if (fires) await alertOfSchedules(engine, broken);
         await reportSecrets(engine, catalog, log);
       }
@@ -39,19 +40,19 @@ export async function watch(engine: Engine, log: Log, closing: AbortSignal, fire
   await tick();
 }
 
-/** Gives the workflows that have new errors, and no good version. */
-function report({ workflows }: Catalog, reported: Map<string, string>, log: Log): Listed[] {
+/** Gives those that have new errors, and no good version. */
+function report(noun: string, listed: Catalog["workflows"], reported: Map<string, string>, log: Log): Listed[] {
   const broken: Listed[] = [];
-  for (const workflow of workflows.values()) {
-    const { name, file, problems, version } = workflow;
+  for (const found of listed.values()) {
+    const { name, file, problems, version } = found;
     const errors = problems.filter(isError).map(formatProblem).join("\n");
     if (errors === (reported.get(file) ?? "")) continue;
     reported.set(file, errors);
     const outcome = version ? "Its last good version stays in use." : "It cannot be started.";
     log(
-      errors === "" ? `The workflow ${name} is sound again.` : `The workflow ${name} has errors. ${outcome}\n${errors}`,
+      errors === "" ? `The ${noun} ${name} is sound again.` : `The ${noun} ${name} has errors. ${outcome}\n${errors}`,
     );
-    if (errors !== "" && !version) broken.push(workflow);
+    if (errors !== "" && !version) broken.push(found);
   }
   return broken;
 }

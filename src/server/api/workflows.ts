@@ -2,12 +2,13 @@ import * as z from "zod";
 import type { Engine } from "../../client/engine.js";
 import { isoTime } from "../../kernel/clock.js";
 import type { Listed } from "../../loader/catalog.js";
-import { HoldfastError } from "../../plumbing/errors.js";
+import { HoldfastError, messageOf } from "../../plumbing/errors.js";
 import { isError } from "../../plumbing/problem.js";
 import { suggest } from "../../plumbing/suggest.js";
 import { graphOf } from "../../workflow/check/graph.js";
 import type { Trigger } from "../../workflow/check/plan.js";
 import { route } from "../http/route.js";
+import { scheduleFault } from "../triggers/cron.js";
 import { checkShape, workflowShape } from "./shapes.js";
 import type { TriggerView, WorkflowView } from "./views.js";
 
@@ -21,27 +22,29 @@ export async function findWorkflow(engine: Engine, name: string): Promise<Listed
 }
 
 export async function workflowViews(engine: Engine): Promise<WorkflowView[]> {
-  return Array.from((await engine.catalog()).workflows.values(), (found) => workflowView(found, engine.clock.now()));
+  return Promise.all(Array.from((await engine.catalog()).workflows.values(), (found) => workflowView(engine, found)));
 }
 
-function workflowView({ name, file, problems, version }: Listed, now: number): WorkflowView {
+async function workflowView(engine: Engine, { name, file, problems, version }: Listed): Promise<WorkflowView> {
   const plan = version?.program.plan;
   const graph = plan ? graphOf(plan) : { name, description: null, inputs: {}, nodes: [], edges: [] };
-  const triggers = plan?.triggers.map((trigger) => triggerView(trigger, name, now)) ?? [];
-  return { ...graph, file, runnable: plan !== undefined, problems, triggers };
+  const triggers = plan?.triggers.map((trigger) => triggerView(engine, trigger, name)) ?? [];
+  const blocked = (await version?.program.preflight().catch(messageOf)) ?? null;
+  return { ...graph, file, runnable: plan !== undefined, problems, blocked, triggers };
 }
 
-function triggerView(trigger: Trigger, workflow: string, now: number): TriggerView {
+function triggerView(engine: Engine, trigger: Trigger, workflow: string): TriggerView {
   const { kind, name } = trigger;
   if (kind === "webhook")
     return { name, kind, scheme: trigger.scheme, path: `/signed/hooks/${encodeURIComponent(workflow)}/${name}` };
-  const next = trigger.next(now);
+  const next = trigger.next(engine.clock.now());
   return {
     name,
     kind,
     cron: trigger.cron,
     timezone: trigger.timezone,
     next: next === undefined ? null : isoTime(next),
+    fault: scheduleFault(engine, workflow, trigger),
   };
 }
 
@@ -62,7 +65,7 @@ export const WORKFLOW_ROUTES = [
     summary: "Get a workflow's inputs, graph, triggers and problems",
     needs: "browse",
     gives: workflowShape,
-    handle: async ({ engine, param }) => workflowView(await findWorkflow(engine, param("name")), engine.clock.now()),
+    handle: async ({ engine, param }) => workflowView(engine, await findWorkflow(engine, param("name"))),
   }),
   route({
     method: "GET",

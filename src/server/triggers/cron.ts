@@ -20,6 +20,14 @@ interface Position {
   fault?: string;
 }
 
+/** The positions of the triggers that this process fires. */
+const positionsOf = new WeakMap<Engine, ReadonlyMap<string, Position>>();
+
+/** Why a trigger's run could not be started, for as long as that lasts. Only a process that fires it knows. */
+export function scheduleFault(engine: Engine, workflow: string, trigger: CronTrigger): string | null {
+  return positionsOf.get(engine)?.get(runIdOf(workflow, trigger, "-"))?.fault ?? null;
+}
+
 /** Fires cron triggers. It stores nothing: an instant's run has an id made from it, and the newest says where it got to. */
 export class Schedules {
   readonly #positions = new Map<string, Position>();
@@ -27,7 +35,9 @@ export class Schedules {
   constructor(
     private readonly engine: Engine,
     private readonly log: Log,
-  ) {}
+  ) {
+    positionsOf.set(engine, this.#positions);
+  }
 
   async tick(versions: readonly Version[]): Promise<void> {
     const now = this.engine.clock.now();

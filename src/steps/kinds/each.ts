@@ -12,6 +12,7 @@ import type { Frame, StepRun } from "../../workflow/run/frame.js";
 import { runBlock } from "../../workflow/run/scheduler.js";
 import { blockKeys } from "../../workflow/syntax/definition.js";
 import { defineKind } from "../kind.js";
+import { recordListing } from "../listing.js";
 
 export const each = defineKind({
   key: "each",
@@ -51,6 +52,7 @@ export const each = defineKind({
         const message = `The list has ${items.length} items, more than limits.items (${frame.limits.items}). Split it, or raise the limit.`;
         throw new HoldfastError("limit_items", message, { final: true });
       }
+      recordListing(frame, items.length, items);
       return runItems(frame, items, options);
     };
     return { run, shape, partial: options.carryOn, concurrent: step.concurrency > 1 };

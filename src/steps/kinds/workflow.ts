@@ -24,6 +24,7 @@ export const workflow = defineKind({
       run: (frame) => runWorkflow(plan, fillInputs(plan.inputs, args(frame), plan.name), frame),
       shape: plan.block.shape,
       choice: plan.block.choice,
+      plan,
     };
   },
 });

@@ -108,6 +108,7 @@ async function selectRuns(sql: Sql, { text, values }: Clause, most: number, limi
 
 function storedRun({ cipher }: Sql, row: RunRow): StoredRun {
   const { id, workflow, hash, status, user, session, labels, parent, output, error, usage, undo, sources } = row;
+  const ending = status === "running" ? null : JSON.parse(cipher.open("runs.error", [id], error ?? "null"));
   return {
     id,
     workflow,
@@ -119,7 +120,8 @@ function storedRun({ cipher }: Sql, row: RunRow): StoredRun {
     parent,
     mayBeQueued: row.queued === 1,
     output: JSON.parse(cipher.open("runs.output", [id], output ?? "null")),
-    error: status === "running" ? null : JSON.parse(cipher.open("runs.error", [id], error ?? "null")),
+    error: status === "completed" ? null : ending,
+    ...(status === "completed" && ending && { failedItems: ending }),
     usage: usage === null ? NO_USAGE : JSON.parse(usage),
     ...(undo !== null && { undo: JSON.parse(cipher.open("runs.undo", [id], undo)) }),
     ...(sources !== null && { sources: JSON.parse(cipher.open("runs.sources", [id], sources)) }),

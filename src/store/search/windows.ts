@@ -1,6 +1,7 @@
 // How a filter is searched. SQLite has no statistics here, and PostgreSQL's take values to be independent and evenly
 // spread, so either may read a million runs to find none. Each term of a filter has an index in the order of keys. A
 // search goes down the keys a window at a time, and reads each window through whichever index is sparsest there.
+
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { RunQuery, Value } from "../../kernel/store.js";
 import { labelPairs } from "../../schema/labels.js";
@@ -8,6 +9,7 @@ import type { Sql } from "../backend.js";
 import { columnText } from "../rows.js";
 import { isUpgraded } from "../schema/current.js";
 import { BLOCK } from "../schema/labels.js";
+import { failureIn, hasCause } from "./causes.js";
 
 /** The index entries of the first window. Each later one has four times as many, up to the most. */
 const FIRST_WINDOW = 400;
@@ -52,11 +54,19 @@ export async function* windowsOf(sql: Sql, query: RunQuery, after?: string): Asy
     const keys = term ? keysIn(sql, term, labels, { low: floor, high }) : within({ low: floor, high });
     const tests = others.filter(({ table }) => table === "runs").map((other) => testOf(sql, other));
     const { text, values } = allOf([keys, ...tests, ...time]);
-    yield { text: `FROM main.runs ${sql.dialect === "sqlite" ? "NOT INDEXED" : ""} WHERE ${text}`, values };
+    const window = { text: `FROM main.runs ${sql.dialect === "sqlite" ? "NOT INDEXED" : ""} WHERE ${text}`, values };
+    yield query.cause === undefined ? window : await withCause(sql, window, query.cause);
     high = floor;
     // SQLite reads on this thread, which a long search must not keep to itself.
     if (size === LARGEST_WINDOW) await nextTurn();
   }
+}
+
+/** An error may be sealed, so no statement can look inside it. */
+async function withCause(sql: Sql, { text, values }: Clause, cause: string): Promise<Clause> {
+  const rows = await sql.read<{ id: string; error: string | null }>(`SELECT id, error ${text}`, values);
+  const ids = rows.filter((row) => hasCause(failureIn(sql, row), cause)).map(({ id }) => id);
+  return { text: `FROM main.runs WHERE ${sql.listed("id")}`, values: [JSON.stringify(ids)] };
 }
 
 function termsOf({ status, workflow, session, user, labels = {} }: RunQuery, upgraded: boolean): Term[] {

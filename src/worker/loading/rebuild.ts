@@ -10,8 +10,11 @@ import { interruptedCalls, Progress } from "../recovery/real-progress.js";
 import type { WorkerServices } from "../services.js";
 import { loadJournal } from "./checkpoint.js";
 
-/** `cancel` is given for a failed run that is taken up to be cancelled. */
-export type Granted = Extract<Claimed, { type: "claimed" }> & { readonly cancel?: Cancel | undefined };
+/** A failed run is taken up for a `cancel`, or to be resumed, perhaps by someone with a name. */
+export type Granted = Extract<Claimed, { type: "claimed" }> & {
+  readonly cancel?: Cancel | undefined;
+  readonly resumedBy?: string | undefined;
+};
 
 /** The process that has claimed a run. */
 export interface Claimant {
@@ -24,7 +27,7 @@ export interface Claimant {
 /** A claimed run, from its journal. */
 export async function rebuild(
   id: string,
-  { hash, epoch, recovered, recoveries, was, mail, cancel }: Granted,
+  { hash, epoch, recovered, recoveries, was, mail, cancel, resumedBy }: Granted,
   claimant: Claimant,
 ): Promise<Lease> {
   const { services } = claimant;
@@ -42,7 +45,7 @@ export async function rebuild(
       addressed: models.override === undefined ? (models.addressed ?? journal.models.addressed) : models.addressed,
     };
     const raised = program && (await services.raisedLimits(program));
-    execution.record({ type: "run.resumed", models: chosen, limits: raised });
+    execution.record({ type: "run.resumed", models: chosen, limits: raised, by: resumedBy });
     if (cancel) lease.lifecycle.cancel(cancel);
   }
   const most = program && limitsOf(program, journal).recoveries;

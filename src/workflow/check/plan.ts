@@ -1,11 +1,12 @@
 import type { Lock, LocksWanted } from "../../kernel/locks.js";
-import type { Json, JsonObject } from "../../plumbing/json.js";
+import type { Json, JsonObject, Trail } from "../../plumbing/json.js";
 import type { Labels } from "../../schema/labels.js";
 import type { Limits } from "../../schema/limits.js";
 import type { Values } from "../expression/expression.js";
 import type { Shape } from "../expression/shape.js";
 import type { Template } from "../expression/template.js";
 import type { Retry } from "../syntax/definition.js";
+import type { Document } from "../syntax/document.js";
 import type { CronKeys, WebhookKeys } from "../syntax/triggers.js";
 import type { Inputs } from "./inputs.js";
 
@@ -110,12 +111,18 @@ export interface Behaviour<Run> {
   readonly tool?: string;
   /** It may call a tool that has an `undo`. */
   readonly undoable?: boolean;
+  /** The sub-workflow that it runs. */
+  readonly plan?: Plan<Run>;
 }
 
 export interface Step<Run> extends Behaviour<Run> {
   readonly name: string;
   readonly kind: string;
   readonly description: string | undefined;
+  /** Its keys as they are written, and where. */
+  readonly source: Json;
+  readonly document: Document;
+  readonly trail: Trail;
   /** Positions in the block of the steps that must settle first, and of those that wait for this one. */
   readonly needs: readonly number[];
   readonly dependants: readonly number[];
