@@ -28,11 +28,18 @@ function later<Key extends string, Props extends object>(
 export const SECTIONS: readonly Section[] = [
   { path: "inbox", title: "Inbox", icon: "inbox", Index: InboxPage },
   {
+    path: "overview",
+    title: "Overview",
+    icon: "chart",
+    needs: "browse",
+    Index: later(() => import("./overview/page.js"), "OverviewPage"),
+  },
+  {
     path: "runs",
     title: "Runs",
     icon: "runs",
     needs: "browse",
-    Index: later(() => import("./pages/runs.js"), "RunsPage"),
+    Index: later(() => import("./runs/page.js"), "RunsPage"),
     Item: later(() => import("./run/page.js"), "RunPage"),
   },
   {
@@ -40,8 +47,8 @@ export const SECTIONS: readonly Section[] = [
     title: "Workflows",
     icon: "workflows",
     needs: "browse",
-    Index: later(() => import("./pages/workflows.js"), "WorkflowsPage"),
-    Item: later(() => import("./pages/workflow.js"), "WorkflowPage"),
+    Index: later(() => import("./workflows/list.js"), "WorkflowsPage"),
+    Item: later(() => import("./workflows/workflow.js"), "WorkflowPage"),
   },
   {
     path: "chat",

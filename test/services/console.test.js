@@ -51,6 +51,7 @@ test("start a run, watch it stream, edit and approve, and see it finish, with ma
   for (const text of [`Broken ${MARKUP}`, `Done ${MARKUP}`, "240 in, 60 out", "Call · pay"]) await see(text);
   await page.getByText("Exactly what it was sent").first().click();
   await see("You settle refunds.");
+  await button("Close").click();
   await button("Audit trail").click();
   await see("Approved by finance, with amount from 41000 to 30000: Partial");
   expect(await page.locator("main img, main b").count()).toBe(0);
@@ -90,7 +91,7 @@ test("with the keyboard alone: sign in, filter the runs, and retry, fork and can
     await see(then);
   }
   await use(/^Runs$/);
-  await use(/^Failed$/);
+  await use(/^Failed/);
   await eventually(async () => (await page.locator("tbody tr").count()) === 1);
   await use(/^flaky/);
   await see("Failed at first");
@@ -124,7 +125,7 @@ test("a run that stopped at a limit says what stands, and its cancel shows what 
   await button("Cancel").click();
   await button("Cancel the run").click();
   await see("Undone: hold");
-  await page.getByText("undone", { exact: true }).waitFor();
+  await see("act · undone");
   expect(await page.getByText("Still done").count()).toBe(0);
 });
 
@@ -139,7 +140,7 @@ test("a run of 10,000 items keeps only the rows in view in the page", async () =
   await open(`runs/${id}`);
   await see("20,001 rows");
   await page.getByRole("listbox", { name: "Timeline" }).press("End");
-  await page.getByRole("heading", { name: "all[9999]/one" }).waitFor();
+  await page.getByRole("heading", { name: "all[9999]/one", exact: true }).waitFor();
   await page.getByText("19998", { exact: true }).waitFor();
   expect(await page.locator("*").count()).toBeLessThan(1000);
 });

@@ -5,6 +5,8 @@ const RING = "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18";
 /** Strokes on a grid of 24. */
 const PATHS = {
   inbox: "M4 13l2.5-8h11l2.5 8v6H4zM4 13h5l1 2.5h4l1-2.5h5",
+  chart: "M6 19v-6M12 19V5M18 19v-9",
+  copy: "M9 9h10v10H9zM5 15V5h10",
   runs: "M3 12h4l3-7 4 14 3-7h4",
   workflows: "M4 4h6v6H4zM14 14h6v6h-6zM7 10v4a3 3 0 0 0 3 3h4",
   chat: "M4 5h16v11H10l-4 4v-4H4z",

@@ -1,4 +1,4 @@
-import { type KeyboardEvent, type ReactNode, useEffect, useId, useRef, useState } from "react";
+import { type KeyboardEvent, type ReactNode, useEffect, useId, useLayoutEffect, useRef, useState } from "react";
 
 const ROW = 32;
 const MOST_SHOWN = 16;
@@ -9,12 +9,14 @@ interface Props<T> {
   items: readonly T[];
   /** The position of the chosen item, or -1. */
   chosen: number;
-  onChoose(item: T): void;
+  /** New rows are scrolled into view, for as long as the reader stays at the end. */
+  follow?: boolean;
+  onChoose(item: T, byKey: boolean): void;
   children(item: T): ReactNode;
 }
 
 /** A list of any length. Only the rows in view are in the page, and the arrow keys move through all of them. */
-export function Rows<T>({ label, items, chosen, onChoose, children }: Props<T>): ReactNode {
+export function Rows<T>({ label, items, chosen, follow, onChoose, children }: Props<T>): ReactNode {
   const [top, setTop] = useState(0);
   const box = useRef<HTMLDivElement>(null);
   const id = useId();
@@ -23,6 +25,17 @@ export function Rows<T>({ label, items, chosen, onChoose, children }: Props<T>):
     if (view && chosen >= 0)
       view.scrollTop = Math.max(Math.min(view.scrollTop, chosen * ROW), (chosen + 1) * ROW - view.clientHeight);
   }, [chosen]);
+
+  const atEnd = useRef(true);
+  const { length } = items;
+  useLayoutEffect(() => {
+    if (follow && atEnd.current && chosen < 0) box.current?.scrollTo(0, length * ROW);
+  }, [follow, chosen, length]);
+  const scrolled = ({ scrollTop, scrollHeight, clientHeight }: HTMLElement): void => {
+    // More rows may have come since it was last put at the end, so only a move upwards leaves it.
+    atEnd.current = scrollHeight - scrollTop - clientHeight < ROW || (atEnd.current && scrollTop >= top);
+    setTop(scrollTop);
+  };
 
   const move = (event: KeyboardEvent): void => {
     const step = {
@@ -36,7 +49,7 @@ export function Rows<T>({ label, items, chosen, onChoose, children }: Props<T>):
     const item = step && items[Math.max(0, Math.min(items.length - 1, chosen + step))];
     if (!item) return;
     event.preventDefault();
-    onChoose(item);
+    onChoose(item, true);
   };
   const first = Math.max(0, Math.min(Math.floor(top / ROW), items.length - MOST_SHOWN) - MARGIN);
   const shown = items
@@ -49,9 +62,9 @@ export function Rows<T>({ label, items, chosen, onChoose, children }: Props<T>):
       role="listbox"
       tabIndex={0}
       aria-label={label}
-      aria-activedescendant={chosen >= 0 ? `${id}-${chosen}` : undefined}
+      aria-activedescendant={chosen >= first && chosen < first + shown.length ? `${id}-${chosen}` : undefined}
       style={{ maxHeight: MOST_SHOWN * ROW }}
-      onScroll={({ currentTarget }) => setTop(currentTarget.scrollTop)}
+      onScroll={({ currentTarget }) => scrolled(currentTarget)}
       onKeyDown={move}
     >
       <div style={{ height: items.length * ROW, paddingTop: first * ROW }}>
@@ -65,7 +78,7 @@ export function Rows<T>({ label, items, chosen, onChoose, children }: Props<T>):
             aria-posinset={position + 1}
             aria-setsize={items.length}
             style={{ height: ROW }}
-            onClick={() => onChoose(item)}
+            onClick={() => onChoose(item, false)}
           >
             {children(item)}
           </div>

@@ -2,16 +2,27 @@ import { type ReactNode, useMemo, useState } from "react";
 import { isObject, type Json } from "../../src/plumbing/json.js";
 import { safe } from "../../src/plumbing/text.js";
 import { words } from "../format.js";
+import { Icon } from "./icon.js";
 
 /** A browser stalls when it lays out megabytes of text. */
 const LONGEST = 20_000;
 
+interface ValueProps {
+  value: Json | undefined;
+  code?: boolean;
+  /** It has a button that copies all of it. */
+  copy?: boolean;
+  /** How many characters are shown until more are asked for. */
+  first?: number;
+}
+
 /** Data from a run. It is only ever text, with any character that could disguise it spelled out. */
-export function Value({ value }: { value: Json | undefined }): ReactNode {
-  const [longest, setLongest] = useState(LONGEST);
+export function Value({ value, code = typeof value !== "string", copy, first = LONGEST }: ValueProps): ReactNode {
+  const [longest, setLongest] = useState(first);
   const text = useMemo(() => (typeof value === "string" ? value : JSON.stringify(value ?? null, null, 2)), [value]);
   return (
-    <div className={typeof value === "string" ? "value" : "value code"}>
+    <div className={code ? "value code" : "value"}>
+      {copy && text !== "" && <Copy text={text} />}
       {safe(text.slice(0, longest))}
       {text.length > longest && (
         <button type="button" onClick={() => setLongest(longest * 10)}>
@@ -19,6 +30,24 @@ export function Value({ value }: { value: Json | undefined }): ReactNode {
         </button>
       )}
     </div>
+  );
+}
+
+/** A page that is served without TLS has no clipboard. */
+export function Copy({ text, label = "Copy" }: { text: string; label?: string }): ReactNode {
+  const [copied, setCopied] = useState(false);
+  if (!isSecureContext) return null;
+  return (
+    <button
+      type="button"
+      className="quiet copy"
+      aria-label={label}
+      title={label}
+      onClick={() => navigator.clipboard.writeText(text).then(() => setCopied(true))}
+      onBlur={() => setCopied(false)}
+    >
+      <Icon name={copied ? "check" : "copy"} />
+    </button>
   );
 }
 

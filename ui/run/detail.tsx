@@ -1,150 +1,136 @@
-import { type ReactNode, useState } from "react";
-import type { EventOf, RunEvent } from "../../src/events/event.js";
+import type { ReactNode } from "react";
 import type { Line } from "../../src/events/outline.js";
-import { isWithin } from "../../src/kernel/journal/paths.js";
-import type { Usage } from "../../src/kernel/run.js";
-import { costText } from "../../src/models/cost-text.js";
-import { asText, isList, isObject, type Json } from "../../src/plumbing/json.js";
-import { titleOf } from "../../src/questions/summary.js";
-import { url } from "../api.js";
-import { useLoad } from "../data.js";
-import { duration } from "../format.js";
-import { Decided } from "../inbox/decisions.js";
-import { Badge, Fault, Loaded, Notice } from "../parts/states.js";
-import { Labelled, Value } from "../parts/value.js";
-import type { Story } from "./story.js";
+import { outwards } from "../../src/kernel/journal/paths.js";
+import type { Json } from "../../src/plumbing/json.js";
+import { safe } from "../../src/plumbing/text.js";
+import { duration, moment } from "../format.js";
+import { Notice } from "../parts/states.js";
+import { Labelled } from "../parts/value.js";
+import { CallFacts, LineBadge, LineFault } from "./call.js";
+import { Conversation } from "./conversation.js";
+import { Data } from "./data.js";
+import { usageText } from "./figures.js";
+import { StepLink } from "./link.js";
+import { WakeTime } from "./notices.js";
+import { itemsText, type Story } from "./story.js";
 
-const MOST_CALLS = 50;
+const MOST_LISTED = 12;
 
-export function newest<Type extends RunEvent["type"]>(
-  story: Story,
-  path: string,
-  ...types: Type[]
-): EventOf<Type> | undefined {
-  return story.byPath.get(path)?.findLast((event): event is EventOf<Type> => types.some((type) => type === event.type));
-}
-
-export function usageText({ input, output, cacheRead, cost }: Usage): string {
-  const cached = cacheRead > 0 ? ` (${cacheRead.toLocaleString()} cached)` : "";
-  return `${input.toLocaleString()} in${cached}, ${output.toLocaleString()} out${typeof cost === "number" ? `, cost ${costText(cost)}` : ""}`;
-}
-
-/** What one step or call was given, did and gave. */
+/** What one step, item or call was given, did and gave. */
 export function Detail({ run, story, line }: { run: string; story: Story; line: Line }): ReactNode {
-  const { path, kind, status, startedAt, endedAt, usage, error, route, retries, warnings } = line;
-  const calls = story.lines.filter(
-    (other) => other.depth === line.depth + 1 && other.name && other.label.includes("[") && isWithin(other.path, path),
-  );
-  const result = line.name ? undefined : newest(story, path, "step.finished")?.output;
+  const { path, kind, name, status, startedAt, usage, route, warnings, undo, keptFor } = line;
+  const beneath = story.outline.beneath(path);
+  // A step that calls a tool has a name too, and no number in its label.
+  const isCall = ({ name, label }: Line): boolean =>
+    name !== undefined && /\[|^(history|recall|lessons|learn)$/.test(label);
+  const [took, items, wake] = [story.took(line), story.itemsOf(line), story.wakeOf(line)];
   const facts = [
     kind,
-    endedAt && duration(Date.parse(endedAt) - Date.parse(startedAt)),
+    moment(startedAt),
+    took !== undefined && `took ${duration(took)}`,
+    items && itemsText(items),
     usage && usageText(usage),
-    retries && `retried ${retries}×`,
+  ];
+  const throttle = story.at(path).at(-1);
+  const notes = [
+    ...new Set(warnings),
+    ...(throttle?.type === "throttle.queued" ? [`It waits for a permit of ${throttle.throttle}.`] : []),
+    ...(keptFor ? [`It was not undone, because the run ${keptFor} relies on it.`] : []),
   ];
   return (
     <>
       <p className="summary">
-        <Badge status={status} />
+        <LineBadge status={status} />
         <small>{facts.filter(Boolean).join(" · ")}</small>
       </p>
-      {!line.name && <Fault error={error} />}
-      {[...new Set(warnings)].map((warning) => (
-        <Notice key={warning} tone="waiting">
-          {warning}
+      {kind !== "model" && <LineFault line={line} />}
+      {wake && (
+        <p>
+          It <WakeTime wake={wake} />.
+        </p>
+      )}
+      {undo === "undone" && (
+        <Notice tone="stopped">
+          It was undone, by <StepLink path={`${path}/(undo)`} />.
+        </Notice>
+      )}
+      {notes.map((note) => (
+        <Notice key={note} tone="waiting">
+          {safe(note)}
         </Notice>
       ))}
+      <Attempts story={story} line={line} />
+      <Item story={story} path={path} />
       {route && (
-        <Labelled label={`Chosen by ${route.by}`}>
-          <Value value={route.reason ? `${route.outcome}: ${route.reason}` : route.outcome} />
-        </Labelled>
+        <Data
+          label={`Chosen by ${route.by}`}
+          value={route.reason ? `${route.outcome}: ${route.reason}` : route.outcome}
+        />
       )}
-      <Deed run={run} story={story} line={line} />
-      {calls.slice(0, MOST_CALLS).map((call) => (
-        <Deed key={call.path} run={run} story={story} line={call} />
-      ))}
-      {calls.length > MOST_CALLS && <small>The timeline has the other {calls.length - MOST_CALLS} calls.</small>}
-      {result !== undefined && !route && (
-        <Labelled label="Result">
-          <Value value={result} />
-        </Labelled>
-      )}
+      {kind !== "model" && <CallFacts story={story} line={line} />}
+      <Conversation run={run} story={story} calls={kind === "model" ? [line] : beneath.filter(isCall)} />
+      <Inside story={story} lines={beneath.filter((inner) => !isCall(inner))} />
+      {!name && !route && <Data label="Result" value={story.newest(path, "step.finished")?.output} />}
     </>
   );
 }
 
-function Deed({ run, story, line }: { run: string; story: Story; line: Line }): ReactNode {
-  const { path, kind, name, error, decisions = [] } = line;
-  if (kind === "model") return <ModelCall run={run} story={story} line={line} />;
-  const question = newest(story, path, "question.raised", "question.reused")?.question;
-  const asked = isObject(question?.question) ? question.question.args : undefined;
-  const args = newest(story, path, "tool.started")?.input ?? asked;
-  const output = newest(story, path, "tool.finished", "tool.reused")?.output;
-  if (!question && !name) return null;
+/** The errors of the attempts before this one. */
+function Attempts({ story, line: { path, status } }: { story: Story; line: Line }): ReactNode {
+  const events = story.at(path);
+  // A step's failure repeats that of its call.
+  const ends = story.newest(path, "step.started") ? /^step\.(retried|failed)$/ : /^(tool|model)\.failed$/;
+  const failures = events.flatMap((event) => (ends.test(event.type) && "error" in event ? event : []));
+  const earlier =
+    status === "failed" || status === "stopped" || status === "interrupted" ? failures.slice(0, -1) : failures;
+  if (earlier.length === 0) return null;
   return (
-    <Labelled label={name ? `Call · ${name}` : "Question"}>
-      {question?.kind === "ask" && <Value value={titleOf(question)} />}
-      {question?.show !== undefined && <Value value={question.show} />}
-      {args !== undefined && <Value value={args} />}
-      {decisions.map((decision) => (
-        <Decided key={`${decision.by} ${decision.at}`} decision={decision} question={question} />
-      ))}
-      {output !== undefined && (
-        <>
-          <small>Gave</small>
-          <Value value={output} />
-        </>
-      )}
-      {name && <Fault error={error} />}
+    <Labelled label="Earlier attempts">
+      <ol className="listed attempts">
+        {earlier.map(({ seq, at, error }) => (
+          <li key={seq}>
+            <small>{moment(at)}</small> {safe(error.message)}
+          </li>
+        ))}
+      </ol>
     </Labelled>
   );
 }
 
-function replyText(reply: Json | undefined): string {
-  const parts = isObject(reply) && isList(reply.parts) ? reply.parts.filter((part) => isObject(part)) : [];
-  const said = ({ type, text = null, name }: (typeof parts)[number]): string[] =>
-    type === "text" ? [asText(text)] : type === "call" ? [`→ ${name}`] : [];
-  return parts.flatMap(said).join("\n");
+/** The value of the item that a path is, or lies in. */
+function Item({ story, path }: { story: Story; path: string }): ReactNode {
+  const lines = [...outwards(path)].flatMap((outer) => story.outline.line(outer) ?? []);
+  const item = lines.find((line) => story.previewOf(line) !== undefined);
+  return item && <Data label={`Item ${item.label}`} value={parsed(story.previewOf(item) ?? "")} />;
 }
 
-function ModelCall({
-  run,
-  story,
-  line: { path, name, usage, error },
-}: {
-  run: string;
-  story: Story;
-  line: Line;
-}): ReactNode {
-  const opening = newest(story, path, "model.started")?.input;
-  const reply = newest(story, path, "model.finished", "model.reused")?.output;
-  const draft = story.drafts.get(path);
-  const [open, setOpen] = useState(false);
-  const calls = useLoad<{ sent?: Json }[]>(open ? url`v1/runs/${run}/calls?path=${path}` : undefined);
-  return (
-    <>
-      {isObject(opening) && opening.prompt !== undefined && (
-        <Labelled label={opening.agent ? `Prompt · ${opening.agent}` : "Prompt"}>
-          <Value value={opening.prompt} />
-        </Labelled>
-      )}
-      <Labelled label={["Reply", name, usage && usageText(usage)].filter(Boolean).join(" · ")}>
-        {reply !== undefined && <Value value={replyText(reply)} />}
-        {draft !== undefined && <Draft text={draft} />}
-        <Fault error={error} />
-        <details onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
-          <summary>Exactly what it was sent</summary>
-          {open && <Loaded load={calls}>{([call]) => <Value value={call?.sent} />}</Loaded>}
-        </details>
-      </Labelled>
-    </>
-  );
+/** A preview is JSON, unless it was text or has been cut short. */
+function parsed(preview: string): Json {
+  try {
+    return /^[[{]/.test(preview) ? JSON.parse(preview) : preview;
+  } catch {
+    return preview;
+  }
 }
 
-export function Draft({ text }: { text: string }): ReactNode {
+/** Some of what lies directly inside a step, with what needs a look first. */
+function Inside({ story, lines }: { story: Story; lines: readonly Line[] }): ReactNode {
+  if (lines.length === 0) return null;
+  const isFine = ({ status }: Line): boolean => status === "finished" || status === "reused" || status === "skipped";
+  const ordered =
+    lines.length > MOST_LISTED ? lines.filter((line) => !isFine(line)).concat(lines.filter(isFine)) : lines;
   return (
-    <div className="draft">
-      <Value value={text} />
-    </div>
+    <Labelled label="Inside">
+      <ul className="inside">
+        {ordered.slice(0, MOST_LISTED).map((line) => (
+          <li key={line.path}>
+            <StepLink path={line.path}>{safe(line.label)}</StepLink>
+            <small>{safe(story.previewOf(line) ?? line.name ?? line.kind)}</small>
+            <LineBadge status={line.status} />
+          </li>
+        ))}
+      </ul>
+      {lines.length > MOST_LISTED && <small>The timeline has all {lines.length.toLocaleString()}.</small>}
+    </Labelled>
   );
 }

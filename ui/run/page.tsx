@@ -1,92 +1,73 @@
-import { type ReactNode, useContext, useMemo, useState } from "react";
+import { type ReactNode, useContext } from "react";
 import { placeOf } from "../../src/kernel/journal/paths.js";
-import { addUsage, NO_USAGE, type Question, type Run, spendOf } from "../../src/kernel/run.js";
-import { costText } from "../../src/models/cost-text.js";
-import { safe } from "../../src/plumbing/text.js";
-import type { WorkflowGraph } from "../../src/workflow/check/graph.js";
-import { usePlace } from "../address.js";
+import type { Run } from "../../src/kernel/run.js";
+import type { RunSteps } from "../../src/server/api/views.js";
+import { setSearch, usePlace } from "../address.js";
 import { url } from "../api.js";
-import { useNow } from "../clock.js";
-import { useLoad } from "../data.js";
-import { count, moment } from "../format.js";
-import { QuestionCard } from "../inbox/card.js";
+import { type Load, useLoad } from "../data.js";
+import { Graph } from "../graph/graph.js";
+import { StepFacts } from "../graph/step.js";
 import { MeContext } from "../me.js";
-import { elapsed } from "../pages/runs.js";
-import { Graph } from "../parts/graph.js";
-import { Icon } from "../parts/icon.js";
+import { Inspector } from "../parts/inspector.js";
 import { Choice, Page, Panel } from "../parts/page.js";
-import { Badge, Loaded, Notice } from "../parts/states.js";
-import { Labelled, Value } from "../parts/value.js";
+import { Badge, Loaded } from "../parts/states.js";
+import { Labelled } from "../parts/value.js";
+import { lastList } from "../runs/filter.js";
 import { Actions } from "./actions.js";
 import { Audit } from "./audit.js";
-import { Detail, Draft, newest, usageText } from "./detail.js";
-import { marksOf } from "./marks.js";
-import { type Story, useStory } from "./story.js";
+import { Writing } from "./conversation.js";
+import { Data } from "./data.js";
+import { Detail } from "./detail.js";
+import { Figures } from "./figures.js";
+import { type Followed, useFollowed } from "./follow.js";
+import { StepLink } from "./link.js";
+import { Notices } from "./notices.js";
+import { Questions } from "./questions.js";
 import { Timeline } from "./timeline.js";
-import { Undone } from "./undone.js";
 
-/** Of a run's open questions and of its replies in progress, each. */
-const MOST_AT_ONCE = 3;
+const MOST_DRAFTS = 3;
+
+interface Props {
+  run: Run;
+  followed: Followed;
+}
 
 export function RunPage({ name: id }: { name: string }): ReactNode {
-  const [attempt, setAttempt] = useState(0);
-  const story = useStory(id, attempt);
-  const load = useLoad<Run>(url`v1/runs/${id}`, { version: `${story.turn} ${attempt}` });
-  const graph = useLoad<WorkflowGraph>(url`v1/runs/${id}/graph`);
-  const [chosen, setChosen] = useState(usePlace().search.get("at") ?? "");
-  const marks = useMemo(() => marksOf(story.lines), [story.lines]);
-  const me = useContext(MeContext);
-  const started = newest(story, "", "run.started");
-  const acts = me.rights.includes("manage") || (me.rights.includes("start") && started?.user === me.name);
+  const followed = useFollowed(id);
+  const { story } = followed;
+  const load = useLoad<Run>(url`v1/runs/${id}`, { version: story.turn });
   const { data: run } = load;
-  const actions = run && acts && (
-    <Actions
-      run={run}
-      chosen={chosen}
-      inputs={graph.data?.inputs ?? {}}
-      values={started?.inputs ?? {}}
-      onChanged={() => setAttempt(attempt + 1)}
-    />
-  );
+  // A place in a queue changes with no event of this run's. A second observer of the same query looks again for it.
+  useLoad(run?.waitingFor && url`v1/runs/${id}`, { every: 3000 });
+  // Whether the workflow has been edited matters to whoever is about to retry.
+  const steps = useLoad<RunSteps>(url`v1/runs/${id}/steps`, {
+    version: story.newest("", "run.migrated")?.seq,
+    every: run?.status === "failed" ? 2000 : undefined,
+  });
+  const me = useContext(MeContext);
+  const acts = me.rights.includes("manage") || (me.rights.includes("start") && run?.user === me.name);
   return (
     <Page
       title={run?.workflow ?? "Run"}
-      within={["#/runs", "Runs"]}
+      within={[lastList(), "Runs"]}
       badge={run && <Badge status={run.status} />}
       lead={<span className="code">{id}</span>}
-      actions={actions}
+      actions={run && acts && <Actions run={run} followed={followed} steps={steps.data} />}
     >
       <Loaded load={load}>
         {(run) => (
           <>
-            {!story.connected && <Notice tone="waiting">The connection was lost. Rejoining…</Notice>}
-            {run.error && run.status === "cancelled" && <Notice tone="stopped">{safe(run.error.message)}</Notice>}
-            {run.error && run.status !== "cancelled" && (
-              <Notice tone="failed">
-                <strong>Failed{run.error.path && ` at ${run.error.path}`}.</strong> {safe(run.error.message)}
-              </Notice>
-            )}
-            <Undone run={run} />
-            <Figures run={run} story={story} />
+            <Notices run={run} followed={followed} />
+            <Figures run={run} followed={followed} />
             <div className="columns">
               <div className="stack">
-                <Panel title="Steps">
-                  <Loaded load={graph}>
-                    {(graph) => (
-                      <Graph
-                        graph={graph}
-                        marks={marks}
-                        chosen={placeOf(chosen)}
-                        onChoose={(step) => setChosen(marks.get(step)?.path ?? "")}
-                      />
-                    )}
-                  </Loaded>
-                </Panel>
-                <History run={run} story={story} chosen={chosen} onChoose={setChosen} />
+                {steps.data?.nodes.length !== 0 && <Steps steps={steps} followed={followed} />}
+                <History run={run} followed={followed} />
               </div>
-              <div className="stack">
+              <div className="stack beside">
+                <Chosen run={run} followed={followed} steps={steps.data} />
                 <Questions run={run} story={story} />
-                <Inspector run={run} story={story} chosen={chosen} onClose={() => setChosen("")} />
+                <Whole run={run} followed={followed} />
               </div>
             </div>
           </>
@@ -96,138 +77,68 @@ export function RunPage({ name: id }: { name: string }): ReactNode {
   );
 }
 
-function Figures({ run, story }: { run: Run; story: Story }): ReactNode {
-  const now = useNow(1000);
-  const { lines } = story;
-  const { usage, calls } = useMemo(
-    () => ({
-      usage: lines.reduce((sum, line) => (line.depth === 0 && line.usage ? addUsage(sum, line.usage) : sum), NO_USAGE),
-      calls: lines.filter(({ name }) => name).length,
-    }),
-    [lines],
-  );
-  const figures = {
-    Started: moment(run.startedAt),
-    By: newest(story, "", "run.started")?.user ?? "–",
-    Duration: elapsed(run, now),
-    Calls: calls.toLocaleString(),
-    Tokens: usage.input + usage.output > 0 ? usageText(spendOf(usage).usage) : "–",
-    ...(run.cost !== 0 && { Cost: costText(run.cost) }),
-  };
+function Steps({ steps, followed: { marks } }: { steps: Load<RunSteps>; followed: Followed }): ReactNode {
+  const chosen = placeOf(usePlace().search.get("at") ?? "");
+  const choose = (step: string): void => setSearch({ at: marks.get(step)?.path ?? step });
   return (
-    <dl className="card figures">
-      {Object.entries(figures).map(([name, figure]) => (
-        <div key={name}>
-          <dt>{name}</dt>
-          <dd>{figure}</dd>
-        </div>
-      ))}
-    </dl>
-  );
-}
-
-/** As in the inbox, a card that has closed keeps its place. */
-function Questions({ run: { questions }, story }: { run: Run; story: Story }): ReactNode {
-  const [seen, setSeen] = useState<readonly Question[]>([]);
-  const added = questions.slice(0, MOST_AT_ONCE).filter(({ id }) => !seen.some((other) => other.id === id));
-  if (added.length > 0) setSeen([...seen, ...added]);
-  return (
-    <>
-      {seen.map(({ id, path }) => (
-        <QuestionCard
-          key={id}
-          id={id}
-          version={questions.some((open) => open.id === id) && story.byPath.get(path)?.length}
-        />
-      ))}
-      {questions.length > MOST_AT_ONCE && (
-        <a href="#/inbox">{count(questions.length - MOST_AT_ONCE, "more question")} in the inbox</a>
-      )}
-    </>
-  );
-}
-
-const TABS = [
-  ["timeline", "Timeline"],
-  ["audit", "Audit trail"],
-] as const;
-
-function History({
-  run,
-  story,
-  chosen,
-  onChoose,
-}: {
-  run: Run;
-  story: Story;
-  chosen: string;
-  onChoose(path: string): void;
-}): ReactNode {
-  const [tab, setTab] = useState<"timeline" | "audit">("timeline");
-  const [deed, setDeed] = useState(0);
-  const now = useNow(500);
-  return (
-    <Panel title="History" aside={<Choice label="View" options={TABS} value={tab} onChange={setTab} />}>
-      {tab === "timeline" ? (
-        <Timeline run={run} lines={story.lines} now={now} chosen={chosen} onChoose={onChoose} />
-      ) : (
-        <Audit
-          story={story}
-          chosen={deed}
-          onChoose={({ seq, path }) => {
-            setDeed(seq);
-            onChoose(path);
-          }}
-        />
-      )}
+    <Panel title="Steps" aside={steps.data?.outdated && <small>The workflow has been edited since.</small>}>
+      <Loaded load={steps}>{(graph) => <Graph graph={graph} marks={marks} chosen={chosen} onChoose={choose} />}</Loaded>
     </Panel>
   );
 }
 
-function Inspector({
-  run,
-  story,
-  chosen,
-  onClose,
-}: {
-  run: Run;
-  story: Story;
-  chosen: string;
-  onClose(): void;
-}): ReactNode {
-  const line = story.lines.find(({ path }) => path === chosen);
-  if (line) {
-    const close = (
-      <button type="button" className="quiet" aria-label="Back to the run" onClick={onClose}>
-        <Icon name="cross" />
-      </button>
-    );
-    return (
-      <div className="inspector">
-        <Panel title={<span className="code">{chosen}</span>} aside={close}>
-          <div className="stack padded">
-            <Detail key={chosen} run={run.id} story={story} line={line} />
-          </div>
-        </Panel>
-      </div>
-    );
-  }
+const VIEWS = [
+  ["", "Timeline"],
+  ["audit", "Audit trail"],
+] as const;
+
+function History({ run, followed }: Props): ReactNode {
+  const view = usePlace().search.get("view") ?? "";
+  const { last } = followed.story;
+  const behind = !last || Date.parse(last.at) < Date.parse(run.updatedAt);
+  const title = <>History {behind && followed.lines.length > 1000 && <small>still loading…</small>}</>;
+  return (
+    <Panel
+      title={title}
+      aside={<Choice label="View" options={VIEWS} value={view} onChange={(view) => setSearch({ view })} />}
+    >
+      {view === "audit" ? <Audit story={followed.story} /> : <Timeline run={run} followed={followed} />}
+    </Panel>
+  );
+}
+
+function Chosen({ run, followed: { story }, steps }: Props & { steps: RunSteps | undefined }): ReactNode {
+  const path = usePlace().search.get("at") ?? "";
+  const line = story.outline.line(path);
+  const node = line?.kind === "item" ? undefined : steps?.nodes.find(({ id }) => id === placeOf(path));
+  if (!line && !node) return null;
+  return (
+    <Inspector path={path}>
+      {line ? <Detail run={run.id} story={story} line={line} /> : <p className="lead">It has not begun.</p>}
+      {node && steps && <StepFacts graph={steps} node={node} />}
+    </Inspector>
+  );
+}
+
+/** What the run was given and gave, and what its models are writing. */
+function Whole({ run, followed: { story } }: Props): ReactNode {
   return (
     <Panel title="Run">
       <div className="stack padded">
-        {[...story.drafts].slice(0, MOST_AT_ONCE).map(([path, text]) => (
-          <Labelled key={path} label={`Writing · ${path}`}>
-            <Draft text={text} />
+        {[...story.drafts].slice(0, MOST_DRAFTS).map(([path, draft]) => (
+          <Labelled
+            key={path}
+            label={
+              <>
+                Writing · <StepLink path={path} />
+              </>
+            }
+          >
+            <Writing draft={draft} />
           </Labelled>
         ))}
-        {run.status === "completed" && (
-          <Labelled label="Output">
-            <Value value={run.output} />
-          </Labelled>
-        )}
-        <Labelled label="Inputs">
-          <Value value={newest(story, "", "run.started")?.inputs ?? {}} />
-        </Labelled>
+        {run.status === "completed" && <Data label="Output" value={run.output} />}
+        <Data label="Inputs" value={story.newest("", "run.started")?.inputs} />
       </div>
     </Panel>
   );

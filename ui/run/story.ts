@@ -1,105 +1,114 @@
-import { useEffect, useState } from "react";
-import type { DeltaEvent, RunEvent } from "../../src/events/event.js";
-import { type Line, outline } from "../../src/events/outline.js";
-import { asRefusal, readStream, request, url } from "../api.js";
+import type { DeltaEvent, EventOf, RunEvent } from "../../src/events/event.js";
+import { type Line, Outline } from "../../src/events/outline.js";
+import { parentOf } from "../../src/kernel/journal/paths.js";
+import { deedOf } from "./deeds.js";
 
-/** A run's events so far. Only `lines` is replaced when they grow; the rest is added to in place. */
-export interface Story {
-  readonly events: readonly RunEvent[];
-  readonly byPath: ReadonlyMap<string, readonly RunEvent[]>;
-  readonly lines: readonly Line[];
+export interface Draft {
+  text: string;
+  reasoning: string;
+}
+
+export interface Items {
+  /** Undefined for a run from before lists were counted. */
+  readonly total: number | undefined;
+  readonly done: number;
+  readonly failed: number;
+}
+
+/** One generation of a run, as far as its events have come. It grows in place, at a cost for each event that is fixed. */
+export class Story {
+  readonly outline = new Outline();
   /** The replies that are being written, by the path of their call. */
-  readonly drafts: ReadonlyMap<string, string>;
+  readonly drafts = new Map<string, Draft>();
+  /** The events of the audit trail. */
+  readonly deeds: RunEvent[] = [];
+  /** Those that have not fired, by path. */
+  readonly timers = new Map<string, EventOf<"timer.set">>();
+  /** Every attempt counts. */
+  calls = 0;
   /** The `seq` of the newest event that may have changed the run's status or questions. */
-  readonly turn: number;
-  readonly connected: boolean;
-}
-
-const RECONNECT = 1000;
-const SHORTEST_PAUSE = 40;
-const END = /^run\.(completed|failed|cancelled)$/;
-
-/** Follows a run, and rejoins its stream where that broke. A new `attempt` follows a run that had ended. */
-export function useStory(id: string, attempt: number): Story {
-  const [follower] = useState(() => new Follower(id));
-  const [story, setStory] = useState(() => follower.story());
-  // biome-ignore lint/correctness/useExhaustiveDependencies: a new attempt is the reason to follow again
-  useEffect(() => {
-    const left = new AbortController();
-    let timer: number | undefined;
-    let pause = SHORTEST_PAUSE;
-    // The longer that a run takes to outline, the less often it is, so the page keeps most of its time.
-    const publish = (): void => {
-      const began = performance.now();
-      setStory(follower.story());
-      pause = SHORTEST_PAUSE + 8 * (performance.now() - began);
-      timer = undefined;
-    };
-    void follower.follow(left.signal, () => (timer ??= window.setTimeout(publish, pause)));
-    return () => {
-      left.abort();
-      clearTimeout(timer);
-    };
-  }, [follower, attempt]);
-  return story;
-}
-
-class Follower {
-  readonly #events: RunEvent[] = [];
+  turn = 0;
+  last: RunEvent | undefined;
   readonly #byPath = new Map<string, RunEvent[]>();
-  readonly #drafts = new Map<string, string>();
-  #lines: Line[] | undefined;
-  #turn = 0;
-  #connected = true;
+  /** From each failure of the run to its retry. */
+  readonly #pauses: (readonly [number, number])[] = [];
 
-  constructor(private readonly id: string) {}
-
-  story(): Story {
-    this.#lines ??= outline(this.#events);
-    const [events, byPath, drafts] = [this.#events, this.#byPath, this.#drafts];
-    return { events, byPath, drafts, lines: this.#lines, turn: this.#turn, connected: this.#connected };
-  }
-
-  async follow(left: AbortSignal, changed: () => void): Promise<void> {
-    while (!left.aborted) {
-      try {
-        const after = this.#events.at(-1)?.seq;
-        const path = url`v1/runs/${this.id}/events` + (after === undefined ? "" : `?after=${after}`);
-        const response = await request(path, undefined, left);
-        this.#connected = true;
-        this.#drafts.clear();
-        changed();
-        for await (const events of readStream<RunEvent | DeltaEvent>(response)) {
-          for (const event of events) this.#add(event);
-          changed();
-        }
-        if (response.status === 204 || END.test(this.#events.at(-1)?.type ?? "")) return;
-      } catch (thrown) {
-        if (left.aborted || /^(unknown_run|erased|forbidden|unauthenticated)$/.test(asRefusal(thrown).code)) return;
-      }
-      this.#connected = false;
-      changed();
-      await new Promise((resolve) => setTimeout(resolve, RECONNECT));
-    }
-  }
-
-  #add(event: RunEvent | DeltaEvent): void {
-    const { path } = event;
-    if (event.type === "model.delta") {
-      if (event.kind === "text") this.#drafts.set(path, (this.#drafts.get(path) ?? "") + event.text);
+  add(event: RunEvent | DeltaEvent): void {
+    const { path, type } = event;
+    if (type === "model.delta") {
+      const draft = this.drafts.get(path) ?? { text: "", reasoning: "" };
+      draft[event.kind] += event.text;
+      this.drafts.set(path, draft);
       return;
     }
-    if (event.type.startsWith("model.")) this.#drafts.delete(path);
-    if (END.test(event.type)) this.#drafts.clear();
-    if (event.type === "model.discarded") return;
-    // The page shows one generation of an endless run.
-    if (event.type === "run.started") {
-      this.#events.length = 0;
-      this.#byPath.clear();
-    }
-    this.#events.push(event);
+    if (type.startsWith("model.")) this.drafts.delete(path);
+    if (type === "model.discarded") return;
+    this.outline.hear(event);
+    if (!("seq" in event)) return;
+    if (isEnd(event)) this.drafts.clear();
+    if (type === "model.started" || type === "tool.started") this.calls++;
+    if (type === "timer.set") this.timers.set(path, event);
+    if (type === "timer.fired") this.timers.delete(path);
+    if (type === "run.resumed")
+      this.#pauses.push([Date.parse(this.newest("", "run.failed")?.at ?? event.at), Date.parse(event.at)]);
+    if (/^(run|question|timer|throttle|session)\./.test(type)) this.turn = event.seq;
+    if (deedOf(event)) this.deeds.push(event);
     if (!this.#byPath.get(path)?.push(event)) this.#byPath.set(path, [event]);
-    if (/^(run|question|timer)\./.test(event.type)) this.#turn = event.seq;
-    this.#lines = undefined;
+    this.last = event;
   }
+
+  at(path: string): readonly RunEvent[] {
+    return this.#byPath.get(path) ?? [];
+  }
+
+  newest<Type extends RunEvent["type"]>(path: string, ...types: Type[]): EventOf<Type> | undefined {
+    return this.at(path).findLast((event): event is EventOf<Type> => types.some((type) => type === event.type));
+  }
+
+  /** How much of a span of time the run spent failed, until someone retried it. */
+  pausedWithin(from: number, to: number): number {
+    return this.#pauses.reduce((sum, [start, end]) => sum + Math.max(0, Math.min(end, to) - Math.max(start, from)), 0);
+  }
+
+  /** For a call, the length of its newest attempt. For anything else, from start to end, less the run's pauses. */
+  took({ path, startedAt, endedAt }: Line): number | undefined {
+    if (endedAt === undefined) return undefined;
+    const call = this.newest(path, "tool.started", "model.started");
+    const [from, to] = [Date.parse(call?.at ?? startedAt), Date.parse(endedAt)];
+    return to - from - this.pausedWithin(from, to);
+  }
+
+  itemsOf({ path, kind }: Line): Items | undefined {
+    if (kind !== "each") return undefined;
+    let [done, failed] = [0, 0];
+    for (const item of this.outline.beneath(path)) {
+      if (item.kind === "item" && item.status === "finished") done++;
+      if (item.kind === "item" && item.status === "failed") failed++;
+    }
+    return { total: this.newest(path, "items.listed")?.count, done, failed };
+  }
+
+  /** The start of an item's value. */
+  previewOf({ path, kind, label }: Line): string | undefined {
+    return kind === "item"
+      ? this.newest(parentOf(path), "items.listed")?.previews?.[Number(label.slice(1, -1))]
+      : undefined;
+  }
+
+  /** When a step that waits for a timer goes on, and why it waits. */
+  wakeOf({ path, status }: Line): { readonly at: string; readonly retry: boolean } | undefined {
+    const timer = status === "waiting" ? this.timers.get(path) : undefined;
+    const before = timer && this.at(path).findLast(({ seq }) => seq < timer.seq);
+    return timer && { at: new Date(timer.until).toISOString(), retry: before?.type === "step.retried" };
+  }
+}
+
+export function isEnd({ type }: RunEvent): boolean {
+  return type === "run.completed" || type === "run.failed" || type === "run.cancelled";
+}
+
+export function itemsText({ total, done, failed }: Items): string {
+  const ended =
+    total === undefined ? `${done.toLocaleString()} done` : `${done.toLocaleString()}/${total.toLocaleString()}`;
+  return failed > 0 ? `${ended}, ${failed.toLocaleString()} failed` : ended;
 }

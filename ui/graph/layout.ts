@@ -1,5 +1,7 @@
 import { graphlib, layout } from "@dagrejs/dagre";
-import type { GraphEdge, GraphNode, WorkflowGraph } from "../../src/workflow/check/graph.js";
+import type { ExplainedGraph, ExplainedNode } from "../../src/workflow/check/explain.js";
+import type { GraphEdge } from "../../src/workflow/check/graph.js";
+import { conditionOf, summaryOf } from "./summary.js";
 
 interface Point {
   readonly x: number;
@@ -13,7 +15,7 @@ interface Size {
 
 /** The steps of one block. Places are from the block's own corner. */
 export interface Drawing extends Size {
-  readonly boxes: readonly (Point & Size & { readonly node: GraphNode; readonly inside: Drawing | undefined })[];
+  readonly boxes: readonly (Point & Size & { readonly node: ExplainedNode; readonly inside: Drawing | undefined })[];
   readonly arrows: readonly {
     readonly edge: GraphEdge;
     readonly path: string;
@@ -22,12 +24,47 @@ export interface Drawing extends Size {
   }[];
 }
 
-export const STEP_HEIGHT = 52;
 export const PADDING = 14;
+/** The kind of the node that stands for an outcome which no arrow has. */
+export const OUTCOME = "outcome";
 const CHARACTER = 7.6;
+const SMALL_CHARACTER = 6.3;
+const WIDEST_TEXT = 170;
+
+/** The height of a step, without the steps inside it. */
+export function faceHeight(node: ExplainedNode): number {
+  return conditionOf(node) ? 66 : 52;
+}
+
+function faceOf(node: ExplainedNode): Size {
+  if (node.kind === OUTCOME) return { width: node.name.length * SMALL_CHARACTER + 24, height: 24 };
+  const text = Math.max(summaryOf(node).length, conditionOf(node).length) * SMALL_CHARACTER;
+  const width = Math.max(90, node.name.length * CHARACTER, Math.min(WIDEST_TEXT, text)) + 62 + (node.workflow ? 28 : 0);
+  return { width, height: faceHeight(node) };
+}
+
+/** What is drawn: the steps of a sub-workflow only if it is `open`, and every outcome. */
+export function inView(graph: ExplainedGraph, open: readonly string[]): ExplainedGraph {
+  const hiding = new Set<string | null>();
+  const nodes: ExplainedNode[] = [];
+  const edges = [...graph.edges];
+  const followed = new Set(edges.flatMap(({ from, outcomes }) => outcomes.map((outcome) => `${from}.${outcome}`)));
+  for (const node of graph.nodes) {
+    if (hiding.has(node.parent) || (node.workflow && !open.includes(node.id))) hiding.add(node.id);
+    if (hiding.has(node.parent)) continue;
+    nodes.push(node);
+    for (const name of node.outcomes) {
+      const id = `${node.id}.${name}`;
+      if (followed.has(id)) continue;
+      nodes.push({ id, name, kind: OUTCOME, parent: node.parent, description: null, conditional: false, outcomes: [] });
+      edges.push({ from: node.id, to: id, outcomes: [], again: false });
+    }
+  }
+  return { ...graph, nodes, edges };
+}
 
 /** Each block is laid out by itself, and is then one large step of the block around it. */
-export function draw(graph: WorkflowGraph, across: boolean, parent: string | null = null): Drawing {
+export function draw(graph: ExplainedGraph, across: boolean, parent: string | null = null): Drawing {
   const nodes = graph.nodes.filter((node) => node.parent === parent);
   const ids = new Set(nodes.map(({ id }) => id));
   const edges = graph.edges.filter(({ from, to }) => ids.has(from) && ids.has(to));
@@ -36,8 +73,9 @@ export function draw(graph: WorkflowGraph, across: boolean, parent: string | nul
 
   const sized = nodes.map((node) => {
     const inside = graph.nodes.some((other) => other.parent === node.id) ? draw(graph, across, node.id) : undefined;
-    const width = Math.max(146, node.name.length * CHARACTER + 62, (inside?.width ?? 0) + 2 * PADDING);
-    const height = STEP_HEIGHT + (inside ? inside.height + PADDING : 0);
+    const face = faceOf(node);
+    const width = Math.max(face.width, inside ? Math.max(inside.width + 2 * PADDING, 200) : 0);
+    const height = face.height + (inside ? inside.height + PADDING : 0);
     sheet.setNode(node.id, { width, height });
     return { node, inside, width, height };
   });

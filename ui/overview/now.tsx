@@ -1,0 +1,68 @@
+import type { ReactNode } from "react";
+import type { Stats } from "../../src/metrics/metrics.js";
+import { useLoad } from "../data.js";
+import { count, duration } from "../format.js";
+import { Panel } from "../parts/page.js";
+import { Loaded, Notice } from "../parts/states.js";
+import { runsAt } from "../runs/filter.js";
+import { Figure } from "./figure.js";
+
+/** What waits in the whole store, whenever it began. */
+export function Now(): ReactNode {
+  const load = useLoad<Stats>("v1/stats", { every: 5000 });
+  const oldest = (seconds: number): string | false => seconds >= 1 && `oldest ${duration(seconds * 1000)}`;
+  return (
+    <Loaded load={load}>
+      {({ queue, waiting, questions, workers, undelivered }) => (
+        <>
+          {workers === 0 && queue.depth > 0 && (
+            <Notice tone="failed">
+              No worker is running, so {count(queue.depth, "run")} cannot go on. Start <code>holdfast worker</code>.
+            </Notice>
+          )}
+          {Object.entries(undelivered).map(([announcer, notices]) => (
+            <Notice key={announcer} tone="waiting">
+              The announcer {announcer} has {count(notices, "message")} still to deliver.
+            </Notice>
+          ))}
+          <Panel title="Right now" aside={<small>All workflows · {count(workers, "worker")}</small>}>
+            <div className="figure-row">
+              <Figure
+                name="Queue depth"
+                value={queue.depth}
+                note={oldest(queue.oldestSeconds) || "due for a worker"}
+                tone="running"
+                href={runsAt({ status: "running" })}
+              />
+              <Figure
+                name="Held back"
+                value={waiting.inQueues + waiting.forPermits}
+                note="by queues and throttles"
+                href={runsAt({ status: "waiting" })}
+              />
+              <Figure
+                name="Open questions"
+                value={questions.open}
+                note={oldest(questions.oldestSeconds)}
+                href="#/inbox?whose=all"
+              />
+              <Figure
+                name="Overdue questions"
+                value={questions.overdue}
+                tone="failed"
+                href="#/inbox?whose=all&due=overdue"
+              />
+              <Figure
+                name="Unknown outcomes"
+                value={questions.unknownOutcomes}
+                note="calls that were cut off"
+                tone="waiting"
+                href="#/inbox?whose=all&kind=unknown-outcome"
+              />
+            </div>
+          </Panel>
+        </>
+      )}
+    </Loaded>
+  );
+}
