@@ -30,8 +30,13 @@ export class UndoStates {
       this.#set(state, undefined);
   }
 
+  of({ path }: { readonly path: string }): State {
+    const { undo, keptFor } = this.#states.get(path) ?? {};
+    return { undo, keptFor };
+  }
+
   *all(): Generator<[path: string, State]> {
-    for (const [path, { undo, keptFor }] of this.#states) yield [path, { undo, keptFor }];
+    for (const path of this.#states.keys()) yield [path, this.of({ path })];
   }
 
   #hearUndo(state: State | undefined, event: RunEvent): void {
