@@ -1,4 +1,11 @@
-import { Client, InsufficientScopeError, ProtocolError, SdkHttpError, type Tool } from "@modelcontextprotocol/client";
+import {
+  Client,
+  InsufficientScopeError,
+  type Progress,
+  ProtocolError,
+  SdkHttpError,
+  type Tool,
+} from "@modelcontextprotocol/client";
 import manifest from "../../../package.json" with { type: "json" };
 import { CutOff } from "../../kernel/program/attempt.js";
 import { formatDuration } from "../../plumbing/duration.js";
@@ -109,6 +116,7 @@ export class Connection {
     args: JsonObject,
     signal: AbortSignal,
     exchange: Exchange,
+    report: (progress: Progress) => void,
   ): Promise<Reply> {
     await this.#connected;
     if (this.lost) throw new NotDelivered("mcp_unreachable", this.#report("has stopped", "connection closed"));
@@ -125,7 +133,10 @@ export class Connection {
       signal: AbortSignal.any([signal, silence.signal, exchange.dropped]),
       timeout: LONGEST_TIMER,
       // Progress keeps a long call alive. The step's own `timeout` still ends it.
-      onprogress: () => silence.break(),
+      onprogress({ progress, total, message }: Progress) {
+        silence.break();
+        report({ progress, total, message });
+      },
       allowInputRequired: true,
       // The SDK makes headers from the input schema. Given an output schema, it would report a call that has happened,
       // but whose result does not fit, as one that failed.

@@ -113,14 +113,16 @@ export class Servers {
       gates: [],
       credential: () => ["mcp", name],
       around: (frame, call, request) => inRounds(this.#dialogue(name, frame, call), request),
-      run: async (args, { signal }, { frame, effect, secrets, idempotent: repeatable }) => {
+      run: async (args, { signal, progress }, { frame, effect, secrets, idempotent: repeatable }) => {
         const settings = await this.#named(name).settingsFor((secret) => secrets.read(secret, frame));
         const server = await secrets.fill(settings, frame);
         const target = { name, server, masker: secrets.masker, repeatable };
         const { Exchange } = await import("./elicitation/exchange.js");
         const result = await (await this.#connections()).use(target, (connection) => {
           const exchange = new Exchange(this.#dialogue(name, frame, effect), secrets.masker);
-          return exchange.resultOf(connection.call(tool.name, tool.input, args as JsonObject, signal, exchange));
+          return exchange.resultOf(
+            connection.call(tool.name, tool.input, args as JsonObject, signal, exchange, progress),
+          );
         });
         return resultOf(full, result);
       },
