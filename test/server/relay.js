@@ -112,6 +112,9 @@ export function relayContract(storeOf) {
     await shows(after, "One ");
     call.say("two ");
     await shows(after, "One two ");
+    const reloaded = chatWith(other, "talk", "cleo");
+    const resumed = reloaded.resumeStream();
+    await shows(reloaded, "One two ");
 
     const id = after.lastMessage.metadata.run;
     const cut = await follow(one, id);
@@ -123,7 +126,8 @@ export function relayContract(storeOf) {
     again.say("Uno ");
     await rejoined.shows("Uno ");
     again.end("dos.");
-    await sent;
+    await Promise.all([sent, resumed]);
+    expect(textsOf(reloaded)).toEqual(textsOf(after));
     expect(await rejoined.done).toBe("Uno dos.");
     expect(textsOf(after)).toEqual(["One two ", "[That was cut off. Starting again.]", "Uno dos."]);
   });
