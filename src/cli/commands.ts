@@ -134,6 +134,22 @@ export const COMMANDS: readonly CommandSpec[] = [
         load: async () => (await import("./project/mcp.js")).remove,
       },
       {
+        usage: "login <name>",
+        summary: "sign in to a remote server with OAuth, for every process on the store",
+        options: [
+          ["--scope <scopes>", "the scopes to ask for, with spaces between (default: those that the server names)"],
+          ["--port <n>", "the port of the redirect address, http://127.0.0.1:PORT/callback (default: any)"],
+        ],
+        example: "holdfast mcp login tracker",
+        load: async () => (await import("./project/mcp-login.js")).login,
+      },
+      {
+        usage: "logout <name>",
+        summary: "revoke a server's tokens, and delete them",
+        example: "holdfast mcp logout tracker",
+        load: async () => (await import("./project/mcp-login.js")).logout,
+      },
+      {
         usage: "tools [name]",
         summary: "start a server, or all of them, and list the tools",
         example: "holdfast mcp tools files",

@@ -9,6 +9,7 @@ export type HashKind =
   | "correlation"
   | "definition"
   | "edition"
+  | "mcp-login"
   | "memory"
   | "person"
   | "queue"
@@ -88,6 +89,12 @@ export const TABLES = {
     sealed: { body: ["place", "id"] },
     hashed: { id: "memory", source: "source", edition: "edition" },
     mixed: ["terms"],
+  },
+  mcp_logins: {
+    key: ["id"],
+    readable: "revision refresher refreshing_until",
+    sealed: { body: ["id"] },
+    hashed: { id: "mcp-login" },
   },
   erased_ids: { readable: "hash" },
   erasures: { readable: "key id actor target started_at finished_at counts" },

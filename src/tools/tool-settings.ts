@@ -113,6 +113,24 @@ function elicitationSchema() {
   });
 }
 
+function oauthSchema() {
+  return z
+    .strictObject({
+      scope: textSchema
+        .optional()
+        .describe("The scopes to ask for, with spaces between. Default: those that it names."),
+      client_id: textSchema
+        .optional()
+        .describe("A client that you have registered, or the URL of its metadata. Default: one is registered."),
+      client_secret: secretTextSchema.optional().describe("That client's secret, if it has one."),
+      issuer: textSchema.optional().describe("The authorization server that knows that client. No other is used."),
+    })
+    .refine(
+      ({ client_id, client_secret, issuer }) => (client_secret ? client_id && issuer : client_id || !issuer),
+      'needs "client_id" with an "issuer", and both with a "client_secret"\nThe issuer is the only place that the secret is sent.',
+    );
+}
+
 export function serverSchema() {
   return z
     .strictObject({
@@ -122,8 +140,15 @@ export function serverSchema() {
       cwd: textSchema.optional().describe("Its working directory. Default: the project."),
       url: secretTextSchema.optional().describe("The address of a server that speaks streamable HTTP."),
       headers: secretMap("Headers to send to it."),
+      oauth: oauthSchema().optional().describe("For `holdfast mcp login`. Most servers need none of it."),
       timeout: timeout("1m"),
       throttle: throttle(),
+      per_run: z
+        .boolean()
+        .optional()
+        .describe(
+          "Each run gets a process or a session of its own, until it ends. For a server with state, as a browser has.",
+        ),
       protocol: z
         .enum(["legacy", "modern"])
         .optional()
@@ -134,8 +159,9 @@ export function serverSchema() {
         .describe("The policy of the questions that it asks, or `false` to tell it that it cannot ask."),
     })
     .refine(
-      ({ command, args, env, cwd, url, headers }) => (url ? !(command || args || env || cwd) : command && !headers),
-      'must have "command" (with args, env, cwd) or "url" (with headers)\nGive one kind or the other.',
+      ({ command, args, env, cwd, url, headers, oauth }) =>
+        url ? !(command || args || env || cwd) : command && !headers && !oauth,
+      'must have "command" (with args, env, cwd) or "url" (with headers, oauth)\nGive one kind or the other.',
     );
 }
 

@@ -1,7 +1,10 @@
+import type { Commit } from "../kernel/store.js";
 import type { Binding, Source } from "./call/binding.js";
 import type { Servers } from "./mcp/servers.js";
-import type { ToolProject, ToolStubs, Use } from "./project.js";
+import type { ToolProject, ToolStubs, Use, UseDatabase } from "./project.js";
 import { entryOf } from "./tool-settings.js";
+
+const ENDINGS = ["run.completed", "run.failed", "run.cancelled"];
 
 /** By name. Each loads when a workflow names it. */
 export type Builtins = ReadonlyMap<string, () => Promise<(use: Use, toolbox: Toolbox) => Source>>;
@@ -18,6 +21,8 @@ export class Toolbox {
     readonly privateFolders: readonly string[],
     readonly stubs: ToolStubs | undefined,
     private readonly builtins: Builtins,
+    /** Where sign-ins to MCP servers are kept. */
+    private readonly database: UseDatabase,
   ) {}
 
   /** The built-ins and the HTTP tools. */
@@ -36,7 +41,7 @@ export class Toolbox {
   }
 
   servers(): Promise<Servers> {
-    this.#servers ??= import("./mcp/servers.js").then(({ Servers }) => new Servers(this.project));
+    this.#servers ??= import("./mcp/servers.js").then(({ Servers }) => new Servers(this.project, this.database));
     return this.#servers;
   }
 
@@ -44,6 +49,12 @@ export class Toolbox {
   isStubbed({ name, before }: Pick<Binding, "name" | "before">): boolean {
     if (!this.stubs || this.stubs.real(name)) return false;
     return !before || this.stubs.names.includes(name);
+  }
+
+  /** When a run ends, it stops the MCP servers that the run had to itself. */
+  committed(run: string, { entries }: Commit): void {
+    if (this.#servers && entries.some(({ type }) => ENDINGS.includes(type)))
+      void this.#servers.then((servers) => servers.release(run));
   }
 
   /** Stops the MCP servers. */

@@ -14,6 +14,7 @@ export const KEPT = {
   holdfast: "The format.",
   encryption: "Wrapped keys.",
   sign_ins: "Hashes, and bodies that only a browser's cookie decrypts.",
+  mcp_logins: "The operator's sign-ins to MCP servers, which are no user's.",
   erased_ids: "Hashes.",
   erasures: "Who erased, when and how much.",
   ...Object.fromEntries(

@@ -3,7 +3,7 @@ import { delimiter, join } from "node:path";
 import { chromium } from "playwright-core";
 
 /** Chromium from the PATH, or HOLDFAST_TEST_BROWSER. It can reach nothing but loopback. */
-export function launchBrowser() {
+export function launchOptions() {
   const folders = process.env.PATH.split(delimiter);
   const found = ["chromium", "chromium-browser", "google-chrome"].flatMap((name) =>
     folders.map((folder) => join(folder, name)),
@@ -20,5 +20,9 @@ export function launchBrowser() {
     "--disable-sync",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
   ];
-  return chromium.launch({ executablePath, args });
+  return { executablePath, args };
+}
+
+export function launchBrowser() {
+  return chromium.launch(launchOptions());
 }

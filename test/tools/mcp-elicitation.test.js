@@ -4,6 +4,7 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
+import { workflow } from "holdfast";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { eventsOf, latch, open } from "../support/engine.js";
@@ -161,6 +162,29 @@ describe("a server that asks inside its call", () => {
     }
   });
 });
+
+test.each([
+  ["legacy", "pay"],
+  ["modern", "trip"],
+])(
+  "a workflow in TypeScript is asked too, over the %s protocol, and goes on in another engine",
+  async (protocol, tool) => {
+    const { root, lines } = project(shop({ protocol, elicitation: { restart: true } }));
+    const code = workflow({
+      name: "code",
+      run: async (_, flow) => [
+        await flow.call("a", `shop.${tool}`, {}),
+        await flow.call("b", `shop.${tool}`, { order: "b" }),
+      ],
+    });
+    const [first, second] = await Promise.all(
+      [1, 2].map(() => open({ project: root, store: undefined, workflows: [code] })),
+    );
+    const half = await answer(first, await first.run(code));
+    expect((await answer(second, half)).output).toEqual(["accept", "accept"]);
+    expect(lines("deeds").filter((deed) => deed.startsWith("paid"))).toEqual(["paid a 5", "paid b 5"]);
+  },
+);
 
 test("a round trip goes on in another process, with the server's state, and a crash in it is asked about", async () => {
   const folder = project(shop({ protocol: "modern" }));

@@ -342,3 +342,17 @@ test("a slow server outlasts the header timeout of Node's fetch, and meets only 
   });
   expect((await here.json("run", "flow.json")).json.output).toBe("At last");
 });
+
+test("with `per_run`, a run has a server to itself until it ends", async () => {
+  const { engine, lines } = await bench(settings({ a: { ...ours(), per_run: true } }));
+  const look = { call: "a.look" };
+  const workflow = {
+    steps: { first: look, pause: { after: "first", ask: "Go on?" }, last: { ...look, after: "pause.approve" } },
+  };
+  const [one] = [await engine.run(workflow), await engine.run(workflow)];
+  await engine.answer(one.questions[0].id, { action: "approve" });
+  const pids = lines("pids").slice(-2);
+  await eventually(() => !isRunning(pids[0]));
+  // One more has listed the tools.
+  expect([lines("pids").length, isRunning(pids[1])]).toEqual([3, true]);
+});

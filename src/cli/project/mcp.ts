@@ -1,6 +1,7 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseDocument } from "yaml";
+import { databaseOf } from "../../client/wiring/project-store.js";
 import { readText } from "../../loader/project/files.js";
 import { openProject, type Project } from "../../loader/project/project.js";
 import { SETTINGS_FILE } from "../../loader/project/project-settings.js";
@@ -67,7 +68,7 @@ export const list: Action = async (_args, _flags, output) => {
 export const tools: Action = async ([only], _flags, output) => {
   const project = await openProject(undefined);
   if (only !== undefined) serverNamed(only, project);
-  const servers = new Servers(project);
+  const servers = new Servers(project, databaseOf(project));
   const names = only === undefined ? [...servers.configured().keys()] : [only];
   const lists = await Promise.allSettled(
     names.map(async (server) =>
@@ -87,7 +88,7 @@ export const tools: Action = async ([only], _flags, output) => {
   return faults.length > 0 ? EXIT.failed : EXIT.done;
 };
 
-function serverNamed(name: string, project: Project): Configured {
+export function serverNamed(name: string, project: Project): Configured {
   const servers = configuredServers(project);
   const server = servers.get(name);
   if (server) return server;

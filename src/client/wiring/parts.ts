@@ -17,6 +17,7 @@ import type { Telemetry } from "../../telemetry/telemetry.js";
 import { Throttles } from "../../throttle/throttles.js";
 import { ThrottleExtension } from "../../throttle/waiting.js";
 import { BUILTINS } from "../../tools/builtin/index.js";
+import type { UseDatabase } from "../../tools/project.js";
 import { Toolbox } from "../../tools/toolbox.js";
 import type { Runner } from "../../worker/runner.js";
 import type { WorkerServices } from "../../worker/services.js";
@@ -26,7 +27,7 @@ import { Sessions, type UseRunner } from "../sessions.js";
 import { Announcing } from "./announcing.js";
 import { LazyRunner } from "./lazy-runner.js";
 import { Monitoring } from "./monitoring.js";
-import { ProjectStore } from "./project-store.js";
+import { databaseOf, ProjectStore } from "./project-store.js";
 import { projectTelemetry } from "./telemetry.js";
 
 /** What an eval puts in the place of the project's own. */
@@ -80,7 +81,12 @@ export class EngineParts {
     const memoryStores = new MemoryStores(project, options, this.models, this.clock);
     this.memoryStores = memoryStores;
     const builtins = new Map([...BUILTINS, ...builtinsOf(memoryStores)]);
-    this.#toolbox = new Toolbox(project, this.store.location, memoryStores.folders, options.stubs, builtins);
+    // An engine that keeps its runs in memory, as `check` does, still needs the project's sign-ins.
+    const database: UseDatabase =
+      options.store === ":memory:"
+        ? databaseOf(project)
+        : (creates, work) => this.use(creates, ({ store }) => work(store.database));
+    this.#toolbox = new Toolbox(project, this.store.location, memoryStores.folders, options.stubs, builtins, database);
     this.programs = new Programs(project, this.models, this.#toolbox, memoryStores, { ...options, agentFiles });
     this.announcing = new Announcing(project, options, this.clock);
   }
@@ -128,6 +134,7 @@ export class EngineParts {
       committed: (run, workflow, commit) => {
         this.monitoring.activity?.committed(run, workflow, commit);
         this.listeners.tell(run, commit);
+        this.#toolbox.committed(run, commit);
         this.telemetry?.committed(run, commit, store);
         // Only now: the outbox is read on a connection of its own, which sees nothing that is still to be committed.
         if (commit.notices.length > 0) this.announcing.wake(store);

@@ -4,6 +4,7 @@ import { firstKey, KEY_VARIABLE, parseKeys } from "../../encryption/keys.js";
 import type { Store } from "../../kernel/store.js";
 import type { Project } from "../../loader/project/project.js";
 import { isFileStore, openStore } from "../../store/open.js";
+import type { UseDatabase } from "../../tools/project.js";
 
 /** A project's store. Its file is made by the first run, so looking and checking leave no trace. */
 export class ProjectStore {
@@ -45,4 +46,13 @@ export class ProjectStore {
   async empty(): Promise<Store> {
     return { ...(await openStore(":memory:", undefined, { keys: this.#keys })), location: this.#location };
   }
+}
+
+/** The project's own store, for whoever has no engine on it. It is open only during each use. */
+export function databaseOf(project: Project): UseDatabase {
+  return async (creates, work) => {
+    const own = new ProjectStore(project, undefined);
+    const store = await (creates || own.exists ? own.open() : own.empty());
+    return work(store.database).finally(() => store.close());
+  };
 }

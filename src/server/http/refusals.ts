@@ -42,6 +42,7 @@ const CODES_BY_STATUS = {
     "missing_package",
     "missing_address",
     "mcp_unreachable",
+    "mcp_login_needed",
     "provider_unreachable",
     "no_model",
     "unknown_model",

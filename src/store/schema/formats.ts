@@ -9,6 +9,7 @@ import { GENERATIONS } from "./generations.js";
 import { HOLDERS } from "./holders.js";
 import { LABELS } from "./labels.js";
 import { LOCKS } from "./locks.js";
+import { MCP_LOGINS } from "./mcp-logins.js";
 import { POSTGRES_1 } from "./postgres-1.js";
 import { QUESTION_TIMES } from "./question-times.js";
 import { RECOVERIES } from "./recoveries.js";
@@ -33,6 +34,7 @@ const FORMAT_2: readonly SchemaChange[] = [
   LABELS,
   ERASURE,
   ENCRYPTION,
+  MCP_LOGINS,
   QUESTION_TIMES,
   ANSWERS,
   SIGN_INS,

@@ -55,6 +55,11 @@ export function readServerFile(root: string, file: string): { mcpServers?: Recor
   }
 }
 
+/** Such a server is never signed in to. */
+export function hasOwnToken({ headers = {} }: Pick<Server, "headers">): boolean {
+  return Object.keys(headers).some((name) => name.toLowerCase() === "authorization");
+}
+
 /** `${NAME}` at the end of a value, or as all of it, is a secret. */
 export function asSecret(text: string): SecretText {
   const [, prefix, $secret] = /^([^$]*)\$\{(?:env:)?(\w+)\}$/.exec(text) ?? [];

@@ -21,6 +21,7 @@ import { parseUrl } from "../web/request.js";
 import { type Caller, Callers } from "./elicitation/callers.js";
 import type { Exchange, Reply } from "./elicitation/exchange.js";
 import { HttpTransport, STREAM_ENDED } from "./http.js";
+import { type Bearer, Unauthorized } from "./oauth/bearer.js";
 import { Silence } from "./silence.js";
 import { StdioTransport } from "./stdio.js";
 
@@ -43,6 +44,7 @@ export class Connection {
     private readonly name: string,
     private readonly server: Filled<Server> & { readonly cwd: string },
     private readonly masker: Masker,
+    private readonly bearer: Bearer | undefined,
   ) {
     this.#timeout = Math.min(server.timeout ?? USUAL_TIMEOUT, LONGEST_TIMER);
     this.#callers = new Callers(typeof server.elicitation === "object" && server.elicitation.serial === true);
@@ -59,7 +61,7 @@ export class Connection {
     const transport =
       url === undefined
         ? new StdioTransport({ command: [command, ...args], env, cwd })
-        : new HttpTransport(parseUrl(url), headers);
+        : new HttpTransport(parseUrl(url), headers, this.bearer);
     const client = new Client(
       { name: "holdfast", version: manifest.version },
       {
@@ -93,7 +95,7 @@ export class Connection {
         return this.#connect();
       }
       this.lost = true;
-      this.#throwIfLimited("could not be reached", error);
+      this.#throwIfTurnedAway("could not be reached", error);
       throw new HoldfastError("mcp_unreachable", this.#report("could not be reached", error));
     }
   }
@@ -105,6 +107,7 @@ export class Connection {
         .tools;
     } catch (error) {
       this.lost = true;
+      if (error instanceof Unauthorized) throw error;
       throw new NotDelivered("mcp_unreachable", this.#report("did not list its tools", error));
     }
   }
@@ -151,7 +154,7 @@ export class Connection {
     } catch (error) {
       signal.throwIfAborted();
       exchange.dropped.throwIfAborted();
-      this.#throwIfLimited(`did not take ${tool}`, error);
+      this.#throwIfTurnedAway(`did not take ${tool}`, error);
       if (silence.signal.aborted)
         throw new CutOff("timeout", `${this.name}.${tool} gave no answer within ${formatDuration(this.#timeout)}.`);
       if (error instanceof ProtocolError && error.code !== STREAM_ENDED.code)
@@ -174,7 +177,8 @@ export class Connection {
     await this.#session.transport.close();
   }
 
-  #throwIfLimited(what: string, error: unknown): void {
+  #throwIfTurnedAway(what: string, error: unknown): void {
+    if (error instanceof Unauthorized) throw error;
     if (error instanceof TooManyRequests)
       throw new TooManyRequests(error.code, this.#report(what, error), { retryAfter: error.retryAfter });
   }

@@ -6,6 +6,7 @@ import { fetchWithIdleTimeout } from "../../plumbing/fetch.js";
 import { TooManyRequests } from "../../throttle/service.js";
 import { lineReader } from "../lines.js";
 import { readable } from "./messages.js";
+import type { Bearer } from "./oauth/bearer.js";
 
 /** The error that a request gets if its stream ends with no reply. */
 export const STREAM_ENDED = { code: -31_999, message: "the reply's stream ended" };
@@ -22,8 +23,9 @@ export class HttpTransport extends StreamableHTTPClientTransport {
   constructor(
     private readonly url: URL,
     private readonly headers: Record<string, string>,
+    private readonly bearer: Bearer | undefined,
   ) {
-    super(url, { requestInit: { headers }, fetch: exchange });
+    super(url, { requestInit: { headers }, fetch: (to, init = {}) => exchange(to, init, bearer) });
   }
 
   /**
@@ -55,7 +57,7 @@ export class HttpTransport extends StreamableHTTPClientTransport {
       "mcp-session-id": this.sessionId ?? "",
       "mcp-protocol-version": this.protocolVersion ?? "",
     };
-    const response = await fetchWithIdleTimeout(this.url, { headers, signal }, 0).catch(() => undefined);
+    const response = await request(this.url, { headers, signal }, this.bearer).catch(() => undefined);
     // 409 is for a stream that the server has yet to see closed.
     if (response && !response.ok && response.status !== 409) this.#hasStream = false;
     if (!response?.ok || !response.body) return controller.abort();
@@ -84,12 +86,17 @@ export class HttpTransport extends StreamableHTTPClientTransport {
   }
 }
 
-async function exchange(url: URL | string, init: RequestInit = {}): Promise<Response> {
+function request(url: URL | string, init: RequestInit, bearer: Bearer | undefined): Promise<Response> {
+  // A call's own `timeout` ends it, and may be longer than the 300 s that Node would allow.
+  const send = (sent: RequestInit): Promise<Response> => fetchWithIdleTimeout(url, sent, 0);
+  return bearer ? bearer.send(init, send) : send(init);
+}
+
+async function exchange(url: URL | string, init: RequestInit, bearer: Bearer | undefined): Promise<Response> {
   // The SDK would keep the session's own stream open for good. `listen` opens it when it is needed.
   if (init.method === "GET" && !new Headers(init.headers).has("last-event-id"))
     return new Response(null, { status: 405 });
-  // A call's own `timeout` ends it, and may be longer than the 300 s that Node would allow.
-  const response = await fetchWithIdleTimeout(url, init, 0);
+  const response = await request(url, init, bearer);
   // The SDK's own error for this status leaves out the header.
   const wait = response.status === 429 ? retryAfter(response.headers.get("retry-after")) : undefined;
   if (wait !== undefined) {

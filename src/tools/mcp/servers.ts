@@ -5,7 +5,7 @@ import { HoldfastError, messageOf } from "../../plumbing/errors.js";
 import type { JsonObject } from "../../plumbing/json.js";
 import { type Document, dataDocument } from "../../workflow/syntax/document.js";
 import type { Source } from "../call/binding.js";
-import type { ToolProject, ToolStubs } from "../project.js";
+import type { ToolProject, ToolStubs, UseDatabase } from "../project.js";
 import { secretSpots } from "../secrets/marker.js";
 import { SERVER_FILES } from "../tool-settings.js";
 import { type Configured, configuredServers } from "./config.js";
@@ -36,7 +36,10 @@ export class Servers {
   readonly files: readonly string[];
   #pool: Promise<Pool> | undefined;
 
-  constructor(private readonly project: ToolProject) {
+  constructor(
+    private readonly project: ToolProject,
+    private readonly database: UseDatabase,
+  ) {
     this.files = SERVER_FILES.map((file) => join(project.root, file));
   }
 
@@ -96,6 +99,10 @@ export class Servers {
     return { ...rest, sources: tools.map(source), unlisted: (tool) => source(anyTool(tool)) };
   }
 
+  async release(run: string): Promise<void> {
+    (await this.#pool)?.release(run);
+  }
+
   async close(): Promise<void> {
     await (await this.#pool)?.close();
   }
@@ -116,7 +123,8 @@ export class Servers {
       run: async (args, { signal, progress }, { frame, effect, secrets, idempotent: repeatable }) => {
         const settings = await this.#named(name).settingsFor((secret) => secrets.read(secret, frame));
         const server = await secrets.fill(settings, frame);
-        const target = { name, server, masker: secrets.masker, repeatable };
+        const run = server.per_run ? frame.execution.id : undefined;
+        const target = { name, server, masker: secrets.masker, repeatable, run };
         const { Exchange } = await import("./elicitation/exchange.js");
         const result = await (await this.#connections()).use(target, (connection) => {
           const exchange = new Exchange(this.#dialogue(name, frame, effect), secrets.masker);
@@ -140,7 +148,7 @@ export class Servers {
   }
 
   #connections(): Promise<Pool> {
-    this.#pool ??= import("./pool.js").then(({ Pool }) => new Pool(this.project.root));
+    this.#pool ??= import("./pool.js").then(({ Pool }) => new Pool(this.project, this.database));
     return this.#pool;
   }
 }
