@@ -18,6 +18,8 @@ const engine = await createEngine({
   project: import.meta.dirname,
   secrets: (name, { user }) => (name === "SHOP_TOKEN" ? ACCOUNTS.get(user)?.shopToken : undefined),
 });
+// A file that has not changed is not stored twice, and one that has is replaced.
+await engine.memory.ingest("handbook", { collection: "handbook" });
 const holdfast = await createHandler(engine, {
   basePath: "/holdfast",
   authenticate(request) {

@@ -1,6 +1,10 @@
 # A stand-in for a model. Each call takes the first entry that fits it; `last` looks only at the newest message.
 - { match: front desk, json: { choice: orders, reason: No money is asked for. } }
 
+# The policies agent
+- { match: its handbook, last: Opened tea cannot, text: "No, opened tea cannot be returned. [handbook/returns.md:1]" }
+- { match: its handbook, text: Our handbook does not say. }
+
 # The refunds agent
 - { last: Refunded, text: Your refund is on its way. }
 - { last: rejected the call, text: "We are sorry, but this refund was not approved." }

@@ -2,7 +2,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { example, installHoldfast, listening } from "../examples/support.js";
 import { launchBrowser } from "../support/browser.js";
 
-test("in the chat example's page a customer asks for a refund, and finance approves it in the console", async () => {
+test("in the chat example's page a customer gets sources, keeps the chat over a reload, and finance approves a refund", async () => {
   const here = await example("support-chat", { PORT: "0" });
   installHoldfast(here);
   const { url } = await listening(here.spawn(process.execPath, ["app.js"]));
@@ -16,16 +16,36 @@ test("in the chat example's page a customer asks for a refund, and finance appro
   };
 
   const customer = await signIn("customer-1");
-  await customer.getByLabel("Message").fill("Please refund my <b>teapot</b>.");
-  await customer.getByRole("button", { name: "Send" }).click();
+  const say = async (text, awaited) => {
+    await customer.getByLabel("Message").fill(text);
+    await customer.getByRole("button", { name: "Send" }).click();
+    await customer.getByText(awaited).waitFor();
+  };
+  await say("Can I return opened tea?", "Source:");
+  await say("Please refund my <b>teapot</b>.", "Waiting for a person");
+  await customer.reload();
   await customer.getByText("Waiting for a person").waitFor();
 
   const finance = await signIn("finance");
   await finance.getByRole("button", { name: "Approve", exact: true }).click();
-  await customer.getByText("Waiting for a person").waitFor({ state: "detached" });
-  expect(await customer.getByRole("paragraph").allTextContents()).toEqual([
+  const conversation = [
+    "Can I return opened tea?",
+    "No, opened tea cannot be returned. [handbook/returns.md:1]",
+    "Source: handbook/returns.md, line 1",
     "Please refund my <b>teapot</b>.",
     "Your refund is on its way.",
-  ]);
+  ];
+  const shown = async (page) => {
+    await page.getByLabel("Message").waitFor();
+    return page.getByRole("paragraph").allTextContents();
+  };
+  await customer.getByText("on its way").waitFor();
+  expect(await shown(customer)).toEqual(conversation);
   expect(here.read("refunds/A-1")).toBe("41\n");
+
+  await customer.reload();
+  expect(await shown(customer)).toEqual(conversation);
+  await customer.getByRole("button", { name: "customer-2" }).click();
+  await customer.getByText("Signed in as customer-2").waitFor();
+  expect(await shown(customer)).toEqual([]);
 });
