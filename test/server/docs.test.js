@@ -42,14 +42,21 @@ test("the handler of docs/server.md works in Hono and in Express, and lets the p
   });
 });
 
-test("the clients in docs/clients.md get a reply", async () => {
+test("the clients in docs/clients.md and docs/chat.md get a reply", async () => {
   const env = { HOLDFAST_TOKEN: "one", HOLDFAST_MODEL: "script/replies.yaml" };
   const send = `
-    import { transport } from "./transport.mjs";
+    import { list, load, stop } from "./chat.mjs";
     const messages = [{ id: "1", role: "user", parts: [{ type: "text", text: "Hi" }] }];
-    for await (const { delta = "" } of await transport.sendMessages({ chatId: "a", messages })) process.stdout.write(delta);`;
+    for await (const _ of await (await load("a")).transport.sendMessages({ chatId: "a", messages }));
+    const [{ id }] = await list();
+    process.stdout.write((await load(id)).messages[1].parts[0].text + (await stop(id)).stopped.join());`;
   const home = withPackages(
-    { ...filesOf("docs/clients.md"), "replies.yaml": [{ text: "Yes, we do." }], "send.mjs": send },
+    {
+      ...filesOf("docs/clients.md"),
+      ...filesOf("docs/chat.md"),
+      "replies.yaml": [{ text: "Yes, we do." }],
+      "send.mjs": send,
+    },
     env,
   );
   env.URL = (await served(home)).url;

@@ -169,7 +169,7 @@ const wide = "${"w".repeat(200)}";
 [script](javascript:alert(1)) [sign in](#token=theirs) [shop](https://shop.example/) a&#x202e;b`;
 
 test("Markdown is rendered, while HTML stays text, no image loads and links lead only to other sites", async () => {
-  const replies = { plan: MARKDOWN, deep: `${">".repeat(5000)} bottom` };
+  const replies = { plan: MARKDOWN, deep: `${"- ".repeat(10_000)}bottom` };
   const { page, see, say, log, accessible } = await chatting((said) => [replies[said]], { as: "cleo", ...PHONE });
   await say("plan");
   await log.getByRole("cell", { name: "Oolong" }).waitFor();

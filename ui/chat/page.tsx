@@ -27,10 +27,17 @@ export function ChatPage({ name }: { name?: string }): ReactNode {
   const actions = partner && (
     <>
       <select aria-label="Talk to" value={partner.name} onChange={({ target }) => go(url`#/chat/${target.value}`)}>
-        {partners?.map(({ name, kind }) => (
-          <option key={name} value={name}>
-            {name} ({kind})
-          </option>
+        {[...new Set(partners?.map(({ kind }) => kind))].map((kind) => (
+          <optgroup key={kind} label={kind === "agent" ? "Agents" : "Workflows"}>
+            {partners?.map(
+              (other) =>
+                other.kind === kind && (
+                  <option key={other.name} value={other.name}>
+                    {other.name}
+                  </option>
+                ),
+            )}
+          </optgroup>
         ))}
       </select>
       <button type="button" className="show-earlier" aria-expanded={listing} onClick={() => setListing(!listing)}>

@@ -3,8 +3,14 @@ import { safe } from "../../src/plumbing/text.js";
 
 const Rendered = lazy(async () => ({ default: memo((await import("./markdown-rendered.js")).Rendered) }));
 
-/** Parsing takes the page's only thread, and some texts cost the square of their length. */
 const LONGEST = 30_000;
+const MOST_MARKS = 3000;
+const DEEPLY_NESTED = /^(?:[ \t]*(?:>|[-+*][ \t]|\d+[.)][ \t])){20}/m;
+
+/** Parsing takes the page's only thread. Its cost can be the square of the number of marks, or of the depth of nesting. */
+function isQuickToParse(text: string): boolean {
+  return text.length <= LONGEST && text.split(/[*_~[\]\r\n]/).length <= MOST_MARKS && !DEEPLY_NESTED.test(text);
+}
 
 /** A model's or a user's Markdown. HTML in it stays text, and it loads nothing. */
 export function Markdown({ text }: { text: string }): ReactNode {
@@ -13,12 +19,12 @@ export function Markdown({ text }: { text: string }): ReactNode {
   const plain = <p className="verbatim">{safe(shown)}</p>;
   return (
     <div className="markdown">
-      <OrElse fallback={plain}>{shown.length > LONGEST ? plain : <Rendered text={shown} />}</OrElse>
+      <OrElse fallback={plain}>{isQuickToParse(shown) ? <Rendered text={shown} /> : plain}</OrElse>
     </div>
   );
 }
 
-/** Shows `fallback` while the parser loads, and if that fails, or a text is nested too deeply for it. */
+/** Shows `fallback` while the parser loads, and if it cannot be loaded, or throws. */
 class OrElse extends Component<{ fallback: ReactNode; children: ReactNode }, { failed: boolean }> {
   override state = { failed: false };
 

@@ -11,6 +11,12 @@ cases:
     inputs: { message: Where is my order? }
     output: Your teapot, order A-1, has been delivered.
 
+  - name: a question about a return is answered from the handbook
+    inputs: { message: Can I return opened tea? }
+    tools:
+      recall: { result: [{ text: Opened tea cannot be returned., source: handbook/returns.md, line: 1 }] }
+    expect: output.contains("handbook/returns.md:1")
+
   - name: a refund waits for finance, and the customer cannot approve it
     when_waiting:
       - { answer: approve, as: customer-1, refused: not_approver }
