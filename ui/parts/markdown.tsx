@@ -6,10 +6,13 @@ const Rendered = lazy(async () => ({ default: memo((await import("./markdown-ren
 const LONGEST = 30_000;
 const MOST_MARKS = 3000;
 const DEEPLY_NESTED = /^(?:[ \t]*(?:>|[-+*][ \t]|\d+[.)][ \t])){20}/m;
+/** Every row of a table is filled up to the width of its head. */
+const TOO_WIDE = /(?:\|[^|\n]*){32}/;
 
 /** Parsing takes the page's only thread. Its cost can be the square of the number of marks, or of the depth of nesting. */
 function isQuickToParse(text: string): boolean {
-  return text.length <= LONGEST && text.split(/[*_~[\]\r\n]/).length <= MOST_MARKS && !DEEPLY_NESTED.test(text);
+  if (text.length > LONGEST || text.split(/[*_~[\]\r\n]/).length > MOST_MARKS) return false;
+  return !DEEPLY_NESTED.test(text) && !TOO_WIDE.test(text);
 }
 
 /** A model's or a user's Markdown. HTML in it stays text, and it loads nothing. */
