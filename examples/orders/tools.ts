@@ -31,8 +31,10 @@ export const reserve = tool({
   undo: undoAt("/releases"),
 });
 
+const Cents = z.int().positive().meta({ "x-money": { currency: "EUR", unit: "minor" } });
+
 export const charge = tool({
-  input: z.object({ order: z.string(), card: z.string(), cents: z.int().positive() }),
+  input: z.object({ order: z.string(), card: z.string(), cents: Cents }),
   output: Receipt,
   run: async (args, ctx) => Receipt.parse(await post("/charges", args, ctx)),
   // After a crash or a lost reply, the payment service says what became of the charge, so no person has to.

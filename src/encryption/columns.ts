@@ -99,7 +99,7 @@ export const TABLES = {
   erased_ids: { readable: "hash" },
   erasures: { readable: "key id actor target started_at finished_at counts" },
   // Only the cookie whose hash is `id` decrypts `body`.
-  sign_ins: { key: ["id"], readable: "expires_at body", hashed: { id: "sign-in" } },
+  sign_ins: { key: ["id"], readable: "expires_at body", hashed: { id: "sign-in", person: "sign-in" } },
   holders: { readable: "id host pid expires_at lease grace suspected_at idle works keys" },
   writers: { readable: "id number at", copies: ["results"] },
   holdfast: { readable: "format repaired_at" },

@@ -2,6 +2,7 @@ import { inMemory } from "holdfast";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { parse } from "yaml";
 import { APPROVE, codeOf, paying } from "../questions/support.js";
+import { inboxContract } from "../server/inbox.js";
 import { startPostgres } from "../support/postgres.js";
 import { eventually } from "../support/project.js";
 
@@ -13,6 +14,8 @@ beforeAll(async () => {
   postgres = await startPostgres();
 });
 afterAll(() => postgres?.stop());
+
+inboxContract(() => postgres.database());
 
 async function twoEngines(wait) {
   const [memory, { paid, restart }] = [inMemory(), paying(wait)];

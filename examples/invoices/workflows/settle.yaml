@@ -44,7 +44,11 @@ steps:
       reference: ${inputs.invoice.number}
     wait:
       when: args.cents > 1000000
-      reason: A payment of more than 10,000 needs two people.
+      reason: A payment of more than 10 000 needs two people.
+      show:
+        invoice: ${inputs.invoice.number}
+        purchase_order: ${inputs.invoice.order}
+        checked: The supplier, the amount and the currency match the order.
       approvers: [finance]
       quorum: 2
       remind: 1d

@@ -26,7 +26,8 @@ export default workflow({
         prompt: `Does this note on an order suggest fraud?\n\n${note}`,
         schema: z.object({ risky: z.boolean(), reason: z.string() }),
       });
-      const review = risky && (await flow.ask("review", { ask: `Accept ${order}?`, reason, approvers: ["risk"] }));
+      const show = { note, items, address };
+      const review = risky && (await flow.ask("review", { ask: `Accept ${order}?`, show, reason, approvers: ["risk"] }));
       if (review && review.action !== "approve") throw new ToolError("The order was refused.", { code: "refused" });
     }
 

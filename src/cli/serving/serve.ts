@@ -28,7 +28,9 @@ export const serve: Action<Flags> = (_args, flags, output) => {
     const { env } = engine.project;
     const port = wholeNumber(flags.port, "--port") ?? wholeNumber(env.PORT || undefined, "PORT") ?? DEFAULT_PORT;
     const { host = "127.0.0.1", as } = flags;
-    const generated = env.HOLDFAST_TOKEN ? undefined : randomBytes(24).toString("base64url");
+    const oidc = engine.project.settings.server?.oidc;
+    // Whoever can read a log must not get round the provider.
+    const generated = env.HOLDFAST_TOKEN || oidc ? undefined : randomBytes(24).toString("base64url");
 
     // The port comes first, so that a server that cannot have it takes no run and fires no trigger.
     const server = createServer({ keepAliveTimeout: KEEP_ALIVE });
@@ -45,7 +47,8 @@ export const serve: Action<Flags> = (_args, flags, output) => {
     const handler = await opening;
 
     const site = publicUrl(engine.project) ?? address;
-    const signIn = generated ? `Sign in: ${site}/#token=${generated}` : "Sign in with HOLDFAST_TOKEN.";
+    const link = generated ? `${site}/#token=${generated}` : oidc?.client_id && `${site}/`;
+    const signIn = link ? `Sign in: ${link}` : `Sign in with ${env.HOLDFAST_TOKEN ? "HOLDFAST_TOKEN" : "a token"}.`;
     const triggers = (await workflowViews(engine)).flatMap(({ name, triggers }) =>
       triggers.map((trigger) => {
         const how = trigger.kind === "cron" ? `next at ${trigger.next ?? "no time"}` : `POST ${site}${trigger.path}`;

@@ -9,6 +9,7 @@ import { HoldfastError, messageOf } from "../../plumbing/errors.js";
 import { chunked } from "../../plumbing/maps.js";
 import type { Member } from "../../store/erasure/groups.js";
 import type { ErasedCounts, ErasureRecord } from "../../store/erasure/records.js";
+import { endSignIns } from "../../store/sign-ins.js";
 import type { Runner } from "../../worker/runner.js";
 import { cancelRun } from "../runs/cancel.js";
 import type { EngineParts } from "../wiring/parts.js";
@@ -82,6 +83,7 @@ async function eraseAll(
 
   await record(null);
   try {
+    if (target.type === "user") await endSignIns(store.database, target.user);
     for (let plan = first, round = 1; round === 1 || plan.runs.length > 0; round++) {
       if (round > MOST_ROUNDS) throw new HoldfastError("run_unfinished", "New runs keep being started for it.");
       for (const run of plan.runs) runs.set(run.id, run);

@@ -20,4 +20,19 @@ export function fleetContract(fresh) {
     await browser.post("/auth/sign-out");
     expect(await statuses(servers)).toEqual([401, 401]);
   });
+
+  test("erasing a user signs them out of every browser, and nobody else", async () => {
+    const { site, files, start } = await company();
+    const { engine } = await start(files(), { store: await fresh() });
+    const browsers = [];
+    for (const login of ["olga", "olga", "fay"]) {
+      browsers.push(visitor(site));
+      await browsers.at(-1).signIn(login);
+    }
+    const statuses = () => Promise.all(browsers.map(async ({ send }) => (await send("/v1/me")).status));
+    await engine.erase({ user: "olga@example.com" }, { dryRun: true });
+    expect(await statuses()).toEqual([200, 200, 200]);
+    await engine.erase({ user: "olga@example.com" });
+    expect(await statuses()).toEqual([401, 401, 200]);
+  });
 }

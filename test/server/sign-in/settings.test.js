@@ -89,3 +89,10 @@ test("holdfast serve signs people and services in with the settings of docs/sign
   const authorization = `Bearer ${await provider.tokenFor("billing", "https://holdfast.example.com/api")}`;
   expect((await server.send("/v1/me", { headers: { authorization } })).body.name).toBe("service:billing");
 });
+
+test("with a provider, serve makes no admin token of its own", async () => {
+  const { site, files } = await company();
+  const home = project({ ...files(), ".env": files()[".env"].replace(/HOLDFAST_TOKEN=.*/, "") });
+  const { seen } = await served(home);
+  expect(await eventually(() => /Sign in.*\n/.exec(seen.stdout)?.[0])).toBe(`Sign in: ${site}/\n`);
+});

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { gunzipSync } from "node:zlib";
 import { tool } from "holdfast";
+import { createHandler } from "holdfast/server";
 import { manualClock, scriptedModel } from "holdfast/testing";
 import { expect, test } from "vitest";
 import { open } from "../../support/engine.js";
@@ -61,6 +62,23 @@ export function releasedStoreTests(kind, restore) {
     for (const run of before.session) expect(run).toMatchObject({ ...DANA, labels: {} });
     await engine.run({ steps: { one: { value: 1 } } });
     expect(await found()).toMatchObject(before);
+  });
+
+  test("its answers are in the history of those who gave them", async () => {
+    const { engine } = await reopen();
+    const answers = [];
+    for (const { id } of await engine.list())
+      for await (const event of engine.events(id, { live: false }))
+        if (/^question\.(voted|answered)$/.test(event.type) && event.decision.by) answers.push(event);
+    const { by } = answers[0].decision;
+    const { fetch, close } = await createHandler(engine, { token: "token", as: by, work: false });
+    const reply = await fetch(new Request("http://localhost/v1/inbox/history", { headers: { authorization: "Bearer token" } }));
+    close();
+    const { items } = await reply.json();
+    expect(items.length).toBeGreaterThan(0);
+    expect(answers.map(({ id, decision }) => [id, decision.by, decision.at])).toEqual(
+      expect.arrayContaining(items.map(({ id, answer }) => [id, by, answer.at])),
+    );
   });
 
   test("its open questions are counted by kind, age and deadline", async () => {

@@ -89,9 +89,9 @@ async function finish({ site, flow, people, sessions }: SignIn, exchange: Exchan
   if (!attempt) return redirect(consoleUrl(site, "", "lapsed"));
   try {
     const session = await flow.finish(request, attempt);
-    people.callerOf(session.account);
+    const { name } = people.callerOf(session.account);
     await sessions.end(request);
-    return redirect(consoleUrl(site, attempt.place), [flow.forget(attempt), await sessions.start(session)]);
+    return redirect(consoleUrl(site, attempt.place), [flow.forget(attempt), await sessions.start(name, session)]);
   } catch (error) {
     return redirect(consoleUrl(site, attempt.place, reported(error, exchange)), [flow.forget(attempt)]);
   }

@@ -30,7 +30,7 @@ export class Sessions {
   ) {}
 
   /** Gives the value of `Set-Cookie`. */
-  async start(content: Omit<Session, "expiresAt">): Promise<string> {
+  async start(user: string, content: Omit<Session, "expiresAt">): Promise<string> {
     const { session_ttl = DEFAULT_TTL } = this.settings;
     const secret = randomBytes(32).toString("base64url");
     const { id, key } = this.#derive(secret);
@@ -39,7 +39,7 @@ export class Sessions {
     const body = await new this.jose.CompactEncrypt(Buffer.from(JSON.stringify(session)))
       .setProtectedHeader({ alg: "dir", enc: "A256GCM" })
       .encrypt(key);
-    await this.engine.signIns.add(id, body, session.expiresAt, now);
+    await this.engine.signIns.add(id, user, body, session.expiresAt, now);
     return this.cookies.set(COOKIE, secret, session_ttl);
   }
 
