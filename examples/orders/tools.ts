@@ -31,7 +31,10 @@ export const reserve = tool({
   undo: undoAt("/releases"),
 });
 
-const Cents = z.int().positive().meta({ "x-money": { currency: "EUR", unit: "minor" } });
+const Cents = z
+  .int()
+  .positive()
+  .meta({ "x-money": { currency: "EUR", unit: "minor" } });
 
 export const charge = tool({
   input: z.object({ order: z.string(), card: z.string(), cents: Cents }),

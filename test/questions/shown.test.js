@@ -15,7 +15,10 @@ const PAY = { steps: { pay: { call: "pay", with: { order: "A-1", amount: 5 } } }
 test("a gate in a workflow shows its expressions, again after an edit at another gate, and when it is detached", async () => {
   const engine = await paying({ approvers: ["risk"] }).restart();
   const wait = { show: { why: "${inputs.why}", twice: "${args.amount * 2}" }, detach: true };
-  const run = await engine.run({ inputs: { why: "string" }, steps: { pay: { ...PAY.steps.pay, wait } } }, { why: "Broken" });
+  const run = await engine.run(
+    { inputs: { why: "string" }, steps: { pay: { ...PAY.steps.pay, wait } } },
+    { why: "Broken" },
+  );
   expect(run.questions[0].show).toEqual({ why: "Broken", twice: 10 });
   const [second] = (await engine.answer(run.questions[0].id, APPROVE)).questions;
   expect(second.show).toBeUndefined();
@@ -83,14 +86,18 @@ test("money is found through Zod's references, lists and nullables", () => {
 
 test("an amount that is written in any country's way is read as itself, or refused", () => {
   let seed = 7;
-  const random = (below) => (seed = (seed * 48271) % 2147483647) % below;
+  const random = (below) => {
+    seed = (seed * 48271) % 2147483647;
+    return seed % below;
+  };
   for (const locale of ["en-US", "de-DE", "fr-FR", "de-CH", "en-IN", "sv-SE"]) {
     const format = new Intl.NumberFormat(locale, { maximumFractionDigits: 3 });
     let read = 0;
     for (let round = 0; round < 300; round++) {
       const number = (random(10 ** (1 + random(9))) / 10 ** random(4)) * (random(5) ? 1 : -1);
       const { decimal } = readDecimal(format.format(number));
-      if (decimal !== undefined) expect([format.format(number), Number(decimal)]).toEqual([format.format(number), number]);
+      if (decimal !== undefined)
+        expect([format.format(number), Number(decimal)]).toEqual([format.format(number), number]);
       if (decimal !== undefined) read++;
     }
     expect(read).toBeGreaterThan(50);
@@ -115,7 +122,10 @@ test.each([
 });
 
 test("an amount that its schema turns into another unit is shown as a bare number", async () => {
-  const amount = z.number().meta(money({ currency: "EUR", unit: "major" })).transform((euros) => euros * 100);
+  const amount = z
+    .number()
+    .meta(money({ currency: "EUR", unit: "major" }))
+    .transform((euros) => euros * 100);
   const announce = inMemory();
   const engine = await open({ announce, tools: { pay: tool({ input: z.object({ amount }), wait: true, run() {} }) } });
   await engine.run({ steps: { pay: { call: "pay", with: { amount: 5 } } } });

@@ -40,7 +40,10 @@ export async function payments({ wait, steps, files, ...options } = {}) {
       ...steps,
     },
   };
-  const server = await mounted({ ...shop(), "workflows/pay.yaml": workflow, ...files }, { tools: { send }, ...options });
+  const server = await mounted(
+    { ...shop(), "workflows/pay.yaml": workflow, ...files },
+    { tools: { send }, ...options },
+  );
   return {
     ...server,
     paid,
@@ -62,17 +65,31 @@ export function inboxContract(fresh) {
   ])("%s, an inbox is searched, filtered, sorted and paged, and follows every change", async (_name, secrets) => {
     const clock = manualClock();
     const files = { "workflows/other.yaml": { steps: { ok: { ask: "Hire Zoë?", approvers: ["finance"] } } } };
-    const { ask, answer, inbox, history, run, engine } = await payments({ store: await fresh(), secrets, clock, files });
+    const { ask, answer, inbox, history, run, engine } = await payments({
+      store: await fresh(),
+      secrets,
+      clock,
+      files,
+    });
     expect(await inbox()).toEqual({ items: [], next: null, total: 0, yours: 0, workflows: [] });
     const asked = {};
-    for (const [order, cents, within] of [["A", 4100000, "3d"], ["B", 1250, "30m"], ["C", 99, "2d"]]) {
+    for (const [order, cents, within] of [
+      ["A", 4100000, "3d"],
+      ["B", 1250, "30m"],
+      ["C", 99, "2d"],
+    ]) {
       asked[order] = await ask(order, cents, { within, note: `Ticket about ${order === "C" ? "teapots" : "tea"}` });
       await clock.advance(1000);
     }
     await run("other");
     const all = await inbox("kind=gate");
     expect(all).toMatchObject({ total: 3, yours: 4, workflows: ["other", "pay"] });
-    expect(all.items[0]).toMatchObject({ id: asked.B.id, title: "Send", amount: "EUR 12.50", about: "B · Ticket about tea" });
+    expect(all.items[0]).toMatchObject({
+      id: asked.B.id,
+      title: "Send",
+      amount: "EUR 12.50",
+      about: "B · Ticket about tea",
+    });
     const expected = {
       "": ["B", "C", "A", ""],
       "sort=oldest&workflow=pay": ["A", "B", "C"],
@@ -113,7 +130,10 @@ export function inboxContract(fresh) {
       await before.answer(question, as, given);
     }
     // Her approval of C counts, and that of A no longer does.
-    expect(await before.inbox()).toMatchObject({ yours: 1, items: [{ id: a.id, amount: "EUR 4.00", approvalsDue: 1 }] });
+    expect(await before.inbox()).toMatchObject({
+      yours: 1,
+      items: [{ id: a.id, amount: "EUR 4.00", approvalsDue: 1 }],
+    });
     await before.answer(c, "erik", { ...APPROVE, revision: 1 });
     await before.stop();
     const key = newKey();

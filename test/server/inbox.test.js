@@ -16,7 +16,8 @@ test("an inbox holds only what its reader may answer, and finds nothing by what 
   expect(await totals("search=suspect")).toEqual([2, 0, 1, 0, 0]);
   expect(await inbox("everyones=true", "vera")).toMatchObject({ total: 2, yours: 0 });
   const refused = { "?everyones=true": 403, "?after=x": 400, "?due=soon": 400, "/history?after=1:x": 400 };
-  for (const [query, status] of Object.entries(refused)) expect((await get(`/v1/inbox${query}`, "dana")).status).toBe(status);
+  for (const [query, status] of Object.entries(refused))
+    expect((await get(`/v1/inbox${query}`, "dana")).status).toBe(status);
 });
 
 test("whoever started a run does not find its question by their role", async () => {
@@ -28,7 +29,9 @@ test("whoever started a run does not find its question by their role", async () 
 test("a closed question says what became of its call, and its error only to those who may read the run", async () => {
   const { ask, answer, get, post, engine } = await payments({ steps: { more: { after: "sent", ask: "Keep it?" } } });
   const outcomeOf = async ({ id }, as = "dana") => (await get(`/v1/questions/${id}`, as)).body.outcome;
-  const [good, broken, lost, rejected, left] = await Promise.all(["A", "BROKEN", "LOST", "B", "C"].map((order) => ask(order, 5)));
+  const [good, broken, lost, rejected, left] = await Promise.all(
+    ["A", "BROKEN", "LOST", "B", "C"].map((order) => ask(order, 5)),
+  );
   expect(await outcomeOf(good)).toBeUndefined();
   for (const question of [good, broken, lost]) await answer(question, "dana");
   await answer(rejected, "dana", { action: "reject" });

@@ -37,7 +37,10 @@ test("the refunds example's card gives the ticket and the currency, and in Berli
   await button("Confirm and approve").click();
   await see("It was carried out.");
   await page.getByRole("article").getByText("Amount from EUR 41 000.00 to EUR 30 000.50").waitFor();
-  expect(here.lines("ledger.jsonl").map((line) => JSON.parse(line))).toMatchObject([{}, { order: "A-1042", amount: 30000.5 }]);
+  expect(here.lines("ledger.jsonl").map((line) => JSON.parse(line))).toMatchObject([
+    {},
+    { order: "A-1042", amount: 30000.5 },
+  ]);
 });
 
 test("a quorum's card says how many have approved and what, and nothing moves or changes under a finger", async () => {
@@ -131,8 +134,11 @@ test("on a phone every target is large enough, and an answer that was not sent s
   const [{ run }] = [await ask("A", 500), await ask("B", 600, { within: "3d" })];
   const { page, button, see, accessible } = await visit(url, "dana", PHONE);
   const check = async () => {
-    const small = (all) => all.filter((one) => one.checkVisibility() && one.offsetHeight < 44).map((one) => one.outerHTML);
-    expect(await page.locator(":is(button, select, input, textarea, main a):not(.skip)").evaluateAll(small)).toEqual([]);
+    const small = (all) =>
+      all.filter((one) => one.checkVisibility() && one.offsetHeight < 44).map((one) => one.outerHTML);
+    expect(await page.locator(":is(button, select, input, textarea, main a):not(.skip)").evaluateAll(small)).toEqual(
+      [],
+    );
     expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(PHONE.viewport.width);
     await accessible();
   };
@@ -198,7 +204,9 @@ test("an approval link needs no sign-in, keeps up with others, says when its ans
   const { page, button, see, accessible } = await visit(url, undefined, PHONE);
   const opened = async (order) => {
     const question = await ask(order, 500);
-    const { approval_url } = await eventually(() => announce.events.find(({ question_id }) => question_id === question.id));
+    const { approval_url } = await eventually(() =>
+      announce.events.find(({ question_id }) => question_id === question.id),
+    );
     await page.goto(`${url}/${new URL(approval_url).hash}`);
     await page.getByText(order, { exact: true }).waitFor();
     await see("Answering as dana");

@@ -16,25 +16,41 @@ async function asking(workflow, { tools, as = "admin", ...options } = {}) {
     const notes = await field(label).and(visited.page.locator("[aria-invalid=true]")).getAttribute("aria-describedby");
     await visited.page.locator(`[id="${notes}"]`).getByText(text).waitFor();
   };
-  return { ...visited, ...server, id, field, faultAt, output: async () => (await server.until(id, "completed")).output };
+  return {
+    ...visited,
+    ...server,
+    id,
+    field,
+    faultAt,
+    output: async () => (await server.until(id, "completed")).output,
+  };
 }
 
 test("lists, choices, dates and nested objects are real fields, each with its own fault in plain words", async () => {
   const Terms = z.object({
     seats: z.int().min(1).max(50).meta({ title: "Number of seats" }),
-    code: z.string().regex(/^[A-Z]{2}-\d+$/).meta({ examples: ["AB-123"] }).refine((code) => code !== "XX-1", "that code is taken"),
+    code: z
+      .string()
+      .regex(/^[A-Z]{2}-\d+$/)
+      .meta({ examples: ["AB-123"] })
+      .refine((code) => code !== "XX-1", "that code is taken"),
     start: z.iso.date(),
     call: z.iso.datetime().optional(),
     plan: z.enum(["basic", "pro"]),
     trial: z.boolean().nullable(),
     extras: z.array(z.enum(["support", "training"])).meta({ uniqueItems: true }),
-    lines: z.array(z.object({ item: z.string(), cents: z.int().meta({ "x-money": { currency: "EUR", unit: "minor" } }) })).min(1),
+    lines: z
+      .array(z.object({ item: z.string(), cents: z.int().meta({ "x-money": { currency: "EUR", unit: "minor" } }) }))
+      .min(1),
     contact: z.object({ email: z.email() }).optional(),
     note: z.string(),
   });
   const actions = { send: "It can go as it is", revise: "Sales must look again" };
   const workflow = { steps: { terms: { ask: "Terms?", actions, schema: "Terms" } }, output: "${steps.terms.value}" };
-  const { page, button, see, field, faultAt, output, accessible } = await asking(workflow, { tools: { Terms }, timezoneId: "Europe/Berlin" });
+  const { page, button, see, field, faultAt, output, accessible } = await asking(workflow, {
+    tools: { Terms },
+    timezoneId: "Europe/Berlin",
+  });
   for (const text of ["At least 1, and at most 50.", "Written like AB-123.", "Sales must look again"]) await see(text);
   await button("Revise").click();
   await see("You have not filled in the form.");
@@ -87,8 +103,17 @@ test("lists, choices, dates and nested objects are real fields, each with its ow
 test("an edit changes only what was touched and may be, however deep, and a new currency is a new amount", async () => {
   const sent = [];
   const cents = { type: "integer", "x-money": { currency_from: "currency", unit: "minor" } };
-  const input = { type: "object", properties: { cents, currency: { enum: ["EUR", "JPY"] }, rush: { default: true }, fees: {} } };
-  const args = { account: "DE-1", cents: 41000, currency: "EUR", fees: { bank: 1.125, agent: 2000 }, memo: "pay \u202e001" };
+  const input = {
+    type: "object",
+    properties: { cents, currency: { enum: ["EUR", "JPY"] }, rush: { default: true }, fees: {} },
+  };
+  const args = {
+    account: "DE-1",
+    cents: 41000,
+    currency: "EUR",
+    fees: { bank: 1.125, agent: 2000 },
+    memo: "pay \u202e001",
+  };
   const wait = { approvers: ["owner"], editable: ["cents", "currency", "fees"] };
   const { page, button, see, field, faultAt, output } = await asking(
     { steps: { sent: { call: "send", with: args, wait } } },
@@ -129,7 +154,10 @@ test("after a crash, a result that a later step reads must be given, in a form o
 });
 
 test("free text is sent as it is typed, and spaces are no answer", async () => {
-  const { button, field, output } = await asking({ steps: { note: { ask: "Else?", actions: [] } }, output: "${steps.note.text}" });
+  const { button, field, output } = await asking({
+    steps: { note: { ask: "Else?", actions: [] } },
+    output: "${steps.note.text}",
+  });
   await field("Your answer").fill("  ");
   expect(await button("Send").isDisabled()).toBe(true);
   await field("Your answer").fill("007");
@@ -139,7 +167,10 @@ test("free text is sent as it is typed, and spaces are no answer", async () => {
 
 test("an input that is cleared takes its default, and * takes inputs of any name", async () => {
   const inputs = { size: { type: "integer", default: 3 }, tone: { type: "string", default: "dry" }, "*": "any" };
-  const server = await mounted({ ...shop(), "workflows/start.yaml": { inputs, steps: { all: { value: "${inputs}" } } } });
+  const server = await mounted({
+    ...shop(),
+    "workflows/start.yaml": { inputs, steps: { all: { value: "${inputs}" } } },
+  });
   const { page, button } = await visit(server.url, "admin", { at: "workflows/start" });
   for (const label of ["Size", "Tone"]) await page.getByLabel(label).fill("");
   await page.getByLabel("Anything else").fill('{"colour": "red"}');

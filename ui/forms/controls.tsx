@@ -1,9 +1,10 @@
 import type { ChangeEvent, FocusEvent, ReactNode } from "react";
-import { clip, sameJson } from "../../src/plumbing/json.js";
+import { clip } from "../../src/plumbing/json.js";
 import { safe } from "../../src/plumbing/text.js";
 import { Icon } from "../parts/icon.js";
 import { choicesOf, INCOMPLETE } from "./entries.js";
 import type { EntryField, Field, GroupField, ListField, TicksField } from "./fields.js";
+import { sameJson } from "./same.js";
 import { hintOf, scalarText } from "./wording.js";
 
 /** What every control needs of its form. */

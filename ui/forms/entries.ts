@@ -1,9 +1,10 @@
 // The controls that hold one value each. Whatever its type, what a control holds is text.
 import { parseExactJson } from "../../src/plumbing/exact-json.js";
-import { isList, isObject, type Json, type JsonObject, sameJson } from "../../src/plumbing/json.js";
+import { isList, isObject, type Json, type JsonObject } from "../../src/plumbing/json.js";
 import { decimalOf, shifted, withDecimals } from "../../src/plumbing/numbers.js";
 import { amountOf, type Money } from "../../src/schema/money.js";
 import { faultInNumbers, isExact, readDecimal } from "./numbers.js";
+import { sameJson } from "./same.js";
 import { scalarText } from "./wording.js";
 
 export type EntryKind = "text" | "number" | "choice" | "date" | "datetime-local" | "json";

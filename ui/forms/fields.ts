@@ -1,8 +1,9 @@
 // A form is worked out afresh from its schema, the values that it came with, and what has been typed.
-import { isList, isObject, type Json, type JsonObject, own, sameJson, type Trail } from "../../src/plumbing/json.js";
+import { isList, isObject, type Json, type JsonObject, own, type Trail } from "../../src/plumbing/json.js";
 import { mentionsMoney, moneyOf } from "../../src/schema/money.js";
 import { memberSchema, plainSchema } from "../../src/schema/plain.js";
 import { choicesOf, type Entry, entryOf, type Reading, read, textOf, typeOf, typesOf } from "./entries.js";
+import { sameJson } from "./same.js";
 import { faultOf, labelOf } from "./wording.js";
 
 /** By the key of each field that was touched: an entry's text, a list's rows, or whether a group is there. */

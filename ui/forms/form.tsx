@@ -1,9 +1,10 @@
 import { type ReactNode, useId, useState } from "react";
-import { isObject, type JsonObject, own, sameJson, type Trail } from "../../src/plumbing/json.js";
+import { isObject, type JsonObject, own, type Trail } from "../../src/plumbing/json.js";
 import type { Issue } from "../../src/schema/schema.js";
 import { Controls, type Surroundings } from "./controls.js";
 import { type Field, fieldsIn, formOf, type Typed } from "./fields.js";
 import { useKept } from "./kept.js";
+import { sameJson } from "./same.js";
 
 export interface Form {
   readonly controls: ReactNode;

@@ -1,8 +1,9 @@
 // A call's arguments, or what a question shows, for someone who does not read JSON.
 import type { ReactNode } from "react";
-import { isList, isObject, type Json, type JsonObject, own, sameJson, sizeOf } from "../../src/plumbing/json.js";
+import { isList, isObject, type Json, type JsonObject, own, sizeOf } from "../../src/plumbing/json.js";
 import { type Money, moneyOf } from "../../src/schema/money.js";
 import { memberSchema, plainSchema } from "../../src/schema/plain.js";
+import { sameJson } from "../forms/same.js";
 import { labelOf, scalarText } from "../forms/wording.js";
 import { Value } from "../parts/value.js";
 

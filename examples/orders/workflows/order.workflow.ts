@@ -27,7 +27,8 @@ export default workflow({
         schema: z.object({ risky: z.boolean(), reason: z.string() }),
       });
       const show = { note, items, address };
-      const review = risky && (await flow.ask("review", { ask: `Accept ${order}?`, show, reason, approvers: ["risk"] }));
+      const review =
+        risky && (await flow.ask("review", { ask: `Accept ${order}?`, show, reason, approvers: ["risk"] }));
       if (review && review.action !== "approve") throw new ToolError("The order was refused.", { code: "refused" });
     }
 

@@ -72,7 +72,9 @@ export function releasedStoreTests(kind, restore) {
         if (/^question\.(voted|answered)$/.test(event.type) && event.decision.by) answers.push(event);
     const { by } = answers[0].decision;
     const { fetch, close } = await createHandler(engine, { token: "token", as: by, work: false });
-    const reply = await fetch(new Request("http://localhost/v1/inbox/history", { headers: { authorization: "Bearer token" } }));
+    const reply = await fetch(
+      new Request("http://localhost/v1/inbox/history", { headers: { authorization: "Bearer token" } }),
+    );
     close();
     const { items } = await reply.json();
     expect(items.length).toBeGreaterThan(0);
