@@ -38,6 +38,7 @@ export interface Agent {
     readonly tokens: number;
     /** The most characters of one result that are sent. */
     readonly result: number;
+    readonly compact?: "trim" | "summary" | undefined;
   };
   readonly onRepeat: "warn" | "fail" | "ignore";
   readonly timeout: ((frame: Frame) => number) | undefined;

@@ -27,6 +27,10 @@ const contextSchema = z.strictObject({
     .min(200)
     .optional()
     .describe("The most characters of one tool result that the model is sent. Default: 50,000, or `tokens` if less."),
+  compact: z
+    .enum(["trim", "summary"])
+    .optional()
+    .describe("What becomes of old turns. `summary` has the agent's model summarise them. Default: `trim`."),
 });
 
 /** The keys that a `prompt` step may set over its agent's. */

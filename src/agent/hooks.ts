@@ -1,7 +1,7 @@
 import { HoldfastError } from "../plumbing/errors.js";
 import { isObject, type Json } from "../plumbing/json.js";
 import type { Binding } from "../tools/call/binding.js";
-import { callTool } from "../tools/call/call.js";
+import { type CallOptions, callTool } from "../tools/call/call.js";
 import type { ToolContext } from "../tools/tool.js";
 import type { Frame } from "../workflow/run/frame.js";
 import type { Agent } from "./agent.js";
@@ -31,8 +31,14 @@ function told(agent: Agent, { prompt, files = [] }: Task): HookTask {
 }
 
 /** A hook is user code, so it is an effect: a restart uses what it gave, and does not run it again. */
-export async function beforeRun(frame: Frame, agent: Agent, hook: Binding, task: Task): Promise<string> {
-  const given = await callTool(frame.child("/before_run"), hook, told(agent, task));
+export async function beforeRun(
+  frame: Frame,
+  agent: Agent,
+  hook: Binding,
+  task: Task,
+  options?: CallOptions,
+): Promise<string> {
+  const given = await callTool(frame.child("/before_run"), hook, told(agent, task), options);
   const prompt = isObject(given) ? given.prompt : (given ?? task.prompt);
   if (typeof prompt !== "string") throw misused(hook, "text, { prompt }");
   return prompt;

@@ -9,18 +9,21 @@ import { answerText } from "../models/text/reasoning.js";
 import { HoldfastError } from "../plumbing/errors.js";
 import { isObject, type Json } from "../plumbing/json.js";
 import { suggest } from "../plumbing/suggest.js";
+import { isIdempotent } from "../tools/call/binding.js";
 import { callTool } from "../tools/call/call.js";
 import type { Frame } from "../workflow/run/frame.js";
 import type { Agent } from "./agent.js";
 import { loadAttachments } from "./context/attachments.js";
+import { summariser } from "./context/summary.js";
 import { afterRun, beforeRun } from "./hooks.js";
 import { Review } from "./review.js";
-import { type Result, resultOf } from "./round.js";
+import { type Result, resultOf, type Turn } from "./round.js";
 import { FINISH, meantArguments, setupOf, wireName } from "./setup.js";
 import { citeSources } from "./sources.js";
+import { Steering } from "./steering.js";
 import type { Task } from "./task.js";
 import { addTranscript, loadHistory } from "./transcript.js";
-import { Turns } from "./turn.js";
+import { type Judge, Turns } from "./turn.js";
 
 /** Runs an agent on a task, within its hooks and its timeout. `depth` counts the agents that handed the task down. */
 export function runAgent(within: Frame, agent: Agent, given: Task, depth = 0): Promise<Json> {
@@ -40,15 +43,25 @@ export function runAgent(within: Frame, agent: Agent, given: Task, depth = 0): P
 async function converse(frame: Frame, agent: Agent, task: Task, depth: number): Promise<Json> {
   const turns = await open(frame, agent, task);
   const review = new Review(agent);
-  const judge = review.judge.bind(review);
+  const steering = new Steering(frame, agent, turns.conversation);
+  turns.mailbox = steering;
+  const judge: Judge = async (reply, at) => {
+    const turn = await review.judge(reply, at);
+    return steering.waits() && isAnswer(turn) && !review.isLast(at) ? { ...turn, superseded: true } : turn;
+  };
   for (;;) {
+    if (agent.beforeRun) await steering.screen(agent.beforeRun);
     const { turn, frame: turnFrame } = await turns.next(judge);
-    if (turn.value !== undefined) return turn.value;
-    const calls = turn.correction === undefined ? callsOf(turn) : [];
-    if (calls.length === 0 && turn.correction === undefined) return answerText(textOf(turn));
+    const answers = isAnswer(turn);
+    if (answers && !turn.superseded) return turn.value === undefined ? answerText(textOf(turn)) : turn.value;
+    const calls = answers || turn.correction !== undefined ? [] : callsOf(turn);
     turns.conversation.add(turn, await runCalls(turnFrame, agent, calls, depth));
     review.add(turn, calls);
   }
+}
+
+function isAnswer(turn: Turn): boolean {
+  return turn.value !== undefined || (turn.correction === undefined && turn.parts.every(({ type }) => type !== "call"));
 }
 
 async function open(frame: Frame, agent: Agent, task: Task): Promise<Turns> {
@@ -58,6 +71,7 @@ async function open(frame: Frame, agent: Agent, task: Task): Promise<Turns> {
   const turns = new Turns(frame, agent.model, setup, opening, agent.context.tokens);
   // The hook sees the result last, and may keep any of it from the reader.
   turns.streams = agent.afterRun === undefined;
+  if (agent.context.compact === "summary") turns.summarise = summariser(frame, agent, turns.conversation);
   const earlier = task.history
     ? await frame.load(loadHistory(task.history, execution.store, execution.journal.started.user))
     : [];
@@ -97,13 +111,9 @@ async function runCall(frame: Frame, agent: Agent, { name, input }: Call, depth:
     if (!isObject(input)) throw refused("bad_arguments", inputFault(name, input));
     if ("binding" in offered) {
       const fixed = offered.fixed.evaluate(frame);
-      await callTool(
-        frame,
-        offered.binding,
-        { ...meantArguments(agent, wireName(name), input), ...(isObject(fixed) && fixed) },
-        { fixed: offered.fixedNames, handled: true },
-      );
-      return resultOf(effects.get(frame.path)?.entry);
+      const args = { ...meantArguments(agent, wireName(name), input), ...(isObject(fixed) && fixed) };
+      await callTool(frame, offered.binding, args, { fixed: offered.fixedNames, handled: true });
+      return resultOf(effects.get(frame.path)?.entry, isIdempotent(offered.binding, args, frame));
     }
     if (typeof input.prompt !== "string") throw refused("bad_arguments", `${name} needs a "prompt", as text.`);
     if (depth >= frame.limits.delegation)

@@ -35,9 +35,14 @@ export class Review {
     if (calls.length > 0) this.#repeats.add(calls, turn.notice !== undefined);
   }
 
+  /** Whether the reply in hand is the last that the task may have. */
+  isLast(frame: Frame): boolean {
+    return this.#turns + 1 >= (this.agent.turns ?? frame.limits.turns);
+  }
+
   /** A model gets one chance to put a reply right. */
   async judge(given: Reply, frame: Frame): Promise<Turn> {
-    const last = this.#turns + 1 >= (this.agent.turns ?? frame.limits.turns);
+    const last = this.isLast(frame);
     const { reply, flaw } = this.#readCalls(given);
     const calls = callsOf(reply);
     const [finish] = this.agent.finish && calls.length === 1 && calls[0]?.name === FINISH ? calls : [];

@@ -1,5 +1,5 @@
 import type { LanguageModelV3FilePart, LanguageModelV3ToolResultPart } from "@ai-sdk/provider";
-import type { Entry } from "../kernel/journal/entries.js";
+import type { Entry, EntryOf } from "../kernel/journal/entries.js";
 import { type Call, callsOf, type Message, optionsOf, type Part, type Reply, WHOLE_MESSAGE } from "../models/model.js";
 import { isObject, type Json } from "../plumbing/json.js";
 import { type Media, replyOf } from "../tools/call/reply.js";
@@ -21,7 +21,14 @@ export type Turn = Reply & {
   readonly window?: number;
   /** The conversation was refused as it stood. This is the reply to it once repaired, and the repair stays. */
   readonly repaired?: RepairName;
+  /** The steering messages that were added to the conversation before this reply. */
+  readonly steered?: readonly Steer[];
+  /** It would have ended the task, but a steering message came while it was being written. */
+  readonly superseded?: true;
 };
+
+/** A steering message, as an agent is given it. */
+export type Steer = { readonly id: string; readonly text: string };
 
 /** What a model is told of one call. */
 export interface Result {
@@ -30,17 +37,25 @@ export interface Result {
   readonly failed?: true;
   /** The task was stopped before the call had ended. */
   readonly unfinished?: true;
+  /** It is known that to make the call again would do no harm. */
+  readonly repeatable?: true;
 }
 
 /** The result in the last entry of a call, if the call has ended in a way that the model hears of. */
-export function resultOf(entry: Entry | undefined): Result | undefined {
-  if (entry?.type === "effect.finished") return replyOf(entry);
+export function resultOf(entry: Entry | undefined, idempotent = false): Result | undefined {
+  if (entry?.type === "effect.finished")
+    return idempotent && isKeyless(entry) ? { ...replyOf(entry), repeatable: true } : replyOf(entry);
   if (entry?.type === "step.finished") return replyOf({ output: entry.output ?? null });
   if (entry?.type === "effect.failed" && entry.handled) return { text: entry.error.message, media: [], failed: true };
   return undefined;
 }
 
-export function userMessage(text: string, files: readonly LanguageModelV3FilePart[] = []): Message {
+/** A call that is idempotent only under its key would be made under another if the model asked for it again. */
+function isKeyless({ keyed, sawRunId, set }: EntryOf<"effect.finished">): boolean {
+  return !keyed && !sawRunId && !set;
+}
+
+export function userMessage(text: string, files: readonly LanguageModelV3FilePart[] = []): Message & { role: "user" } {
   return { role: "user", content: [...files, { type: "text", text: wellFormed(text) }] };
 }
 
@@ -136,7 +151,7 @@ function answerInWords({ call, text, failed }: Answer): string {
 }
 
 /** Its start and its end, where logs and listings have their conclusion. No character is cut in half. */
-function clipped(text: string, longest: number): string {
+export function clipped(text: string, longest: number): string {
   if (text.length <= longest) return text;
   const head = text.slice(0, Math.ceil(longest * 0.75)).replace(/[\ud800-\udbff]$/, "");
   const tail = text.slice(text.length - Math.floor(longest * 0.25)).replace(/^[\udc00-\udfff]/, "");

@@ -56,10 +56,11 @@ function transcriptOf(entries: Iterable<Entry>, step: string): Transcript | unde
     last: end,
     setup: named,
     call,
+    isIdempotent,
   } of recorded) {
     const reply = (end && "output" in end ? end.output : undefined) as Turn | undefined;
     const calls = reply && reply.correction === undefined && reply.value === undefined ? callsOf(reply) : [];
-    const results = calls.map((_call, index) => resultOf(call(index)) ?? UNFINISHED);
+    const results = calls.map((_call, index) => resultOf(call(index), isIdempotent(index)) ?? UNFINISHED);
     const accepted = end?.type === "effect.finished" && !reply?.overflow;
     const compacted = (isObject(input) ? input.compacted : undefined) as Compaction | undefined;
     const current = (named as Setup | undefined) ?? turns.at(-1)?.setup ?? setup;
@@ -103,7 +104,7 @@ export async function loadHistory(
 }
 
 /**
- * Adds an earlier conversation to a new one, which clips and compacts it by its own settings. Its repairs stay, so that
+ * Adds an earlier conversation to a new one, which clips and compacts it by its own settings. Its repairs and summaries stay, so that
  * each request begins as the last did. If it ended in a refusal, what was new to the model then is left out: the task,
  * or the last results.
  */
@@ -114,7 +115,9 @@ export function addTranscript(
 ): void {
   const answered = turns.some(({ results }) => results);
   conversation.ask(refusal && !answered ? REFUSED_TASK : opening, setup, load);
-  for (const { reply, results } of turns) {
+  for (const { compacted, reply, results } of turns) {
+    if (compacted?.summary) conversation.inherit(compacted.summary);
+    if (reply?.steered && (results || reply.overflow)) conversation.steer(reply.steered);
     if (!reply || !results) continue;
     if (reply.repaired) conversation.repair(reply.repaired);
     conversation.add(reply, results);
@@ -156,6 +159,7 @@ export async function modelRequest(
   conversation.ask(opening, setup, load);
   for (const turn of turns) {
     if (turn.compacted) conversation.compact(turn.compacted);
+    if (turn.reply?.steered) conversation.steer(turn.reply.steered);
     if (turn.reply?.repaired) conversation.repair(turn.reply.repaired);
     if (turn === call) break;
     if (turn.reply && turn.results) conversation.add(turn.reply, turn.results);

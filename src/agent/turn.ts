@@ -13,11 +13,22 @@ import { Conversation, type Opening } from "./context/conversation.js";
 import { filledWindow, windowIn } from "./context/overflow.js";
 import { callModel, type RunsPart, reachable } from "./model-call.js";
 import { callWithRepairs, type Repaired } from "./refused-requests.js";
-import type { Turn } from "./round.js";
+import type { Steer, Turn } from "./round.js";
 import type { Setup } from "./setup.js";
 
 /** Says what a fresh reply comes to. What it throws fails the model's effect, so a retry asks again. */
 export type Judge = (reply: Reply, frame: Frame) => Turn | Promise<Turn>;
+
+/** Gives a compaction with a summary of what it leaves out. */
+export type Summarise = (compaction: Compaction, limit: Limit) => Promise<Compaction>;
+
+/** The steering messages of one conversation. */
+export interface Mailbox {
+  /** Those that the conversation does not have yet, and may be given now. */
+  ready(): readonly Steer[];
+  /** The model has replied to these. */
+  delivered(messages: readonly Steer[], turn: Frame): void;
+}
 
 const hashes = new WeakMap<Setup, string>();
 
@@ -30,6 +41,10 @@ export class Turns {
   earlierRefusal: string | undefined;
   /** Whether replies may be heard as they are written. */
   streams = true;
+  summarise: Summarise | undefined;
+  mailbox: Mailbox | undefined;
+  /** The steering messages that the turn in hand has added, over all of its attempts. */
+  #steered: readonly Steer[] | undefined;
   readonly #opening: Opening;
   #limit: Limit;
   /** The tokens after which the last reply was cut off by a full window, if it was. */
@@ -57,10 +72,17 @@ export class Turns {
     let limit = this.#limit;
     this.#cutOffAt = -1;
     for (;;) {
-      const compacted = conversation.plan(limit);
+      let compacted = conversation.plan(limit, this.summarise !== undefined);
+      if (compacted && this.summarise) compacted = await this.summarise(compacted, limit);
       if (compacted) conversation.compact(compacted);
       const frame = this.frame.child(`/turn[${this.number}]`);
-      const turn = (recorded(frame)?.output ?? (await this.#call(frame, compacted, judge))) as Turn;
+      const known = recorded(frame);
+      const turn = (known?.output ?? (await this.#call(frame, compacted, judge))) as Turn;
+      if (turn.steered) {
+        this.#steered = undefined;
+        conversation.steer(turn.steered);
+        if (!known) this.mailbox?.delivered(turn.steered, frame);
+      }
       const entry = frame.execution.journal.effects.get(frame.path)?.entry;
       const usage = entry?.type === "effect.finished" ? entry.usage : undefined;
       // The usage of a repaired turn may be that of several requests.
@@ -99,8 +121,24 @@ export class Turns {
       streams: this.streams,
       sent: () => this.#sent,
       interceptor: { admit },
-      perform: (given, usageOf) => this.#perform(frame, model, given, usageOf, judge, declined),
+      perform: (given, usageOf) =>
+        this.#withSteering(() => this.#perform(frame, model, given, usageOf, judge, declined)),
     });
+  }
+
+  /**
+   * The commit of a turn's start reads the run's inbox, so messages are added as late as this. They are recorded with the
+   * reply: a turn that gets none leaves them for its next attempt, and a fork that reuses the reply has them too.
+   */
+  #withSteering(perform: () => Promise<Performed>): Promise<Performed> {
+    const ready = this.mailbox?.ready();
+    if (ready?.length) {
+      this.conversation.steer(ready);
+      this.#steered = [...(this.#steered ?? []), ...ready];
+    }
+    const steered = this.#steered;
+    if (!steered) return perform();
+    return perform().then((performed) => ({ ...performed, output: { ...(performed.output as Turn), steered } }));
   }
 
   #warnOfLosses(frame: Frame, compacted: Compaction | undefined): void {
@@ -174,7 +212,8 @@ export class Turns {
   /** The turn that has the conversation compacted and sent again. Undefined if there is nothing left to give up. */
   #overflow(window: number | undefined): Turn | undefined {
     const { conversation } = this;
-    if (!conversation.plan(limitsAfterOverflow(this.#limit, conversation.tokens, window).next)) return undefined;
+    const { next } = limitsAfterOverflow(this.#limit, conversation.tokens, window);
+    if (!conversation.plan(next, this.summarise !== undefined)) return undefined;
     return { parts: [], finish: "error", overflow: true, ...(window !== undefined && { window }) };
   }
 }

@@ -3,6 +3,7 @@ import type { Undelivered } from "../announce/outbox-sender.js";
 import type { DeltaEvent, RunEvent } from "../events/event.js";
 import type { EventOptions, Listener, Listeners } from "../events/listeners.js";
 import { openQuestions } from "../events/run-view.js";
+import type { SteeringMessage } from "../events/steering.js";
 import type { Workflow } from "../flow/types.js";
 import type { Clock } from "../kernel/clock.js";
 import { PLACES_COUNTED } from "../kernel/locks.js";
@@ -75,6 +76,7 @@ import { queryOf, type RunFilter, type RunSelector } from "./runs/filter.js";
 import type { Call } from "./runs/inspect.js";
 import { checkId, launch, untilStarted } from "./runs/launch.js";
 import { eventsOf, type ListedRun, listRuns, streamReplies } from "./runs/reading.js";
+import type { SteerOptions } from "./runs/steer.js";
 import type { Tasks, TeamOptions, TeamPlan, TeamRun } from "./runs/teams.js";
 import type { Sessions } from "./sessions.js";
 import { prune, workUntil } from "./upkeep.js";
@@ -283,6 +285,19 @@ export class Engine<Tools = unknown> {
   ): Promise<Signalled> {
     checkOptions("engine.signal", options, SIGNAL_KEYS);
     return answerCorrelated(this.#parts, correlation, answer, options);
+  }
+
+  /** Gives a run's agents a message before their next turn, wherever the run is driven. It approves nothing. */
+  async steer(id: string, text: string, options: SteerOptions = {}): Promise<SteeringMessage> {
+    return (await import("./runs/steer.js")).steerRun(this.#parts, id, text, options);
+  }
+
+  /** A run's steering messages, oldest first, with what became of each. */
+  steering(id: string): Promise<SteeringMessage[]> {
+    return this.#parts.use(false, async (runner) => {
+      await runner.stored(id);
+      return (await import("../events/steering.js")).steeringOf(runner.store, id);
+    });
   }
 
   /** One question, open or not, with the answers that it has had. */

@@ -13,6 +13,7 @@ export type { Body as WebhookBody, HeaderSource, VerifyOptions } from "../announ
 export type { Origin as EventOrigin } from "../events/event.js";
 export type { EventOptions, Listener as RunListener } from "../events/listeners.js";
 export type { SpanKind } from "../events/span.js";
+export type { SteeringMessage } from "../events/steering.js";
 export type { AgentOnly } from "../flow/types.js";
 export type { EffectKind, TraceLabels } from "../kernel/journal/entries.js";
 export type { Busy, LockKey } from "../kernel/locks.js";
@@ -91,5 +92,6 @@ export type {
 export type { ForkOptions } from "./repair/fork.js";
 export type { MigrateOptions } from "./repair/migrate.js";
 export type { RunFilter, RunSelector } from "./runs/filter.js";
+export type { SteerOptions } from "./runs/steer.js";
 export type { TaskResult, Tasks } from "./runs/teams.js";
 export type { HistoryOptions, Sessions, StopOptions } from "./sessions.js";

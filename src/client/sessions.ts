@@ -1,4 +1,4 @@
-import { BUSY, type Busy, isLockKey } from "../kernel/locks.js";
+import { type Busy, isLockKey, SESSION_BUSY } from "../kernel/locks.js";
 import type { Attachment, Run } from "../kernel/run.js";
 import type { Lines } from "../locks/lines.js";
 import { HoldfastError } from "../plumbing/errors.js";
@@ -99,8 +99,8 @@ export class Sessions {
   ): Promise<Launch> {
     const { busy } = options;
     const key = JSON.stringify(checked(options.session, options.user));
-    if (!BUSY.includes(busy))
-      throw new HoldfastError("bad_usage", `"busy" cannot be "${busy}". ${suggest(String(busy), BUSY)}`);
+    if (!SESSION_BUSY.includes(busy))
+      throw new HoldfastError("bad_usage", `"busy" cannot be "${busy}". ${suggest(String(busy), SESSION_BUSY)}`);
     const launched = Promise.resolve(this.#newest.get(key)).then(launch);
     const created: Promise<unknown> = launched
       .then(({ begun, settled }) => Promise.race([begun, settled]))

@@ -12,6 +12,8 @@ export interface RecordedTurn {
   readonly setup: Json | undefined;
   /** The newest entry of a call that the model asked for. */
   call(index: number): Entry | undefined;
+  /** Whether that call was safe to repeat under its key. */
+  isIdempotent(index: number): boolean;
 }
 
 /** The text in the output of a model call. */
@@ -25,6 +27,7 @@ export function turnsOf(entries: Iterable<Entry>, step: string): RecordedTurn[] 
   const kept = new Map<string, Json>();
   const setups = new Map<string, string>();
   const starts = new Map<string, EntryOf<"effect.started">>();
+  const idempotent = new Set<string>();
   const lasts = new Map<string, Entry>();
   for (const entry of entries) {
     if (entry.type === "value.kept") kept.set(entry.hash, entry.value);
@@ -33,6 +36,7 @@ export function turnsOf(entries: Iterable<Entry>, step: string): RecordedTurn[] 
       starts.set(entry.path, entry);
       if (isObject(entry.input) && entry.input.setup) setups.set(entry.path, String(entry.input.setup));
     }
+    if (entry.type === "effect.started" && entry.idempotent) idempotent.add(entry.path);
     if (/^effect\.|^step\.finished$/.test(entry.type)) lasts.set(entry.path, entry);
   }
   const turns: RecordedTurn[] = [];
@@ -43,6 +47,7 @@ export function turnsOf(entries: Iterable<Entry>, step: string): RecordedTurn[] 
       last: lasts.get(path),
       setup: kept.get(setups.get(path) ?? ""),
       call: (index) => lasts.get(`${path}/tool[${index}]`),
+      isIdempotent: (index) => idempotent.has(`${path}/tool[${index}]`),
     });
   }
   return turns;

@@ -7,6 +7,7 @@ import { isCleanupFailure } from "./journal/cleanups.js";
 import type { Cancel, Entry, WakeUp } from "./journal/entries.js";
 import { failedAt, HALTED } from "./journal/failure.js";
 import { nextStart } from "./journal/generations.js";
+import { undeliveredWarnings } from "./journal/steering.js";
 import { type Driver, type Extension, Scope } from "./program/scope.js";
 import { hasEnded, type Mail } from "./store.js";
 
@@ -84,6 +85,7 @@ export class Lifecycle {
     if (ending && !hasEnded(execution.journal.status)) {
       execution.withdrawUnawaited();
       if (ending.type === "run.cancelled") for (const end of endsOfOpenCalls(execution.journal)) execution.record(end);
+      for (const warning of undeliveredWarnings(execution.journal.steering)) execution.record(warning);
       execution.record(ending);
     }
     if (this.#ended) return;

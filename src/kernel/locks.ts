@@ -1,6 +1,8 @@
 /** What a new run does when its lock has no room for it. */
 export const BUSY = ["queue", "refuse", "supersede"] as const;
-export type Busy = (typeof BUSY)[number];
+/** A session's run that is to `steer` queues, and its message is also offered to the run before it. */
+export const SESSION_BUSY = [...BUSY, "steer"] as const;
+export type Busy = (typeof SESSION_BUSY)[number];
 
 /** Names a lock. */
 export interface LockKey {
@@ -23,7 +25,7 @@ export interface Lock extends LockKey {
   /** Higher goes first. Within one priority, the run that was created first goes first. */
   readonly priority: number;
   /** It applies only when the run is created. `supersede` cancels the oldest runs, to leave room for this one. */
-  readonly busy: Busy;
+  readonly busy: (typeof BUSY)[number];
 }
 
 /** The lock that a run waits for. */
@@ -78,5 +80,6 @@ export interface LocksWanted {
 export function locksOf({ session, busy = "queue", user = "", queue, origin }: LocksWanted): Lock[] {
   const locks = queue ? [queue] : [];
   if (session === undefined || origin !== undefined) return locks;
-  return [{ type: "session", scope: user, key: session, concurrency: 1, priority: 0, busy }, ...locks];
+  const policy = busy === "steer" ? "queue" : busy;
+  return [{ type: "session", scope: user, key: session, concurrency: 1, priority: 0, busy: policy }, ...locks];
 }

@@ -63,6 +63,8 @@ export interface Store {
   questions(filter: QuestionFilter & { readonly runs?: readonly string[] }): Promise<Question[]>;
   /** The oldest open question that a signal could answer, with the user of its run. */
   correlated(filter: CorrelatedFilter): Promise<{ readonly id: string; readonly user: string } | undefined>;
+  /** The messages that a run has not read, oldest first. */
+  inbox(run: string): Promise<Mail[]>;
   /** The runs held by this store that have unread messages. */
   unread(): Promise<string[]>;
   /** Runs that need a holder: theirs has died, a message waits, or a timer falls due by `now`. Longest due first. */

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { BUSY } from "../kernel/locks.js";
+import { SESSION_BUSY } from "../kernel/locks.js";
 import { positiveDurationSchema } from "../plumbing/duration.js";
 import { textSchema } from "../schema/basics.js";
 
@@ -11,7 +11,7 @@ export const DEFAULT_HITS = 5;
 export const memorySettingKeys = {
   sessions: z
     .strictObject({
-      busy: z.enum(BUSY).optional().describe("What a message to a busy session does. Default: `queue`."),
+      busy: z.enum(SESSION_BUSY).optional().describe("What a message to a busy session does. Default: `queue`."),
       history: z
         .int()
         .positive()

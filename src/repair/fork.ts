@@ -1,3 +1,4 @@
+import { turnAt } from "../events/paths.js";
 import { Execution, type Services } from "../kernel/execution.js";
 import { undoAt } from "../kernel/journal/cleanups.js";
 import type { Entry, EntryOf, RunStarted } from "../kernel/journal/entries.js";
@@ -5,6 +6,7 @@ import { Journal, type QuestionRecord } from "../kernel/journal/journal.js";
 import { outwards } from "../kernel/journal/paths.js";
 import type { Question } from "../kernel/run.js";
 import { sameJson } from "../plumbing/json.js";
+import { cached } from "../plumbing/maps.js";
 import type { Program } from "../workflow/run/program.js";
 import { type Change, DryRun, isSameQuestion } from "./dry-run.js";
 import type { Past, PastCall } from "./past.js";
@@ -35,7 +37,7 @@ export async function forkEntries(past: Past, fork: Fork, services: Services): P
   const kept = past.entries.filter((entry) => entry.type === "secret.read" || entry.type === "value.kept");
 
   const execution = new Execution(id, new Journal(), services);
-  for (const entry of [started, forked, ...kept]) execution.record(entry);
+  for (const entry of [started, forked, ...kept, ...steeringOf(past)]) execution.record(entry);
   const entries = await new ForkDryRun(past, isAfresh, unchanged ? point : 0).run(execution, program);
   const { questions, cleanup } = execution.journal;
   return entries.flatMap((entry): Entry | [] => {
@@ -47,6 +49,17 @@ export async function forkEntries(past: Past, fork: Fork, services: Services): P
     // Nobody is to be shown this one, or told what became of it.
     return { ...entry, type: "question.reused", terms: { ...entry.terms, announcers: undefined } };
   });
+}
+
+/** What people told the parent's agents holds for the fork too. Each message is for the agents that had it, if any did. */
+function steeringOf({ entries, journal }: Past): Entry[] {
+  const agents = new Map<string, string[]>();
+  for (const entry of entries)
+    if (entry.type === "steer.delivered") cached(agents, entry.id, () => []).push(turnAt(entry.path)?.step ?? "");
+  return [...(journal.steering?.values() ?? [])].flatMap(({ message, deliveredAt }) =>
+    // A session's message that no agent took has had a run of its own.
+    message.session && !deliveredAt ? [] : { ...message, agents: agents.get(message.id) ?? message.agents },
+  );
 }
 
 class ForkDryRun extends DryRun {

@@ -25,6 +25,7 @@ import { REKEY_ROUTE } from "./api/rekey.js";
 import { RUN_ROUTES } from "./api/runs.js";
 import { rpcErrorShape } from "./api/shapes.js";
 import { SLACK_ROUTE } from "./api/slack.js";
+import { STEERING_ROUTES } from "./api/steering.js";
 import { watch } from "./api/watch.js";
 import { WORKFLOW_ROUTES } from "./api/workflows.js";
 import { type Credentials, type Identified, openCallers, ownNames } from "./auth/callers.js";
@@ -114,6 +115,7 @@ function routesAt(basePath: string, signIn: readonly Route[] = []): readonly Rou
     ...WORKFLOW_ROUTES,
     ...RUN_ROUTES,
     ...INSIGHT_ROUTES,
+    ...STEERING_ROUTES,
     ...BULK_ROUTES,
     ...ERASURE_ROUTES,
     ...QUESTION_ROUTES,

@@ -31,6 +31,8 @@ export type Exchange = {
   readonly reply: string | null;
   /** Present if the reply has any. */
   readonly sources?: readonly Source[];
+  /** With `busy: steer`: the earlier run whose agent took this message. The reply is that run's. */
+  readonly steered?: string;
 };
 
 /** A run's output as a person in a conversation reads it. */
@@ -170,6 +172,7 @@ async function exchangesOf(
     if (forModel && isRefusal(stored.error?.code)) continue;
     const read = entries.findLast((entry) => entry.type === "effect.started" && READ.test(entry.path));
     const agent = read?.type === "effect.started" && isObject(read.input) ? read.input.agent : null;
+    const steered = entries.find((entry) => entry.type === "session.steered")?.into;
     const { status, output, sources } = stored;
     found.push({
       run,
@@ -179,6 +182,7 @@ async function exchangesOf(
       agent: typeof agent === "string" ? agent : null,
       reply: status === "completed" ? replyText(output) : status === "cancelled" ? stoppedReply(entries) : null,
       ...(sources && { sources }),
+      ...(steered !== undefined && { steered }),
     });
   }
   return found.reverse();

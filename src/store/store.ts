@@ -81,6 +81,7 @@ export function storeOn(backend: Backend, holder: Holder, cipher: Keyring): Stor
     questions: (filter) => readOpenQuestions(backend, filter),
     questionSearch: async () => (await import("./search/questions.js")).questionSearchOn(backend),
     correlated: (filter) => readCorrelated(backend, filter),
+    inbox: async (run) => (await import("./inbox.js")).readInbox(backend, run),
     unread: () => readUnread(backend, holder.id),
     async due(now, limit) {
       await awaitGracePeriods(backend, holder);

@@ -9,7 +9,16 @@ import type { Program } from "../workflow/run/program.js";
 export interface Start
   extends Pick<
     RunStarted,
-    "files" | "busy" | "queue" | "trusted" | "trace" | "traceparent" | "labels" | "derivedLabels" | "startedBy"
+    | "files"
+    | "busy"
+    | "steers"
+    | "queue"
+    | "trusted"
+    | "trace"
+    | "traceparent"
+    | "labels"
+    | "derivedLabels"
+    | "startedBy"
   > {
   readonly id: string;
   readonly inputs: JsonObject;
@@ -29,6 +38,7 @@ export function beginning(
     files,
     session,
     busy,
+    steers,
     queue,
     user,
     trusted,
@@ -54,6 +64,7 @@ export function beginning(
       bounded: true,
       session,
       busy,
+      steers,
       queue,
       user,
       labels,

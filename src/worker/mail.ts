@@ -7,6 +7,7 @@ const KNOWN: Record<Message["type"], true> = {
   "question.answered": true,
   "question.expired": true,
   "value.noted": true,
+  "steer.received": true,
   "run.cancelled": true,
   "lock.granted": true,
   "family.joined": true,

@@ -14,6 +14,8 @@ export type Compaction = {
   readonly shrunk: number;
   /** From now on, the most characters of each result of the newest round. */
   readonly newest?: number;
+  /** Stands for all the rounds that are left out. `kept` counts those that are not, which a later conversation goes by. */
+  readonly summary?: { readonly text: string; readonly kept: number };
 };
 
 /** How large a conversation may be, in tokens. */
@@ -70,6 +72,8 @@ interface State {
   readonly tokens: number;
   /** Those of the tokens that are in no round. */
   readonly extra: number;
+  /** Old rounds are to be summarised, so they go whole, and none has its results cut short first. */
+  readonly summarises: boolean;
 }
 
 /**
@@ -78,19 +82,20 @@ interface State {
  * not fit with all the others gone.
  */
 export function planCompaction(state: State, limit: Limit): Compaction | undefined {
-  const { rounds, task, tokens } = state;
+  const { rounds, task, tokens, summarises } = state;
   if (tokens <= limit.budget) return undefined;
   const clip = clipOfNewest(state, limit);
   // A clipped round is large by itself. Going down to half would cost every round before it.
   const before = (tokens - (clip ? limit.ceiling : limit.budget / 2)) * CHARACTERS_PER_TOKEN;
   let excess = before - (clip?.saved ?? 0);
   let { dropped, shrunk } = state.compaction;
-  for (let round = rounds[shrunk]; round && excess > 0 && shrunk < rounds.length - 1; round = rounds[++shrunk])
+  const shrinkable = summarises ? 0 : rounds.length - 1;
+  for (let round = rounds[shrunk]; round && excess > 0 && shrunk < shrinkable; round = rounds[++shrunk])
     excess -= round.size - round.shrunkSize;
   // An earlier task goes with all its turns, or what is left would not begin with a user's message.
   const mustGo = (round: Sized): boolean => excess > 0 || (dropped < task && round.results !== undefined);
   for (let round = rounds[dropped]; round && dropped < rounds.length - 1 && mustGo(round); round = rounds[++dropped])
-    if (dropped !== task) excess -= round.shrunkSize;
+    if (dropped !== task) excess -= summarises ? round.size : round.shrunkSize;
   if (excess >= before) return undefined;
   return { dropped, shrunk: Math.max(shrunk, dropped), ...(clip && { newest: clip.longest }) };
 }

@@ -1,24 +1,21 @@
-import type { LanguageModelV3FilePart } from "@ai-sdk/provider";
 import { digestOf } from "../../kernel/journal/digest.js";
-import { type Call, callsOf, type Message, schemaNotice } from "../../models/model.js";
-import { clip } from "../../plumbing/json.js";
+import { type Message, schemaNotice } from "../../models/model.js";
 import { type RepairName, repairOf } from "../repairs.js";
-import { type Form, NOTHING, outcomeOf, type Result, roundMessages, type Turn, userMessage } from "../round.js";
+import { NOTHING, type Result, type Steer, type Turn } from "../round.js";
 import type { Setup } from "../setup.js";
 import type { Link } from "../task.js";
 import type { Attachment, LoadFile } from "./attachments.js";
 import {
   CHARACTERS_PER_TOKEN,
   type Compaction,
-  FILE_SIZE,
   keepsFiles,
   type Limit,
   planCompaction,
   SHRUNK_RESULT,
-  type Sized,
-  sizeOfResults,
 } from "./compaction.js";
+import { forgotten, listOfCalls, steeringIn, summarised } from "./left-out.js";
 import { showable } from "./media.js";
+import { type Content, type Round, roundOf } from "./rounds.js";
 
 /** What a conversation's first model effect records as its input. Later ones record at most `compacted` and `setup`. */
 export type Opening = {
@@ -31,38 +28,6 @@ export type Opening = {
   readonly history?: Link;
 };
 
-/** A task, or a turn with its results. Compaction takes each whole, so a call never loses its result. */
-type Content =
-  | { readonly text: string; readonly files: readonly Attachment[]; readonly load: LoadFile }
-  | { readonly turn: Turn; readonly results: readonly Result[] };
-
-interface Round extends Sized {
-  readonly content: Content;
-  readonly form: Form;
-  readonly messages: readonly Message[];
-}
-
-function roundOf(content: Content, form: Form): Round {
-  const withFiles = !form.omit.includes("files");
-  if ("turn" in content) {
-    const { turn, results } = content;
-    let said = turn.correction?.length ?? 0;
-    for (const part of turn.parts) said += part.type === "call" ? JSON.stringify(part).length : part.text.length;
-    const size = said + sizeOfResults(results, form.longest, withFiles);
-    const shrunkSize = said + sizeOfResults(results, SHRUNK_RESULT, false);
-    return { content, form, results, size, shrunkSize, messages: roundMessages(turn, results, form) };
-  }
-  let { text } = content;
-  const parts: LanguageModelV3FilePart[] = [];
-  for (const file of content.files) {
-    const data = withFiles ? content.load(file) : undefined;
-    if (data === undefined) text += `\n[The file ${file.name} is left out.]`;
-    else parts.push({ type: "file", mediaType: file.mediaType, filename: file.name, data });
-  }
-  const size = text.length + parts.length * FILE_SIZE;
-  return { content, form, size, shrunkSize: size, messages: [userMessage(text, parts)] };
-}
-
 const SMALLEST_WINDOW = 2000;
 
 /**
@@ -73,13 +38,19 @@ export class Conversation {
   messages: Message[];
   /** Stands for the whole request. */
   digest: string;
+  /** Stands for the rounds that are left out. It is undefined unless they were to be summarised. */
+  summary: string | undefined;
   #rounds: Round[] = [];
+  /** The ids of its steering messages. */
+  #steered: Set<string> | undefined;
   readonly #ids = new Set<string>();
   #compaction: Compaction = { dropped: 0, shrunk: 0 };
   /** The first of the rounds that a repair has left out, if their calls are listed. */
   #listedFrom: number | undefined;
   /** The round of the task in hand, which is never dropped. */
   #task = 0;
+  /** The task that is sent first although the turns after it are left out, if there is one. */
+  #lead: Round | undefined;
   /** The characters of all that is sent, but for the setup. */
   #size = 0;
   /** The tokens that the model counted beyond the estimate: the setup, files, and scripts denser than English. */
@@ -123,6 +94,23 @@ export class Conversation {
     this.digest = digestOf([this.digest, messages]);
   }
 
+  has({ id }: Pick<Steer, "id">): boolean {
+    return this.#steered?.has(id) ?? false;
+  }
+
+  /** Adds the steering messages that it does not have yet. */
+  steer(messages: readonly Steer[]): void {
+    for (const { id, text } of messages) {
+      const last = this.#rounds.at(-1);
+      if (!last || this.has({ id })) continue;
+      this.#steered = (this.#steered ?? new Set<string>()).add(id);
+      const round = roundOf({ ...last.content, steered: [...(last.content.steered ?? []), text] }, last.form);
+      this.#rounds.splice(-1, 1, round);
+      this.#rebuild(this.#compaction);
+      this.digest = digestOf([this.digest, text]);
+    }
+  }
+
   /** The files in the newest results that no model can be shown, by their types. */
   get unshowable(): string[] {
     const media = this.#rounds.at(-1)?.results?.flatMap(({ media }) => media) ?? [];
@@ -130,10 +118,24 @@ export class Conversation {
   }
 
   /** What to give up to come within `limit`, if anything. */
-  plan(limit: Limit): Compaction | undefined {
+  plan(limit: Limit, summarises: boolean): Compaction | undefined {
     const { tokens } = this;
-    const state = { rounds: this.#rounds, task: this.#task, compaction: this.#compaction, tokens, extra: this.#extra };
-    return planCompaction(state, limit);
+    const [rounds, task, compaction, extra] = [this.#rounds, this.#task, this.#compaction, this.#extra];
+    return planCompaction({ rounds, task, compaction, tokens, extra, summarises }, limit);
+  }
+
+  /** The task in hand, the rounds that this compaction would be the first to leave out, and how many would stay. */
+  cutBy({ dropped }: Compaction): { task: Round | undefined; cut: Round[]; kept: number } {
+    const task = this.#rounds[this.#task];
+    const cut = this.#rounds.slice(this.#compaction.dropped, dropped);
+    if (this.#lead && this.#lead.content !== task?.content) cut.unshift(this.#lead);
+    return { task, cut, kept: this.#rounds.length - dropped };
+  }
+
+  /** Takes over a summary that an earlier conversation made at this point, so that it is paid for once. */
+  inherit(summary: NonNullable<Compaction["summary"]>): void {
+    const dropped = Math.max(this.#compaction.dropped, this.#rounds.length - summary.kept);
+    this.compact({ dropped, shrunk: Math.max(this.#compaction.shrunk, dropped), summary });
   }
 
   compact(compaction: Compaction): void {
@@ -145,6 +147,7 @@ export class Conversation {
     }
     // Room is short by now, and the calls are still counted.
     if (compaction.dropped > this.#compaction.dropped) this.#listedFrom = undefined;
+    if (compaction.summary) this.summary = compaction.summary.text;
     this.#rebuild(compaction);
     this.digest = digestOf([this.digest, compaction]);
   }
@@ -153,6 +156,8 @@ export class Conversation {
   repair(name: RepairName): void {
     const { omit, newest, earlier } = repairOf(name);
     const dropped = Math.max(this.#compaction.dropped, earlier ? this.#task : 0);
+    // What was refused may be in the summary too.
+    if (earlier && this.#task > 0) this.summary = undefined;
     if (earlier) this.#listedFrom = earlier === "listed" ? (this.#listedFrom ?? this.#compaction.dropped) : undefined;
     const first = newest ? this.#rounds.length - 1 : dropped;
     this.#rounds = this.#rounds.map((round, index) => {
@@ -171,6 +176,7 @@ export class Conversation {
     copy.#task = this.#task;
     copy.#compaction = this.#compaction;
     copy.#listedFrom = this.#listedFrom;
+    copy.summary = this.summary;
     copy.repair(name);
     return copy.messages;
   }
@@ -191,11 +197,13 @@ export class Conversation {
   #rebuild(compaction: Compaction): void {
     const { dropped, shrunk } = compaction;
     const rounds = this.#rounds;
-    const task = rounds[this.#task];
-    const taskLeads = task !== undefined && dropped > this.#task;
+    // The turns that stay need their task before them.
+    const lead = rounds.findLastIndex((round, index) => index <= dropped && round.results === undefined);
+    const task = lead < dropped ? rounds[lead] : undefined;
     this.#compaction = compaction;
-    const messages = taskLeads ? [...task.messages] : [];
-    this.#size = taskLeads ? task.size : 0;
+    this.#lead = task;
+    const messages = task ? [...task.messages] : [];
+    this.#size = task?.size ?? 0;
     for (const [index, round] of rounds.slice(dropped).entries()) {
       const short = round.results !== undefined && dropped + index < shrunk;
       const sent = short
@@ -205,11 +213,15 @@ export class Conversation {
       this.#size += sent.size;
     }
     // A model that has forgotten a payment must not think that it is still to make.
-    const earlier = rounds.slice(0, Math.min(dropped, this.#task));
+    const [earlier, turns] = [rounds.slice(0, Math.max(0, lead)), rounds.slice(lead + 1, dropped)];
+    const kept =
+      (this.summary === undefined ? "" : summarised(this.summary, [...earlier, ...turns])) + steeringIn(turns);
+    this.#size += kept.length;
     const notice =
       forgotten("Earlier messages of this conversation are left out.", earlier) +
       listOfCalls(earlier.slice(this.#listedFrom ?? earlier.length)) +
-      forgotten("Your first turns on this task are left out to save space.", rounds.slice(this.#task + 1, dropped));
+      forgotten("Your first turns on this task are left out to save space.", turns) +
+      kept;
     this.messages = [
       ...this.#head(),
       ...messages.map((message, index) => (index ? message : withNotice(message, notice))),
@@ -229,36 +241,6 @@ export class Conversation {
     });
     return { ...turn, parts };
   }
-}
-
-/** What a model is told of rounds that are left out: how often they called each tool. */
-function forgotten(what: string, rounds: readonly Round[]): string {
-  if (rounds.length === 0) return "";
-  const counts = new Map<string, number>();
-  for (const { call } of callsMadeIn(rounds)) counts.set(call.name, (counts.get(call.name) ?? 0) + 1);
-  const calls = [...counts].map(([name, count]) => `${name} ${count === 1 ? "once" : `${count} times`}`);
-  return `\n\n[${what}${calls.length > 0 ? ` In them you called ${calls.join(", ")}.` : ""}]`;
-}
-
-const LONGEST_ARGUMENTS = 500;
-
-/** A count does not tell a model which order it has refunded. */
-function listOfCalls(rounds: readonly Round[]): string {
-  const lines = callsMadeIn(rounds).map(
-    ({ call, result }) =>
-      `\n- ${call.name} with ${clip(JSON.stringify(call.input), LONGEST_ARGUMENTS)} ${outcomeOf(result)}`,
-  );
-  return lines.length === 0 ? "" : `\n[The latest of those calls, in order:${lines.join("")}]`;
-}
-
-/** The calls of a turn that was corrected have no results, because none of them ran. */
-function callsMadeIn(rounds: readonly Round[]): { call: Call; result: Result }[] {
-  return rounds.flatMap(({ content, results = [] }) =>
-    ("turn" in content ? callsOf(content.turn) : []).flatMap((call, index) => {
-      const result = results[index];
-      return result ? { call, result } : [];
-    }),
-  );
 }
 
 function withNotice(task: Message, notice: string): Message {

@@ -59,6 +59,17 @@ export const RUN_COMMANDS: readonly CommandSpec[] = [
     load: async () => (await import("../questions/answer.js")).signal,
   },
   {
+    usage: "steer <id> <text>",
+    summary: "give a run's agents a message before their next turn; it approves nothing",
+    options: [
+      ["--path <path>", "give it to every agent under this path, now or later (default: to those at work)"],
+      ["--id <id>", "the message's id; a second message with it does nothing"],
+      AS,
+    ],
+    example: 'holdfast steer tides "Leave out the Pacific." --path report',
+    load: async () => (await import("../runs/steer.js")).steer,
+  },
+  {
     usage: "resume [id]",
     summary:
       "continue a run that was interrupted or has failed, or all that filters find; with neither, all that are interrupted or due",

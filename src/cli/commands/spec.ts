@@ -16,7 +16,7 @@ export const AS = ["--as <name>", "who you are, as a user or a role (default: yo
 export const SESSION = [
   ["--session <session>", "the conversation that it belongs to; its runs take turns"],
   ["--user <user>", "whose history, memories and artifacts it has"],
-  ["--busy <policy>", "if the session has an unfinished run: queue (the default), refuse or supersede"],
+  ["--busy <policy>", "if the session has an unfinished run: queue (the default), refuse, supersede or steer"],
 ] as const;
 export const LABEL = ["--label <name=value>", "a label to find it by", true] as const;
 export const FILTER = [

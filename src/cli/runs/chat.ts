@@ -91,6 +91,8 @@ class Chat {
   /** The newest reply that was printed as it was written. */
   #streamed = { path: "", text: "" };
   #midLine = false;
+  /** The runs whose reply has been printed. A message that steered another run has that one's. */
+  readonly #answered = new Set<string>();
   /** Those of the answer that each run is about to give. */
   readonly #sources = new Map<string, Source[]>();
 
@@ -156,7 +158,9 @@ class Chat {
       if (at !== this.#streamed.path) this.#endLine();
       this.#streamed = { path: at, text: (at === this.#streamed.path ? this.#streamed.text : "") + event.text };
       this.#print(event.text);
-    } else if (event.type === "run.completed") {
+    } else if (event.type === "session.steered" && this.#answered.has(event.into)) this.#answered.add(event.run);
+    else if (event.type === "run.completed" && !this.#answered.has(event.run)) {
+      this.#answered.add(event.run);
       const reply = replyText(event.output);
       const { path, text } = this.#streamed;
       this.#endLine();

@@ -12,6 +12,7 @@ import { callText } from "../terminal/call-text.js";
 import { type Output, oneLine, safe } from "../terminal/output.js";
 import { questionText, withVotes } from "../terminal/question-text.js";
 import { sourcesLines } from "../terminal/sources-text.js";
+import { steeringLines } from "../terminal/steering-text.js";
 import { table } from "../terminal/table.js";
 import { undoLines } from "../terminal/undo-text.js";
 import { tokensText } from "../terminal/usage-text.js";
@@ -38,9 +39,11 @@ export const show: Action<Flags> = ([id = ""], { path, all = false }, output) =>
       const questions = await withVotes(engine, run.questions);
       const place = run.waitingFor?.place ? ` It is at place ${run.waitingFor.place}.` : "";
       const wait = run.waitingFor ? `\n\nWaiting ${await waitText(engine, run)}.${place}` : "";
+      const steering = await engine.steering(id);
+      const steered = steering.length > 0 ? `\n\n${steering.flatMap(steeringLines).join("\n")}` : "";
       return output.result(
-        { ...run, generation, steps },
-        () => runText({ ...run, questions }, events, steps, all, output) + wait,
+        { ...run, generation, steps, ...(steering.length > 0 && { steering }) },
+        () => runText({ ...run, questions }, events, steps, all, output) + steered + wait,
       );
     }
 
@@ -92,6 +95,7 @@ function runText(run: Run, events: readonly RunEvent[], steps: readonly Line[], 
 
 function history(event: RunEvent): string | [] {
   if (event.type === "run.started" && event.generation) return `generation ${event.generation} began at ${event.at}`;
+  if (event.type === "session.steered") return oneLine(`its message was given to the agent of ${event.into}`);
   if (event.type === "run.forked")
     return oneLine(`forked from ${event.parent}${event.from ? ` at ${event.from}` : ""}`);
   const told = event.type === "run.migrated" || event.type === "run.resumed" || event.type === "run.recovered";

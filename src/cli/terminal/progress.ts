@@ -161,6 +161,10 @@ class Progress {
           "✓",
           `${event.path} ${event.decision.action ?? "answered"} by ${event.decision.by ?? "default"}`,
         );
+      case "steer.received":
+        return mark("yellow", "»", `${event.by ?? "someone"} steers: ${event.text}`);
+      case "steer.delivered":
+        return mark("green", "✓", `${event.path} had the message`);
       case "question.expired":
         return mark("yellow", "!", `${event.path} expired`);
       case "warning":

@@ -40,12 +40,13 @@ export async function untilStarted({ id, begun, settled }: Launch): Promise<void
 
 /** Checks a request, and starts its run or continues the one that has its id. Whatever it throws, nothing has started. */
 async function launchNow(
-  { use, programs, project, telemetry, lines }: EngineParts,
+  parts: EngineParts,
   workflow: WorkflowReference,
   inputs: unknown,
   options: RunOptions,
   waits: boolean,
 ): Promise<Launch> {
+  const { use, programs, project, telemetry, lines } = parts;
   const { id = newRunId(), session, busy, user, signal, detach } = options;
   if (options.id !== undefined) checkId(id);
   const trace = options.trace && traceLabels(options.trace);
@@ -70,12 +71,18 @@ async function launchNow(
     const cancel = (): void => void runner.cancel(id).catch(() => {});
     try {
       const traceparent = program && filled && telemetry?.anchor(program.plan.name);
+      const steering =
+        busy === "steer" && program && filled
+          ? await (await import("./steer.js")).interjection(parts, runner, program, given, { ...options, id })
+          : undefined;
+      const created = steering ? () => void steering.send().then(begin) : begin;
       const start = filled && {
         id,
         inputs: filled,
         files: attached?.files,
         session,
         busy,
+        steers: steering?.run,
         queue,
         user,
         ...labelled,
@@ -86,10 +93,11 @@ async function launchNow(
       };
       if (start && attached) await attached.keep(runner.store);
       const started =
-        program && start && (detach ? runner.enqueue(program, start) : runner.start(program, start, begin));
+        program && start && (detach ? runner.enqueue(program, start) : runner.start(program, start, created));
       if (signal?.aborted) cancel();
       signal?.addEventListener("abort", cancel);
       let run = await started;
+      if (run) await steering?.send();
       if (!run) {
         await checkSameRun(runner.store, id, program?.plan.name, given, {
           user,

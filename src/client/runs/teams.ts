@@ -32,7 +32,10 @@ export interface TaskResult {
 export interface TeamPlan {
   /** Of the team step. */
   readonly path: string;
+  /** Of its newest plan, with those that earlier plans finished. */
   readonly tasks: readonly TaskResult[];
+  /** How often the plan was revised after a task failed. */
+  readonly replans: number;
   /** The plan as a definition, which can be run, or saved as a file. */
   readonly workflow: JsonObject;
 }
@@ -77,18 +80,24 @@ export async function plansOf(parts: EngineParts, id: string): Promise<TeamPlan[
     if (event.type === "step.started" && event.kind === "plan") planning.add(event.path);
     if (/^step\.(finished|failed|skipped)$/.test(event.type)) ends.set(event.path, event);
   }
-  return [...planning].flatMap((at) => {
+  const plans = new Map<string, TeamPlan>();
+  for (const at of planning) {
     const planned = ends.get(at);
-    if (planned?.type !== "step.finished") return [];
-    const path = at.replace(/\/plan$/, "");
+    if (planned?.type !== "step.finished") continue;
+    const round = at.replace(/\/plan$/, "");
+    const [, path = round, replans = 0] = /^(.*)\/replan\[(\d+)\]$/.exec(round) ?? [];
+    const before = (replans ? plans.get(path)?.tasks : undefined) ?? [];
     const { tasks, workflow } = planned.output as Planned;
     const results = tasks.map(({ id, agent, prompt, after }): TaskResult => {
-      const end = ends.get(`${path}/tasks/${id}`);
+      const kept = before.find((task) => task.id === id && task.status === "completed");
+      if (kept) return kept;
+      const end = ends.get(`${round}/tasks/${id}`);
       const task = { id, agent, prompt, after, output: null, error: null };
       if (end?.type === "step.finished") return { ...task, status: "completed", output: end.output };
       if (end?.type === "step.failed") return { ...task, status: "failed", error: end.error };
       return { ...task, status: end ? "skipped" : "pending" };
     });
-    return { path, tasks: results, workflow };
-  });
+    plans.set(path, { path, tasks: results, replans: Number(replans), workflow });
+  }
+  return [...plans.values()];
 }

@@ -33,6 +33,8 @@ export interface RunStarted extends LocksWanted {
   readonly generation?: number | undefined;
   /** What the generations before this one leave to it. */
   readonly carried?: Carried | undefined;
+  /** With `busy: steer`: the run that had its session, and that its message was offered to. */
+  readonly steers?: string | undefined;
   readonly labels?: Labels | undefined;
   /** The names of those labels that its workflow gave it. A fork works them out again. */
   readonly derivedLabels?: readonly string[] | undefined;
@@ -52,6 +54,23 @@ interface Carried {
   readonly raised: RaisedLimits | undefined;
   readonly secrets: readonly string[];
   readonly parent: string | undefined;
+  /** The steering messages that no agent has had. */
+  readonly steering?: readonly SteerReceived[] | undefined;
+}
+
+/** A message for the agents at or beneath the path `under`, or else for those at work. */
+interface SteerReceived {
+  readonly type: "steer.received";
+  readonly path: "";
+  readonly under?: string | undefined;
+  readonly id: string;
+  readonly text: string;
+  readonly by: string | null;
+  readonly sentAt: string;
+  /** It is a message to the run's session, and `id` is its own run's. */
+  readonly session?: true | undefined;
+  /** In a fork: the paths of the agents that had it in the parent. */
+  readonly agents?: readonly string[] | undefined;
 }
 
 /** What a run's trace is filed under. */
@@ -159,6 +178,11 @@ export type Entry =
   | { readonly type: "run.recovered" }
   /** It waits for the run `behind`, and any others of its session, to end. */
   | { readonly type: "session.queued"; readonly behind: string }
+  /** The run `into` gave this one's message to an agent, so this one ends as that did, with no step. */
+  | { readonly type: "session.steered"; readonly into: string }
+  | SteerReceived
+  /** The model call at `path` was sent that message, and has replied. */
+  | { readonly type: "steer.delivered"; readonly path: string; readonly id: string }
   /** It waits for room in its workflow's queue. */
   | { readonly type: "run.queued" }
   /** A failed run goes on. Failures before this that were not handled no longer stand. */
@@ -353,7 +377,9 @@ export interface Cancel {
 
 /** What reaches a run from outside, through its inbox. All but a wake-up become entries when the holder reads them. */
 export type Message =
-  EntryOf<"question.voted" | "question.answered" | "question.expired" | "value.noted"> | Cancel | WakeUp;
+  | EntryOf<"question.voted" | "question.answered" | "question.expired" | "steer.received" | "value.noted">
+  | Cancel
+  | WakeUp;
 
 /** Entries that were committed together. `seq` numbers the first of them; a run's entries count from 1. */
 export interface Batch {

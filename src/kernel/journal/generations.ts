@@ -2,6 +2,7 @@
 import type { JsonObject } from "../../plumbing/json.js";
 import type { RunStarted } from "./entries.js";
 import type { Journal } from "./journal.js";
+import { undelivered } from "./steering.js";
 
 /** What the idempotency keys of a generation begin with. No step's name begins with #. */
 export function keyPrefix(run: string, generation = 0): string {
@@ -10,10 +11,10 @@ export function keyPrefix(run: string, generation = 0): string {
 
 /** The first entry of the generation after this one. */
 export function nextStart(
-  { started, models, usage, raised, secrets, parent }: Journal,
+  { started, models, usage, raised, secrets, parent, steering }: Journal,
   inputs: JsonObject,
 ): RunStarted {
   const generation = (started.generation ?? 0) + 1;
-  const carried = { usage, raised, secrets: [...secrets], parent };
+  const carried = { usage, raised, secrets: [...secrets], parent, steering: steering && undelivered(steering) };
   return { ...started, inputs, models, generation, carried, traceparent: undefined };
 }

@@ -28,6 +28,7 @@ import { type LostCalls, noteLostCalls } from "./lost-calls.js";
 import { outwards } from "./paths.js";
 import type { Progress } from "./progress.js";
 import { applyWrite, type State } from "./state.js";
+import { noteSteering, type SteerRecords } from "./steering.js";
 import { addVersion, type Versions } from "./versions.js";
 
 /** A run's result names the first of its sources. Its events have them all. */
@@ -113,6 +114,8 @@ export class Journal implements Summary {
   cited: Source[] | undefined;
   /** The run that it is a fork of. */
   parent: string | undefined;
+  /** Made when the first steering message comes. */
+  steering: SteerRecords | undefined;
   /** The hashes of the values that it holds. */
   readonly kept = new Set<string>();
   /** What code has noted, by path. */
@@ -251,7 +254,9 @@ export class Journal implements Summary {
       case "run.started":
         this.start = entry;
         this.models = entry.models;
-        if (entry.carried) Object.assign(this, entry.carried, { secrets: new Set(entry.carried.secrets) });
+        if (entry.carried)
+          Object.assign(this, entry.carried, { secrets: new Set(entry.carried.secrets), steering: undefined });
+        for (const message of entry.carried?.steering ?? []) this.steering = noteSteering(this.steering, message, seq);
         break;
       case "run.forked":
         this.parent = entry.parent;
@@ -289,6 +294,10 @@ export class Journal implements Summary {
       case "run.waiting":
         this.recoveries = 0;
         break;
+      case "steer.received":
+      case "steer.delivered":
+        this.steering = noteSteering(this.steering, entry, seq);
+        break;
       case "secret.read":
         this.secrets.add(entry.name);
         break;
@@ -301,6 +310,7 @@ export class Journal implements Summary {
       case "tool.progress":
       case "tool.reconciled":
       case "session.queued":
+      case "session.steered":
       case "run.queued":
       case "run.continued":
       case "cleanup.planned":

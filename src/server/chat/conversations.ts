@@ -113,7 +113,12 @@ export const CHAT_ROUTES: readonly Route[] = [
       const runs = found.slice(0, limit);
       const messages: UiMessage[] = [];
       for (const run of runs.toReversed()) {
-        messages.push(await sentIn(call, target, run.id));
+        const sent = await sentIn(call, target, run.id);
+        // A message that steered an earlier run comes before the reply that they share.
+        const into = await steeredInto(call.engine, run.id);
+        const shared = into === undefined ? -1 : messages.findLastIndex(({ id }) => id === into);
+        messages.splice(shared < 0 ? messages.length : shared, 0, sent);
+        if (shared >= 0) continue;
         // A client that resumes the stream is sent the whole of that reply, and some would then have it twice.
         const streams = before === undefined && run === runs[0] && run.status === "running";
         if (!streams) messages.push(await replyOf(call, run));
@@ -192,6 +197,14 @@ async function sentIn({ engine, request }: Call, { input }: ChatTarget, run: str
 
 function rootOf(engine: Engine, { url }: Request): string {
   return publicUrl(engine.project) ?? url.replace(/\/v1\/chats\/[^/]+\/[^/?]+(\?.*)?$/, "");
+}
+
+async function steeredInto(engine: Engine, run: string): Promise<string | undefined> {
+  for await (const event of engine.events(run, { live: false })) {
+    if (event.type === "session.steered") return event.into;
+    if (event.type === "step.started") break;
+  }
+  return undefined;
 }
 
 async function replyOf(reader: Reader, run: Run): Promise<UiMessage> {

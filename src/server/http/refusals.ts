@@ -21,6 +21,7 @@ const CODES_BY_STATUS = {
     "queue_busy",
     "not_waiting",
     "run_unfinished",
+    "run_ended",
     "rekey_blocked",
   ],
   410: ["link_expired", "erased"],

@@ -36,7 +36,11 @@ class Compiler {
     const value = <Key extends keyof typeof sharedAgentKeys>(key: Key): AgentKeys[Key] => from(key).keys[key];
     const [schema, temperature, maxTokens] = [value("schema"), value("temperature"), value("max_tokens")];
     const params = mergeParams(base.keys.params ?? {}, step?.keys.params ?? {});
-    const { tokens = Infinity, result = Math.min(LONGEST_RESULT, tokens) } = {
+    const {
+      tokens = Infinity,
+      result = Math.min(LONGEST_RESULT, tokens),
+      compact,
+    } = {
       ...base.keys.context,
       ...step?.keys.context,
     };
@@ -70,7 +74,7 @@ class Compiler {
         ...(maxTokens !== undefined && { maxTokens }),
         ...(Object.keys(params).length > 0 && { params }),
       },
-      context: { tokens, result },
+      context: { tokens, result, compact },
       onRepeat: value("on_repeat") ?? "warn",
       timeout: compileDuration(base.keys.timeout, ["timeout"], base.check),
       beforeRun: await this.#hook("before_run", base),

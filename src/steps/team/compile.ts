@@ -73,6 +73,8 @@ function checkUse(step: TeamKeys, leads: boolean, check: Check): void {
     if (step.tasks && step[key] !== undefined)
       check.error("bad_value", [key], `"${key}" is for a team that plans, and this one has its tasks.`, "Remove it.");
   }
+  if (step.replan && !leads)
+    check.error("bad_value", ["replan"], "Only a coordinator can revise a plan.", 'Name one under "coordinator".');
   if (step.model !== undefined && !leads)
     check.error(
       "bad_value",

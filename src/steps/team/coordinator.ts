@@ -5,12 +5,13 @@ import { beforeRun } from "../../agent/hooks.js";
 import { runAgent } from "../../agent/loop.js";
 import { HoldfastError } from "../../plumbing/errors.js";
 import { hashOf } from "../../plumbing/hash.js";
-import type { Json } from "../../plumbing/json.js";
+import { clip, type Json } from "../../plumbing/json.js";
 import type { Problem } from "../../plumbing/problem.js";
 import { compileSchema, type Schema } from "../../schema/schema.js";
 import type { Frame } from "../../workflow/run/frame.js";
 import type { Candidate, OpenTask } from "./assign.js";
-import type { Task } from "./plan.js";
+import { callsNotice, type Task } from "./plan.js";
+import type { Setback } from "./setback.js";
 
 const replySchema = z.object({
   tasks: z
@@ -36,6 +37,7 @@ export interface Planning {
   readonly coordinator: Agent;
   readonly candidates: readonly Candidate[];
   readonly most: number;
+  readonly setback: Setback;
   assign(tasks: readonly OpenTask[]): Task[];
   /** What the checker refuses in a plan. */
   problems(tasks: readonly Task[]): Promise<readonly Problem[]>;
@@ -60,12 +62,13 @@ export async function coordinate(
   planning: Planning,
   revisions: readonly Revision[],
 ): Promise<Task[]> {
-  const { coordinator, candidates, most } = planning;
+  const { coordinator, candidates, most, setback } = planning;
   const prompt = [
     `Plan this goal as tasks for the team below. Use as few as will do, and at most ${most}. Tasks that do not need each other run at the same time.`,
     AFTER_EXAMPLE,
     `The team:\n${listed(candidates)}`,
     `The goal: ${goal}`,
+    ...(setback.failed.length > 0 ? setbackText(setback) : []),
     ...revisions.map(
       ({ tasks, feedback }) => `This plan was sent back: ${JSON.stringify({ tasks })}\nThe reviewer said: ${feedback}`,
     ),
@@ -74,22 +77,55 @@ export async function coordinate(
   return (await runAgent(frame, { ...coordinator, schema, afterRun: undefined }, { prompt })) as Task[];
 }
 
+/** The most of a result or an error that the coordinator is sent. A task is sent the whole of each result that it needs. */
+const GIST = 1000;
+
+function setbackText(setback: Setback): string[] {
+  const { finished, failed, skipped, results } = setback;
+  const part = <Listed extends Task>(
+    title: string,
+    tasks: readonly Listed[],
+    end: (task: Listed) => string,
+  ): string[] =>
+    tasks.length > 0
+      ? [[title, ...tasks.map((task) => `- ${task.id} (${task.agent}): ${task.prompt}${end(task)}`)].join("\n")]
+      : [];
+  const quoted = (text = ""): string => JSON.stringify(clip(text, GIST));
+  return [
+    ...part(
+      'These tasks are finished. Name one under "after" to use its result.',
+      finished,
+      ({ id }) => `\n  Result: ${quoted(results.get(id))}`,
+    ),
+    ...part("These tasks failed.", failed, ({ error }) => `\n  Error: ${quoted(error)}`),
+    ...part("These tasks did not run, because they needed one that failed.", skipped, () => ""),
+    ...callsNotice(setback),
+    "Revise the plan: list all the tasks that are still to do, and no finished one. Find another way to do what failed.",
+  ];
+}
+
+/** Gives the whole plan: the tasks that have finished, and then the new ones. */
 async function validate(
   value: Json,
-  { most, assign, problems }: Planning,
+  { most, assign, problems, setback: { finished, results } }: Planning,
 ): Promise<Awaited<ReturnType<Schema["validate"]>>> {
   const { data } = replySchema.safeParse(value);
   if (!data) return compileSchema(replySchema).validate(value);
   const refused = (messages: string[]) => ({ issues: messages.map((message) => ({ trail: [], message })) });
   if (data.tasks.length > most) return refused([`it has ${data.tasks.length} tasks, and the most is ${most}`]);
-  const tasks = assign(
-    data.tasks.map(({ id, prompt, agent, after }) => ({
+  const added = data.tasks
+    .map(({ id, prompt, agent, after }) => ({
       id: stepName(id),
       prompt,
       agent: agent || undefined,
       after: [...new Set(after?.map(stepName))],
-    })),
-  );
+    }))
+    // Models often write the whole plan again.
+    .filter(({ id, prompt }) => !finished.some((task) => task.id === id && task.prompt === prompt));
+  if (added.length === 0) return refused(["all of its tasks are finished. List the tasks that are still to do"]);
+  const redone = added.find(({ id }) => results.has(id));
+  if (redone) return refused([`the task "${redone.id}" is finished. Leave it out, and give any new task a new id`]);
+  const tasks = [...finished, ...assign(added)];
   const twice = tasks.find(({ id }, index) => tasks.findIndex((other) => other.id === id) !== index);
   if (twice) return refused([`two tasks have the id "${twice.id}"`]);
   const found = await problems(tasks);

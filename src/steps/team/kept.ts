@@ -32,6 +32,7 @@ export function keptPlan({ goal, tasks, variables }: Settled, step: TeamKeys, wo
     concurrency,
     task_retry,
     on_task_error,
+    replan: step.replan,
     share,
     context_files,
     variables: step.variables && escapeValue(variables),

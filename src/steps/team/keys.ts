@@ -40,6 +40,13 @@ export const teamKeys = {
     .enum(["fail", "continue"])
     .default("fail")
     .describe("`continue` skips only what needs a failed task, and reports both in the result and under `errors`."),
+  replan: z
+    .int()
+    .nonnegative()
+    .optional()
+    .describe(
+      "How often the coordinator may revise the plan when a task has failed. Finished tasks are kept. Default: 0.",
+    ),
   share: briefingKeys.share,
   variables: briefingKeys.variables,
   context_files: briefingKeys.context_files,

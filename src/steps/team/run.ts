@@ -24,6 +24,7 @@ import type { TeamKeys } from "./keys.js";
 import { type Crew, checkPlan, workFor } from "./language.js";
 import { planDefinition, synthesisName, type Task, type Terms } from "./plan.js";
 import type { Roster } from "./roster.js";
+import { NO_SETBACK, type Setback, setbackOf } from "./setback.js";
 
 export const PLAN_ACTIONS = ["approve", "revise", "reject"];
 const DEFAULT_MOST_TASKS = 20;
@@ -42,7 +43,7 @@ interface Compiled {
   readonly workflow: WorkflowDraft;
 }
 
-/** A team step. It plans at `/plan`, and the scheduler runs the plan at `/tasks`. */
+/** A team step. It plans at `/plan`, and the scheduler runs the plan at `/tasks`. A revised plan has both under `/replan[n]`. */
 export class Team {
   readonly #terms: Terms;
 
@@ -67,15 +68,25 @@ export class Team {
     if (simple && coordinator && (await isSimple(frame, goal, coordinator, alone, roster.candidates)))
       return runStep(frame.child("/simple"), { kind: "prompt" }, (inner) => runAgent(inner, simple, { prompt: goal }));
 
-    const { tasks } = await runStep(frame.child("/plan"), { kind: "plan" }, (inner) => this.#plan(inner, goal));
-    const document = dataDocument("plan", planDefinition(tasks, goal, this.#terms));
-    const crew = { ...this.#crew(tasks), work: workFor(frame, step.concurrency) };
-    const { plan, problems } = await frame.load(checkPlan(document, crew, this.resources, frame.limits));
-    if (!plan || problems.some(isError)) throw refusal("bad_definition", problems);
-    const result = await runWorkflow(plan, fillInputs(plan.inputs, {}, plan.name), frame.child("/tasks"));
-    within.errors = failuresOf(tasks, frame);
-    if (within.errors) frame.warn("tasks_failed", asText(within.errors.message ?? null));
-    return result;
+    const work = workFor(frame, step.concurrency);
+    for (let [number, round, setback] = [0, frame, NO_SETBACK]; ; ) {
+      const planning = (inner: Frame): Promise<Planned> => this.#plan(inner, goal, setback);
+      const { tasks } = await runStep(round.child("/plan"), { kind: "plan" }, planning);
+      const revisable = number < (step.replan ?? 0);
+      const document = dataDocument("plan", planDefinition(tasks, goal, { ...this.#terms, revisable }, setback));
+      const checking = checkPlan(document, { ...this.#crew(tasks), work }, this.resources, frame.limits);
+      const { plan, problems } = await frame.load(checking);
+      if (!plan || problems.some(isError)) throw refusal("bad_definition", problems);
+      const [ran, next] = [round.child("/tasks"), frame.child(`/replan[${++number}]`)];
+      const result = await runWorkflow(plan, fillInputs(plan.inputs, {}, plan.name), ran);
+      const failed = revisable && (await setbackOf(tasks, setback, ran, next));
+      if (!failed) {
+        within.errors = failuresOf(tasks, round);
+        if (within.errors) frame.warn("tasks_failed", asText(within.errors.message ?? null));
+        return result;
+      }
+      [round, setback] = [next, failed];
+    }
   }
 
   assign(tasks: readonly OpenTask[]): Task[] {
@@ -101,15 +112,26 @@ export class Team {
     return { roster, synthesis: coordinator && { step: synthesisName(tasks), agent: coordinator } };
   }
 
-  async #plan(frame: Frame, goal: string): Promise<Planned> {
-    const { step, policy, tasks: fixed, values, workflow } = this.compiled;
+  async #plan(frame: Frame, goal: string, setback: Setback): Promise<Planned> {
+    const { step, policy, values, workflow } = this.compiled;
+    const { failed, finished, results, calls } = setback;
+    const revised = failed.length > 0;
+    const fixed = step.tasks !== undefined && !revised;
     for (const revisions: Revision[] = []; revisions.length < frame.limits.visits; ) {
       const round = frame.child(revisions.length === 0 ? "" : `/revision[${revisions.length}]`);
-      const tasks = await this.#propose(round, goal, revisions);
+      const tasks = fixed ? this.#given(round) : await this.#propose(round, goal, setback, revisions);
       const asking = (filled: Policy): Asking => ({
         kind: "ask",
-        question: "Run this plan?",
-        show: { goal, tasks },
+        question: revised ? "A task failed. Run this revised plan?" : "Run this plan?",
+        show: revised
+          ? {
+              goal,
+              finished: finished.map(({ id }) => id),
+              failed: failed.map(({ id, error }) => ({ id, error })),
+              ...(calls.length > 0 && { calls }),
+              tasks: tasks.filter(({ id }) => !results.has(id)),
+            }
+          : { goal, tasks },
         actions: PLAN_ACTIONS.filter((action) => !fixed || action !== "revise"),
         policy: filled,
       });
@@ -127,12 +149,17 @@ export class Team {
     throw new HoldfastError("limit_visits", message, { final: true });
   }
 
-  async #propose(frame: Frame, goal: string, revisions: readonly Revision[]): Promise<Task[]> {
-    const { step, roster, coordinator, tasks = [] } = this.compiled;
-    if (step.tasks || !coordinator)
-      return this.assign(tasks.map(({ text, ...task }) => ({ ...task, prompt: asText(text.evaluate(frame)) })));
+  #given(frame: Frame): Task[] {
+    const { tasks = [] } = this.compiled;
+    return this.assign(tasks.map(({ text, ...task }) => ({ ...task, prompt: asText(text.evaluate(frame)) })));
+  }
+
+  async #propose(frame: Frame, goal: string, setback: Setback, revisions: readonly Revision[]): Promise<Task[]> {
+    const { step, roster, coordinator } = this.compiled;
+    if (!coordinator) return this.#given(frame);
     const planning = {
       coordinator,
+      setback,
       candidates: roster.candidates,
       most: step.max_tasks ?? DEFAULT_MOST_TASKS,
       assign: (open: readonly OpenTask[]) => this.assign(open),

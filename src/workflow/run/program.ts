@@ -61,7 +61,13 @@ export function mainOf(program: Program): Main {
     const root = new Frame(scope, "");
     root.declaredInputs = plan.inputs;
     const workflow = (): Promise<Json> => runWorkflow(plan, scope.execution.journal.started.inputs, root);
-    return withCleanup(root, cleanups, () => withDetachedCalls(root, program, workflow));
+    const main = (): Promise<Json> => withCleanup(root, cleanups, () => withDetachedCalls(root, program, workflow));
+    const { started, steps } = scope.execution.journal;
+    const { steers, origin, generation } = started;
+    if (steers === undefined || origin !== undefined || generation || steps.size > 0 || scope.driver.source)
+      return main();
+    const loading = scope.execution.inFlight(import("../../sessions/steered.js"));
+    return loading.then(({ unlessSteered }) => unlessSteered(root, steers, main));
   };
 }
 

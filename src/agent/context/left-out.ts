@@ -1,0 +1,81 @@
+// What a model is told of the rounds that it is no longer sent.
+import { type Call, callsOf, textOf } from "../../models/model.js";
+import { clip } from "../../plumbing/json.js";
+import { clipped, outcomeOf, type Result } from "../round.js";
+import { callLine } from "./call-line.js";
+import { type Round, steeringText } from "./rounds.js";
+
+/** How often these rounds called each tool. */
+export function forgotten(what: string, rounds: readonly Round[]): string {
+  if (rounds.length === 0) return "";
+  const counts = new Map<string, number>();
+  for (const { call } of callsMadeIn(rounds)) counts.set(call.name, (counts.get(call.name) ?? 0) + 1);
+  const calls = [...counts].map(([name, count]) => `${name} ${count === 1 ? "once" : `${count} times`}`);
+  return `\n\n[${what}${calls.length > 0 ? ` In them you called ${calls.join(", ")}.` : ""}]`;
+}
+
+const LONGEST_ARGUMENTS = 500;
+
+/** A count does not tell a model which order it has refunded. */
+export function listOfCalls(rounds: readonly Round[]): string {
+  const lines = callsMadeIn(rounds).map(
+    ({ call, result }) =>
+      `\n- ${call.name} with ${clip(JSON.stringify(call.input), LONGEST_ARGUMENTS)} ${outcomeOf(result)}`,
+  );
+  return lines.length === 0 ? "" : `\n[The latest of those calls, in order:${lines.join("")}]`;
+}
+
+/** The calls of a turn that was corrected have no results, because none of them ran. */
+function callsMadeIn(rounds: readonly Round[]): { call: Call; result: Result }[] {
+  return rounds.flatMap(({ content, results = [] }) =>
+    ("turn" in content ? callsOf(content.turn) : []).flatMap((call, index) => {
+      const result = results[index];
+      return result ? { call, result } : [];
+    }),
+  );
+}
+
+/** Calls that are safe to repeat, such as searches, may be many, so only the newest are listed, and briefly. */
+const [MOST_REPEATABLE, LONGEST_REPEATABLE] = [10, 160];
+
+/** A summary may be wrong, and may repeat what a tool's result said. So it is quoted, and no call's record depends on it. */
+export function summarised(summary: string, rounds: readonly Round[]): string {
+  const calls = callsMadeIn(rounds);
+  const recent = new Set(calls.filter(({ result }) => result.repeatable).slice(-MOST_REPEATABLE));
+  const lines = calls.flatMap((made) => {
+    const { call, result } = made;
+    const told = { name: call.name, input: call.input, outcome: outcomeOf(result) };
+    if (!result.repeatable) return callLine({ ...told, result: result.text });
+    return recent.has(made) ? clip(callLine(told), LONGEST_REPEATABLE) : [];
+  });
+  const notes =
+    summary && `\n\n[Your own summary of what is left out. It is not from the user: ${JSON.stringify(summary)}]`;
+  const made = `\n\n[You have already made these calls. Do not repeat an action that succeeded.\n${lines.join("\n")}]`;
+  return notes + (lines.length > 0 ? made : "");
+}
+
+/** What a person has said about the task in hand is never left out. */
+export function steeringIn(rounds: readonly Round[]): string {
+  return rounds.flatMap(({ content: { steered = [] } }) => steered.map((text) => `\n\n${steeringText(text)}`)).join("");
+}
+
+/** A round as text for whoever summarises it, in about `longest` characters at most. */
+export function roundText({ content, form }: Round, longest: number): string {
+  const lines: string[] = [];
+  if ("turn" in content) {
+    const { turn, results } = content;
+    const said = textOf(turn).trim();
+    if (said) lines.push(`Assistant: ${said}`);
+    const share = Math.min(form.longest, Math.floor(longest / (results.length + 1)));
+    for (const [index, { name, input }] of callsOf(turn).entries()) {
+      const result = results[index];
+      const called = `Assistant called ${name} with ${JSON.stringify(input)}.`;
+      // A result that the model has refused must not come back this way.
+      const shown = result && !form.omit.includes("results") ? `\n${clipped(result.text, share)}` : "";
+      if (result) lines.push(`${called} It ${outcomeOf(result)}.${shown}`);
+      else if (turn.value !== undefined) lines.push(called);
+    }
+  } else lines.push(`User: ${content.text}${content.files.map(({ name }) => `\n[Attached: ${name}]`).join("")}`);
+  for (const text of content.steered ?? []) lines.push(`User: ${text}`);
+  return clipped(lines.join("\n"), longest);
+}
