@@ -5,7 +5,7 @@ import { join } from "node:path";
 
 const root = join(import.meta.dirname, "..");
 const schema = (name) => JSON.parse(readFileSync(join(root, "dist/schemas", name), "utf8"));
-const [workflow, agent, settings] = ["workflow.json", "agent.json", "settings.json"].map(schema);
+const [workflow, agent, settings, evals] = ["workflow.json", "agent.json", "settings.json", "eval.json"].map(schema);
 const WORDS = { string: "text", integer: "whole number", array: "list", object: "map", boolean: "true or false" };
 
 /** Follows references, and keeps the description that stands beside one. */
@@ -113,6 +113,12 @@ ${table(settings, settings)}
 Set them under \`limits\`, in \`holdfast.yaml\` or in a workflow. Passing one gives the error \`limit_NAME\`.
 
 ${table(settings.properties.limits, settings)}
+
+## Eval
+
+The keys of a \`.eval.yaml\` file. See [evals](evals.md). Its JSON Schema is \`holdfast/schemas/eval.json\`.
+
+${table(evals, evals)}
 
 ## Commands
 

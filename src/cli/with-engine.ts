@@ -10,7 +10,7 @@ export interface EngineFlags {
 /** For a command that has no use for the project's store, which may be out of reach. */
 export const NO_STORE = { store: ":memory:" } as const;
 
-/** Opens the project for one command. The first SIGINT or SIGTERM lets calls in flight finish; a second stops at once. */
+/** Opens the project for one command. */
 export async function withEngine<T>(
   { model, store }: EngineFlags & { readonly store?: ":memory:" },
   output: Output,
@@ -18,14 +18,7 @@ export async function withEngine<T>(
 ): Promise<T> {
   const engine = await createEngine({ model, store });
   exportEnv(engine);
-  let stopping = false;
-  const onSignal = (signal: NodeJS.Signals): void => {
-    if (stopping) process.exit(signal === "SIGINT" ? 130 : 143);
-    stopping = true;
-    output.note("Letting calls in flight finish. Send the signal again to stop at once.");
-    void engine.close();
-  };
-  process.on("SIGINT", onSignal).on("SIGTERM", onSignal);
+  onStop(output, () => void engine.close());
   try {
     const result = await use(engine);
     await engine.sessions.settled();
@@ -33,6 +26,18 @@ export async function withEngine<T>(
   } finally {
     await engine.close();
   }
+}
+
+/** The first SIGINT or SIGTERM calls `stop`, which lets calls in flight finish. A second stops at once. */
+export function onStop(output: Output, stop: () => void): void {
+  let stopping = false;
+  const onSignal = (signal: NodeJS.Signals): void => {
+    if (stopping) process.exit(signal === "SIGINT" ? 130 : 143);
+    stopping = true;
+    output.note("Letting calls in flight finish. Send the signal again to stop at once.");
+    stop();
+  };
+  process.on("SIGINT", onSignal).on("SIGTERM", onSignal);
 }
 
 /** User code reads `.env` through `process.env`. */

@@ -26,6 +26,7 @@ import { loadAnswering } from "../questions/load.js";
 import type { Signalled, SignalOptions } from "../questions/signals.js";
 import type { Answer } from "../schema/policy.js";
 import type { ErasureRecord } from "../store/erasure/records.js";
+import type { EvalStore } from "../store/evals.js";
 import { type SignIns, signInsOn } from "../store/sign-ins.js";
 import type { WorkOptions } from "../worker/worker.js";
 import { graphOf, type WorkflowGraph } from "../workflow/check/graph.js";
@@ -132,6 +133,17 @@ export class Engine<Tools = unknown> {
   /** @internal */
   get signIns(): SignIns {
     return signInsOn((creates, work) => this.#parts.use(creates, ({ store }) => work(store.database)));
+  }
+
+  /** @internal */
+  get parts(): EngineParts {
+    return this.#parts;
+  }
+
+  /** @internal What evals have stored. */
+  async evals(): Promise<EvalStore> {
+    const { EvalStore } = await import("../store/evals.js");
+    return new EvalStore((creates, work) => this.#parts.use(creates, ({ store }) => work(store.database)));
   }
 
   /** @internal Where the runs are stored. */

@@ -10,6 +10,7 @@ export type HashKind =
   | "definition"
   | "edition"
   | "mcp-login"
+  | "eval-call"
   | "memory"
   | "person"
   | "queue"
@@ -96,6 +97,13 @@ export const TABLES = {
     sealed: { body: ["id"] },
     hashed: { id: "mcp-login" },
   },
+  evals: { key: ["id"], readable: "id at", sealed: { report: ["id"] } },
+  eval_rows: {
+    key: ["eval", "number"],
+    readable: "eval number changed failed run",
+    sealed: { body: ["eval", "number"] },
+  },
+  eval_calls: { key: ["hash"], readable: "at run", sealed: { body: ["hash"] }, hashed: { hash: "eval-call" } },
   erased_ids: { readable: "hash" },
   erasures: { readable: "key id actor target started_at finished_at counts" },
   // Only the cookie whose hash is `id` decrypts `body`.

@@ -66,6 +66,7 @@ export async function prune(backend: Backend, { before, dryRun, remember, signal
   );
   await forgetUnstarted(backend);
   await collectUnused(backend);
+  await (await import("./evals.js")).pruneEvals(backend, before);
   return result;
 }
 

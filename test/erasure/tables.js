@@ -3,7 +3,9 @@
 /** They hold data of runs or users. `fill` in world.js must give each a row, and erasure must empty it. */
 export const ERASED =
   `runs run_labels journal checkpoints generations definitions inbox questions signals outbox contents
-  content_uses reply_pieces locks throttle_waiters session_runs scopes artifacts memories`.split(/\s+/);
+  content_uses reply_pieces locks throttle_waiters session_runs scopes artifacts memories eval_rows eval_calls`.split(
+    /\s+/,
+  );
 
 /** Their rows stay. After an erasure, the tests search them too. */
 export const KEPT = {
@@ -15,6 +17,7 @@ export const KEPT = {
   encryption: "Wrapped keys.",
   sign_ins: "Hashes, and bodies that only a browser's cookie decrypts.",
   mcp_logins: "The operator's sign-ins to MCP servers, which are no user's.",
+  evals: "Means and counts, with nothing of any row.",
   erased_ids: "Hashes.",
   erasures: "Who erased, when and how much.",
   ...Object.fromEntries(

@@ -81,6 +81,10 @@ export async function fill(engine, who, send, user = who) {
   // So can one with a piece of its reply still on its way to a reader.
   await send(`INSERT INTO main.reply_pieces (run, seq, writer, at, body)
     SELECT key, 1, 'gone', ${Date.now() + 3_600_000}, '"${who}"' FROM main.runs WHERE id = '${who}-failed'`);
+  // An eval of recorded runs keeps rows and model calls that come from them.
+  const ofRun = `key, '"${who}"' FROM main.runs WHERE id = '${who}-failed'`;
+  await send(`INSERT INTO main.eval_rows SELECT '${who}', 1, 0, 0, ${ofRun}`);
+  await send(`INSERT INTO main.eval_calls SELECT '${who}', ${Date.now()}, ${ofRun}`);
   for (const [id, type] of Object.entries({ throttled: "throttle", queued: "queue" }))
     await eventually(() =>
       engine.get(`${who}-${id}`).then((run) => run.status === "waiting" && run.waitingFor?.type === type),

@@ -7,8 +7,9 @@ import { findRoot, openProject, type Project } from "../../loader/project/projec
 import { formatDuration } from "../../plumbing/duration.js";
 import { HoldfastError, refusal } from "../../plumbing/errors.js";
 import { isError, type Problem, tidy } from "../../plumbing/problem.js";
-import { type Case, findFiles, readCases } from "../../testing/cases/case-files.js";
+import { type Case, readCases } from "../../testing/cases/case-files.js";
 import { type Coverage, coverageOf } from "../../testing/cases/coverage.js";
+import { findFiles } from "../../testing/cases/find-files.js";
 import { junitOf } from "../../testing/cases/junit.js";
 import { recordCase } from "../../testing/cases/record.js";
 import { type CaseResult, type CaseTrace, runCase } from "../../testing/cases/run-case.js";

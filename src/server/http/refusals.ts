@@ -8,7 +8,7 @@ import type { Log } from "./route.js";
 const CODES_BY_STATUS = {
   401: ["unauthenticated", "bad_signature"],
   403: ["forbidden", "not_approver", "cross_site", "bad_host"],
-  404: ["not_found", "unknown_run", "unknown_question", "unknown_workflow", "unknown_trigger"],
+  404: ["not_found", "unknown_run", "unknown_question", "unknown_workflow", "unknown_trigger", "unknown_eval"],
   405: ["bad_method"],
   409: [
     "already_answered",

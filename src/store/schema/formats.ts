@@ -5,6 +5,7 @@ import { CHECKPOINTS } from "./checkpoints.js";
 import { DISPATCH } from "./dispatch.js";
 import { ENCRYPTION } from "./encryption.js";
 import { ERASURE } from "./erasure.js";
+import { EVALS } from "./evals.js";
 import { GENERATIONS } from "./generations.js";
 import { HOLDERS } from "./holders.js";
 import { LABELS } from "./labels.js";
@@ -33,6 +34,7 @@ const FORMAT_2: readonly SchemaChange[] = [
   SOURCES,
   LABELS,
   ERASURE,
+  EVALS,
   ENCRYPTION,
   MCP_LOGINS,
   QUESTION_TIMES,

@@ -1,10 +1,8 @@
-import { statSync } from "node:fs";
-import { basename, dirname, join, resolve } from "node:path";
+import { basename, dirname, resolve } from "node:path";
 import * as z from "zod";
 import { looksLikePath } from "../../loader/documents/library.js";
-import { isFile, readDocument, shownPath, visibleEntries } from "../../loader/project/files.js";
+import { isFile, readDocument, shownPath } from "../../loader/project/files.js";
 import type { Project } from "../../loader/project/project.js";
-import { HoldfastError } from "../../plumbing/errors.js";
 import type { Problem } from "../../plumbing/problem.js";
 import { Reporter } from "../../workflow/check/reporter.js";
 import { type CaseReply, replySchema } from "../scripted-model.js";
@@ -26,26 +24,6 @@ export interface Case extends Omit<CaseKeys, "replies" | "expect" | "when_waitin
 }
 
 const CASE_FILE = /\.test\.ya?ml$/i;
-
-/** The files that are named, and those of this kind in the folders that are. */
-export function findFiles(paths: readonly string[], kind: "test" | "eval"): string[] {
-  const pattern = new RegExp(`\\.${kind}\\.ya?ml$`, "i");
-  const within = (folder: string): string[] =>
-    visibleEntries(folder).flatMap((entry) => {
-      const path = join(folder, entry.name);
-      if (entry.isDirectory()) return within(path);
-      return pattern.test(entry.name) ? [path] : [];
-    });
-  const files = paths.flatMap((given) => {
-    const stats = statSync(given, { throwIfNoEntry: false });
-    if (!stats) throw new HoldfastError("no_file", `${given} does not exist.`);
-    if (stats.isDirectory()) return within(resolve(given)).sort();
-    if (pattern.test(given)) return [resolve(given)];
-    const what = kind === "test" ? "a file of cases" : "an eval";
-    throw new HoldfastError("bad_usage", `${given} is not ${what}. Their names end in .${kind}.yaml.`);
-  });
-  return [...new Set(files)];
-}
 
 /** What is wrong with the file goes into `problems`. */
 export async function readCases(path: string, project: Project, problems: Problem[]): Promise<Case[]> {

@@ -1,8 +1,11 @@
 import type { CaseResult } from "./run-case.js";
 
+/** `note` is shown with it, whether it passed or not. */
+type Result = CaseResult & { readonly note?: string };
+
 /** One suite for each file of cases. */
-export function junitOf(results: readonly CaseResult[]): string {
-  const files = new Map<string, CaseResult[]>();
+export function junitOf(results: readonly Result[]): string {
+  const files = new Map<string, Result[]>();
   for (const result of results) if (!files.get(result.file)?.push(result)) files.set(result.file, [result]);
   const suites = [...files].flatMap(([file, cases]) => [
     `  <testsuite name="${escaped(file)}" ${totals(cases)}>`,
@@ -23,10 +26,11 @@ function totals(results: readonly CaseResult[]): string {
   return `tests="${results.length}" failures="${failed}" errors="0" time="${time}"`;
 }
 
-function testcase({ name, file, line, duration, failures }: CaseResult): string {
+function testcase({ name, file, line, duration, failures, note }: Result): string {
   const opening = `    <testcase name="${escaped(name)}" classname="${escaped(file)}" file="${escaped(file)}" line="${line}" time="${seconds(duration)}"`;
   const [first] = failures;
-  if (!first) return `${opening}/>`;
+  if (!first)
+    return note === undefined ? `${opening}/>` : `${opening}><system-out>${escaped(note)}</system-out></testcase>`;
   const details = failures.map((failure) => `${file}:${failure.line} ${failure.message}`).join("\n\n");
   const summary = first.message.split("\n", 1).join();
   return `${opening}>\n      <failure message="${escaped(summary)}">${escaped(details)}</failure>\n    </testcase>`;

@@ -1,0 +1,54 @@
+import { expect, test } from "vitest";
+import { serve } from "../tools/support.js";
+import { errors, evaluated, means } from "./support.js";
+
+const TOOLS = `import { appendFileSync } from "node:fs";
+import { tool } from "holdfast";
+const noted = (name, more) => tool({ description: name, input: { type: "object" }, ...more,
+  run: () => (appendFileSync("ran.log", name + "\\n"), "done") });
+export const look = noted("look");
+export const pay = noted("pay", { wait: { approvers: ["finance"], quorum: 2, timeout: "2d" } });`;
+
+test("no tool runs unless it is allowed, questions get their scripted answers, and nobody hears of any of it", async () => {
+  const receiver = await serve(() => ({}));
+  const settings = { model: "openai/good", announce: [{ webhook: receiver.url, runs: ["failed"] }] };
+  const steps = { act: { prompt: "${inputs.text}", tools: ["look", "pay"] } };
+  const files = {
+    "holdfast.yaml": settings,
+    "tools.ts": TOOLS,
+    "workflows/triage.yaml": { inputs: { text: "string" }, steps },
+    "evals/tickets.csv": "text,verdict\nlook,approve\npay,approve\npay,reject\n",
+  };
+  const scores = { right: "true", paid: "calls.pay.size()", asked: "asked.pay.size()" };
+  const { here, run, redefine } = await evaluated({ scores }, files, ({ turn, last }) =>
+    turn === 0 ? { calls: [{ name: last.text }] } : "Done.",
+  );
+  expect(errors(await run())).toEqual(["not_stubbed", "not_answered", "not_answered"]);
+  redefine({ answers: "approve" });
+  expect(errors(await run())).toEqual(["not_stubbed", "not_stubbed", "not_stubbed"]);
+  expect(here.lines("ran.log")).toEqual([]);
+
+  const tools = { allow: ["look"], tools: { pay: { result: "paid" } } };
+  const counts = ({ rows }) =>
+    rows.map(({ variants: [{ scores }] }) => [scores.right, scores.asked, scores.paid].join(""));
+  redefine({ ...tools, answers: [{ path: "act", answer: "${row.verdict}" }] });
+  expect(counts(await run())).toEqual(["100", "111", "110"]);
+  expect(here.lines("ran.log")).toEqual(["look"]);
+  redefine({ ...tools, answers: [{ expire: true }] });
+  expect(counts(await run())).toEqual(["100", "110", "110"]);
+
+  expect(receiver.requests).toEqual([]);
+  expect([(await here.json("runs")).json, (await here.json("questions")).json]).toEqual([[], []]);
+});
+
+test("a row does not see what another has remembered", async () => {
+  const agents = { keeper: { memory: { recall: 5 }, tools: ["remember"] } };
+  const files = { "workflows/triage.yaml": { agents, steps: { note: { agent: "keeper", prompt: "The kettle?" } } } };
+  const keys = { concurrency: 1, allow: ["remember"], scores: { right: "calls.remember.size() == 1" } };
+  const { run } = await evaluated(keys, files, ({ turn }) =>
+    turn === 0 ? { calls: [{ name: "remember", args: { text: "The kettle is blue." } }] } : "Noted.",
+  );
+  const result = await run();
+  // Every row sent the same first request.
+  expect([means(result), result.requests.filter(({ turn }) => turn === 0).length]).toEqual([[1], 1]);
+});
