@@ -48,7 +48,11 @@ const { output } = await build({
 output.push(...(await buildConsole()));
 writeFileSync("dist/LICENSES.txt", licensesOf(output.flatMap(({ moduleIds = [] }) => moduleIds)));
 mkdirSync("dist/schemas");
-for (const input of ["src/loader/project/json-schemas.ts", "src/testing/cases/json-schema.ts"])
+for (const input of [
+  "src/loader/project/json-schemas.ts",
+  "src/testing/cases/json-schema.ts",
+  "src/evals/file/json-schema.ts",
+])
   await writeSchemas(input);
 if (!process.argv.includes("--no-types")) {
   const compiler = createRequire(import.meta.url).resolve("typescript/bin/tsc");

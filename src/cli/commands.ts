@@ -34,6 +34,21 @@ export const COMMANDS: readonly CommandSpec[] = [
     example: "holdfast test --junit results.xml",
     load: async () => (await import("./project/test.js")).test,
   },
+  {
+    usage: "eval [path...]",
+    summary: "score a workflow's variants on data, as .eval.yaml files say (default: all in evals/)",
+    options: [
+      ["--variant <name>", "only this variant; the first is the baseline", true],
+      ["--limit <n>", "only the first rows"],
+      ["--repeats <n>", "how often to run each row"],
+      ["--concurrency <n>", "the most runs at once"],
+      ["--fresh", "make every model call again, even one that is saved"],
+      ["--junit <file>", "also write the scores as JUnit XML"],
+      ["--rows <file>", "also write every row's results, as JSON Lines"],
+    ],
+    example: "holdfast eval evals/triage.eval.yaml --limit 20",
+    load: async () => (await import("./project/eval.js")).evaluate,
+  },
   ...RUN_COMMANDS,
   ...OPERATING_COMMANDS,
   {

@@ -16,6 +16,7 @@ import { logText } from "../plumbing/text.js";
 import { BULK_ROUTES } from "./api/bulk.js";
 import { consoleFile, consoleFiles } from "./api/console.js";
 import { ERASURE_ROUTES } from "./api/erasures.js";
+import { EVAL_ROUTES } from "./api/evals.js";
 import { INSIGHT_ROUTES } from "./api/insight.js";
 import { LINK_ROUTES } from "./api/links.js";
 import { MONITORING_ROUTES } from "./api/monitoring.js";
@@ -118,6 +119,7 @@ function routesAt(basePath: string, signIn: readonly Route[] = []): readonly Rou
     ...STEERING_ROUTES,
     ...BULK_ROUTES,
     ...ERASURE_ROUTES,
+    ...EVAL_ROUTES,
     ...QUESTION_ROUTES,
     REKEY_ROUTE,
     ...MONITORING_ROUTES,
