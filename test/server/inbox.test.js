@@ -60,6 +60,13 @@ test("an approval that a later gate holds up or edits is not said to have been c
   expect(await outcome()).toEqual({ status: "succeeded", args: { order: "A", cents: 300 } });
 });
 
+test("a call that is told of its rejection is not said to have been carried out", async () => {
+  const { ask, answer, get } = await payments({ wait: { decides: true } });
+  const question = await ask("A", 5);
+  await answer(question, "dana", { action: "reject" });
+  expect((await get(`/v1/questions/${question.id}`, "dana")).body).not.toHaveProperty("outcome");
+});
+
 test("an answer is refused under another name than its sender expects, and a bad one says which part is wrong", async () => {
   const { ask, post, paid } = await payments();
   const path = `/v1/questions/${(await ask("A", 5)).id}/answer`;

@@ -52,11 +52,15 @@ function Control({ field, form }: Props): ReactNode {
   );
 }
 
-function Label({ field: { label, optional, given } }: { field: Field }): ReactNode {
+function Label({ field }: { field: Field }): ReactNode {
+  const currency = field.kind === "entry" && field.entry.money?.currency;
+  const notes = [currency && `in ${currency}`, field.optional && field.given === undefined && "optional"].filter(
+    Boolean,
+  );
   return (
     <>
-      {label}
-      {optional && given === undefined && <small> optional</small>}
+      {field.label}
+      {notes.length > 0 && <small> {notes.join(", ")}</small>}
     </>
   );
 }
@@ -67,8 +71,9 @@ function Notes({ field, form, children }: Props & { children?: ReactNode }): Rea
   const hint = hintOf(field.schema, field.kind === "entry" ? field.entry.money : undefined);
   return (
     <div id={`${form.idOf(field)}-notes`}>
-      {fault ? <p className="fault">{safe(fault)}</p> : hint && <p>{safe(hint)}</p>}
+      {fault && <p className="fault">{safe(fault)}</p>}
       {children}
+      {hint && !fault?.includes(hint.slice(1)) && <p>{safe(hint)}</p>}
       {typeof description === "string" && <p>{safe(description)}</p>}
     </div>
   );
@@ -153,7 +158,6 @@ function Entry({ field, form }: Props<EntryField>): ReactNode {
     <div className={`field${wide ? " wide" : ""}${changed ? " changed" : ""}`}>
       <label htmlFor={form.idOf(field)}>
         <Label field={field} />
-        {money && <small> in {money.currency}</small>}
       </label>
       <Input field={field} form={form} oneLine={kind === "text" && !prose && !text.includes("\n")} />
       <Notes field={field} form={form}>

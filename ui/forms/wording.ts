@@ -68,7 +68,8 @@ function rulesOf(schema: JsonObject, money: Money | undefined): [keyword: string
 /** What a field takes, to be read before it is filled in. */
 export function hintOf(schema: JsonObject, money: Money | undefined): string | undefined {
   const told = rulesOf(schema, money).filter(
-    ([keyword, limit]) => keyword !== "format" && !(keyword === "minLength" && limit === 1),
+    ([keyword, limit]) =>
+      keyword !== "format" && keyword !== "uniqueItems" && !(keyword === "minLength" && limit === 1),
   );
   const text = told.map(([, , wanted]) => wanted).join(", and ");
   return text === "" ? undefined : `${text.charAt(0).toUpperCase()}${text.slice(1)}.`;

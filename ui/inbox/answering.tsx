@@ -1,5 +1,5 @@
 // The part of a card that answers: its form, its buttons, and the second look at an edit.
-import { type ReactNode, useId, useMemo, useState } from "react";
+import { type MouseEvent, type ReactNode, useId, useMemo, useState } from "react";
 import type { QuestionView } from "../../src/client/access/audience.js";
 import type { Question } from "../../src/kernel/run.js";
 import { isObject, type Json, type JsonObject, own } from "../../src/plumbing/json.js";
@@ -36,6 +36,11 @@ function formFor({ kind, schema }: Question, agreed: Json | undefined): { schema
   const preset = agreed === undefined ? schema : { ...schema, default: agreed };
   if (kind === "gate" || isObject(plainSchema(schema, schema).properties)) return { schema: preset };
   return { schema: { properties: { value: nestedAt("value", preset) }, required: ["value"] }, lone: "value" };
+}
+
+/** The second half of a double click was aimed at whatever was there before, so it answers nothing. */
+function once(act: () => unknown): (click: MouseEvent) => void {
+  return ({ detail }) => void (detail < 2 && act());
 }
 
 interface Props {
@@ -121,7 +126,7 @@ export function Answering({ question, sender, draft, version }: Props): ReactNod
             key={action}
             type="button"
             className={action === main ? "primary" : action === "reject" ? "danger" : undefined}
-            onClick={() => answer(action)}
+            onClick={once(() => answer(action))}
           >
             {label(action)}
           </button>
@@ -131,7 +136,7 @@ export function Answering({ question, sender, draft, version }: Props): ReactNod
             type="button"
             className={main ? undefined : "primary"}
             disabled={(written || freeText) && text.trim() === ""}
-            onClick={() => answer(undefined)}
+            onClick={once(() => answer(undefined))}
           >
             {freeText ? "Send the text alone" : "Send"}
           </button>
@@ -154,8 +159,7 @@ export function Answering({ question, sender, draft, version }: Props): ReactNod
             <button type="button" onClick={() => setUnconfirmed(undefined)}>
               Go back
             </button>
-            {/* The second click of a double click on Approve must not land here. */}
-            <button type="button" className="primary" onClick={({ detail }) => detail < 2 && send(unconfirmed)}>
+            <button type="button" className="primary" onClick={once(() => send(unconfirmed))}>
               {args ? "Confirm and approve" : "Send without it"}
             </button>
           </div>

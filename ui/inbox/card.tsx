@@ -1,4 +1,4 @@
-import { type ReactNode, useContext, useState } from "react";
+import { type ReactNode, useContext, useEffect, useRef, useState } from "react";
 import type { QuestionView } from "../../src/client/access/audience.js";
 import type { Question } from "../../src/kernel/run.js";
 import { safe } from "../../src/plumbing/text.js";
@@ -13,7 +13,7 @@ import { Icon } from "../parts/icon.js";
 import { Loaded, Notice } from "../parts/states.js";
 import { Answering } from "./answering.js";
 import { Deadline } from "./deadline.js";
-import { amountOf, Decisions } from "./decisions.js";
+import { amountOf, Decisions, OUTCOMES } from "./decisions.js";
 import { Changes, Details } from "./details.js";
 import { type Desk, NotTaken, type Sender, useSender } from "./sending.js";
 
@@ -56,6 +56,11 @@ export function Asked({ load, desk, onAnswered, after }: AskedProps): ReactNode 
   const sender = useSender(desk, question, onAnswered);
   const now = useNow(15_000);
   const { name } = desk;
+  const card = useRef<HTMLElement>(null);
+  // An answer takes away the button that had the keyboard's focus.
+  useEffect(() => {
+    if (sender.busy) card.current?.focus({ preventScroll: true });
+  }, [sender.busy]);
   const notTaken = question && sender.failed && (
     <NotTaken attempt={sender.failed} stale={error !== undefined} {...{ question, name }} />
   );
@@ -69,7 +74,12 @@ export function Asked({ load, desk, onAnswered, after }: AskedProps): ReactNode 
   if (!question) return <Loaded load={load}>{() => null}</Loaded>;
   const open = question.state === "open";
   return (
-    <article className={open ? "card question" : "card question closed"} aria-label={safe(titleOf(question))}>
+    <article
+      ref={card}
+      tabIndex={-1}
+      className={open ? "card question" : "card question closed"}
+      aria-label={safe(titleOf(question))}
+    >
       <Heading question={question} now={now} />
       {question.show !== undefined && (
         <section className="labelled">
@@ -111,7 +121,7 @@ function asDecided(question: QuestionView): QuestionView {
 }
 
 function Heading({ question, now }: { question: QuestionView; now: number }): ReactNode {
-  const { kind, run, workflow, path, askedAt, expiresAt, state, quorum = 1, approvalsDue } = question;
+  const { kind, run, workflow, path, askedAt, expiresAt, state, quorum = 1, approvalsDue, outcome } = question;
   const readsRuns = useRight("read");
   const [why, amount] = [whyOf(question), amountOf(asDecided(question))];
   return (
@@ -133,6 +143,7 @@ function Heading({ question, now }: { question: QuestionView; now: number }): Re
             <Deadline at={expiresAt} now={now} />
           </p>
         )}
+        {outcome && <span className={`badge ${OUTCOMES[outcome.status].tone}`}>{OUTCOMES[outcome.status].badge}</span>}
       </header>
       <div>
         <h2>

@@ -7,6 +7,7 @@ import { safe } from "../../src/plumbing/text.js";
 import { amountsOf, argumentSchema, changesOf } from "../../src/questions/approval-text.js";
 import { callOf } from "../../src/questions/summary.js";
 import { moment } from "../format.js";
+import { sameJson } from "../forms/same.js";
 import { Notice } from "../parts/states.js";
 import { Changes, Details } from "./details.js";
 
@@ -38,27 +39,34 @@ interface DecidedProps {
   voided?: string | undefined;
   /** It is what happened in the end. */
   final?: boolean;
+  /** False if it only agrees to someone else's edits. */
+  edits?: boolean;
 }
 
-export function Decided({ decision, question, voided, final = true }: DecidedProps): ReactNode {
+export function Decided({ decision, question, voided, final = true, edits = true }: DecidedProps): ReactNode {
   const { action, text, value, at, args, requestedArgs, approvedArgs } = decision;
   const call = question && callOf(question);
-  // An approval with no edits is of the arguments that were first asked about.
-  const decided =
-    call && action === "approve" && (approvedArgs ?? { ...(question.requestedArgs ?? call.args), ...args });
+  // An open question that has been edited no longer holds the arguments that an earlier vote was for.
+  const known = call && (approvedArgs ?? (question.revision && voided ? undefined : { ...call.args, ...args }));
+  const decided = action === "approve" && known;
   const amount = question && decided && amountOf({ ...question, question: { args: decided } });
   const against = action === "reject" || action === "fail";
   return (
     <Notice tone={against || voided || !final ? "stopped" : "finished"}>
       <strong>{sentenceOf(decision)}</strong>
-      {amount && <span className="amount"> for {amount}</span>} <time>{moment(at)}</time>
+      {amount && (
+        <>
+          {" "}
+          for <span className="amount">{amount}</span>
+        </>
+      )}{" "}
+      <time>{moment(at)}</time>
       {voided && <p>This approval no longer counts. {voided}</p>}
       {text && <p>{safe(text)}</p>}
-      {requestedArgs && approvedArgs ? (
+      {edits && requestedArgs && approvedArgs && (
         <Changes from={requestedArgs} to={approvedArgs} schema={question?.schema} />
-      ) : (
-        args && <p>Changed: {safe(changesOf(decision).join(", "))}</p>
       )}
+      {edits && args && !approvedArgs && <p>Changed: {safe(changesOf(decision).join(", "))}</p>}
       {value !== undefined && <Details value={value} schema={question?.schema} />}
     </Notice>
   );
@@ -100,13 +108,14 @@ export function Decisions({ question, now }: { question: QuestionView; now: numb
   return (
     <>
       {state !== "open" && <Ending question={question} />}
-      {decisions.map((decision) => (
+      {decisions.map((decision, index) => (
         <Decided
           key={`${decision.by} ${decision.at}`}
           decision={decision}
           question={question}
           voided={whyVoid(decision, question, now)}
           final={went}
+          edits={!sameJson(decision.args, decisions[index - 1]?.args)}
         />
       ))}
     </>

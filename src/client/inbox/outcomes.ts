@@ -8,6 +8,7 @@ import { isObject, type JsonObject, sameJson } from "../../plumbing/json.js";
 import { cached } from "../../plumbing/maps.js";
 import { shownArguments } from "../../questions/answer-form.js";
 import type { QuestionStatus } from "../../questions/answers.js";
+import { doubtOf } from "../../questions/doubt.js";
 import { withEdits } from "../../questions/votes.js";
 
 export const CALL_STATUSES = [
@@ -41,67 +42,83 @@ class Calls {
     this.#undos.hear(event);
     if (/^run\.(completed|failed|cancelled|continued|resumed)$/.test(event.type))
       this.#ended = event.type !== "run.resumed";
-    if (event.type === "question.raised" && event.question.kind !== "ask") {
-      const { id, kind } = event.question;
-      const call = cached(this.#byPath, event.path, (): Call => ({ status: "pending", asked: id }));
-      Object.assign(call, { status: kind === "gate" ? "asked_again" : "unknown", asked: id, error: undefined });
-      this.#byQuestion.set(id, call);
-    }
+    if (event.type === "question.raised" && event.question.kind !== "ask")
+      this.#byQuestion.set(
+        event.question.id,
+        cached(this.#byPath, event.path, (): Call => ({ status: "pending" })),
+      );
     const call = this.#byPath.get(event.path);
     if (call) Object.assign(call, changeBy(event, call));
   }
 
-  of({ id, path, kind, decisions }: QuestionStatus): CallOutcome {
-    const call = this.#byQuestion.get(id);
-    if (!call) return { status: "pending" };
-    const { error, args } = call;
-    // The run has yet to read the answer.
-    const unread = call.asked === id && call.status === (kind === "gate" ? "asked_again" : "unknown") && !call.answered;
-    const status = unread ? statusAfter(decisions.at(-1)?.action) : call.status;
-    if (
-      status === "succeeded" &&
-      [...outwards(path)].some((outer) => this.#undos.of({ path: outer }).undo === "undone")
-    )
-      return { status: "undone", args };
-    if (this.#ended && status === "running") return { status: "unknown", args };
-    if (this.#ended && (status === "pending" || status === "asked_again"))
-      return { status: kind === "gate" ? "not_made" : "unknown" };
-    return { status, error, args };
+  of({ id, path, decisions }: QuestionStatus): CallOutcome | undefined {
+    const known = this.#byQuestion.get(id);
+    // The run may have yet to read the answer.
+    const call = known?.waitsFor === id ? { ...known, ...changeByAnswer(decisions.at(-1)?.action, known) } : known;
+    if (!call || call.toldOfRejection) return undefined;
+    const { error, args, doubted } = call;
+    const stopped = this.#ended && (call.status === "pending" || call.status === "asked_again");
+    const status = stopped ? "not_made" : call.status;
+    if (status === "succeeded") {
+      const undone = [...outwards(path)].some((outer) => this.#undos.of({ path: outer }).undo === "undone");
+      return { status: undone ? "undone" : status, args };
+    }
+    const unknown = status === "running" ? this.#ended : doubted && status !== "pending";
+    return { status: unknown ? "unknown" : status, error, args };
   }
 }
 
 interface Call extends CallOutcome {
-  /** Its newest question, and whether the run has had the end of that. */
-  readonly asked: string;
-  readonly answered?: boolean;
+  /** Its open question. */
+  readonly waitsFor?: string | undefined;
+  /** An attempt may have taken effect, whatever became of later ones. */
+  readonly doubted?: boolean;
+  /** A fork asks whether another call has done this one's job. */
+  readonly other?: boolean;
+  /** Its gate `decides`, so it ran on a rejection, and only its own code knows what it did. */
+  readonly toldOfRejection?: boolean;
 }
 
 /** To fail a call whose outcome is unknown says nothing of whether it happened. */
-function statusAfter(action: string | undefined): Call["status"] {
-  return action === "reject" ? "not_made" : action === "fail" ? "unknown" : "pending";
+function changeByAnswer(action: string | undefined, { other }: Call): Partial<Call> {
+  if (action === "retry") return { status: "pending", doubted: false };
+  return { status: action === "reject" || action === "fail" || (action === "done" && other) ? "not_made" : "pending" };
 }
 
-function changeBy(event: RunEvent, { status }: Call): Partial<Call> {
+function changeBy(event: RunEvent, call: Call): Partial<Call> {
+  const { status, doubted = false } = call;
   switch (event.type) {
-    case "question.raised":
-      return { answered: false };
+    case "question.raised": {
+      const { id, kind } = event.question;
+      const doubt = kind === "unknown-outcome" && doubtOf(event.question);
+      const other = doubt === "other";
+      return { status: "asked_again", waitsFor: id, error: undefined, other, doubted: doubted || doubt === "lost" };
+    }
     case "question.answered":
-      return { status: statusAfter(event.decision.action), answered: true };
+      return { ...changeByAnswer(event.decision.action, call), waitsFor: undefined };
     case "question.expired":
     case "question.withdrawn":
-      return { status: status === "unknown" ? status : "not_made", answered: true };
+      return { status: "not_made", waitsFor: undefined };
     case "tool.started":
-      return { status: "running", error: undefined, ...(isObject(event.input) && { args: event.input }) };
+      return {
+        status: "running",
+        error: undefined,
+        doubted: doubted || status === "running",
+        toldOfRejection: status === "not_made",
+        ...(isObject(event.input) && { args: event.input }),
+      };
+    case "tool.reconciled":
+      return event.found === "retry" ? { status: "pending", doubted: false } : {};
     case "tool.finished":
-      return { status: "succeeded", error: undefined };
+      return status === "not_made" ? {} : { status: "succeeded", error: undefined };
     case "tool.interrupted":
-      return { status: "unknown" };
+      return { status: "failed", doubted: true };
     case "tool.abandoned":
       return { status: "pending" };
     case "tool.failed":
       // A refusal is recorded as a failure too, of a call that never began.
-      if (status === "not_made" || status === "unknown") return {};
-      return { status: event.uncertain ? "unknown" : "failed", error: event.error.message };
+      if (status === "not_made") return {};
+      return { status: "failed", error: event.error.message, doubted: doubted || event.uncertain === true };
     case "step.retried":
       return status === "failed" ? { status: "pending" } : {};
     case "step.failed":
@@ -131,7 +148,9 @@ export async function outcomeOf(store: Store, question: QuestionStatus): Promise
     }
     full = batches.length === BATCHES_AT_ONCE;
   }
-  const { args, ...outcome } = calls.of(question);
+  const found = calls.of(question);
+  if (!found) return undefined;
+  const { args, ...outcome } = found;
   const decided = shownArguments(withEdits(question, decisions));
   return args && kind === "gate" && !sameJson(args, decided) ? { ...outcome, args } : outcome;
 }
