@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { filesOf, runTranscripts } from "../support/docs.js";
 import { project, REPOSITORY } from "../support/project.js";
 
-test.each(["docs/questions.md", "docs/announcers.md", "docs/wait.md"])(
+test.each(["docs/questions.md", "docs/approving.md", "docs/announcers.md", "docs/wait.md"])(
   "the examples of %s run as shown",
   async (page) => {
     const here = project(filesOf(page), { LANGSMITH_TRACING: "false", LANGCHAIN_TRACING_V2: "false" });

@@ -3,7 +3,7 @@ import { manualClock } from "holdfast/testing";
 import { expect, test } from "vitest";
 import { example } from "../examples/support.js";
 import { payments } from "../server/inbox.js";
-import { mounted, shop, tokenOf } from "../server/support.js";
+import { mounted, served, shop, tokenOf } from "../server/support.js";
 import { PHONE, useConsole } from "../support/console.js";
 import { eventually } from "../support/project.js";
 
@@ -15,7 +15,8 @@ const GREEN = ".question .notice.finished";
 test("the refunds example's card gives the ticket and the currency, and in Berlin 30.000 is never paid as 30", async () => {
   const here = await example("refunds");
   await here.holdfast("run", "refunds", "-i", "tickets=@tickets.json");
-  const { url } = await mounted(here, { handler: { token: tokenOf("admin"), as: "finance" } });
+  here.write({ ".env": `HOLDFAST_TOKEN=${tokenOf("admin")}` });
+  const { url } = await served(here, "--as", "finance");
   const { page, button, see, accessible } = await visit(url, "admin", { locale: "de-DE" });
   await page.getByRole("heading", { name: "Issue refund EUR 41 000.00" }).waitFor();
   await page.getByRole("article").getByText("We cancelled order A-1042 in March").waitFor();

@@ -105,7 +105,7 @@ test("an edit changes only what was touched and may be, however deep, and a new 
   const cents = { type: "integer", "x-money": { currency_from: "currency", unit: "minor" } };
   const input = {
     type: "object",
-    properties: { cents, currency: { enum: ["EUR", "JPY"] }, rush: { default: true }, fees: {} },
+    properties: { cents, currency: { enum: ["EUR", "JPY"] }, rush: { default: true }, fees: {}, account: {}, memo: {} },
   };
   const args = {
     account: "DE-1",
