@@ -12,9 +12,14 @@ export const list_orders = tool({
   run: async (_args, ctx) => shop.orders(await ctx.secret("SHOP_TOKEN")),
 });
 
+const Euros = z
+  .number()
+  .positive()
+  .meta({ "x-money": { currency: "EUR", unit: "major" } });
+
 export const refund_order = tool({
   description: "Refund one of the customer's orders in full",
-  input: z.object({ order: z.string(), total: z.number().positive() }),
+  input: z.object({ order: z.string(), total: Euros }),
   secrets: ["SHOP_TOKEN"],
   wait: { approvers: ["finance"], reason: "Finance approves every refund.", timeout: "2d" },
   // The shop refunds an order only once, so after a crash the call is simply made again.

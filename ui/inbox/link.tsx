@@ -37,7 +37,10 @@ export function LinkPage({ token }: { token: string }): ReactNode {
       {dead ? (
         <div className="card" role="alert">
           <Empty icon="clock" title={dead[0]}>
-            {dead[1]} <a className="button" href="#/inbox">Sign in to see your inbox</a>
+            {dead[1]}{" "}
+            <a className="button" href="#/inbox">
+              Sign in to see your inbox
+            </a>
           </Empty>
         </div>
       ) : (
