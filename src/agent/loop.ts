@@ -50,7 +50,7 @@ async function converse(frame: Frame, agent: Agent, task: Task, depth: number): 
     return steering.waits() && isAnswer(turn) && !review.isLast(at) ? { ...turn, superseded: true } : turn;
   };
   for (;;) {
-    if (agent.beforeRun) await steering.screen(agent.beforeRun);
+    if (agent.beforeRun) await steering.screen(agent.beforeRun, turns.number);
     const { turn, frame: turnFrame } = await turns.next(judge);
     const answers = isAnswer(turn);
     if (answers && !turn.superseded) return turn.value === undefined ? answerText(textOf(turn)) : turn.value;

@@ -1,4 +1,4 @@
-import { withoutVisits } from "../events/paths.js";
+import { turnPath, withoutVisits } from "../events/paths.js";
 import { HALTED } from "../kernel/journal/failure.js";
 import { isWithin, outwards } from "../kernel/journal/paths.js";
 import type { SteerRecord } from "../kernel/journal/steering.js";
@@ -40,8 +40,10 @@ export class Steering implements Mailbox {
   }
 
   /** The hook that guards an agent's prompt sees each message too. One that it throws on is kept from this agent. */
-  async screen(hook: Binding): Promise<void> {
-    const { execution, driver } = this.frame;
+  async screen(hook: Binding, turn: number): Promise<void> {
+    const { execution, driver, path } = this.frame;
+    // A replay makes no new call on its way back to where the agent waits.
+    if (execution.journal.effects.get(turnPath(path, turn))?.entry.type === "effect.finished") return;
     for (const { message } of driver.source ? this.#waiting(driver.source.steering) : this.#waiting()) {
       if (this.#screened?.has(message.id)) continue;
       const frame = this.frame.child(`/steer-${hashOf(message.id, 8)}`);

@@ -99,7 +99,7 @@ export function steeringContract(locate) {
 
   test("a message survives SIGKILL before and after it is delivered, and is given once", async () => {
     const store = await locate();
-    const app = project(FILES, store && { HOLDFAST_STORE: store });
+    const app = project(FILES, store && { HOLDFAST_DATABASE_URL: store });
     const killAt = async (line, started) => {
       await eventually(() => app.lines("log").includes(line));
       started.child.kill("SIGKILL");
@@ -112,6 +112,7 @@ export function steeringContract(locate) {
     expect((await app.json("resume", "r")).json.output).toBe("Europe it is.");
     const [call] = (await app.json("show", "r", "--path", "work/turn[2]")).json.calls;
     expect(timesIn(JSON.stringify(call.sent), "Only Europe.")).toBe(1);
+    expect(app.exists(".holdfast")).toBe(store === undefined);
     expect((await app.holdfast("show", "r")).stdout).toMatch(
       /steered by dana at \S+: Only Europe\.\n {2}delivered at work\/turn\[1\]\n/,
     );
@@ -121,7 +122,7 @@ export function steeringContract(locate) {
     const store = await locate();
     const replies = [FILES["replies.yaml"][0], { turn: 1, last: "Only Europe.", text: "Europe it is." }];
     const files = { ...FILES, "agents/digger.prompt.md": "---\ntools: [dig]\n---\nDig.", "replies.yaml": replies };
-    const app = project(files, store && { HOLDFAST_STORE: store });
+    const app = project(files, store && { HOLDFAST_DATABASE_URL: store });
     const say = (text) => app.holdfast("chat", "digger", "--session", "s", "--busy", "steer", "-m", text);
     const first = say("Work.");
     await eventually(() => app.exists("log"));

@@ -70,6 +70,21 @@ describe("who gets a message", () => {
   });
 });
 
+test("a run that is parked calls no hook for a message until its agent goes on", async () => {
+  const seen = [];
+  const guard = ({ prompt }) => void seen.push(prompt);
+  const { engine, another } = await workshop({
+    tools: { guard },
+    agents: { clerk: { tools: ["pay"], before_run: "guard" } },
+  });
+  const { questions } = await engine.run(task("do pay"), {}, { id: "r" });
+  const other = await another();
+  await other.steer("r", "SOON");
+  await other.close();
+  expect([(await engine.get("r")).status, seen]).toEqual(["waiting", ["do pay"]]);
+  expect([(await engine.answer(questions[0].id, APPROVE)).output, seen]).toEqual(["heard SOON", ["do pay", "SOON"]]);
+});
+
 describe("no message is lost in silence", () => {
   test("one that no agent takes is reported when the run ends, and a later one is refused", async () => {
     const shop = await workshop();

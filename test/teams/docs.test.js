@@ -50,6 +50,7 @@ test("the examples of teams run", async () => {
     "writer",
   ]);
   expect((await engine.run("report", { topic: "tides" })).questions).toHaveLength(1);
+  expect((await engine.run("trip")).output).toBe("ok");
   expect((await engine.chat("assist", "Research tides, then write")).output).toBe("ok");
   expect(await node("team.js")).toBe("facts researcher completed\ndraft writer completed\nok\n");
 });

@@ -95,6 +95,23 @@ test("a revision waits for approval, across processes, and may be sent back or r
   expect([(await answer(revised, "approve")).output, paid.length]).toEqual(["final", 1]);
 });
 
+test("a workflow whose task fails is undone before the plan is revised, and only what stands is listed", async () => {
+  const log = [];
+  const plans = [{ tasks: [{ id: "book", prompt: "Lisbon", agent: "booking" }] }, { tasks: [task("train", "train")] }];
+  const llm = model((request) => (planning(request) ? log.push("plan") && plans.shift() : "done"));
+  const steps = {
+    hold: { call: "hold", with: { city: "${inputs.city}" }, undo: { call: "release" } },
+    mail: { after: "hold", call: "mail", with: { to: "hidden" } },
+    stop: { after: "mail", fail: "Full." },
+  };
+  const tools = Object.fromEntries(["hold", "release", "mail"].map((name) => [name, () => log.push(name)]));
+  const { root } = project({ "workflows/booking.yaml": { inputs: { city: "string" }, steps } });
+  const engine = await open({ model: llm, tools, agents: { worker: {} }, project: root });
+  expect((await engine.runTeam("A trip", { ...TEAM, workflows: ["booking"] })).output).toBe("done");
+  expect(log).toEqual(["plan", "hold", "mail", "release", "plan"]);
+  expect(llm.requests[1].prompt.match(/^- \w+ succeeded$/gm)).toEqual(["- mail succeeded"]);
+});
+
 test("given tasks are revised by a coordinator, and refused without one", async () => {
   const { engine } = await setUp({ tasks: [task("train", "by train")] });
   const tasks = { book: { prompt: "fail" } };

@@ -41,6 +41,8 @@ export class Conversation {
   /** Stands for the rounds that are left out. It is undefined unless they were to be summarised. */
   summary: string | undefined;
   #rounds: Round[] = [];
+  /** The first of the rounds whose calls are listed with the summary. */
+  #summarisedFrom = 0;
   /** The ids of its steering messages. */
   #steered: Set<string> | undefined;
   readonly #ids = new Set<string>();
@@ -157,7 +159,10 @@ export class Conversation {
     const { omit, newest, earlier } = repairOf(name);
     const dropped = Math.max(this.#compaction.dropped, earlier ? this.#task : 0);
     // What was refused may be in the summary too.
-    if (earlier && this.#task > 0) this.summary = undefined;
+    if (earlier && this.#task > 0) {
+      this.summary &&= "";
+      this.#summarisedFrom = this.#task;
+    }
     if (earlier) this.#listedFrom = earlier === "listed" ? (this.#listedFrom ?? this.#compaction.dropped) : undefined;
     const first = newest ? this.#rounds.length - 1 : dropped;
     this.#rounds = this.#rounds.map((round, index) => {
@@ -177,6 +182,7 @@ export class Conversation {
     copy.#compaction = this.#compaction;
     copy.#listedFrom = this.#listedFrom;
     copy.summary = this.summary;
+    copy.#summarisedFrom = this.#summarisedFrom;
     copy.repair(name);
     return copy.messages;
   }
@@ -215,7 +221,8 @@ export class Conversation {
     // A model that has forgotten a payment must not think that it is still to make.
     const [earlier, turns] = [rounds.slice(0, Math.max(0, lead)), rounds.slice(lead + 1, dropped)];
     const kept =
-      (this.summary === undefined ? "" : summarised(this.summary, [...earlier, ...turns])) + steeringIn(turns);
+      (this.summary === undefined ? "" : summarised(this.summary, rounds.slice(this.#summarisedFrom, dropped))) +
+      steeringIn(turns);
     this.#size += kept.length;
     const notice =
       forgotten("Earlier messages of this conversation are left out.", earlier) +

@@ -26,11 +26,11 @@ export function listOfCalls(rounds: readonly Round[]): string {
 }
 
 /** The calls of a turn that was corrected have no results, because none of them ran. */
-function callsMadeIn(rounds: readonly Round[]): { call: Call; result: Result }[] {
-  return rounds.flatMap(({ content, results = [] }) =>
+function callsMadeIn(rounds: readonly Round[]): { call: Call; result: Result; withheld: boolean }[] {
+  return rounds.flatMap(({ content, form, results = [] }) =>
     ("turn" in content ? callsOf(content.turn) : []).flatMap((call, index) => {
       const result = results[index];
-      return result ? { call, result } : [];
+      return result ? { call, result, withheld: form.omit.includes("results") } : [];
     }),
   );
 }
@@ -45,7 +45,7 @@ export function summarised(summary: string, rounds: readonly Round[]): string {
   const lines = calls.flatMap((made) => {
     const { call, result } = made;
     const told = { name: call.name, input: call.input, outcome: outcomeOf(result) };
-    if (!result.repeatable) return callLine({ ...told, result: result.text });
+    if (!result.repeatable) return callLine({ ...told, result: made.withheld ? undefined : result.text });
     return recent.has(made) ? clip(callLine(told), LONGEST_REPEATABLE) : [];
   });
   const notes =

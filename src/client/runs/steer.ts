@@ -100,13 +100,19 @@ async function post({ use }: EngineParts, runner: Runner, run: string, message: 
   const { store } = runner;
   if (!(await store.post(run, message))) return false;
   runner.readInbox(run);
-  let waits = true;
-  for (let [waited, woken] = [0, false]; waits && waited < READ_TIMEOUT; waited += READ_INTERVAL) {
-    const { status } = await runner.stored(run);
-    if (hasEnded(status) || !(await unreadMessages(store, run)).some(({ id }) => id === message.id)) break;
-    // A parked run records it, and parks again. If this process cannot load the run, the next to take it up does so.
-    if (status === "waiting" && !woken) void use(false, () => runner.attend(run)).catch(() => (waits = false));
-    woken ||= status === "waiting";
+  let attended = "no" as "no" | "under way" | "over";
+  const attend = (): void => {
+    attended = "under way";
+    // If this process cannot load the run, the next to take it up reads the message.
+    void Promise.allSettled([use(false, () => runner.attend(run))]).then(() => (attended = "over"));
+  };
+  for (let waited = 0; waited < READ_TIMEOUT; waited += READ_INTERVAL) {
+    if (attended === "no") {
+      const { status } = await runner.stored(run);
+      if (hasEnded(status) || !(await unreadMessages(store, run)).some(({ id }) => id === message.id)) break;
+      // A parked run records it, and parks again.
+      if (status === "waiting") attend();
+    } else if (attended === "over") break;
     await delay(READ_INTERVAL);
   }
   return true;

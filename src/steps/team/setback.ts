@@ -3,7 +3,7 @@ import { callLine } from "../../agent/context/call-line.js";
 import type { Turn } from "../../agent/round.js";
 import { isModelsCall } from "../../events/paths.js";
 import type { Batch } from "../../kernel/journal/entries.js";
-import { isWithin } from "../../kernel/journal/paths.js";
+import { isInCleanup, isWithin } from "../../kernel/journal/paths.js";
 import { memoryEffect } from "../../memory/tools/memory-effect.js";
 import { callsOf } from "../../models/model.js";
 import { asText, type Json } from "../../plumbing/json.js";
@@ -61,7 +61,7 @@ function callsWithin(paths: readonly string[], run: string, generation = 0, batc
   const made = new RecordedCalls(run, generation, () => {});
   made.read(batches);
   return [...made.byPath.values(), ...made.byRunId.values()]
-    .filter(({ path }) => isInside(path) && !/\/(before|after)_run$/.test(path))
+    .filter(({ path }) => isInside(path) && !isInCleanup(path) && !/\/(before|after)_run$/.test(path))
     .sort((a, b) => a.seq - b.seq)
     .map(({ path, name, output }) =>
       callLine({
