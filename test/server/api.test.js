@@ -204,6 +204,7 @@ test("what the API gives fits its OpenAPI document", async () => {
       .replace("runs/{id}", `runs/${id}`)
       .replace("{id}", questions[0].id)
       .replace("models/{name}", "models/support")
+      .replace("chats/{name}", "chats/support")
       .replace("{name}", "refund");
     const { body } = await server.get(path);
     const { errors } = new Validator({ ...schema, components: document.components }, "2020-12").validate(body);

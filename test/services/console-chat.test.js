@@ -71,6 +71,20 @@ test("a reply that hangs can be stopped, also after a reload, and keeps its text
   expect([await page.getByRole("alert").count(), await button("Stop").count()]).toEqual([0, 0]);
 });
 
+test("a message that steers the agent is shown before the one reply to both", async () => {
+  const steered = latch();
+  const reply = (said) => (said.includes("shorter") ? ["Short."] : [steered]);
+  const { page, see, say, said } = await chatting(reply, { settings: { sessions: { busy: "steer" } } });
+  await say("story");
+  await page.getByRole("status", { name: "Writing" }).waitFor();
+  await say("shorter");
+  await see("Waits for its turn");
+  steered.open();
+  await said("story", "shorter", "Short.");
+  await page.reload();
+  await said("story", "shorter", "Short.");
+});
+
 test("each conversation has an address and is listed, and the page remembers whom it was with", async () => {
   const { page, see, open, box, say, said } = await chatting((said) => [`Re ${said}`]);
   await say("first");

@@ -65,7 +65,9 @@ export function Conversation({ partner, id, begun, children }: Props): ReactNode
         {!all && begun && !error && outbox.unsent.length === 0 && <Skeleton />}
         {all?.map((exchange) => (
           <div key={exchange.run} className="exchange">
-            <Sent message={exchange.sent} run={exchange.run} />
+            {exchange.sent.map((message) => (
+              <Sent key={message.id} message={message} />
+            ))}
             <Reply {...exchange} isCurrent={exchange === current} onAnswered={catchUp} onRetried={reload} />
           </div>
         ))}

@@ -10,7 +10,8 @@ import { type ChatAddress, post, UNTIL_REACHED } from "./stream.js";
 /** A message that has a run, and its reply so far. */
 export interface Exchange {
   readonly run: string;
-  readonly sent: UiMessage;
+  /** The message, and then any that steered its agent. */
+  readonly sent: readonly UiMessage[];
   readonly reply: UiMessage | undefined;
 }
 
@@ -84,10 +85,15 @@ function merged(
 ): Exchange[] {
   const known = new Map(stored.map((message) => [message.id, message]));
   const sent = [...stored.filter(({ role }) => role === "user"), ...added.filter(({ id }) => !known.has(id))];
-  return sent.map((message) => {
-    const run = message.metadata?.run ?? "";
-    return { run, sent: message, reply: newer(known.get(run), streamed.get(run)) };
-  });
+  const exchanges = new Map<string, Exchange>();
+  for (const message of sent) {
+    const { run = "", steered } = message.metadata ?? {};
+    const reply = newer(known.get(run), streamed.get(run));
+    const shared = exchanges.get(steered ?? reply?.metadata?.steered ?? "");
+    if (shared) exchanges.set(shared.run, { ...shared, sent: [...shared.sent, message] });
+    else exchanges.set(run, { run, sent: [message], reply });
+  }
+  return [...exchanges.values()];
 }
 
 function newer(stored: UiMessage | undefined, streamed: UiMessage | undefined): UiMessage | undefined {

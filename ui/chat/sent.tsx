@@ -10,8 +10,9 @@ import { Fault } from "../parts/states.js";
 
 const LONGEST = 3000;
 
-/** The reader's own message. It has a `run` once the server has it. */
-export const Sent = memo(function Sent({ message: { parts }, run }: { message: UiMessage; run?: string }): ReactNode {
+/** The reader's own message. It names its run once the server has it. */
+export const Sent = memo(function Sent({ message: { parts, metadata } }: { message: UiMessage }): ReactNode {
+  const run = metadata?.run;
   const [whole, setWhole] = useState(false);
   const text = parts.map((part) => part.text ?? "").join("");
   const files = parts

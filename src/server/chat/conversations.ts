@@ -117,8 +117,11 @@ export const CHAT_ROUTES: readonly Route[] = [
         // A message that steered an earlier run comes before the reply that they share.
         const into = await steeredInto(call.engine, run.id);
         const shared = into === undefined ? -1 : messages.findLastIndex(({ id }) => id === into);
-        messages.splice(shared < 0 ? messages.length : shared, 0, sent);
-        if (shared >= 0) continue;
+        if (into !== undefined && shared >= 0) {
+          messages.splice(shared, 0, { ...sent, metadata: { run: run.id, steered: into } });
+          continue;
+        }
+        messages.push(sent);
         // A client that resumes the stream is sent the whole of that reply, and some would then have it twice.
         const streams = before === undefined && run === runs[0] && run.status === "running";
         if (!streams) messages.push(await replyOf(call, run));

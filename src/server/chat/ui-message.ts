@@ -14,6 +14,8 @@ export interface UiMetadata {
   readonly status?: RunStatus;
   /** Why it gave no reply. */
   readonly error?: string;
+  /** With `busy: steer`: the earlier run that took the message, and whose reply answers it too. */
+  readonly steered?: string;
 }
 
 export interface UiMessage {

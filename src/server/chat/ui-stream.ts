@@ -70,10 +70,12 @@ async function* chunksOf({ engine, caller }: Reader, turn: Turn, signal?: AbortS
   const sources: Source[] = [];
   let seq = after;
   let stopped = false;
+  let steered: string | undefined;
   for await (const event of events) {
     const piece = reply.hear(event);
     const chunks = "seq" in event ? await parts.hear(event) : [];
     if (event.type === "sources.cited" && reply.isSourceAt(event.path, caller)) sources.push(...event.sources);
+    if (event.type === "session.steered") steered = event.into;
     if (event.type === "run.cancelled") stopped = event.by === caller.name;
     if ("seq" in event && event.seq <= after) continue;
     yield* text.say(piece);
@@ -92,7 +94,7 @@ async function* chunksOf({ engine, caller }: Reader, turn: Turn, signal?: AbortS
   const error = run.error && !stopped ? failureOf(run, caller) : undefined;
   if (error) yield { type: "error", errorText: error };
   const finishReason = FINISH_REASONS[stopped ? "stopped" : run.status];
-  yield { type: "finish", finishReason, messageMetadata: { run: id, seq, status: run.status, error } };
+  yield { type: "finish", finishReason, messageMetadata: { run: id, seq, status: run.status, error, steered } };
 }
 
 const FINISH_REASONS = {
