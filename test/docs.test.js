@@ -121,7 +121,7 @@ test("every YAML block that names no file passes the checker, as settings or as 
 /** The engine's methods that its types show. */
 async function engineMethods() {
   const source = read("src/client/engine.ts");
-  const internal = [...source.matchAll(/@internal.*\n\s+(?:async )?(\w+)\(/g)].map(([, name]) => name);
+  const internal = [...source.matchAll(/@internal.*\n\s+(?:async )?(\w+)[(<]/g)].map(([, name]) => name);
   const members = Object.entries(Object.getOwnPropertyDescriptors(Object.getPrototypeOf(await open())));
   return members.flatMap(([name, { value }]) => (value && ![...internal, "constructor"].includes(name) ? name : []));
 }

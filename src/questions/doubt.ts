@@ -1,7 +1,8 @@
 // The console bundles this file for the browser, so it imports nothing of Node's.
 
 import type { Question } from "../kernel/run.js";
-import { isObject, sameJson } from "../plumbing/json.js";
+import { isObject } from "../plumbing/json.js";
+import { sameData } from "../plumbing/same-data.js";
 
 /**
  * What an `unknown-outcome` question is about.
@@ -13,7 +14,7 @@ export type Doubt = "lost" | "made" | "other";
 
 export function doubtOf({ question, show }: Pick<Question, "question" | "show">): Doubt {
   if (!isObject(show) || !isObject(question)) return "lost";
-  const sameCall = show.sameCall ?? (show.args === undefined || sameJson(show.args, question.args));
+  const sameCall = show.sameCall ?? (show.args === undefined || sameData(show.args, question.args));
   if (!sameCall) return "other";
   return show.result === undefined ? "lost" : "made";
 }

@@ -41,10 +41,10 @@ test("a closed question says what became of its call, and its error only to thos
   expect((await outcomeOf(broken, "vera")).error).toContain("bank.internal");
 
   const [doubt] = (await engine.resume(lost.run)).questions;
-  await answer(doubt, "dana", { action: "done" });
+  expect((await answer(doubt, "dana", { action: "done", value: 1 })).body).not.toHaveProperty("error");
   await engine.cancel(good.run);
   expect([await outcomeOf(lost), await outcomeOf(doubt), await outcomeOf(good)]).toEqual(
-    ["succeeded", "succeeded", "undone"].map((status) => ({ status })),
+    Array(3).fill({ status: "undone" }),
   );
 });
 

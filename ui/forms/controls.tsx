@@ -1,10 +1,10 @@
 import type { ChangeEvent, FocusEvent, ReactNode } from "react";
 import { clip } from "../../src/plumbing/json.js";
+import { sameData } from "../../src/plumbing/same-data.js";
 import { safe } from "../../src/plumbing/text.js";
 import { Icon } from "../parts/icon.js";
 import { choicesOf, INCOMPLETE } from "./entries.js";
 import type { EntryField, Field, GroupField, ListField, TicksField } from "./fields.js";
-import { sameJson } from "./same.js";
 import { hintOf, scalarText } from "./wording.js";
 
 /** What every control needs of its form. */
@@ -113,7 +113,7 @@ function Ticks({ field, form }: Props<TicksField>): ReactNode {
   return (
     <div className="ticks">
       {choicesOf(field.items).map(({ value, label }) => {
-        const others = ticked.filter((item) => !sameJson(item, value));
+        const others = ticked.filter((item) => !sameData(item, value));
         const checked = others.length < ticked.length;
         return (
           <label className="tick" key={JSON.stringify(value)}>

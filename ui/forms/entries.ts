@@ -2,9 +2,9 @@
 import { parseExactJson } from "../../src/plumbing/exact-json.js";
 import { isList, isObject, type Json, type JsonObject } from "../../src/plumbing/json.js";
 import { decimalOf, shifted, withDecimals } from "../../src/plumbing/numbers.js";
+import { sameData } from "../../src/plumbing/same-data.js";
 import { amountOf, type Money } from "../../src/schema/money.js";
 import { faultInNumbers, isExact, readDecimal } from "./numbers.js";
-import { sameJson } from "./same.js";
 import { scalarText } from "./wording.js";
 
 export type EntryKind = "text" | "number" | "choice" | "date" | "datetime-local" | "json";
@@ -62,7 +62,7 @@ export function entryOf(schema: JsonObject, value: Json | undefined, given: Mone
   const choices = choicesOf(schema, value);
   const money = (type === "number" || type === "string") && (blank || decimalOf(value)) ? given : undefined;
   const entry = (kind: EntryKind): Entry => ({ kind, schema, money, quoted: type === "string" });
-  if (choices.length > 0 && (blank || choices.some((choice) => sameJson(choice.value, value)))) return entry("choice");
+  if (choices.length > 0 && (blank || choices.some((choice) => sameData(choice.value, value)))) return entry("choice");
   if (money || type === "number") return entry("number");
   if (type !== "string") return entry("json");
   if (schema.format === "date" && (blank || DATE.test(String(value)))) return entry("date");

@@ -1,9 +1,9 @@
 // A form is worked out afresh from its schema, the values that it came with, and what has been typed.
 import { isList, isObject, type Json, type JsonObject, own, type Trail } from "../../src/plumbing/json.js";
+import { sameData } from "../../src/plumbing/same-data.js";
 import { mentionsMoney, moneyOf } from "../../src/schema/money.js";
 import { memberSchema, plainSchema } from "../../src/schema/plain.js";
 import { choicesOf, type Entry, entryOf, type Reading, read, textOf, typeOf, typesOf } from "./entries.js";
-import { sameJson } from "./same.js";
 import { faultOf, labelOf } from "./wording.js";
 
 /** By the key of each field that was touched: an entry's text, a list's rows, or whether a group is there. */
@@ -72,7 +72,7 @@ class Builder {
     if (type !== "array") return this.#entry(place);
     const items = plainSchema(schema.items, this.root);
     const choices = schema.uniqueItems === true ? choicesOf(items) : [];
-    const known = (item: Json): boolean => choices.some(({ value }) => sameJson(value, item));
+    const known = (item: Json): boolean => choices.some(({ value }) => sameData(value, item));
     return choices.length > 0 && (!isList(start) || start.every(known)) ? this.#ticks(place, items) : this.#list(place);
   }
 
@@ -190,7 +190,7 @@ function blank({ schema, required, given, stays }: Place, empty?: Json): Reading
 }
 
 function listed({ schema, required, given, preset }: Place, items: readonly Json[]): Reading {
-  if (sameJson(items, given) || (given === null && items.length === 0)) return { value: given };
+  if (sameData(items, given) || (given === null && items.length === 0)) return { value: given };
   if (items.length === 0 && !required && given === undefined && !isList(preset)) return {};
   return { value: items, fault: faultOf(items, schema, undefined) };
 }

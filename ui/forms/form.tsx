@@ -1,10 +1,10 @@
 import { type ReactNode, useId, useState } from "react";
 import { isObject, type JsonObject, own, type Trail } from "../../src/plumbing/json.js";
+import { sameData } from "../../src/plumbing/same-data.js";
 import type { Issue } from "../../src/schema/schema.js";
 import { Controls, type Surroundings } from "./controls.js";
 import { type Field, fieldsIn, formOf, type Typed } from "./fields.js";
 import { useKept } from "./kept.js";
-import { sameJson } from "./same.js";
 
 export interface Form {
   readonly controls: ReactNode;
@@ -37,7 +37,7 @@ export function useForm(schema: JsonObject, { values, locked, keep }: Options = 
   const idOf = ({ key }: Pick<Field, "key">): string => id + encodeURIComponent(key);
   const focus = (field: Field | undefined): void => field && document.getElementById(idOf(field))?.focus();
   const filled = isObject(form.value) ? form.value : {};
-  const changes = Object.entries(filled).filter(([name, value]) => !sameJson(value, own(values, name)));
+  const changes = Object.entries(filled).filter(([name, value]) => !sameData(value, own(values, name)));
   const faulty = fields.find(({ fault }) => fault);
 
   const surroundings: Surroundings = {
@@ -52,7 +52,7 @@ export function useForm(schema: JsonObject, { values, locked, keep }: Options = 
   };
   return {
     controls: form.members.length > 0 && <Controls fields={form.members} form={surroundings} />,
-    edited: typed.size > 0 && (faulty !== undefined || !sameJson(filled, formOf(schema, values, UNTOUCHED).value)),
+    edited: typed.size > 0 && (faulty !== undefined || !sameData(filled, formOf(schema, values, UNTOUCHED).value)),
     collect() {
       setChecking(true);
       focus(faulty);

@@ -9,7 +9,7 @@ import { count } from "../format.js";
 /** Money is shown in whole units, so a name such as `total_cents` would mislead. */
 export function labelOf(name: string, { title }: JsonObject, money?: Money): string {
   const label = typeof title === "string" ? title : words(name);
-  return safe(money?.scale ? label.replace(/( in)? ?\b(cents?|pence|minor( units)?)$/i, "") || "Amount" : label);
+  return safe(money ? label.replace(/( in)? ?\b(cents?|pence|minor( units)?)$/i, "") || "Amount" : label);
 }
 
 /** A value that is no list or map. */

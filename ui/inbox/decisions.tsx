@@ -3,11 +3,11 @@ import type { ReactNode } from "react";
 import type { QuestionView } from "../../src/client/access/audience.js";
 import type { CallOutcome } from "../../src/client/inbox/outcomes.js";
 import type { Decision, Question } from "../../src/kernel/run.js";
+import { sameData } from "../../src/plumbing/same-data.js";
 import { safe } from "../../src/plumbing/text.js";
 import { amountsOf, argumentSchema, changesOf } from "../../src/questions/approval-text.js";
 import { callOf } from "../../src/questions/summary.js";
 import { moment } from "../format.js";
-import { sameJson } from "../forms/same.js";
 import { Notice } from "../parts/states.js";
 import { Changes, Details } from "./details.js";
 
@@ -115,7 +115,7 @@ export function Decisions({ question, now }: { question: QuestionView; now: numb
           question={question}
           voided={whyVoid(decision, question, now)}
           final={went}
-          edits={!sameJson(decision.args, decisions[index - 1]?.args)}
+          edits={!sameData(decision.args, decisions[index - 1]?.args)}
         />
       ))}
     </>

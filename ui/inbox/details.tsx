@@ -1,9 +1,9 @@
 // A call's arguments, or what a question shows, for someone who does not read JSON.
 import type { ReactNode } from "react";
 import { isList, isObject, type Json, type JsonObject, own, sizeOf } from "../../src/plumbing/json.js";
+import { sameData } from "../../src/plumbing/same-data.js";
 import { type Money, moneyOf } from "../../src/schema/money.js";
 import { memberSchema, plainSchema } from "../../src/schema/plain.js";
-import { sameJson } from "../forms/same.js";
 import { labelOf, scalarText } from "../forms/wording.js";
 import { Value } from "../parts/value.js";
 
@@ -90,7 +90,7 @@ function changesIn(from: Described, to: Described, labels: readonly string[]): C
     return before.flatMap((_, index) =>
       changesIn(memberOf(from, index), memberOf(to, index), [...labels, `${index + 1}`]),
     );
-  return sameJson(before, after) && money(from)?.currency === money(to)?.currency ? [] : [{ labels, from, to }];
+  return sameData(before, after) && money(from)?.currency === money(to)?.currency ? [] : [{ labels, from, to }];
 }
 
 /** A slip of one digit is a factor of ten. */

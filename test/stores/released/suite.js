@@ -77,10 +77,11 @@ export function releasedStoreTests(kind, restore) {
     );
     close();
     const { items } = await reply.json();
-    expect(items.length).toBeGreaterThan(0);
-    expect(answers.map(({ id, decision }) => [id, decision.by, decision.at])).toEqual(
-      expect.arrayContaining(items.map(({ id, answer }) => [id, by, answer.at])),
-    );
+    // One more was given while its run was parked, and is in no journal yet.
+    const own = answers.filter(({ decision }) => decision.by === by).map(({ id }) => id);
+    expect(items.map(({ id }) => id)).toEqual(expect.arrayContaining(own));
+    for (const { id, answer } of items)
+      expect((await engine.question(id)).decisions).toContainEqual(expect.objectContaining({ by, ...answer }));
   });
 
   test("its open questions are counted by kind, age and deadline", async () => {
