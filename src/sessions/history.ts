@@ -27,8 +27,10 @@ export type Exchange = {
   readonly files?: readonly Attachment[];
   /** The agent that answered last, if one with `history: session` did. */
   readonly agent: string | null;
-  /** Null until the run has completed. For one that was stopped in the middle of a reply, the text so far. */
+  /** Null until the run has completed. */
   readonly reply: string | null;
+  /** What its agent had written when the run was stopped. No later step, such as a review, has seen it. */
+  readonly partial?: string;
   /** Present if the reply has any. */
   readonly sources?: readonly Source[];
   /** With `busy: steer`: the earlier run whose agent took this message. The reply is that run's. */
@@ -174,13 +176,15 @@ async function exchangesOf(
     const agent = read?.type === "effect.started" && isObject(read.input) ? read.input.agent : null;
     const steered = entries.find((entry) => entry.type === "session.steered")?.into;
     const { status, output, sources } = stored;
+    const partial = status === "cancelled" ? stoppedReply(entries) : "";
     found.push({
       run,
       status,
       message: messageIn(started.inputs),
       ...(started.files && { files: started.files }),
       agent: typeof agent === "string" ? agent : null,
-      reply: status === "completed" ? replyText(output) : status === "cancelled" ? stoppedReply(entries) : null,
+      reply: status === "completed" ? replyText(output) : null,
+      ...(partial !== "" && { partial }),
       ...(sources && { sources }),
       ...(steered !== undefined && { steered }),
     });
@@ -188,10 +192,10 @@ async function exchangesOf(
   return found.reverse();
 }
 
-function stoppedReply(entries: readonly Entry[]): string | null {
+function stoppedReply(entries: readonly Entry[]): string {
   const step = lastSpeaker(entries);
   const last = step === undefined ? undefined : turnsOf(entries, step).at(-1)?.last;
-  return (last?.type === "effect.failed" && last.error.code === "cancelled" && writtenIn(last.output)) || null;
+  return last?.type === "effect.failed" && last.error.code === "cancelled" ? writtenIn(last.output) : "";
 }
 
 const RECENT = 3;

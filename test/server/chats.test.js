@@ -118,6 +118,9 @@ describe.each([
     ]);
     for (const { lastMessage } of [chat, await loaded(server)])
       expect(lastMessage).toMatchObject({ parts: [{ text: "Once upon " }], metadata: { status: "cancelled" } });
+    expect(await server.engine.sessions.history("a", { user: "cleo" })).toMatchObject([
+      { reply: null, partial: "Once upon " },
+    ]);
     await chat.sendMessage({ text: "Go on" });
     expect(server.requests[1].prompt.slice(1).map(({ content }) => content[0].text)).toEqual([
       "A story",

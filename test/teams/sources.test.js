@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { filesWith } from "../erasure/world.js";
 import { open } from "../support/engine.js";
 import { png } from "../support/files.js";
 import { project } from "../support/project.js";
@@ -49,13 +50,14 @@ test("an answer from no document has no sources", async () => {
   expect(await engine.chat("clerk", "xyzzy")).not.toHaveProperty("sources");
 });
 
-test("the terminal lists an answer's sources apart from the answer, and chat takes a file", async () => {
+test("the terminal lists an answer's sources apart from the answer, and chat takes a file. Both are stored encrypted", async () => {
   const home = project({
     ...FILES,
     "holdfast.yaml": "model: script/replies.yaml",
     "replies.yaml": [{ text: "By boat." }],
     "workflows/ask.yaml": { steps: { answer: { agent: "clerk", prompt: "parcels" } } },
     "pot.png": png(),
+    ".env": `HOLDFAST_ENCRYPTION_KEY=${Buffer.alloc(32, 7).toString("base64")}`,
   });
   await home.holdfast("memory", "add", "handbook", "--collection", "handbook");
   const listed = /Sources:\n {2}handbook\/shipping\.md:\d \(Shipping\)\n/;
@@ -66,6 +68,7 @@ test("the terminal lists an answer's sources apart from the answer, and chat tak
       stderr: expect.stringMatching(listed),
     });
   expect((await home.holdfast("show", "asked")).stdout).toMatch(listed);
+  expect(["shipping.md", "pot.png", "IHDR"].flatMap((text) => filesWith(text, home.path(".holdfast")))).toEqual([]);
   const { sessions } = await open({ project: home.root, store: undefined });
   expect(await sessions.history("s")).toMatchObject([{ files: [{ name: "pot.png" }] }]);
 });

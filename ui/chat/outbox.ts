@@ -34,7 +34,7 @@ export function useOutbox(chat: ChatAddress, { onAccepted, onRefused }: Outcomes
     failureCount,
   } = useQuery({
     queryKey: ["chat message", next?.id],
-    queryFn: next ? ({ signal }) => deliver(chat, next, signal) : skipToken,
+    queryFn: next ? () => deliver(chat, next) : skipToken,
     ...UNTIL_REACHED,
   });
   const settle = useEffectEvent(() => {
@@ -50,9 +50,9 @@ export function useOutbox(chat: ChatAddress, { onAccepted, onRefused }: Outcomes
   return { unsent, stuck: failureCount > 0, send: (message) => setUnsent((all) => [...all, message]), discard };
 }
 
-/** Gives the id of the message's run, as soon as that is durable. */
-async function deliver(chat: ChatAddress, message: UiMessage, signal: AbortSignal): Promise<string> {
-  for await (const [first] of post(chat, message, signal)) if (first) return (first.messageMetadata as UiMetadata).run;
+/** Gives the id of the message's run, as soon as that is durable. Leaving the page does not abort it. */
+async function deliver(chat: ChatAddress, message: UiMessage): Promise<string> {
+  for await (const [first] of post(chat, message)) if (first) return (first.messageMetadata as UiMetadata).run;
   throw new Error("The stream ended before it began.");
 }
 

@@ -10,14 +10,14 @@ export interface ChatAddress {
 const LONGEST_SILENCE = 40_000;
 
 /** Posts a message, and gives the chunks of its reply in the lots in which they arrive. */
-export async function* post(chat: ChatAddress, message: UiMessage, signal: AbortSignal): AsyncGenerator<Chunk[]> {
+export async function* post(chat: ChatAddress, message: UiMessage, signal?: AbortSignal): AsyncGenerator<Chunk[]> {
   const left = new AbortController();
   let timer: number | undefined;
   try {
     const response = await request(
       url`v1/chats/${chat.partner}`,
       bodyOf(chat, message),
-      AbortSignal.any([signal, left.signal]),
+      signal ? AbortSignal.any([signal, left.signal]) : left.signal,
     );
     for await (const chunks of readStream<Chunk>(response)) {
       clearTimeout(timer);
