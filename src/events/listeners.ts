@@ -1,13 +1,11 @@
 import { isoTime } from "../kernel/clock.js";
 import type { Batch } from "../kernel/journal/entries.js";
 import type { Delta, Failure } from "../kernel/run.js";
-import { hasEnded, type Store } from "../kernel/store.js";
 import { messageOf } from "../plumbing/errors.js";
 import { emitWarning } from "../plumbing/text.js";
-import { hideLinks, linkHider, withoutLinks } from "../questions/hidden-links.js";
+import { hideLinks, linkHider } from "../questions/hidden-links.js";
 import { Backlog } from "./backlog.js";
 import { type DeltaEvent, eventsOf, type RunEvent } from "./event.js";
-import type { RelayedDeltas } from "./relay/reader.js";
 
 export type Listener<Event = RunEvent> = (event: Event) => unknown;
 
@@ -125,92 +123,20 @@ export interface EventOptions {
   readonly signal?: AbortSignal | undefined;
 }
 
-export type WithStore = <T>(use: (store: Store) => Promise<T>) => Promise<T>;
-
-const BATCHES_PER_READ = 200;
-/** Another process's commits are only found by looking. A reader looks less often while it finds nothing. */
-const SHORTEST_POLL = 50;
-const LONGEST_POLL = 1000;
-/** It has heard that a commit is on its way. */
-const EAGER_POLL = 5;
 /** Past this many unread deltas, each call's text is joined up, so a slow reader holds no more than the text itself. */
 const MOST_SEPARATE = 1000;
 
-/** Reads a run's journal a page at a time, so a slow reader holds little and slows nobody. */
-export async function* readEvents(
-  run: string,
-  { after, follow = false, live = true, deltas = false, signal }: EventOptions,
-  listeners: Listeners,
-  withStore: WithStore,
-  relay: (wake: (journalGrows: boolean) => void) => Promise<RelayedDeltas>,
-): AsyncGenerator<RunEvent | DeltaEvent> {
-  let cursor = after ?? 0;
-  let stale = true;
-  let wake = (): void => {};
-  const backlog = new Backlog(MOST_SEPARATE);
-  let interval = SHORTEST_POLL;
-  let poller: NodeJS.Timeout | undefined;
-  let committedHere = false;
-  const look = (): void => {
-    stale = true;
-    wake();
-  };
-  const committed = (): void => {
-    committedHere = true;
-    look();
-  };
-  const heard = (journalGrows: boolean): void => {
-    if (journalGrows) [interval, stale] = [EAGER_POLL, true];
-    wake();
-  };
-  let relayed: RelayedDeltas | undefined;
-  const delta: Follower["delta"] = (event, seq) => {
-    backlog.add(event, seq);
-    wake();
-  };
-  const stop = listeners.follow(run, { committed, delta: deltas ? delta : undefined });
-  signal?.addEventListener("abort", look);
-  try {
-    // Only now, since it has code to load, and a call in this process waits just one turn for its readers.
-    if (deltas && live) relayed = await relay(heard);
-    while (!signal?.aborted) {
-      if (stale) {
-        const local = committedHere;
-        stale = committedHere = false;
-        const generation = after === undefined && cursor === 0 ? undefined : "all";
-        // The status is read first: whatever was committed before it was true is then in the journal.
-        const [stored, batches] = await withStore(
-          async (store) =>
-            [await store.run(run), await store.journal(run, cursor, BATCHES_PER_READ, generation)] as const,
-        );
-        if (stored && (follow || stored.status === "running" || batches.length > 0))
-          await relayed?.catchUp(stored, batches.length > 0, local);
-        for (const batch of batches) {
-          for (const event of withoutLinks(eventsOf(run, batch, cursor))) {
-            yield* backlog.take(event.seq - 1);
-            if (relayed) yield* relayed.before(event);
-            yield event;
-          }
-          cursor = batch.seq + batch.entries.length - 1;
-        }
-        if (batches.length === BATCHES_PER_READ) stale = true;
-        else if (!live || !stored || hasEnded(stored.status) || (stored.status === "waiting" && !follow)) return;
-        interval = Math.min(interval * 1.5, batches.length > 0 ? SHORTEST_POLL : LONGEST_POLL);
-        clearTimeout(poller);
-        poller = setTimeout(look, interval).unref();
-      }
-      yield* backlog.take(cursor);
-      if (relayed?.has(cursor)) yield* relayed.upTo(cursor);
-      if (stale || relayed?.has(cursor) || backlog.has(cursor)) continue;
-      // Only a reader that is waiting for an event keeps the process alive.
-      poller?.ref();
-      await new Promise<void>((resolve) => (wake = resolve));
-      poller?.unref();
-    }
-  } finally {
-    clearTimeout(poller);
-    signal?.removeEventListener("abort", look);
-    relayed?.close();
-    stop();
+/** What a reader hears of a run from this process. It keeps the deltas, and tells of each commit and delta. */
+export class Following {
+  readonly backlog = new Backlog(MOST_SEPARATE);
+  onNews: ((committed: boolean) => void) | undefined;
+  readonly stop: () => void;
+
+  constructor(listeners: Listeners, run: string, deltas: boolean) {
+    const delta: Follower["delta"] = (event, seq) => {
+      this.backlog.add(event, seq);
+      this.onNews?.(false);
+    };
+    this.stop = listeners.follow(run, { committed: () => this.onNews?.(true), delta: deltas ? delta : undefined });
   }
 }

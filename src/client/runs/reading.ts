@@ -1,5 +1,5 @@
 import type { DeltaEvent, RunEvent } from "../../events/event.js";
-import { type EventOptions, readEvents } from "../../events/listeners.js";
+import { type EventOptions, Following } from "../../events/listeners.js";
 import { storedViews } from "../../events/run-view.js";
 import type { Run } from "../../kernel/run.js";
 import type { RunQuery, Store, StoredRun } from "../../kernel/store.js";
@@ -42,15 +42,19 @@ export async function* eventsOf(
   const { use, listeners } = parts;
   // An unknown run is an error, and not a run with no events.
   await use(false, (runner) => runner.get(id));
-  const relay = async (wake: (journalGrows: boolean) => void) =>
-    (await import("./relaying.js")).relayFor(parts, id, options.after ?? 0, wake);
-  yield* readEvents(id, options, listeners, (read) => use(false, ({ store }) => read(store)), relay);
+  // Before any code is loaded, because a call in this process waits only one turn for its readers.
+  const following = new Following(listeners, id, options.deltas ?? false);
+  try {
+    yield* (await import("./following.js")).followEvents(parts, id, options, following);
+  } finally {
+    following.stop();
+  }
 }
 
 /** Has this process and all others on its store stream their replies. The result stops it. */
 export function streamReplies(parts: EngineParts): () => void {
   const stopHere = parts.listeners.stream();
-  const stopElsewhere = import("./relaying.js").then(({ standBy }) => standBy(parts));
+  const stopElsewhere = import("./following.js").then(({ standBy }) => standBy(parts));
   return () => {
     stopHere();
     void stopElsewhere.then((stop) => stop());

@@ -1,12 +1,13 @@
 // The side of a process that has readers. However many they are, they share one poll of the store.
 import type { Store } from "../../kernel/store.js";
 import { cached } from "../../plumbing/maps.js";
-import type { WithStore } from "../listeners.js";
 import { type Piece, READER_LIFETIME, type ReplyStore } from "./pieces.js";
 
 /** How often it polls while a reply is being written, in milliseconds. At other times it does so at the store's own pace. */
 const FAST_POLL = 20;
 const RENEW_INTERVAL = READER_LIFETIME / 6;
+
+export type WithStore = <T>(use: (store: Store) => Promise<T>) => Promise<T>;
 
 export interface Subscriber {
   /** The key of the last piece that it was given. */

@@ -1,5 +1,7 @@
-// An engine's reading of the replies that other processes get from their models.
-import { RelayedDeltas } from "../../events/relay/reader.js";
+// An engine's reading of events, and of the replies that other processes get from their models.
+import type { DeltaEvent, RunEvent } from "../../events/event.js";
+import type { EventOptions, Following } from "../../events/listeners.js";
+import { readEvents } from "../../events/read-events.js";
 import { ReplyReceiver } from "../../events/relay/receiver.js";
 import type { EngineParts } from "../wiring/parts.js";
 
@@ -14,13 +16,13 @@ function receiverOf(parts: EngineParts): ReplyReceiver {
   return receiver;
 }
 
-export function relayFor(
+export function followEvents(
   parts: EngineParts,
   run: string,
-  after: number,
-  wake: (journalGrows: boolean) => void,
-): RelayedDeltas {
-  return new RelayedDeltas(receiverOf(parts), run, after, wake);
+  options: EventOptions,
+  following: Following,
+): AsyncGenerator<RunEvent | DeltaEvent> {
+  return readEvents(run, options, following, receiverOf(parts));
 }
 
 /** It makes no store: the first run does that. */
