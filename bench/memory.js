@@ -7,18 +7,9 @@ import { createEngine } from "../dist/index.js";
 import { startPostgres } from "../test/support/postgres.js";
 import { figure, inFolder, machine, spread, table, timed } from "./harness.js";
 import { range } from "./lists.js";
+import { seeded, wordsBy } from "./words.js";
 
-let seed = 8;
-function random() {
-  seed = (seed * 48_271) % 2_147_483_647;
-  return seed / 2_147_483_647;
-}
-
-/** Of 30,000 words, with the frequencies of Zipf's law: the commonest is in most memories. */
-const words = (count) =>
-  range(count)
-    .map(() => `w${Math.floor(30_000 ** random())}x`)
-    .join(" ");
+const words = wordsBy(seeded(8));
 
 const SCOPE = { agent: "clerk", user: "dana" };
 const QUERIES = {

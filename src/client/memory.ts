@@ -17,7 +17,11 @@ import type { UseRunner } from "./sessions.js";
 
 export type Limited = Scope & { readonly limit?: number | undefined };
 
-export type MemorySearch = (CollectionScope | SearchScope) & { readonly limit?: number | undefined };
+export type MemorySearch = (CollectionScope | SearchScope) & {
+  readonly limit?: number | undefined;
+  /** One ranking alone, not fused or reranked. */
+  readonly by?: "words" | "meaning" | undefined;
+};
 
 export type IngestOptions = Scope & { readonly onProgress?: ((progress: IngestProgress) => void) | undefined };
 
@@ -40,7 +44,7 @@ function checked<Shape extends z.ZodRawShape>(options: unknown, shape: Shape) {
   if (data && !(shared && (user ?? session) !== undefined)) return data;
   const fault = error ? z.prettifyError(error).replace(/\s+/g, " ") : "What is shared belongs to no user or session.";
   const scopes = "{agent, user?, session?}, {agent, shared} or {collection}";
-  throw new HoldfastError("bad_usage", `A memory's scope is ${scopes}. ${fault}`);
+  throw new HoldfastError("bad_usage", `${fault} A memory's scope is ${scopes}.`);
 }
 
 /** The options of a method that takes either kind of scope. */
@@ -85,8 +89,8 @@ export class EngineMemory {
 
   /** The best hits first. Default: 5. An agent's collections are searched with it, unless `collections` names others. */
   async search(query: string, options: MemorySearch): Promise<Memory[]> {
-    const { limit, ...scope } = await this.#searched(options);
-    return this.#with(false, (memories) => memories.search(scope, query, limit));
+    const { limit, by, ...scope } = await this.#searched(options);
+    return this.#with(false, (memories) => memories.search(scope, query, limit, { by }));
   }
 
   /** The names of the collections that hold anything. */
@@ -111,11 +115,12 @@ export class EngineMemory {
     return this.#with(false, (memories) => memories.forget(scope, { id, source }));
   }
 
-  async #searched(options: unknown): Promise<SearchScope & { limit: number }> {
-    const keys = { ...collectionsKey, ...limitKey(DEFAULT_HITS) };
+  async #searched(options: unknown): Promise<SearchScope & Pick<MemorySearch, "by"> & { limit: number }> {
+    const how = { ...limitKey(DEFAULT_HITS), by: z.enum(["words", "meaning"]).optional() };
+    const keys = { ...collectionsKey, ...how };
     if (isObject(options) && "collection" in options) {
-      const { collection, limit } = checked(options, { ...OF_COLLECTION, limit: keys.limit });
-      return { collections: [collection], limit };
+      const { collection, ...rest } = checked(options, { ...OF_COLLECTION, ...how });
+      return { collections: [collection], ...rest };
     }
     if (isObject(options) && options.collections !== undefined && !("agent" in options)) return checked(options, keys);
     const scope = checked(options, { ...OF_AGENT, ...keys });

@@ -11,11 +11,21 @@ import { DEFAULT_ENTRIES } from "./memory-settings.js";
 import { collectionAt, type Scope, type SearchScope, scopePlace, sessionPlace, tokenOf, visibleFrom } from "./place.js";
 import type { Chunk } from "./search/chunks.js";
 import type { Embedder } from "./search/embedder.js";
+import type { Reranker } from "./search/reranker.js";
 import type { Condition, MemoryTable, Removed, Row } from "./table.js";
 
 export const LONGEST_MEMORY = 8000;
 export const MOST_HITS = 100;
 const CHUNKS_AT_ONCE = 256;
+
+/** A reranker reads this many of the best hits, or as many as are wanted. */
+const RERANKED = 20;
+
+interface Searching {
+  readonly signal?: AbortSignal | undefined;
+  /** One ranking alone, not fused or reranked. */
+  readonly by?: "words" | "meaning" | undefined;
+}
 
 export interface Note {
   readonly text: string;
@@ -36,6 +46,7 @@ export class Memories {
     private readonly table: MemoryTable,
     private readonly clock: Clock,
     private readonly embedder: Embedder | undefined,
+    private readonly reranker: Reranker | undefined,
     /** With these, the files are the memories, and the table is only their index. */
     private readonly files: MemoryFiles | undefined,
   ) {}
@@ -119,11 +130,18 @@ export class Memories {
   }
 
   /** The best hits first, among the scope's own memories, its agent's shared ones and its collections. */
-  async search(scope: SearchScope, query: string, limit: number, signal?: AbortSignal): Promise<Memory[]> {
+  async search(scope: SearchScope, query: string, limit: number, { signal, by }: Searching = {}): Promise<Memory[]> {
+    if (by === "meaning" && !this.embedder)
+      throw refused("bad_settings", "Search by meaning needs an embedding. Set memory.embedding in holdfast.yaml.");
     const places = visibleFrom(scope);
     await this.#refresh(places);
-    const [vector] = query.trim() ? ((await this.embedder?.embed([query.slice(0, LONGEST_MEMORY)], signal)) ?? []) : [];
-    return this.table.search(places, query, vector, Math.min(limit, MOST_HITS));
+    const embeds = by !== "words" && query.trim() !== "";
+    const [vector] = (embeds && (await this.embedder?.embed([query.slice(0, LONGEST_MEMORY)], signal))) || [];
+    const wanted = Math.min(limit, MOST_HITS);
+    if (by !== undefined || !this.reranker)
+      return this.table.search(places, by === "meaning" ? "" : query, vector, wanted);
+    const hits = await this.table.search(places, query, vector, Math.max(wanted, RERANKED));
+    return (await this.reranker(query, hits, signal)).slice(0, wanted);
   }
 
   /** `search`, for a run. Nobody is there to see that a collection is misspelt, or was never filled, so it warns once. */
@@ -135,7 +153,7 @@ export class Memories {
       if (!filled.includes(collection))
         emitWarning(emptyCollection(collection, filled), { code: "HOLDFAST_EMPTY_COLLECTION" });
     }
-    return this.search(scope, query, limit, signal);
+    return this.search(scope, query, limit, { signal });
   }
 
   /** Newest first. A user's include those of their sessions. */

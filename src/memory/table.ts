@@ -5,6 +5,7 @@ import type { Memory } from "./memory.js";
 import { collectionAt, tokenOf } from "./place.js";
 import { type Index, indexOf, marks } from "./search/indexes.js";
 import { fuse, searchText } from "./search/ranking.js";
+import { sketchOf } from "./search/sketch.js";
 import { indexedTerms } from "./search/stored-terms.js";
 
 export interface Row {
@@ -31,6 +32,9 @@ const HASHED = TABLES.memories.hashed;
 const ROWS_PER_STATEMENT = 100;
 /** Each ranking offers this many times the wanted number to their fusion. */
 const FUSION_DEPTH = 4;
+const LEAST_DEPTH = 50;
+/** How many vectors a search compares exactly, beyond those it wants: those with the nearest sketches. */
+const COMPARED = 600;
 
 /** The memories of a database. */
 export class MemoryTable {
@@ -51,17 +55,17 @@ export class MemoryTable {
   }
 
   async #put(rows: readonly Row[]): Promise<void> {
-    const { terms, vector } = this.index;
+    const { terms, vector, sketch } = this.index;
     const writes: Promise<unknown>[] = [];
     for (let start = 0; start < rows.length; start += ROWS_PER_STATEMENT) {
       const batch = rows.slice(start, start + ROWS_PER_STATEMENT);
       const tuples = batch.map(
-        (row) => `(?, ?, ?, ?, ?, ?, ?, ?, ${terms}, ${row.vector ? `?, ${vector}` : "NULL, NULL"})`,
+        (row) => `(?, ?, ?, ?, ?, ?, ?, ?, ${terms}, ${row.vector ? `?, ${vector}, ${sketch}` : "NULL, NULL, NULL"})`,
       );
-      const statement = `INSERT INTO main.memories (place, scope, id, at, expires_at, source, edition, body, terms, embedder, vector)
+      const statement = `INSERT INTO main.memories (place, scope, id, at, expires_at, source, edition, body, terms, embedder, vector, sketch)
         VALUES ${tuples.join(", ")} ON CONFLICT (place, id) DO UPDATE SET at = excluded.at, expires_at = excluded.expires_at,
           edition = excluded.edition, body = excluded.body, embedder = coalesce(excluded.embedder, memories.embedder),
-          vector = coalesce(excluded.vector, memories.vector)`;
+          vector = coalesce(excluded.vector, memories.vector), sketch = coalesce(excluded.sketch, memories.sketch)`;
       writes.push(
         this.database.write(
           statement,
@@ -116,7 +120,7 @@ export class MemoryTable {
 
   async search(places: readonly string[], query: string, vector: Vector | undefined, limit: number): Promise<Memory[]> {
     const scopes = places.map(tokenOf);
-    const depth = vector ? limit * FUSION_DEPTH : limit;
+    const depth = vector ? Math.max(limit * FUSION_DEPTH, LEAST_DEPTH) : limit;
     const rankings = await Promise.all([
       searchText(this.index, scopes, query, depth),
       vector ? this.#nearest(scopes, vector, depth) : [],
@@ -139,10 +143,14 @@ export class MemoryTable {
   }
 
   async #nearest(scopes: readonly string[], vector: Vector, limit: number): Promise<number[]> {
+    const among = `SELECT key FROM main.memories WHERE scope IN (${marks(scopes)}) AND embedder = ?`;
+    const space = [...scopes, spaceOf(vector)];
     const rows = await this.database.read<{ key: number; distance: number | null }>(
-      `SELECT key, ${this.index.distance} AS distance FROM main.memories WHERE scope IN (${marks(scopes)}) AND embedder = ?
+      `SELECT key, ${this.index.distance} AS distance FROM main.memories WHERE key IN (
+         SELECT key FROM (${among} AND sketch IS NOT NULL ORDER BY ${this.index.sketchDistance} LIMIT ?) AS nearest
+         UNION ALL ${among} AND sketch IS NULL)
        ORDER BY distance NULLS LAST, key DESC LIMIT ?`,
-      [JSON.stringify(vector.values), ...scopes, spaceOf(vector), limit],
+      [JSON.stringify(vector.values), ...space, sketchOf(vector.values), COMPARED + limit, ...space, limit],
     );
     // At a right angle two texts have nothing in common.
     return rows.filter(({ distance }) => distance !== null && distance < 1).map(({ key }) => key);
@@ -170,6 +178,6 @@ function valuesOf(cipher: Cipher, { place, memory, expiresAt, edition, vector }:
     edition === undefined ? null : storedAs(cipher, "edition", edition),
     cipher.seal("memories.body", [place, id], JSON.stringify(memory)),
     indexedTerms(cipher, tokenOf(place), memory),
-    ...(vector ? [spaceOf(vector), JSON.stringify(vector.values)] : []),
+    ...(vector ? [spaceOf(vector), JSON.stringify(vector.values), sketchOf(vector.values)] : []),
   ];
 }

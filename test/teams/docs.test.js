@@ -74,10 +74,21 @@ test("the examples of sessions run", async () => {
   expect(await node("chat.js")).toBe("[ 'ok', 'ok' ]\n");
 });
 
+test("the examples of documents run", async () => {
+  const { app, node } = await projectOf("docs/documents.md");
+  expect((await commandsOf("docs/documents.md", app))[1]).toContain("handbook/returns.md:1  Tea tins › Returns");
+  expect(await node("documents.js")).toBe("Tea tins [ 'Returns' ] [] [ 'handbook' ]\n");
+});
+
 test("the examples of memory run", async () => {
   const { app, engine, node } = await projectOf("docs/memory.md");
-  expect((await commandsOf("docs/memory.md", app))[1]).toContain("handbook/returns.md:1");
-  expect(await node("memory.js")).toMatch(/^handbook\/returns.md # Returns/);
+  expect(await node("memory.js")).toBe("Prefers refunds to her card\n");
+  const { memory } = await open({ project: app.root, store: app.path(".holdfast/holdfast.db") });
+  await memory.add("Wants refunds in cash", { agent: "support", user: "dana" });
+  expect(await commandsOf("docs/memory.md", app)).toEqual([
+    ...Array(2).fill(expect.stringContaining("Wants refunds in cash")),
+    "Forgot 1.\n",
+  ]);
   const { questions } = await engine.run("newsletter");
   await engine.answer(questions[0].id, { action: "revise", text: "Shorter." });
   expect(await engine.memory.list({ agent: "lessons:newsletter/review" })).toMatchObject([{ text: "Shorter." }]);

@@ -202,6 +202,19 @@ export function vectorContract(locate) {
     expect(texts(await memory.search("kitten Ada", ann))).toEqual(["has a cat named Ada", "Ada is also her sister"]);
   });
 
+  test("among thousands of vectors the nearest are found in their order, even if no number is negative", async () => {
+    // Points on a curve, so that each is nearest to its neighbours.
+    const wave = (at) => Array.from({ length: 40 }, (_, axis) => 1.1 + Math.sin((at * (axis + 1)) / 1000 + axis));
+    const embedding = (list) => list.map((text) => wave(Number(/[\d.]+$/.exec(text)[0])));
+    const app = project({ "a.md": Array.from({ length: 2000 }, (_, at) => `# Point\n${at}\n`).join("") });
+    const { memory } = await open({ project: app.root, store: await locate(), embedding });
+    await memory.ingest("a.md", ann);
+    for (const at of [5, 1000, 1990]) {
+      const hits = await memory.search(`${at}.3`, { ...ann, limit: 3, by: "meaning" });
+      expect(texts(hits)).toEqual([at, at + 1, at - 1].map((near) => `# Point\n${near}`));
+    }
+  });
+
   test("memories from before the embedding, or from one of another size, are still found by their words", async () => {
     const store = await locate();
     await (await open({ store })).memory.add("old cat", ann);

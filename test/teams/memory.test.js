@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { readdirSync } from "node:fs";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
+import { DatabaseSync } from "@photostructure/sqlite";
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { open } from "../support/engine.js";
@@ -119,6 +120,16 @@ test("an embedding model that the settings name is called at its provider, and i
   expect(await memory.search("kitten", ann)).toHaveLength(1);
   expect(seen[0]).toEqual(["/v1/embeddings", "Bearer sk-test-0123456789", "small"]);
   await expect(memory.search("down", ann)).rejects.toThrow(/openai\/small/);
+});
+
+test("a vector that was stored before there were sketches is still found", async () => {
+  const store = project().path("runs.db");
+  const { memory } = await open({ store, embedding: embed });
+  await memory.add("has a cat", ann);
+  const database = new DatabaseSync(store);
+  database.exec("UPDATE memories SET sketch = NULL");
+  database.close();
+  expect(await memory.search("kitten", ann)).toHaveLength(1);
 });
 
 test("a replay is sent what was recalled the first time", async () => {

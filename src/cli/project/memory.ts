@@ -21,6 +21,7 @@ interface Flags {
   readonly collection?: string;
   readonly shared?: boolean;
   readonly limit?: string;
+  readonly by?: "words" | "meaning";
   readonly source?: string;
   readonly all?: boolean;
 }
@@ -94,7 +95,7 @@ function addedText({ documents, unreadable, removed }: Ingested, scope: Scope): 
 export const search: Action<Flags> = (words, flags, output) =>
   withEngine({}, output, async (engine) => {
     const scope = { ...(await scopeOf(flags, engine, output)), limit: wholeNumber(flags.limit, "--limit") };
-    return show(await engine.memory.search(words.join(" "), scope), flags, engine, output);
+    return show(await engine.memory.search(words.join(" "), { ...scope, by: flags.by }), flags, engine, output);
   });
 
 export const list: Action<Flags> = (_args, flags, output) =>

@@ -4,6 +4,7 @@ import { withRetries } from "../../models/retry.js";
 import { HoldfastError, hasCode } from "../../plumbing/errors.js";
 import { refused } from "../../tools/refused.js";
 import type { Vector } from "../table.js";
+import { type Folders, LOCAL, localEmbedding } from "./local-models.js";
 
 export type Vectors = readonly ArrayLike<number>[];
 export type EmbedFunction = (texts: string[], options: { signal: AbortSignal }) => Vectors | Promise<Vectors>;
@@ -26,12 +27,12 @@ export interface Embedder {
 /** Every vendor takes this many at once. */
 const BATCH = 64;
 
-export function embedderOf(embedding: Embedding, models: Models): Embedder {
+export function embedderOf(embedding: Embedding, models: Models, folders: Folders): Embedder {
   const [embedder, embed]: [string, EmbedFunction] =
     typeof embedding === "function"
       ? ["function", embedding]
       : typeof embedding === "string"
-        ? [embedding, (texts, { signal }) => embedByName(embedding, models, texts, signal)]
+        ? [embedding, named(embedding, models, folders)]
         : [`${embedding.provider}/${embedding.modelId}`, (texts, { signal }) => embedWith(embedding, texts, signal)];
 
   const embedAll: Embedder["embed"] = async (texts, signal = new AbortController().signal) => {
@@ -50,6 +51,11 @@ export function embedderOf(embedding: Embedding, models: Models): Embedder {
     return vectors;
   };
   return { name: embedder, embed: embedAll };
+}
+
+function named(name: string, models: Models, folders: Folders): EmbedFunction {
+  if (name.startsWith(LOCAL)) return localEmbedding(name, folders);
+  return (texts, { signal }) => embedByName(name, models, texts, signal);
 }
 
 async function embedWith(model: EmbeddingModel, values: string[], abortSignal: AbortSignal): Promise<Vectors> {

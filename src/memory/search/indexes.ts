@@ -17,11 +17,14 @@ export interface Match {
 
 /** What each database does in its own way. Searches give keys, best first, and take the tokens of places. */
 export interface Index {
-  /** One query ranks at most this many memories, so its time does not grow with the store. */
+  /** A word is common if more memories than this have it. Only so many are ranked, so time does not grow with the store. */
   readonly most: number;
-  /** Expressions for the values of the columns `terms` and `vector`. */
+  /** The counts of the words whose memories are all ranked may add up to this. */
+  readonly budget: number;
+  /** Expressions for the values of the columns `terms`, `vector` and `sketch`. The last takes hexadecimal digits. */
   readonly terms: string;
   readonly vector: string;
+  readonly sketch: string;
   count(scopes: readonly string[], words: readonly string[]): Promise<Term[]>;
   rank(scopes: readonly string[], match: Match, terms: readonly Term[], limit: number): Promise<number[]>;
   /** Called after many rows were added at once. */
@@ -30,6 +33,8 @@ export interface Index {
   enableVectors(): Promise<void>;
   /** An expression for the cosine distance from the column `vector` to the JSON list that is its value. */
   readonly distance: string;
+  /** The same for the number of bits in which the column `sketch` differs from a sketch. */
+  readonly sketchDistance: string;
 }
 
 export function marks(values: readonly unknown[]): string {
@@ -53,7 +58,10 @@ function sqliteIndex(database: Database): Index {
   return {
     most,
     terms: "?",
+    budget: most,
     vector: "vec_f32(?)",
+    sketch: "unhex(?)",
+    sketchDistance: "vec_distance_hamming(vec_bit(sketch), vec_bit(unhex(?)))",
     distance: "vec_distance_cosine(vector, vec_f32(?))",
     count(scopes, words) {
       const counting = words.map(async (word) => {
@@ -91,13 +99,18 @@ function postgresIndex(database: Database): Index {
     `(${spellingsOf(database.cipher, scopes, word).join(" | ")})`;
   const list = "translate(?, '[]', '{}')::real[]";
   // Each match is a read of the table here, and not only of the index.
-  const most = 1000;
+  const [most, budget] = [1000, 3000];
+  const bits = "('x' || ?)::bit(512)";
   return {
     most,
-    // Until its statistics catch up, the planner reads a whole scope for each word.
-    grown: () => database.write("ANALYZE main.memories (scope, terms)", []),
+    budget,
+    // Until its statistics catch up, the planner reads a whole scope for each word. Until a vacuum, it reads the table
+    // for each sketch.
+    grown: () => database.write("VACUUM (ANALYZE, SKIP_LOCKED) main.memories (scope, terms, embedder, sketch)", []),
     terms: "to_tsvector('english', ?)",
     vector: list,
+    sketch: bits,
+    sketchDistance: `bit_count(sketch # (SELECT ${bits}))`,
     distance: `vector::vector <=> ${list}::vector`,
     count: (scopes, words) =>
       database.read<Term>(
@@ -107,12 +120,23 @@ function postgresIndex(database: Database): Index {
       ),
     async rank(scopes, { words, join }, terms, limit) {
       const wanted = words.map((word) => spelled(scopes, word)).join(join === "any" ? " | " : " & ");
-      // ts_rank knows nothing of how rare a word is, so each is weighted here.
-      const weighted = terms.map(({ count }) => `${Math.log(1 + most / count)} * ts_rank(terms, ${query}, 1)`);
+      const counts = terms.map(({ word, count }) => [spellingsOf(database.cipher, scopes, word).join(" "), count]);
+      const ranked = terms.some(({ word, count }) => words.includes(word) && count > most) ? most : budget;
+      // BM25, since ts_rank knows nothing of how rare a word is. A text's length is that of its set of words.
       const rows = await database.read<{ key: number }>(
-        `SELECT key FROM (SELECT key, terms ${matching(scopes)} ORDER BY key DESC LIMIT ${most}) AS found
-         ORDER BY ${weighted.join(" + ")} DESC, key DESC LIMIT ?`,
-        [...scopes, wanted, ...terms.map(({ word }) => spelled(scopes, word)), limit],
+        `WITH total AS MATERIALIZED (
+           SELECT count(*)::float8 AS size FROM (SELECT FROM main.memories WHERE scope IN (${marks(scopes)}) LIMIT ${budget}) AS counted),
+         weights AS MATERIALIZED (
+           SELECT DISTINCT ON (lexeme) lexeme, ln(1 + (size - least(count, size) + 0.5) / (count + 0.5)) AS weight
+           FROM total, json_array_elements(?) AS pair, float8(pair->>1) AS count, unnest(to_tsvector('english', pair->>0))),
+         found AS MATERIALIZED (
+           SELECT key, length(terms) AS size, ts_filter(setweight(terms, 'A', ARRAY(SELECT lexeme FROM weights)), '{a}') AS hits
+           FROM (SELECT key, terms ${matching(scopes)} ORDER BY key DESC LIMIT ${ranked}) AS newest)
+         SELECT key FROM found, unnest(hits) AS hit JOIN weights USING (lexeme), cardinality(hit.positions) AS times
+         GROUP BY key
+         ORDER BY sum(weight * times / (times + 1.2 * (0.25 + 0.75 * size / (SELECT avg(size)::float8 FROM found)))) DESC, key DESC
+         LIMIT ?`,
+        [...scopes, JSON.stringify(counts), ...scopes, wanted, limit],
       );
       return keys(rows);
     },

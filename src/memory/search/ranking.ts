@@ -23,8 +23,8 @@ export async function searchText(
   let ranked = 0;
   for (const term of counted.filter(({ count }) => count > 0).sort((a, b) => a.count - b.count)) {
     ranked += term.count;
-    if (ranked <= index.most) rare.push(term);
-    else if (common.length < MOST_COMMON_WORDS) common.push(term);
+    if (term.count <= index.most && ranked <= index.budget) rare.push(term);
+    else if (term.count <= index.most || common.length < MOST_COMMON_WORDS) common.push(term);
   }
 
   const match = (terms: readonly Term[], join: Match["join"]): Match => ({

@@ -16,6 +16,7 @@ import { QUESTION_TIMES } from "./question-times.js";
 import { RECOVERIES } from "./recoveries.js";
 import { REPLIES } from "./replies.js";
 import { SIGN_INS } from "./sign-ins.js";
+import { SKETCHES } from "./sketches.js";
 import { SOURCES } from "./sources.js";
 import { SQLITE_1 } from "./sqlite-1.js";
 import { THROTTLES } from "./throttles.js";
@@ -33,6 +34,7 @@ const FORMAT_2: readonly SchemaChange[] = [
   UNDO,
   SOURCES,
   LABELS,
+  SKETCHES,
   ERASURE,
   EVALS,
   ENCRYPTION,
