@@ -40,7 +40,7 @@ const INNER_LAYERS = {
   cli: ["serving", "project", "runs", "questions", "terminal"],
   server: ["api", "chat", "triggers", "auth", "http"],
   loader: ["documents", "code", "project"],
-  tools: ["builtin", "mcp", "sql", "table", "web", "call", "outcome", "secrets"],
+  tools: ["builtin", "mcp", "sql", "table", "web", "documents", "call", "outcome", "secrets"],
   workflow: ["run", "check", "syntax", "expression"],
 };
 

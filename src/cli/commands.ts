@@ -193,15 +193,19 @@ export const COMMANDS: readonly CommandSpec[] = [
     commands: [
       {
         usage: "add <path...>",
-        summary: "store documents, or folders of them, in chunks: for all of an agent's users, or for one",
+        summary: "store PDF, Word, HTML, Markdown or text files, or folders of them, for agents to search",
         options: MEMORY,
-        example: "holdfast memory add handbook/ --agent support",
+        example: "holdfast memory add handbook/ --collection handbook",
         load: async () => (await import("./project/memory.js")).add,
       },
       {
         usage: "search <words...>",
         summary: "show what an agent would recall",
-        options: [...MEMORY, ["--limit <n>", "how many (default: 5)"]],
+        options: [
+          ...MEMORY,
+          ["--limit <n>", "how many (default: 5)"],
+          ["--by <ranking>", "words or meaning alone, not fused or reranked"],
+        ],
         example: "holdfast memory search refund deadline --agent support",
         load: async () => (await import("./project/memory.js")).search,
       },

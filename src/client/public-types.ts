@@ -38,6 +38,7 @@ export type { Version as WorkflowVersion, WorkflowReference } from "../loader/pr
 export type { ArtifactScope, Content as ArtifactContent } from "../memory/artifacts/artifacts.js";
 export type { CollectionScope, MemoryScope, SearchScope } from "../memory/place.js";
 export type { EmbeddingModel, EmbedFunction, Vectors } from "../memory/search/embedder.js";
+export type { RerankFunction, Reranking } from "../memory/search/reranker.js";
 export type {
   Callable as LanguageModelV3Like,
   CallableV4 as LanguageModelV4Like,
@@ -76,9 +77,16 @@ export type { WorkflowObject } from "../workflow/syntax/typed.js";
 export type { BulkOptions, BulkResult, BulkRun } from "./bulk/bulk.js";
 export type { EraseOptions, Erasure } from "./erasure/erase.js";
 export type { ErasedRun, EraseTarget } from "./erasure/plan.js";
-export type { Ingested } from "./ingest.js";
+export type { Ingested, IngestedDocument, IngestProgress } from "./ingest.js";
 export type { LoneAgentOptions, TaskOptions } from "./lone-agent.js";
-export type { EngineArtifacts, EngineMemory, Limited as MemoryLimit, MemorySearch, NewMemory } from "./memory.js";
+export type {
+  EngineArtifacts,
+  EngineMemory,
+  IngestOptions,
+  Limited as MemoryLimit,
+  MemorySearch,
+  NewMemory,
+} from "./memory.js";
 export type {
   AnswerOptions,
   GivenFile,

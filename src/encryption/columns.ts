@@ -86,7 +86,7 @@ export const TABLES = {
   artifacts: { key: ["key"], readable: "", sealed: { bytes: ["key"] }, mixed: ["key"] },
   memories: {
     key: ["key"],
-    readable: "key place scope at expires_at embedder vector",
+    readable: "key place scope at expires_at embedder vector sketch",
     sealed: { body: ["place", "id"] },
     hashed: { id: "memory", source: "source", edition: "edition" },
     mixed: ["terms"],
