@@ -13,8 +13,11 @@ export interface Folders {
   readonly home: string;
 }
 
+/** The runtime's idle threads would spin, which on a busy machine takes twice the CPU and three times as long. */
+const LOADING = { dtype: "fp32", session_options: { extra: { session: { intra_op: { allow_spinning: "0" } } } } };
+
 type Tensor = { readonly data: ArrayLike<number> };
-type Loading = { readonly cache_dir: string; readonly dtype: "fp32" };
+type Loading = typeof LOADING & { readonly cache_dir: string };
 
 /** What is used of the package. With its runtime it is hundreds of megabytes, too much to install for its types. */
 interface Transformers {
@@ -72,7 +75,7 @@ function eachText<Result>(
   const id = /^[./]/.test(given) ? resolve(root, given) : given;
   const loaded = once(async (_key: object) => {
     const library = await importPeer<Transformers>(PACKAGE, () => import(PACKAGE), `The model ${name}`);
-    return load(library, id, { cache_dir: join(home, "models"), dtype: "fp32" }).catch((error: unknown) => {
+    return load(library, id, { ...LOADING, cache_dir: join(home, "models") }).catch((error: unknown) => {
       const fix = "It must be a repository on Hugging Face, or a folder, that has onnx/model.onnx.";
       throw new HoldfastError("model_failed", `${name} could not be loaded. ${fix} ${messageOf(error)}`, {
         cause: error,
