@@ -79,14 +79,8 @@ export type { EraseOptions, Erasure } from "./erasure/erase.js";
 export type { ErasedRun, EraseTarget } from "./erasure/plan.js";
 export type { Ingested, IngestedDocument, IngestProgress } from "./ingest.js";
 export type { LoneAgentOptions, TaskOptions } from "./lone-agent.js";
-export type {
-  EngineArtifacts,
-  EngineMemory,
-  IngestOptions,
-  Limited as MemoryLimit,
-  MemorySearch,
-  NewMemory,
-} from "./memory.js";
+export type { EngineArtifacts, EngineMemory } from "./memory.js";
+export type { IngestOptions, Limited as MemoryLimit, MemorySearch, NewMemory } from "./memory-options.js";
 export type {
   AnswerOptions,
   GivenFile,

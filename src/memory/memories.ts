@@ -101,7 +101,7 @@ export class Memories {
         count++;
         const id =
           ends && index === waiting.length - 1 ? lastId(source, edition, count) : idOf([source, edition, count]);
-        return { place, edition, memory: { id, ...chunk, tags: [], at, source } };
+        return { place, edition, memory: { id, ...chunk, text: storedText(chunk.text), tags: [], at, source } };
       });
       waiting = [];
       return this.#put(rows, undefined);

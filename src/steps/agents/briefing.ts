@@ -48,11 +48,13 @@ export async function brief(
   agent.instructions = fixed;
 
   const { memoryStores } = resources;
+  // An agent must not search the collections of the one that called it.
+  const searches = recall > 0 || tools.has("recall");
   let topics: readonly string[] = [];
   const complete: Brief = async (frame, { agent, task }) => {
     const parts: string[] = [];
     const current = { agent: name, collections, ...retention };
-    if (name !== undefined || !searchesOwn) setCurrentAgent(frame, current);
+    if (name !== undefined || searches) setCurrentAgent(frame, current);
     if (recall > 0) parts.push(...(await memoriesFor(frame, current, task.prompt, recall, memoryStores)));
     if (topics.length > 0) parts.push(...(await lessonsFor(frame, topics, memoryStores)));
     return {
@@ -64,7 +66,7 @@ export async function brief(
   check.later(() =>
     check.later(() => {
       topics = step ? topicsOf(check) : [];
-      if (fill || needsName || !searchesOwn || topics.length > 0) agent.brief = complete;
+      if (fill || needsName || searches || topics.length > 0) agent.brief = complete;
     }),
   );
 }
