@@ -1,9 +1,9 @@
-import { workflow } from "holdfast";
+import { ToolError, workflow } from "holdfast";
 import { manualClock } from "holdfast/testing";
 import { expect, test } from "vitest";
 import * as z from "zod";
 import { mounted, shop } from "../server/support.js";
-import { open } from "../support/engine.js";
+import { eventsOf, open } from "../support/engine.js";
 import { project } from "../support/project.js";
 
 const ids = (runs) => runs.map(({ id }) => id);
@@ -35,6 +35,79 @@ export function searchContract({ locate, send }) {
     expect(fork).toEqual({ ...fork, session: null, parent: "first", labels: { ...tags.labels, customer: "other" } });
     expect(await engine.list({ user: "dana", labels: { customer: "other" } })).toEqual([fork]);
     expect(await engine.run({ steps: ORDER.steps })).toMatchObject({ user: null, session: null, parent: null });
+  });
+
+  test("a period is summed up by status, cause and time, and a cause finds its runs to list, count and resume", async () => {
+    const clock = manualClock(Date.parse("2027-01-01"));
+    let down = true;
+    const work = async ({ seconds, fault }) => {
+      await clock.advance(`${seconds}s`);
+      if (fault && down) throw new ToolError(`No: ${fault}`, { code: fault });
+    };
+    const steps = {
+      all: {
+        each: [1],
+        steps: { work: { call: "work", with: { seconds: "${inputs.seconds}", fault: "${inputs.fault}" } } },
+      },
+    };
+    const job = { inputs: { seconds: "number", fault: { type: "string", default: "" } }, steps };
+    const store = await locate();
+    const server = await mounted(
+      { ...shop(), "workflows/job.yaml": job },
+      { store, clock, tools: { work }, handler: { work: false } },
+    );
+    const { engine } = server;
+    await engine.run("job", { seconds: 9, fault: "declined" }, { id: "before" });
+    await clock.advance("3591s");
+    for (const seconds of [1, 2, 30]) await engine.run("job", { seconds }, { id: `ok${seconds}` });
+    await clock.advance("1h");
+    for (const [id, fault] of Object.entries({ a: "declined", b: "busy", c: "declined" }))
+      await engine.run("job", { seconds: 1, fault }, { id, user: id === "c" ? "rita" : "dana" });
+
+    const path = "/v1/overview?since=2027-01-01T01:00:00Z&bucket=1h";
+    const { body } = await server.get(path);
+    expect(body).toMatchObject({
+      whole: true,
+      runs: { completed: 3, failed: 3, waiting: 0 },
+      duration: { median: 2000, p95: 30_000, longest: 30_000 },
+      buckets: [
+        { until: "2027-01-01T02:00:00.000Z", runs: { completed: 3, failed: 0 } },
+        { runs: { completed: 0, failed: 3 }, duration: null },
+      ],
+      workflows: [{ workflow: "job", runs: { completed: 3, failed: 3 } }],
+      causes: [
+        { cause: "declined@all/work", count: 2, message: expect.stringContaining("No: declined") },
+        { cause: "busy@all/work", count: 1 },
+      ],
+    });
+    expect(ids(body.slowest)).toEqual(["ok30", "ok2", "ok1"]);
+    expect((await server.get(path, "rita")).body.runs).toMatchObject({ completed: 0, failed: 1 });
+    expect((await server.get("/v1/overview?bucket=1s")).body.error.message).toContain("over 400 buckets");
+
+    const cause = "declined@all/work";
+    expect(ids(await engine.list({ cause }))).toEqual(["c", "a", "before"]);
+    expect(ids(await engine.list({ cause: "declined", after: "c", limit: 1 }))).toEqual(["a"]);
+    expect(await engine.count({ cause: "declined@all" })).toMatchObject({ failed: 0 });
+    await expect(engine.list({ cause, status: "completed" })).rejects.toMatchObject({ code: "bad_usage" });
+    down = false;
+    expect(ids((await engine.resumeAll({ cause, user: "dana" }, { by: "kim" })).runs)).toEqual(["a"]);
+    expect(await eventsOf(engine, "a")).toContainEqual(expect.objectContaining({ type: "run.resumed", by: "kim" }));
+  });
+
+  test("a run that completed without some items says so, and lists them once however often it wakes", async () => {
+    const store = await locate();
+    const inner = { odd: { if: "item % 2 == 1", fail: "Odd" }, sure: { if: "item == 2", ask: "Sure?", actions: [] } };
+    const steps = { all: { each: [1, 2, 3], on_item_error: "continue", steps: inner } };
+    const first = await open({ store });
+    const { id, questions } = await first.run({ steps });
+    await first.close();
+    const engine = await open({ store });
+    const run = await engine.answer(questions[0].id, { text: "yes" });
+    expect(run).toMatchObject({ status: "completed", error: null, failedItems: 2 });
+    expect(await engine.list()).toEqual([run]);
+    expect((await eventsOf(engine, id)).filter(({ type }) => type === "items.listed")).toMatchObject([
+      { path: "all", count: 3, previews: ["1", "2", "3"] },
+    ]);
   });
 
   test("a workflow in code has labels from its parsed inputs, and keeps them when it continues", async () => {

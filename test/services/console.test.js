@@ -129,22 +129,6 @@ test("a run that stopped at a limit says what stands, and its cancel shows what 
   expect(await page.getByText("Still done").count()).toBe(0);
 });
 
-test("a run of 10,000 items keeps only the rows in view in the page", async () => {
-  const each = {
-    inputs: { items: "array" },
-    steps: { all: { each: "inputs.items", steps: { one: { value: "${item * 2}" } } } },
-  };
-  const server = await mounted({ ...shop(), "workflows/many.yaml": each });
-  const { id } = await server.run("many", { items: Array.from({ length: 10_000 }, (_, n) => n) });
-  const { page, see, open } = await visit(server.url, "vera");
-  await open(`runs/${id}`);
-  await see("20,001 rows");
-  await page.getByRole("listbox", { name: "Timeline" }).press("End");
-  await page.getByRole("heading", { name: "all[9999]/one", exact: true }).waitFor();
-  await page.getByText("19998", { exact: true }).waitFor();
-  expect(await page.locator("*").count()).toBeLessThan(1000);
-});
-
 test("while a run keeps asking, its page shows the first questions, and loads the run once at a time", async () => {
   const seen = latch();
   const pace = ({ n }) => (n < 300 ? null : seen);

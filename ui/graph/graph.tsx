@@ -105,21 +105,23 @@ function Box({
   return (
     <div className={`step ${state}${inside ? " holder" : ""}${chosen === node.id ? " chosen" : ""}`} style={style}>
       <div className="head" style={{ height: faceHeight(node) - 2 }}>
-        <button
-          type="button"
-          className="face"
-          title={[node.description, summary, condition].filter(Boolean).join("\n")}
-          aria-label={`${node.name}, ${marks ? state : summary}`}
-          aria-pressed={chosen === node.id}
-          onClick={() => onChoose(node.id)}
-        >
-          <span className="sign">{mark ? <Icon name={STATUS_ICONS[mark.status]} /> : node.kind[0]}</span>
+        <div className="face" title={[node.description, summary, condition].filter(Boolean).join("\n")}>
+          <span className="sign" aria-hidden="true">
+            {mark ? <Icon name={STATUS_ICONS[mark.status]} /> : node.kind[0]}
+          </span>
           <span>
-            <strong>{node.name}</strong>
+            <button
+              type="button"
+              aria-label={`${node.name}, ${marks ? state : summary}`}
+              aria-pressed={chosen === node.id}
+              onClick={() => onChoose(node.id)}
+            >
+              {node.name}
+            </button>
             <small>{[mark?.note, summary].filter(Boolean).join(" · ")}</small>
             {condition && <small>{condition}</small>}
           </span>
-        </button>
+        </div>
         {node.workflow && (
           <button
             type="button"
@@ -128,7 +130,7 @@ function Box({
             aria-expanded={open.includes(node.id)}
             onClick={toggle}
           >
-            {open.includes(node.id) ? "−" : "+"}
+            <Icon name={open.includes(node.id) ? "dash" : "plus"} />
           </button>
         )}
       </div>

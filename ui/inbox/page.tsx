@@ -128,7 +128,13 @@ function Reading({ takesFocus, children }: { takesFocus: boolean; children: Reac
 }
 
 const SORTS = { "": "Most urgent", oldest: "Oldest first", newest: "Newest first" };
-const DUE = { "": "Any deadline", "1h": "Due in an hour", "1d": "Due in a day", "7d": "Due in a week" };
+const DUE = {
+  "": "Any deadline",
+  overdue: "Overdue",
+  "1h": "Due in an hour",
+  "1d": "Due in a day",
+  "7d": "Due in a week",
+};
 const KINDS = { "": "Any kind", gate: "Approvals", ask: "Questions", "unknown-outcome": "Unknown outcomes" };
 
 function Filters({ search, inbox }: { search: URLSearchParams; inbox: Inbox | undefined }): ReactNode {

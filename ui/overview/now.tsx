@@ -49,6 +49,7 @@ export function Now(): ReactNode {
               <Figure
                 name="Overdue questions"
                 value={questions.overdue}
+                note="past a reminder"
                 tone="failed"
                 href="#/inbox?whose=all&due=overdue"
               />

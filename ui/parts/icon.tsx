@@ -15,6 +15,7 @@ const PATHS = {
   clock: `${RING}M12 7.5V12l3 2`,
   alert: `${RING}M12 7.5v5.5M12 16.5v.01`,
   pause: "M9 6v12M15 6v12",
+  plus: "M6 12h12M12 6v12",
   dash: "M6 12h12",
   spin: "M12 4a8 8 0 1 1-8 8",
   play: "M8 5.5v13l10.5-6.5z",

@@ -4,6 +4,7 @@ import { progressText } from "../../src/events/progress-text.js";
 import { isObject, type Json } from "../../src/plumbing/json.js";
 import { safe } from "../../src/plumbing/text.js";
 import { titleOf } from "../../src/questions/summary.js";
+import { sameJson } from "../forms/same.js";
 import { Decided } from "../inbox/decisions.js";
 import { Badge, Fault, Notice, type Status } from "../parts/states.js";
 import { Data } from "./data.js";
@@ -31,13 +32,6 @@ function Progress({ value }: { value: Json }): ReactNode {
   );
 }
 
-/** A schema may give the same arguments back in another order. */
-function sorted(value: Json): string {
-  return JSON.stringify(value, (_, inner: Json) =>
-    isObject(inner) ? Object.fromEntries(Object.entries(inner).sort(([a], [b]) => (a < b ? -1 : 1))) : inner,
-  );
-}
-
 /** What a tool's call or a question was given and gave. `asked` is the arguments as a model wrote them. */
 export function CallFacts({ story, line, asked }: { story: Story; line: Line; asked?: Json | undefined }): ReactNode {
   const { path, decisions = [], progress, status, reconciled = [] } = line;
@@ -53,7 +47,7 @@ export function CallFacts({ story, line, asked }: { story: Story; line: Line; as
       {decisions.map((decision) => (
         <Decided key={`${decision.by} ${decision.at}`} decision={decision} question={question} />
       ))}
-      {made !== undefined && sorted(made) !== sorted(first ?? null) && <Data label="Called with" value={made} />}
+      {made !== undefined && !sameJson(made, first) && <Data label="Called with" value={made} />}
       {progress && status !== "finished" && <Progress value={progress.value} />}
       {reconciled.at(-1)?.reason && <Notice tone="waiting">{safe(reconciled.at(-1)?.reason ?? "")}</Notice>}
       <Data label="Gave" value={story.newest(path, "tool.finished", "tool.reused")?.output} />

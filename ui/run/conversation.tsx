@@ -64,8 +64,14 @@ function ModelTurn({ run, story, line }: Props & { line: Line }): ReactNode {
   const textOf = (kind: "text" | "reasoning"): string =>
     parts.flatMap((part) => (part.type === kind ? part.text : [])).join("\n");
   const draft = story.drafts.get(path);
+  const steered = [...story.messages.values()].filter(({ readAt }) => readAt.includes(path));
   const took = story.took(line);
-  const facts = [usage && usageText(usage), took !== undefined && duration(took), status === "reused" && "reused"];
+  const facts = [
+    usage && usageText(usage),
+    took !== undefined && duration(took),
+    status === "reused" && "reused",
+    reply?.superseded && "set aside for a newer message",
+  ];
   return (
     <>
       {opening?.prompt !== undefined && (
@@ -74,6 +80,11 @@ function ModelTurn({ run, story, line }: Props & { line: Line }): ReactNode {
           {opening.files && <small>With {count(opening.files.length, "file")}.</small>}
         </Said>
       )}
+      {steered.map(({ received: { id, by, text } }) => (
+        <Said key={id} who="user" by={by ? `Steering · ${safe(by)}` : "Steering"}>
+          <Data value={text} />
+        </Said>
+      ))}
       <Said
         who="model"
         by={

@@ -43,6 +43,8 @@ export function deedOf(event: RunEvent): string | undefined {
       return "Nobody answered in time";
     case "question.withdrawn":
       return "The question was withdrawn";
+    case "steer.received":
+      return `Steered${event.by ? ` by ${event.by}` : ""}: ${event.text}`;
     case "secret.read":
       return `Read the secret ${event.name}`;
     default:

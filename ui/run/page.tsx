@@ -23,6 +23,7 @@ import { type Followed, useFollowed } from "./follow.js";
 import { StepLink } from "./link.js";
 import { Notices } from "./notices.js";
 import { Questions } from "./questions.js";
+import { Steering } from "./steering.js";
 import { Timeline } from "./timeline.js";
 
 const MOST_DRAFTS = 3;
@@ -67,6 +68,7 @@ export function RunPage({ name: id }: { name: string }): ReactNode {
               <div className="stack beside">
                 <Chosen run={run} followed={followed} steps={steps.data} />
                 <Questions run={run} story={story} />
+                <Steering run={run} story={story} acts={acts} />
                 <Whole run={run} followed={followed} />
               </div>
             </div>

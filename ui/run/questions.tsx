@@ -22,7 +22,7 @@ export function Questions({ run: { id: run, questions }, story }: { run: Run; st
         />
       ))}
       {questions.length > MOST_AT_ONCE && (
-        <a href={withSearch("#/inbox", { run })}>
+        <a href={withSearch("#/inbox", { q: run })}>
           {count(questions.length - MOST_AT_ONCE, "more question")} in the inbox
         </a>
       )}

@@ -24,6 +24,10 @@ export class Story {
   readonly deeds: RunEvent[] = [];
   /** Those that have not fired, by path. */
   readonly timers = new Map<string, EventOf<"timer.set">>();
+  /** Steering messages by id, with the turns at which each was read. */
+  readonly messages = new Map<string, { readonly received: EventOf<"steer.received">; readonly readAt: string[] }>();
+  /** It has called a model. */
+  hasAgents = false;
   /** Every attempt counts. */
   calls = 0;
   /** The `seq` of the newest event that may have changed the run's status or questions. */
@@ -47,6 +51,9 @@ export class Story {
     if (!("seq" in event)) return;
     if (isEnd(event)) this.drafts.clear();
     if (type === "model.started" || type === "tool.started") this.calls++;
+    if (type === "model.started") this.hasAgents = true;
+    if (type === "steer.received") this.messages.set(event.id, { received: event, readAt: [] });
+    if (type === "steer.delivered") this.messages.get(event.id)?.readAt.push(path);
     if (type === "timer.set") this.timers.set(path, event);
     if (type === "timer.fired") this.timers.delete(path);
     if (type === "run.resumed")

@@ -19,7 +19,7 @@ export function RunsPage(): ReactNode {
   // The last run of each page before this one, which is what leads back.
   const cursors = usePlace().search.getAll("after");
   const address = runsAt({ ...filter, after: cursors });
-  useEffect(() => rememberList(address), [address]);
+  useEffect(() => rememberList(location.hash));
   // One more than a page tells whether another follows.
   const query = { ...filter, after: cursors.at(-1), limit: PAGE + 1, outputs: "false" };
   const runs = useLoad<Run[]>(withSearch("v1/runs", query), { every: 2000 });

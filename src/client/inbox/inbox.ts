@@ -21,8 +21,8 @@ export interface InboxQuery {
   readonly search: string;
   readonly kind?: Question["kind"] | undefined;
   readonly workflow?: string | undefined;
-  /** Only those whose deadline is at most this many milliseconds away. */
-  readonly due?: number | undefined;
+  /** Only those whose deadline is at most this many milliseconds away, or whose first reminder has passed. */
+  readonly due?: number | "overdue" | undefined;
   readonly sort: (typeof SORTS)[number];
   readonly limit: number;
   readonly after?: string | undefined;
@@ -86,7 +86,8 @@ export async function inboxOf(engine: Engine, caller: Caller, query: InboxQuery)
     else if (!everyones) continue;
     workflows.add(listed.workflow);
     const chosen = (kind ?? listed.kind) === listed.kind && (workflow ?? listed.workflow) === listed.workflow;
-    if (chosen && deadline <= now + due && matches(question))
+    const isDue = due === "overdue" ? question.overdueAt <= now : deadline <= now + due;
+    if (chosen && isDue && matches(question))
       found.push({ place: PLACES[sort](question), listed, yours, votes: votes.length });
   }
   const rest = limit === 0 ? [] : found.filter(({ place }) => !after || compare(place, after) > 0);

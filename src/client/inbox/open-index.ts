@@ -18,6 +18,8 @@ export interface OpenQuestion extends Searchable {
   readonly askedAt: number;
   /** Infinity if it has none. */
   readonly deadline: number;
+  /** When its first reminder is due, or Infinity. */
+  readonly overdueAt: number;
   /** Kept whole once it has votes, since those can lapse. */
   readonly voted: StoredQuestion | undefined;
 }
@@ -66,7 +68,7 @@ export class OpenIndex {
 
 function indexed(stored: QuestionInRun): OpenQuestion {
   const { question, decisions, workflow, starters } = stored;
-  const { kind, run, path, approvers, askedAt, expiresAt } = question;
+  const { kind, run, path, approvers, askedAt, expiresAt, remind = Infinity } = question;
   // A copy holds no slice of a text that may be far longer.
   return structuredClone({
     ...searchable(withEdits(question, decisions), workflow),
@@ -74,6 +76,7 @@ function indexed(stored: QuestionInRun): OpenQuestion {
     starters,
     askedAt: Date.parse(askedAt),
     deadline: expiresAt === null ? Infinity : Date.parse(expiresAt),
+    overdueAt: Date.parse(askedAt) + remind,
     voted: decisions.length > 0 ? stored : undefined,
   });
 }

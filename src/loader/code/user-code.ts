@@ -6,6 +6,7 @@ import { isWorkflow } from "../../flow/workflow.js";
 import { HoldfastError, hasCode, messageOf } from "../../plumbing/errors.js";
 import { isObject } from "../../plumbing/json.js";
 import type { UserCode } from "../../steps/kind.js";
+import { BrokenModule } from "../../steps/tools/missing-code.js";
 import { isFile, shownPath, signatureOf } from "../project/files.js";
 import { homesOf } from "../project/homes.js";
 
@@ -39,9 +40,12 @@ export function importModule(path: string, imported?: string): Promise<Exports> 
     // What it lacked may be there next time.
     modules.set(path, { signature: "", exports });
     const cause = messageOf(error).split("\nRequire stack")[0]?.replace(/\s+/g, " ").trim();
-    throw new HoldfastError("bad_code", `${shownPath(path)} could not be loaded: ${cause?.replace(/\.?$/, ".")}`, {
-      cause: error,
-    });
+    const file = shownPath(path);
+    // A parser names the place in its message, and anything else in its stack.
+    const [, after = ""] = `${cause} ${error instanceof Error && error.stack}`.split(path);
+    const [, line = 1, column = 1] = /^(?:\?\S*?)?:(\d+):(\d+)/.exec(after) ?? [];
+    const place = { file, line: Number(line), column: Math.max(1, Number(column)) };
+    throw new BrokenModule(`${file} could not be loaded: ${cause?.replace(/\.?$/, ".")}`, place, error);
   });
   modules.set(path, { signature, exports });
   return exports;

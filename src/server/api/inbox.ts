@@ -36,7 +36,10 @@ export const INBOX_ROUTES = [
       search,
       kind: kind.optional(),
       workflow: z.string().optional(),
-      due: durationSchema.optional().describe("Only those whose deadline is this near, such as `1d`."),
+      due: z
+        .union([z.literal("overdue"), durationSchema])
+        .optional()
+        .describe("Only those whose deadline is this near, such as `1d`. `overdue`: those past their first reminder."),
       sort: z.enum(SORTS).default("deadline").describe("By deadline, those that have none come last."),
       limit: limit(0, 1000),
       after,

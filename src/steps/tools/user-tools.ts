@@ -10,18 +10,17 @@ import { Reporter } from "../../workflow/check/reporter.js";
 import { checkJsonSchema } from "../../workflow/check/schema-check.js";
 import type { Import } from "../../workflow/syntax/imports.js";
 import type { Check, Resources, UserCode } from "../kind.js";
+import { BrokenModule } from "./missing-code.js";
 
 /** Undefined once the failure to load it is reported. */
 export async function loadCode({ workflow, problems }: Check, resources: Resources): Promise<UserCode | undefined> {
   try {
     return await resources.code(workflow.document.file, workflow.keys.functions, workflow.keys.imports);
   } catch (error) {
-    new Reporter(workflow.document, problems).error(
-      "bad_code",
-      ["functions"],
-      messageOf(error),
-      'Fix that module, or point "functions" at another.',
-    );
+    const [message, hint] = [messageOf(error), 'Fix that module, or point "functions" at another.'];
+    if (error instanceof BrokenModule)
+      problems.push({ ...error.place, code: "bad_code", severity: "error", message, hint });
+    else new Reporter(workflow.document, problems).error("bad_code", ["functions"], message, hint);
     return undefined;
   }
 }
