@@ -1,10 +1,9 @@
 import type { ReactNode } from "react";
 import type { Line } from "../../src/events/outline.js";
 import { progressText } from "../../src/events/progress-text.js";
-import { isObject, type Json } from "../../src/plumbing/json.js";
+import { isObject, type Json, sameJson } from "../../src/plumbing/json.js";
 import { safe } from "../../src/plumbing/text.js";
 import { titleOf } from "../../src/questions/summary.js";
-import { sameJson } from "../forms/same.js";
 import { Decided } from "../inbox/decisions.js";
 import { Badge, Fault, Notice, type Status } from "../parts/states.js";
 import { Data } from "./data.js";
