@@ -1,4 +1,4 @@
-"""A function with `yield` reports each value that it yields. Its result is what it returns, or else the last of those."""
+"""A function with `yield` reports what it yields. Its result is what it returns, or else the last of those."""
 
 from collections.abc import AsyncGenerator, Generator
 from contextlib import aclosing, closing
@@ -8,7 +8,7 @@ from ..context import Context
 from ..errors import Cancelled
 
 
-def result_of(generator: Generator[Any, None, Any], context: Context) -> Any:
+def result_of(generator: Generator[Any, Any, Any], context: Context) -> Any:
     last = None
     with closing(generator):
         while not context.cancelled:
@@ -20,7 +20,7 @@ def result_of(generator: Generator[Any, None, Any], context: Context) -> Any:
     raise Cancelled
 
 
-async def async_result_of(generator: AsyncGenerator[Any, None], context: Context) -> Any:
+async def async_result_of(generator: AsyncGenerator[Any, Any], context: Context) -> Any:
     last = None
     async with aclosing(generator):
         async for last in generator:
