@@ -1,8 +1,9 @@
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { filesWith } from "../erasure/world.js";
 import { open } from "../support/engine.js";
 import { png } from "../support/files.js";
-import { project } from "../support/project.js";
+import { project, REPOSITORY } from "../support/project.js";
 import { model } from "./model.js";
 
 const FILES = {
@@ -42,6 +43,14 @@ test("sources include what the model looked up, and stay with a run, its session
   const [[listed], [said]] = [await engine.list(), await engine.sessions.history("s")];
   for (const view of [run, await engine.get(run.id), listed, said, await engine.fork(run.id)])
     expect(view.sources).toEqual(sources);
+});
+
+test("a source in a PDF has its page", async () => {
+  const engine = await withHandbook(() => "Within 45 days (handbook.pdf, page 2).");
+  await engine.memory.ingest(join(REPOSITORY, "test/documents/fixtures/handbook.pdf"), { collection: "handbook" });
+  expect((await engine.chat("clerk", "Can the kettle be returned?")).sources).toMatchObject([
+    { file: expect.stringMatching(/handbook\.pdf$/), page: 2 },
+  ]);
 });
 
 test("an answer from no document has no sources", async () => {

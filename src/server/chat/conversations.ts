@@ -7,7 +7,6 @@ import { takesFiles } from "../../client/runs/files.js";
 import { RUN_STATUSES, type Run } from "../../kernel/run.js";
 import { publicUrl } from "../../questions/links.js";
 import { messageIn } from "../../sessions/history.js";
-import { keysOf } from "../api/shapes.js";
 import { DEFAULT_BODY_LIMIT } from "../http/body.js";
 import { PRIVATE } from "../http/response.js";
 import { type Exchange, pageKeys, type Route, route } from "../http/route.js";
@@ -17,7 +16,7 @@ import { MessageBuilder, messageIdOf, type UiMessage } from "./ui-message.js";
 import { chunksFor, type Reader, sdkKeys, turnAfter, uiStream } from "./ui-stream.js";
 import type { ChatView, PartnerView, TranscriptView } from "./views.js";
 
-const partnerShape = keysOf<PartnerView>({
+const partnerShape = z.object({
   name: z.string(),
   kind: z.enum(["agent", "workflow"]),
   description: z.string().nullable(),
@@ -26,22 +25,22 @@ const partnerShape = keysOf<PartnerView>({
   errors: z
     .array(z.string())
     .describe("Those in its files, which leave an earlier version in use. Only for whoever may see workflows."),
-});
+} satisfies Record<keyof PartnerView, z.ZodType>);
 
-const chatShape = keysOf<ChatView>({
+const chatShape = z.object({
   id: z.string(),
   title: z.string().describe("The start of its first message."),
   messages: z.int().describe("How many the user has sent."),
   status: z.enum(RUN_STATUSES).describe("Of the run of its newest message."),
   startedAt: z.iso.datetime(),
   updatedAt: z.iso.datetime(),
-});
+} satisfies Record<keyof ChatView, z.ZodType>);
 
-const transcriptShape = keysOf<TranscriptView>({
+const transcriptShape = z.object({
   id: z.string(),
   messages: z.array(messageSchema).describe("The AI SDK's UI messages, oldest first."),
   earlier: z.string().nullable().describe("Give it as `before` for the messages before these. Null if there are none."),
-});
+} satisfies Record<keyof TranscriptView, z.ZodType>);
 
 type Call = Exchange & Pick<Reader, "caller">;
 
