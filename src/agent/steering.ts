@@ -1,4 +1,4 @@
-import { turnPath, withoutVisits } from "../events/paths.js";
+import { turnPath, withoutReplans, withoutVisits } from "../events/paths.js";
 import { HALTED } from "../kernel/journal/failure.js";
 import { isWithin, outwards } from "../kernel/journal/paths.js";
 import type { SteerRecord } from "../kernel/journal/steering.js";
@@ -77,7 +77,7 @@ export class Steering implements Mailbox {
     const { path } = this.frame;
     const { steps, effects, resumed } = this.frame.execution.journal;
     const { under } = message;
-    if (under !== undefined) return isWithin(path, under) || isWithin(withoutVisits(path), under);
+    if (under !== undefined) return [path, withoutReplans(withoutVisits(path))].some((at) => isWithin(at, under));
     if (message.agents) return message.agents.includes(path);
     // A user speaks only to the agents of their conversation. If the run fails first, the message gets a run of its own.
     if (message.session && (!effects.has(`${path}/history`) || seq < resumed)) return false;

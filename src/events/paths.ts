@@ -37,6 +37,11 @@ export function withoutVisits(path: string): string {
   return path.replace(/@\d+/g, "");
 }
 
+/** `team/replan[1]/tasks/a` is a task of `team/tasks` under a revised plan. */
+export function withoutReplans(path: string): string {
+  return path.replace(/\/replan\[\d+\](?=\/)/g, "");
+}
+
 /** The name of the step at a path. */
 export function stepNameAt(path: string): string {
   return withoutVisits(path.slice(path.lastIndexOf("/") + 1));

@@ -14,6 +14,7 @@ test("the example of docs/steering.md runs as shown", async () => {
   const here = project({ ...filesOf("docs/steering.md"), ...settings });
   installHoldfast(here);
   expect(await runTranscripts("docs/steering.md", here)).toBe(3);
+  expect((await here.holdfast("test", "--record", "spring")).stderr).toContain("was steered");
 });
 
 test("the panel of docs/judges.md goes by its majority, and asks a person when there is none", async () => {

@@ -95,6 +95,14 @@ test("a revision waits for approval, across processes, and may be sent back or r
   expect([(await answer(revised, "approve")).output, paid.length]).toEqual(["final", 1]);
 });
 
+test("a steering message for a team's tasks reaches those of a revised plan", async () => {
+  const { engine } = await setUp(FIRST, SECOND);
+  let run = await engine.runTeam("A trip", { ...TEAM, approve: true });
+  await engine.steer(run.id, "No hotels.", { path: "team/tasks/train" });
+  while (run.status === "waiting") run = await engine.answer(run.questions[0].id, { action: "approve" });
+  expect(await engine.steering(run.id)).toMatchObject([{ deliveredTo: ["team/replan[1]/tasks/train/turn[0]"] }]);
+});
+
 test("a workflow whose task fails is undone before the plan is revised, and only what stands is listed", async () => {
   const log = [];
   const plans = [{ tasks: [{ id: "book", prompt: "Lisbon", agent: "booking" }] }, { tasks: [task("train", "train")] }];

@@ -23,6 +23,11 @@ export async function recordCase(engine: Engine, id: string): Promise<JsonObject
   const { file } = await engine.describe(workflow, { id });
   const events: RunEvent[] = [];
   for await (const event of engine.events(id, { live: false })) events.push(event);
+  if (events.some(({ type }) => type === "steer.delivered" || type === "session.steered"))
+    throw new HoldfastError(
+      "bad_usage",
+      `The run ${id} was steered, which a case cannot repeat. Record one that was not.`,
+    );
   const started = events.find((event) => event.type === "run.started");
   const calls = await engine.inspect(id, "");
   const sent = sentTexts(calls);

@@ -66,7 +66,7 @@ export function mainOf(program: Program): Main {
     const { steers, origin, generation } = started;
     if (steers === undefined || origin !== undefined || generation || steps.size > 0 || scope.driver.source)
       return main();
-    const loading = scope.execution.inFlight(import("../../sessions/steered.js"));
+    const loading = scope.execution.inFlight(import("./steered.js"));
     return loading.then(({ unlessSteered }) => unlessSteered(root, steers, main));
   };
 }

@@ -1,9 +1,9 @@
 // With `busy: steer`, a message has a run of its own all the same, which queues. So it is answered whatever becomes of the
 // run that it was sent to, or of its sender.
-import { steeringOf } from "../events/steering.js";
-import type { Scope } from "../kernel/program/scope.js";
-import { HoldfastError } from "../plumbing/errors.js";
-import type { Json } from "../plumbing/json.js";
+import { steeringOf } from "../../events/steering.js";
+import type { Scope } from "../../kernel/program/scope.js";
+import { HoldfastError } from "../../plumbing/errors.js";
+import type { Json } from "../../plumbing/json.js";
 
 /** For a run whose turn has come. If the run `into` gave its message to an agent, it ends as that did. If not, it does its `work`. */
 export async function unlessSteered(root: Scope, into: string, work: () => Promise<Json>): Promise<Json> {
