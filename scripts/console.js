@@ -23,6 +23,9 @@ export async function buildConsole() {
       minify: true,
     },
   });
+  // The console shares code with the engine, where this is how a module of Node's is loaded on first use.
+  const needsNode = output.find(({ code }) => code?.includes("process.getBuiltinModule"));
+  if (needsNode) throw new Error(`The console's ${needsNode.fileName} uses a function of src/ that needs Node.`);
   const styles = [...new Set([...SHARED_STYLES, ...readdirSync("ui/styles").sort()])];
   writeFileSync("dist/console/console.css", styles.map((name) => readFileSync(`ui/styles/${name}`)).join("\n"));
   for (const file of ["index.html", "icon.svg"]) copyFileSync(`ui/${file}`, `dist/console/${file}`);

@@ -110,15 +110,18 @@ function Box({
             {mark ? <Icon name={STATUS_ICONS[mark.status]} /> : node.kind[0]}
           </span>
           <span>
-            <button
-              type="button"
-              aria-label={`${node.name}, ${marks ? state : summary}`}
-              aria-pressed={chosen === node.id}
-              onClick={() => onChoose(node.id)}
-            >
-              {node.name}
-            </button>
-            <small>{[mark?.note, summary].filter(Boolean).join(" · ")}</small>
+            <span className="named">
+              <button
+                type="button"
+                aria-label={`${node.name}, ${marks ? state : summary}`}
+                aria-pressed={chosen === node.id}
+                onClick={() => onChoose(node.id)}
+              >
+                {node.name}
+              </button>
+              <small>{mark?.note}</small>
+            </span>
+            <small>{summary}</small>
             {condition && <small>{condition}</small>}
           </span>
         </div>

@@ -29,6 +29,8 @@ export const PADDING = 14;
 export const OUTCOME = "outcome";
 const CHARACTER = 7.6;
 const SMALL_CHARACTER = 6.3;
+/** Room beside a name for a count of runs. */
+const NOTE = 44;
 const WIDEST_TEXT = 170;
 
 /** The height of a step, without the steps inside it. */
@@ -39,7 +41,8 @@ export function faceHeight(node: ExplainedNode): number {
 function faceOf(node: ExplainedNode): Size {
   if (node.kind === OUTCOME) return { width: node.name.length * SMALL_CHARACTER + 24, height: 24 };
   const text = Math.max(summaryOf(node).length, conditionOf(node).length) * SMALL_CHARACTER;
-  const width = Math.max(90, node.name.length * CHARACTER, Math.min(WIDEST_TEXT, text)) + 62 + (node.workflow ? 28 : 0);
+  const width =
+    Math.max(90, node.name.length * CHARACTER + NOTE, Math.min(WIDEST_TEXT, text)) + 62 + (node.workflow ? 28 : 0);
   return { width, height: faceHeight(node) };
 }
 

@@ -1,7 +1,8 @@
 import type { ReactNode } from "react";
 import type { Line } from "../../src/events/outline.js";
 import { progressText } from "../../src/events/progress-text.js";
-import { isObject, type Json, sameJson } from "../../src/plumbing/json.js";
+import { isObject, type Json } from "../../src/plumbing/json.js";
+import { sameData } from "../../src/plumbing/same-data.js";
 import { safe } from "../../src/plumbing/text.js";
 import { titleOf } from "../../src/questions/summary.js";
 import { Decided } from "../inbox/decisions.js";
@@ -46,7 +47,7 @@ export function CallFacts({ story, line, asked }: { story: Story; line: Line; as
       {decisions.map((decision) => (
         <Decided key={`${decision.by} ${decision.at}`} decision={decision} question={question} />
       ))}
-      {made !== undefined && !sameJson(made, first) && <Data label="Called with" value={made} />}
+      {made !== undefined && !sameData(made, first) && <Data label="Called with" value={made} />}
       {progress && status !== "finished" && <Progress value={progress.value} />}
       {reconciled.at(-1)?.reason && <Notice tone="waiting">{safe(reconciled.at(-1)?.reason ?? "")}</Notice>}
       <Data label="Gave" value={story.newest(path, "tool.finished", "tool.reused")?.output} />

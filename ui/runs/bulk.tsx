@@ -62,7 +62,8 @@ function BulkDialog({
     staleTime: Infinity,
     async queryFn() {
       // A run that starts while this is read was not counted, so it is left alone. The server's clock decides.
-      const { until } = filter.until ? filter : await api<{ until: string }>("v1/overview?since=1s");
+      const { until: now } = await api<{ until: string }>("v1/overview?since=1s");
+      const until = !filter.until || Date.parse(filter.until) > Date.parse(now) ? now : filter.until;
       const selector = { ...rest, labels, until };
       return { selector, ...(await api<BulkResult>(path, { ...selector, dryRun: true })) };
     },
