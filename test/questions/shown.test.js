@@ -2,6 +2,7 @@ import { inMemory, tool, workflow } from "holdfast";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { questionLetter } from "../../src/announce/channels/email-text.ts";
+import { strictSchema } from "../../src/models/http/strict-schema.ts";
 import { amountsIn } from "../../src/schema/money.ts";
 import { readDecimal } from "../../ui/forms/numbers.ts";
 import { eventsOf, open } from "../support/engine.js";
@@ -82,6 +83,11 @@ test("money is found through Zod's references, lists and nullables", () => {
     { trail: ["lines", 0, "net"], text: "EUR 1.00" },
     { trail: ["tip"], text: "EUR 0.05" },
   ]);
+});
+
+test("a schema with money in it is still held to OpenAI's strict mode", () => {
+  const schema = { type: "object", properties: { cents: { type: "integer", ...CENTS } }, required: ["cents"] };
+  expect(strictSchema(schema).properties).toEqual({ cents: { type: "integer" } });
 });
 
 test("an amount that is written in any country's way is read as itself, or refused", () => {

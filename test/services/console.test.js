@@ -154,7 +154,7 @@ test("the commands of docs/console.md lead to the page that it shows", async () 
   const { seen } = await listening(startCommand(serve, here, { PORT: "0" }));
   const [, link] = await eventually(() => /Sign in: (\S+)\n/.exec(seen.stdout));
   const { page, button } = await visit(link);
-  await page.getByRole("link", { name: "refunds" }).click();
+  await page.getByRole("link", { name: "refunds", exact: true }).click();
   await button("refund, waiting").waitFor();
   await button("Approve").click();
   await button("refund, finished").waitFor();

@@ -16,7 +16,7 @@ const vote = (id, seen, state, by, more) => ({
   id,
   seen,
   state,
-  decision: { by },
+  decision: { by: String(by), at: "1970-01-01T00:00:02.000Z" },
   message: { type: "question.answered", path: "q", id, decision: { by } },
   ...more,
 });

@@ -1,4 +1,5 @@
 import { isList, isObject, type Json, type JsonObject } from "../../plumbing/json.js";
+import { MONEY } from "../../schema/money.js";
 
 const PLAIN = new Set(
   "type enum const title description $ref pattern minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minItems maxItems required".split(
@@ -14,6 +15,8 @@ export function strictSchema(schema: Json | undefined): JsonObject | undefined {
   if (!isObject(schema) || !["type", "anyOf", "$ref"].some((keyword) => keyword in schema)) return undefined;
   const strict: Record<string, Json> = {};
   for (const [keyword, value] of Object.entries(schema)) {
+    // It only says how people are shown the number.
+    if (keyword === MONEY) continue;
     const inner = PLAIN.has(keyword) ? value : strictKeyword(keyword, value);
     if (inner === undefined) return undefined;
     strict[keyword] = inner;
