@@ -2,6 +2,7 @@
 const LAYERS = [
   "cli",
   "evals",
+  "draft",
   "testing",
   "server",
   "index.ts",

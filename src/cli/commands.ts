@@ -18,6 +18,18 @@ export const COMMANDS: readonly CommandSpec[] = [
     load: async () => (await import("./project/init.js")).init,
   },
   {
+    usage: "draft <description>",
+    summary: "have a model write a workflow, its agents and a test case, for you to approve",
+    options: [
+      ["--workflow <workflow>", "propose a change to this workflow, as a patch"],
+      ["--answer <text>", "answer the waiting draft's questions, or say how to revise its files"],
+      ["-y, --yes", "ask nothing, and write the files"],
+      MODEL,
+    ],
+    example: 'holdfast draft "Summarise a ticket, and post the summary"',
+    load: async () => (await import("./project/draft.js")).draft,
+  },
+  {
     usage: "check [path...]",
     summary: "find the mistakes in workflows, or in the whole project, without calling a model",
     example: "holdfast check workflows/refunds.yaml",
@@ -156,13 +168,13 @@ export const COMMANDS: readonly CommandSpec[] = [
           ["--port <n>", "the port of the redirect address, http://127.0.0.1:PORT/callback (default: any)"],
         ],
         example: "holdfast mcp login tracker",
-        load: async () => (await import("./project/mcp-login.js")).login,
+        load: async () => (await import("./serving/mcp-login.js")).login,
       },
       {
         usage: "logout <name>",
         summary: "revoke a server's tokens, and delete them",
         example: "holdfast mcp logout tracker",
-        load: async () => (await import("./project/mcp-login.js")).logout,
+        load: async () => (await import("./serving/mcp-login.js")).logout,
       },
       {
         usage: "tools [name]",

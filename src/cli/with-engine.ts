@@ -1,5 +1,6 @@
 import { userInfo } from "node:os";
 import { createEngine, type Engine } from "../client/engine.js";
+import type { EngineOptions } from "../client/options.js";
 import type { Output } from "./terminal/output.js";
 
 export interface EngineFlags {
@@ -12,11 +13,11 @@ export const NO_STORE = { store: ":memory:" } as const;
 
 /** Opens the project for one command. */
 export async function withEngine<T>(
-  { model, store }: EngineFlags & { readonly store?: ":memory:" },
+  { model, store, workflows, announce }: EngineFlags & Pick<EngineOptions, "store" | "workflows" | "announce">,
   output: Output,
   use: (engine: Engine) => Promise<T>,
 ): Promise<T> {
-  const engine = await createEngine({ model, store });
+  const engine = await createEngine({ model, store, workflows, announce });
   exportEnv(engine);
   onStop(output, () => void engine.close());
   try {

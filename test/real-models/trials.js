@@ -6,6 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { createEngine } from "holdfast";
+import { DRAFTS } from "./draft-trials.js";
 import { EXAMPLES } from "./example-trials.js";
 import { PROMPTS } from "./prompt-trials.js";
 import { startOllama } from "./servers.js";
@@ -13,7 +14,7 @@ import { startOllama } from "./servers.js";
 const REPOSITORY = join(import.meta.dirname, "../..");
 const options = { times: { type: "string", default: "5" }, show: { type: "boolean" } };
 const { values, positionals } = parseArgs({ options, allowPositionals: true });
-const trials = { ...EXAMPLES, ...PROMPTS };
+const trials = { ...EXAMPLES, ...PROMPTS, ...DRAFTS };
 const unknown = positionals.find((name) => !(name in trials));
 if (unknown) throw new Error(`There is no trial "${unknown}". There are: ${Object.keys(trials).join(", ")}.`);
 
@@ -27,7 +28,7 @@ for (const name of positionals.length > 0 ? positionals : Object.keys(trials)) {
   const { example, cases = Array.from({ length: Number(values.times) }), run } = trials[name];
   let passed = 0;
   for (const given of cases) {
-    const fault = await attempt(example, (open, root) => run({ open, root, given }));
+    const fault = await attempt(example, (open, root) => run({ open, root, model, given }));
     if (fault) console.error(`  ${name}: ${fault.replace(/\s+/g, " ").slice(0, 300)}`);
     else passed++;
   }
@@ -53,7 +54,7 @@ async function attempt(example, trial) {
     if (error.code !== "ERR_ASSERTION") throw error;
     return error.message;
   } finally {
-    if (values.show) await show(engine);
+    if (values.show && engine) await show(engine);
     await engine?.close();
     process.chdir(REPOSITORY);
     rmSync(root, { recursive: true });

@@ -7,6 +7,7 @@ import { HoldfastError, messageOf } from "../../plumbing/errors.js";
 import { projectPath } from "../../plumbing/file-paths.js";
 import { suggest } from "../../plumbing/suggest.js";
 import type { Action } from "../action.js";
+import { GUIDE, guideFor } from "./assistant-guide.js";
 import { addDeployment, nextSteps, targetOf } from "./deployment.js";
 
 /** What running an example in place leaves there, and must not be copied: its store and its keys. */
@@ -27,15 +28,17 @@ export const init: Action<Flags> = async ([folder = "."], { example, deploy }, o
   const root = resolve(folder);
   const onlyDeploy = target && example === undefined && MARKS.some((mark) => existsSync(join(root, mark)));
   const copied = onlyDeploy ? [] : filesToCopy(template, root);
+  const guided = !onlyDeploy && !existsSync(join(root, GUIDE));
 
   const { made, kept } = writing(() => {
     for (const file of copied) copy(join(template, file), join(root, file), installed);
     // npm leaves .gitignore files out of a package, so this one cannot be in the template.
     if (!existsSync(join(root, ".gitignore")))
       writeFileSync(join(root, ".gitignore"), ".env\n.holdfast/\n.venv/\nnode_modules/\n");
+    if (guided) writeFileSync(join(root, GUIDE), guideFor(root, installed));
     return target ? addDeployment(installed, root, target) : { made: [], kept: [] };
   });
-  const files = [...copied, ...made];
+  const files = [...copied, ...(guided ? [GUIDE] : []), ...made];
   const summary = `Made ${files.join(", ") || "nothing"}.`;
   const enter = root === process.cwd() ? [] : [`  cd ${shownPath(root)}`];
   const next = example === undefined ? "  holdfast run hello" : "  cat README.md";

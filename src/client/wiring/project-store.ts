@@ -37,8 +37,7 @@ export class ProjectStore {
   async open({ rekeying = false } = {}): Promise<Store> {
     const fresh = this.#home !== undefined && !existsSync(this.#home);
     const store = await openStore(this.#location, this.#lease, { keys: this.#keys, rekeying });
-    // The journal holds prompts and results, which must not reach a repository by accident.
-    if (fresh && this.#home) writeFileSync(join(this.#home, ".gitignore"), "*\n");
+    if (fresh && this.#home) hideFromGit(this.#home);
     return store;
   }
 
@@ -46,6 +45,11 @@ export class ProjectStore {
   async empty(): Promise<Store> {
     return { ...(await openStore(":memory:", undefined, { keys: this.#keys })), location: this.#location };
   }
+}
+
+/** The journal holds prompts and results, which must not reach a repository by accident. */
+export function hideFromGit(home: string): void {
+  writeFileSync(join(home, ".gitignore"), "*\n");
 }
 
 /** The project's own store, for whoever has no engine on it. It is open only during each use. */

@@ -1,4 +1,5 @@
 import { structuredPatch } from "diff";
+import type { ToolsByName } from "../../client/options.js";
 import type { RunEvent } from "../../events/event.js";
 import { SHORT_TIMER } from "../../kernel/clock.js";
 import type { Question, Run } from "../../kernel/run.js";
@@ -48,11 +49,13 @@ class Stuck extends Error {
 export async function runCase(
   test: Case,
   project: Project,
+  /** Tools that the project does not have yet. */
+  tools?: ToolsByName,
 ): Promise<{ result: CaseResult; trace: CaseTrace | undefined }> {
   const began = performance.now();
   const stubs = new CaseStubs(test);
   const clock = manualClock(test.now);
-  const engine = await testEngine({ project: project.root, model: stubs.model, stubs, clock });
+  const engine = await testEngine({ project: project.root, model: stubs.model, stubs, clock, tools });
   const player = new Player(test, engine, stubs);
   let graph: WorkflowGraph | undefined;
   try {

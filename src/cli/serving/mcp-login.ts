@@ -9,10 +9,10 @@ import { StoredLogin } from "../../tools/mcp/oauth/stored-login.js";
 import { revoke } from "../../tools/mcp/oauth/tokens.js";
 import { parseUrl } from "../../tools/web/request.js";
 import type { Action } from "../action.js";
-import { listen } from "../serving/listen.js";
+import { serverNamed } from "../project/mcp.js";
 import { oneLine } from "../terminal/output.js";
 import { wholeNumber } from "../values.js";
-import { serverNamed } from "./mcp.js";
+import { listen } from "./listen.js";
 
 const WAIT = 600_000;
 
