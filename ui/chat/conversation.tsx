@@ -33,7 +33,7 @@ export function Conversation({ partner, id, begun, children }: Props): ReactNode
   // biome-ignore lint/correctness/useExhaustiveDependencies: the list and the inbox's badge show how runs stand
   useEffect(() => {
     refreshEarlier(partner.name);
-    void refresh("v1/questions?");
+    void refresh("v1/inbox");
   }, [partner.name, all?.at(-1)?.run, current?.run, current?.reply?.metadata?.status]);
 
   const send = (message: UiMessage): void => {

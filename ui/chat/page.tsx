@@ -53,7 +53,7 @@ export function ChatPage({ name }: { name?: string }): ReactNode {
     <div className="chat-page">
       <Page title="Chat" actions={actions}>
         {partner ? (
-          <div className={listing ? "chats listing" : "chats"}>
+          <div className={listing ? "chats shows-earlier" : "chats"}>
             <Earlier partner={partner.name} current={id} onChosen={() => setListing(false)} />
             <Conversation key={chat} partner={partner} id={chat} begun={id !== undefined}>
               <Broken partner={partner} />

@@ -41,7 +41,7 @@ export function Reply({ run, reply, isCurrent, onAnswered, onRetried }: Props): 
       <Fault
         error={error === undefined ? retrying.error : { message: [error, retrying.error?.message].join("\n").trim() }}
       />
-      <div className="about">
+      <div className="reply-end">
         {status === "cancelled" && error === undefined && <Badge status="stopped" />}
         {status === "failed" && resumes && (
           <button type="button" disabled={retrying.busy} onClick={retry}>
