@@ -33,7 +33,8 @@ export class Batcher {
 
   add(entry: Entry): void {
     this.#pending.push(entry);
-    this.#bytes += ENTRY_BYTES + sizeOf(dataOf(entry));
+    const data = dataOf(entry);
+    this.#bytes += data === undefined ? ENTRY_BYTES : ENTRY_BYTES + sizeOf(data);
     this.requestCommit();
   }
 
@@ -56,7 +57,7 @@ export class Batcher {
 
 /** The part of an entry that can be large. The commonest entries have little or none, and are not walked whole. */
 function dataOf(entry: Entry): unknown {
-  if (entry.type === "step.started") return null;
+  if (entry.type === "step.started") return undefined;
   if (entry.type === "effect.started") return entry.input;
   const isResult = entry.type === "effect.finished" || entry.type === "step.finished";
   return isResult && !entry.set && !("text" in entry && entry.text) ? entry.output : entry;

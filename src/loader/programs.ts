@@ -110,10 +110,12 @@ export class Programs {
 
   /** Like `current`, for a workflow that is about to be run. Code that is given so is today's code for its name. */
   async toRun(reference: WorkflowReference): Promise<ReadyProgram> {
-    if (!isWorkflow(reference)) return this.current(reference);
+    if (reference instanceof Version) return reference.program;
     const built = await this.#today(reference);
-    this.#started.set(built.program.plan.name, reference);
-    this.#stored.set(built.program.hash, Promise.resolve(built));
+    if (isWorkflow(reference)) {
+      this.#started.set(built.program.plan.name, reference);
+      this.#stored.set(built.program.hash, Promise.resolve(built));
+    }
     return built.program;
   }
 

@@ -30,8 +30,13 @@ export function put<T>(object: Record<string, T>, key: string, value: T): void {
   else Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true });
 }
 
+/** The console imports this file too, and never compares. */
+let util: typeof import("node:util") | undefined;
+
 export function sameJson(left: Json | undefined, right: Json | undefined): boolean {
-  return left === right || process.getBuiltinModule("node:util").isDeepStrictEqual(left, right);
+  if (left === right) return true;
+  util ??= process.getBuiltinModule("node:util");
+  return util.isDeepStrictEqual(left, right);
 }
 
 /** About how many characters a value has as JSON. It stops counting at `enough`. */
@@ -42,7 +47,10 @@ export function sizeOf(value: unknown, enough = Infinity): number {
   if (Array.isArray(value)) {
     for (let index = 0; index < value.length && size < enough; index++) size += sizeOf(value[index], enough - size);
   } else if (isObject(value)) {
-    for (const key in value) if (size < enough) size += key.length + 3 + sizeOf(value[key], enough - size);
+    for (const key in value) {
+      const field = value[key];
+      if (field !== undefined && size < enough) size += key.length + 3 + sizeOf(field, enough - size);
+    }
   }
   return size;
 }
@@ -83,7 +91,7 @@ interface CopyOptions {
  * one. `name` is what an error calls the value.
  */
 export function toJson(value: unknown, name: string, options?: CopyOptions): Json {
-  return copy(value, 0, { name, options, room: options?.limit ?? Infinity, trail: [] });
+  return copy(value, 0, { name, options, room: options?.limit ?? Infinity, trail: new Array(2) });
 }
 
 interface Copying {

@@ -1,6 +1,7 @@
 import type { Batch } from "../kernel/journal/entries.js";
 import type { Generation } from "../kernel/store.js";
 import type { Sql } from "./backend.js";
+import { ENTRY_BYTES, parseBatch } from "./batch-text.js";
 import { columnText } from "./rows.js";
 import { isUpgraded } from "./schema/current.js";
 import { currentGeneration } from "./schema/generations.js";
@@ -27,8 +28,13 @@ export async function readJournal(
   );
   return rows.map((row) => {
     const text = sql.cipher.open("journal.entries", [run, row.seq], row.entries);
-    const entries = JSON.parse(text);
-    return { seq: row.seq - entries.length + 1, at: row.at, entries, bytes: text.length };
+    const entries = parseBatch(text);
+    return {
+      seq: row.seq - entries.length + 1,
+      at: row.at,
+      entries,
+      bytes: text.length + entries.length * ENTRY_BYTES,
+    };
   });
 }
 

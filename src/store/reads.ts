@@ -2,6 +2,7 @@ import type { Cipher } from "../encryption/cipher.js";
 import type { Question } from "../kernel/run.js";
 import type { CorrelatedFilter, Definition, QuestionState, Signal, Store, StoredQuestion } from "../kernel/store.js";
 import { conditions, type Sql } from "./backend.js";
+import { ENTRY_BYTES } from "./batch-text.js";
 import { type SignalRow, signalOf } from "./messages.js";
 import { columnText, storedCorrelation } from "./rows.js";
 import { currentGeneration } from "./schema/generations.js";
@@ -10,10 +11,11 @@ const ALL = Number.MAX_SAFE_INTEGER;
 
 export async function readJournalSize(sql: Sql, run: string): Promise<{ seq: number; bytes: number }> {
   const key = "(SELECT key FROM main.runs WHERE id = ?)";
+  const base = currentGeneration("base", key);
   const [row] = await sql.read<{ seq: number | null; bytes: number | null }>(
-    `SELECT max(seq) AS seq, sum(octet_length(entries)) AS bytes FROM main.journal
-     WHERE run = ${key} AND seq > ${currentGeneration("base", key)}`,
-    [columnText(run), columnText(run)],
+    `SELECT max(seq) AS seq, sum(octet_length(entries)) + (max(seq) - ${base}) * ${ENTRY_BYTES} AS bytes FROM main.journal
+     WHERE run = ${key} AND seq > ${base}`,
+    Array(3).fill(columnText(run)),
   );
   return { seq: row?.seq ?? 0, bytes: row?.bytes ?? 0 };
 }

@@ -1,8 +1,10 @@
 import type { Cipher } from "../encryption/cipher.js";
+import type { Entry, EntryOf } from "../kernel/journal/entries.js";
 import type { Lock, LockKey } from "../kernel/locks.js";
-import { NO_USAGE, type Question, type RunStatus } from "../kernel/run.js";
+import { NO_USAGE, type RunStatus } from "../kernel/run.js";
 import type { Definition } from "../kernel/store.js";
-import { type Append, hasEnded, type Move, type Notice } from "../kernel/store.js";
+import { type Append, hasEnded, type Move, type NewRun, type Notice } from "../kernel/store.js";
+import { batchText, ENTRY_BYTES } from "./batch-text.js";
 
 /** What a batch adds to the tables, with its JSON as text, sealed if the store is encrypted. */
 interface BatchRow {
@@ -12,27 +14,28 @@ interface BatchRow {
   readonly last: number;
   readonly at: number;
   readonly entries: string | undefined;
-  /** The length of `entries` before it is sealed. */
+  /** What it adds to the size of the journal. */
   readonly bytes: number;
   readonly raised: QuestionRow[] | undefined;
   readonly withdrawn: string[] | undefined;
   readonly notices: { announcer: string; subject: string; body: string }[] | undefined;
 }
 
-interface QuestionRow extends ReturnType<typeof timesOf> {
-  readonly id: string;
-  readonly correlation: string | null;
-  readonly kind: string;
-  readonly question: string;
-  readonly terms: string;
-}
+type QuestionRow = ReturnType<typeof questionRow>;
 
-function timesOf({ askedAt, expiresAt, remind }: Question) {
-  const [asked, expires] = [Date.parse(askedAt), expiresAt === null ? null : Date.parse(expiresAt)];
+function questionRow(cipher: Cipher, { question, terms = {} }: EntryOf<"question.raised">) {
+  const { id, kind, askedAt, expiresAt, remind, correlation } = question;
+  const asked = Date.parse(askedAt);
+  const expires = expiresAt === null ? null : Date.parse(expiresAt);
   return {
+    id,
+    kind,
     asked,
     expires,
     overdue: remind === undefined ? expires : Math.min(Math.ceil(asked + remind), expires ?? Infinity),
+    correlation: correlation === undefined ? null : storedCorrelation(cipher, correlation),
+    question: cipher.seal("questions.question", [id], JSON.stringify(question)),
+    terms: cipher.seal("questions.terms", [id], JSON.stringify(terms)),
   };
 }
 
@@ -97,21 +100,14 @@ export function appendRow(cipher: Cipher, append: Append): AppendRow {
   const entries = continued ? append.entries.slice(0, -1) : append.entries;
   const started = continued ? append.entries.at(-1) : create && entries[0];
   const last = seq + entries.length - 1;
-  const text = entries.length > 0 ? JSON.stringify(entries) : undefined;
+  const text = entries.length > 0 ? batchText(entries) : undefined;
   let raised: BatchRow["raised"];
   let withdrawn: BatchRow["withdrawn"];
-  for (const entry of entries) {
+  for (let index = 0; index < entries.length; index++) {
+    const entry = entries[index] as Entry;
     if (entry.type === "question.raised") {
-      const { question, terms = {} } = entry;
       raised ??= [];
-      raised.push({
-        id: question.id,
-        kind: question.kind,
-        ...timesOf(question),
-        correlation: question.correlation === undefined ? null : storedCorrelation(cipher, question.correlation),
-        question: cipher.seal("questions.question", [question.id], JSON.stringify(question)),
-        terms: cipher.seal("questions.terms", [question.id], JSON.stringify(terms)),
-      });
+      raised.push(questionRow(cipher, entry));
     } else if (entry.type === "question.withdrawn") {
       withdrawn ??= [];
       withdrawn.push(entry.id);
@@ -128,25 +124,16 @@ export function appendRow(cipher: Cipher, append: Append): AppendRow {
         ? {
             number: started.generation,
             base: continued ? last : 0,
-            start: continued ? cipher.seal("journal.entries", [run, last + 1], JSON.stringify([started])) : undefined,
+            start: continued ? cipher.seal("journal.entries", [run, last + 1], batchText([started])) : undefined,
           }
         : undefined,
     at,
     entries: text && cipher.seal("journal.entries", [run, last], text),
-    bytes: text?.length ?? 0,
+    bytes: (text?.length ?? 0) + entries.length * ENTRY_BYTES,
     raised,
     withdrawn,
     notices: notices.length > 0 ? notices.map((notice) => noticeRow(cipher, notice)) : undefined,
-    create: create && {
-      workflow: columnText(create.workflow),
-      ...definitionRow(cipher, create.hash, create.definition),
-      session: columnTextOrNull(create.session),
-      user: columnTextOrNull(create.user),
-      family: create.forkGroup ?? null,
-      parent: create.parent,
-      labels: create.labels && JSON.stringify(create.labels),
-      locks: create.locks?.map((lock) => lockRow(cipher, lock)),
-    },
+    create: create && createRow(cipher, create),
     recoveries: append.recoveries,
     usage: !summary || summary.usage === NO_USAGE ? null : JSON.stringify(summary.usage),
     release: release &&
@@ -159,6 +146,21 @@ export function appendRow(cipher: Cipher, append: Append): AppendRow {
         undo: summary.undo && cipher.seal("runs.undo", [run], JSON.stringify(summary.undo)),
         sources: summary.sources && cipher.seal("runs.sources", [run], JSON.stringify(summary.sources)),
       },
+  };
+}
+
+function createRow(cipher: Cipher, create: NewRun): AppendRow["create"] {
+  const { hash, definition } = definitionRow(cipher, create.hash, create.definition);
+  return {
+    workflow: columnText(create.workflow),
+    hash,
+    definition,
+    session: columnTextOrNull(create.session),
+    user: columnTextOrNull(create.user),
+    family: create.forkGroup ?? null,
+    parent: create.parent,
+    labels: create.labels && JSON.stringify(create.labels),
+    locks: create.locks?.map((lock) => lockRow(cipher, lock)),
   };
 }
 

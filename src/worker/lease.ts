@@ -23,9 +23,9 @@ import { checkMail } from "./mail.js";
 import type { Progress } from "./recovery/real-progress.js";
 import type { WorkerServices } from "./services.js";
 
-/** The limits of a run as a whole. */
-export function limitsOf({ limits, plan }: Program, { raised }: Journal): Limits {
-  return { ...limits, ...plan.limits, ...raised?.[plan.file] };
+/** A limit of a run as a whole. */
+export function limitOf(name: keyof Limits, { limits, plan }: Program, { raised }: Journal): number {
+  return raised?.[plan.file]?.[name] ?? plan.limits[name] ?? limits[name];
 }
 
 /** Why the worker no longer holds a run. */
@@ -64,6 +64,9 @@ export class Lease implements Committer {
   /** Set while the lease is held. */
   #onRelease: ((outcome: ReleaseOutcome) => void) | undefined;
   #committing = false;
+  /** What the store has taken for the commit that is under way, and what to call when that is durable. */
+  #taken: Append | undefined;
+  #confirm: (() => void) | undefined;
   /** There has been a reason to commit since the last batch was taken. */
   #dirty = false;
 
@@ -104,7 +107,7 @@ export class Lease implements Committer {
     if (obstacle && this.#withholding) this.fail(obstacle);
     if (this.#committing || !this.#onRelease) return;
     this.#committing = true;
-    const commit = this.#commit();
+    const commit = this.services.store.append(this.#takeNext).then(this.#appended, this.#failed);
     if (this.#create) this.created = commit;
   }
 
@@ -121,20 +124,33 @@ export class Lease implements Committer {
     return this.execution.replays > 0 && !this.wrote && !this.#create;
   }
 
-  async #commit(): Promise<void> {
-    let taken: { readonly append: Append; readonly confirm?: (() => void) | undefined } | undefined;
+  readonly #takeNext = (): Append => {
+    this.#taken = this.#withholding ? this.#emptyAppend() : this.#take();
+    this.#dirty = false;
+    return this.#taken;
+  };
+
+  readonly #appended = (result: Appended): Promise<void> | undefined => {
+    if (result.type === "appended") {
+      this.sizes.stored += result.bytes;
+      if (result.released && !this.continued && isCheckpointDue(this.sizes))
+        return this.#checkpoint().then(() => this.#afterCommit(result), this.#failed);
+    }
+    this.#afterCommit(result);
+    return undefined;
+  };
+
+  readonly #failed = (error: unknown): void => this.fail(error);
+
+  #afterCommit(result: Appended): void {
+    const append = this.#taken;
+    const confirm = this.#confirm;
+    this.#taken = undefined;
+    this.#confirm = undefined;
+    this.#committing = false;
     try {
-      const result = await this.services.store.append(() => {
-        taken = this.#withholding ? { append: this.#emptyAppend() } : this.#take();
-        this.#dirty = false;
-        return taken.append;
-      });
-      if (result.type === "appended") this.sizes.stored += result.bytes;
-      if (result.type === "appended" && result.released && !this.continued && isCheckpointDue(this.sizes))
-        await this.#checkpoint();
-      this.#committing = false;
-      if (taken) this.#settle(taken.append, result);
-      if (this.#onRelease) taken?.confirm?.();
+      if (append) this.#settle(append, result);
+      if (this.#onRelease) confirm?.();
     } catch (error) {
       this.fail(error);
     }
@@ -151,18 +167,19 @@ export class Lease implements Committer {
   #stopIfTooLarge(): void {
     const { journal } = this.execution;
     if (!this.program || !journal.started.bounded) return;
-    this.#mostBytes ??= limitsOf(this.program, journal).journal;
+    this.#mostBytes ??= limitOf("journal", this.program, journal);
     if (this.sizes.stored <= this.#mostBytes) return;
     const message = `The run's journal is larger than limits.journal (${this.#mostBytes} bytes). Pass references in place of large values, or split the work into several runs. To go on with this run, raise the limit in holdfast.yaml and resume it.`;
     this.lifecycle.stopAt(new HoldfastError("limit_journal", message, { final: true }));
   }
 
-  #take(): { append: Append; confirm: (() => void) | undefined } {
+  #take(): Append {
     const { generation = 0 } = this.execution.journal.started;
     const release = this.#release();
     const { entries, confirm } = this.execution.batcher.take();
     this.wrote ||= entries.length > 0;
-    return { append: this.#appendOf(entries, release, generation), confirm };
+    this.#confirm = confirm;
+    return this.#appendOf(entries, release, generation);
   }
 
   #emptyAppend(): Append {

@@ -1,7 +1,7 @@
 import type { HoldfastError } from "../../plumbing/errors.js";
 import type { Json } from "../../plumbing/json.js";
 import { mayHaveActed } from "../journal/cancelled-calls.js";
-import { isUnsettled, type Observed } from "../journal/entries.js";
+import { type Entry, isUnsettled, type Observed } from "../journal/entries.js";
 import { errorOf, failedAt, HALTED } from "../journal/failure.js";
 import { keyPrefix } from "../journal/generations.js";
 import type { Failure } from "../run.js";
@@ -50,10 +50,7 @@ export async function perform(scope: Scope, request: Effect): Promise<Json> {
       }
       try {
         const outcome = request.perform(attempt);
-        performed =
-          outcome instanceof Promise
-            ? await scope.unlessAborted(outcome, (stop, error) => abort(scope, attempt, stop, error))
-            : outcome;
+        performed = outcome instanceof Promise ? await unlessAborted(scope, attempt, outcome) : outcome;
         while (execution.batcher.full) await execution.yieldToCommit();
         return finishEffect(scope, request, performed, attempt).output;
       } catch (thrown) {
@@ -75,8 +72,9 @@ export async function perform(scope: Scope, request: Effect): Promise<Json> {
 /** Records the start, unless an interceptor refuses it. From here until `execution.end`, the run cannot park. */
 function start(scope: Scope, attempt: Attempt): boolean {
   scope.throwIfStopped();
-  for (const interceptor of scope.interceptors) if (interceptor.admit?.(scope, attempt) === false) return false;
-  const { execution, path } = scope;
+  const { execution, interceptors, path } = scope;
+  for (let index = 0; index < interceptors.length; index++)
+    if (interceptors[index]?.admit?.(scope, attempt) === false) return false;
   const { kind, name, input, digest } = attempt.effect;
   const idempotent = (kind === "tool" && attempt.effect.idempotent) || undefined;
   attempt.followsDoubt = isUncertain(scope);
@@ -93,8 +91,8 @@ function abandon({ execution, path }: Scope, { kind, name }: Effect): void {
 /** Whether every interceptor stands by a start that is durable. Undefined if none has to look. */
 function confirm(scope: Scope, attempt: Attempt): Promise<boolean> | undefined {
   let all: Promise<boolean> | undefined;
-  for (const interceptor of scope.interceptors) {
-    const one = interceptor.confirm?.(scope, attempt);
+  for (let index = 0; index < scope.interceptors.length; index++) {
+    const one = scope.interceptors[index]?.confirm?.(scope, attempt);
     if (one) all = Promise.all([all ?? true, one]).then(([before, now]) => before && now);
   }
   return all;
@@ -110,9 +108,10 @@ export function finishEffect(
   if (fault) throw fault;
   const set = changes?.();
   const { keyed, sawRunId, sawState, initial } = observed;
-  const result = { output, text, usage, set, keyed, sawRunId, sawState, initial };
-  execution.record({ type: "effect.finished", path, kind, name, ...result });
-  return result;
+  const type = "effect.finished";
+  const entry: Entry = { type, path, kind, name, output, text, usage, set, keyed, sawRunId, sawState, initial };
+  execution.record(entry);
+  return entry;
 }
 
 /** Whether the effect's start is left standing, as after a crash, so that its caller hears of no failure yet. */
@@ -153,6 +152,10 @@ function fail({ execution, path }: Scope, attempt: Attempt, thrown: unknown, was
     usage: wasted?.usage,
   });
   return errorOf(failed);
+}
+
+function unlessAborted(scope: Scope, attempt: Attempt, outcome: Promise<Performed>): Promise<Performed> {
+  return scope.unlessAborted(outcome, (stop, error) => abort(scope, attempt, stop, error));
 }
 
 /** Records that an attempt in flight was cut off, and tells its code to stop. */

@@ -1,9 +1,9 @@
 // What a person's inbox and history are made from. All that they search is sealed in an encrypted store, so these reads
 // only narrow it down.
-import type { Entry } from "../../kernel/journal/entries.js";
 import type { StoredQuestion } from "../../kernel/store.js";
 import type { Starters } from "../../questions/approvers.js";
 import type { Sql } from "../backend.js";
+import { parseBatch } from "../batch-text.js";
 import { storedPerson } from "../messages.js";
 import { type QuestionRow, questionOf } from "../reads.js";
 import { columnText } from "../rows.js";
@@ -82,7 +82,7 @@ async function readRuns(sql: Sql, ids: readonly string[]) {
   );
   return new Map(
     rows.map(({ id, workflow, seq, entries }) => {
-      const [started]: Entry[] = JSON.parse(sql.cipher.open("journal.entries", [id, seq], entries));
+      const [started] = parseBatch(sql.cipher.open("journal.entries", [id, seq], entries));
       const { user, startedBy, forkedBy } = started?.type === "run.started" ? started : {};
       return [id, { workflow, starters: { user, startedBy, forkedBy } }];
     }),

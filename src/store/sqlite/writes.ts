@@ -26,7 +26,7 @@ export function append(connection: Connection, holder: string, row: AppendRow): 
         row.epoch,
       );
   if (!head) return { type: row.create ? "exists" : "stale" };
-  const [key, posted, hasLocks] = head;
+  const { 0: key, 1: posted, 2: hasLocks } = head;
 
   if (entries) connection.sql("INSERT INTO journal VALUES (?, ?, ?, ?)").run(key, row.last, at, entries);
   if (generation) {

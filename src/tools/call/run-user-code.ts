@@ -14,27 +14,34 @@ import type { Call } from "./tool-call.js";
 /** Runs user code. If it fails in a way that leaves open whether it took effect, this throws `UnknownOutcome`. */
 export function runUserCode(code: () => unknown, call: Call): unknown {
   const traffic = new Traffic(call.frame.execution);
-  const returned = (result: unknown): unknown => {
-    traffic.end();
-    return result;
-  };
-  const failed = (thrown: unknown): never => {
-    traffic.end();
-    if (thrown === HALTED || isUnknownOutcome(thrown)) throw thrown;
-    throw call.isHarmless() ? reported(thrown, call) : judged(thrown, traffic, call);
-  };
   let result: unknown;
   try {
-    // Some clients send nothing until `then` is called.
-    result = traffic.watch(() => {
-      const given = code();
-      if (isAsyncGenerator(given)) return resultOfYields(given, call.context);
-      return isThenable(given) ? Promise.resolve(given) : given;
-    });
+    result = traffic.watch(() => begun(code(), call));
   } catch (thrown) {
-    failed(thrown);
+    fail(thrown, traffic, call);
   }
-  return result instanceof Promise ? result.then(returned, failed) : returned(result);
+  if (!(result instanceof Promise)) return end(result, traffic);
+  return result.then(
+    (value) => end(value, traffic),
+    (thrown) => fail(thrown, traffic, call),
+  );
+}
+
+/** Some clients send nothing until `then` is called. */
+function begun(given: unknown, { context }: Call): unknown {
+  if (isAsyncGenerator(given)) return resultOfYields(given, context);
+  return isThenable(given) ? Promise.resolve(given) : given;
+}
+
+function end(result: unknown, traffic: Traffic): unknown {
+  traffic.end();
+  return result;
+}
+
+function fail(thrown: unknown, traffic: Traffic, call: Call): never {
+  traffic.end();
+  if (thrown === HALTED || isUnknownOutcome(thrown)) throw thrown;
+  throw call.isHarmless() ? reported(thrown, call) : judged(thrown, traffic, call);
 }
 
 function judged(thrown: unknown, { accepted, unanswered, troubled, harmlessLoss }: Traffic, call: Call): unknown {

@@ -74,6 +74,8 @@ export class Traffic {
     if (--watched > 0 || disabling) return;
     disabling = true;
     void Promise.resolve().then(disable);
+    // Node takes its hooks out a microtask after it is told to. Telling it now has that happen right after `disable`.
+    current.disable();
   }
 }
 

@@ -3,7 +3,7 @@ import { Execution } from "../../kernel/execution.js";
 import type { Cancel } from "../../kernel/journal/entries.js";
 import type { Failure } from "../../kernel/run.js";
 import type { Claimed, Recoveries } from "../../kernel/store.js";
-import { Lease, limitsOf } from "../lease.js";
+import { Lease, limitOf } from "../lease.js";
 import { cancelsIn } from "../mail.js";
 import type { Quarantine } from "../recovery/quarantine.js";
 import { interruptedCalls, Progress } from "../recovery/real-progress.js";
@@ -48,7 +48,7 @@ export async function rebuild(
     execution.record({ type: "run.resumed", models: chosen, limits: raised, by: resumedBy });
     if (cancel) lease.lifecycle.cancel(cancel);
   }
-  const most = program && limitsOf(program, journal).recoveries;
+  const most = program && limitOf("recoveries", program, journal);
   // With no dead holder, calls were interrupted if the run was dropped, or has waited for its turn in quarantine.
   if (recovered || (was === "running" && interruptedCalls(journal, journal.recovered).length > 0)) {
     execution.record({ type: "run.recovered" });
@@ -63,7 +63,7 @@ export async function rebuild(
 /** Has a lease keep the stored recoveries of its run up to date. The usual run has none, and the project's limit. */
 export function trackRecoveries(lease: Lease, stored: Recoveries, { services, quarantine }: Claimant): void {
   const { id, journal } = lease.execution;
-  const most = lease.program && limitsOf(lease.program, journal).recoveries;
+  const most = lease.program && limitOf("recoveries", lease.program, journal);
   const limit = most === undefined || most === services.limits.recoveries ? null : most;
   if (stored.count === 0 && stored.limit === limit) return;
   const hooks = { flush: () => lease.flush(), onCleared: () => quarantine.leave(id) };
