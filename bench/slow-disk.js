@@ -1,14 +1,12 @@
 // Measures `holdfast serve` on a disk whose syncs take 5 ms longer, or with --postgres on a database that is 2 ms away:
 // whether concurrent runs share commits, and whether /health or a streamed reply waits for them. It needs Linux and cc.
 // --near leaves the delay out.
-import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { statSync } from "node:fs";
 import { connect, createServer } from "node:net";
-import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { isMainThread, parentPort, Worker, workerData } from "node:worker_threads";
 import { startPostgres } from "../test/support/postgres.js";
+import { slowSyncs } from "../test/support/slow-sync.js";
 import { CALLS, delaysOf, percentiles, runChain, sendMessage, withFleet } from "./fleet.js";
 import { figure, inFolder, machine, table, timed } from "./harness.js";
 import { range } from "./lists.js";
@@ -33,10 +31,9 @@ async function proxy(port) {
 
 async function withSlowDisk(use) {
   await inFolder((folder) => {
-    const [shim, log] = [join(folder, "slow-sync.so"), join(folder, "syncs")];
-    execFileSync("cc", ["-shared", "-fPIC", "-o", shim, join(import.meta.dirname, "slow-sync.c")]);
+    const { env, syncs } = slowSyncs(folder, near ? 0 : 5);
     console.log(`SQLite, with ${near ? 0 : 5} ms added to each sync\n`);
-    return use({ LD_PRELOAD: shim, SYNC_LOG: log, SYNC_DELAY_US: near ? "0" : "5000" }, () => statSync(log).size);
+    return use(env, () => syncs().length);
   });
 }
 

@@ -45,6 +45,8 @@ const { output } = await build({
   },
 });
 
+// A thread loads only this, and none of the engine.
+await build({ ...options, input: "src/store/sqlite/thread/main.ts", output: { file: "dist/sqlite-writer.js" } });
 output.push(...(await buildConsole()));
 writeFileSync("dist/LICENSES.txt", licensesOf(output.flatMap(({ moduleIds = [] }) => moduleIds)));
 mkdirSync("dist/schemas");

@@ -1,6 +1,5 @@
 import type { Cipher } from "../../encryption/cipher.js";
-import type { Appended, Value } from "../../kernel/store.js";
-import type { Backend, Sql, WithMailRows } from "../backend.js";
+import type { Backend, Sql } from "../backend.js";
 import { type Connect, Heartbeat } from "../heartbeat.js";
 import type { Holder } from "../holder.js";
 import { crash, renewal } from "../leases.js";
@@ -9,9 +8,7 @@ import { SQLITE_PASS } from "../schema/fence.js";
 import { FORMAT } from "../schema/formats.js";
 import { Connection, IN_MEMORY } from "./connection.js";
 import { type Database, driverPath } from "./driver.js";
-import { post } from "./inbox.js";
-import { changeThrottles } from "./throttles.js";
-import { append, claim, decide, keepContent, keepSignal, migrate, release } from "./writes.js";
+import { Writer } from "./writer.js";
 
 const NOW = "CAST(unixepoch('subsec') * 1000 AS INTEGER)";
 /** For the heartbeat's own connection. In a store of another format or key it is null, which no lease can end at. */
@@ -21,80 +18,73 @@ const nowUnlessFenced = ({ keys }: Holder): string => `(SELECT ${NOW} FROM pragm
 /** Opens a SQLite file, which any number of processes on one host may share, or `:memory:`. */
 export async function openSqlite(path: string, holder: Holder, cipher: Cipher): Promise<Backend> {
   const connection = await Connection.open(path, holder.keys);
-  const all = <Row>(text: string, values: readonly Value[]): Row[] => connection.sql(text).all(...values);
+  const renew = renewal({ now: NOW }, holder);
+  const writer = new Writer(connection, { id: holder.id, renewal: renew });
+  const upgrade = (): Promise<void> => writer.write("script", []);
   const sql: Sql = {
     dialect: "sqlite",
     cipher,
     loadExtension: (extension) => connection.loadExtension(extension),
     now: NOW,
     listed: (column) => `${column} IN (SELECT value FROM json_each(?))`,
-    read: (text, values) => connection.read(() => all(text, values)),
-    write: (text, values) => connection.write(() => all(text, values)),
+    read: (text, values) => connection.read(() => connection.sql(text).all(...values), upgrade),
+    write: (text, values) => writer.write("sql", { text, values }) as Promise<never>,
   };
 
-  const renew = renewal(sql, holder);
   const heartbeat = new Heartbeat(path, holder.beat, () => sql.write(renew.text, renew.values));
-  let registeredIn: number | undefined;
-  /** Call in the transaction that takes a lease. A store that only reads never becomes a holder. */
-  const register = (): void => {
-    // It is registered for good unless that transaction was rolled back.
-    if (registeredIn === connection.rollbacks) return;
-    registeredIn = connection.rollbacks;
-    all(renew.text, renew.values);
+  let holding = false;
+  const hold = (): void => {
+    if (holding) return;
+    holding = true;
     if (path === IN_MEMORY) return;
     const settings = { driver: driverPath(), path, timeout: Math.min(holder.beat, 500), pass: SQLITE_PASS };
     const clock = { now: nowUnlessFenced(holder) };
     heartbeat.start(settings, { renewal: renewal(clock, holder), crash: crash(clock, holder) }, connect);
   };
-
-  const appendRow = (row: AppendRow): WithMailRows<Appended> => {
-    if (takesLease(row)) register();
-    connection.bytes += row.entries?.length ?? 0;
-    return append(connection, holder.id, row);
+  const holdFor = (row: AppendRow): AppendRow => {
+    if (takesLease(row)) hold();
+    return row;
   };
-
-  const compact = async (): Promise<void> => (await import("./compact.js")).compact(connection);
+  const compact = async (): Promise<void> => (await import("./compact.js")).compact(path, writer);
 
   return {
     ...sql,
     location: path,
     pollInterval: 50,
     heartbeat,
-    append: (take) => connection.write(appendRow, take),
-    claim: (request, gone) =>
-      connection.write(() => {
-        const attempt = claim(connection, holder.id, request, gone);
-        if (attempt.type === "claimed") register();
-        return attempt;
-      }),
-    release: (run, status) => connection.write(() => release(connection, holder.id, run, status)),
-    post: (run, message) => connection.write(() => post(connection, run, message)),
-    decide: (decision) => connection.write(() => decide(connection, decision)),
-    migrate: (migration) => connection.write(() => migrate(connection, holder.id, migration)),
-    keepSignal: (signal) => connection.write(() => keepSignal(connection, signal)),
-    keepContent: (run, hash, bytes) => connection.write(() => keepContent(connection, run, hash, bytes)),
+    append: (take) => writer.writeLate("append", holding ? take : () => holdFor(take())),
+    async claim(request, gone) {
+      const attempt = await writer.write("claim", { request, gone });
+      if (attempt.type === "claimed") hold();
+      return attempt;
+    },
+    release: (run, status) => writer.write("release", { run, status }),
+    post: (run, message) => writer.write("post", { run, message }),
+    decide: (decision) => writer.write("decide", decision),
+    migrate: (migration) => writer.write("migrate", migration),
+    keepSignal: (signal) => writer.write("keepSignal", signal),
+    keepContent: (run, hash, bytes) => writer.write("keepContent", { run, hash, bytes }),
     async changeThrottles(plan) {
       // Reads are done at once, so the write still joins the commit of this turn of the event loop.
       await new Promise(process.nextTick);
       const changes = await plan();
-      return changes.length === 0 || connection.write(() => changeThrottles(connection, changes));
+      return changes.length === 0 || writer.write("changeThrottles", changes);
     },
-    collect: (statements) =>
-      connection.write(() => {
-        for (const text of statements) all(text, []);
-      }),
+    collect: (statements) => writer.write("script", statements),
     compact,
     scrub: compact,
     async dispatch(dispatch) {
       const { poll } = await import("./dispatch.js");
-      await connection.write(register);
+      await writer.write("register", undefined);
+      hold();
       await poll(sql, holder, dispatch);
     },
     async close() {
       heartbeat.stop();
       // A holder that cannot deregister expires instead.
-      if (registeredIn !== undefined) await sql.write("DELETE FROM holders WHERE id = ?", [holder.id]).catch(() => {});
-      connection.close();
+      if (holding) await sql.write("DELETE FROM holders WHERE id = ?", [holder.id]).catch(() => {});
+      await writer.close();
+      connection.close({ emptyLog: writer.wrote });
     },
   };
 }

@@ -1,8 +1,9 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { HoldfastError, messageOf } from "../../plumbing/errors.js";
-import { type Connection, IN_MEMORY } from "./connection.js";
+import { IN_MEMORY } from "./connection.js";
 import { driverPath } from "./driver.js";
+import type { Writer } from "./writer.js";
 
 /** The text index keeps the words of deleted memories until it is rebuilt. */
 const REBUILD_INDEX = "INSERT INTO memory_terms (memory_terms) VALUES ('rebuild')";
@@ -33,10 +34,9 @@ try {
  * `secure_delete` would not do: it leaves copies where pages were split, and in all that was deleted without it.
  * This takes as long as the file is large, so a process of its own does it, and this one goes on serving reads.
  */
-export async function compact(connection: Connection): Promise<void> {
-  const path = connection.location;
+export async function compact(path: string, writer: Writer): Promise<void> {
   // This also upgrades the store.
-  await connection.write(() => path === IN_MEMORY && connection.sql(REBUILD_INDEX).run());
+  await writer.write("script", path === IN_MEMORY ? [REBUILD_INDEX] : []);
   if (path === IN_MEMORY) return;
   const env = { ...process.env, NODE_OPTIONS: "" };
   const outcome = await promisify(execFile)(process.execPath, ["-e", PROGRAM, driverPath(), path], { env }).then(

@@ -18,19 +18,17 @@ const BLOCKING_WAIT = 20;
  */
 const COMMITS_PER_CHECKPOINT = 64;
 
-/** A commit takes no more writes once it holds this much of their journals. */
-const MOST_BYTES = 16_000_000;
-
 /** Too big, against a constraint, or of the wrong type: the same write would be refused again. */
 const REFUSALS = new Set([18, 19, 20]);
 
-interface Write {
-  take: (() => unknown) | undefined;
-  taken: unknown;
-  apply: (taken: never) => unknown;
-  readonly resolve: (result: never) => void;
-  readonly reject: (error: unknown) => void;
-}
+/** What became of a list of writes. Unless it is `committed`, none of them is stored. */
+export type Commit<Fault = HoldfastError> =
+  /** `milliseconds` is how long it took to make them durable. */
+  | { readonly type: "committed"; readonly results: readonly unknown[]; readonly milliseconds: number }
+  /** Another connection is writing. */
+  | { readonly type: "busy" }
+  /** `count` of them have failed, from the one at `first`. The others are to be made again. */
+  | { readonly type: "failed"; readonly error: Fault; readonly first: number; readonly count: number };
 
 /** A prepared statement. The driver's `run` takes as long to count the changes as to make a small one. */
 interface Prepared extends Pick<Statement, "get" | "all"> {
@@ -47,22 +45,20 @@ const ADVICE = new Map([
   [26, "It is not a database. Move it away, or choose another path."],
 ]);
 
-/** One SQLite file: prepared statements, and a group commit for all the writes of one turn of the event loop. */
+/** One SQLite file: its prepared statements and its transactions. */
 export class Connection {
   /** How many commits have failed. */
   rollbacks = 0;
-  /** The size of the commit that is being made. A large write adds to it. */
-  bytes = 0;
+  readonly extensions = new Set<string>();
   readonly #statements = new Map<string, Prepared>();
   readonly #seen = new Set<string>();
-  #writes: Write[] = [];
   #commits = 0;
 
   private constructor(
     private readonly database: Database,
     readonly location: string,
     /** The ids of this process's encryption keys. */
-    private readonly keys: readonly string[],
+    readonly keys: readonly string[],
   ) {}
 
   static async open(path: string, keys: readonly string[]): Promise<Connection> {
@@ -103,86 +99,60 @@ export class Connection {
     return this.#seen.size < this.#seen.add(name).size;
   }
 
-  /** A read leaves the store in its format, unless it needs what that format lacks. */
-  async read<T>(query: () => T, upgraded = false): Promise<T> {
+  /** `upgrade` brings the store to today's format, if the query needs what its own lacks. */
+  async read<T>(query: () => T, upgrade?: () => Promise<unknown>): Promise<T> {
     for (;;) {
       try {
         return query();
       } catch (error) {
-        if (!upgraded && messageOf(error).includes("no such "))
-          return this.write(() => {}).then(() => this.read(query, true));
+        if (upgrade && messageOf(error).includes("no such ")) return upgrade().then(() => this.read(query));
         if (resultCode(error) !== BUSY) throw storeError(error, this.location);
       }
       await delay(Math.random() * BLOCKING_WAIT);
     }
   }
 
-  /**
-   * Runs `apply` inside the next commit, and gives its result once that is durable. `take` gives what is to be written, at
-   * the last moment. If that throws, or the database refuses the write, only this write fails.
-   */
-  write<T, Taken>(apply: (taken: Taken) => T, take?: () => Taken): Promise<T> {
-    return new Promise((resolve, reject) => {
-      if (this.#writes.push({ take, taken: undefined, apply, resolve, reject }) === 1)
-        setImmediate(() => this.#commit());
-    });
-  }
-
-  #commit(): void {
+  /** Makes the writes in one transaction. */
+  commit<Write>(writes: readonly Write[], apply: (write: Write) => unknown): Commit {
     let begun = false;
     const results: unknown[] = [];
     try {
       this.sql("BEGIN IMMEDIATE").run();
       begun = true;
       this.#seen.clear();
-      this.bytes = 0;
       // Another process may have upgraded the store since the last commit.
       if (this.tuple<[number]>("PRAGMA user_version")?.[0] !== FORMAT) upgrade(this.database, this.location);
       // Or encrypted it, or moved it to another key.
-      const [key] = this.tuple<[string]>("SELECT key FROM encryption") ?? [];
+      const key = this.tuple<[string]>("SELECT key FROM encryption")?.[0];
       if (key !== undefined && !this.keys.includes(key)) throw wrongKey(this.location, key, this.keys);
-      for (const count = this.#writes.length; results.length < count && this.bytes <= MOST_BYTES; )
-        results.push(this.#apply(this.#writes[results.length] as Write));
+      while (results.length < writes.length) results.push(apply(writes[results.length] as Write));
+      const began = performance.now();
       this.sql("COMMIT").run();
+      const milliseconds = performance.now() - began;
       if (++this.#commits % COMMITS_PER_CHECKPOINT === 0) this.#checkpoint("PRAGMA wal_checkpoint(PASSIVE)");
-      this.#writes.splice(0, results.length).forEach(({ resolve }, index) => void resolve(results[index] as never));
+      return { type: "committed", results, milliseconds };
     } catch (thrown) {
-      if (!begun && resultCode(thrown) === BUSY) {
-        setTimeout(() => this.#commit(), 1);
-        return;
-      }
+      if (!begun && resultCode(thrown) === BUSY) return { type: "busy" };
       this.rollbacks++;
       if (this.database.isOpen && this.database.isTransaction) this.database.exec("ROLLBACK");
       const error = storeError(thrown, this.location);
-      // After a refusal the other writes are made again.
-      const alone = error.final && results.length < this.#writes.length;
-      for (const { reject } of alone ? this.#writes.splice(results.length, 1) : this.#writes.splice(0)) reject(error);
+      const alone = error.final && results.length < writes.length;
+      return { type: "failed", error, first: alone ? results.length : 0, count: alone ? 1 : writes.length };
     }
-    if (this.#writes.length > 0) setImmediate(() => this.#commit());
-  }
-
-  #apply(write: Write): unknown {
-    if (write.take) {
-      try {
-        write.taken = write.take();
-      } catch (error) {
-        write.apply = () => write.reject(storeError(error, this.location, true));
-      }
-      write.take = undefined;
-    }
-    return write.apply(write.taken as never);
   }
 
   loadExtension(path: string): void {
+    if (this.extensions.has(path)) return;
     this.database.enableLoadExtension(true);
     this.database.loadExtension(path);
     this.database.enableLoadExtension(false);
+    this.extensions.add(path);
   }
 
-  close(): void {
+  /** Statements keep the connection open until they are collected, so SQLite would leave everything in the log. */
+  close({ emptyLog = false } = {}): void {
     if (!this.database.isOpen) return;
-    // Statements keep the connection open until they are collected, so SQLite would leave everything in the log.
-    if (this.#commits > 0) this.#checkpoint("PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)");
+    if (emptyLog) this.#checkpoint("PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)");
     this.database.close();
   }
 
@@ -195,7 +165,11 @@ export class Connection {
   }
 }
 
-function storeError(error: unknown, location: string, final = REFUSALS.has(resultCode(error) ?? 0)): HoldfastError {
+export function storeError(
+  error: unknown,
+  location: string,
+  final = REFUSALS.has(resultCode(error) ?? 0),
+): HoldfastError {
   if (error instanceof HoldfastError) return error;
   const advice = ADVICE.get(resultCode(error) ?? 0) ?? "";
   return new HoldfastError("store_failed", `The store ${location} failed: ${messageOf(error)}. ${advice}`.trim(), {

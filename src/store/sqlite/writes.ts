@@ -107,9 +107,10 @@ function create(
   return [Number(lastInsertRowid), 0, locks ? 1 : 0];
 }
 
-function keepDefinition(connection: Connection, hash: string, definition: () => string): void {
-  if (connection.isFirstInCommit(hash) && !connection.tuple("SELECT 1 FROM definitions WHERE hash = ?", hash))
-    connection.sql("INSERT INTO definitions VALUES (?, ?)").run(hash, definition());
+function keepDefinition(connection: Connection, hash: string, definition: string | (() => string)): void {
+  if (!connection.isFirstInCommit(hash) || connection.tuple("SELECT 1 FROM definitions WHERE hash = ?", hash)) return;
+  const body = typeof definition === "string" ? definition : definition();
+  connection.sql("INSERT INTO definitions VALUES (?, ?)").run(hash, body);
 }
 
 type ClaimRow = readonly [

@@ -1,4 +1,4 @@
-// For LD_PRELOAD on Linux. Each sync takes SYNC_DELAY_US longer, and adds a byte to the file SYNC_LOG.
+// For LD_PRELOAD on Linux. Each sync takes SYNC_DELAY_US longer, and adds a letter to the file SYNC_LOG: see slow-sync.js.
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <stdlib.h>
@@ -14,7 +14,7 @@ __attribute__((constructor)) static void begin(void) {
 }
 
 static int slowly(long call, int file) {
-  if (write(counter, ".", 1) != 1) abort();
+  if (write(counter, syscall(SYS_gettid) == getpid() ? "m" : "t", 1) != 1) abort();
   if (delay > 0) usleep(delay);
   return syscall(call, file);
 }
