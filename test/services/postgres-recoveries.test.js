@@ -31,7 +31,7 @@ test("a run whose result is refused for no known reason is not tried for ever", 
   const here = await site(url, { files: { "holdfast.yaml": { limits: { recoveries: 1 } }, go: "" } });
   await server.sql(
     `CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''no''; END';
-     CREATE TRIGGER refuse BEFORE INSERT ON holdfast.journal FOR EACH ROW WHEN (new.entries LIKE '%effect.finished%')
+     CREATE TRIGGER refuse BEFORE INSERT ON holdfast.journal FOR EACH ROW WHEN (new.entries LIKE '%[2,%')
        EXECUTE FUNCTION refuse()`,
     url,
   );

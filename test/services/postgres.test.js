@@ -154,7 +154,7 @@ describe("a commit", () => {
 test("a run whose result the server always refuses fails at once", async () => {
   const url = await server.database();
   const here = await site(url, { files: { go: "" } });
-  await server.sql("ALTER TABLE holdfast.journal ADD CHECK (entries NOT LIKE '%effect.finished%')", url);
+  await server.sql("ALTER TABLE holdfast.journal ADD CHECK (entries NOT LIKE '%[2,%')", url);
   const id = await here.queue("safe");
   here.worker();
   expect((await here.until(id, "failed")).error.code).toBe("write_refused");

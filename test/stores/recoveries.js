@@ -148,7 +148,7 @@ export function recoveryContract(locate, sql) {
       "bad",
     );
     await here.queue({ steps: { one: call("step", { with: { n: "fine" } }) } }, "good");
-    const rule = `entries NOT LIKE '%"output":"forbidden"%'`;
+    const rule = `entries NOT LIKE '%"step","forbidden"]%'`;
     await sql(here.location, `ALTER TABLE main.journal ADD CONSTRAINT rule CHECK (${rule})`);
     await here.supervise();
     expect((await here.engine.get("good")).status).toBe("completed");

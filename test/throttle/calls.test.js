@@ -167,7 +167,7 @@ test("a permit comes back when the commit of its call's start fails, and the run
   await engine.run(CALL);
   const database = new DatabaseSync(store);
   onTestFinished(() => database.close());
-  database.exec(`CREATE TRIGGER refuse BEFORE INSERT ON journal WHEN new.entries LIKE '%effect.started%'
+  database.exec(`CREATE TRIGGER refuse BEFORE INSERT ON journal WHEN new.entries LIKE '%[1,%'
     BEGIN SELECT raise(ABORT, 'no room'); END`);
   await engine.run(CALL).catch(() => {});
   database.exec("DROP TRIGGER refuse");
