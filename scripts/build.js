@@ -5,6 +5,7 @@ import { createRequire } from "node:module";
 import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { build } from "rolldown";
+import { minifySync } from "rolldown/utils";
 import { buildConsole } from "./console.js";
 
 process.chdir(join(import.meta.dirname, ".."));
@@ -33,7 +34,10 @@ rmSync("dist", { recursive: true, force: true });
 const { output } = await build({
   ...options,
   input: Object.fromEntries(names.map((name) => [name, `src/${name}.ts`])),
-  plugins: [{ name: "built-ins", renderChunk: withPlainBuiltIns }],
+  plugins: [
+    { name: "built-ins", renderChunk: withPlainBuiltIns },
+    { name: "short-locals", transform: { filter: { id: /node_modules.(zod|yaml|@marcbachmann)/ }, handler: shortened } },
+  ],
   preserveEntrySignatures: "allow-extension",
   output: {
     dir: "dist",
@@ -105,6 +109,12 @@ function withPlainBuiltIns(code) {
     /^import (\{[^}]*\}) from ("node:[\w/]+");$/gm,
     (_, names, id) => `const ${names.replaceAll(" as ", ": ")} = process.getBuiltinModule(${id});`,
   );
+}
+
+/** These libraries are a third of what every start parses. Their functions keep their names, for stack traces. */
+function shortened(code, id) {
+  const mangle = { toplevel: false, keepNames: true };
+  return minifySync(id, code, { module: true, compress: false, mangle, codegen: { removeWhitespace: false } }).code;
 }
 
 function licensesOf(modules) {
