@@ -36,7 +36,10 @@ const { output } = await build({
   input: Object.fromEntries(names.map((name) => [name, `src/${name}.ts`])),
   plugins: [
     { name: "built-ins", renderChunk: withPlainBuiltIns },
-    { name: "short-locals", transform: { filter: { id: /node_modules.(zod|yaml|@marcbachmann)/ }, handler: shortened } },
+    {
+      name: "short-locals",
+      transform: { filter: { id: /node_modules.(zod|yaml|@marcbachmann)/ }, handler: shortened },
+    },
   ],
   preserveEntrySignatures: "allow-extension",
   output: {

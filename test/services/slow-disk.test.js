@@ -63,7 +63,11 @@ test("a call still begins only after its own sync, so kill -9 repeats none", asy
 });
 
 test.each([
-  ["exits in the middle of a commit", "setTimeout(() => process.exit(7), 50); for (;;) await engine.run('pay', { items: [1] });", 7],
+  [
+    "exits in the middle of a commit",
+    "setTimeout(() => process.exit(7), 50); for (;;) await engine.run('pay', { items: [1] });",
+    7,
+  ],
   ["never closes its engine", "", 0],
 ])("a process that %s ends with its own code", async (_what, program, code) => {
   expect(await slowProject(program).begin().done).toMatchObject({ code, signal: null, stderr: "" });

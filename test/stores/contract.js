@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { openStore } from "../../src/store/open.ts";
 import { latch } from "../support/engine.js";
@@ -72,11 +73,40 @@ export function storeContract(locate) {
   }
 
   describe("the journal", () => {
+    test("gives back steps and calls whole, whichever of their keys they have", async () => {
+      const [store] = await stores();
+      await create(store, "r");
+      const json = fc.constantFrom(null, 0, "", false, [], [0], { type: "x" });
+      const text = fc.constantFrom("", "a", "0");
+      const yes = fc.constant(true);
+      const entry = (type, required, optional) =>
+        fc
+          .tuple(fc.record({ path: text, ...required }), fc.subarray(Object.keys(optional), { maxLength: 2 }))
+          .chain(([known, keys]) =>
+            fc
+              .record(Object.fromEntries(keys.map((key) => [key, optional[key]])))
+              .map((more) => ({ type, ...known, ...more })),
+          );
+      const effect = { kind: fc.constantFrom("tool", "model"), name: text };
+      const result = { text, usage: fc.constant({}), set: fc.constant({}), initial: fc.constant({}), sawState: text };
+      const entries = fc.sample(
+        fc.oneof(
+          entry("step.started", { kind: text }, { call: text, late: yes }),
+          entry("effect.started", effect, { input: json, digest: text, key: text, idempotent: yes, reused: yes }),
+          entry("effect.finished", { ...effect, output: json }, { ...result, keyed: yes, sawRunId: yes, reused: yes }),
+          entry("step.finished", {}, { output: json, expired: yes, errors: fc.constant({}), lineage: text }),
+        ),
+        { numRuns: 2000, seed: 1 },
+      );
+      await append(store, "r", { entries });
+      expect((await store.journal("r", 1))[0].entries).toStrictEqual(entries);
+    });
+
     test("gives back exactly what was appended, from any entry on", async () => {
       const [a, b] = await stores();
       await create(a, "r");
       const entries = [note(AWKWARD), { ...note("big"), z: 1e21, a: 0.1, list: "x".repeat(3_000_000) }];
-      const bytes = JSON.stringify(entries).length;
+      const bytes = JSON.stringify(entries).length + 50 * entries.length;
       expect(await append(a, "r", { entries, at: 2e12 })).toEqual({
         type: "appended",
         released: false,
