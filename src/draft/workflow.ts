@@ -53,11 +53,7 @@ export function draftWorkflow(project: Project) {
           else notes.push(`There is no test case, because none that the model wrote passed. ${test.faults[0]}`);
         }
         const show = [...files.map(({ path, text }) => `── ${path}\n${text}`), ...notes].join("\n");
-        const { action, text } = await flow.ask("review", {
-          ask: "Write these files?",
-          show,
-          actions: ["approve", "revise", "reject"],
-        });
+        const { action, text } = await review(flow, show);
         if (action === "reject") return { status: "rejected", files: [], notes: [] };
         if (action === "approve") {
           await flow.step("write", () => writeFiles(files, project.root), SAFE);
@@ -67,6 +63,14 @@ export function draftWorkflow(project: Project) {
       }
     },
   });
+}
+
+/** A model reads an answer in the person's own words, and its reading is no approval. */
+async function review(flow: Flow, show: string) {
+  for (let ask = "Write these files?"; ; ask = 'Answer "approve" to write them.') {
+    const answer = await flow.ask("review", { ask, show, actions: ["approve", "revise", "reject"] });
+    if (answer.action !== "approve" || !answer.text) return answer;
+  }
 }
 
 /** The person's answers to what the model finds unclear, as an addition to the request. */

@@ -1,5 +1,6 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
+import manifest from "../../../package.json" with { type: "json" };
 import type { Engine } from "../../client/engine.js";
 import { hideFromGit } from "../../client/wiring/project-store.js";
 import { type Drafted, draftWorkflow } from "../../draft/workflow.js";
@@ -31,7 +32,11 @@ export const draft: Action<Flags> = async ([description = ""], flags, output) =>
   if (mkdirSync(project.home, { recursive: true, mode: 0o700 })) hideFromGit(project.home);
   const options = { ...flags, store: join(project.home, "drafts.db"), workflows: [code], announce: [] };
   const run = await withEngine(options, output, async (engine) => {
-    const { id, begun } = await unfinished(engine, digestOf([description, workflow ?? null, model ?? null]));
+    // Another release has other prompts, so it cannot go on with a draft of this one.
+    const { id, begun } = await unfinished(
+      engine,
+      digestOf([manifest.version, description, workflow ?? null, model ?? null]),
+    );
     if (flags.answer !== undefined && !begun)
       throw new HoldfastError(
         "bad_usage",

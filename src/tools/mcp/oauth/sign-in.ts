@@ -1,6 +1,5 @@
 import { randomUUID } from "node:crypto";
 import {
-  assertSecureTokenEndpoint,
   auth,
   extractWWWAuthenticateParams,
   type OAuthClientProvider,
@@ -12,7 +11,7 @@ import {
 import type { Filled } from "../../secrets/secrets.js";
 import type { Server } from "../../tool-settings.js";
 import type { Login } from "./stored-login.js";
-import { authenticate, secureFetch, withTokens } from "./tokens.js";
+import { authenticate, secure, secureFetch, withTokens } from "./tokens.js";
 
 /** One sign-in by the authorization code flow. The SDK does the discovery, the registration, PKCE and the exchange. */
 export class SignIn {
@@ -100,7 +99,7 @@ export class SignIn {
       throw error;
     });
     this.#requireMetadata();
-    return assertSecureTokenEndpoint(this.#page ?? "");
+    return secure(this.#page ?? "");
   }
 
   /** The SDK would guess the endpoints, and take PKCE on trust. */

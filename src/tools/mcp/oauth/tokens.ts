@@ -8,14 +8,24 @@ import {
   selectClientAuthMethod,
 } from "@modelcontextprotocol/client";
 import { fetchWithIdleTimeout } from "../../../plumbing/fetch.js";
+import { parseUrl } from "../../web/request.js";
 import type { Login } from "./stored-login.js";
 
 export const REQUEST_TIMEOUT = 20_000;
 
 /** Credentials go only over HTTPS, or to this machine. */
+export function secure(url: URL | string): URL {
+  const parsed = parseUrl(String(url));
+  try {
+    return assertSecureTokenEndpoint(parsed);
+  } catch {
+    throw new Error(`${parsed.origin} does not use HTTPS, and only a server on this machine may do without`);
+  }
+}
+
 export async function secureFetch(url: URL | string, init: RequestInit = {}): Promise<Response> {
   const signal = AbortSignal.timeout(REQUEST_TIMEOUT);
-  return fetchWithIdleTimeout(assertSecureTokenEndpoint(url), { ...init, signal }, REQUEST_TIMEOUT);
+  return fetchWithIdleTimeout(secure(url), { ...init, signal }, REQUEST_TIMEOUT);
 }
 
 export function withTokens(login: Omit<Login, "accessToken" | "refreshToken" | "staleAt">, tokens: OAuthTokens): Login {
