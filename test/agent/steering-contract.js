@@ -66,7 +66,7 @@ export function steeringContract(locate) {
     go.open();
     expect((await running).output).toBe("heard EUROPE");
     expect(llm.requests.map(({ all }) => timesIn(all, "EUROPE"))).toEqual([0, 1, 1]);
-    expect(llm.requests[1].messages.map(({ role }) => role).join()).toBe("user,assistant,tool,assistant,user");
+    expect(llm.requests[1].messages.map(({ role }) => role).join()).toBe("user,assistant,tool,user");
     expect(await other.steering("r")).toEqual([{ ...sent, status: "delivered", deliveredTo: ["work/turn[1]"] }]);
     expect((await eventsOf(other, "r")).filter(({ type }) => type.startsWith("steer."))).toMatchObject([
       { type: "steer.received", id: "m", text: "EUROPE", by: "dana" },

@@ -1,3 +1,4 @@
+import { APICallError } from "ai";
 import { tool, workflow } from "holdfast";
 import { describe, expect, test } from "vitest";
 import { eventsOf, latch } from "../support/engine.js";
@@ -145,6 +146,22 @@ describe("no message is lost in silence", () => {
     expect((await steered(shop, task("do slow"), "KEEP")).status).toBe("failed");
     down = false;
     expect((await shop.engine.resume("r")).output).toBe("heard KEEP");
+  });
+
+  test("a server that refuses a user's message after a tool's result is sent both as text", async () => {
+    const llm = model(({ messages, all }) => {
+      if (
+        !messages
+          .map(({ role }) => role)
+          .join()
+          .includes("tool,user")
+      )
+        return messages.length === 1 ? { calls: [["slow"]] } : all;
+      const message = "Unexpected role 'user' after role 'tool'";
+      throw new APICallError({ message, url: "", requestBodyValues: {}, statusCode: 400 });
+    });
+    expect((await steered(await workshop({ llm }), task("do"), "STRICT")).output).toMatch(/waited.*STRICT/s);
+    expect(llm.requests.at(-1).messages.map(({ role }) => role)).toEqual(["user", "assistant", "user"]);
   });
 
   test("it goes on to the next generation of an endless run", async () => {

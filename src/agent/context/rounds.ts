@@ -20,9 +20,6 @@ export interface Round extends Sized {
   readonly messages: readonly Message[];
 }
 
-/** Some vendors refuse a user's message straight after a tool's result. */
-const PAUSE: Message = { role: "assistant", content: [{ type: "text", text: "(paused)" }] };
-
 export function steeringText(text: string): string {
   return `[New message, sent while you were working. Follow it from here on.]\n${text}`;
 }
@@ -32,11 +29,11 @@ export function roundOf(content: Content, form: Form): Round {
   if (!content.steered) return round;
   const text = content.steered.map(steeringText).join("\n\n");
   const last = round.messages.at(-1);
-  // Roles must alternate.
+  // Some vendors refuse two messages of a user's in a row. No made-up reply goes after a tool's result: a small model copies it.
   const messages: Message[] =
     last?.role === "user"
       ? [...round.messages.slice(0, -1), { ...last, content: [...last.content, ...userMessage(`\n\n${text}`).content] }]
-      : [...round.messages, ...(last?.role === "tool" ? [PAUSE] : []), userMessage(text)];
+      : [...round.messages, userMessage(text)];
   return { ...round, messages, size: round.size + text.length, shrunkSize: round.shrunkSize + text.length };
 }
 

@@ -107,13 +107,13 @@ async function post({ use }: EngineParts, runner: Runner, run: string, message: 
     void Promise.allSettled([use(false, () => runner.attend(run))]).then(() => (attended = "over"));
   };
   for (let waited = 0; waited < READ_TIMEOUT; waited += READ_INTERVAL) {
+    await delay(READ_INTERVAL);
     if (attended === "no") {
       const { status } = await runner.stored(run);
       if (hasEnded(status) || !(await unreadMessages(store, run)).some(({ id }) => id === message.id)) break;
       // A parked run records it, and parks again.
       if (status === "waiting") attend();
     } else if (attended === "over") break;
-    await delay(READ_INTERVAL);
   }
   return true;
 }
