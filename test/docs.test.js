@@ -13,11 +13,11 @@ const read = (page) => readFileSync(join(REPOSITORY, page), "utf8");
 
 test.each([
   "README.md",
-  "docs/workflows.md",
-  "docs/library.md",
-  "docs/finding-runs.md",
-  "docs/erasure.md",
-  "docs/undo.md",
+  "docs/guides/workflows.md",
+  "docs/guides/library.md",
+  "docs/guides/finding-runs.md",
+  "docs/guides/erasure.md",
+  "docs/guides/sagas-and-compensation.md",
 ])("the examples of %s run as shown", async (page) => {
   const here = project(filesOf(page));
   installHoldfast(here);
@@ -33,10 +33,10 @@ test("every example is one that init can copy, which takes a README", () => {
   expect(names.filter((name) => !existsSync(join(REPOSITORY, "examples", name, "README.md")))).toEqual([]);
 });
 
-test("the commands of docs/mcp.md work", async () => {
+test("the commands of docs/guides/mcp.md work", async () => {
   const server = join(REPOSITORY, "node_modules/@modelcontextprotocol/server-filesystem/dist/index.js");
   // The installed copy stands in for the one that npx would download.
-  const commands = blocksOf("docs/mcp.md")[0].code.replace(/npx -y \S+/, `"${process.execPath}" "${server}"`);
+  const commands = blocksOf("docs/guides/mcp.md")[0].code.replace(/npx -y \S+/, `"${process.execPath}" "${server}"`);
   const here = project({ "data/notes.txt": "" });
   const script = `holdfast() { "${process.execPath}" "${COMMAND}" "$@"; }\n${commands}`;
   const { code, stdout, stderr } = await here.spawn("sh", ["-ec", script]).done;
@@ -44,9 +44,12 @@ test("the commands of docs/mcp.md work", async () => {
   expect(Object.keys(parse(here.read("holdfast.yaml")).mcp)).toEqual(["files"]);
 });
 
-test("the workflow of docs/triggers.md that waits for a vendor takes its callback", async () => {
+test("the workflow of docs/guides/triggers.md that waits for a vendor takes its callback", async () => {
   const vendor = await serve(() => ({}));
-  const render = filesOf("docs/triggers.md")["workflows/render.yaml"].replace("https://vendor.example", vendor.url);
+  const render = filesOf("docs/guides/triggers.md")["workflows/render.yaml"].replace(
+    "https://vendor.example",
+    vendor.url,
+  );
   const env = { HOLDFAST_SIGNING_KEY: "k".repeat(32) };
   const here = project({ "workflows/render.yaml": render }, env);
   env.HOLDFAST_URL = (await served(here)).url;
@@ -56,8 +59,8 @@ test("the workflow of docs/triggers.md that waits for a vendor takes its callbac
   expect(await eventually(async () => (await here.json("show", "r")).json.output)).toBe("a.mp4");
 });
 
-test("the examples of docs/expressions.md give what they say", async () => {
-  const examples = read("docs/expressions.md").split("## Examples")[1];
+test("the examples of docs/guides/expressions.md give what they say", async () => {
+  const examples = read("docs/guides/expressions.md").split("## Examples")[1];
   const order = JSON.parse(/`(\{.*\})`:/.exec(examples)[1]);
   const rows = [...examples.matchAll(/^\| `(.*)` \| `(.*)` \|$/gm)];
   const steps = { all: { value: rows.map(([, source]) => `\${${source}}`) } };
@@ -65,7 +68,7 @@ test("the examples of docs/expressions.md give what they say", async () => {
   expect(output).toEqual(rows.map(([, , result]) => JSON.parse(result)));
 });
 
-const PAGES = ["", "docs", "docs/migrating"].flatMap((folder) =>
+const PAGES = ["", "docs", "docs/guides", "docs/concepts", "docs/reference", "docs/migrating"].flatMap((folder) =>
   readdirSync(join(REPOSITORY, folder))
     .filter((name) => name.endsWith(".md"))
     .map((name) => join(folder, name)),
@@ -112,7 +115,7 @@ test("every YAML block that names no file passes the checker, as settings or as 
   expect(fragments.length).toBeGreaterThan(0);
   for (const [page, code] of fragments) {
     const files =
-      page === "docs/agents.md" ? { "agents/a.prompt.md": `---\n${code}---\nHelp.` } : { "holdfast.yaml": code };
+      page === "docs/guides/agents.md" ? { "agents/a.prompt.md": `---\n${code}---\nHelp.` } : { "holdfast.yaml": code };
     const here = project({ ...files, "workflows/a.yaml": { steps: { a: { value: 1 } } } });
     expect((await here.json("check")).json, `${page}\n${code}`).toEqual({ ok: true, problems: [] });
   }
@@ -126,12 +129,12 @@ async function engineMethods() {
   return members.flatMap(([name, { value }]) => (value && ![...internal, "constructor"].includes(name) ? name : []));
 }
 
-test("docs/library.md names every export, and every method of the engine", async () => {
+test("docs/guides/library.md names every export, and every method of the engine", async () => {
   const exported = [...read("src/index.ts").matchAll(/\{([^}]*)\}/g)].flatMap(([, list]) =>
     list.replaceAll("type ", "").match(/\w+/g),
   );
   const methods = await engineMethods();
-  const page = prose("docs/library.md");
+  const page = prose("docs/guides/library.md");
   expect([exported, methods]).toEqual([expect.arrayContaining(["Engine"]), expect.arrayContaining(["run"])]);
   expect([...exported, ...methods].filter((name) => !new RegExp(`\`${name}[\`(]`).test(page))).toEqual([]);
 });

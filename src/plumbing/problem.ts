@@ -6,7 +6,7 @@ export interface Place {
   readonly frame?: string;
 }
 
-/** One finding of the checker. docs/problems.md explains each `code`. */
+/** One finding of the checker. docs/reference/problems.md explains each `code`. */
 export interface Problem extends Place {
   readonly code: string;
   readonly severity: "error" | "warning";

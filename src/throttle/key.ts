@@ -29,7 +29,7 @@ function faultIn(key: string, root: string, example: string): string | undefined
       if (read === "run" && !RUN_FIELDS.includes(field)) return `reads run.${field}\n${suggest(field, RUN_FIELDS)}`;
     }
   } catch (error) {
-    return `is not a valid expression: ${celMessage(error)}\nExpressions are CEL: see docs/expressions.md.`;
+    return `is not a valid expression: ${celMessage(error)}\nExpressions are CEL: see docs/guides/expressions.md.`;
   }
   return undefined;
 }

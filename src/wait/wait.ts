@@ -72,7 +72,7 @@ export function makeWait<Context, Result>(framework: Framework<Context, Result>)
         if (!thread)
           throw new HoldfastError(
             "no_thread",
-            `${name} is in async mode, and this call has no thread id. See docs/wait.md.`,
+            `${name} is in async mode, and this call has no thread id. See docs/guides/approvals-for-other-frameworks.md.`,
           );
         const id = questionIdFor(thread, name, args);
         await publishOrThrow({ id, value }, thread, announcers);

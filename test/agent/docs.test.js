@@ -4,7 +4,7 @@ import { blocksOf, filesOf } from "../support/docs.js";
 import { project, REPOSITORY } from "../support/project.js";
 import { KEY, MODELS, vendor } from "../support/vendor.js";
 
-const AGENTS = filesOf("docs/agents.md");
+const AGENTS = filesOf("docs/guides/agents.md");
 
 test.each(MODELS)("the support agent of the docs runs unchanged on %s", async (model) => {
   const server = await vendor([
@@ -41,7 +41,11 @@ test("the programs of the docs print what they should", async () => {
 
 test("the providers, the parameters and the script of the docs work", async () => {
   const server = await vendor(["Fine"]);
-  const here = project(filesOf("docs/models.md"), { LAB_URL: server.url, GATEWAY_URL: server.url, GATEWAY_KEY: KEY });
+  const here = project(filesOf("docs/guides/models.md"), {
+    LAB_URL: server.url,
+    GATEWAY_URL: server.url,
+    GATEWAY_KEY: KEY,
+  });
   expect((await here.json("run", "think")).json.output).toBe("Fine");
   expect(server.requests).toMatchObject([
     { key: KEY, headers: { "x-team": "billing" }, body: { max_tokens: 16_000, thinking: { type: "adaptive" } } },
@@ -51,7 +55,7 @@ test("the providers, the parameters and the script of the docs work", async () =
 });
 
 test("the profile commands of the docs work", async () => {
-  const { code } = blocksOf("docs/models.md").find(({ code }) => code.startsWith("holdfast provider"));
+  const { code } = blocksOf("docs/guides/models.md").find(({ code }) => code.startsWith("holdfast provider"));
   const here = project({ "key.txt": KEY });
   const script = `holdfast() { "${process.execPath}" "${REPOSITORY}/dist/cli/main.js" "$@"; }\n${code}`;
   const done = await here.spawn("sh", ["-ec", script], { env: { XDG_CONFIG_HOME: here.root } }).done;

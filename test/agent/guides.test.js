@@ -5,19 +5,19 @@ import { commandsOf, filesOf, runCommand, runTranscripts } from "../support/docs
 import { open } from "../support/engine.js";
 import { project } from "../support/project.js";
 
-test("the example of docs/steering.md runs as shown", async () => {
+test("the example of docs/guides/steering.md runs as shown", async () => {
   const replies = [
     { turn: 0, calls: [{ tool: "send" }] },
     { last: "Report back in French.", text: "C'est envoyé." },
   ];
   const settings = { "holdfast.yaml": "model: script/replies.yaml", "replies.yaml": replies };
-  const here = project({ ...filesOf("docs/steering.md"), ...settings });
+  const here = project({ ...filesOf("docs/guides/steering.md"), ...settings });
   installHoldfast(here);
-  expect(await runTranscripts("docs/steering.md", here)).toBe(3);
+  expect(await runTranscripts("docs/guides/steering.md", here)).toBe(3);
   expect((await here.holdfast("test", "--record", "spring")).stderr).toContain("was steered");
 });
 
-test("the panel of docs/judges.md goes by its majority, and asks a person when there is none", async () => {
+test("the panel of docs/guides/judges.md goes by its majority, and asks a person when there is none", async () => {
   let votes = { qwen3: "pass", gemma3: "fail", mistral: "pass" };
   const asked = [];
   const url = await listen(async (request, response) => {
@@ -28,8 +28,8 @@ test("the panel of docs/judges.md goes by its majority, and asks a person when t
     response.writeHead(votes[model] ? 200 : 404, { "content-type": "application/json" });
     response.end(JSON.stringify({ choices: [{ index: 0, message, finish_reason: "stop" }] }));
   });
-  const here = project({ ...filesOf("docs/judges.md"), ".env": `OLLAMA_BASE_URL=${url}/v1` });
-  expect(JSON.parse(await runCommand(commandsOf("docs/judges.md")[0], here)).verdict).toBe("pass");
+  const here = project({ ...filesOf("docs/guides/judges.md"), ".env": `OLLAMA_BASE_URL=${url}/v1` });
+  expect(JSON.parse(await runCommand(commandsOf("docs/guides/judges.md")[0], here)).verdict).toBe("pass");
 
   const engine = await open({ project: here.root });
   expect((await engine.check()).problems).toEqual([]);

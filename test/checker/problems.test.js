@@ -293,7 +293,7 @@ test("each code that the checker can report has an entry in the docs", () => {
   const reported = [...text.matchAll(/(?<!frame|scope)\.(?:error|warn)\(\s*"([a-z]+_\w+|cycle)"/g)].map(
     ([, code]) => code,
   );
-  const documented = readFileSync(join(REPOSITORY, "docs/problems.md"), "utf8");
+  const documented = readFileSync(join(REPOSITORY, "docs/reference/problems.md"), "utf8");
   const codes = new Set([...reported, ...[...ERRORS, ...WARNINGS].map(([code]) => code)]);
   expect([...codes].filter((code) => !documented.includes(`| \`${code}\` |`))).toEqual([]);
 });

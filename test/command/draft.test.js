@@ -128,7 +128,7 @@ test("a change is a patch that git applies, which keeps a file's line endings an
 test("the example in drafting.md runs", async () => {
   const here = project(
     {
-      ...filesOf("docs/drafting.md"),
+      ...filesOf("docs/guides/drafting.md"),
       "replies.yaml": [
         { match: "You write Holdfast", text: workflow(step("refund")) },
         { text: `inputs: { order: A }\ntools: { refund: { result: 1 } }\nwhen_waiting: [answer: approve]\noutput: 1` },
@@ -136,15 +136,15 @@ test("the example in drafting.md runs", async () => {
     },
     { HOLDFAST_MODEL: "script/replies.yaml" },
   );
-  expect(await runTranscripts("docs/drafting.md", here)).toBe(2);
+  expect(await runTranscripts("docs/guides/drafting.md", here)).toBe(2);
 });
 
 test("init adds an AGENTS.md whose paths exist, and keeps one that is there", async () => {
   const { json, read, path } = project({ "own/AGENTS.md": "Ours" });
   await json("init", "new");
   const [manual, schemas] = read("new/AGENTS.md").match(/(?<=: `)[^`]+/g);
-  const named = read("new/AGENTS.md").match(/(?<=`)\w+\.(md|json)(?=`)/g);
-  expect(named).toHaveLength(8);
+  const named = read("new/AGENTS.md").match(/(?<=`)[\w/]+\.(md|json)(?=`)/g);
+  expect(named).toHaveLength(9);
   expect(named.filter((name) => !existsSync(join(path("new"), name.endsWith("md") ? manual : schemas, name)))).toEqual(
     [],
   );

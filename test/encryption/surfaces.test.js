@@ -7,8 +7,8 @@ import { project } from "../support/project.js";
 import { artifactFileTests } from "./files.js";
 import { bytesBeneath, newKey } from "./workload.js";
 
-test("the examples of docs/encryption.md run as shown", async () => {
-  expect(await runTranscripts("docs/encryption.md", project(filesOf("docs/encryption.md")))).toBe(8);
+test("the examples of docs/guides/encryption.md run as shown", async () => {
+  expect(await runTranscripts("docs/guides/encryption.md", project(filesOf("docs/guides/encryption.md")))).toBe(8);
 });
 
 describe("artifacts in a folder", () =>

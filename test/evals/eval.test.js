@@ -169,10 +169,10 @@ test("a model that cannot be called stops the eval, and is not blamed on its row
   expect(await run()).toMatchObject({ code: 2, error: { code: "missing_key" } });
 });
 
-test("the examples of docs/evals.md run as shown, and fit the JSON Schema", async () => {
-  const files = filesOf("docs/evals.md");
+test("the examples of docs/guides/evals.md run as shown, and fit the JSON Schema", async () => {
+  const files = filesOf("docs/guides/evals.md");
   const here = project(files);
-  expect(await runTranscripts("docs/evals.md", here)).toBeGreaterThan(0);
+  expect(await runTranscripts("docs/guides/evals.md", here)).toBeGreaterThan(0);
   const fits = new Ajv({ strict: false }).compile(
     JSON.parse(readFileSync(`${REPOSITORY}/dist/schemas/eval.json`, "utf8")),
   );

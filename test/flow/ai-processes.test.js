@@ -5,9 +5,9 @@ import { eventually, project } from "../support/project.js";
 import { MODELS, vendor } from "../support/vendor.js";
 
 test("the example of the manual runs as shown", async () => {
-  const here = project(filesOf("docs/ai-sdk.md"));
+  const here = project(filesOf("docs/guides/ai-sdk.md"));
   installHoldfast(here, "ai");
-  expect(await runTranscripts("docs/ai-sdk.md", here)).toBe(2);
+  expect(await runTranscripts("docs/guides/ai-sdk.md", here)).toBe(2);
 });
 
 const source = (loop) => `

@@ -9,7 +9,7 @@ import { open } from "../support/engine.js";
 import { eventually, project } from "../support/project.js";
 import { approve, code, logging, restarts } from "./support.js";
 
-const PAGE = "docs/typescript.md";
+const PAGE = "docs/guides/typescript.md";
 
 test("the examples of the manual run as shown", async () => {
   const here = project(filesOf(PAGE));

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { filesOf, runTranscripts } from "../support/docs.js";
 import { project, REPOSITORY } from "../support/project.js";
 
-test.each(["docs/observing.md", "docs/testing.md", "docs/repairing.md"])(
+test.each(["docs/guides/observing.md", "docs/guides/testing.md", "docs/guides/repairing.md"])(
   "the examples of %s run as shown",
   async (page) => {
     const here = project(filesOf(page));

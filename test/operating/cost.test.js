@@ -127,8 +127,8 @@ describe("limits.cost", () => {
     expect(await (await open({ model })).run({ limits, steps })).toMatchObject({ status: "completed", cost: 0 });
   });
 
-  test("lets a scripted model through, with the settings of docs/cost.md", async () => {
-    const home = project({ ...filesOf("docs/cost.md"), "replies.yaml": [{ text: "Hello." }] });
+  test("lets a scripted model through, with the settings of docs/guides/cost.md", async () => {
+    const home = project({ ...filesOf("docs/guides/cost.md"), "replies.yaml": [{ text: "Hello." }] });
     const engine = await open({ project: home.root, model: "script/replies.yaml" });
     expect(await engine.run(asking({ model: "ollama/qwen3" }))).toMatchObject({ status: "completed", cost: 0 });
   });

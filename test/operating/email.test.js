@@ -132,11 +132,11 @@ test("nothing is sent in clear to a server that is not known to be on this machi
   expect(smtp.mails).toEqual([]);
 });
 
-test("the example of docs/email.md signs in to its server, and a wrong password is reported without it", async () => {
+test("the example of docs/guides/email.md signs in to its server, and a wrong password is reported without it", async () => {
   const onAuth = ({ username, password }, _session, done) =>
     password === "p@ss-word" ? done(null, { user: username }) : done(new Error("Wrong password"));
   const smtp = await mailServer({ onAuth, authOptional: false, allowInsecureAuth: true });
-  const files = { ...filesOf("docs/email.md"), "workflows/w.yaml": asking({ approvers: ["finance"] }) };
+  const files = { ...filesOf("docs/guides/email.md"), "workflows/w.yaml": asking({ approvers: ["finance"] }) };
   const env = (password) => ({
     SMTP_URL: `smtp://app:${password}@127.0.0.1:${smtp.port}`,
     HOLDFAST_SIGNING_KEY: "k".repeat(32),

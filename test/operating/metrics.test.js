@@ -115,6 +115,6 @@ test.each([
   });
 });
 
-test("the example of docs/metrics.md runs as shown", async () => {
-  expect(await runTranscripts("docs/metrics.md", project(filesOf("docs/metrics.md")))).toBe(2);
+test("the example of docs/guides/metrics.md runs as shown", async () => {
+  expect(await runTranscripts("docs/guides/metrics.md", project(filesOf("docs/guides/metrics.md")))).toBe(2);
 });

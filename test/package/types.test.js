@@ -26,7 +26,7 @@ async function application() {
 
 test("programs that use each entry point compile under strict tsc, and so do the package's declarations", async () => {
   const here = await application();
-  here.write({ "typed.ts": filesOf("docs/library.md")["typed.ts"] });
+  here.write({ "typed.ts": filesOf("docs/guides/library.md")["typed.ts"] });
   const files = [...readdirSync(PROGRAMS), "typed.ts"];
   const text = files.map(here.read).join("\n");
   expect(ENTRIES.map(([name]) => join("holdfast", name)).filter((name) => !text.includes(`"${name}"`))).toEqual([]);

@@ -110,8 +110,8 @@ test("`holdfast test` plays a case through generations, and records the last", a
   expect([code, stdout]).toEqual([0, expect.stringContaining("2 passed")]);
 });
 
-test("the examples of docs/endless-runs.md run as shown", async () => {
-  const here = project(filesOf("docs/endless-runs.md"));
+test("the examples of docs/guides/endless-runs.md run as shown", async () => {
+  const here = project(filesOf("docs/guides/endless-runs.md"));
   installHoldfast(here);
-  expect(await runTranscripts("docs/endless-runs.md", here)).toBeGreaterThan(0);
+  expect(await runTranscripts("docs/guides/endless-runs.md", here)).toBeGreaterThan(0);
 });

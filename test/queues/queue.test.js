@@ -153,6 +153,6 @@ test.each([
   expect((await engine.list()).map(({ id }) => id.slice(-9, -4)).reverse()).toEqual(times);
 });
 
-test("the examples of docs/queues.md run as shown", async () => {
-  expect(await runTranscripts("docs/queues.md", project(filesOf("docs/queues.md")))).toBeGreaterThan(0);
+test("the examples of docs/guides/queues.md run as shown", async () => {
+  expect(await runTranscripts("docs/guides/queues.md", project(filesOf("docs/guides/queues.md")))).toBeGreaterThan(0);
 });

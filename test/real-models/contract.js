@@ -11,7 +11,7 @@ export const WINDOW = 1024;
 
 const FILES = {
   "invoice.pdf": readFileSync(join(REPOSITORY, "examples/invoices/tests/invoice.pdf")),
-  "console.png": readFileSync(join(REPOSITORY, "docs/console.png")),
+  "console.png": readFileSync(join(REPOSITORY, "docs/images/console.png")),
 };
 
 export const ask = (prompt, keys = {}) => ({ steps: { a: { prompt, temperature: 0, max_tokens: 80, ...keys } } });

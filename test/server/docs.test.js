@@ -13,7 +13,7 @@ function withPackages(files, env) {
 
 const node = (home, file) => home.spawn(process.execPath, [file]).done;
 
-test("the handler of docs/server.md works in Hono and in Express, and lets the process exit", async () => {
+test("the handler of docs/guides/server.md works in Hono and in Express, and lets the process exit", async () => {
   const use = `
     import { once } from "node:events";
     import express from "express";
@@ -34,7 +34,7 @@ test("the handler of docs/server.md works in Hono and in Express, and lets the p
     }
     handler.close();
     await engine.close();`;
-  const home = withPackages({ ...filesOf("docs/server.md"), "use.mjs": use }, { DANA_TOKEN: "two" });
+  const home = withPackages({ ...filesOf("docs/guides/server.md"), "use.mjs": use }, { DANA_TOKEN: "two" });
   expect(await node(home, "use.mjs")).toMatchObject({
     code: 0,
     stdout: "waiting\nwaiting /holdfast/\ninternal /holdfast/\n",
@@ -42,7 +42,7 @@ test("the handler of docs/server.md works in Hono and in Express, and lets the p
   });
 });
 
-test("the clients in docs/clients.md and docs/chat.md get a reply", async () => {
+test("the clients in docs/guides/clients.md and docs/guides/chat.md get a reply", async () => {
   const env = { HOLDFAST_TOKEN: "one", HOLDFAST_MODEL: "script/replies.yaml" };
   const send = `
     import { list, load, stop } from "./chat.mjs";
@@ -52,8 +52,8 @@ test("the clients in docs/clients.md and docs/chat.md get a reply", async () => 
     process.stdout.write((await load(id)).messages[1].parts[0].text + (await stop(id)).stopped.join());`;
   const home = withPackages(
     {
-      ...filesOf("docs/clients.md"),
-      ...filesOf("docs/chat.md"),
+      ...filesOf("docs/guides/clients.md"),
+      ...filesOf("docs/guides/chat.md"),
       "replies.yaml": [{ text: "Yes, we do." }],
       "send.mjs": send,
     },
@@ -64,17 +64,17 @@ test("the clients in docs/clients.md and docs/chat.md get a reply", async () => 
     expect(await node(home, file)).toMatchObject({ code: 0, stdout: "Yes, we do." });
 });
 
-test("the workflows in docs/triggers.md have no problem", async () => {
+test("the workflows in docs/guides/triggers.md have no problem", async () => {
   const env = { HOLDFAST_URL: "https://runs.example.com", HOLDFAST_SIGNING_KEY: "k".repeat(32), SHOP_SECRET: "three" };
-  expect((await project(filesOf("docs/triggers.md"), env).json("check")).json).toMatchObject({
+  expect((await project(filesOf("docs/guides/triggers.md"), env).json("check")).json).toMatchObject({
     ok: true,
     problems: [],
   });
 });
 
-test("the schedule in docs/triggers.md fires at 02:00 in Oslo", async () => {
+test("the schedule in docs/guides/triggers.md fires at 02:00 in Oslo", async () => {
   const clock = manualClock("2030-01-07T00:59:59Z");
-  const files = { "workflows/report.yaml": filesOf("docs/triggers.md")["workflows/report.yaml"] };
+  const files = { "workflows/report.yaml": filesOf("docs/guides/triggers.md")["workflows/report.yaml"] };
   const { engine } = await mounted(files, { clock, handler: { token: TOKEN } });
   await clock.advance("1s");
   expect(await eventually(async () => (await engine.list({ status: "completed" }))[0])).toMatchObject({

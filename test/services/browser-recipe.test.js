@@ -21,7 +21,7 @@ test("in the browser recipe, an approved click lands on its own run's page, and 
         method === "POST" ? `<h1>Cancelled ${url}</h1>` : '<form method="post"><button>Cancel order</button></form>',
       ),
   );
-  const files = filesOf("docs/browser.md");
+  const files = filesOf("docs/guides/browser.md");
   const settings = parse(files["holdfast.yaml"]);
   const { browser } = settings.mcp;
   // The installed copy stands in for the one that npx would download.

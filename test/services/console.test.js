@@ -147,9 +147,9 @@ test("while a run keeps asking, its page shows the first questions, and loads th
   expect(dropped).toEqual([]);
 });
 
-test("the commands of docs/console.md lead to the page that it shows", async () => {
+test("the commands of docs/guides/console.md lead to the page that it shows", async () => {
   const here = await example("refunds");
-  const [run, serve] = commandsOf("docs/console.md");
+  const [run, serve] = commandsOf("docs/guides/console.md");
   await runCommand(run, here);
   const { seen } = await listening(startCommand(serve, here, { PORT: "0" }));
   const [, link] = await eventually(() => /Sign in: (\S+)\n/.exec(seen.stdout));

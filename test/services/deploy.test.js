@@ -11,7 +11,7 @@ import { eventually, project, REPOSITORY } from "../support/project.js";
 // There is no Docker engine or systemd to run the files. So their commands are run directly, with a temporary folder for
 // /app and /srv/holdfast, and loopback for every address.
 
-const GUIDE = "docs/production.md";
+const GUIDE = "docs/guides/production.md";
 /** Who stands in for the user `node`. Only root can be someone else. */
 const USER = process.getuid() === 0 ? { uid: 65534, gid: 65534 } : { uid: process.getuid(), gid: process.getgid() };
 const OWNER = `${USER.uid}:${USER.gid}`;

@@ -23,7 +23,7 @@ test("promtool passes our metrics and the manual's files, and Prometheus scrapes
   const [lost] = await Promise.all([server.run("lose", {}), server.run("refund", { amount: 1 })]);
   await server.post(`/v1/runs/${lost.id}/resume?wait=true`);
 
-  const { "prometheus.yml": config, "alerts.yml": rules } = filesOf("docs/metrics.md");
+  const { "prometheus.yml": config, "alerts.yml": rules } = filesOf("docs/guides/metrics.md");
   const here = config.replace("4700", new URL(server.url).port).replace("9464", port);
   const { body } = await server.get("/metrics");
   home.write({

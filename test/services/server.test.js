@@ -36,9 +36,12 @@ test("two servers on one database share runs, streams and answers, and fire each
   expect(new Set(paid).size).toBe(paid.length);
 });
 
-test.each(["docs/server.md", "docs/triggers.md"])("the curl commands of %s do what it says", async (page) => {
-  const env = { HOLDFAST_TOKEN: "one", DANA_TOKEN: "two", SHOP_SECRET: "three", no_proxy: "127.0.0.1" };
-  const home = project(filesOf(page), env);
-  env.URL = (await served(home)).url;
-  expect(await runTranscripts(page, home)).toBeGreaterThan(0);
-});
+test.each(["docs/guides/server.md", "docs/guides/triggers.md"])(
+  "the curl commands of %s do what it says",
+  async (page) => {
+    const env = { HOLDFAST_TOKEN: "one", DANA_TOKEN: "two", SHOP_SECRET: "three", no_proxy: "127.0.0.1" };
+    const home = project(filesOf(page), env);
+    env.URL = (await served(home)).url;
+    expect(await runTranscripts(page, home)).toBeGreaterThan(0);
+  },
+);

@@ -259,8 +259,8 @@ export function fleetContract(locate, freeze) {
     expect(here.lines("log")).toEqual(["begin a", "aborted a"]);
   });
 
-  test("the examples in docs/deploying.md work", async () => {
-    const page = "docs/deploying.md";
+  test("the examples in docs/guides/deploying.md work", async () => {
+    const page = "docs/guides/deploying.md";
     const here = await site(await locate(), { files: filesOf(page) });
     mkdirSync(here.path("node_modules"));
     symlinkSync(REPOSITORY, here.path("node_modules/holdfast"));

@@ -42,7 +42,7 @@ async function commandsOf(page, app) {
 }
 
 test("the examples of teams run", async () => {
-  const { engine, node } = await projectOf("docs/teams.md");
+  const { engine, node } = await projectOf("docs/guides/teams.md");
   const article = await engine.run("article", { topic: "tides" });
   expect((await engine.plans(article.id))[0].tasks.map(({ agent }) => agent)).toEqual([
     "researcher",
@@ -56,36 +56,36 @@ test("the examples of teams run", async () => {
 });
 
 test("the example router routes", async () => {
-  const { engine } = await projectOf("docs/routing.md");
+  const { engine } = await projectOf("docs/guides/routing.md");
   await engine.chat("router", "Refund this INVOICE", { session: "s" });
   expect(await engine.sessions.history("s")).toMatchObject([{ agent: "refunds", reply: "ok" }]);
 });
 
 test("the example of context gives the system prompt that the page shows", async () => {
-  const { app } = await projectOf("docs/context.md");
+  const { app } = await projectOf("docs/guides/context.md");
   const engine = await open({ project: app.root, model: model(({ system }) => system) });
-  const shown = blocksOf("docs/context.md").find(({ language }) => language === "text").code;
+  const shown = blocksOf("docs/guides/context.md").find(({ language }) => language === "text").code;
   expect((await engine.run("note", { reader: "buyers" })).output).toBe(shown.trim());
 });
 
 test("the examples of sessions run", async () => {
-  const { app, node } = await projectOf("docs/sessions.md");
-  expect(await commandsOf("docs/sessions.md", app)).toEqual(["ok\n", "ok\n"]);
+  const { app, node } = await projectOf("docs/guides/sessions.md");
+  expect(await commandsOf("docs/guides/sessions.md", app)).toEqual(["ok\n", "ok\n"]);
   expect(await node("chat.js")).toBe("[ 'ok', 'ok' ]\n");
 });
 
 test("the examples of documents run", async () => {
-  const { app, node } = await projectOf("docs/documents.md");
-  expect((await commandsOf("docs/documents.md", app))[1]).toContain("handbook/returns.md:1  Tea tins › Returns");
+  const { app, node } = await projectOf("docs/guides/rag.md");
+  expect((await commandsOf("docs/guides/rag.md", app))[1]).toContain("handbook/returns.md:1  Tea tins › Returns");
   expect(await node("documents.js")).toBe("Tea tins [ 'Returns' ] [] [ 'handbook' ]\n");
 });
 
 test("the examples of memory run", async () => {
-  const { app, engine, node } = await projectOf("docs/memory.md");
+  const { app, engine, node } = await projectOf("docs/guides/memory.md");
   expect(await node("memory.js")).toBe("Prefers refunds to her card\n");
   const { memory } = await open({ project: app.root, store: app.path(".holdfast/holdfast.db") });
   await memory.add("Wants refunds in cash", { agent: "support", user: "dana" });
-  expect(await commandsOf("docs/memory.md", app)).toEqual([
+  expect(await commandsOf("docs/guides/memory.md", app)).toEqual([
     ...Array(2).fill(expect.stringContaining("Wants refunds in cash")),
     "Forgot 1.\n",
   ]);

@@ -7,7 +7,7 @@ import { serve } from "./support.js";
 
 test("the examples in tools.md run", async () => {
   const shop = await serve(() => ({ total: 12 }));
-  const files = filesOf("docs/tools.md");
+  const files = filesOf("docs/guides/tools.md");
   const calls = [
     { tool: "get_order", args: { id: "A-1" } },
     { tool: "read_file", args: { path: "a.md" } },
@@ -36,13 +36,13 @@ test("the examples in tools.md run", async () => {
 });
 
 test("the example in builtin-tools.md runs", async () => {
-  const { holdfast, read } = project(filesOf("docs/builtin-tools.md"));
+  const { holdfast, read } = project(filesOf("docs/guides/builtin-tools.md"));
   await holdfast("run", "overdue");
   expect(read("out/overdue.csv")).toBe("number,amount\n0041,1250.5\n");
 });
 
 test("the example in mcp.md runs", async () => {
-  const files = filesOf("docs/mcp.md");
+  const files = filesOf("docs/guides/mcp.md");
   const server = join(REPOSITORY, "node_modules/@modelcontextprotocol/server-filesystem/dist/index.js");
   const { json, read } = project({
     ...files,
@@ -61,7 +61,7 @@ test("the example in mcp.md runs", async () => {
 
 test("the examples in secrets.md run", async () => {
   const payments = await serve(({ headers }) => headers.authorization);
-  const { json, spawn, path } = project({ ...filesOf("docs/secrets.md"), ".env": "PAYMENTS_KEY=planted-key" });
+  const { json, spawn, path } = project({ ...filesOf("docs/guides/secrets.md"), ".env": "PAYMENTS_KEY=planted-key" });
   const { questions } = (await json("run", "charge", "-i", `api=${payments.url}`)).json;
   expect((await json("answer", questions[0].id, "approve")).json.output).toBe("Bearer [secret PAYMENTS_KEY]");
   mkdirSync(path("node_modules"));

@@ -19,7 +19,7 @@ test.each([
   const bank = createServer((_request, response) => replies[requests++](response)).listen(0, "127.0.0.1");
   await once(bank, "listening");
   onTestFinished(() => bank.close().closeAllConnections());
-  const files = filesOf("docs/tools.md");
+  const files = filesOf("docs/guides/tools.md");
   const here = project({
     "workflows/checkout.yaml": files["workflows/checkout.yaml"],
     "cards.ts": files["cards.ts"].replace("https://bank.example.com", `http://127.0.0.1:${bank.address().port}`),

@@ -18,7 +18,7 @@ async function called(it, keys = {}, files = {}) {
 }
 
 test("the example of progress.md runs as shown", async () => {
-  expect(await runTranscripts("docs/progress.md", project(filesOf("docs/progress.md")))).toBe(2);
+  expect(await runTranscripts("docs/guides/progress.md", project(filesOf("docs/guides/progress.md")))).toBe(2);
 });
 
 test("reports lie between a call's start and its end, each as it was when it was made", async () => {

@@ -92,7 +92,7 @@ test("a database whose URL comes from data gets neither a secret nor PGPASSWORD"
 });
 
 test("the example in secrets.md keeps its key from a host that it does not list", async () => {
-  const { engine } = await bench(filesOf("docs/secrets.md"), { secrets: { PAYMENTS_KEY: KEY } });
+  const { engine } = await bench(filesOf("docs/guides/secrets.md"), { secrets: { PAYMENTS_KEY: KEY } });
   const { url, requests } = await serve(() => ({}));
   expect([(await engine.run("next-page", { link: url })).error.code, requests]).toEqual(["secret_host", []]);
 });

@@ -14,7 +14,8 @@ It runs on Holdfast, an engine for durable LLM-agent workflows. Workflows are in
 
 Look keys up, and do not guess them. These match the installed version:
 
-- The manual: ${at("docs")}. Start with \`workflows.md\`, \`tools.md\` and \`testing.md\`. \`reference.md\` lists every key.
+- The manual: ${at("docs")}. \`README.md\` is its index, and \`reference/README.md\` leads to every key.
+  Start with \`guides/workflows.md\`, \`guides/tools.md\` and \`guides/testing.md\`.
 - The JSON Schemas: ${at("dist/schemas")}, with \`workflow.json\`, \`agent.json\`, \`settings.json\` and \`cases.json\`.
 
 After each change, run both of these. Neither calls a model.

@@ -64,6 +64,6 @@ export function nextSteps({ packages }: Target, kept: readonly string[], install
     "",
     `  ${["npm install", `./${packed}`, ...packages].join(" ")}`,
     "",
-    `Then follow ${join(installed, "docs", "production.md")}`,
+    `Then follow ${join(installed, "docs/guides/production.md")}`,
   ];
 }

@@ -52,7 +52,7 @@ export class Formulas {
         "bad_expression",
         at,
         `This is not valid CEL: ${celMessage(error)}.`,
-        "See docs/expressions.md.",
+        "See docs/guides/expressions.md.",
       );
       return undefined;
     }

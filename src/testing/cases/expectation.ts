@@ -36,7 +36,12 @@ export function compileExpectation(written: string, place: Reporter): Expectatio
   try {
     expression = compileExpression(source);
   } catch (error) {
-    place.error("bad_expression", [], `This is not valid CEL: ${celMessage(error)}.`, "See docs/expressions.md.");
+    place.error(
+      "bad_expression",
+      [],
+      `This is not valid CEL: ${celMessage(error)}.`,
+      "See docs/guides/expressions.md.",
+    );
     return undefined;
   }
   for (const { root } of expression.references.filter(({ root }) => !ROOTS.some((known) => known === root)))

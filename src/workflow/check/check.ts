@@ -232,5 +232,5 @@ function expressionHint(source: string): string {
   if (/[=!]==/.test(source)) return "Compare with == and !=.";
   if (/\s(and|or)\s|\bnot\s/.test(source)) return "Write &&, || and ! for and, or and not.";
   if (source.includes("??")) return "For a fallback, write a.?b.orValue(x).";
-  return "Expressions are CEL: see docs/expressions.md. Write $${ for a literal ${.";
+  return "Expressions are CEL: see docs/guides/expressions.md. Write $${ for a literal ${.";
 }

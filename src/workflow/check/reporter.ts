@@ -85,7 +85,7 @@ export class Reporter {
     } else if (issue.input === undefined && (issue.code !== "custom" || issue.path.length > 0)) {
       this.error("missing_key", trail, `${name} is missing.`, "Add it.");
     } else {
-      const [fault, hint = "See docs/reference.md."] = issue.message.split("\n");
+      const [fault, hint = "See docs/reference/README.md."] = issue.message.split("\n");
       this.error("bad_value", trail, `${name} ${fault}.`, hint);
     }
   }

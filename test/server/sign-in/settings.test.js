@@ -79,10 +79,13 @@ test("the OpenAPI document has the routes of sign-in", async () => {
   ]);
 });
 
-test("holdfast serve signs people and services in with the settings of docs/sign-in.md", async () => {
+test("holdfast serve signs people and services in with the settings of docs/guides/single-sign-on.md", async () => {
   const accounts = { dana: { email: "dana@example.com", email_verified: true, groups: ["platform"] } };
   const { site, front, provider, files } = await company({ provider: { accounts } });
-  const settings = filesOf("docs/sign-in.md")["holdfast.yaml"].replace("https://login.example.com", provider.issuer);
+  const settings = filesOf("docs/guides/single-sign-on.md")["holdfast.yaml"].replace(
+    "https://login.example.com",
+    provider.issuer,
+  );
   const server = await served(project({ "holdfast.yaml": settings, ".env": files()[".env"] }, { HOLDFAST_URL: site }));
   front.to(server.url);
   expect(await (await signedIn(site, "dana")).me()).toMatchObject({ name: "dana", roles: ["admin", "finance"] });

@@ -2,8 +2,8 @@ import { expect, test } from "vitest";
 import { filesOf, runTranscripts } from "../../support/docs.js";
 import { pythonProject } from "./support.js";
 
-test("the examples of docs/python.md run as shown", async () => {
-  const here = pythonProject(filesOf("docs/python.md"));
+test("the examples of docs/guides/python-tools.md run as shown", async () => {
+  const here = pythonProject(filesOf("docs/guides/python-tools.md"));
   expect((await here.json("check")).json.problems).toEqual([]);
-  expect(await runTranscripts("docs/python.md", here)).toBe(3);
+  expect(await runTranscripts("docs/guides/python-tools.md", here)).toBe(3);
 });
