@@ -51,6 +51,14 @@ export const SECTIONS: readonly Section[] = [
     Item: later(() => import("./workflows/workflow.js"), "WorkflowPage"),
   },
   {
+    path: "evals",
+    title: "Evals",
+    icon: "evals",
+    needs: "read",
+    Index: later(() => import("./evals/list.js"), "EvalsPage"),
+    Item: later(() => import("./evals/page.js"), "EvalPage"),
+  },
+  {
     path: "chat",
     title: "Chat",
     icon: "chat",

@@ -9,6 +9,7 @@ const PATHS = {
   copy: "M9 9h10v10H9zM5 15V5h10",
   runs: "M3 12h4l3-7 4 14 3-7h4",
   workflows: "M4 4h6v6H4zM14 14h6v6h-6zM7 10v4a3 3 0 0 0 3 3h4",
+  evals: "M9 4h6M10 4v6l-5 10h14l-5-10V4M7.5 15h9",
   chat: "M4 5h16v11H10l-4 4v-4H4z",
   check: "M5 12.5l4.5 4.5L19 7.5",
   cross: "M6.5 6.5l11 11M17.5 6.5l-11 11",
