@@ -11,7 +11,7 @@ import { optionsFor } from "../specification.js";
 import { type Adaptation, adaptationsTo, fillReasoning } from "./adaptations.js";
 import { APIS, type Api, type Body } from "./apis.js";
 import { STRICTEST_ID, withFittingIds } from "./call-ids.js";
-import { adapterSettings } from "./endpoint.js";
+import { type AdapterSettings, adapterSettings } from "./endpoint.js";
 import { withCatalog } from "./model-list.js";
 import { ReplyLimit } from "./reply-limit.js";
 import type { Target } from "./target.js";
@@ -53,12 +53,20 @@ interface Exchange {
   sent: Body;
 }
 
+/** An adapter that serves one request at a time, through that request's `fetch`. */
+interface Adapter {
+  readonly model: ReturnType<Awaited<ReturnType<Api["load"]>>>;
+  readonly through: { fetch: typeof fetch };
+}
+
 /** A provider's model. The adapter speaks its format, and the body is completed here, on the way out. */
 class HttpModel implements Model {
   readonly name: string;
   readonly #queue: LimitFunction | undefined;
   /** What each agent's settings have needed, so that its later calls are not refused first. */
   readonly #learned = new WeakMap<Tuning, readonly Adaptation[]>();
+  /** To make an adapter builds its schemas, which costs a third as much as a whole request. */
+  readonly #idle: Adapter[] = [];
 
   constructor(
     private readonly target: Target,
@@ -134,7 +142,9 @@ class HttpModel implements Model {
       streams = !streams;
       throw new Error("The reply is not in the form that was asked for.");
     };
-    const adapter = this.open(id, { ...settings, fetch });
+    const taken = this.#idle.pop() ?? this.#adapter(settings);
+    taken.through.fetch = fetch;
+    const adapter = taken.model;
     // The packages for Bedrock and Vertex are the application's, and may be of AI SDK 7.
     const fitted = optionsFor(adapter, withSdkOptions(options, request));
     const read = async (): Promise<ModelResponse> =>
@@ -142,8 +152,17 @@ class HttpModel implements Model {
         ? readStream((await adapter.doStream(fitted)).stream, limit, request.listener)
         : readWhole(await adapter.doGenerate(fitted), limit, request.listener);
     const response = await read().catch((error: unknown) => (otherForm ? read() : Promise.reject(error)));
+    // An idle adapter must not keep its last request in memory. One whose request failed is not used again.
+    taken.through.fetch = settings.fetch;
+    this.#idle.push(taken);
     if (endpoint.preset.truncates) await refuseTruncated(this.target, request, exchange.sent, response);
     return response;
+  }
+
+  #adapter(settings: AdapterSettings): Adapter {
+    const through = { fetch: settings.fetch };
+    const model = this.open(this.target.id, { ...settings, fetch: (url, init) => through.fetch(url, init) });
+    return { model, through };
   }
 
   async #padded(response: Response): Promise<Response> {
