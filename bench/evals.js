@@ -19,7 +19,9 @@ const server = createServer((request, response) => {
   requests++;
   const choices = [{ index: 0, finish_reason: "stop", message: { role: "assistant", content: "refund" } }];
   const usage = { prompt_tokens: 10, completion_tokens: 1, total_tokens: 11 };
-  request.resume().on("end", () => response.setHeader("content-type", "application/json").end(JSON.stringify({ choices, usage })));
+  request
+    .resume()
+    .on("end", () => response.setHeader("content-type", "application/json").end(JSON.stringify({ choices, usage })));
 });
 await once(server.listen(0, "127.0.0.1"), "listening");
 const url = `http://127.0.0.1:${server.address().port}/v1`;
@@ -37,7 +39,11 @@ async function timed(cwd, node, args, env) {
   const { stdout } = await promisify(execFile)(node, ["--import", AT_EXIT, ...args], options);
   const seconds = (performance.now() - began) / 1000;
   const { maxRSS, userCPUTime, systemCPUTime } = JSON.parse(readFileSync(join(cwd, "usage.json"), "utf8"));
-  return { stdout, calls: requests - before, figures: [seconds, (userCPUTime + systemCPUTime) / 1e6, maxRSS / 1024].map(figure) };
+  return {
+    stdout,
+    calls: requests - before,
+    figures: [seconds, (userCPUTime + systemCPUTime) / 1e6, maxRSS / 1024].map(figure),
+  };
 }
 
 /** With `again`, it is the second eval that is timed. */
@@ -47,7 +53,11 @@ function holdfast(rows, model, again = false) {
       "holdfast.yaml": { model, providers: { local: { type: "openai-compatible", base_url: url } } },
       "replies.yaml": [{ text: "refund" }],
       "triage.yaml": { inputs: { text: "string" }, steps: { kind: { prompt: "Sort: ${inputs.text}" } } },
-      "evals/triage.eval.yaml": { data: "tickets.csv", scores: { right: "output == row.label" }, concurrency: CONCURRENCY },
+      "evals/triage.eval.yaml": {
+        data: "tickets.csv",
+        scores: { right: "output == row.label" },
+        concurrency: CONCURRENCY,
+      },
     });
     const run = () => timed(folder, process.execPath, [COMMAND, "eval", "--json"]);
     if (again) await run();
@@ -59,8 +69,8 @@ function holdfast(rows, model, again = false) {
   });
 }
 
-/** Like Holdfast, it caches each reply and stores each result. */
-function promptfoo(rows) {
+/** By default, like Holdfast, it caches each reply and stores each result. */
+function promptfoo(rows, ...flags) {
   return inFolder(async (folder) => {
     write(folder, rows, {
       "promptfooconfig.json": {
@@ -70,8 +80,21 @@ function promptfoo(rows) {
         defaultTest: { assert: [{ type: "equals", value: "{{label}}" }] },
       },
     });
-    const program = ["--import", join(PROMPTFOO, "loopback-only.js"), join(PROMPTFOO, "node_modules/promptfoo/dist/src/entrypoint.js")];
-    const args = [...program, "eval", "--no-table", "--no-progress-bar", "--no-share", "-j", String(CONCURRENCY)];
+    const program = [
+      "--import",
+      join(PROMPTFOO, "loopback-only.js"),
+      join(PROMPTFOO, "node_modules/promptfoo/dist/src/entrypoint.js"),
+    ];
+    const args = [
+      ...program,
+      "eval",
+      "--no-table",
+      "--no-progress-bar",
+      "--no-share",
+      "-j",
+      String(CONCURRENCY),
+      ...flags,
+    ];
     const env = { PROMPTFOO_DISABLE_TELEMETRY: "1", PROMPTFOO_DISABLE_UPDATE: "1" };
     // Its first start makes its database, which a user does only once.
     await timed(folder, process.env.PROMPTFOO_NODE ?? process.execPath, [...program, "list", "evals"], env);
@@ -83,6 +106,7 @@ function promptfoo(rows) {
 
 const CASES = {
   promptfoo: ["promptfoo, 1,000 rows over HTTP", () => promptfoo(1000)],
+  "promptfoo-no-cache": ["promptfoo, the same with --no-cache", () => promptfoo(1000, "--no-cache")],
   "http-1k": ["1,000 rows over HTTP", () => holdfast(1000, "local/instant")],
   "http-10k": ["10,000 rows over HTTP", () => holdfast(10_000, "local/instant")],
   "saved-10k": ["10,000 rows, every call saved", () => holdfast(10_000, "local/instant", true)],

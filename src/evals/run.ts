@@ -3,6 +3,7 @@
 import type { Engine } from "../client/engine.js";
 import { isoTime } from "../kernel/clock.js";
 import { randomId } from "../kernel/ids.js";
+import type { Models } from "../models/models.js";
 import { HoldfastError } from "../plumbing/errors.js";
 import type { EvalReport, RowResult } from "../schema/eval-results.js";
 import { type CheckedEval, wallsOf } from "./check.js";
@@ -56,6 +57,7 @@ export async function runEval(checked: CheckedEval, engine: Engine, options: Run
       `${file} has no rows to run. Check its "data"${definition.where ? ' and its "where"' : ""}.`,
     );
 
+  await requireModels(definition, engine.parts.models);
   const id = `ev_${randomId()}`;
   const store = await engine.evals();
   await store.begin(id, startedAt);
@@ -126,6 +128,20 @@ export async function runEval(checked: CheckedEval, engine: Engine, options: Run
       ({ variant, path }) => `No run of ${variant.name} called a model at ${path}, so its model there was never tried.`,
     );
   return { ...report, changedRows: tally.changedRows, failedRows: tally.failedRows, warnings };
+}
+
+/** Refuses, before anything is paid for, an eval that names a model which cannot be called. */
+async function requireModels({ file, variants, scores }: Eval, models: Models): Promise<void> {
+  const named = variants.flatMap(({ model, models }) => [model ?? [], Object.values(models)].flat());
+  for (const model of named) await models.choose({ model }, {});
+  for (const { name, judge } of scores) {
+    if (judge && !models.isChosen(judge.model, {}))
+      throw new HoldfastError(
+        "no_model",
+        `In ${file}, the judge "${name}" has no model, and nor has the project. Give it "model".`,
+      );
+    if (judge) await models.choose({ model: judge.model }, {});
+  }
 }
 
 /** A row's variants run side by side, so a provider that drifts over an hour favours none of them. */

@@ -165,8 +165,11 @@ test("the checker finds an eval's mistakes, each at its place, and an eval with 
 });
 
 test("a model that cannot be called stops the eval, and is not blamed on its rows", async () => {
-  const { run } = await evaluated({ variants: { today: { model: "openai/good" } } }, { ".env": "" });
+  const { here, run, redefine } = await evaluated({}, { ".env": "" });
   expect(await run()).toMatchObject({ code: 2, error: { code: "missing_key" } });
+  here.write({ "holdfast.yaml": {} });
+  redefine({ scores: { kind: { judge: "Is it kind?" } } });
+  expect((await run()).error.message).toContain('the judge "kind" has no model');
 });
 
 test("the examples of docs/guides/evals.md run as shown, and fit the JSON Schema", async () => {

@@ -52,3 +52,23 @@ test("a row does not see what another has remembered", async () => {
   // Every row sent the same first request.
   expect([means(result), result.requests.filter(({ turn }) => turn === 0).length]).toEqual([[1], 1]);
 });
+
+test("a run's waits take no time, a call's timeout passes, and a run that never ends fails", async () => {
+  const steps = {
+    flaky: { call: "look", retry: { times: 2, delay: "1h" } },
+    hung: { after: "flaky", if: "inputs.text == 'hang'", prompt: "Wait.", timeout: "50ms" },
+    again: { after: "flaky", if: "inputs.text == 'loop'", continue: { with: { text: "loop" } } },
+  };
+  const files = {
+    "tools.ts": TOOLS,
+    "workflows/triage.yaml": { inputs: { text: "string" }, steps },
+    "evals/tickets.csv": "text\nloop\nhang\nplain\n",
+  };
+  const tools = { look: [{ error: "Down.", times: 2 }, { result: "up" }] };
+  const { run } = await evaluated(
+    { tools, scores: { right: "true" }, concurrency: 1 },
+    files,
+    () => new Promise(() => {}),
+  );
+  expect(errors(await run())).toEqual(["never_ended", "timeout", null]);
+});

@@ -29,7 +29,6 @@ test("the console shows an eval's variants side by side, and its rows as text, t
   await see("right 0, down from 1");
   await accessible();
 
-  await page.screenshot({ path: "/tmp/ev-1.png" }); //SHOT
   await page.getByRole("link", { name: "Next" }).click();
   await see("Row 43");
   expect(await page.getByRole("heading", { name: /^Row/ }).allInnerTexts()).toEqual(["Row 41", "Row 43"]);
@@ -41,7 +40,6 @@ test("the console shows an eval's variants side by side, and its rows as text, t
   await phone.see("Failed with request_refused");
   expect(await phone.page.evaluate(() => document.documentElement.scrollWidth)).toBe(PHONE.viewport.width);
   await phone.accessible();
-  await phone.page.screenshot({ path: "/tmp/ev-2.png", fullPage: true }); //SHOT
   await phone.open("evals/ev_lost");
   await phone.see("There is no such eval");
 

@@ -9,7 +9,8 @@ import { tableKeys } from "../../tools/table/read.js";
 export const MOST_AT_ONCE = 256;
 export const MOST_REPEATS = 1000;
 
-const nameSchema = z.string().regex(/^[\p{L}\p{N}][\p{L}\p{N}_.-]*$/u, "Use letters, digits, dots, - and _.");
+// JavaScript would move a name of digits alone to the front, and so make it the baseline.
+const nameSchema = z.string().regex(/^(?!\d+$)[^\s_][^\s]*$/, "Use a word with no spaces, such as cheap or v2.");
 const namedSchema = <T>(member: z.ZodType<T>) =>
   z.record(nameSchema, member).refine((all) => Object.keys(all).length > 0, "cannot be empty\nAdd one.");
 

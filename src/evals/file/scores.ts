@@ -28,6 +28,8 @@ export type AskJudge = (judging: Judging) => Promise<{ choice: string; reason: s
 
 export interface Score {
   readonly name: string;
+  /** For a judge: the model that it names, if any. */
+  readonly judge: Pick<JudgeKeys, "model"> | undefined;
   /** Throws if it cannot give one. */
   of(facts: JsonObject, ask: AskJudge): Promise<{ value: number; reason?: string | undefined }>;
 }
@@ -49,7 +51,8 @@ export async function compileScores(written: EvalKeys["scores"], context: Contex
     if (typeof keys === "string") scorer = context.formulas.expression(keys, at, FACTS);
     else if ("call" in keys) scorer = await findFunction(keys.call, [...at, "call"], context);
     else scorer = judge(keys, at, context);
-    scores.push({ name, of: async (facts, ask) => scoreIn(await scorer?.(facts, ask)) });
+    const judged = typeof keys === "object" && "judge" in keys ? keys : undefined;
+    scores.push({ name, judge: judged, of: async (facts, ask) => scoreIn(await scorer?.(facts, ask)) });
   }
   return scores;
 }

@@ -3,6 +3,7 @@ import { launch } from "../../client/runs/launch.js";
 import { EngineParts } from "../../client/wiring/parts.js";
 import type { RunEvent } from "../../events/event.js";
 import type { Question, Run } from "../../kernel/run.js";
+import { hasEnded } from "../../kernel/store.js";
 import { Version, type WorkflowReference } from "../../loader/programs.js";
 import type { Model } from "../../models/model.js";
 import type { ModelPreference } from "../../models/models.js";
@@ -17,8 +18,8 @@ import { scriptedModel } from "../../testing/scripted-model.js";
 import type { Recording } from "./recorded.js";
 import { RowClock } from "./row-clock.js";
 
-/** A workflow that waits in a cycle would otherwise never end. */
-const MOST_WAITS = 1000;
+/** A workflow that waits or continues in a cycle would otherwise never end. */
+const MOST_ROUNDS = 1000;
 
 /** All that a run can leave behind for the next. Triggers delete what belongs to each run. */
 const TABLES = ["runs", "locks", "scopes", "signals", "memories", "artifacts", "contents"];
@@ -56,6 +57,7 @@ export class Sandbox {
   readonly #versions = new Map<string, Promise<Version>>();
   #script: Script | undefined;
   #events: RunEvent[] = [];
+  #rounds = 0;
 
   constructor({ root, stubbed, replayed, allow }: Walls, agentFiles: Readonly<Record<string, string>>) {
     const current = (): CaseStubs => this.#script?.stubs ?? NO_STUBS;
@@ -76,7 +78,7 @@ export class Sandbox {
       stubs,
     };
     this.#parts = EngineParts.open(options, { model, agentFiles }).then((parts) => {
-      parts.listeners.add((event) => event.run === this.#script?.id && this.#events.push(event));
+      parts.listeners.add((event) => this.#hear(parts, event));
       return parts;
     });
   }
@@ -94,16 +96,14 @@ export class Sandbox {
     const { id, inputs, session, user, trusted } = script;
     this.#clock.time = script.now;
     this.#events = events;
+    this.#rounds = 0;
     try {
       await this.#sayHistory(parts, script);
       this.#script = script;
       let run = await (await launch(parts, version, inputs, { id, session, user, trusted })).settled;
-      for (let waits = 0; run.status === "waiting" || run.status === "running"; waits++) {
-        if (waits === MOST_WAITS)
-          throw new HoldfastError("never_ended", `The run waited ${waits} times, and had not ended.`);
-        run = await this.#moveOn(parts, run, script);
-      }
-      return run;
+      while (!hasEnded(run.status) && ++this.#rounds < MOST_ROUNDS) run = await this.#moveOn(parts, run, script);
+      if (this.#rounds < MOST_ROUNDS) return run;
+      throw new HoldfastError("never_ended", `The run waited or continued ${MOST_ROUNDS} times, and had not ended.`);
     } finally {
       this.#script = undefined;
       await parts.use(true, ({ store }) =>
@@ -114,6 +114,13 @@ export class Sandbox {
 
   async close(): Promise<void> {
     await (await this.#parts).close();
+  }
+
+  #hear(parts: EngineParts, event: RunEvent): unknown {
+    if (event.run !== this.#script?.id) return;
+    this.#events.push(event);
+    const endless = event.type === "run.continued" && ++this.#rounds === MOST_ROUNDS;
+    return endless && parts.use(false, (runner) => runner.cancel(event.run));
   }
 
   async #sayHistory(parts: EngineParts, { history = [], session, user, now }: Script): Promise<void> {
