@@ -99,6 +99,11 @@ const vote = async (engine, by) => {
 
 /** Leaves runs ended, waiting and queued. */
 export async function begin(engine, store, keys) {
+  const evals = await engine.evals();
+  await evals.begin("ev_1", Date.now());
+  await evals.saveCall(MARKER, undefined, JSON.stringify(MARKER));
+  await evals.addRows("ev_1", [{ number: 1, run: null, changed: false, failed: false, row: { text: MARKER } }]);
+  await evals.finish({ id: "ev_1", name: MARKER });
   for (const id of ["order-1", "order-2"]) await engine.run(workflow("order"), { customer: CUSTOMER }, { id });
   await engine.signal(`pay:${marked("early")}`, { action: "paid", text: marked("kept") }, { id: marked("event") });
   await engine.run(workflow("failing"), {}, { id: "failing" });

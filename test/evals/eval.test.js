@@ -97,7 +97,8 @@ test("a variant changes one step's model, an agent's file, the inputs or the wor
 test("a workflow in TypeScript is evaluated like any other, and a function scores its tool calls", async () => {
   const files = {
     "workflows/code.workflow.ts": `import { workflow } from "holdfast";
-      export default workflow({ input: { type: "object", properties: { text: { type: "string" } } }, async run({ text }: any, flow) {
+      import { z } from "zod";
+      export default workflow({ input: z.object({ text: z.string() }), async run({ text }: any, flow) {
         const kind = await flow.prompt("kind", { prompt: text });
         await flow.sleep("rest", "3d");
         return flow.call("file", "file_as", { kind });

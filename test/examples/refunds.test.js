@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { parse } from "yaml";
 import { example } from "./support.js";
 
 test("the refunds example pays an order once, and no more than its total, whatever its model asks for", async () => {
@@ -11,4 +12,14 @@ test("the refunds example pays an order once, and no more than its total, whatev
     "completed",
     [4900],
   ]);
+});
+
+test("the baseline of the example's eval is the triage step that its workflow has", async () => {
+  const here = await example("refunds");
+  const { triage } = parse(here.read("workflows/refunds.yaml")).steps.handled.steps;
+  expect(parse(here.read("evals/triage-today.yaml")).steps.triage).toEqual({ ...triage, route: "${inputs.text}" });
+  expect((await here.json("eval")).json).toMatchObject({
+    variants: [{ failed: 0 }, { failed: 0 }],
+    evals: [{ rows: 50 }],
+  });
 });

@@ -195,6 +195,10 @@ test("an edit is picked up, and a broken one is reported while the last good ver
 test("what the API gives fits its OpenAPI document", async () => {
   const server = await mounted();
   const { id, questions } = await server.run("refund", { amount: 41000 });
+  const variants = { today: {}, loud: { inputs: { text: "HI" } } };
+  const echo = { data: "rows.json", variants, scores: { same: "output == row.text" } };
+  server.home.write({ "evals/echo.eval.yaml": echo, "rows.json": [{ text: "hi" }] });
+  const { evals } = (await server.home.json("eval")).json;
   const document = (await server.get("/v1/openapi.json")).body;
   const checked = [];
   for (const [template, { get }] of Object.entries(document.paths)) {
@@ -202,6 +206,7 @@ test("what the API gives fits its OpenAPI document", async () => {
     if (!schema || template.startsWith("/signed")) continue;
     const path = template
       .replace("runs/{id}", `runs/${id}`)
+      .replace("evals/{id}", `evals/${evals[0].id}`)
       .replace("{id}", questions[0].id)
       .replace("models/{name}", "models/support")
       .replace("chats/{name}", "chats/support")
