@@ -154,7 +154,7 @@ test("the commands of docs/guides/console.md lead to the page that it shows", as
   const { seen } = await listening(startCommand(serve, here, { PORT: "0" }));
   const [, link] = await eventually(() => /Sign in: (\S+)\n/.exec(seen.stdout));
   const { page, button } = await visit(link);
-  await page.getByRole("link", { name: "refunds", exact: true }).click();
+  await page.getByRole("article").getByRole("link", { name: "refunds" }).click();
   await button("refund, waiting").waitFor();
   await button("Approve").click();
   await button("refund, finished").waitFor();
