@@ -170,3 +170,20 @@ test("a schedule that cannot start and a broken agent are shown, and a schedule'
   await open("workflows/refund");
   await see(/tools\.ts:2:\d+ · bad_code/);
 });
+
+test("a schedule whose run is refused says why, until it is not", async () => {
+  const clock = manualClock(Date.parse("2027-01-01T00:59:59Z"));
+  const hourly = (user) => ({ triggers: { hourly: { cron: "0 * * * *", user } }, steps: { one: { value: 1 } } });
+  const server = await mounted({ ...shop(), "workflows/job.yaml": hourly("${time == '' ? 'kim' : ''}") }, { clock });
+  const faultIs = (wanted) =>
+    eventually(async () => {
+      await clock.advance("1s");
+      return wanted.test((await server.get("/v1/workflows/job")).body.triggers[0].fault);
+    });
+  await faultIs(/cannot start its run: "user"/);
+  const { see } = await visit(server.url, "vera", { at: "workflows/job" });
+  await see(/cannot start its run: "user"/);
+  server.home.write({ "workflows/job.yaml": hourly("kim") });
+  await faultIs(/^null$/);
+  await see("Next:");
+});

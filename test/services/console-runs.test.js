@@ -1,5 +1,5 @@
 // A run's page: while it is live, after a retry and after a cancel.
-import { tool } from "holdfast";
+import { tool, UnknownOutcome } from "holdfast";
 import { manualClock } from "holdfast/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { mounted, shop, streamingModel } from "../server/support.js";
@@ -39,7 +39,7 @@ test("an open page follows someone else's retry, with every attempt's error and 
   const last = latch();
   onTestFinished(last.open);
   let calls = 0;
-  const flaky = () => (++calls < 3 ? Promise.reject(new Error(`Fault ${calls}.`)) : last);
+  const flaky = (_, { key }) => (++calls < 3 ? Promise.reject(new UnknownOutcome(`Fault ${calls}. ${key}`)) : last);
   const pay = { call: "flaky", idempotent: true, retry: { times: 1, delay: "1h" } };
   const steps = { all: { each: ["A-1"], steps: { pay } }, nap: { after: "all", sleep: "2d" } };
   const server = await serving({ steps }, { tools: { flaky }, clock });
@@ -50,6 +50,7 @@ test("an open page follows someone else's retry, with every attempt's error and 
   await clock.advance("2h");
   await page.getByRole("alert").getByRole("link", { name: "all[0]/pay" }).click();
   await inspector(page).getByRole("alert").getByText("Fault 2.").waitFor();
+  await see("May have taken effect: all[0]/pay");
   await accessible();
 
   await clock.advance("5m");

@@ -1,10 +1,11 @@
 import type { RunEvent } from "../../src/events/event.js";
+import type { Question } from "../../src/kernel/run.js";
 import { changesOf } from "../../src/questions/approval-text.js";
 import { titleOf } from "../../src/questions/summary.js";
 import { sentenceOf } from "../inbox/decisions.js";
 
 /** Who did what, if the event says so. */
-export function deedOf(event: RunEvent): string | undefined {
+export function deedOf(event: RunEvent, question?: Question): string | undefined {
   switch (event.type) {
     case "run.started":
       if (event.generation) return `Began generation ${event.generation}`;
@@ -33,7 +34,7 @@ export function deedOf(event: RunEvent): string | undefined {
     case "question.voted":
     case "question.answered": {
       const { text, approvalsDue } = event.decision;
-      const changes = changesOf(event.decision).join(", ");
+      const changes = changesOf(event.decision, question?.schema).join(", ");
       const due = approvalsDue ? ` (${approvalsDue} more needed)` : "";
       return sentenceOf(event.decision) + (changes && `, with ${changes}`) + due + (text ? `: ${text}` : "");
     }

@@ -20,8 +20,9 @@ interface Props {
 
 export function Notices({ run, followed }: Props): ReactNode {
   const { status, error, failedItems, waitingFor } = run;
-  const { lines, connected } = followed;
-  const cutOff = useMemo(() => lines.filter((line) => line.status === "interrupted").map(({ path }) => path), [lines]);
+  const { story, connected } = followed;
+  // Until it has stopped, the run itself repeats such a call or asks about it.
+  const cutOff = status === "failed" || status === "cancelled" ? [...story.uncertain] : [];
   return (
     <>
       {!connected && <Notice tone="waiting">The connection was lost. Rejoining…</Notice>}

@@ -26,6 +26,8 @@ export class Story {
   readonly timers = new Map<string, EventOf<"timer.set">>();
   /** Steering messages by id, with the turns at which each was read. */
   readonly messages = new Map<string, { readonly received: EventOf<"steer.received">; readonly readAt: string[] }>();
+  /** The calls that were cut off, and whose outcome nobody has settled. */
+  readonly uncertain = new Set<string>();
   /** It has called a model. */
   hasAgents = false;
   /** Every attempt counts. */
@@ -54,6 +56,9 @@ export class Story {
     if (type === "model.started") this.hasAgents = true;
     if (type === "steer.received") this.messages.set(event.id, { received: event, readAt: [] });
     if (type === "steer.delivered") this.messages.get(event.id)?.readAt.push(path);
+    if (type === "tool.interrupted" || (type === "tool.failed" && event.uncertain && event.output === undefined))
+      this.uncertain.add(path);
+    else if (this.uncertain.has(path) && settles(event)) this.uncertain.delete(path);
     if (type === "timer.set") this.timers.set(path, event);
     if (type === "timer.fired") this.timers.delete(path);
     if (type === "run.resumed")
@@ -108,6 +113,12 @@ export class Story {
     const before = timer && this.at(path).findLast(({ seq }) => seq < timer.seq);
     return timer && { at: new Date(timer.until).toISOString(), retry: before?.type === "step.retried" };
   }
+}
+
+/** Whether someone has found out what became of a lost call. An attempt that fails does not say. */
+function settles(event: RunEvent): boolean {
+  if (event.type === "tool.reconciled") return event.found !== "unknown";
+  return event.type === "tool.finished" || event.type === "question.answered";
 }
 
 export function isEnd({ type }: RunEvent): boolean {
