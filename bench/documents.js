@@ -60,7 +60,9 @@ async function ingest(project, store, files, pages) {
        if (documents.length !== ${files} || documents[0].chunks < ${pages}) throw new Error("Pages are missing.");
        return (performance.now() - start) / 1000;
      };
-     console.log(JSON.stringify([await add(), process.resourceUsage().maxRSS / 1024, await add()]));
+     const seconds = await add();
+     const { userCPUTime, systemCPUTime, maxRSS } = process.resourceUsage();
+     console.log(JSON.stringify([seconds, (userCPUTime + systemCPUTime) / 1e6, maxRSS / 1024, await add()]));
      await engine.close();`,
   ]);
   return [`${files} × ${pages}`, ...JSON.parse(stdout).map(figure)];
@@ -108,14 +110,17 @@ async function onEachStore(header, measure) {
 
 console.log(`${machine()}\n`);
 if (process.env.PART !== "search")
-  await onEachStore(["PDFs × pages", "Seconds", "Peak MiB", "Again, unchanged"], async (project, store, row) => {
-    for (const [files, pages] of [
-      [20, 50],
-      [200, 50],
-      [1, 10_000],
-    ])
-      row(await ingest(project, store, files, pages));
-  });
+  await onEachStore(
+    ["PDFs × pages", "Seconds", "CPU seconds", "Peak MiB", "Again, unchanged"],
+    async (project, store, row) => {
+      for (const [files, pages] of [
+        [20, 50],
+        [200, 50],
+        [1, 10_000],
+      ])
+        row(await ingest(project, store, files, pages));
+    },
+  );
 if (process.env.PART !== "ingest")
   await onEachStore(["Storing, s", "By meaning, ms", "By both, ms"], async (project, store, row) =>
     row(await search(project, store)),

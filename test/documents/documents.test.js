@@ -22,7 +22,7 @@ const HTML = `<html><head><meta charset="windows-1252"><title>Kettle K2 handbook
 <p>Parts are sent by courier on working days.<h2>Returns</h2><aside>It can be returned within 45 days.</aside>`;
 
 const MARKDOWN =
-  `\ufeff---\ntitle: "Kettle K2 handbook"\n---\nCare\n----\nRinse it before the next café crème.\n\n### Spare parts\n${PARTS}
+  `\ufeff--- \ntitle: "Kettle K2 handbook"\n--- \nCare\n----\nRinse it before the next café crème.\n\n### Spare parts\n${PARTS}
 
 Parts are sent by courier on working days.\n## Returns\nIt can be returned within 45 days.`.replaceAll("\n", "\r\n");
 

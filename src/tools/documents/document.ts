@@ -1,9 +1,10 @@
 // The one way from a file's bytes to its text, for every tool and for memory.
 import { extname } from "node:path";
 import { own } from "../../plumbing/json.js";
+import { decodeText } from "../../plumbing/text.js";
 import { refused } from "../refused.js";
 import { type Document, titleOf } from "./markdown.js";
-import { markupOf, textOf } from "./text.js";
+import { markupOf } from "./text.js";
 
 export type DocumentFormat = "pdf" | "word" | "html" | "text";
 
@@ -11,6 +12,7 @@ export interface DocumentFile {
   /** What an error calls it. */
   readonly path: string;
   readonly format: DocumentFormat;
+  /** Of HTML. Default: the one that it declares, else UTF-8. */
   readonly encoding?: string | undefined;
 }
 
@@ -45,7 +47,7 @@ export async function withDocument<T>(
 async function converted(bytes: Uint8Array, file: DocumentFile): Promise<{ title?: string; text: string }> {
   if (file.format === "word") return (await import("./word.js")).readWord(bytes, file.path, LARGEST.text * 4);
   if (file.format === "html") return (await import("./html.js")).readHtml(await markupOf(bytes, file), file.path);
-  return { text: (await textOf(bytes, file)).replace(/\r\n?/g, "\n") };
+  return { text: decodeText(bytes, file.path).replace(/\r\n?/g, "\n") };
 }
 
 /** All of a document's text, or that of one page. Each page of a PDF begins with its number, so that it can be cited. */
@@ -71,5 +73,8 @@ export function readDocument(
 }
 
 export function noText(path: string): Error {
-  return refused("no_text", `${path} has no text. If it is a scan, put it through OCR first, as with ocrmypdf.`);
+  return refused(
+    "no_text",
+    `${path} has no text. If it holds pictures of pages, put it through OCR first, as with ocrmypdf.`,
+  );
 }

@@ -23,7 +23,7 @@ export interface Section {
 
 /** Every chunk beneath a heading repeats it. */
 const LONGEST_HEADING = 200;
-const FRONT_MATTER = /^---\n([\w-]+:.*\n(?:.*\n){0,200}?)---(?:\n|$)/;
+const FRONT_MATTER = /^---[ \t]*\n([\w-]+:.*\n(?:.*\n){0,200}?)---[ \t]*(?:\n|$)/;
 
 /** Together they hold all of the text, whose lines end in `\n`. A comment in a code block is no heading. */
 export function sectionsOf(text: string): Section[] {

@@ -30,8 +30,9 @@ export function declaredCharset(bytes: Uint8Array): string | undefined {
 
 /** An HTML file's source. Word and old editors save it in a set of their own, and say which. */
 export async function markupOf(bytes: Uint8Array, file: Parameters<typeof textOf>[1]): Promise<string> {
+  if (file.encoding !== undefined) return textOf(bytes, file);
   const { legacyHookDecode, normalizeEncoding } = await import("@exodus/bytes/encoding.js");
-  const declared = file.encoding === undefined ? normalizeEncoding(declaredCharset(bytes) ?? "") : undefined;
+  const declared = normalizeEncoding(declaredCharset(bytes) ?? "");
   // To have been read above, the declaration was not in UTF-16, whatever it says.
-  return declared && !declared.startsWith("utf-") ? legacyHookDecode(bytes, declared) : textOf(bytes, file);
+  return declared && !declared.startsWith("utf-") ? legacyHookDecode(bytes, declared) : decodeText(bytes, file.path);
 }
