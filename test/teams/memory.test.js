@@ -90,14 +90,16 @@ test("chunks hold all of a document, within their size, at the right lines", asy
   }
 });
 
-test("a long HTML document is stored to its end, and one that nests too deeply is refused", async () => {
+test("a long HTML document is stored to its end, and one with too many tags, or too deep, is refused", async () => {
   const app = project({
     "long.html": `<!--${" ".repeat(17e6)}--><p>zebra</p>`,
+    "docs/many.html": "<br>".repeat(1_000_001),
     "docs/deep.html": "<div>".repeat(100_000),
   });
   const { memory } = await open({ project: app.root });
   await memory.ingest("long.html", ann);
   await expect(memory.ingest("docs/deep.html", ann)).rejects.toMatchObject({ code: "limit_nesting" });
+  await expect(memory.ingest("docs/many.html", ann)).rejects.toMatchObject({ code: "limit_value" });
   expect(await memory.list(ann)).toMatchObject([{ text: "zebra" }]);
 });
 

@@ -45,7 +45,7 @@ export async function withDocument<T>(
 }
 
 async function converted(bytes: Uint8Array, file: DocumentFile): Promise<{ title?: string; text: string }> {
-  if (file.format === "word") return (await import("./word.js")).readWord(bytes, file.path, LARGEST.text * 4);
+  if (file.format === "word") return (await import("./word.js")).readWord(bytes, file.path, LARGEST.text);
   if (file.format === "html") return (await import("./html.js")).readHtml(await markupOf(bytes, file), file.path);
   return { text: decodeText(bytes, file.path).replace(/\r\n?/g, "\n") };
 }

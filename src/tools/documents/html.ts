@@ -9,6 +9,8 @@ const UNREAD = "script style noscript template svg iframe nav button select img 
 const FURNITURE = ["footer", "aside"];
 /** Parsing takes time that grows with the depth at every tag, and converting recurses. */
 const DEEPEST = 500;
+/** Converting takes about a kilobyte of memory for each. */
+const MOST_TAGS = 1_000_000;
 
 /** The library indents nested lists, at a cost of their depth for every line. */
 const item: FormatCallback = (element, walk, builder) => {
@@ -63,12 +65,14 @@ export function readHtml(html: string, from: URL | string): { title: string; tex
   return { title: headingText(title), text: text.trim() };
 }
 
-/** Reads the title, and refuses a page that nests too deeply as soon as that shows. */
+/** Reads the title, and refuses a page that is too deep or too large as soon as that shows. */
 function survey(html: string, name: string): { title: string; hasMain: boolean } {
   const found = { title: "", hasMain: false };
   const open: string[] = [];
+  let tags = 0;
   new Parser({
     onopentagname(tag) {
+      if (++tags > MOST_TAGS) throw refused("limit_value", `${name} has more than ${MOST_TAGS} tags. Split it.`);
       found.hasMain ||= tag === "main";
       if (open.push(tag) > DEEPEST) throw refused("limit_nesting", `${name} nests its tags more than ${DEEPEST} deep.`);
     },

@@ -1,5 +1,5 @@
 import { zipSync } from "fflate";
-import { hasCode } from "../../plumbing/errors.js";
+import { HoldfastError } from "../../plumbing/errors.js";
 import { importPeer } from "../../plumbing/peer.js";
 import { readHtml } from "./html.js";
 import { headingText } from "./markdown.js";
@@ -30,7 +30,7 @@ export async function readWord(
     const title = shown ? readHtml(shown, name).text : titleProperty(parts["docProps/core.xml"]);
     return { title: headingText(title), text: readHtml(html, name).text };
   } catch (error) {
-    throw hasCode(error, "limit_nesting") ? error : damaged(name, ".docx", error);
+    throw error instanceof HoldfastError ? error : damaged(name, ".docx", error);
   }
 }
 
