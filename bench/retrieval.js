@@ -1,7 +1,9 @@
 // node bench/retrieval.js FOLDER [sqlite] [postgres]
 // How well search ranks, as nDCG@10 on the Cranfield collection. FOLDER holds its cran.all.1400, cran.qry and cranqrel.
-// EMBEDDING and RERANKER name models, as holdfast.yaml does, and RUNS names a folder for the rankings in TREC's format.
+// EMBEDDING names a model as holdfast.yaml does, and RERANKER a cross-encoder. Run it in a folder that has installed
+// @huggingface/transformers. RUNS names a folder for the rankings, in TREC's format.
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { join, parse, resolve } from "node:path";
 import { createEngine } from "../dist/index.js";
 import { startPostgres } from "../test/support/postgres.js";
@@ -73,28 +75,51 @@ async function measure(name, project, store) {
   // The models' package is looked for in each project that the process has opened.
   await (await createEngine({ project: resolve(), store: ":memory:" })).close();
   const scope = { collection: "cranfield" };
-  const [plain, reranking] = [
-    await createEngine({ project, store, embedding }),
-    await createEngine({ project, store, embedding, reranker }),
-  ];
-  await plain.memory.ingest("abstracts", scope);
+  const engine = await createEngine({ project, store, embedding });
+  await engine.memory.ingest("abstracts", scope);
+  const search = (text, by) => engine.memory.search(text, { ...scope, limit: 20, by });
   // A long abstract has several chunks, and takes the place of its best.
-  const ranking = (engine, by) => async (text) => {
-    const hits = await engine.memory.search(text, { ...scope, limit: 20, by });
-    return [...new Set(hits.map(({ source }) => Number(parse(source).name)))];
-  };
-  const cells = [
-    await score(`${name}-words`, ranking(plain, "words")),
-    embedding ? await score(`${name}-vectors`, ranking(plain, "meaning")) : "",
-    embedding ? await score(`${name}-both`, ranking(plain)) : "",
-    reranker ? await score(`${name}-reranked`, ranking(reranking)) : "",
-  ];
-  await Promise.all([plain.close(), reranking.close()]);
+  const numbersOf = (hits) => [...new Set(hits.map(({ source }) => Number(parse(source).name)))];
+  const cell = (way, rank) => score(`${name}-${way}`, async (text) => numbersOf(await rank(text)));
+  const cells = [await cell("words", (text) => search(text, "words"))];
+  if (embedding) cells.push(await cell("vectors", (text) => search(text, "meaning")), await cell("both", search));
+  if (embedding && reranker) {
+    const scoreOf = await crossEncoder();
+    const reranked = new Map();
+    for (const { text } of questions) {
+      const hits = [];
+      for (const [before, hit] of (await search(text)).entries())
+        hits.push({ ...hit, before, score: await scoreOf(text, `${hit.title}\n${hit.text}`) });
+      reranked.set(
+        text,
+        hits.sort((a, b) => b.score - a.score),
+      );
+    }
+    const fused = (hits) =>
+      hits
+        .map((hit, after) => ({ ...hit, score: 1 / (60 + hit.before) + 1 / (60 + after) }))
+        .sort((a, b) => b.score - a.score);
+    cells.push(await cell("reranked", (text) => reranked.get(text)));
+    cells.push(await cell("fused", (text) => fused(reranked.get(text))));
+  }
+  await engine.close();
   return cells;
 }
 
+/** Holdfast has no reranker. This shows what one would add. */
+async function crossEncoder() {
+  const library = createRequire(resolve("package.json"))("@huggingface/transformers");
+  const tokenize = await library.AutoTokenizer.from_pretrained(reranker);
+  const session_options = { extra: { session: { intra_op: { allow_spinning: "0" } } } };
+  const model = await library.AutoModelForSequenceClassification.from_pretrained(reranker, {
+    dtype: "fp32",
+    session_options,
+  });
+  return async (query, text) => (await model(tokenize(query, { text_pair: text, truncation: true }))).logits.data[0];
+}
+
 console.log(`nDCG@10 over ${questions.length} questions. Plain BM25: ${await score("bm25", plainBm25())}.\n`);
-const row = table(["Store", "Words", "Vectors", "Both", "Reranked"]);
+const row = table(["Store", "Words", "Vectors", "Both", "Both, reranked", "Those two fused"]);
 for (const name of stores.length > 0 ? stores : ["sqlite", "postgres"]) {
   const postgres = name === "postgres" ? await startPostgres() : undefined;
   row([name, ...(await inFolder((project) => measure(name, project, postgres?.url)).finally(() => postgres?.stop()))]);

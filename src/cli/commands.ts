@@ -216,7 +216,7 @@ export const COMMANDS: readonly CommandSpec[] = [
         options: [
           ...MEMORY,
           ["--limit <n>", "how many (default: 5)"],
-          ["--by <ranking>", "words or meaning alone, not fused or reranked"],
+          ["--by <ranking>", "rank by words or by meaning alone"],
         ],
         example: "holdfast memory search refund deadline --agent support",
         load: async () => (await import("./project/memory.js")).search,

@@ -15,7 +15,7 @@ export type Limited = Scope & { readonly limit?: number | undefined };
 
 export type MemorySearch = (CollectionScope | SearchScope) & {
   readonly limit?: number | undefined;
-  /** One ranking alone, not fused or reranked. */
+  /** One ranking alone, not fused with the other. */
   readonly by?: "words" | "meaning" | undefined;
 };
 

@@ -26,7 +26,6 @@ export const ENGINE_KEYS: OptionKeys<EngineOptions> = {
   secrets: true,
   announce: true,
   embedding: true,
-  reranker: true,
   artifacts: true,
   telemetry: true,
   onTrace: true,

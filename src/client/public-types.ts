@@ -38,7 +38,6 @@ export type { Version as WorkflowVersion, WorkflowReference } from "../loader/pr
 export type { ArtifactScope, Content as ArtifactContent } from "../memory/artifacts/artifacts.js";
 export type { CollectionScope, MemoryScope, SearchScope } from "../memory/place.js";
 export type { EmbeddingModel, EmbedFunction, Vectors } from "../memory/search/embedder.js";
-export type { RerankFunction, Reranking } from "../memory/search/reranker.js";
 export type {
   Callable as LanguageModelV3Like,
   CallableV4 as LanguageModelV4Like,

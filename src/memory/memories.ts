@@ -11,19 +11,15 @@ import { DEFAULT_ENTRIES } from "./memory-settings.js";
 import { collectionAt, type Scope, type SearchScope, scopePlace, sessionPlace, tokenOf, visibleFrom } from "./place.js";
 import type { Chunk } from "./search/chunks.js";
 import type { Embedder } from "./search/embedder.js";
-import type { Reranker } from "./search/reranker.js";
 import type { Condition, MemoryTable, Removed, Row } from "./table.js";
 
 export const LONGEST_MEMORY = 8000;
 export const MOST_HITS = 100;
 const CHUNKS_AT_ONCE = 256;
 
-/** A reranker reads this many of the best hits, or as many as are wanted. */
-const RERANKED = 20;
-
 interface Searching {
   readonly signal?: AbortSignal | undefined;
-  /** One ranking alone, not fused or reranked. */
+  /** One ranking alone, not fused with the other. */
   readonly by?: "words" | "meaning" | undefined;
 }
 
@@ -46,7 +42,6 @@ export class Memories {
     private readonly table: MemoryTable,
     private readonly clock: Clock,
     private readonly embedder: Embedder | undefined,
-    private readonly reranker: Reranker | undefined,
     /** With these, the files are the memories, and the table is only their index. */
     private readonly files: MemoryFiles | undefined,
   ) {}
@@ -137,11 +132,7 @@ export class Memories {
     await this.#refresh(places);
     const embeds = by !== "words" && query.trim() !== "";
     const [vector] = (embeds && (await this.embedder?.embed([query.slice(0, LONGEST_MEMORY)], signal))) || [];
-    const wanted = Math.min(limit, MOST_HITS);
-    if (by !== undefined || !this.reranker)
-      return this.table.search(places, by === "meaning" ? "" : query, vector, wanted);
-    const hits = await this.table.search(places, query, vector, Math.max(wanted, RERANKED));
-    return (await this.reranker(query, hits, signal)).slice(0, wanted);
+    return this.table.search(places, by === "meaning" ? "" : query, vector, Math.min(limit, MOST_HITS));
   }
 
   /** `search`, for a run. Nobody is there to see that a collection is misspelt, or was never filled, so it warns once. */

@@ -27,9 +27,6 @@ export const memorySettingKeys = {
         .describe(
           "An embedding model, as provider/name. It adds search by meaning. `transformers/NAME` runs one in this process.",
         ),
-      reranker: textSchema
-        .optional()
-        .describe("A cross-encoder, as `transformers/NAME`, that reorders the best 20 hits."),
       folder: textSchema.optional().describe("Keeps memories as Markdown files in this folder, and not in the store."),
     })
     .optional()

@@ -15,13 +15,10 @@ import { DEFAULT_HISTORY, type MemorySettings } from "./memory-settings.js";
 import { once } from "./once.js";
 import { userPlace } from "./place.js";
 import type { Embedding } from "./search/embedder.js";
-import type { Reranking } from "./search/reranker.js";
 
 export interface MemoryStoresOptions {
   /** Adds search by meaning to memory: a model's name, an AI SDK embedding model, or a function. */
   readonly embedding?: Embedding | undefined;
-  /** Puts the best hits of a search in a better order: a local model's name, or a function. */
-  readonly reranker?: Reranking | undefined;
   /** Keeps artifacts outside the store: in a folder, at `s3://bucket/prefix`, or in a storage of your own. */
   readonly artifacts?: string | Storage | undefined;
 }
@@ -78,7 +75,7 @@ export class MemoryStores {
 
   readonly memories: (store: Store) => Promise<Memories> = once(async (store: Store) => {
     const { root, settings } = this.project;
-    const { folder, embedding: named, reranker: namedReranker } = (!this.stubs && settings.memory) || {};
+    const { folder, embedding: named } = (!this.stubs && settings.memory) || {};
     const embedding = this.options.embedding ?? named;
     if (folder !== undefined && embedding !== undefined) {
       const message =
@@ -96,10 +93,7 @@ export class MemoryStores {
         ? undefined
         : (await import("./search/embedder.js")).embedderOf(embedding, this.models, this.project);
     if (embedder) await table.index.enableVectors();
-    const reranking = this.options.reranker ?? namedReranker;
-    const reranker =
-      reranking === undefined ? undefined : (await import("./search/reranker.js")).rerankerOf(reranking, this.project);
-    return new Memories(table, this.clock, embedder, reranker, files);
+    return new Memories(table, this.clock, embedder, files);
   });
 
   async artifacts({ database }: Store): Promise<Artifacts> {

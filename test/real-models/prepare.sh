@@ -30,15 +30,13 @@ convert() {
 convert minilm sentence-transformers/all-MiniLM-L6-v2 f16
 convert smollm3 HuggingFaceTB/SmolLM3-3B q8_0
 
-# Transformers.js, and the models that it runs. Its install script would only download CUDA's libraries.
+# Transformers.js, and the model that it runs. Its install script would only download CUDA's libraries.
 if [ ! -e transformers/done ]; then
   mkdir -p transformers
   npm install --silent --prefix transformers --ignore-scripts @huggingface/transformers@4
   (cd transformers && node --input-type=module --eval '
     import { pipeline } from "@huggingface/transformers";
-    const options = { cache_dir: "models", dtype: "fp32" };
-    await pipeline("feature-extraction", "Xenova/all-MiniLM-L6-v2", options);
-    await pipeline("text-classification", "cross-encoder/ms-marco-MiniLM-L6-v2", options);') || {
+    await pipeline("feature-extraction", "Xenova/all-MiniLM-L6-v2", { cache_dir: "models", dtype: "fp32" });') || {
     printf '\n%s\n' "!!! NO MODEL WAS TESTED: the ONNX weights of MiniLM could not be downloaded. !!!" >&2
     exit 75
   }

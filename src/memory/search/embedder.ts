@@ -4,7 +4,7 @@ import { withRetries } from "../../models/retry.js";
 import { HoldfastError, hasCode } from "../../plumbing/errors.js";
 import { refused } from "../../tools/refused.js";
 import type { Vector } from "../table.js";
-import { type Folders, LOCAL, localEmbedding } from "./local-models.js";
+import { type Folders, LOCAL, localEmbedding } from "./local-embedding.js";
 
 export type Vectors = readonly ArrayLike<number>[];
 export type EmbedFunction = (texts: string[], options: { signal: AbortSignal }) => Vectors | Promise<Vectors>;
