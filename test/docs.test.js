@@ -14,6 +14,8 @@ const read = (page) => readFileSync(join(REPOSITORY, page), "utf8");
 test.each([
   "README.md",
   "docs/guides/workflows.md",
+  "docs/guides/expressions.md",
+  "docs/guides/waiting-for-a-webhook.md",
   "docs/guides/library.md",
   "docs/guides/finding-runs.md",
   "docs/guides/erasure.md",
@@ -44,9 +46,9 @@ test("the commands of docs/guides/mcp.md work", async () => {
   expect(Object.keys(parse(here.read("holdfast.yaml")).mcp)).toEqual(["files"]);
 });
 
-test("the workflow of docs/guides/triggers.md that waits for a vendor takes its callback", async () => {
+test("the workflow of docs/guides/waiting-for-a-webhook.md that waits for a vendor takes its callback", async () => {
   const vendor = await serve(() => ({}));
-  const render = filesOf("docs/guides/triggers.md")["workflows/render.yaml"].replace(
+  const render = filesOf("docs/guides/waiting-for-a-webhook.md")["workflows/render.yaml"].replace(
     "https://vendor.example",
     vendor.url,
   );
@@ -59,8 +61,8 @@ test("the workflow of docs/guides/triggers.md that waits for a vendor takes its 
   expect(await eventually(async () => (await here.json("show", "r")).json.output)).toBe("a.mp4");
 });
 
-test("the examples of docs/guides/expressions.md give what they say", async () => {
-  const examples = read("docs/guides/expressions.md").split("## Examples")[1];
+test("the examples of docs/reference/expressions.md give what they say", async () => {
+  const examples = read("docs/reference/expressions.md").split("## Examples")[1];
   const order = JSON.parse(/`(\{.*\})`:/.exec(examples)[1]);
   const rows = [...examples.matchAll(/^\| `(.*)` \| `(.*)` \|$/gm)];
   const steps = { all: { value: rows.map(([, source]) => `\${${source}}`) } };

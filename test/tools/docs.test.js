@@ -1,7 +1,7 @@
 import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { filesOf } from "../support/docs.js";
+import { filesOf, runTranscripts } from "../support/docs.js";
 import { project, REPOSITORY } from "../support/project.js";
 import { serve } from "./support.js";
 
@@ -13,7 +13,7 @@ test("the examples in tools.md run", async () => {
     { tool: "read_file", args: { path: "a.md" } },
     { tool: "issue_refund", args: { cents: 5 } },
   ];
-  const { json } = project({
+  const here = project({
     ...files,
     "holdfast.yaml": files["holdfast.yaml"].replace("https://shop.example.com", shop.url),
     ".env": "SHOP_TOKEN=planted-token",
@@ -23,9 +23,8 @@ test("the examples in tools.md run", async () => {
       { match: "Be kind", text: "Done." },
     ],
   });
-  expect((await json("run", "refund", "--id", "r", "-i", "order=A-1", "-i", "amount=12.5")).json.output).toBe(
-    "A-1 under r/refund",
-  );
+  const { json } = here;
+  expect(await runTranscripts("docs/guides/tools.md", here)).toBe(1);
   expect((await json("run", "refund", "-i", "order=A-1", "-i", "amount=41000")).json.questions).toMatchObject([
     { approvers: ["finance"] },
   ]);
@@ -36,9 +35,8 @@ test("the examples in tools.md run", async () => {
 });
 
 test("the example in builtin-tools.md runs", async () => {
-  const { holdfast, read } = project(filesOf("docs/guides/builtin-tools.md"));
-  await holdfast("run", "overdue");
-  expect(read("out/overdue.csv")).toBe("number,amount\n0041,1250.5\n");
+  const page = "docs/guides/builtin-tools.md";
+  expect(await runTranscripts(page, project(filesOf(page)))).toBe(1);
 });
 
 test("the example in mcp.md runs", async () => {

@@ -24,7 +24,7 @@ function get(holder: unknown, key: unknown): unknown {
     : null;
 }
 
-/** The functions that expressions have beyond standard CEL. docs/guides/expressions.md lists them. */
+/** The functions that expressions have beyond standard CEL. docs/reference/expressions.md lists them. */
 export function registerFunctions(cel: Environment, { weigh, plain, numberOf }: Meter): void {
   const merge = (maps: unknown[]): Record<string, unknown> => {
     const merged: Record<string, unknown> = {};
