@@ -31,6 +31,7 @@ export function summariser(frame: Frame, agent: Agent, conversation: Conversatio
     if (cut.every((round) => round === task)) return compaction;
     const room = Math.max(LEAST_ROOM, budget * CHARACTERS_PER_TOKEN);
     const [forTurns, longest] = [Math.floor(room * SHARES.turns), Math.min(LONGEST_SUMMARY, room * SHARES.summary)];
+    const reply = Math.min(longest, (agent.tuning.maxTokens ?? Infinity) * CHARACTERS_PER_TOKEN);
     const texts = cut.flatMap((round) => (round === task ? [] : roundText(round, forTurns)));
     let text = conversation.summary ?? "";
     for (const turns of pieces(texts, forTurns)) {
@@ -38,7 +39,7 @@ export function summariser(frame: Frame, agent: Agent, conversation: Conversatio
         task && `The task in hand:\n${roundText(task, Math.floor(room * SHARES.task))}`,
         text && `The earlier notes:\n${text}`,
         `The turns:\n${turns}`,
-        `Write the new notes, in at most ${Math.round(longest / CHARACTERS_PER_WORD)} words.`,
+        `Write the new notes, in your own words and at most ${Math.ceil(reply / CHARACTERS_PER_WORD)} of them. Copy no result whole.`,
       ]
         .filter(Boolean)
         .join("\n\n");
