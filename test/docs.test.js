@@ -17,6 +17,7 @@ test.each([
   "docs/guides/expressions.md",
   "docs/guides/waiting-for-a-webhook.md",
   "docs/guides/library.md",
+  "docs/guides/command.md",
   "docs/guides/finding-runs.md",
   "docs/guides/erasure.md",
   "docs/guides/sagas-and-compensation.md",
@@ -131,12 +132,12 @@ async function engineMethods() {
   return members.flatMap(([name, { value }]) => (value && ![...internal, "constructor"].includes(name) ? name : []));
 }
 
-test("docs/guides/library.md names every export, and every method of the engine", async () => {
+test("docs/reference/library.md names every export, and every method of the engine", async () => {
   const exported = [...read("src/index.ts").matchAll(/\{([^}]*)\}/g)].flatMap(([, list]) =>
     list.replaceAll("type ", "").match(/\w+/g),
   );
   const methods = await engineMethods();
-  const page = prose("docs/guides/library.md");
+  const page = prose("docs/reference/library.md");
   expect([exported, methods]).toEqual([expect.arrayContaining(["Engine"]), expect.arrayContaining(["run"])]);
   expect([...exported, ...methods].filter((name) => !new RegExp(`\`${name}[\`(]`).test(page))).toEqual([]);
 });

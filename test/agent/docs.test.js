@@ -4,7 +4,7 @@ import { blocksOf, filesOf } from "../support/docs.js";
 import { project, REPOSITORY } from "../support/project.js";
 import { KEY, MODELS, vendor } from "../support/vendor.js";
 
-const AGENTS = filesOf("docs/guides/agents.md");
+const AGENTS = { ...filesOf("docs/guides/agents.md"), ...filesOf("docs/reference/agents.md") };
 
 test.each(MODELS)("the support agent of the docs runs unchanged on %s", async (model) => {
   const server = await vendor([
@@ -41,11 +41,14 @@ test("the programs of the docs print what they should", async () => {
 
 test("the providers, the parameters and the script of the docs work", async () => {
   const server = await vendor(["Fine"]);
-  const here = project(filesOf("docs/guides/models.md"), {
-    LAB_URL: server.url,
-    GATEWAY_URL: server.url,
-    GATEWAY_KEY: KEY,
-  });
+  const here = project(
+    { ...filesOf("docs/guides/models.md"), ...filesOf("docs/reference/models.md") },
+    {
+      LAB_URL: server.url,
+      GATEWAY_URL: server.url,
+      GATEWAY_KEY: KEY,
+    },
+  );
   expect((await here.json("run", "think")).json.output).toBe("Fine");
   expect(server.requests).toMatchObject([
     { key: KEY, headers: { "x-team": "billing" }, body: { max_tokens: 16_000, thinking: { type: "adaptive" } } },
