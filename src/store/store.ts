@@ -1,7 +1,6 @@
 import type { Keyring } from "../encryption/keyring.js";
 import type { ReplyStore } from "../events/relay/pieces.js";
 import type { Append, Appended, BackedOff, Claim, Claimed, RunQuery, Store } from "../kernel/store.js";
-import type { Overview } from "../metrics/overview.js";
 import type { Backend } from "./backend.js";
 import { keepCheckpoint, readCheckpoint } from "./checkpoints.js";
 import { setAside } from "./dispatch/set-aside.js";
@@ -28,6 +27,7 @@ import {
 import { appendRow, columnText, moveRow } from "./rows.js";
 import type { QuestionSearch } from "./search/questions.js";
 import { countRuns, readLastId, readRun, readRuns } from "./search/runs.js";
+import type { Overview } from "./search/summary.js";
 import { throttlesOn } from "./throttles.js";
 
 declare module "../kernel/store.js" {

@@ -1,5 +1,5 @@
 import { type ReactNode, useState } from "react";
-import type { Overview, Span } from "../../src/metrics/overview.js";
+import type { Overview, Span } from "../../src/store/search/summary.js";
 import { Panel } from "../parts/page.js";
 import { spanText, tickText } from "./period.js";
 

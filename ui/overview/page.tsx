@@ -1,7 +1,7 @@
 import type { ReactNode } from "react";
 import { RUN_STATUSES } from "../../src/kernel/run.js";
-import type { Overview, Span } from "../../src/metrics/overview.js";
 import { costText } from "../../src/models/cost-text.js";
+import type { Overview, Span } from "../../src/store/search/summary.js";
 import { withSearch } from "../address.js";
 import { useNow } from "../clock.js";
 import { useLoad } from "../data.js";

@@ -1,8 +1,8 @@
 import type { ReactNode } from "react";
 import { RUN_STATUSES } from "../../src/kernel/run.js";
-import type { Outlier, Overview, Totals } from "../../src/metrics/overview.js";
 import { costText } from "../../src/models/cost-text.js";
 import { safe } from "../../src/plumbing/text.js";
+import type { Outlier, Overview, Totals } from "../../src/store/search/summary.js";
 import { url } from "../api.js";
 import { duration } from "../format.js";
 import { Panel } from "../parts/page.js";

@@ -42,6 +42,7 @@ export function Figures({ run, followed: { story, lines } }: { run: Run; followe
         {paused > 0 && <small> and {duration(paused)} until retried</small>}
       </span>
     ),
+    Generation: story.newest("", "run.started")?.generation?.toLocaleString(),
     Items: items && itemsText(items),
     Calls: story.calls.toLocaleString(),
     Tokens: usage.input + usage.output > 0 && usageText(spendOf(usage).usage),

@@ -51,7 +51,7 @@ export function Timeline({ run, followed: { story, lines } }: { run: Run; follow
   if (!live && run.status === "running") setLive(true);
 
   // The bars leave out the time that the run spent failed, which would squeeze all the work into two slivers.
-  const start = Date.parse(run.startedAt);
+  const start = Date.parse(lines[0]?.startedAt ?? run.startedAt);
   const now = useNow(500);
   const end = Math.max(Date.parse(story.last?.at ?? run.updatedAt), run.status === "running" ? now : 0);
   const along = (time: number): number => Math.max(0, time - start - story.pausedWithin(start, time));

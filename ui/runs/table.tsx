@@ -21,7 +21,7 @@ export function queueText({ type, key, place }: NonNullable<Run["waitingFor"]>):
   return `Waits for ${what} ${key}`.trim() + (place === null ? "" : `, at place ${place.toLocaleString()}`);
 }
 
-export function RunBadge({ run: { status, failedItems } }: { run: Run }): ReactNode {
+function RunBadge({ run: { status, failedItems } }: { run: Run }): ReactNode {
   return failedItems ? (
     <Badge status="interrupted">{count(failedItems, "item")} failed</Badge>
   ) : (

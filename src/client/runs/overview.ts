@@ -1,6 +1,6 @@
-import type { Overview } from "../../metrics/overview.js";
 import { DURATION_HELP, parseDuration } from "../../plumbing/duration.js";
 import { HoldfastError } from "../../plumbing/errors.js";
+import type { Overview } from "../../store/search/summary.js";
 import type { EngineParts } from "../wiring/parts.js";
 import { queryOf, type RunSelector } from "./filter.js";
 

@@ -3,7 +3,7 @@ import * as z from "zod";
 import { has } from "../../client/access/roles.js";
 import { demandRun } from "../../client/access/rules.js";
 import { versionOf } from "../../loader/catalog.js";
-import type { Cause, Outlier, Overview, Totals } from "../../metrics/overview.js";
+import type { Cause, Outlier, Overview, Totals } from "../../store/search/summary.js";
 import { explain } from "../../workflow/check/explain.js";
 import { route } from "../http/route.js";
 import { filterQuery, selectorOf } from "./filter.js";

@@ -1,11 +1,11 @@
 import { isoTime } from "../../kernel/clock.js";
 import { costOf, NO_USAGE, type RunStatus, roundCost, type Usage } from "../../kernel/run.js";
 import type { RunQuery } from "../../kernel/store.js";
-import type { Cause, Outlier, Overview, Totals } from "../../metrics/overview.js";
 import { clip } from "../../plumbing/json.js";
 import { cached } from "../../plumbing/maps.js";
 import type { Sql } from "../backend.js";
 import { causeOf, failureIn } from "./causes.js";
+import type { Cause, Outlier, Overview, Totals } from "./summary.js";
 import { windowsOf } from "./windows.js";
 
 /** Every run is read, since errors may be sealed and neither database has percentiles that the other has. */
