@@ -1,5 +1,5 @@
 // What the runs of a period came to. The console reads these types too.
-import type { RunCounts } from "../kernel/run.js";
+import type { RunCounts } from "../../kernel/run.js";
 
 /** Sums over some runs. */
 export interface Totals {
