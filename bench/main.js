@@ -1,5 +1,5 @@
 // npm run bench -- [WORKLOAD…] [--samples N] [--only SUBJECT,…] [--scale N] [--timeout SECONDS]
-import { execSync } from "node:child_process";
+import { execSync, spawnSync } from "node:child_process";
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
@@ -7,8 +7,13 @@ import { startPostgres } from "../test/support/postgres.js";
 import { inFolder, machine, median, sample, spread, table } from "./harness.js";
 import { WORKLOADS } from "./workloads.js";
 
-const PEERS = ["langgraph", "mastra", "mastra@v2", "dbos"];
-const IN_CODE = ["chain", "many", "fanout", "fanout-10k", "park", "cold"];
+const PEERS = ["langgraph", "mastra", "mastra@v2", "dbos", "restate", "temporal"];
+/** The subjects that have only some of the workloads. */
+const SOME = {
+  "holdfast-code": ["chain", "many", "fanout", "fanout-10k", "park", "cold"],
+  restate: ["chain", "many", "fanout", "fanout-10k", "park"],
+  temporal: ["chain", "many", "fanout"],
+};
 const here = import.meta.dirname;
 const text = (fallback) => ({ type: "string", default: fallback });
 const { values, positionals } = parseArgs({
@@ -29,6 +34,7 @@ function leaveOut(name, reason) {
   subjects = subjects.filter((subject) => !subject.startsWith(name));
 }
 if (Number.parseInt(process.versions.node, 10) < 22) leaveOut("mastra", "It needs Node 22.");
+if (spawnSync("temporal", ["--version"]).error) leaveOut("temporal", "It needs the temporal command.");
 const postgres = subjects.includes("dbos")
   ? await startPostgres().catch((error) => leaveOut("dbos", error.message))
   : undefined;
@@ -44,7 +50,7 @@ if (peers.length > 0 && !existsSync(stamp)) {
 
 /** Undefined if the subject took longer than --timeout. */
 function take(subject, workload) {
-  const options = { env: { BENCH_DATABASE_URL: postgres?.url }, timeout: values.timeout * 1000 };
+  const options = { env: { BENCH_DATABASE_URL: postgres?.url }, timeout: values.timeout * 1000, killSignal: "SIGTERM" };
   return inFolder((folder) =>
     sample([join(here, "sample.js"), subject, workload, folder, values.scale], options).catch((error) => {
       if (!error.killed) throw error;
@@ -54,7 +60,7 @@ function take(subject, workload) {
 
 /** Subjects take turns, so that a slow spell of the machine falls on all of them. */
 async function measure(workload) {
-  const able = subjects.filter((subject) => subject !== "holdfast-code" || IN_CODE.includes(workload));
+  const able = subjects.filter((subject) => SOME[subject]?.includes(workload) ?? true);
   const taken = new Map(able.map((subject) => [subject, []]));
   for (let round = 0; round < values.samples; round++) {
     for (const [subject, samples] of taken)
@@ -84,8 +90,8 @@ try {
     const results = await measure(workload);
     const time = (subject) => results.get(subject)?.milliseconds;
     const ratios = [
-      times(Math.min(...peers.map(time)) / time("holdfast")),
-      times(WORKLOADS[workload].target, 0),
+      times(Math.min(...peers.map((peer) => time(peer) ?? Infinity)) / time("holdfast")),
+      times(WORKLOADS[workload].target),
       times(time("holdfast") / time("floor"), 2),
       times(time("holdfast-code") / time("holdfast"), 2),
     ];

@@ -32,13 +32,13 @@ const fanout = async (subject) => {
  * A `cold` one is timed from the start of the process. `target` is how many times faster than the fastest peer Holdfast is meant to be.
  */
 export const WORKLOADS = {
-  chain: { size: 20, target: 4, prepare: chains(100, 1) },
-  many: { size: 1000, target: 12, prepare: chains(5, 100) },
-  fanout: { size: 1000, target: 4, prepare: fanout },
-  "fanout-10k": { size: 10_000, target: 4, prepare: fanout },
+  chain: { size: 20, target: 4.5, prepare: chains(100, 1) },
+  many: { size: 1000, target: 10, prepare: chains(5, 100) },
+  fanout: { size: 1000, target: 5, prepare: fanout },
+  "fanout-10k": { size: 10_000, target: 8, prepare: fanout },
   agent: {
     size: 200,
-    target: 4,
+    target: 5,
     async prepare(subject) {
       const pages = range(2000).map(payload);
       let calls = 0;
@@ -51,7 +51,7 @@ export const WORKLOADS = {
   },
   park: {
     size: 1000,
-    target: 10,
+    target: 12,
     async prepare(subject) {
       const { start, answer } = await subject.park();
       return async (runs) => {
@@ -74,5 +74,5 @@ export const WORKLOADS = {
       return async () => expect(await run(), 210);
     },
   },
-  cold: { size: 1, target: 2, cold: true, prepare: chains(1, 1) },
+  cold: { size: 1, target: 2.5, cold: true, prepare: chains(1, 1) },
 };

@@ -8,9 +8,11 @@ import { z } from "zod";
 export async function open(folder, variant) {
   const storage = new LibSQLStore({ id: "bench", url: `file:${join(folder, "runs.db")}` });
   const schemas = { inputSchema: z.any(), outputSchema: z.any() };
+  // Each of these saves it a little time, and costs no durability.
+  const options = { validateInputs: false, emitStepEvents: false };
   const step = (id, work) =>
     createStep({ id, ...schemas, execute: async (context) => work(context.inputData, context) });
-  const begin = (id, storageVersion) => createWorkflow({ id, ...schemas, storageVersion });
+  const begin = (id, storageVersion) => createWorkflow({ id, ...schemas, storageVersion, options });
   const line = (id, steps, version) =>
     steps.reduce((workflow, next) => workflow.then(next), begin(id, version)).commit();
   const register = (workflow) =>

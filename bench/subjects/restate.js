@@ -82,7 +82,8 @@ export async function open(folder) {
             parked.set(id, (gate) => resolve({ gate, result }));
             const result = run({ id, first });
           }),
-        answer: ({ gate, result }) => post(ingress, `/restate/awakeables/${gate}/resolve`, "approve").then(() => result),
+        answer: ({ gate, result }) =>
+          post(ingress, `/restate/awakeables/${gate}/resolve`, "approve").then(() => result),
       };
     },
   };

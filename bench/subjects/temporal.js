@@ -17,13 +17,11 @@ export async function open(folder) {
   Runtime.install({ logger: new DefaultLogger("ERROR"), shutdownSignals: [] });
   const client = new Client({ connection: await whenUp(() => Connection.connect({ address })) });
   await whenUp(() => client.workflowService.describeNamespace({ namespace: "default" }));
-  const waiting = new Map();
-  const add = async (n) => n + 1;
   const worker = await Worker.create({
     connection: await NativeConnection.connect({ address }),
     taskQueue: "bench",
     workflowsPath: join(import.meta.dirname, "temporal-workflows.js"),
-    activities: { add, double: async (n) => n * 2, parked: (n) => add(n).finally(waiting.get(n)) },
+    activities: { add: async (n) => n + 1, double: async (n) => n * 2 },
     maxCachedWorkflows: 2000,
   });
   void worker.run();
@@ -33,12 +31,5 @@ export async function open(folder) {
     close: stop,
     chain: (length) => (n) => client.workflow.execute("chain", options(length, n)),
     fanout: (width) => (items) => client.workflow.execute("fanout", options(width, items)),
-    park: () => ({
-      async start(n) {
-        const parked = new Promise((resolve) => waiting.set(n, resolve));
-        return (await Promise.all([client.workflow.start("park", options(n)), parked]))[0];
-      },
-      answer: (handle) => handle.signal("gate", "approve").then(() => handle.result()),
-    }),
   };
 }
