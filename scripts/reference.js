@@ -62,10 +62,12 @@ function help(...words) {
   const text = execFileSync(process.execPath, [join(root, "dist/cli/main.js"), ...words, "--help"], {
     encoding: "utf8",
   });
-  const commands = [
-    ...(/^Commands:\n([\s\S]*?)(\n\n|$(?![\s\S]))/m.exec(text)?.[1] ?? "").matchAll(/^ {2}(\w+)/gm),
-  ].map(([, name]) => name);
-  if (commands.length > 0) return commands.filter((name) => name !== "help").flatMap((name) => help(...words, name));
+  const groups = [...text.matchAll(/^(?!Options|Example)(.+):\n((?: {2}.*\n)+)/gm)];
+  if (groups.length > 0)
+    return groups.flatMap(([, heading, list]) => [
+      ...(words.length === 0 ? [`## ${heading}`] : []),
+      ...list.match(/(?<=^ {2})(?!help )\w+/gm).flatMap((name) => help(...words, name)),
+    ]);
   const brief = text
     .replace(/^ {2}(-h, --help|--json) .*\n/gm, "")
     .replace("Options:\n\n", "")

@@ -10,8 +10,13 @@ const words = process.argv.slice(2);
 const output = new Output((words.includes("--") ? words.slice(0, words.indexOf("--")) : words).includes("--json"));
 let exitCode: number = EXIT.done;
 
-function declare(parent: Command, { usage, summary, options = [], example, load, commands = [] }: CommandSpec): void {
-  const command = parent.command(usage).description(summary).addHelpText("after", `\nExample:\n  ${example}`);
+function declare(parent: Command, spec: CommandSpec): void {
+  const { usage, summary, details, options = [], example, load, commands = [] } = spec;
+  const command = parent
+    .command(usage)
+    .summary(summary)
+    .description([`${summary.charAt(0).toUpperCase()}${summary.slice(1)}.`, details ?? []].flat().join("\n"))
+    .addHelpText("after", `\nExample:\n  ${example}`);
   for (const inner of commands) declare(command, inner);
   if (!load) return;
   for (const [flags, description, repeats] of options) {
@@ -28,14 +33,25 @@ function declare(parent: Command, { usage, summary, options = [], example, load,
 
 const program = new Command("holdfast")
   .description("Runs LLM-agent workflows that outlive their process.")
-  .version(manifest.version)
+  .version(manifest.version, "-V, --version", "print the version")
+  .helpOption("-h, --help", "show this help")
+  .configureHelp({ subcommandTerm: (command) => command.name() })
   .addHelpText(
     "after",
-    "\nExample:\n  holdfast init demo && cd demo && holdfast run hello\n\nExit codes: 0 completed, 1 failed or cancelled, 2 refused, 3 waiting.",
+    "\nExample:\n  holdfast init demo && cd demo && holdfast run hello\n\nRun holdfast COMMAND --help for a command's arguments and options.\nExit codes: 0 completed, 1 failed or cancelled, 2 refused, 3 waiting.",
   )
   .configureOutput({ outputError: () => {} })
   .exitOverride();
-for (const spec of COMMANDS) declare(program, spec);
+for (const [heading, specs] of Object.entries(COMMANDS)) {
+  program.commandsGroup(`${heading}:`);
+  for (const spec of specs) declare(program, spec);
+}
+program.helpCommand("help [command]", "show a command's help");
+// What the scripts of `holdfast completion` call on each Tab.
+program.command("__complete <words...>", { hidden: true }).action(async (typed: string[]) => {
+  const { candidates } = await import("./completion/candidates.js");
+  for (const line of await candidates(program, typed)) process.stdout.write(`${line}\n`);
+});
 
 // An error that user code throws outside any call ends the process as a crash would, and the run can be resumed.
 process.on("uncaughtException", (error) => void output.crash(error));

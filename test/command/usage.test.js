@@ -181,7 +181,9 @@ steps:
 
 test("every command's help has an example", async () => {
   const here = project();
-  const names = COMMANDS.map(({ usage }) => usage.split(" ")[0]);
+  const names = Object.values(COMMANDS)
+    .flat()
+    .map(({ usage }) => usage.split(" ")[0]);
   for (const [index, { code, stdout }] of (
     await Promise.all(names.map((name) => here.holdfast(name, "--help")))
   ).entries()) {

@@ -1,14 +1,13 @@
 import { AS, CONFIRM, type CommandSpec, LOG, MODEL } from "./spec.js";
 
-/** Serving a store and looking after it. */
-export const OPERATING_COMMANDS: readonly CommandSpec[] = [
+export const OPERATING: readonly CommandSpec[] = [
   {
     usage: "serve",
-    summary: "serve the HTTP API and the console, fire triggers, and be a worker",
+    summary: "start the HTTP API, the console, triggers and a worker",
     options: [
-      ["--port <n>", "the port; 0 takes any that is free (default: PORT, or 4700)"],
+      ["--port <n>", "the port; 0 picks a free one (default: PORT, or 4700)"],
       ["--host <address>", "the address to listen on (default: 127.0.0.1)"],
-      ["--as <name>", "who the holder of HOLDFAST_TOKEN is, as a user or a role (default: admin)"],
+      ["--as <name>", "the user or role that HOLDFAST_TOKEN signs in as (default: admin)"],
       LOG,
       MODEL,
     ],
@@ -17,9 +16,10 @@ export const OPERATING_COMMANDS: readonly CommandSpec[] = [
   },
   {
     usage: "worker",
-    summary: "take queued runs, recover interrupted ones and fire timers, until stopped",
+    summary: "execute queued runs, recover interrupted ones and fire timers",
+    details: "It runs until you stop it.",
     options: [
-      ["--concurrency <n>", "the most runs to drive at once (default: 100)"],
+      ["--concurrency <n>", "the most runs to execute at once (default: 100)"],
       ["--metrics-port <n>", "serve Prometheus metrics on this port"],
       ["--metrics-host <address>", "the address to serve them on (default: 127.0.0.1)"],
       LOG,
@@ -28,14 +28,8 @@ export const OPERATING_COMMANDS: readonly CommandSpec[] = [
     load: async () => (await import("../serving/worker.js")).worker,
   },
   {
-    usage: "stats",
-    summary: "count the runs, the open questions and all else that waits",
-    example: "holdfast stats",
-    load: async () => (await import("../runs/stats.js")).stats,
-  },
-  {
     usage: "prune",
-    summary: "delete runs that ended long ago",
+    summary: "delete old runs that have ended",
     options: [
       ["--older-than <duration>", "how long ago a run must have ended"],
       ["--dry-run", "only count them"],
@@ -44,18 +38,13 @@ export const OPERATING_COMMANDS: readonly CommandSpec[] = [
     load: async () => (await import("../runs/prune.js")).prune,
   },
   {
-    usage: "rekey",
-    summary: "encrypt the store, or move it to the first key of HOLDFAST_ENCRYPTION_KEY",
-    example: "holdfast rekey",
-    load: async () => (await import("../project/rekey.js")).rekey,
-  },
-  {
     usage: "erase [id]",
-    summary: "delete all that is kept of a run, a user or a label, with those runs' forks and sessions",
+    summary: "delete all data of a run, a user or a label",
+    details: "The forks and sessions of those runs are deleted too.",
     options: [
       ["--user <user>", "all of this user's runs, memories and artifacts"],
       ["--label <name=value>", "the runs with this label", true],
-      ["--cancel", "first cancel those that have not ended"],
+      ["--cancel", "first cancel the runs that have not ended"],
       ...CONFIRM,
       AS,
     ],
@@ -64,12 +53,19 @@ export const OPERATING_COMMANDS: readonly CommandSpec[] = [
   },
   {
     usage: "erasures",
-    summary: "list who erased, when and how much",
+    summary: "list the audit log of erasures",
     options: [
-      ["--limit <n>", "how many (default: 100)"],
-      ["--after <id>", "the page after this erasure"],
+      ["--limit <n>", "how many to list (default: 100)"],
+      ["--after <id>", "list the page after this erasure"],
     ],
     example: "holdfast erasures --json",
     load: async () => (await import("../runs/erase.js")).erasures,
+  },
+  {
+    usage: "rekey",
+    summary: "encrypt the store, or rotate its encryption key",
+    details: "It encrypts everything with the first key in HOLDFAST_ENCRYPTION_KEY.",
+    example: "holdfast rekey",
+    load: async () => (await import("../project/rekey.js")).rekey,
   },
 ];

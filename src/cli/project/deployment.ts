@@ -13,7 +13,7 @@ export interface Target {
 
 const IMAGE = ["Dockerfile", ".dockerignore"];
 
-const TARGETS = new Map<string, Target>([
+export const TARGETS = new Map<string, Target>([
   ["docker", { files: IMAGE, packages: [] }],
   ["compose", { files: [...IMAGE, "compose.yaml"], packages: ["pg", "graphile-worker@0.17"] }],
   ["systemd", { files: ["holdfast.service"], packages: [] }],

@@ -16,14 +16,16 @@ const LOCAL = /(^|[/\\])(\.holdfast|\.env|\.venv|__pycache__|node_modules)($|[/\
 /** A folder with any of these is a project already. */
 const MARKS = [SETTINGS_FILE, ".holdfast", "workflows", "agents"];
 
+const installed = dirname(fileURLToPath(import.meta.resolve("holdfast/package.json")));
+const examples = join(installed, "examples");
+
 interface Flags {
   readonly example?: string;
   readonly deploy?: string;
 }
 
 export const init: Action<Flags> = async ([folder = "."], { example, deploy }, output) => {
-  const installed = dirname(fileURLToPath(import.meta.resolve("holdfast/package.json")));
-  const template = example === undefined ? join(installed, "template") : exampleFolder(installed, example);
+  const template = example === undefined ? join(installed, "template") : exampleFolder(example);
   const target = deploy === undefined ? undefined : targetOf(deploy);
   const root = resolve(folder);
   const onlyDeploy = target && example === undefined && MARKS.some((mark) => existsSync(join(root, mark)));
@@ -31,7 +33,7 @@ export const init: Action<Flags> = async ([folder = "."], { example, deploy }, o
   const guided = !onlyDeploy && !existsSync(join(root, GUIDE));
 
   const { made, kept } = writing(() => {
-    for (const file of copied) copy(join(template, file), join(root, file), installed);
+    for (const file of copied) copy(join(template, file), join(root, file));
     // npm leaves .gitignore files out of a package, so this one cannot be in the template.
     if (!existsSync(join(root, ".gitignore")))
       writeFileSync(join(root, ".gitignore"), ".env\n.holdfast/\n.venv/\nnode_modules/\n");
@@ -60,7 +62,7 @@ function filesToCopy(template: string, root: string): string[] {
   );
 }
 
-function copy(from: string, to: string, installed: string): void {
+function copy(from: string, to: string): void {
   const schemas = projectPath(dirname(to), join(installed, "dist", "schemas"));
   mkdirSync(dirname(to), { recursive: true });
   const content = readFileSync(from);
@@ -75,9 +77,12 @@ function writing<T>(write: () => T): T {
   }
 }
 
-function exampleFolder(installed: string, name: string): string {
-  const examples = join(installed, "examples");
-  const names = readdirSync(examples).filter((each) => isFile(join(examples, each, "README.md")));
+export function exampleNames(): string[] {
+  return readdirSync(examples).filter((each) => isFile(join(examples, each, "README.md")));
+}
+
+function exampleFolder(name: string): string {
+  const names = exampleNames();
   if (names.includes(name)) return join(examples, name);
   throw new HoldfastError("bad_usage", `There is no example "${name}". ${suggest(name, names)}`);
 }

@@ -49,6 +49,23 @@ function filesIn(folder: string, pattern: RegExp, recursive: boolean): string[] 
     .filter(isFile);
 }
 
+/** The files that may hold documents of a kind: those in its folder beneath `home`, and those directly in `home`. */
+export function filesOf(kind: string, home: string): { inFolder: string[]; loose: string[] } {
+  const layout = LAYOUTS[kind];
+  if (!layout) return { inFolder: [], loose: [] };
+  const isOwnFolder = basename(home) === layout.folder;
+  const inFolder = filesIn(isOwnFolder ? home : join(home, layout.folder), layout.pattern, true);
+  // Lock files and data sets lie about in projects too, and are slow to read.
+  return {
+    inFolder,
+    loose: isOwnFolder
+      ? []
+      : filesIn(home, layout.pattern, false).filter(
+          (path) => !/(\.json|lock\.yaml)$/i.test(path) && (kind !== "agent" || !ROUTER_FILE.test(path)),
+        ),
+  };
+}
+
 /** What an engine is given in code. It beats what is in files. */
 export interface GivenDocuments {
   readonly agents?: Readonly<Record<string, unknown>> | undefined;
@@ -119,7 +136,7 @@ export class FileLibrary implements Library {
   /** The documents of a kind in that kind's folder beneath `home`, and those directly in `home`. */
   async all(kind: string, home: string): Promise<Document[]> {
     const read = (paths: string[]): Promise<Document[]> => Promise.all(paths.map((path) => this.read(path, kind)));
-    const { inFolder, loose } = this.#files(kind, home);
+    const { inFolder, loose } = filesOf(kind, home);
     const belongs = ({ file, data, reword }: Document): boolean =>
       /\.(md|m?[jt]s)$/i.test(file) || reword !== undefined || (isObject(data) && isObject(data.steps));
     return withoutParts([
@@ -142,22 +159,6 @@ export class FileLibrary implements Library {
     ];
   }
 
-  #files(kind: string, home: string): { inFolder: string[]; loose: string[] } {
-    const layout = LAYOUTS[kind];
-    if (!layout) return { inFolder: [], loose: [] };
-    const isOwnFolder = basename(home) === layout.folder;
-    const inFolder = filesIn(isOwnFolder ? home : join(home, layout.folder), layout.pattern, true);
-    // Lock files and data sets lie about in projects too, and are slow to read.
-    return {
-      inFolder,
-      loose: isOwnFolder
-        ? []
-        : filesIn(home, layout.pattern, false).filter(
-            (path) => !/(\.json|lock\.yaml)$/i.test(path) && (kind !== "agent" || !ROUTER_FILE.test(path)),
-          ),
-    };
-  }
-
   async #search(kind: string, name: string, from: string): Promise<Document | undefined> {
     const { root } = this.project;
     const agentFile = kind === "agent" ? own(this.given.agentFiles, name) : undefined;
@@ -173,7 +174,7 @@ export class FileLibrary implements Library {
       return path === undefined ? undefined : this.read(path, kind);
     }
     for (const home of homes) {
-      const { inFolder, loose } = this.#files(kind, home);
+      const { inFolder, loose } = filesOf(kind, home);
       const path = [...inFolder, ...loose].find((file) => nameOf({ file: basename(file), data: null }) === name);
       const byFile = path === undefined ? undefined : await this.read(path, kind);
       if (byFile && nameOf(byFile) === name && !Array.isArray(byFile.data)) return byFile;
