@@ -62,7 +62,7 @@ function help(...words) {
   const text = execFileSync(process.execPath, [join(root, "dist/cli/main.js"), ...words, "--help"], {
     encoding: "utf8",
   });
-  const groups = [...text.matchAll(/^(?!Options|Example)(.+):\n((?: {2}.*\n)+)/gm)];
+  const groups = [...text.matchAll(/^(?!Options|Example)([A-Z].*):\n((?: {2}.*\n)+)/gm)];
   if (groups.length > 0)
     return groups.flatMap(([, heading, list]) => [
       ...(words.length === 0 ? [`## ${heading}`] : []),
