@@ -132,7 +132,7 @@ function movesOf(events: readonly RunEvent[]): unknown[] {
 }
 
 /** A role that lets `by` answer, unless their name does. An `owner` may edit less, so any other role comes first. */
-export function rolesFor({ approvers }: Question, by: string | null): string[] | undefined {
+function rolesFor({ approvers }: Question, by: string | null): string[] | undefined {
   const named = approvers?.map(parseApprover);
   if (!named || named.some(({ user }) => user === by)) return undefined;
   return [named.find(({ role }) => role !== undefined && role !== OWNER)?.role ?? OWNER];

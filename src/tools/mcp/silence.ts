@@ -1,7 +1,7 @@
 /** Aborts when a server has been silent for too long. Time in which it waits for a person does not count. */
 export class Silence {
   readonly #controller = new AbortController();
-  readonly signal = this.#controller.signal;
+  readonly signal: AbortSignal = this.#controller.signal;
   #timer: NodeJS.Timeout | undefined;
   #excused = 0;
 
