@@ -1,5 +1,5 @@
 // A sealed value: "HF1", the key's id (6 bytes), a salt (12), a nonce (12), the AES-256-GCM ciphertext and its tag (16).
-// docs/guides/encryption.md states this format, and stores hold it, so it never changes under this magic.
+// docs/reference/encryption.md states this format, and stores hold it, so it never changes under this magic.
 import { createCipheriv, createDecipheriv, createSecretKey, type KeyObject, randomFillSync } from "node:crypto";
 import { derive, KEY_ID_BYTES } from "./keys.js";
 

@@ -1,4 +1,4 @@
-// A store's own secrets, which it keeps sealed under the operator's key. docs/guides/encryption.md states their format.
+// A store's own secrets, which it keeps sealed under the operator's key. docs/reference/encryption.md states their format.
 import { createSecretKey, type KeyObject, randomBytes } from "node:crypto";
 import { asBuffer, DataKey } from "./envelope.js";
 import { derive, KEY_BYTES, type MasterKey } from "./keys.js";

@@ -32,7 +32,8 @@ describe("artifacts in S3", () => {
 });
 
 test("Python's cryptography decrypts a journal by the documented format", async () => {
-  const here = project(filesOf("docs/guides/encryption.md"), { HOLDFAST_ENCRYPTION_KEY: newKey() });
+  const files = { ...filesOf("docs/guides/encryption.md"), ...filesOf("docs/reference/encryption.md") };
+  const here = project(files, { HOLDFAST_ENCRYPTION_KEY: newKey() });
   await here.holdfast("run", "refund", "-i", "card=4242 €", "--id", "first");
   // moto's Python has the package.
   const python = program("python", "moto");
