@@ -2,7 +2,7 @@ import { text } from "node:stream/consumers";
 import { scriptedModel } from "holdfast/testing";
 import { describe, expect, test } from "vitest";
 import { listen } from "../server/support.js";
-import { filesOf } from "../support/docs.js";
+import { filesOf, runTranscripts } from "../support/docs.js";
 import { open } from "../support/engine.js";
 import { project } from "../support/project.js";
 import { samplesOf } from "./metrics-contract.js";
@@ -33,7 +33,7 @@ async function lab(settings = { prices: PRICES }, usage = USAGE) {
     home.write({ "holdfast.yaml": { providers, ...now } });
     return open({ project: home.root, store: undefined });
   };
-  return { asked, home, restart, engine: await restart() };
+  return { asked, providers, home, restart, engine: await restart() };
 }
 
 test("a call's cost is recorded with it, summed for the run, and not changed by a later price", async () => {
@@ -48,6 +48,13 @@ test("a call's cost is recorded with it, summed for the run, and not changed by 
     0.6, 0.6, 0,
   ]);
   expect((await home.holdfast("show", run.id)).stdout).toContain("3000 tokens in, 600 out, cost 0.6");
+});
+
+test("the example of docs/guides/cost.md runs as shown", async () => {
+  const files = filesOf("docs/guides/cost.md");
+  const anthropic = { ...(await lab()).providers.lab, type: "openai-compatible" };
+  files["holdfast.yaml"] += `providers: ${JSON.stringify({ anthropic })}`;
+  expect(await runTranscripts("docs/guides/cost.md", project(files))).toBe(2);
 });
 
 test("a fallback and cached tokens have their own prices", async () => {
