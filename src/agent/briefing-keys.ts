@@ -8,7 +8,7 @@ const memorySchema = z.strictObject({
     .min(0)
     .max(100)
     .optional()
-    .describe("How many memories that fit the prompt are sent with it, unasked. Default: 0, or 5 with `collections`."),
+    .describe("Adds this many of the most relevant memories to the prompt. Default: 0, or 5 with `collections`."),
   ...collectionsKey,
   ...retentionKeys,
 });
@@ -21,7 +21,7 @@ export const briefingKeys = {
     .describe("The `.context.md` files that follow the instructions. A step's come before its agent's."),
   variables: mapSchema
     .optional()
-    .describe("The values of `{{name}}` in the instructions. A step's go over its agent's."),
+    .describe("The values of `{{name}}` in the instructions. A step's values override its agent's."),
   memory: memorySchema.optional().describe("How its long-term memories are kept and recalled."),
   share: z.boolean().optional().describe("Offers tools for notes and messages among the agents of its team or run."),
 };

@@ -42,7 +42,7 @@ export const sharedAgentKeys = {
     .describe("The models to ask, in order, when the one before cannot answer."),
   temperature: z.number().min(0).optional().describe("Sent under each vendor's name for it. Default: none is sent."),
   max_tokens: z.int().positive().optional().describe("The longest reply, sent under each vendor's name for it."),
-  params: mapSchema.optional().describe("Merged into the request's body as they are. A step's go over its agent's."),
+  params: mapSchema.optional().describe("Merged into the request's body as they are. A step's values override its agent's."),
   tools: z
     .array(z.union([textSchema, toolUseSchema]))
     .optional()
@@ -67,7 +67,7 @@ export const agentSchema = z.strictObject({
   ...sharedAgentKeys,
   timeout: orExpression(positiveDurationSchema)
     .optional()
-    .describe("The most active time for one task. Waiting does not count."),
+    .describe("The time limit for one task. Time spent waiting does not count."),
   before_run: textSchema.optional().describe("A function that sees the prompt first, and may change it or throw."),
   after_run: textSchema.optional().describe("A function that sees the result last, and may change it or throw."),
   connection: z

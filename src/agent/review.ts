@@ -93,7 +93,7 @@ export class Review {
       throw new HoldfastError("limit_turns", message, { final: true });
     }
     if (this.agent.onRepeat === "ignore" || !this.#repeats.closes(calls)) return reply;
-    const message = `The model is going round in circles: it calls ${names(these)} with the same arguments a third time.`;
+    const message = `The model is stuck in a loop: it calls ${names(these)} with the same arguments a third time.`;
     if (this.agent.onRepeat === "fail") throw new HoldfastError("model_repeats", message);
     frame.warn("model_repeats", message);
     return {

@@ -47,14 +47,14 @@ function build() {
         ...keys,
         name: textSchema
           .optional()
-          .describe("The outbox keeps what is undelivered under this name. Default: its kind."),
+          .describe("Identifies this announcer's undelivered notifications. Default: its kind."),
         tags: z
           .record(textSchema, z.union([tagSchema, z.array(tagSchema).min(1)]))
           .optional()
-          .describe("It hears only of questions that have each of these tags, with this value or one of these."),
+          .describe("Sends only questions that have all of these tags. Give each tag a value, or a list of allowed values."),
         approver: textSchema
           .optional()
-          .describe("Adds `approval_url`, a link with which its holder answers as this person, where that person may."),
+          .describe("Adds `approval_url`, a link that answers as this person, to the questions that they may answer."),
         callback: z
           .boolean()
           .optional()
@@ -65,13 +65,13 @@ function build() {
           .array(z.enum(TRANSITIONS))
           .min(1)
           .optional()
-          .describe("The events of questions that it is sent. Default: all, or none if it has `runs`."),
+          .describe("The question events to send. Default: all, or none if it has `runs`."),
         runs: z
           .array(z.enum(ENDINGS))
           .min(1)
           .optional()
           .describe(
-            "The endings of runs that it is sent. `failed` takes in schedules that cannot start. Default: none.",
+            "Notifies when a run ends with one of these statuses. `failed` includes schedules that cannot start. Default: none.",
           ),
         timeout: positiveDurationSchema
           .refine((milliseconds) => milliseconds <= 600_000, "must be at most 10m")
@@ -84,7 +84,7 @@ function build() {
           ? ABOUT_QUESTIONS.filter((name) => given[name] !== undefined)
           : []) {
           const message =
-            'is about questions, and with "runs" this hears of none\nAdd "only" with the events of questions that it is to get, or remove this.';
+            'is about questions, and with "runs" this announcer sends none\nAdd "only" with the question events to send, or remove this.';
           issues.push({ code: "custom", path: [key], input: value, message });
         }
       });
@@ -155,7 +155,7 @@ function build() {
     trust_by: z
       .boolean()
       .optional()
-      .describe("Believes the `by` in a message. Whoever can write to the queue can then answer as anyone."),
+      .describe("Trusts the `by` field of a message. Anyone who can write to the queue can then answer as anyone."),
     ...aws,
   });
   return { kinds, announcer: z.union(Object.values(kinds)), answers };

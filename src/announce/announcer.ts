@@ -46,7 +46,7 @@ export type Channel = (announced: Announced, sending: Sending) => unknown;
 export interface Announcer {
   /** The outbox keeps undelivered announcements under this name. */
   readonly name: string;
-  /** It hears only of questions that have each of these tags, with this value or one of these. */
+  /** Sends only questions that have all of these tags. Give each tag a value, or a list of allowed values. */
   readonly tags: Readonly<Record<string, string | readonly string[]>>;
   readonly only: readonly Transition[];
   /** The endings of runs that it hears of. */

@@ -128,7 +128,7 @@ export class OutboxSender {
       if (wanted) await (alert ? attempt(announcer, this.#withUrl(alert)) : this.#announce(announcer, announcement));
       else if (announcement.reminder === undefined)
         emitWarning(
-          `${announcer.name} never heard of ${subject}${alert ? "" : ", which has closed"}. It is given up after a week.`,
+          `${announcer.name} was never notified of ${subject}${alert ? "" : ", which has closed"}. Delivery was abandoned after a week.`,
         );
     } catch (error) {
       retryAt = clock.now() + backoff(attempts, error);

@@ -185,7 +185,7 @@ export class Translation {
     const unbound = trail[0] === "imports" && /^(unbound_import|scripts_disabled)$/.test(problem.code);
     const stub = unbound ? this.#stubs.get(String(trail[1])) : undefined;
     if (stub && isObject(valuesAlong(data, trail)[2]))
-      return { ...problem, hint: `${problem.hint} Or give ${stub.about} a stand-in in tools.ts. ${stubHint(stub)}` };
+      return { ...problem, hint: `${problem.hint} Or give ${stub.about} a stub in tools.ts. ${stubHint(stub)}` };
     if (stub)
       return {
         ...problem,

@@ -42,7 +42,7 @@ export interface Workflow<Input = unknown, Output = unknown> {
 export interface StepOptions {
   /** More attempts after a thrown error: a count, or `{times, delay, backoff}`. */
   readonly retry?: z.input<typeof stepKeys.retry>;
-  /** The most active time for one attempt. Waiting does not count. */
+  /** The time limit for one attempt. Time spent waiting does not count. */
   readonly timeout?: string | undefined;
   /** Its code may run again, with the same `ctx.key`, when its outcome is unknown. */
   readonly idempotent?: boolean | undefined;
@@ -119,7 +119,7 @@ export interface ModelOptions extends Omit<StepOptions, "idempotent"> {
 }
 
 export interface EachOptions<OnError extends "fail" | "continue" = "fail" | "continue"> {
-  /** How many items may be active. An item that waits is not, unless this is 1. Default: 8. */
+  /** How many items may run at once. A waiting item does not count, unless this is 1. Default: 8. */
   readonly concurrency?: number | undefined;
   /** `continue` gives null for a failed item. Default: `fail`, which stops the other items. */
   readonly on_item_error?: OnError | undefined;

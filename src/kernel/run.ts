@@ -126,7 +126,7 @@ export interface UndoReport {
   readonly unknown: readonly string[];
   /** A list was cut short at 100 paths. `holdfast show` has them all. */
   readonly truncated?: true;
-  /** The run has failed with an undo still to make, so it is not pruned. */
+  /** The run has failed and has a pending undo, so it is not pruned. */
   readonly owed?: true;
 }
 

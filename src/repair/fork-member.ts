@@ -123,7 +123,7 @@ export class ForkMember {
   async #catchUp({ execution }: Scope): Promise<void> {
     const pruned = await execution.withStore((store) => this.group.catchUp(store));
     if (pruned === undefined) return;
-    const message = `A fork relates this run to ${pruned}, which has gone past this generation. Its calls of then have been pruned, so this run might repeat one. Go on with ${pruned}, or start a new run.`;
+    const message = `This run shares a fork history with ${pruned}, which has since continued on a new journal. Its earlier calls were pruned, so this run might repeat one. Use ${pruned}, or start a new run.`;
     throw new HoldfastError("generation_pruned", message, { final: true });
   }
 
@@ -151,7 +151,7 @@ function isSameCall({ call, exact }: Repeat, effect: Effect): boolean {
 /** What a person is told of a sibling's call, when asked whether to repeat it. */
 function aboutRepeat({ call, exact }: Repeat, effect: Effect, seen: Seen): OutcomeDetails {
   const { run, path, name, input, output } = call;
-  const sibling = `A fork relates this run to ${run}, which`;
+  const sibling = `This run shares a fork history with ${run}, which`;
   const other = name === effect.name ? `${name} with other arguments or settings` : `${name} in its place`;
   const reason = !exact
     ? `This call has not been made. ${sibling} called ${other}. If this call is needed as well, "retry" makes it. Answer "done" only if that call did the job of this one. Its result is not taken.`

@@ -15,7 +15,7 @@ export interface Fork {
   readonly id: string;
   readonly started: RunStarted;
   readonly program: Program;
-  /** The path that runs afresh, with all that depends on it. */
+  /** The step to rerun, with the steps that depend on it. */
   readonly from: string | undefined;
   /** The program is the one that the parent has. */
   readonly sameProgram: boolean;

@@ -143,7 +143,7 @@ class MigrationDryRun extends DryRun {
   }
 }
 
-const KEEP = "--keep-answers lets that stand.";
+const KEEP = "Pass --keep-answers to keep the recorded answer.";
 
 /** Steps that both journals have, but that went another way, and new ones that cannot be fitted in. */
 function* differences(old: Journal, fresh: Journal, entries: readonly Entry[]): Generator<Finding> {

@@ -27,12 +27,12 @@ const MEANINGS: Record<keyof Limits, string> = {
   journal: "Bytes in the journal of one run. Nothing more starts once they are used. A sub-workflow cannot change it.",
   items: "Items in one `each`, and passes in one `loop`.",
   turns: "Model calls in one agent step.",
-  delegation: "Times that a task may be handed down from an agent to another.",
+  delegation: "Depth of delegation from one agent to another.",
   visits: "Times that `again` may run one step.",
   question: "Bytes in one question or answer. An answer is held to the limit in holdfast.yaml, not its workflow's.",
   expression: "Work in one expression: about one unit for each list item that it visits or builds.",
   recoveries:
-    "Times that a run may be recovered from a dead process without getting past the calls that were interrupted.",
+    "Times that a run may be recovered after a crash without making progress.",
   tokens:
     "Input and output tokens in one run. No model call starts once they are used, or set aside by calls in flight.",
   cost: "What one run's model calls may cost, in the currency of `prices`. It works as `tokens` does, and every model needs a price.",

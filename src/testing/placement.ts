@@ -9,7 +9,7 @@ export const placementKeys = {
     .int()
     .positive()
     .optional()
-    .describe("It answers this many calls, and is then passed over. Default: any number."),
+    .describe("The stub answers this many calls, and is then skipped. Default: any number."),
 };
 
 export const errorSchema = z.union([

@@ -47,7 +47,7 @@ function throttleSchema<Keys extends z.ZodRawShape>(more: Keys) {
 }
 
 export const THROTTLE_HELP = "Limits on its calls, across all processes on the store.";
-const KEY_HELP = "Each value of it has these limits to itself.";
+const KEY_HELP = "The limits apply separately to each value.";
 const toolKey = () => keySchema("args", "args.account");
 
 export const toolThrottleSchema = () =>

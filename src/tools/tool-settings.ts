@@ -11,7 +11,7 @@ export const METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTION
 const secretMap = (meaning: string) => z.record(z.string(), secretTextSchema).optional().describe(meaning);
 const list = (meaning: string) => z.array(textSchema).optional().describe(meaning);
 const timeout = (usual: string) =>
-  positiveDurationSchema.optional().describe(`The most time for one call. Default: ${usual}.`);
+  positiveDurationSchema.optional().describe(`The time limit for one call. Default: ${usual}.`);
 const throttle = () => toolThrottleSchema().optional().describe(THROTTLE_HELP);
 const root = () => textSchema.optional().describe("The folder that paths stay inside. Default: the project.");
 const hosts = () =>
@@ -62,7 +62,7 @@ function toolsSchema() {
           .array(allowedSchema())
           .optional()
           .describe(
-            'Commands that a model may run unasked. A last "*" or "<data>" takes operands, which are checked; "**" anything.',
+            'Commands that a model may run without approval. End one with "*" or "<data>" to allow checked operands, or with "**" to allow any arguments.',
           ),
         env: secretMap("Variables to add to the command's environment."),
         timeout: timeout("2m"),
@@ -98,17 +98,17 @@ function elicitationSchema() {
     hold: positiveDurationSchema
       .optional()
       .describe(
-        "How long a run stays in its process while a call is open, so that an answer from any other reaches it.",
+        "How long a process keeps the run while a call waits for an answer. Answers from other processes reach the call during this time.",
       ),
     serial: z
       .boolean()
       .optional()
-      .describe("Its calls take turns, except while they wait for an answer. Default: once their tool has asked."),
+      .describe("Runs the server's calls one at a time, except while they wait for an answer. Default: on for a tool once it has asked a question."),
     restart: z
       .boolean()
       .optional()
       .describe(
-        "Its tools do nothing until they have their answers, so a call that lost them may begin again unasked.",
+        "Set this if the server's tools have no side effects before they get their answers. An interrupted call then restarts without approval.",
       ),
   });
 }
@@ -156,7 +156,7 @@ export function serverSchema() {
       elicitation: z
         .union([z.boolean(), elicitationSchema()])
         .optional()
-        .describe("The policy of the questions that it asks, or `false` to tell it that it cannot ask."),
+        .describe("Who answers the server's requests for input, and by when. `false` turns elicitation off."),
     })
     .refine(
       ({ command, args, env, cwd, url, headers, oauth }) =>

@@ -40,7 +40,7 @@ export interface Throttle<Args = JsonObject> {
   readonly rate?: string;
   /** The most calls at once. */
   readonly concurrency?: number;
-  /** Each value of it has these limits to itself. As text, it is an expression such as `${args.account}`. */
+  /** The limits apply separately to each value. As text, it is an expression such as `${args.account}`. */
   readonly key?: string | ((args: Args) => Json);
 }
 

@@ -84,7 +84,7 @@ const optionsSchema = z
   })
   .refine(({ mode, announce }) => (mode === "async") === (announce !== undefined), {
     path: ["announce"],
-    error: 'goes with mode "async", which cannot do without it\nOtherwise, give it to publishInterrupts.',
+    error: 'is required with mode "async", and only allowed there\nOtherwise, give it to publishInterrupts.',
   })
   .refine(({ decides, editable }) => !(decides && editable), {
     path: ["editable"],

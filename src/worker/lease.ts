@@ -270,7 +270,7 @@ export class Lease implements Committer {
     // A commit that is still queued must be stale.
     this.epoch = 0;
     this.#end(outcome);
-    this.lifecycle.abort(new HoldfastError("lease_lost", "This process no longer drives the run."));
+    this.lifecycle.abort(new HoldfastError("lease_lost", "This process is no longer executing the run."));
   }
 
   #end(outcome: ReleaseOutcome): void {

@@ -33,7 +33,7 @@ describe("code that has changed under a waiting run", () => {
     ["another kind", ["pay", "waits"], ["pay 5", "waits"], /"pay" was a flow.step, and is now a flow.call/],
     ["other arguments", ["pay 5", "waits"], ["pay 6", "waits"], /"pay" now has other arguments/],
     ["other items", ["ab", "waits"], ["ba", "waits"], /"all" now has other items/],
-    ["another question", ["pay", "waits"], ["pay", "reworded"], /"ok" now asks in other words/],
+    ["another question", ["pay", "waits"], ["pay", "reworded"], /"ok" now has a different prompt or question/],
     ["an early throw", ["pay", "waits"], ["throws"], /step "pay"/],
   ])("%s holds the run as it is, and a dry run says so beforehand", async (_change, before, after, message) => {
     const log = [];

@@ -321,7 +321,7 @@ describe("the outbox", () => {
     [[{ webhook: "example" }], /http or https URL/],
     [[{ webhook: "http://127.0.0.1/", secert: "x" }], /Did you mean "secret"/],
     [[{ slack: "#approvals" }], /needs a token/],
-    [[{ log: true }, { log: "debug" }], /Give each a "name"/],
+    [[{ log: true }, { log: "debug" }], /Give each a different "name"/],
   ])("faulty settings are refused at the start: %j", async (announce, message) => {
     await expect(open({ announce })).rejects.toThrow(message);
     await expect(open({ project: project({ "holdfast.yaml": { announce } }).root })).rejects.toThrow(message);

@@ -56,7 +56,7 @@ test("chat keeps what is said behind an approval that is left for later, and a l
   await first.type(/> /, "refund me");
   await first.type(/for later\): /, "");
   await first.type(/> /, "My name is Ada");
-  await first.type(/Your message is kept[\s\S]*for later\): /, "");
+  await first.type(/Your message is queued[\s\S]*for later\): /, "");
   await first.type(/> /, "/exit");
   expect((await first.done).code).toBe(3);
 

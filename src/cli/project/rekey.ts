@@ -16,7 +16,7 @@ export const rekey: Action<object> = (_args, _flags, output) =>
     const { key, previous } = rekeyed;
     return output.result(rekeyed, () => {
       if (previous === null)
-        return `Encrypted ${location} with the key ${key}: ${amount(rekeyed)}. Its earlier backups are still in clear.`;
+        return `Encrypted ${location} with the key ${key}: ${amount(rekeyed)}. Its earlier backups are still unencrypted.`;
       if (previous === key) return `${location} is encrypted with the key ${key}. Rewrote ${amount(rekeyed)}.`;
       return `Moved ${location} from the key ${previous} to ${key}: ${amount(rekeyed)}. Only its earlier backups still need the old key.`;
     });

@@ -47,7 +47,7 @@ export const signal: Action<Flags & { readonly id?: string; readonly user?: stri
     const fates = {
       kept: `No question waits for ${oneLine(correlation)} yet, so the signal is kept for the next that does.`,
       duplicate: "This signal has been sent before, so it changes nothing. If it is a new event, give it a new --id.",
-      used: "A question has taken the signal, and another process drives its run.",
+      used: "The signal answered a question. Another process is executing its run.",
     };
     output.result({ status }, () => fates[status]);
     return EXIT.done;

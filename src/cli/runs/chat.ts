@@ -177,7 +177,7 @@ class Chat {
     const { output } = this;
     if (output.json || run.status === "completed" || (output.interactive && run.questions.length > 0)) return;
     if (output.interactive && run.status === "waiting") {
-      this.#aside("Your message is kept, and is answered when what the session waits for has come.");
+      this.#aside("Your message is queued. It will be answered when the session stops waiting.");
       return;
     }
     const text = await report(this.engine, run, output);

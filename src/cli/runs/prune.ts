@@ -31,6 +31,6 @@ export const prune: Action<Flags> = (_args, { olderThan, dryRun = false }, outpu
 
 function keptText(ids: readonly string[], dryRun: boolean): string {
   const named = [...ids.slice(0, MOST_NAMED), ...(ids.length > MOST_NAMED ? ["…"] : [])].join(", ");
-  return `${dryRun ? "Would keep" : "Kept"} ${counted(ids.length, "failed run")} with an undo still to make: ${named}
-\`holdfast cancel ID\` makes it, and \`holdfast cancel ID --no-undo\` leaves the work done.`;
+  return `${dryRun ? "Would keep" : "Kept"} ${counted(ids.length, "failed run")} with a pending undo: ${named}
+\`holdfast cancel ID\` runs the undo, and \`holdfast cancel ID --no-undo\` skips it.`;
 }

@@ -15,7 +15,7 @@ export interface BulkOptions {
   readonly confirm?: ((runs: readonly BulkRun[]) => boolean | Promise<boolean>) | undefined;
   /** Hears of each run once it has been dealt with. */
   readonly onProgress?: ((run: BulkRun, progress: { done: number; found: number }) => void) | undefined;
-  /** The most runs that are driven at once. Default: 20. */
+  /** The most runs to execute at once. Default: 20. */
   readonly concurrency?: number | undefined;
   /** Once it aborts, no other run is begun. */
   readonly signal?: AbortSignal | undefined;
@@ -34,7 +34,7 @@ export interface BulkRun {
 export interface BulkResult {
   readonly dryRun: boolean;
   readonly found: number;
-  /** The runs that were dealt with, by the status that they came to. */
+  /** The runs that were processed, by their new status. */
   readonly done: RunCounts;
   readonly refused: number;
   readonly left: number;

@@ -125,7 +125,7 @@ async function migrateOne(
       if (program.hash === run.hash && kept.length === 0) return result("current");
       if (attempt > MOST_ATTEMPTS) {
         if (program.hash !== run.hash)
-          return refused("It has an answer that it has yet to act on. Resume it, then migrate again.");
+          return refused("It has an answer that it has not processed yet. Resume it, then migrate again.");
         // Its code holds it until it has these notes, so they go in behind the answer.
         for (const note of kept) await store.post(id, note);
         await runner.drive(id).catch(() => {});

@@ -18,7 +18,7 @@ import type { RunOptions } from "../options.js";
 import type { EngineParts } from "../wiring/parts.js";
 
 export interface SteerOptions extends Pick<Identity, "by"> {
-  /** Gives it to every agent at or beneath this path, also to those that begin later. Default: to those at work. */
+  /** Gives it to every agent at or beneath this path, also to those that begin later. Default: the agents that are active now. */
   readonly path?: string | undefined;
   /** The message's id. To send it again does nothing. */
   readonly id?: string | undefined;
@@ -85,7 +85,7 @@ async function checkPath(runner: Runner, run: string, path: string): Promise<voi
   if (!/^[^\s/]+(\/[^\s/]+)*$/.test(path))
     throw new HoldfastError(
       "unknown_path",
-      `"${path}" is no path. Write it as holdfast show does, such as report/tasks.`,
+      `"${path}" is not a step path. Write it as holdfast show does, such as report/tasks.`,
     );
   if (!plan || plan.code || name.startsWith("(") || plan.block.positions.has(name)) return;
   const hint = suggest(name, plan.block.positions.keys());

@@ -116,6 +116,6 @@ function checkNames(announcers: readonly Announcer[]): void {
   const named = new Map(announcers.map((announcer) => [announcer.name, announcer]));
   const twin = announcers.find((announcer) => named.get(announcer.name) !== announcer);
   if (!twin) return;
-  const message = `Two announcers are called "${twin.name}". Give each a "name": the outbox keeps what is undelivered under it.`;
+  const message = `Two announcers are called "${twin.name}". Give each a different "name", which identifies its undelivered notifications.`;
   throw new HoldfastError("bad_settings", message);
 }

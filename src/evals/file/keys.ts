@@ -43,7 +43,7 @@ const variantSchema = z.strictObject({
     .optional()
     .describe("For an agent's name, another file to read it from, relative to this one."),
   workflow: textSchema.optional().describe("Another workflow: a name, or a file relative to this one."),
-  inputs: mapSchema.optional().describe("Goes over the eval's `inputs`."),
+  inputs: mapSchema.optional().describe("Overrides the eval's `inputs`."),
 });
 
 const judgeSchema = z.strictObject({
@@ -102,7 +102,7 @@ export const evalSchema = z.strictObject({
   require: z
     .record(textSchema, z.number())
     .default({})
-    .describe("The least mean of each score. The command exits 1 if any variant is below one."),
+    .describe("The minimum mean of each score. The command exits 1 if any variant is below one."),
   repeats: z.int().positive().max(MOST_REPEATS).default(1).describe("How often each row is run for each variant."),
   concurrency: z.int().positive().max(MOST_AT_ONCE).default(8).describe("The most runs at once."),
   tools: toolKeys.tools.describe("Stubs for each tool, as in a case. They may hold `${…}` over `row`."),

@@ -129,7 +129,7 @@ export class Body implements Caller {
 
   refuseInsideStep(method: string): void {
     if (!isInsideCall(this.instance.execution)) return;
-    const message = `flow.${method} was called inside a step or a tool. Replay does not enter those, so it would never come to this call. Move it out, between the steps.`;
+    const message = `flow.${method} was called inside a step or a tool. A replay skips their code, so it would never reach this call. Move it out, between the steps.`;
     this.#throw(fault("nested_call", message));
   }
 
@@ -171,7 +171,7 @@ export class Body implements Caller {
 
   touched(call: Call): void {
     if (isInsideCall(this.instance.execution)) {
-      const message = `The step "${call.frame.path}" is awaited inside a step or a tool. The run could not park meanwhile, and replay would never await it. Await it between the steps.`;
+      const message = `The step "${call.frame.path}" is awaited inside a step or a tool. The run cannot be suspended there, and a replay would skip the await. Await it between the steps.`;
       this.#throw(fault("nested_call", message, call.frame.path));
     }
     this.#untouched.delete(call);

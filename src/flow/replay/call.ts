@@ -149,7 +149,7 @@ export class Call {
     if (kind !== "ask" && kind !== "prompt" && kind !== "model")
       return `The step "${path}" now has other arguments, or calls something else.`;
     if (acceptsOtherWords(this.frame, digest)) return undefined;
-    return `The step "${path}" now asks in other words. \`holdfast migrate --keep-answers\` lets an answer stand, and asks an open question again.`;
+    return `The step "${path}" now has a different prompt or question. \`holdfast migrate --keep-answers\` keeps a recorded answer, and asks an open question again.`;
   }
 
   #start(resumed: boolean, late: true | undefined): void {

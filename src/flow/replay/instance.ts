@@ -10,7 +10,7 @@ import { Strays } from "./strays.js";
 /** A function of the workflow that is under way: its `run`, or that of one item. */
 export interface Activity {
   readonly frame: Scope;
-  /** It waits for something that is no call of the flow. */
+  /** It waits for something that is not a flow call. */
   readonly outside: boolean;
   readonly cleaningUp: boolean;
   /** Ends it without settling any of its promises. */
@@ -180,7 +180,7 @@ export class Instance {
     if (execution.leaving || hasCode(frame.aborted, "lease_lost")) this.#abandon(undefined);
     // A dry run has no lease that could be given up, so nothing else would end it.
     else if (!execution.committer && outside.length > 0 && now - watch.since > WARN_AFTER) {
-      const cause = "The code has waited 30s for something that is no call of the flow.";
+      const cause = "The code has waited 30s for something that is not a flow call.";
       this.changed(this.caughtUp ? new CodeChanged(frame.path, cause) : this.#missing(cause));
     } else if (this.#deferred && outside.length === 0) {
       const [next] = this.history.unreached.values();
@@ -193,7 +193,7 @@ export class Instance {
     if (outside[0] && !watch.warned && now - watch.since > WARN_AFTER) {
       watch.warned = true;
       const message =
-        "The code has waited 30s for something that is no call of the flow. The run cannot park meanwhile, and waits again on every replay. Put that work in flow.step, or wait with flow.sleep.";
+        "The code has waited 30s for something that is not a flow call. The run cannot be suspended during this wait, and repeats it on every replay. Put that work in flow.step, or wait with flow.sleep.";
       outside[0].frame.warn("outside_await", message);
     }
   }

@@ -24,7 +24,7 @@ export async function forEach<Where extends Scope, Item>(
   for (let index = 0; index < items.length; index++) {
     if (progress && hasItemEnded(progress, index)) continue;
     if (group.size >= most) {
-      const message = `${most} items have begun and not ended, so the rest begin as those end. A higher "concurrency" allows more.`;
+      const message = `${most} items are in progress. The rest start as those finish. A higher "concurrency" allows more.`;
       if (!warned) group.scope.warn("items_deferred", message);
       warned = true;
       await group.nextEnd();

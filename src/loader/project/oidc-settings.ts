@@ -58,13 +58,13 @@ export const oidcSchema = z
     groups: z.record(z.string(), rolesSchema).optional().describe("The roles of each group. Other groups give none."),
     everyone: rolesSchema
       .optional()
-      .describe("Lets in everyone whom the provider knows, with these roles. Default: only `groups` and `users`."),
+      .describe("Lets every user of the provider sign in, with these roles. Default: only `groups` and `users`."),
     session_ttl: durationSchema
       .refine((time) => time >= MINUTE && time <= MONTH, "must be from 1m to 30d")
       .optional()
       .describe("How long a sign-in lasts. Default: 8h."),
     audience: textSchema.optional().describe("The `aud` of the access tokens that services send."),
-    services: z.record(textSchema, serviceSchema).optional().describe("The services whose access tokens are taken."),
+    services: z.record(textSchema, serviceSchema).optional().describe("The services whose access tokens are accepted."),
   })
   .superRefine((oidc, context) => {
     const refuse = (key: string, message: string): void => context.addIssue({ code: "custom", path: [key], message });

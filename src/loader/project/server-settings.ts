@@ -35,7 +35,7 @@ export const chatLimitsSchema = z.strictObject({
 export type ChatLimits = z.output<typeof chatLimitsSchema>;
 
 export const serverSchema = z.strictObject({
-  url: urlSchema.optional().describe("Where people reach the server. Links start with it. HOLDFAST_URL beats it."),
+  url: urlSchema.optional().describe("Where people reach the server. Links start with it. HOLDFAST_URL overrides it."),
   oidc: oidcSchema.optional().describe("Sign-in with OpenID Connect, for people and for services."),
   hosts: z.array(textSchema).optional().describe("Host names to answer to, besides localhost and that of `url`."),
   origins: z.array(urlSchema).optional().describe("Other sites whose pages may call the API."),
@@ -48,6 +48,6 @@ export const serverSchema = z.strictObject({
     .int()
     .positive()
     .optional()
-    .describe("The most runs that one user who is no admin may have going or queued in one server. Default: 100."),
+    .describe("The most running or queued runs for each user in one server. Admins have no limit. Default: 100."),
   body_limit: z.int().positive().optional().describe("The most bytes in a request's body. Default: 4 MiB."),
 });

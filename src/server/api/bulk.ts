@@ -11,14 +11,14 @@ const MOST_LISTED = 1000;
 
 const bulkBody = filterBody.extend({
   dryRun: z.boolean().default(false).describe("Only finds the runs."),
-  concurrency: z.int().min(1).max(1000).optional().describe("The most runs that are driven at once. Default: 20."),
+  concurrency: z.int().min(1).max(1000).optional().describe("The most runs to execute at once. Default: 20."),
 });
 
 const bulkShape = z
   .object({
     dryRun: z.boolean(),
     found: z.int(),
-    done: countsShape.describe("The runs that were dealt with, by the status that they came to."),
+    done: countsShape.describe("The runs that were processed, by their new status."),
     refused: z.int(),
     left: z.int().describe("The runs that were still to do when this reply was made."),
     runs: z

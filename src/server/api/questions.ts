@@ -101,7 +101,7 @@ export const QUESTION_ROUTES = [
       as: z
         .string()
         .optional()
-        .describe("Who you believe you are. If you are signed in as anyone else, it is refused."),
+        .describe("The user that you expect to be signed in as. The request is refused for any other user."),
     }),
     body: answerSchema,
     gives: z.union([runShape, receiptShape]),

@@ -145,7 +145,7 @@ export const RUN_ROUTES = [
       after: seqSchema
         .optional()
         .describe(
-          "The `seq` of the last event that you have. Last-Event-ID beats it. Default: from the start of the current generation.",
+          "The `seq` of the last event that you have. Last-Event-ID overrides it. Default: from the start of the current generation.",
         ),
       follow: z.stringbool().default(true).describe("False also ends the stream when the run waits."),
       deltas: z.stringbool().default(true).describe("False leaves out the pieces of replies that are being written."),
@@ -185,7 +185,7 @@ export const RUN_ROUTES = [
     summary: "Cancel a run. Whoever may not read it gets only its id, workflow and status",
     needs: "chat",
     body: z.strictObject({
-      undo: z.boolean().optional().describe("False leaves done what the run has done. Only an admin may ask for that."),
+      undo: z.boolean().optional().describe("False skips the undo steps. Only an admin may set it."),
     }),
     gives: z.union([runShape, receiptShape]),
     async handle({ engine, caller, param, body }) {
@@ -221,7 +221,7 @@ export const RUN_ROUTES = [
     needs: "start",
     query: waitQuery,
     body: z.strictObject({
-      from: z.string().optional().describe("The path that runs afresh, with all that depends on it."),
+      from: z.string().optional().describe("The step to rerun, with the steps that depend on it."),
       latest: z.boolean().optional().describe("Uses today's version of the workflow."),
       inputs: mapSchema.optional().describe("Inputs that go over the run's own."),
       id: idSchema.optional().describe("The fork's id. Sending it again gives the same fork."),

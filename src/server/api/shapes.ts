@@ -62,7 +62,7 @@ export const runShape = keysOf<Run>({
       standing: names.describe("Done, and not undone."),
       unknown: names.describe("Calls that were cut off, and may have taken effect."),
       truncated: z.literal(true).optional().describe("A list was cut short at 100 paths."),
-      owed: z.literal(true).optional().describe("The run has failed with an undo still to make, so it is not pruned."),
+      owed: z.literal(true).optional().describe("The run has failed and has a pending undo, so it is not pruned."),
     })
     .optional()
     .describe("The paths of the steps that have an undo, once the run has failed, been cancelled or begun to undo."),

@@ -26,7 +26,7 @@ export const STEERING_ROUTES = [
       path: z
         .string()
         .optional()
-        .describe("Gives it to every agent at or beneath this path. Default: to those at work."),
+        .describe("Gives it to every agent at or beneath this path. Default: the agents that are active now."),
       id: z.string().optional().describe("The message's id. Sending it again does nothing."),
     }),
     gives: messageShape,

@@ -44,7 +44,7 @@ class Admission {
 
   async #admit(user: string, queued: number, work: () => Promise<Run>): Promise<Run> {
     if (this.going(user) + queued >= this.#most) {
-      const message = `You have ${this.#most} runs going or queued, which is all that server.runs_per_user allows. Send this when one has ended.`;
+      const message = `You have ${this.#most} running or queued runs, which is the limit in server.runs_per_user. Try again when one has ended.`;
       throw new HoldfastError("limit_runs", message);
     }
     const share = cached(this.#shares, user, () => ({ going: 0, queued: new Set<string>() }));

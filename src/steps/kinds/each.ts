@@ -24,7 +24,7 @@ export const each = defineKind({
       .int()
       .positive()
       .default(8)
-      .describe("How many items may be active. An item that waits is not, unless this is 1."),
+      .describe("How many items may run at once. A waiting item does not count, unless this is 1."),
     on_item_error: z
       .enum(["fail", "continue"])
       .default("fail")

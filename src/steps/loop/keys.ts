@@ -22,7 +22,7 @@ export const untilSchema = z.union([
 export const loopKeys = {
   loop: z
     .union([z.int().positive(), textSchema])
-    .describe("The most passes: a number, or an expression that gives one."),
+    .describe("The maximum number of iterations: a number, or an expression that gives one."),
   until: untilSchema.optional().describe("Ends the loop: an expression, `{call: name}` or `{judge: English}`."),
   on_max: z.enum(["fail", "continue"]).optional().describe("`continue` gives the last result when `until` never held."),
   ...blockKeys,

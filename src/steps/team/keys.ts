@@ -10,7 +10,7 @@ const taskSchema = z.strictObject({
     .union([textSchema, z.array(textSchema)])
     .optional()
     .describe("The tasks whose results it needs."),
-  retry: jsonSchema.optional().describe("As a step's `retry`, in the place of `task_retry`."),
+  retry: jsonSchema.optional().describe("The retry policy of this task. It overrides `task_retry`."),
 });
 
 export const teamKeys = {
@@ -33,13 +33,13 @@ export const teamKeys = {
     .enum(["capability", "least-busy", "round-robin"])
     .default("capability")
     .describe("Who gets a task that names nobody."),
-  concurrency: z.int().positive().default(5).describe("How many tasks may be active. One that waits is not."),
+  concurrency: z.int().positive().default(5).describe("How many tasks may run at once. A waiting task does not count."),
   max_tasks: z.int().positive().optional().describe("The most tasks that the coordinator may plan. Default: 20."),
-  task_retry: jsonSchema.optional().describe("As a step's `retry`, for each task."),
+  task_retry: jsonSchema.optional().describe("The retry policy of every task, written like a step's `retry`."),
   on_task_error: z
     .enum(["fail", "continue"])
     .default("fail")
-    .describe("`continue` skips only what needs a failed task, and reports both in the result and under `errors`."),
+    .describe("`continue` skips only the tasks that depend on a failed task, and reports both in the result and under `errors`."),
   replan: z
     .int()
     .nonnegative()

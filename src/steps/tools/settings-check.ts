@@ -42,7 +42,7 @@ function checkAllowed(check: Check, resources: Resources): void {
     inSettings(check, resources).warn(
       "unchecked_operands",
       ["run_command", "allow", index],
-      `"${entry}" covers no operand and no input, because the program might run them. Such a call waits for approval.`,
+      `"${entry}" does not allow operands or stdin, because the program might execute them. A call that has them waits for approval.`,
       'If the program takes them only as data, write "<data>" in place of "*". Otherwise name a script or a subcommand.',
     );
   }

@@ -38,7 +38,7 @@ interface Prepared extends Pick<Statement, "get" | "all"> {
 
 const ADVICE = new Map([
   [8, "It is read-only. Make the file and its folder writable."],
-  [10, "The disk may be full, over its quota or failing. Put that right, then resume: all that was committed is safe."],
+  [10, "The disk may be full, over its quota or failing. Fix that, then resume. Committed work is safe."],
   [11, "It is damaged. Restore it from a backup."],
   [13, "The disk is full. Free some space, then resume: all that was committed is safe."],
   [14, "Check that its folder exists and may be written to."],

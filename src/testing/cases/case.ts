@@ -69,7 +69,7 @@ export const caseSchema = z.strictObject({
     .describe("What models say: a list, or the file of one, relative to this one or to the project."),
   ...toolKeys,
   when_waiting: z.array(moveSchema).optional().describe("What happens to the run, in order: answers, time and checks."),
-  status: z.enum(RUN_STATUSES).optional().describe("How the run must stand at the end. Default: completed."),
+  status: z.enum(RUN_STATUSES).optional().describe("The status that the run must end with. Default: completed."),
   output: jsonSchema.optional().describe("The output that the run must give, exactly."),
   expect: expectSchema.optional(),
 });

@@ -20,7 +20,7 @@ type Format = z.output<typeof formatSchema>;
 /** What may be said of a table's file, where the file does not say it. */
 export const tableKeys = {
   format: formatSchema.optional().describe("Default: from the file's extension, else csv."),
-  sheet: z.string().min(1).optional().describe("The name of a workbook's sheet. Default: it is found."),
+  sheet: z.string().min(1).optional().describe("The name of a workbook's sheet. Default: detected."),
   columns: z
     .record(z.string(), z.enum(COLUMN_TYPES))
     .optional()
@@ -28,10 +28,10 @@ export const tableKeys = {
   header: z
     .union([z.int().positive(), z.literal(false)])
     .optional()
-    .describe("The number of the header's row, or false if there is none. Default: it is found."),
-  delimiter: delimiterArgument.describe("What separates cells. Default: it is found."),
-  decimal: z.enum([".", ","]).optional().describe("The decimal mark. Default: it is found."),
-  dates: z.enum(["dmy", "mdy"]).optional().describe("The order of day and month. Default: it is found."),
+    .describe("The number of the header's row, or false if there is none. Default: detected."),
+  delimiter: delimiterArgument.describe("What separates cells. Default: detected."),
+  decimal: z.enum([".", ","]).optional().describe("The decimal mark. Default: detected."),
+  dates: z.enum(["dmy", "mdy"]).optional().describe("The order of day and month. Default: detected."),
   date_system: z
     .literal([1900, 1904])
     .optional()

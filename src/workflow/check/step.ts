@@ -138,7 +138,7 @@ function stepOutcome<Run>(text: string, at: Trail, check: Check<Run>, key: "afte
 function warnIfGoesRound<Run>(step: StepDraft<Run>, outcome: string | undefined, at: Trail, check: Check<Run>): void {
   const succeeded = outcome !== "failed" && outcome !== "expired";
   if (!step.goesRound.has(outcome) && !(succeeded && step.goesRound.has(undefined))) return;
-  const message = `This never holds: when "${step.name}" ends so, it fires "again" before any step can follow it.`;
+  const message = `This is never true: when "${step.name}" ends with this outcome, it triggers "again" before any step can follow it.`;
   check.warn("never_runs", at, message, 'To do something first, name this step in "again".');
 }
 

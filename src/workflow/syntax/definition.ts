@@ -21,8 +21,8 @@ const afterSchema: z.ZodType<After> = z.lazy(() =>
 );
 
 const retrySchema = z.strictObject({
-  times: z.int().nonnegative().describe("How many more attempts may follow the first."),
-  delay: durationSchema.prefault("1s").describe("The wait before the first of them."),
+  times: z.int().nonnegative().describe("The maximum number of retries."),
+  delay: durationSchema.prefault("1s").describe("The delay before the first retry."),
   backoff: z.number().min(1).default(2).describe("What each later wait is multiplied by."),
   max_delay: durationSchema.optional().describe("The longest that a wait may grow to. Default: no limit."),
   jitter: z
@@ -43,12 +43,12 @@ export const stepKeys = {
   needs: z
     .array(textSchema)
     .optional()
-    .describe("Waits for these steps to end, however they do. With no `after`, it then runs even if all were skipped."),
+    .describe("Waits for these steps to end, with any outcome. With no `after`, the step runs even if they were all skipped."),
   if: conditionSchema.optional().describe("An expression. The step is skipped when it is false."),
   again: z
     .union([textSchema, z.array(textSchema).min(1)])
     .optional()
-    .describe("Runs this step and all that need it afresh when `x.outcome` (or `x`, or one of a list) happens."),
+    .describe("Reruns this step and the steps that depend on it when `x.outcome` (or `x`, or one of a list) happens."),
   set: mapSchema.optional().describe("State keys to write when the step ends. Its expressions see `result`."),
   retry: z
     .union([
@@ -62,7 +62,7 @@ export const stepKeys = {
     .describe("More attempts after a thrown error: a count, or `{times, delay, backoff, max_delay, jitter}`."),
   timeout: orExpression(positiveDurationSchema)
     .optional()
-    .describe("The most active time for one attempt. Waiting does not count."),
+    .describe("The time limit for one attempt. Time spent waiting does not count."),
   idempotent: z
     .boolean()
     .optional()
@@ -71,7 +71,7 @@ export const stepKeys = {
     .union([z.literal(true), undoSchema])
     .optional()
     .describe(
-      "A step that takes this one back after a failure or a cancel, and sees `result`. `true` uses its tools' own.",
+      "A compensating step, which runs after a later failure or a cancel. It can read `result`. `true` uses the `undo` of the step's tools.",
     ),
   on_error: z.enum(["fail", "continue"]).optional().describe("`continue` lets the block go on if this step fails."),
 };
@@ -86,7 +86,7 @@ export const blockKeys = {
   output: jsonSchema.optional().describe("The block's result. Default: that of its last step that ran."),
   finally: finallySchema
     .optional()
-    .describe("Steps that run however the block ends, after its undos. They see `error`."),
+    .describe("Cleanup steps that always run when the block ends, after any undo. They can read `error`."),
 };
 
 export const queueSchema = z.strictObject({
@@ -125,11 +125,11 @@ export const workflowSchema = z.strictObject({
   agents: mapSchema.optional().describe("Agents, by name."),
   model: modelSchema.optional(),
   limits: limitsSchema.omit({ definition: true }).optional().describe("Limits for this workflow."),
-  queue: queueSchema.optional().describe("Limits how many of its runs are under way for one key."),
+  queue: queueSchema.optional().describe("Limits how many runs with the same key are in progress at once."),
   labels: mapSchema
     .optional()
     .describe(
-      "What its runs are found by, as names and values. Its expressions see `inputs`, `run.user` and `run.session`.",
+      "Labels to search its runs by, as names and values. Its expressions see `inputs`, `run.user` and `run.session`.",
     ),
   triggers: mapSchema.optional().describe("Schedules and webhooks that start it under `holdfast serve`, by name."),
   ...blockKeys,

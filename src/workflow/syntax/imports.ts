@@ -19,7 +19,7 @@ export const importSchema = z.union([
 export const ANY_SERVER = "*";
 
 export const toolFromSchema = importSchema.describe(
-  "Where the tool is if nothing else has its name, written as an entry of `imports` is. `*` is whichever MCP server has it.",
+  "Where to import the tool from if no tool has this name. Write it like an entry of `imports`. `*` means any MCP server that has it.",
 );
 
 export type PythonReference = z.output<typeof pythonReferenceSchema>;

@@ -4,7 +4,7 @@ import { conditionSchema, mapSchema, textSchema } from "../../schema/basics.js";
 const runKeys = {
   user: textSchema.optional().describe("Whose run it is. Default: `trigger:WORKFLOW/NAME`."),
   session: textSchema.optional().describe("The session that the run belongs to."),
-  labels: mapSchema.default({}).describe("Labels that go over the workflow's own."),
+  labels: mapSchema.default({}).describe("Labels that override the workflow's own."),
 };
 
 export const cronTriggerSchema = z.strictObject({
@@ -13,7 +13,7 @@ export const cronTriggerSchema = z.strictObject({
   missed: z
     .enum(["last", "all", "skip"])
     .default("last")
-    .describe("Which of the times that passed while no server ran still get a run."),
+    .describe("Which missed times get a run after the server was down."),
   with: mapSchema.default({}).describe("The run's inputs. Its expressions see `time`, the scheduled instant."),
   ...runKeys,
 });
@@ -29,7 +29,7 @@ export const webhookTriggerSchema = z.strictObject({
     )
     .describe("What the sender signs with, as `{$secret: NAME}`."),
   if: conditionSchema.optional().describe("An expression over `body` and `headers`. When false, no run starts."),
-  id: textSchema.optional().describe("What deliveries of one event share. Default: the sender's id for the event."),
+  id: textSchema.optional().describe("The idempotency key. Deliveries with the same key start one run. Default: the sender's id for the event."),
   with: mapSchema.default({}).describe("The run's inputs. Its expressions see `body` and `headers`."),
   ...runKeys,
 });

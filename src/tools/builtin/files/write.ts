@@ -67,7 +67,7 @@ export function write(
   const workspace = workspaceOf(call, root);
   const real = workspace.resolve(path);
   if (isOwnFile(real, workspace, call) && !asked(call.frame, GATE))
-    throw refused("bad_path", `${path} has come to lead to the project's own code since the call was checked.`);
+    throw refused("bad_path", `${path} now points to the project's own code. It did not when the call was checked.`);
   const stats = statOf(real);
   if (path.endsWith("/") || (stats && !stats.isFile())) throw refused("bad_path", `${path} is not a file.`);
   try {
