@@ -42,7 +42,9 @@ export const sharedAgentKeys = {
     .describe("The models to ask, in order, when the one before cannot answer."),
   temperature: z.number().min(0).optional().describe("Sent under each vendor's name for it. Default: none is sent."),
   max_tokens: z.int().positive().optional().describe("The longest reply, sent under each vendor's name for it."),
-  params: mapSchema.optional().describe("Merged into the request's body as they are. A step's values override its agent's."),
+  params: mapSchema
+    .optional()
+    .describe("Merged into the request's body as they are. A step's values override its agent's."),
   tools: z
     .array(z.union([textSchema, toolUseSchema]))
     .optional()

@@ -51,7 +51,9 @@ function build() {
         tags: z
           .record(textSchema, z.union([tagSchema, z.array(tagSchema).min(1)]))
           .optional()
-          .describe("Sends only questions that have all of these tags. Give each tag a value, or a list of allowed values."),
+          .describe(
+            "Sends only questions that have all of these tags. Give each tag a value, or a list of allowed values.",
+          ),
         approver: textSchema
           .optional()
           .describe("Adds `approval_url`, a link that answers as this person, to the questions that they may answer."),

@@ -31,8 +31,7 @@ const MEANINGS: Record<keyof Limits, string> = {
   visits: "Times that `again` may run one step.",
   question: "Bytes in one question or answer. An answer is held to the limit in holdfast.yaml, not its workflow's.",
   expression: "Work in one expression: about one unit for each list item that it visits or builds.",
-  recoveries:
-    "Times that a run may be recovered after a crash without making progress.",
+  recoveries: "Times that a run may be recovered after a crash without making progress.",
   tokens:
     "Input and output tokens in one run. No model call starts once they are used, or set aside by calls in flight.",
   cost: "What one run's model calls may cost, in the currency of `prices`. It works as `tokens` does, and every model needs a price.",

@@ -44,7 +44,9 @@ export const policyKeys = {
     .describe("How many distinct people must approve. Any other action decides at once."),
   answer_ttl: positiveDurationSchema
     .optional()
-    .describe("How long an approval stays valid. If it expires before the run acts on it, the question is asked again."),
+    .describe(
+      "How long an approval stays valid. If it expires before the run acts on it, the question is asked again.",
+    ),
   remind: reminderSchema.optional().describe("Announces the question again at this interval."),
   reason: textSchema.optional().describe("Why a person is asked. It is shown with the question."),
   correlation: textSchema.optional().describe("The name under which `engine.signal` answers the question."),

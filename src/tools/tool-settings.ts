@@ -103,7 +103,9 @@ function elicitationSchema() {
     serial: z
       .boolean()
       .optional()
-      .describe("Runs the server's calls one at a time, except while they wait for an answer. Default: on for a tool once it has asked a question."),
+      .describe(
+        "Runs the server's calls one at a time, except while they wait for an answer. Default: on for a tool once it has asked a question.",
+      ),
     restart: z
       .boolean()
       .optional()

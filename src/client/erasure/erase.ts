@@ -133,7 +133,10 @@ async function stopAll(
   // Approvers are told that their questions are withdrawn, while there is still something to tell.
   await parts.announcing.deliver(store);
   const stopped = await planOf(store, target, earlier);
-  refuseUnfinished(stopped, "It has been cancelled, and its cleanup has not finished. Let it finish, then erase again.");
+  refuseUnfinished(
+    stopped,
+    "It has been cancelled, and its cleanup has not finished. Let it finish, then erase again.",
+  );
   return stopped;
 }
 

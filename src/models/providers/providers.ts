@@ -30,8 +30,14 @@ export const providersSchema = z
       headers: z.record(z.string(), secretTextSchema).optional().describe("Headers for every request."),
       concurrency: z.int().positive().optional().describe("The most calls at once, in one process. Default: no cap."),
       throttle: z.lazy(providerThrottleSchema).optional().describe(THROTTLE_HELP),
-      retries: z.int().nonnegative().optional().describe("How many times to retry after a transient error. Default: 3."),
-      timeout: positiveDurationSchema.optional().describe("How long to wait while the provider sends no data. Default: 1h."),
+      retries: z
+        .int()
+        .nonnegative()
+        .optional()
+        .describe("How many times to retry after a transient error. Default: 3."),
+      timeout: positiveDurationSchema
+        .optional()
+        .describe("How long to wait while the provider sends no data. Default: 1h."),
     }),
   )
   .superRefine((providers, context) => {

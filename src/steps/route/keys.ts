@@ -17,7 +17,10 @@ export const routeKeys = {
   default: labelSchema.optional().describe("The outcome when nothing else gives one."),
   model: modelSchema.optional(),
   instructions: textSchema.optional().describe("What the model that chooses is told before the outcomes."),
-  history: z.literal("session").optional().describe("The model also sees a short form of the session's recent messages."),
+  history: z
+    .literal("session")
+    .optional()
+    .describe("The model also sees a short form of the session's recent messages."),
 };
 
 export type RouteStep = z.output<z.ZodObject<typeof routeKeys>> & StepKeys;

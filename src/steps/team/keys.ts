@@ -39,7 +39,9 @@ export const teamKeys = {
   on_task_error: z
     .enum(["fail", "continue"])
     .default("fail")
-    .describe("`continue` skips only the tasks that depend on a failed task, and reports both in the result and under `errors`."),
+    .describe(
+      "`continue` skips only the tasks that depend on a failed task, and reports both in the result and under `errors`.",
+    ),
   replan: z
     .int()
     .nonnegative()

@@ -9,7 +9,10 @@ export const callback = builtin({
   description: "Makes a signed URL. A POST to it answers the question that waits under a correlation.",
   input: z.strictObject({
     correlation: z.union([z.string(), z.number()]).describe("The correlation of the question."),
-    action: z.string().optional().describe("The action that a POST to the URL answers with. Without one, the request's body is the value."),
+    action: z
+      .string()
+      .optional()
+      .describe("The action that a POST to the URL answers with. Without one, the request's body is the value."),
     expires: positiveDurationSchema.optional().describe("How long it works. Default: 30d."),
   }),
   output: z.string(),

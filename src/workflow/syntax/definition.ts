@@ -43,7 +43,9 @@ export const stepKeys = {
   needs: z
     .array(textSchema)
     .optional()
-    .describe("Waits for these steps to end, with any outcome. With no `after`, the step runs even if they were all skipped."),
+    .describe(
+      "Waits for these steps to end, with any outcome. With no `after`, the step runs even if they were all skipped.",
+    ),
   if: conditionSchema.optional().describe("An expression. The step is skipped when it is false."),
   again: z
     .union([textSchema, z.array(textSchema).min(1)])

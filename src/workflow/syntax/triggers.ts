@@ -29,7 +29,11 @@ export const webhookTriggerSchema = z.strictObject({
     )
     .describe("What the sender signs with, as `{$secret: NAME}`."),
   if: conditionSchema.optional().describe("An expression over `body` and `headers`. When false, no run starts."),
-  id: textSchema.optional().describe("The idempotency key. Deliveries with the same key start one run. Default: the sender's id for the event."),
+  id: textSchema
+    .optional()
+    .describe(
+      "The idempotency key. Deliveries with the same key start one run. Default: the sender's id for the event.",
+    ),
   with: mapSchema.default({}).describe("The run's inputs. Its expressions see `body` and `headers`."),
   ...runKeys,
 });
