@@ -129,7 +129,7 @@ test("the log has an error's code, and its message only at debug", async () => {
 });
 
 test.each([
-  [{ log: true, runs: ["failed"], tags: { desk: "a" } }, /hears of none/],
+  [{ log: true, runs: ["failed"], tags: { desk: "a" } }, /sends none/],
   [{ dynamodb: "waits", runs: ["failed"] }, /table of questions/],
   [{ log: true, runs: ["faild"] }, /failed/],
 ])("the settings %j are refused", async (announce, message) => {

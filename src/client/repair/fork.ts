@@ -13,7 +13,7 @@ import { changedInput } from "../runs/same-run.js";
 import { inputsFor, type RepairContext, referenceOf } from "./context.js";
 
 export interface ForkOptions {
-  /** The step to rerun, with the steps that depend on it. Default: only what has changed does. */
+  /** The step to rerun, with the steps that depend on it. Default: only what has changed. */
   readonly from?: string | undefined;
   /** Uses today's version of the workflow, in place of the one that the run has. */
   readonly latest?: boolean | undefined;
