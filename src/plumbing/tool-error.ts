@@ -10,7 +10,7 @@ const LONGEST_CODE = 100;
 
 /** The codes that the engine acts on, or that promise something about a call. No user code may fail with one. */
 const RESERVED_CODE =
-  /^(cancelled|expired|halted|rejected|timeout|unknown_outcome|unknown_tool|(undo|finally)_failed|internal|lease_lost|bad_(call|continue)|cannot_continue|duplicate_step|nested_call|not_awaited|context_overflow|request_refused|reply_(refused|cut_off)|(limit|store|code)_.*)$/;
+  /^(cancelled|expired|halted|rejected|timeout|unknown_outcome|unknown_tool|(undo|finally)_failed|internal|lease_lost|bad_(call|continue|reply)|cannot_continue|duplicate_step|nested_call|not_awaited|context_overflow|request_refused|reply_(refused|cut_off)|(limit|store|code)_.*)$/;
 
 export interface ToolErrorOptions {
   /** What callers branch on. One that the engine uses, such as `expired`, gets the prefix `tool_`. Default: `tool_failed`. */
