@@ -2,7 +2,7 @@
 
 /** They hold data of runs or users. `fill` in world.js must give each a row, and erasure must empty it. */
 export const ERASED =
-  `runs run_labels journal checkpoints generations definitions inbox questions signals outbox contents
+  `runs run_labels journal checkpoints generations definitions inbox questions answers signals outbox contents
   content_uses reply_pieces locks throttle_waiters session_runs scopes artifacts memories eval_rows eval_calls`.split(
     /\s+/,
   );

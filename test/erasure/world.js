@@ -62,7 +62,7 @@ export async function world(store, settings = {}, options = {}, env = {}) {
 export async function fill(engine, who, send, user = who) {
   const image = Buffer.concat([Buffer.from(PIXEL, "base64"), Buffer.from(who)]).toString("base64");
   const as = (id, more) => ({ id: `${who}-${id}`, user: user ?? undefined, ...more });
-  const rate = (id) => engine.signal(`${who}-rating`, { action: "approve", text: `${who} is polite` }, { id });
+  const rate = (id) => engine.signal(`${who}-rating`, { action: "approve", text: `${who} is polite` }, { id, by: who });
   for (const id of ["first", "second"]) {
     await engine.run("help", { who, image }, as(id, { session: `${who}-chat` }));
     expect((await rate(`${who}-${id}`)).run).toMatchObject({ status: "completed" });
