@@ -9,7 +9,7 @@ export const PARKED = { steps: { one: echo(1), gate: { ask: "Go on from ${steps.
 export async function plant(open, workflow, count) {
   const engine = await open({ tools });
   const { id, questions } = await engine.run(workflow);
-  const database = new DatabaseSync(await engine.location());
+  const database = new DatabaseSync(await engine.internal.location());
   await engine.close();
   const copies = `WITH RECURSIVE copies (n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM copies WHERE n < ${count})`;
   const suffix = "format('-%07d', n)";

@@ -1,8 +1,8 @@
 // What announcers hear of runs and schedules. Questions are in `notices.ts`.
 import { isoTime } from "../kernel/clock.js";
+import type { Notice } from "../kernel/commits.js";
 import type { Entry } from "../kernel/journal/entries.js";
 import type { Journal } from "../kernel/journal/journal.js";
-import type { Notice } from "../kernel/store.js";
 import { hashOf } from "../plumbing/hash.js";
 import { clip } from "../plumbing/json.js";
 import { hideLinks } from "../questions/hidden-links.js";

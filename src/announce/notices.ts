@@ -1,8 +1,8 @@
+import type { Notice } from "../kernel/commits.js";
 import { randomId } from "../kernel/ids.js";
 import type { Entry } from "../kernel/journal/entries.js";
 import type { Journal, QuestionRecord } from "../kernel/journal/journal.js";
 import type { Decision, Question } from "../kernel/run.js";
-import type { Notice } from "../kernel/store.js";
 import { toJson } from "../plumbing/json.js";
 import { revisionsOf, withVotes } from "../questions/votes.js";
 import type { Transition } from "./envelope.js";

@@ -1,15 +1,13 @@
-import type { ScheduleFault } from "../announce/alerts.js";
 import type { Undelivered } from "../announce/outbox-sender.js";
 import type { DeltaEvent, RunEvent } from "../events/event.js";
-import type { EventOptions, Listener, Listeners } from "../events/listeners.js";
+import type { EventOptions, Listener } from "../events/listeners.js";
 import { openQuestions } from "../events/run-view.js";
 import type { SteeringMessage } from "../events/steering.js";
 import type { Workflow } from "../flow/types.js";
 import type { Clock } from "../kernel/clock.js";
 import { PLACES_COUNTED } from "../kernel/locks.js";
 import type { Question, Run, RunCounts } from "../kernel/run.js";
-import type { Page, Pruned, QuestionFilter, Store } from "../kernel/store.js";
-import type { Catalog, Catalogs } from "../loader/catalog.js";
+import type { Page, Pruned, QuestionFilter } from "../kernel/store.js";
 import type { AgentSummary, Conversation } from "../loader/chat-targets.js";
 import type { CheckResult } from "../loader/check.js";
 import type { Conversion, ConvertOptions } from "../loader/convert.js";
@@ -20,21 +18,17 @@ import { checkOptions } from "../plumbing/options.js";
 import type { Problem } from "../plumbing/problem.js";
 import type { AnswerMessage } from "../questions/answer-message.js";
 import type { QuestionStatus } from "../questions/answers.js";
-import { type Starters, startersOf } from "../questions/approvers.js";
 import { loadAnswering } from "../questions/load.js";
 import type { Signalled, SignalOptions } from "../questions/signals.js";
 import type { Answer } from "../schema/policy.js";
 import type { ErasureRecord } from "../store/erasure/records.js";
-import type { EvalStore } from "../store/evals.js";
-import type { Overview } from "../store/search/summary.js";
-import { type SignIns, signInsOn } from "../store/sign-ins.js";
 import type { WorkOptions } from "../worker/worker.js";
 import { graphOf, type WorkflowGraph } from "../workflow/check/graph.js";
-import type { Program } from "../workflow/run/program.js";
 import type { InputsOf, OutputOf, WorkflowObject } from "../workflow/syntax/typed.js";
 import type { BulkOptions, BulkResult } from "./bulk/bulk.js";
 import type { EraseOptions, Erasure } from "./erasure/erase.js";
 import type { EraseTarget } from "./erasure/plan.js";
+import { Internals } from "./internals.js";
 import { EngineArtifacts, EngineMemory } from "./memory.js";
 import {
   ANSWER_KEYS,
@@ -102,8 +96,9 @@ export class Engine<Tools = unknown> {
   readonly sessions: Sessions;
   readonly memory: EngineMemory;
   readonly artifacts: EngineArtifacts;
+  /** @internal */
+  readonly internal: Internals;
   readonly #parts: EngineParts;
-  #catalogs: Promise<Catalogs> | undefined;
   #closed: Promise<void> | undefined;
   #working: AbortController | undefined;
 
@@ -115,6 +110,7 @@ export class Engine<Tools = unknown> {
 
   private constructor(parts: EngineParts) {
     this.#parts = parts;
+    this.internal = new Internals(parts);
     this.sessions = parts.sessions;
     this.memory = new EngineMemory(parts.project.root, parts.memoryStores, parts.programs, parts.use);
     this.artifacts = new EngineArtifacts(parts.memoryStores, parts.use);
@@ -130,27 +126,6 @@ export class Engine<Tools = unknown> {
     return this.#parts.clock;
   }
 
-  /** @internal */
-  get signIns(): SignIns {
-    return signInsOn((creates, work) => this.#parts.use(creates, ({ store }) => work(store.database)));
-  }
-
-  /** @internal */
-  get parts(): EngineParts {
-    return this.#parts;
-  }
-
-  /** @internal What evals have stored. */
-  async evals(): Promise<EvalStore> {
-    const { EvalStore } = await import("../store/evals.js");
-    return new EvalStore((creates, work) => this.#parts.use(creates, ({ store }) => work(store.database)));
-  }
-
-  /** @internal Where the runs are stored. */
-  location(): Promise<string> {
-    return this.#parts.use(false, async ({ store }) => store.location);
-  }
-
   /** Checks workflows, agent files and folders, or with no argument the whole project. It calls no model. */
   async check(...targets: WorkflowReference[]): Promise<CheckResult> {
     const { checkAll } = await import("../loader/check.js");
@@ -164,34 +139,16 @@ export class Engine<Tools = unknown> {
   ): Promise<WorkflowGraph & { file: string; warnings: readonly Problem[] }> {
     checkOptions("engine.describe", options, DESCRIBE_KEYS);
     const { id } = options;
-    const stored = id === undefined ? undefined : await this.programOf(id);
+    const stored = id === undefined ? undefined : await this.internal.programOf(id);
     if (stored) return { ...graphOf(stored.plan), file: stored.definition.entry, warnings: [] };
     const { plan, definition, warnings } = await this.#parts.programs.current(workflow);
     return { ...graphOf(plan), file: definition.entry, warnings };
-  }
-
-  /** @internal Today's version of a workflow. */
-  program(workflow: WorkflowReference): Promise<Program> {
-    return this.#parts.programs.current(workflow);
-  }
-
-  /** @internal The version that a run has. */
-  programOf(id: string): Promise<Program | undefined> {
-    return this.#parts.use(false, (runner) => runner.programOf(id));
   }
 
   /** A CrewAI, AgentFlow or Neurosurfer file in its native form. */
   async convert(file: string, options: ConvertOptions = {}): Promise<Conversion> {
     checkOptions("engine.convert", options, CONVERT_KEYS);
     return (await import("../loader/convert.js")).convert(file, options, this.#parts.programs, this.project);
-  }
-
-  /** @internal The project's workflows and agents. A workflow whose files are broken keeps its last good version. */
-  async catalog(): Promise<Catalog> {
-    this.#catalogs ??= import("../loader/catalog.js").then(
-      ({ Catalogs }) => new Catalogs(this.project.root, this.#parts.programs),
-    );
-    return (await this.#catalogs).current();
   }
 
   /** Starts a run, and drives it until it ends or waits. A run that fails is a result; a refusal throws. */
@@ -319,16 +276,6 @@ export class Engine<Tools = unknown> {
     );
   }
 
-  /** @internal For what the server reads of the store, and the library does not. */
-  withStore<T>(read: (store: Store) => Promise<T>): Promise<T> {
-    return this.#parts.use(false, ({ store }) => read(store));
-  }
-
-  /** @internal Who started a run. */
-  starters(id: string): Promise<Starters> {
-    return this.#parts.use(false, ({ store }) => startersOf(store, id));
-  }
-
   /** Attempts every announcement that is due, and gives those that have failed since the last call. They stay queued. */
   deliver(): Promise<Undelivered[]> {
     return this.#parts.use(false, (runner) =>
@@ -344,11 +291,6 @@ export class Engine<Tools = unknown> {
       if (this.#parts.runner.stored) this.#parts.announcing.wake(runner.store);
       return runner.drive(id, { revive: failed && { resumedBy: by } });
     });
-  }
-
-  /** @internal The ids of runs that need a process: theirs died, an answer waits, or a timer is due. */
-  due(): Promise<string[]> {
-    return this.#parts.use(false, (runner) => runner.due());
   }
 
   /** Makes this process a worker: it takes queued runs, recovers interrupted ones and fires timers, until it is closed. */
@@ -426,11 +368,6 @@ export class Engine<Tools = unknown> {
     return this.#parts.use(false, (runner) => runner.get(id, Number.MAX_SAFE_INTEGER));
   }
 
-  /** @internal The oldest run that holds the lock which this one waits for. */
-  queuedBehind(id: string): Promise<string | undefined> {
-    return this.#parts.use(false, async ({ store }) => (await store.locks.waitOf(id, 0))?.behind);
-  }
-
   /** Runs, newest first. Default: the first 100. */
   async list(filter: RunFilter = {}): Promise<ListedRun[]> {
     checkOptions("engine.list", filter, LIST_KEYS);
@@ -441,21 +378,6 @@ export class Engine<Tools = unknown> {
   async count(selector: RunSelector = {}): Promise<RunCounts> {
     checkOptions("engine.count", selector, SELECTOR_KEYS);
     return this.#parts.use(false, ({ store }) => store.countRuns(queryOf(selector, this.clock.now())));
-  }
-
-  /** @internal Sums up the runs of a period. `bucket` is a duration. */
-  async overview(selector: RunSelector, bucket?: string): Promise<Overview> {
-    return (await import("./runs/overview.js")).overview(this.#parts, selector, bucket);
-  }
-
-  /** @internal The runs that were forked from this one, oldest first. */
-  forks(id: string): Promise<Pick<Run, "id" | "status">[]> {
-    return this.#parts.use(false, async (runner) => (await import("./repair/fork.js")).forksOf(runner, id));
-  }
-
-  /** @internal The greatest of the ids of runs from `from` up to, and not including, `to`. */
-  lastId(from: string, to: string): Promise<string | undefined> {
-    return this.#parts.use(false, ({ store }) => store.lastId(from, to));
   }
 
   /** Counts the store's runs by status, and all that waits in it. */
@@ -491,16 +413,6 @@ export class Engine<Tools = unknown> {
       listener,
       options.deltas ? (listener as Listener<RunEvent | DeltaEvent>) : undefined,
     );
-  }
-
-  /** @internal Tells the announcers that hear of failed runs. */
-  scheduleFailed(fault: ScheduleFault): Promise<void> {
-    return this.#parts.use(true, ({ store }) => this.#parts.announcing.scheduleFailed(store, fault));
-  }
-
-  /** @internal Names who is told of each run that fails in this process. */
-  onFailure(report: Listeners["onFailure"]): void {
-    this.#parts.listeners.onFailure = report;
   }
 
   /** Streams every reply on this store, so that a reader who joins in the middle of one gets its text so far. The result stops it. */

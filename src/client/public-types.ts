@@ -15,6 +15,7 @@ export type { EventOptions, Listener as RunListener } from "../events/listeners.
 export type { SpanKind } from "../events/span.js";
 export type { SteeringMessage } from "../events/steering.js";
 export type { AgentOnly } from "../flow/types.js";
+export type { QuestionState } from "../kernel/commits.js";
 export type { EffectKind, TraceLabels } from "../kernel/journal/entries.js";
 export type { Busy, LockKey } from "../kernel/locks.js";
 export type {
@@ -30,7 +31,7 @@ export type {
   Source,
   Usage,
 } from "../kernel/run.js";
-export type { Page, Pruned, QuestionFilter, QuestionState } from "../kernel/store.js";
+export type { Page, Pruned, QuestionFilter } from "../kernel/store.js";
 export type { AgentSummary, Conversation } from "../loader/chat-targets.js";
 export type { GivenWorkflows } from "../loader/code/workflows.js";
 export type { ConvertOptions } from "../loader/convert.js";

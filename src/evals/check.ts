@@ -28,7 +28,7 @@ export async function checkEval(
 ): Promise<CheckedEval | undefined> {
   const found: Problem[] = [];
   try {
-    const definition = await readEval(path, engine.parts, found);
+    const definition = await readEval(path, engine.internal.parts, found);
     if (!definition || found.some(isError)) return undefined;
     if ("runs" in definition.data) definition.formulas.checkColumns(new Set(RECORDED_FIELDS));
     const data = "runs" in definition.data ? undefined : await fileData(definition, definition.data, engine, limit);

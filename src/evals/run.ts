@@ -57,11 +57,11 @@ export async function runEval(checked: CheckedEval, engine: Engine, options: Run
       `${file} has no rows to run. Check its "data"${definition.where ? ' and its "where"' : ""}.`,
     );
 
-  await requireModels(definition, engine.parts.models);
+  await requireModels(definition, engine.internal.parts.models);
   const id = `ev_${randomId()}`;
-  const store = await engine.evals();
+  const store = await engine.internal.evals();
   await store.begin(id, startedAt);
-  const calls = new ModelCalls(engine.parts, store, options.fresh ? startedAt : 0);
+  const calls = new ModelCalls(engine.internal.parts, store, options.fresh ? startedAt : 0);
   const tools = [...new Set([...named, ...data.tools])];
   const tally = new Tally(definition);
   const progress = { done: 0, total: data.count * variants.length * repeats, failed: 0 };

@@ -1,11 +1,12 @@
 import { isoTime } from "../kernel/clock.js";
+import type { Summary } from "../kernel/commits.js";
 import type { Execution } from "../kernel/execution.js";
 import type { RunStarted } from "../kernel/journal/entries.js";
 import type { QuestionRecord } from "../kernel/journal/journal.js";
 import { PLACES_COUNTED, type WaitingFor } from "../kernel/locks.js";
 import type { Failure, Question, Run, RunOutcome, RunStatus, RunTags } from "../kernel/run.js";
 import { spendOf } from "../kernel/run.js";
-import { hasEnded, type Store, type StoredRun, type Summary } from "../kernel/store.js";
+import { hasEnded, type Store, type StoredRun } from "../kernel/store.js";
 import { copyOf, type Json } from "../plumbing/json.js";
 import { cached } from "../plumbing/maps.js";
 import { hasQuorum, withVotes } from "../questions/votes.js";

@@ -1,6 +1,7 @@
 import { HoldfastError } from "../plumbing/errors.js";
 import type { Json, JsonObject } from "../plumbing/json.js";
 import type { Limits } from "../schema/limits.js";
+import type { Mail } from "./commits.js";
 import type { Execution } from "./execution.js";
 import { endsOfOpenCalls } from "./journal/cancelled-calls.js";
 import { isCleanupFailure } from "./journal/cleanups.js";
@@ -9,7 +10,7 @@ import { failedAt, HALTED } from "./journal/failure.js";
 import { nextStart } from "./journal/generations.js";
 import { undeliveredWarnings } from "./journal/steering.js";
 import { type Driver, type Extension, Scope } from "./program/scope.js";
-import { hasEnded, type Mail } from "./store.js";
+import { hasEnded } from "./store.js";
 
 /** What the kernel runs. It is run again from its beginning over the journal whenever a process takes the run up. */
 export type Main = (root: Scope) => Promise<Json>;

@@ -6,7 +6,7 @@ import type { FlowHost } from "../flow/calls/binder.js";
 import { nameOfWorkflow } from "../flow/document.js";
 import type { Workflow } from "../flow/types.js";
 import { isWorkflow } from "../flow/workflow.js";
-import type { Definition } from "../kernel/store.js";
+import type { Definition } from "../kernel/commits.js";
 import type { MemoryStores } from "../memory/stores.js";
 import type { Models } from "../models/models.js";
 import { HoldfastError, refusal } from "../plumbing/errors.js";

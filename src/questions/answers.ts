@@ -1,6 +1,7 @@
 import { type Clock, isoTime } from "../kernel/clock.js";
+import type { Decide, QuestionState } from "../kernel/commits.js";
 import type { Decision, Identity, Question } from "../kernel/run.js";
-import type { Decide, QuestionState, Store, StoredQuestion } from "../kernel/store.js";
+import type { Store, StoredQuestion } from "../kernel/store.js";
 import { HoldfastError } from "../plumbing/errors.js";
 import { type JsonObject, sameJson } from "../plumbing/json.js";
 import type { Answer } from "../schema/policy.js";

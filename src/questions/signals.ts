@@ -1,6 +1,7 @@
+import type { Decide } from "../kernel/commits.js";
 import { digestOf } from "../kernel/journal/digest.js";
 import type { Identity, Question, Run } from "../kernel/run.js";
-import type { CorrelatedFilter, Decide, Signal, StoredQuestion } from "../kernel/store.js";
+import type { CorrelatedFilter, Signal, StoredQuestion } from "../kernel/store.js";
 import { HoldfastError } from "../plumbing/errors.js";
 import { describe, toJson } from "../plumbing/json.js";
 import { parseAnswer } from "./answer-form.js";

@@ -1,9 +1,9 @@
 import { isoTime } from "../kernel/clock.js";
+import type { Decide } from "../kernel/commits.js";
 import type { Message } from "../kernel/journal/entries.js";
 import type { QuestionRecord } from "../kernel/journal/journal.js";
 import type { Scope } from "../kernel/program/scope.js";
 import type { Decision, Question } from "../kernel/run.js";
-import type { Decide } from "../kernel/store.js";
 import type { Validators } from "./answers.js";
 import { loadAnswering } from "./load.js";
 import { hasQuorum, revisionsOf } from "./votes.js";

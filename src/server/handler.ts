@@ -154,7 +154,7 @@ export async function createHandler(engine: Engine, options: HandlerOptions = {}
   const log: Log = (message) => write(logText(message));
   const basePath = `/${options.basePath ?? ""}`.replace(/^\/+/, "/").replace(/\/+$/, "");
   // An engine opens on a store that has yet to be encrypted, and can do nothing there but rekey.
-  await engine.location();
+  await engine.internal.location();
   const { project } = engine;
   const guard = new Guard(project);
   const settings = project.settings.server?.oidc;

@@ -1,5 +1,6 @@
+import type { Appended, Claim, Claimed } from "../kernel/commits.js";
 import type { RunStatus } from "../kernel/run.js";
-import type { Appended, Claim, Claimed, Database, Dispatch } from "../kernel/store.js";
+import type { Database, Dispatch } from "../kernel/store.js";
 import type { LineChange } from "../throttle/store.js";
 import type { Heartbeat } from "./heartbeat.js";
 import type { DecideRow, MailRow, NewSignalRow } from "./messages.js";

@@ -1,4 +1,4 @@
-import type { Mail } from "../kernel/store.js";
+import type { Mail } from "../kernel/commits.js";
 import type { Sql } from "./backend.js";
 import { type MailRow, mailOf } from "./messages.js";
 import { columnText } from "./rows.js";

@@ -1,7 +1,8 @@
 // Messages, answers and signals as the tables hold them.
 import type { Cipher } from "../encryption/cipher.js";
+import type { Decide, Mail } from "../kernel/commits.js";
 import type { Message } from "../kernel/journal/entries.js";
-import type { Decide, Mail, Signal } from "../kernel/store.js";
+import type { Signal } from "../kernel/store.js";
 import type { Json } from "../plumbing/json.js";
 import { erasedHash } from "./erasure/hash.js";
 import { columnText, storedCorrelation } from "./rows.js";

@@ -1,4 +1,5 @@
-import type { Notice, StoredNotice, TakeNotices } from "../kernel/store.js";
+import type { Notice } from "../kernel/commits.js";
+import type { StoredNotice, TakeNotices } from "../kernel/store.js";
 import type { Sql } from "./backend.js";
 import { noticeRow } from "./rows.js";
 

@@ -1,6 +1,7 @@
 import type { Cipher } from "../encryption/cipher.js";
+import type { Definition, QuestionState } from "../kernel/commits.js";
 import type { Question } from "../kernel/run.js";
-import type { CorrelatedFilter, Definition, QuestionState, Signal, Store, StoredQuestion } from "../kernel/store.js";
+import type { CorrelatedFilter, Signal, Store, StoredQuestion } from "../kernel/store.js";
 import { conditions, type Sql } from "./backend.js";
 import { ENTRY_BYTES } from "./batch-text.js";
 import { type SignalRow, signalOf } from "./messages.js";

@@ -1,9 +1,9 @@
 import type { Cipher } from "../encryption/cipher.js";
+import type { Append, Definition, Move, NewRun, Notice } from "../kernel/commits.js";
 import type { Entry, EntryOf } from "../kernel/journal/entries.js";
 import type { Lock, LockKey } from "../kernel/locks.js";
 import { NO_USAGE, type RunStatus } from "../kernel/run.js";
-import type { Definition } from "../kernel/store.js";
-import { type Append, hasEnded, type Move, type NewRun, type Notice } from "../kernel/store.js";
+import { hasEnded } from "../kernel/store.js";
 import { batchText, ENTRY_BYTES } from "./batch-text.js";
 
 /** What a batch adds to the tables, with its JSON as text, sealed if the store is encrypted. */

@@ -1,6 +1,7 @@
 import type { Keyring } from "../encryption/keyring.js";
 import type { ReplyStore } from "../events/relay/pieces.js";
-import type { Append, Appended, BackedOff, Claim, Claimed, RunQuery, Store } from "../kernel/store.js";
+import type { Append, Appended, Claim, Claimed } from "../kernel/commits.js";
+import type { BackedOff, RunQuery, Store } from "../kernel/store.js";
 import type { Backend } from "./backend.js";
 import { keepCheckpoint, readCheckpoint } from "./checkpoints.js";
 import { setAside } from "./dispatch/set-aside.js";

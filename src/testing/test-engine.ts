@@ -78,7 +78,7 @@ class DueTimes implements Follower {
   async catchUp(): Promise<void> {
     const { engine } = this;
     // One at a time, so that a test sees the same order every time.
-    for (const id of await engine.due()) await engine.resume(id, { failed: false });
+    for (const id of await engine.internal.due()) await engine.resume(id, { failed: false });
   }
 
   #hear(event: RunEvent): void {

@@ -1,4 +1,4 @@
-import type { Commit } from "../kernel/store.js";
+import type { Commit } from "../kernel/commits.js";
 import type { Binding, Source } from "./call/binding.js";
 import type { Servers } from "./mcp/servers.js";
 import type { ToolProject, ToolStubs, Use, UseDatabase } from "./project.js";

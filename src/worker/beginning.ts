@@ -1,7 +1,7 @@
 import { type Clock, isoTime } from "../kernel/clock.js";
+import type { Appended, NewRun } from "../kernel/commits.js";
 import type { Entry, ModelChoice, RunStarted } from "../kernel/journal/entries.js";
 import { locksOf } from "../kernel/locks.js";
-import type { Appended, NewRun } from "../kernel/store.js";
 import { HoldfastError } from "../plumbing/errors.js";
 import type { JsonObject } from "../plumbing/json.js";
 import type { Program } from "../workflow/run/program.js";

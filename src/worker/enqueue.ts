@@ -1,6 +1,6 @@
 import { storedView, tagsOf } from "../events/run-view.js";
+import type { Append, Summary } from "../kernel/commits.js";
 import { NO_USAGE, type Run } from "../kernel/run.js";
-import type { Append, Summary } from "../kernel/store.js";
 import type { Program } from "../workflow/run/program.js";
 import { beginning, busyError, type Start } from "./beginning.js";
 import type { WorkerServices } from "./services.js";

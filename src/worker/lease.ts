@@ -1,17 +1,10 @@
 import { looksBack, undoReport } from "../cleanup/pending.js";
+import { type Append, type Appended, emptyAppend, type Mail, type NewRun, type Summary } from "../kernel/commits.js";
 import type { Committer, Execution } from "../kernel/execution.js";
 import type { Journal } from "../kernel/journal/journal.js";
 import { Lifecycle } from "../kernel/lifecycle.js";
 import type { Usage } from "../kernel/run.js";
-import {
-  type Append,
-  type Appended,
-  emptyAppend,
-  hasEnded,
-  type Mail,
-  type NewRun,
-  type Summary,
-} from "../kernel/store.js";
+import { hasEnded } from "../kernel/store.js";
 import { HoldfastError } from "../plumbing/errors.js";
 import { askAboutUnknownOutcomes } from "../questions/unknown-outcome.js";
 import type { Limits } from "../schema/limits.js";

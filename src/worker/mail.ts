@@ -1,6 +1,6 @@
+import type { Mail } from "../kernel/commits.js";
 import type { Cancel, Message } from "../kernel/journal/entries.js";
 import { unknownType } from "../kernel/journal/failure.js";
-import type { Mail } from "../kernel/store.js";
 
 const KNOWN: Record<Message["type"], true> = {
   "question.voted": true,

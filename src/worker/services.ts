@@ -1,9 +1,9 @@
 import type { Listeners } from "../events/listeners.js";
+import type { Commit, Notice } from "../kernel/commits.js";
 import type { Execution, Services } from "../kernel/execution.js";
 import type { Entry, ModelChoice, RaisedLimits } from "../kernel/journal/entries.js";
 import type { Journal } from "../kernel/journal/journal.js";
 import type { Extension } from "../kernel/program/scope.js";
-import type { Commit, Notice } from "../kernel/store.js";
 import type { Limits } from "../schema/limits.js";
 import type { Program } from "../workflow/run/program.js";
 

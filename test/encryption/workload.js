@@ -99,7 +99,7 @@ const vote = async (engine, by) => {
 
 /** Leaves runs ended, waiting and queued. */
 export async function begin(engine, store, keys) {
-  const evals = await engine.evals();
+  const evals = await engine.internal.evals();
   await evals.begin("ev_1", Date.now());
   await evals.saveCall(MARKER, undefined, JSON.stringify(MARKER));
   await evals.addRows("ev_1", [{ number: 1, run: null, changed: false, failed: false, row: { text: MARKER } }]);

@@ -32,13 +32,13 @@ describe("sleep", () => {
         steps: { nap: { sleep }, done: { after: "nap", value: "awake" } },
       });
       clock.advance(119 * MINUTE);
-      expect([status, (await (await engine()).resume(id)).status, await (await engine()).due()]).toEqual([
+      expect([status, (await (await engine()).resume(id)).status, await (await engine()).internal.due()]).toEqual([
         "waiting",
         "waiting",
         [],
       ]);
       clock.advance(MINUTE);
-      expect(await (await engine()).due()).toEqual([id]);
+      expect(await (await engine()).internal.due()).toEqual([id]);
       expect((await (await engine()).resume(id)).output).toBe("awake");
     },
   );

@@ -79,10 +79,10 @@ test("no refusal says where the store is", async () => {
     await get("/v1/questions/q_1", "cleo"),
     await post("/v1/questions/q_1/answer", { action: "a" }, "cleo"),
   ];
-  await withFile(await engine.location(), (database) => database.exec("DROP TABLE questions"));
+  await withFile(await engine.internal.location(), (database) => database.exec("DROP TABLE questions"));
   replies.push(await get("/v1/questions", "cleo"));
   expect(replies.map(({ status }) => status)).toEqual([404, 404, 503]);
-  expect(JSON.stringify(replies)).not.toContain(await engine.location());
+  expect(JSON.stringify(replies)).not.toContain(await engine.internal.location());
   expect(logged.join()).toContain("no such table");
 });
 

@@ -55,7 +55,7 @@ export function relayContract(storeOf) {
     });
     const engine = await open({ project: home.root, store: undefined });
     await engine.run("echo", { text: "The first run makes the store." });
-    const { database } = await openStore(await engine.location(), undefined, key);
+    const { database } = await openStore(await engine.internal.location(), undefined, key);
     const rows = (table) => database.read(`SELECT * FROM main.${table}`, []);
     const queue = async () => (await engine.start("talk", { message: "Hi" }, { detach: true })).id;
     return { model, home, engine, rows, queue };

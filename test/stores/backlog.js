@@ -52,7 +52,7 @@ export function backlogContract(locate) {
     await delay(1000);
     expect(await tries()).toBeLessThan(250);
     expect(errors).toEqual(["missing_key"]);
-    expect(await engine.due()).toHaveLength(200);
+    expect(await engine.internal.due()).toHaveLength(200);
     expect((await engine.cancel("r0")).status).toBe("cancelled");
 
     const { url } = await vendor(["Hi"]);

@@ -117,7 +117,9 @@ export const forget: Action<Flags> = ([id], flags, output) =>
 
 async function show(memories: readonly Memory[], flags: Flags, engine: Engine, output: Output): Promise<undefined> {
   if (memories.length === 0 && !output.json) {
-    output.note(`Nothing was found in ${engine.project.settings.memory?.folder ?? (await engine.location())}.`);
+    output.note(
+      `Nothing was found in ${engine.project.settings.memory?.folder ?? (await engine.internal.location())}.`,
+    );
     const filled = await engine.memory.collections();
     if (flags.collection && !filled.includes(flags.collection)) output.note(emptyCollection(flags.collection, filled));
   }

@@ -12,7 +12,7 @@ export const rekey: Action<object> = (_args, _flags, output) =>
       if (output.interactive) output.progress([], [`Rewritten ${amount(progress)}. Now at: ${progress.part}`]);
     };
     const rekeyed = await engine.rekey({ onProgress }).finally(() => output.progress([], []));
-    const location = await engine.location();
+    const location = await engine.internal.location();
     const { key, previous } = rekeyed;
     return output.result(rekeyed, () => {
       if (previous === null)

@@ -72,7 +72,7 @@ async function goThrough(engine: Engine, only: string | undefined, flags: Flags,
   const runs = new Map<string, Run>();
   // A set's iterator also visits what is added on the way.
   const ids = new Set(only === undefined ? (await engine.questions()).map(({ id }) => id) : [only]);
-  if (ids.size === 0) output.note(`No open questions in ${await engine.location()}.`);
+  if (ids.size === 0) output.note(`No open questions in ${await engine.internal.location()}.`);
   let left = false;
   for (const id of ids) {
     const question = await engine.question(id);

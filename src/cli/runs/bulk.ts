@@ -56,7 +56,7 @@ export async function runBulk(
     },
   }).finally(() => bar.clear());
 
-  const location = result.found === 0 ? await engine.location() : "";
+  const location = result.found === 0 ? await engine.internal.location() : "";
   output.result(result, () => {
     if (result.found === 0) return `No run in ${location} matches and has anything to ${verb}.`;
     if (result.dryRun) return `${table(rowsOf(result.runs))}\nWould ${verb} ${counted(result.found, "run")}.`;

@@ -34,7 +34,8 @@ interface Flags extends EngineFlags {
 export const chat: Action<Flags> = ([given], flags, output) =>
   withEngine(flags, output, async (engine) => {
     const target = given ?? (await onlyTarget(engine));
-    const { steps, output: result } = (await engine.program((await engine.conversation(target)).workflow)).plan.block;
+    const { steps, output: result } = (await engine.internal.program((await engine.conversation(target)).workflow)).plan
+      .block;
     // A person at the terminal is the reviewer too. A program that reads the replies must get no draft among them.
     const deltas = output.interactive || (steps.length === 1 && !result && steps[0]?.shape?.().type === "string");
     const files = await Promise.all((flags.attach ?? []).map(readAttachment));

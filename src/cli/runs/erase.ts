@@ -37,7 +37,7 @@ export const erase: Action<Flags> = ([id], flags, output) =>
           found > 0 && bar.show(done, found, done < found ? "" : "clearing what is left in the store"),
       })
       .finally(() => bar.clear());
-    const location = await engine.location();
+    const location = await engine.internal.location();
     return output.result(erased, () => {
       if (!Object.values(erased.counts).some(Boolean)) return `Nothing in ${location} matches.`;
       const list = erased.dryRun && erased.runs.length > 0 ? `${table(rowsOf(erased))}\n` : "";
@@ -52,7 +52,7 @@ export const erasures: Action<{ readonly limit?: string; readonly after?: string
 ) =>
   withEngine({}, output, async (engine) => {
     const records = await engine.erasures({ limit: wholeNumber(limit, "--limit"), after });
-    if (records.length === 0) output.note(`Nothing has been erased from ${await engine.location()}.`);
+    if (records.length === 0) output.note(`Nothing has been erased from ${await engine.internal.location()}.`);
     const rows = records.map(({ id, startedAt, by, target, finishedAt, counts }) => [
       id,
       `${startedAt.slice(0, 19)}Z`,

@@ -19,7 +19,8 @@ export const migrate: Action<Flags> = (runs, flags, output) =>
       dryRun,
       keepAnswers,
     });
-    if (migrations.length === 0 && !output.json) output.note(`No run in ${await engine.location()} is waiting.`);
+    if (migrations.length === 0 && !output.json)
+      output.note(`No run in ${await engine.internal.location()} is waiting.`);
     output.result(migrations, () => table(migrations.map(row)) || undefined);
     return migrations.some(({ status }) => status === "incompatible") ? EXIT.failed : EXIT.done;
   });

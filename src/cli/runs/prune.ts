@@ -18,7 +18,7 @@ export const prune: Action<Flags> = (_args, { olderThan, dryRun = false }, outpu
     const { kept, ...counts } = pruned;
     const runs = counts.completed + counts.failed + counts.cancelled;
     const kinds = Object.entries(counts).flatMap(([status, count]) => (count > 0 ? `${count} ${status}` : []));
-    const location = await engine.location();
+    const location = await engine.internal.location();
     const lines = [
       ...(runs > 0 ? [`${dryRun ? "Would delete" : "Deleted"} ${counted(runs, "run")}: ${kinds.join(", ")}.`] : []),
       ...(kept ? [keptText(kept, dryRun)] : []),

@@ -21,7 +21,7 @@ export const resume: Action<EngineFlags & BulkFlags> = ([id], flags, output) =>
   });
 
 async function resumeDue(engine: Engine, flags: EngineFlags, output: Output): Promise<number> {
-  const due = (await engine.due()).values();
+  const due = (await engine.internal.due()).values();
   const driven: Run[] = [];
   const work = async (): Promise<void> => {
     for (const id of due) driven.push(await resumeOne(engine, id));
@@ -32,7 +32,7 @@ async function resumeDue(engine: Engine, flags: EngineFlags, output: Output): Pr
   for (const run of driven) runs.push(await converse(engine, run, flags, output));
   if (runs.length === 0 && !output.json)
     output.note(
-      `No run in ${await engine.location()} is interrupted or due. To try a failed one again, give its id, or --status failed.`,
+      `No run in ${await engine.internal.location()} is interrupted or due. To try a failed one again, give its id, or --status failed.`,
     );
   await reportAll(engine, runs, runs, output);
   await reportUndelivered(engine, output);

@@ -40,7 +40,7 @@ export const run: Action<Flags> = ([workflow = ""], flags, output) =>
     if (flags.detach) {
       const queued = await engine.run(workflow, inputs, { ...options, detach: true });
       if (!output.json)
-        output.note(`${queued.status === "running" ? "queued" : queued.status} in ${await engine.location()}`);
+        output.note(`${queued.status === "running" ? "queued" : queued.status} in ${await engine.internal.location()}`);
       return output.result(queued, () => queued.id);
     }
     return driveAndReport(engine, flags, output, () => engine.run(workflow, inputs, options));

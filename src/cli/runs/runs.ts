@@ -25,7 +25,8 @@ export const runs: Action<Flags> = (_args, flags, output) =>
     const limit = wholeNumber(flags.limit, "--limit") ?? 100;
     const found = await engine.list({ status, ...others, after: flags.after, limit, outputs: output.json });
     const match = Object.values(others).some((value) => value !== undefined) ? " match" : "";
-    if (found.length === 0) output.note(`No ${status ? `${status} ` : ""}runs in ${await engine.location()}${match}.`);
+    if (found.length === 0)
+      output.note(`No ${status ? `${status} ` : ""}runs in ${await engine.internal.location()}${match}.`);
     else if (found.length === limit) output.note(`There may be more: add --after ${found.at(-1)?.id}`);
     return output.result(found, () => (found.length > 0 ? runsTable(found) : undefined));
   });

@@ -35,7 +35,7 @@ export const serve: Action<Flags> = (_args, flags, output) => {
     // The port comes first, so that a server that cannot have it takes no run and fires no trigger.
     const server = createServer({ keepAliveTimeout: KEEP_ALIVE });
     const address = await listen(server, port, host, "--port and --host");
-    engine.onFailure((run, failure) => logFailure(log, run, failure));
+    engine.internal.onFailure((run, failure) => logFailure(log, run, failure));
     const report = (message: string): void => log.write("warn", { event: "server" }, message);
     const opening = createHandler(engine, { token: generated, as, log: report });
     server.on("request", (request, response) =>

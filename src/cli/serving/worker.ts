@@ -31,7 +31,7 @@ export const worker: Action<Flags> = (_args, flags, output) => {
       const url = await (await import("./metrics-server.js")).serveMetrics(engine, flags);
       log.write("info", { event: "metrics", url }, `metrics at ${url}`);
     }
-    log.write("info", { event: "working" }, `working on ${await engine.location()}`);
+    log.write("info", { event: "working" }, `working on ${await engine.internal.location()}`);
     await engine.work({
       concurrency,
       onError: ({ code, message, run }) => log.write("error", { event: "error", run, code }, `error ${message}`),

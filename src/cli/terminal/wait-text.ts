@@ -6,7 +6,7 @@ import { oneLine } from "./output.js";
 
 /** What a parked run with no open question waits for: its turn, or its nearest timer. */
 export async function waitText(engine: Engine, { id, waitingFor }: Run): Promise<string> {
-  if (waitingFor) return turnText(waitingFor, await engine.queuedBehind(id));
+  if (waitingFor) return turnText(waitingFor, await engine.internal.queuedBehind(id));
   const timer = await nextTimer(engine.events(id, { live: false }));
   return timer
     ? `for a timer at ${oneLine(timer.path)}, until ${new Date(timer.until).toISOString()}`

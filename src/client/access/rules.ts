@@ -19,10 +19,10 @@ export async function startOf(engine: Engine, run: string): Promise<EventOf<"run
 }
 
 /** All that it takes to say who may answer. */
-type Known = Pick<Engine, "project" | "starters">;
+type Known = Pick<Engine, "project"> & { readonly internal: Pick<Engine["internal"], "starters"> };
 
 export async function owns(engine: Known, caller: Caller, run: string): Promise<boolean> {
-  return (await engine.starters(run)).user === caller.name;
+  return (await engine.internal.starters(run)).user === caller.name;
 }
 
 /** The run is theirs, or they started it on its user's behalf. */
@@ -83,7 +83,7 @@ export async function answerer(
 ): Promise<Identity | undefined> {
   const { kind, approvers, run } = question;
   const identity = identityOf(engine, caller, approvers ?? []);
-  if (approvers ? await mayAnswer(question, identity, () => engine.starters(run)) : has(caller, "manage")) {
+  if (approvers ? await mayAnswer(question, identity, () => engine.internal.starters(run)) : has(caller, "manage")) {
     // `user:${run.user}` asks a customer to confirm, just as `owner` does.
     const customer = kind === "gate" && audienceOf(caller) === "public" && (await owns(engine, caller, run));
     return customer ? { ...identity, remote: { declared: false, ...identity.remote, customer } } : identity;
@@ -133,7 +133,7 @@ export async function answerable(engine: Engine, caller: Caller, filter: Questio
 
 /** A run that the caller has just acted on: whole if they may read it, and otherwise a receipt. */
 export async function runFor(engine: Engine, caller: Caller, run: Run): Promise<Run | Receipt> {
-  const reads = has(caller, "read") || (has(caller, "browse") && began(caller, await engine.starters(run.id)));
+  const reads = has(caller, "read") || (has(caller, "browse") && began(caller, await engine.internal.starters(run.id)));
   return reads ? run : receiptOf(run);
 }
 

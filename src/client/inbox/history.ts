@@ -1,6 +1,7 @@
 // What a caller has decided, newest first. It tells them nothing else of any run.
+
+import type { QuestionState } from "../../kernel/commits.js";
 import type { Decision } from "../../kernel/run.js";
-import type { QuestionState } from "../../kernel/store.js";
 import { sameJson } from "../../plumbing/json.js";
 import { statusOf } from "../../questions/answers.js";
 import { withEdits } from "../../questions/votes.js";
@@ -41,7 +42,7 @@ export function historyOf(engine: Engine, caller: Caller, { search, limit, after
   const matches = matcher(search, audienceOf(caller) !== "public");
   const cursor = after === undefined ? undefined : cursorOf(after);
   const size = search.trim() === "" ? limit + 1 : AT_ONCE;
-  return engine.withStore(async (store) => {
+  return engine.internal.withStore(async (store) => {
     const questions = await store.questionSearch();
     const items: HistoryItem[] = [];
     let last = cursor && { at: cursor[0], key: cursor[1] };
@@ -60,7 +61,7 @@ export function historyOf(engine: Engine, caller: Caller, { search, limit, after
         const decided = withEdits(question, decisions.slice(0, place + 1));
         const line = searchable(decided, workflow);
         if (!matches(line)) continue;
-        const known = { project: engine.project, starters: async () => starters };
+        const known = { project: engine.project, internal: { starters: async () => starters } };
         if (!has(caller, "read") && !(await answerer(known, caller, question))) continue;
         const status = statusOf(stored, engine.clock.now());
         const outcome = (await outcomeOf(store, status))?.status;

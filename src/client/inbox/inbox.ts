@@ -64,7 +64,7 @@ export async function inboxOf(engine: Engine, caller: Caller, query: InboxQuery)
   const { everyones, search, kind, workflow, due = Infinity, sort, limit } = query;
   if (everyones) demand(caller, "read");
   const after = query.after === undefined ? undefined : cursorOf(query.after);
-  const open = await engine.withStore(async (store) =>
+  const open = await engine.internal.withStore(async (store) =>
     (await cached(indexes, store, async () => new OpenIndex(await store.questionSearch()))).current(),
   );
   const now = engine.clock.now();
@@ -77,7 +77,7 @@ export async function inboxOf(engine: Engine, caller: Caller, query: InboxQuery)
     const { listed, deadline, voted, access, starters } = question;
     if (deadline <= now) continue;
     if (!verdicts.has(question)) {
-      const known = { project: engine.project, starters: async () => starters };
+      const known = { project: engine.project, internal: { starters: async () => starters } };
       verdicts.set(question, (await answerer(known, caller, access)) !== undefined);
     }
     const votes = voted ? countedVotes(voted.question, voted.decisions, now) : [];

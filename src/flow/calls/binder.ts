@@ -1,7 +1,7 @@
 // A call in code is checked and bound by the same functions as a step in a file, when the code first comes to it.
 import { LRUCache } from "lru-cache";
 import { type CleanupRegistry, newRegistry } from "../../cleanup/code.js";
-import type { Definition } from "../../kernel/store.js";
+import type { Definition } from "../../kernel/commits.js";
 import { HoldfastError } from "../../plumbing/errors.js";
 import type { JsonObject } from "../../plumbing/json.js";
 import { isError, type Problem } from "../../plumbing/problem.js";

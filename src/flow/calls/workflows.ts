@@ -1,6 +1,6 @@
 // `flow.workflow`.
 import type { Mount } from "../../cleanup/lookup.js";
-import type { Definition } from "../../kernel/store.js";
+import type { Definition } from "../../kernel/commits.js";
 import { HoldfastError } from "../../plumbing/errors.js";
 import { isObject, type Json, toJson } from "../../plumbing/json.js";
 import { fillInputs } from "../../workflow/check/inputs.js";

@@ -1,4 +1,5 @@
 import { isList, type Json, sameJson } from "../../plumbing/json.js";
+import type { QuestionState, Summary } from "../commits.js";
 import {
   addUsage,
   type Decision,
@@ -9,7 +10,6 @@ import {
   type Source,
   type Usage,
 } from "../run.js";
-import type { QuestionState, Summary } from "../store.js";
 import { cancelMessage } from "./cancelled-calls.js";
 import { type Cleanups, noCleanups, noteCleanups, waiversAfter } from "./cleanups.js";
 import {

@@ -7,7 +7,7 @@ import { pageKeys, route } from "../http/route.js";
 const reportShape = evalReportSchema.meta({ id: "Eval" });
 
 async function reportOf(engine: Engine, id: string): Promise<EvalReport> {
-  const report = await (await engine.evals()).get(id);
+  const report = await (await engine.internal.evals()).get(id);
   if (report) return report;
   throw new HoldfastError("unknown_eval", "There is no such eval. It may have been pruned.");
 }
@@ -22,7 +22,7 @@ export const EVAL_ROUTES = [
     needs: "read",
     query: z.strictObject(pageKeys),
     gives: z.array(reportShape),
-    handle: async ({ engine, query }) => (await engine.evals()).list(query.limit, query.after),
+    handle: async ({ engine, query }) => (await engine.internal.evals()).list(query.limit, query.after),
   }),
   route({
     method: "GET",
@@ -52,6 +52,6 @@ export const EVAL_ROUTES = [
     }),
     gives: z.array(evalRowSchema.meta({ id: "EvalRow" })),
     handle: async ({ engine, param, query }) =>
-      (await engine.evals()).rows((await reportOf(engine, param("id"))).id, query),
+      (await engine.internal.evals()).rows((await reportOf(engine, param("id"))).id, query),
   }),
 ];

@@ -66,7 +66,8 @@ export const INSIGHT_ROUTES = [
       bucket: z.string().optional().describe("The length of each bucket, such as `1h`. Default: a 24th of the period."),
     }),
     gives: overviewShape,
-    handle: ({ engine, caller, query: { bucket, ...filter } }) => engine.overview(selectorOf(caller, filter), bucket),
+    handle: ({ engine, caller, query: { bucket, ...filter } }) =>
+      engine.internal.overview(selectorOf(caller, filter), bucket),
   }),
   route({
     method: "GET",
@@ -77,7 +78,7 @@ export const INSIGHT_ROUTES = [
     gives: z.array(listedRunShape.pick({ id: true, status: true })),
     async handle({ engine, caller, param }) {
       await demandRun(engine, caller, param("id"), "read");
-      return engine.forks(param("id"));
+      return engine.internal.forks(param("id"));
     },
   }),
   route({
@@ -90,8 +91,9 @@ export const INSIGHT_ROUTES = [
     async handle({ engine, caller, param }): Promise<RunSteps> {
       await demandRun(engine, caller, param("id"), "read");
       const { id, workflow } = await engine.get(param("id"));
-      const { plan, hash, definition } = (await engine.programOf(id)) ?? (await engine.program(workflow));
-      const today = (await engine.catalog()).workflows.get(plan.name)?.version?.program;
+      const { plan, hash, definition } =
+        (await engine.internal.programOf(id)) ?? (await engine.internal.program(workflow));
+      const today = (await engine.internal.catalog()).workflows.get(plan.name)?.version?.program;
       // Only today's version knows the lines of its files.
       const same = today?.hash === hash;
       const outdated = !same && today?.definition.entry === definition.entry;
@@ -123,7 +125,7 @@ export const INSIGHT_ROUTES = [
       }),
     ),
     handle: async ({ engine }): Promise<AgentView[]> =>
-      Array.from((await engine.catalog()).agents.values(), ({ version, ...agent }) => ({
+      Array.from((await engine.internal.catalog()).agents.values(), ({ version, ...agent }) => ({
         ...agent,
         runnable: version !== undefined,
       })),

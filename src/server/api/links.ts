@@ -29,7 +29,12 @@ async function holderOf(exchange: Exchange): Promise<{ id: string; identity: Ide
   const { engine } = exchange;
   const { question: id, by } = grantOf(exchange, "answer");
   const question = await engine.question(id);
-  const identity = await linkHolder(by, question, () => engine.starters(question.run), engine.project.settings);
+  const identity = await linkHolder(
+    by,
+    question,
+    () => engine.internal.starters(question.run),
+    engine.project.settings,
+  );
   if (identity) return { id, identity };
   throw new HoldfastError("not_approver", `This link is for ${by}, who may not answer ${id}.`);
 }

@@ -28,7 +28,7 @@ export async function questionView(engine: Engine, id: string, identity: Identit
   const question = await engine.question(id);
   const editable = identity && question.kind === "gate" && editableBy(question, identity);
   const workflow = (await startOf(engine, question.run))?.workflow ?? "";
-  const outcome = await engine.withStore((store) => outcomeOf(store, question));
+  const outcome = await engine.internal.withStore((store) => outcomeOf(store, question));
   return { ...question, ...(editable && { editable }), workflow, yours: identity !== undefined, outcome };
 }
 

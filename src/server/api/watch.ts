@@ -20,7 +20,7 @@ export async function watch(engine: Engine, log: Log, closing: AbortSignal, fire
   const tick = async (): Promise<void> => {
     const began = engine.clock.now();
     try {
-      const catalog = await engine.catalog();
+      const catalog = await engine.internal.catalog();
       if (catalog !== known) {
         known = catalog;
         report("agent", catalog.agents, reported, log);
@@ -63,7 +63,7 @@ async function alertOfSchedules(engine: Engine, broken: readonly Listed[]): Prom
     const text = await readFile(resolve(engine.project.root, file), "utf8").catch(() => "");
     if (!/\bcron\b/.test(text)) continue;
     const message = problems.filter(isError).map(formatProblem).join("\n");
-    await engine.scheduleFailed({
+    await engine.internal.scheduleFailed({
       workflow: name,
       trigger: null,
       at: engine.clock.now(),

@@ -14,7 +14,7 @@ import type { TriggerView, WorkflowView } from "./views.js";
 
 /** A client's name is only ever a key of the catalog, so it cannot lead to a file. */
 export async function findWorkflow(engine: Engine, name: string): Promise<Listed> {
-  const { workflows } = await engine.catalog();
+  const { workflows } = await engine.internal.catalog();
   const found = workflows.get(name);
   if (found) return found;
   const hint = suggest(name, [...workflows.keys()], "The project has none.");
@@ -22,7 +22,9 @@ export async function findWorkflow(engine: Engine, name: string): Promise<Listed
 }
 
 export async function workflowViews(engine: Engine): Promise<WorkflowView[]> {
-  return Promise.all(Array.from((await engine.catalog()).workflows.values(), (found) => workflowView(engine, found)));
+  return Promise.all(
+    Array.from((await engine.internal.catalog()).workflows.values(), (found) => workflowView(engine, found)),
+  );
 }
 
 async function workflowView(engine: Engine, { name, file, problems, version }: Listed): Promise<WorkflowView> {

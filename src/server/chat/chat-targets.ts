@@ -33,7 +33,7 @@ function targetOf({ name, file, version, problems }: Listed, kind: ChatTarget["k
 
 /** A workflow hides an agent of the same name. */
 export async function targetsOf(engine: Engine, caller: Caller): Promise<ChatTarget[]> {
-  const { workflows, agents } = await engine.catalog();
+  const { workflows, agents } = await engine.internal.catalog();
   const all = [
     ...[...workflows.values()].flatMap((workflow) => targetOf(workflow, "workflow")),
     ...[...agents.values()].flatMap((agent) => (workflows.has(agent.name) ? [] : targetOf(agent, "agent"))),
@@ -52,7 +52,7 @@ export async function findTarget(engine: Engine, caller: Caller, name: string): 
       "unknown_workflow",
       `"${name}" is not among those that server.chat in holdfast.yaml offers.`,
     );
-  const { workflows, agents } = await engine.catalog();
+  const { workflows, agents } = await engine.internal.catalog();
   const unfit = workflows.get(name) ?? agents.get(name);
   if (unfit && versionOf(unfit)) {
     throw new HoldfastError(

@@ -62,7 +62,7 @@ export function answerMcp(
 
 async function versionsByTool(engine: Engine): Promise<Map<string, Version>> {
   const tools = new Map<string, Version>();
-  for (const { name, version } of (await engine.catalog()).workflows.values()) {
+  for (const { name, version } of (await engine.internal.catalog()).workflows.values()) {
     const fits = /^[\w-]{1,64}$/.test(name) && name !== GET_RUN.name;
     if (version)
       tools.set(

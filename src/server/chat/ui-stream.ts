@@ -64,7 +64,7 @@ async function* chunksOf({ engine, caller }: Reader, turn: Turn, signal?: AbortS
   // A client that has its own id for a message that it continues keeps that.
   yield { type: "start", ...(after === 0 && { messageId: id }), messageMetadata: { run: id, seq: after } };
   // Today's version may show what this run's own kept from the reader.
-  const reply = new Reply(await engine.programOf(id).catch(() => undefined));
+  const reply = new Reply(await engine.internal.programOf(id).catch(() => undefined));
   const settled = turn.settled();
   const events = signal ? eventsUntil(engine, id, settled, signal) : engine.events(id, { live: false });
   const sources: Source[] = [];

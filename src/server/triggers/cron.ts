@@ -64,7 +64,7 @@ export class Schedules {
   async #lastFired(workflow: string, trigger: CronTrigger): Promise<number | undefined> {
     // These ids end in a time, so they sort by it. ":" is the character after the digits.
     const prefix = runIdOf(workflow, trigger, "0").slice(0, -1);
-    const last = await this.engine.lastId(`${prefix}0`, `${prefix}:`);
+    const last = await this.engine.internal.lastId(`${prefix}0`, `${prefix}:`);
     return last === undefined ? undefined : parseInstant(last.slice(prefix.length));
   }
 
@@ -95,7 +95,7 @@ export class Schedules {
       position.fault = fault;
       const code = error instanceof HoldfastError ? error.code : "internal";
       const about = { workflow: version.program.plan.name, trigger: trigger.name, at: position.next ?? now };
-      await this.engine.scheduleFailed({ ...about, code, message: messageOf(error) });
+      await this.engine.internal.scheduleFailed({ ...about, code, message: messageOf(error) });
     }
   }
 }

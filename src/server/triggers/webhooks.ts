@@ -26,7 +26,7 @@ export const WEBHOOK_ROUTE: Route = {
     erased: z.literal(true).optional().describe("The event had a run, which has been erased. It starts no other."),
   }),
   async handle({ engine, request: { headers }, param, bytes, log }) {
-    const version = (await engine.catalog()).workflows.get(param("workflow"))?.version;
+    const version = (await engine.internal.catalog()).workflows.get(param("workflow"))?.version;
     const trigger = version?.program.plan.triggers.find(({ name }) => name === param("trigger"));
     if (!version || trigger?.kind !== "webhook")
       throw new HoldfastError("unknown_trigger", "There is no webhook trigger at this address.");

@@ -1,6 +1,6 @@
 import type { Client, ClientConfig } from "pg";
 import type { Cipher } from "../../encryption/cipher.js";
-import type { Appended, Claimed } from "../../kernel/store.js";
+import type { Appended, Claimed } from "../../kernel/commits.js";
 import { peerFolders } from "../../plumbing/peer.js";
 import type { Backend, Sql, WithMailRows } from "../backend.js";
 import { type Connect, Heartbeat, type Statement } from "../heartbeat.js";

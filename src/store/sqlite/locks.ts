@@ -1,6 +1,7 @@
 // The writes of the lock by key. postgres/locks.ts has their twins, and one contract suite holds both.
+
+import type { Appended } from "../../kernel/commits.js";
 import type { Message } from "../../kernel/journal/entries.js";
-import type { Appended } from "../../kernel/store.js";
 import type { LockRow } from "../rows.js";
 import { BLOCKED, HELD, SUPERSEDED, WAITING } from "../schema/lock-states.js";
 import type { Connection } from "./connection.js";

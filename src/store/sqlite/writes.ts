@@ -1,6 +1,7 @@
 // The writes that share a commit. postgres/functions.ts has their twins, and one contract suite holds both.
+
+import type { Appended, Claimed } from "../../kernel/commits.js";
 import type { RunStatus } from "../../kernel/run.js";
-import type { Appended, Claimed } from "../../kernel/store.js";
 import { hasEnded } from "../../kernel/store.js";
 import type { ClaimRequest, WithMailRows } from "../backend.js";
 import type { DecideRow, NewSignalRow } from "../messages.js";

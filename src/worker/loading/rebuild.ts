@@ -1,8 +1,8 @@
 import { needsProgram } from "../../cleanup/pending.js";
+import type { Claimed, Recoveries } from "../../kernel/commits.js";
 import { Execution } from "../../kernel/execution.js";
 import type { Cancel } from "../../kernel/journal/entries.js";
 import type { Failure } from "../../kernel/run.js";
-import type { Claimed, Recoveries } from "../../kernel/store.js";
 import { Lease, limitOf } from "../lease.js";
 import { cancelsIn } from "../mail.js";
 import type { Quarantine } from "../recovery/quarantine.js";

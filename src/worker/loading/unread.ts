@@ -1,7 +1,7 @@
+import type { Mail } from "../../kernel/commits.js";
 import { Execution } from "../../kernel/execution.js";
 import { Journal } from "../../kernel/journal/journal.js";
 import type { Failure } from "../../kernel/run.js";
-import type { Mail } from "../../kernel/store.js";
 import { Lease } from "../lease.js";
 import { NO_RECOVERIES } from "../recovery/real-progress.js";
 import type { WorkerServices } from "../services.js";

@@ -1,5 +1,5 @@
+import type { Append, Recoveries } from "../../kernel/commits.js";
 import type { Journal } from "../../kernel/journal/journal.js";
-import type { Append, Recoveries } from "../../kernel/store.js";
 
 export const NO_RECOVERIES: Recoveries = { count: 0, limit: null, crashed: false, isolated: false };
 

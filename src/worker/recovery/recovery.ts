@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
+import { type Claimed, type Definition, emptyAppend } from "../../kernel/commits.js";
 import type { Failure } from "../../kernel/run.js";
-import { type Claimed, type Definition, emptyAppend } from "../../kernel/store.js";
 import { HoldfastError } from "../../plumbing/errors.js";
 import type { Lease } from "../lease.js";
 import { type Claimant, type Granted, limitReached, rebuild } from "../loading/rebuild.js";

@@ -1,10 +1,10 @@
 import { withCleanup } from "../../cleanup/boundaries.js";
 import type { CleanupRegistry } from "../../cleanup/code.js";
+import type { Definition } from "../../kernel/commits.js";
 import type { RunStarted } from "../../kernel/journal/entries.js";
 import type { Main } from "../../kernel/lifecycle.js";
 import type { Lock, LocksWanted } from "../../kernel/locks.js";
 import { step } from "../../kernel/program/step.js";
-import type { Definition } from "../../kernel/store.js";
 import { isObject, type Json, type JsonObject } from "../../plumbing/json.js";
 import type { Validators } from "../../questions/answers.js";
 import { type Labels, labelsOf } from "../../schema/labels.js";

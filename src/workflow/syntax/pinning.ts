@@ -1,4 +1,4 @@
-import type { Definition } from "../../kernel/store.js";
+import type { Definition } from "../../kernel/commits.js";
 import { own } from "../../plumbing/json.js";
 import { type Document, dataDocument, type Library } from "./document.js";
 

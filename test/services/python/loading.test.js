@@ -139,7 +139,7 @@ def slow():
 test("a server finds a new tools.py, and goes on with the last one that worked", async () => {
   const here = pythonProject(IT);
   const engine = await open({ project: here.root });
-  const listed = async () => (await engine.catalog()).workflows.get("it");
+  const listed = async () => (await engine.internal.catalog()).workflows.get("it");
   const output = async () => (await engine.run((await listed()).version)).output;
   expect((await listed()).version).toBeUndefined();
   here.write({ "tools.py": "def it(): return 1" });

@@ -39,7 +39,7 @@ export class Sessions {
     const body = await new this.jose.CompactEncrypt(Buffer.from(JSON.stringify(session)))
       .setProtectedHeader({ alg: "dir", enc: "A256GCM" })
       .encrypt(key);
-    await this.engine.signIns.add(id, user, body, session.expiresAt, now);
+    await this.engine.internal.signIns.add(id, user, body, session.expiresAt, now);
     return this.cookies.set(COOKIE, secret, session_ttl);
   }
 
@@ -48,7 +48,7 @@ export class Sessions {
     if (!secret) return undefined;
     const { id, key } = this.#derive(secret);
     const now = this.engine.clock.now();
-    const body = await this.engine.signIns.get(id, now);
+    const body = await this.engine.internal.signIns.get(id, now);
     if (body === undefined) return undefined;
     const { plaintext } = await this.jose.compactDecrypt(body, key);
     return sessionSchema.parse(JSON.parse(Buffer.from(plaintext).toString()));
@@ -57,7 +57,7 @@ export class Sessions {
   /** Gives the value of `Set-Cookie`. */
   async end(request: Request): Promise<string> {
     const secret = this.cookies.read(request).get(COOKIE);
-    if (secret) await this.engine.signIns.remove(this.#derive(secret).id);
+    if (secret) await this.engine.internal.signIns.remove(this.#derive(secret).id);
     return this.cookies.clear(COOKIE);
   }
 
