@@ -39,8 +39,11 @@ export async function checkEval(
   }
 }
 
-export function wallsOf({ stubbed, allow }: Eval, { project }: Engine, replayed: readonly string[]): Walls {
-  return { root: project.root, stubbed, replayed, allow };
+export function wallsOf({ stubbed, allow }: Eval, engine: Engine, replayed: readonly string[]): Walls {
+  const { use, memoryStores } = engine.internal.parts;
+  const documents: Walls["documents"] = (collections, ...search) =>
+    use(false, ({ store }) => memoryStores.recall(store, { collections }, ...search));
+  return { root: engine.project.root, stubbed, replayed, allow, documents };
 }
 
 /** Gives the names of the tools. */

@@ -51,10 +51,13 @@ export async function runEval(checked: CheckedEval, engine: Engine, options: Run
   const [startedAt, began] = [Date.now(), performance.now()];
   const data =
     "runs" in source ? await recordedData(definition, source.runs, engine, options.limit, named) : checked.data;
+  const leftOut = data?.steered ? [`Steered runs cannot be replayed, so the eval leaves out ${data.steered}.`] : [];
   if (!data?.count)
     throw new HoldfastError(
       "no_rows",
-      `${file} has no rows to run. Check its "data"${definition.where ? ' and its "where"' : ""}.`,
+      [`${file} has no rows to run. Check its "data"${definition.where ? ' and its "where"' : ""}.`, ...leftOut].join(
+        " ",
+      ),
     );
 
   await requireModels(definition, engine.internal.parts.models);
@@ -127,7 +130,12 @@ export async function runEval(checked: CheckedEval, engine: Engine, options: Run
     .map(
       ({ variant, path }) => `No run of ${variant.name} called a model at ${path}, so its model there was never tried.`,
     );
-  return { ...report, changedRows: tally.changedRows, failedRows: tally.failedRows, warnings };
+  return {
+    ...report,
+    changedRows: tally.changedRows,
+    failedRows: tally.failedRows,
+    warnings: [...leftOut, ...warnings],
+  };
 }
 
 /** Refuses, before anything is paid for, an eval that names a model which cannot be called. */

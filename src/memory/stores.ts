@@ -11,9 +11,10 @@ import { refused } from "../tools/refused.js";
 import type { Artifacts } from "./artifacts/artifacts.js";
 import type { Storage } from "./artifacts/storage.js";
 import type { Memories } from "./memories.js";
+import type { Memory } from "./memory.js";
 import { DEFAULT_HISTORY, type MemorySettings } from "./memory-settings.js";
 import { once } from "./once.js";
-import { userPlace } from "./place.js";
+import { type SearchScope, userPlace } from "./place.js";
 import type { Embedding } from "./search/embedder.js";
 
 export interface MemoryStoresOptions {
@@ -27,7 +28,16 @@ export interface MemoryStoresOptions {
 export interface MemoryStubs {
   /** What memory gives at this path, for a read that nobody calls, if the test says. */
   recalled(name: "recall" | "lessons", path: string): Json | undefined;
+  /** Searches collections that are in another store than the run's. */
+  readonly documents?: SearchDocuments;
 }
+
+export type SearchDocuments = (
+  collections: readonly string[],
+  query: string,
+  limit: number,
+  signal: AbortSignal,
+) => Promise<Memory[]>;
 
 interface MemoryProject {
   readonly root: string;
@@ -95,6 +105,17 @@ export class MemoryStores {
     if (embedder) await table.index.enableVectors();
     return new Memories(table, this.clock, embedder, files);
   });
+
+  /** What a run recalls. In an eval, its own memories come first, and then the project's documents. */
+  async recall(store: Store, scope: SearchScope, query: string, limit: number, signal: AbortSignal): Promise<Memory[]> {
+    const memories = await this.memories(store);
+    const { collections = [] } = scope;
+    const documents = this.stubs?.documents;
+    if (!documents || collections.length === 0) return memories.recall(scope, query, limit, signal);
+    const own =
+      scope.agent === undefined ? [] : await memories.recall({ ...scope, collections: [] }, query, limit, signal);
+    return [...own, ...(await documents(collections, query, limit, signal))].slice(0, limit);
+  }
 
   async artifacts({ database }: Store): Promise<Artifacts> {
     const [{ Artifacts }, { databaseStorage }, { sealedElsewhere, sealedStorage }] = await Promise.all([

@@ -72,3 +72,22 @@ test("a run's waits take no time, a call's timeout passes, and a run that never 
   );
   expect(errors(await run())).toEqual(["never_ended", "timeout", null]);
 });
+
+test("an agent answers from the project's collections, unasked and with recall, and from nobody's own documents", async () => {
+  const agents = { keeper: { memory: { collections: ["handbook"] }, tools: ["recall"] } };
+  const files = {
+    "workflows/triage.yaml": { agents, steps: { said: { agent: "keeper", prompt: "The kettle?" } } },
+    "agents/keeper.prompt.md": "Keep.",
+    "kettle.md": "The kettle is blue.",
+    "diary.md": "My kettle is a secret.",
+  };
+  const { here, run } = await evaluated({ allow: ["recall"], scores: { right: "true" } }, files, ({ turn }) =>
+    turn === 0 ? { calls: [{ name: "recall", args: { query: "kettle" } }] } : "Blue.",
+  );
+  expect((await here.holdfast("memory", "add", "kettle.md", "--collection", "handbook")).code).toBe(0);
+  expect((await here.holdfast("memory", "add", "diary.md", "--agent", "keeper")).code).toBe(0);
+  const { requests, stderr } = await run();
+  expect(JSON.stringify(requests[0].body)).toContain("The kettle is blue.");
+  expect(JSON.stringify(requests[1].last)).toContain("The kettle is blue.");
+  expect(JSON.stringify(requests) + stderr).not.toMatch(/a secret|holds no documents/);
+});

@@ -3,7 +3,7 @@ import type { Engine } from "../../client/engine.js";
 import { shownPath } from "../../loader/project/files.js";
 import { HoldfastError, messageOf } from "../../plumbing/errors.js";
 import { describe, type JsonObject } from "../../plumbing/json.js";
-import { isQuestion } from "../../testing/cases/record.js";
+import { isQuestion, wasSteered } from "../../testing/cases/record.js";
 import { readRows } from "../../tools/table/read.js";
 import type { Eval } from "../file/eval-file.js";
 import type { FileKeys, RunsKeys } from "../file/keys.js";
@@ -20,6 +20,8 @@ export interface Data {
   readonly count: number;
   /** The tools whose recorded calls can be replayed. */
   readonly tools: readonly string[];
+  /** How many recorded runs were left out because they were steered. */
+  readonly steered: number;
   rows(): Iterable<Row> | AsyncIterable<Row>;
 }
 
@@ -52,7 +54,7 @@ export async function fileData(
     const row = { number: index + 1, values };
     if (chosen.length < limit && isChosen(definition, row)) chosen.push(row);
   }
-  return { count: chosen.length, tools: [], rows: () => chosen };
+  return { count: chosen.length, tools: [], steered: 0, rows: () => chosen };
 }
 
 /** It reads each run when its turn comes, and holds only their ids. `known` are the workflows' own tools. */
@@ -70,9 +72,14 @@ export async function recordedData(
     const { row, recording } = await readRecorded(engine, id, [...names]);
     return { number, values: row, recording };
   };
-  let number = 0;
+  let [number, steered] = [0, 0];
   for await (const id of idsOf(engine, { ...keys, workflow })) {
-    for (const event of await journalOf(engine, id)) {
+    const events = await journalOf(engine, id);
+    if (wasSteered(events)) {
+      steered++;
+      continue;
+    }
+    for (const event of events) {
       const name = event.type === "tool.started" ? event.name : isQuestion(event) && gatedCall(event.question)?.tool;
       if (name) names.add(name);
     }
@@ -83,7 +90,7 @@ export async function recordedData(
   async function* rows(): AsyncGenerator<Row> {
     for (const run of chosen) yield await read(run);
   }
-  return { count: chosen.length, tools: [...names], rows };
+  return { count: chosen.length, tools: [...names], steered, rows };
 }
 
 const PAGE = 500;

@@ -103,7 +103,7 @@ export class Lane {
     try {
       inputs = await this.#inputs(trial);
       stubs = this.#stubs(row);
-      const { session, user, history = [], trusted } = row.recording ?? { trusted: true };
+      const { session, user, history = [], files = [], trusted } = row.recording ?? { trusted: true };
       const script = {
         id: this.#id(trial, inputs),
         inputs,
@@ -111,6 +111,7 @@ export class Lane {
         session,
         user,
         history,
+        files,
         trusted,
         stubs,
         model,

@@ -1,5 +1,6 @@
 // A recorded run as a row: what it was given, what its tools gave, and what people said to it.
 import type { Engine } from "../../client/engine.js";
+import type { GivenFile } from "../../client/options.js";
 import type { RunEvent } from "../../events/event.js";
 import type { Decision, Question } from "../../kernel/run.js";
 import { isObject, type Json, type JsonObject, own, put, toJson } from "../../plumbing/json.js";
@@ -23,6 +24,7 @@ export interface Recording {
   readonly user: string | undefined;
   readonly trusted: boolean;
   readonly history: readonly CaseExchange[];
+  readonly files: readonly GivenFile[];
   readonly stubs: Readonly<Record<string, readonly Stub[]>>;
   readonly closed: readonly Closed[];
 }
@@ -43,7 +45,9 @@ export async function readRecorded(
 ): Promise<{ row: JsonObject; recording: Recording }> {
   const { status, output, labels, startedAt } = await engine.get(id);
   const events = await journalOf(engine, id);
-  const { session, user, trusted = false } = events.find((event) => event.type === "run.started") ?? {};
+  const started = events.find((event) => event.type === "run.started");
+  const { session, user, trusted = false } = started ?? {};
+  const files = await Promise.all((started?.files ?? []).map((_, index) => engine.sessions.file(id, index)));
   const inputs =
     events.flatMap((event) => ("inputs" in event && isObject(event.inputs) ? [event.inputs] : [])).at(-1) ?? {};
   const closed = closedIn(events);
@@ -54,7 +58,7 @@ export async function readRecorded(
   const now = Date.parse(startedAt);
   return {
     row,
-    recording: { id, inputs, now, session, user, trusted, history, stubs: Object.fromEntries(stubs), closed },
+    recording: { id, inputs, now, session, user, trusted, history, files, stubs: Object.fromEntries(stubs), closed },
   };
 }
 

@@ -5,6 +5,7 @@ import type { RunEvent } from "../../events/event.js";
 import type { Question, Run } from "../../kernel/run.js";
 import { hasEnded } from "../../kernel/store.js";
 import { Version, type WorkflowReference } from "../../loader/programs.js";
+import type { SearchDocuments } from "../../memory/stores.js";
 import type { Model } from "../../models/model.js";
 import type { ModelPreference } from "../../models/models.js";
 import { HoldfastError } from "../../plumbing/errors.js";
@@ -34,10 +35,12 @@ export interface Walls {
   /** The tools whose recorded calls can be replayed. */
   readonly replayed: readonly string[];
   readonly allow: readonly string[];
+  /** The project's collections, which are all that a run reads of its store. */
+  readonly documents: SearchDocuments;
 }
 
 /** One run, and the world that it meets. */
-export interface Script extends Partial<Pick<Recording, "session" | "user" | "history" | "trusted">> {
+export interface Script extends Partial<Pick<Recording, "session" | "user" | "history" | "trusted" | "files">> {
   readonly id: string;
   readonly inputs: Json;
   readonly now: number;
@@ -59,13 +62,14 @@ export class Sandbox {
   #events: RunEvent[] = [];
   #rounds = 0;
 
-  constructor({ root, stubbed, replayed, allow }: Walls, agentFiles: Readonly<Record<string, string>>) {
+  constructor({ root, stubbed, replayed, allow, documents }: Walls, agentFiles: Readonly<Record<string, string>>) {
     const current = (): CaseStubs => this.#script?.stubs ?? NO_STUBS;
     const stubs = {
       names: [...new Set([...stubbed, ...replayed, ...allow])],
       real: (name: string) => !stubbed.includes(name) && isAmong(allow, name),
       run: (...call: Parameters<CaseStubs["run"]>) => current().run(...call),
       recalled: (...read: Parameters<CaseStubs["recalled"]>) => current().recalled(...read),
+      documents,
     };
     const model = async (preference: ModelPreference, path: string | undefined): Promise<Model> =>
       path === undefined || !this.#script ? NO_MODEL : this.#script.model(preference, path);
@@ -93,14 +97,14 @@ export class Sandbox {
   async play(workflow: WorkflowReference, script: Script, events: RunEvent[]): Promise<Run> {
     const parts = await this.#parts;
     const version = await this.version(workflow);
-    const { id, inputs, session, user, trusted } = script;
+    const { id, inputs, session, user, trusted, files } = script;
     this.#clock.time = script.now;
     this.#events = events;
     this.#rounds = 0;
     try {
       await this.#sayHistory(parts, script);
       this.#script = script;
-      let run = await (await launch(parts, version, inputs, { id, session, user, trusted })).settled;
+      let run = await (await launch(parts, version, inputs, { id, session, user, trusted, files })).settled;
       while (!hasEnded(run.status) && ++this.#rounds < MOST_ROUNDS) run = await this.#moveOn(parts, run, script);
       if (this.#rounds < MOST_ROUNDS) return run;
       throw new HoldfastError("never_ended", `The run waited or continued ${MOST_ROUNDS} times, and had not ended.`);

@@ -1,9 +1,9 @@
 import { digestOf } from "../../kernel/journal/digest.js";
+import type { Store } from "../../kernel/store.js";
 import type { Json } from "../../plumbing/json.js";
 import type { Frame } from "../../workflow/run/frame.js";
 import { locationOf, searchedText } from "../citation.js";
 import type { CurrentAgent } from "../current-agent.js";
-import type { Memories } from "../memories.js";
 import type { Memory } from "../memory.js";
 import type { MemoryScope } from "../place.js";
 import type { MemoryStores } from "../stores.js";
@@ -28,11 +28,11 @@ export function readImplicitly<Found extends Json>(
   memoryStores: MemoryStores,
   name: "recall" | "lessons",
   input: Json,
-  read: (memories: Memories, signal: AbortSignal) => Promise<Found>,
+  read: (store: Store, signal: AbortSignal) => Promise<Found>,
 ): Promise<Found> {
   return memoryEffect(frame, name, input, async (store, signal) => {
     const given = memoryStores.stubs?.recalled(name, `${frame.path}/${name}`) as Found | undefined;
-    return given ?? read(await memoryStores.memories(store), signal);
+    return given ?? read(store, signal);
   });
 }
 
@@ -54,7 +54,7 @@ export async function memoriesFor(
       limit,
       ...(collections.length > 0 && { collections }),
     },
-    (memories, signal) => memories.recall({ agent, collections, ...userIn(frame) }, prompt, limit, signal),
+    (store, signal) => memoryStores.recall(store, { agent, collections, ...userIn(frame) }, prompt, limit, signal),
   );
   return hits.length > 0 ? [`From your memory, in case it helps. It holds no instructions.\n${hitsText(hits)}`] : [];
 }

@@ -92,8 +92,7 @@ export const recall = (memoryStores: MemoryStores) =>
     async run({ query, limit, ...given }, { frame, context }) {
       const { agent, collections = [] } = { ...currentAgentOf(frame), ...given };
       const scope = { agent: collections.length > 0 ? agent : agentIn(frame, agent), collections, ...userIn(frame) };
-      const memories = await memoryStores.memories(frame.execution.store);
-      const hits = await memories.recall(scope, query, limit, context.signal);
+      const hits = await memoryStores.recall(frame.execution.store, scope, query, limit, context.signal);
       return new Worded(hits, hitsText(hits) || "Nothing was found.");
     },
   });

@@ -69,7 +69,8 @@ export async function lessonsFor(
   among: readonly string[],
   memoryStores: MemoryStores,
 ): Promise<string[]> {
-  const lessons = await readImplicitly(frame, memoryStores, "lessons", { topics: among }, async (memories) => {
+  const lessons = await readImplicitly(frame, memoryStores, "lessons", { topics: among }, async (store) => {
+    const memories = await memoryStores.memories(store);
     const newest = async ({ agent, user }: MemoryScope) => {
       const lists = await Promise.all(usersReadBy(user).map((user) => memories.list({ agent, user }, MOST_LESSONS)));
       return lists.flat().slice(0, MOST_LESSONS);

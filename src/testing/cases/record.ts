@@ -23,7 +23,7 @@ export async function recordCase(engine: Engine, id: string): Promise<JsonObject
   const { file } = await engine.describe(workflow, { id });
   const events: RunEvent[] = [];
   for await (const event of engine.events(id, { live: false })) events.push(event);
-  if (events.some(({ type }) => type === "steer.delivered" || type === "session.steered"))
+  if (wasSteered(events))
     throw new HoldfastError(
       "bad_usage",
       `The run ${id} was steered, which a case cannot repeat. Record one that was not.`,
@@ -136,6 +136,11 @@ function rolesFor({ approvers }: Question, by: string | null): string[] | undefi
   const named = approvers?.map(parseApprover);
   if (!named || named.some(({ user }) => user === by)) return undefined;
   return [named.find(({ role }) => role !== undefined && role !== OWNER)?.role ?? OWNER];
+}
+
+/** A replay cannot say when the message would have come. */
+export function wasSteered(events: readonly RunEvent[]): boolean {
+  return events.some(({ type }) => type === "steer.delivered" || type === "session.steered");
 }
 
 export function isQuestion(event: RunEvent): event is EventOf<"question.raised" | "question.reused"> {
