@@ -167,7 +167,7 @@ test("the terminal gives the amount of a gate, of an edit, and of a call whose o
     "pay.yaml": { steps: { pay: { call: "pay", with: { cents: 4100000 } } } },
   });
   const { stdout, stderr } = await here.holdfast("run", "pay.yaml", "--id", "one");
-  expect(stdout + stderr).toMatch(/What it is for:\n +A broken teapot\n +Amount: EUR 41 000.00 \(cents\)/);
+  expect(stdout + stderr).toMatch(/What it is for:\n +A broken teapot\n +Amount: EUR 41 000.00, in the field "cents"/);
   await here.holdfast("answer", /q_\w+/.exec(stdout + stderr)[0], "approve", "--args", '{"cents": 3000000}');
   await here.holdfast("resume", "one");
   const shown = (await here.holdfast("show", "one")).stdout;

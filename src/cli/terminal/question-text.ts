@@ -62,7 +62,7 @@ function quorumFacts({ approvedBy = [], approvalsDue, decisions = [] }: Shown): 
 export function describeQuestion(asked: Shown, output: Output, stream: NodeJS.WriteStream): string[] {
   const { id, run, path, show, reason, approvers, quorum = 1, correlation, tags = {}, requestedArgs, editable } = asked;
   const facts = [
-    ...Object.entries(amountsOf(asked)).map(([place, text]) => ["Amount", `${text} (${place})`]),
+    ...Object.entries(amountsOf(asked)).map(([place, text]) => ["Amount", `${text}, in the field "${place}"`]),
     ["Edited", requestedArgs && changesBetween(requestedArgs, shownArguments(asked), asked.schema).join(", ")],
     ["Editable", editable && (editable.join(", ") || "nothing")],
     ["Why", reason],
