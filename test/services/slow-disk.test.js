@@ -5,17 +5,18 @@ import { expect, test } from "vitest";
 import { eventually, project, REPOSITORY } from "../support/project.js";
 import { slowSyncs } from "../support/slow-sync.js";
 
-const PRELUDE = `
-  import { appendFileSync, readFileSync } from "node:fs";
+const OPENING = `
+  import { existsSync, readFileSync, renameSync } from "node:fs";
   import { createEngine } from "${pathToFileURL(join(REPOSITORY, "dist/index.js"))}";
   const syncs = () => readFileSync(process.env.SYNC_LOG, "latin1");
   const engine = await createEngine();
-  while (!syncs().endsWith("tttt")) await engine.run({ steps: { one: { value: 1 } } });
+  const commit = () => engine.run({ steps: { one: { value: 1 } } });
 `;
+const PRELUDE = `${OPENING} while (!syncs().endsWith("tttt")) await commit();`;
 
-function slowProject(program) {
+function slowProject(program, prelude = PRELUDE) {
   const files = project({
-    "main.mjs": PRELUDE + program,
+    "main.mjs": prelude + program,
     "tools.mjs": `import { appendFileSync } from "node:fs";
       export const pay = ({ n }) => (appendFileSync("paid", n + "\\n"), n);`,
     "workflows/pay.yaml": `
@@ -60,6 +61,24 @@ test("a call still begins only after its own sync, so kill -9 repeats none", asy
   const { json: events } = await json("events", "long");
   const started = events.filter(({ type }) => type === "tool.started").length;
   expect([paid, paid + 1]).toContain(started);
+});
+
+test("a store that was moved while open is not replaced by an empty one", async () => {
+  const program = `
+    await commit();
+    renameSync(".holdfast", "moved");
+    let warning;
+    process.on("warning", ({ message }) => (warning = message));
+    while (!warning && !existsSync(".holdfast")) await commit();
+    const { status } = await engine.get((await commit()).id);
+    console.log(JSON.stringify({ warning, status, replaced: existsSync(".holdfast") }));
+    await engine.close();`;
+  const { stdout } = await slowProject(program, OPENING).begin().done;
+  expect(JSON.parse(stdout)).toEqual({
+    warning: expect.stringContaining("moved or replaced"),
+    status: "completed",
+    replaced: false,
+  });
 });
 
 test.each([

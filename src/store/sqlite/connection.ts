@@ -1,3 +1,4 @@
+import { statSync } from "node:fs";
 import { setTimeout as delay } from "node:timers/promises";
 import { wrongKey } from "../../encryption/keys.js";
 import type { Value } from "../../kernel/store.js";
@@ -59,6 +60,8 @@ export class Connection {
     readonly location: string,
     /** The ids of this process's encryption keys. */
     readonly keys: readonly string[],
+    /** Which file it is. Its path may come to name another. */
+    readonly file: string | undefined,
   ) {}
 
   static async open(path: string, keys: readonly string[]): Promise<Connection> {
@@ -66,7 +69,7 @@ export class Connection {
     try {
       if (path !== IN_MEMORY) createPrivately(path);
       database = openDatabase(path, { timeout: BLOCKING_WAIT, allowExtension: true });
-      const connection = new Connection(database, path, keys);
+      const connection = new Connection(database, path, keys, fileAt(path));
       await connection.read(() => prepare(connection.database, path));
       if (path !== IN_MEMORY) keepPrivate(path);
       return connection;
@@ -163,6 +166,11 @@ export class Connection {
       // What stays in the log is as durable as the rest.
     }
   }
+}
+
+export function fileAt(path: string): string | undefined {
+  const stats = path === IN_MEMORY ? undefined : statSync(path, { bigint: true, throwIfNoEntry: false });
+  return stats && `${stats.dev}:${stats.ino}`;
 }
 
 export function storeError(

@@ -33,8 +33,8 @@ export class WriterThread {
     private readonly connection: Connection,
     author: Author,
   ) {
-    const { location: path, keys } = connection;
-    const workerData: ThreadData = { path, keys, author, stop: sharedFlag(), active: sharedFlag() };
+    const { location: path, file, keys } = connection;
+    const workerData: ThreadData = { path, file, keys, author, stop: sharedFlag(), active: sharedFlag() };
     let cause: unknown = "it was stopped";
     this.#worker = new Worker(new URL("../sqlite-writer.js", import.meta.url), { workerData, execArgv: [] })
       .on("message", (reply: Reply) => this.#receive(reply))

@@ -1,10 +1,10 @@
 // The thread that makes a process's commits on a slow disk. The build makes it a file of its own.
 import { parentPort, workerData } from "node:worker_threads";
-import { Connection } from "../connection.js";
+import { Connection, fileAt } from "../connection.js";
 import { operationsOn, perform } from "../operations.js";
 import type { Reply, Request, ThreadData } from "./messages.js";
 
-const { path, keys, author, stop, active }: ThreadData = workerData;
+const { path, file, keys, author, stop, active }: ThreadData = workerData;
 
 /** A thread that is torn down inside SQLite's native code aborts the process, so an exit waits for this. */
 async function unlessExiting<Result>(work: () => Result | Promise<Result>): Promise<Result> {
@@ -18,6 +18,8 @@ async function unlessExiting<Result>(work: () => Result | Promise<Result>): Prom
   return new Promise(() => {});
 }
 
+// The process would go on reading one store while its commits went to another.
+if (fileAt(path) !== file) throw new Error("the file has been moved or replaced since the store was opened");
 const connection = await unlessExiting(() => Connection.open(path, keys));
 const operations = operationsOn(connection, author);
 const reply = (message: Reply): void => parentPort?.postMessage(message);

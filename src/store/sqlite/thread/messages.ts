@@ -4,6 +4,8 @@ import type { Author, Write } from "../operations.js";
 
 export interface ThreadData {
   readonly path: string;
+  /** The file that the process has open. */
+  readonly file: string | undefined;
   readonly keys: readonly string[];
   readonly author: Author;
   /** 1 once the process is exiting. */
