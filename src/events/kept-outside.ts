@@ -1,7 +1,6 @@
 import * as z from "zod";
 import type { Store } from "../kernel/store.js";
-
-const BATCHES_AT_ONCE = 500;
+import { batchesOf } from "./batches.js";
 
 /** What a run has stored beyond its own session: it is found by nothing but the run's calls. */
 export interface KeptOutside {
@@ -19,9 +18,8 @@ const savedSchema = z.object({ session: z.string() });
 /** It reads every generation that the store still has. */
 export async function keptOutside(store: Store, run: string): Promise<KeptOutside> {
   const kept: KeptOutside = { notes: [], noteIds: [], stateSessions: [] };
-  for (let after = 0; ; ) {
-    const batches = await store.journal(run, after, BATCHES_AT_ONCE, "all");
-    for (const entry of batches.flatMap(({ entries }) => entries)) {
+  for await (const { entries } of batchesOf(store, run, 0, "all")) {
+    for (const entry of entries) {
       const isNote = "name" in entry && (entry.name === "remember" || entry.name === "learn");
       if (entry.type === "effect.finished" && isNote)
         kept.noteIds.push(...all(storedSchema, entry.output).map(({ id }) => id));
@@ -30,10 +28,8 @@ export async function keptOutside(store: Store, run: string): Promise<KeptOutsid
       if (entry.name === "save_state")
         kept.stateSessions.push(...all(savedSchema, entry.input).map(({ session }) => session));
     }
-    const last = batches[BATCHES_AT_ONCE - 1];
-    if (!last) return kept;
-    after = last.seq + last.entries.length - 1;
   }
+  return kept;
 }
 
 /** A project's own tool may have one of these names, and other arguments. */

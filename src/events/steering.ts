@@ -1,7 +1,6 @@
 import type { EntryOf } from "../kernel/journal/entries.js";
 import { hasEnded, type Store } from "../kernel/store.js";
-
-const BATCHES_AT_ONCE = 500;
+import { batchesOf } from "./batches.js";
 
 /** A message that was sent to a run's agents, and what became of it. */
 export interface SteeringMessage {
@@ -37,17 +36,12 @@ export async function steeringOf(store: Store, run: string, generation?: "all"):
   const add = (message: EntryOf<"steer.received">): void => {
     if (!messages.has(message.id)) messages.set(message.id, { message, deliveredTo: [] });
   };
-  for (let after = 0, more = true; more; ) {
-    const batches = await store.journal(run, after, BATCHES_AT_ONCE, generation);
-    for (const { seq, entries } of batches) {
-      after = seq + entries.length - 1;
-      for (const entry of entries) {
-        if (entry.type === "run.started") entry.carried?.steering?.forEach(add);
-        if (entry.type === "steer.received") add(entry);
-        if (entry.type === "steer.delivered") messages.get(entry.id)?.deliveredTo.push(entry.path);
-      }
+  for await (const { entries } of batchesOf(store, run, 0, generation)) {
+    for (const entry of entries) {
+      if (entry.type === "run.started") entry.carried?.steering?.forEach(add);
+      if (entry.type === "steer.received") add(entry);
+      if (entry.type === "steer.delivered") messages.get(entry.id)?.deliveredTo.push(entry.path);
     }
-    more = batches.length === BATCHES_AT_ONCE;
   }
   unread.forEach(add);
   return [...messages.values()].map(({ message, deliveredTo }) => ({

@@ -6,6 +6,7 @@ import type { Identity, Question, Run } from "../../kernel/run.js";
 import type { QuestionFilter } from "../../kernel/store.js";
 import { HoldfastError, ignoring } from "../../plumbing/errors.js";
 import { own } from "../../plumbing/json.js";
+import { paged } from "../../plumbing/pages.js";
 import { mayAnswer, notApprover, OWNER, type Starters } from "../../questions/approvers.js";
 import { hasQuorum } from "../../questions/votes.js";
 import type { Engine } from "../engine.js";
@@ -116,19 +117,12 @@ export async function demandQuestion(engine: Engine, caller: Caller, id: string)
   return identity;
 }
 
-const PAGE = 500;
-
 /** The open questions that a caller may answer, oldest first, as that caller is shown them. */
 export async function answerable(engine: Engine, caller: Caller, filter: QuestionFilter): Promise<Question[]> {
   const found: Question[] = [];
-  for (let { after } = filter; ; ) {
-    const page = await engine.questions({ run: filter.run, after, limit: PAGE });
-    for (const question of page)
-      if ((await answerer(engine, caller, question)) && found.push(questionFor(caller, question)) === filter.limit)
-        return found;
-    if (page.length < PAGE) return found;
-    after = page.at(-1)?.id;
-  }
+  for await (const question of paged((page) => engine.questions({ run: filter.run, ...page }), filter.after))
+    if ((await answerer(engine, caller, question)) && found.push(questionFor(caller, question)) === filter.limit) break;
+  return found;
 }
 
 /** A run that the caller has just acted on: whole if they may read it, and otherwise a receipt. */

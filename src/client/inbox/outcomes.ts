@@ -1,5 +1,6 @@
 // What became of the call that a question was about, for someone who may not read its run.
 import { LRUCache } from "lru-cache";
+import { batchesOf } from "../../events/batches.js";
 import { eventsOf, type RunEvent } from "../../events/event.js";
 import { UndoStates } from "../../events/undo-states.js";
 import { outwards } from "../../kernel/journal/paths.js";
@@ -129,7 +130,6 @@ function changeBy(event: RunEvent, call: Call): Partial<Call> {
 }
 
 const MOST_RUNS = 500;
-const BATCHES_AT_ONCE = 200;
 const followed = new WeakMap<Store, LRUCache<string, Calls>>();
 
 /** Undefined for an ask, and while a question is open. Each look at a run reads only what it has added since the last. */
@@ -139,14 +139,10 @@ export async function outcomeOf(store: Store, question: QuestionStatus): Promise
   if (!origin) return undefined;
   const runs = cached(followed, store, () => new LRUCache({ max: MOST_RUNS }));
   const calls = cached<string, Calls>(runs, JSON.stringify([run, origin]), () => new Calls());
-  for (let full = true; full; ) {
-    const batches = await store.journal(run, calls.seq, BATCHES_AT_ONCE, origin.generation);
-    for (const batch of batches) {
-      // Another reader may have gone ahead meanwhile.
-      for (const event of eventsOf(run, batch, calls.seq)) calls.hear(event);
-      calls.seq = Math.max(calls.seq, batch.seq + batch.entries.length - 1);
-    }
-    full = batches.length === BATCHES_AT_ONCE;
+  for await (const batch of batchesOf(store, run, calls.seq, origin.generation)) {
+    // Another reader may have gone ahead meanwhile.
+    for (const event of eventsOf(run, batch, calls.seq)) calls.hear(event);
+    calls.seq = Math.max(calls.seq, batch.seq + batch.entries.length - 1);
   }
   const found = calls.of(question);
   if (!found) return undefined;

@@ -3,6 +3,7 @@ import type { EntryOf } from "../../kernel/journal/entries.js";
 import type { Question, RunStatus } from "../../kernel/run.js";
 import type { WorkflowReference } from "../../loader/programs.js";
 import { HoldfastError } from "../../plumbing/errors.js";
+import { paged } from "../../plumbing/pages.js";
 import { type Finding, judgeMigration, type Verdict } from "../../repair/migration.js";
 import { Past } from "../../repair/past.js";
 import type { Program } from "../../workflow/run/program.js";
@@ -30,7 +31,6 @@ export interface Migration {
   readonly voided: readonly Question[];
 }
 
-const PAGE = 200;
 const MOST_ATTEMPTS = 3;
 
 export async function migrate(context: RepairContext, options: MigrateOptions): Promise<Migration[]> {
@@ -59,13 +59,8 @@ export async function migrate(context: RepairContext, options: MigrateOptions): 
   return migrations;
 }
 
-async function* runsThatAre(status: RunStatus, { runner }: RepairContext, target: Program | undefined) {
-  for (let after: string | undefined; ; ) {
-    const page = await runner.store.runs({ status, workflow: target?.plan.name, after, limit: PAGE });
-    yield* page;
-    if (page.length < PAGE) return;
-    after = page.at(-1)?.id;
-  }
+function runsThatAre(status: RunStatus, { runner }: RepairContext, target: Program | undefined) {
+  return paged((page) => runner.store.runs({ status, workflow: target?.plan.name, ...page }));
 }
 
 async function faultOfCode(

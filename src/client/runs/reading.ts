@@ -3,6 +3,7 @@ import { type EventOptions, Following } from "../../events/listeners.js";
 import { storedViews } from "../../events/run-view.js";
 import type { Run } from "../../kernel/run.js";
 import type { RunQuery, Store, StoredRun } from "../../kernel/store.js";
+import { paged } from "../../plumbing/pages.js";
 import type { EngineParts } from "../wiring/parts.js";
 import { queryOf, type RunFilter } from "./filter.js";
 
@@ -22,16 +23,11 @@ export function listRuns({ use, clock }: EngineParts, filter: RunFilter): Promis
   });
 }
 
-const PAGE = 1000;
-
 /** All that match, newest first, without their outputs. */
 export async function everyRun(store: Store, query: RunQuery): Promise<StoredRun[]> {
   const all: StoredRun[] = [];
-  for (;;) {
-    const page = await store.runs({ ...query, outputs: false, limit: PAGE, after: all.at(-1)?.id });
-    all.push(...page);
-    if (page.length < PAGE) return all;
-  }
+  for await (const run of paged((page) => store.runs({ ...query, outputs: false, ...page }))) all.push(run);
+  return all;
 }
 
 export async function* eventsOf(

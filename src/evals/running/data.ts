@@ -3,6 +3,7 @@ import type { Engine } from "../../client/engine.js";
 import { shownPath } from "../../loader/project/files.js";
 import { HoldfastError, messageOf } from "../../plumbing/errors.js";
 import { describe, type JsonObject } from "../../plumbing/json.js";
+import { paged } from "../../plumbing/pages.js";
 import { isQuestion, wasSteered } from "../../testing/cases/record.js";
 import { readRows } from "../../tools/table/read.js";
 import type { Eval } from "../file/eval-file.js";
@@ -73,7 +74,7 @@ export async function recordedData(
     return { number, values: row, recording };
   };
   let [number, steered] = [0, 0];
-  for await (const id of idsOf(engine, { ...keys, workflow })) {
+  for await (const { id } of paged((page) => engine.list({ ...keys, workflow, outputs: false, ...page }))) {
     const events = await journalOf(engine, id);
     if (wasSteered(events)) {
       steered++;
@@ -91,17 +92,6 @@ export async function recordedData(
     for (const run of chosen) yield await read(run);
   }
   return { count: chosen.length, tools: [...names], steered, rows };
-}
-
-const PAGE = 500;
-
-async function* idsOf(engine: Engine, filter: RunsKeys): AsyncGenerator<string> {
-  for (let after: string | undefined; ; ) {
-    const page = await engine.list({ ...filter, outputs: false, limit: PAGE, after });
-    for (const { id } of page) yield id;
-    if (page.length < PAGE) return;
-    after = page.at(-1)?.id;
-  }
 }
 
 /** A row that `where` cannot judge is not passed over in silence. */

@@ -1,11 +1,10 @@
 // One reader's deltas from other processes, put in order with the events that it reads from the journal.
 import type { Entry } from "../../kernel/journal/entries.js";
 import { hasEnded, type StoredRun } from "../../kernel/store.js";
+import { batchesOf } from "../batches.js";
 import type { DeltaEvent, RunEvent } from "../event.js";
 import { type Piece, passagesAfter } from "./pieces.js";
 import type { ReplyReceiver, Subscriber } from "./receiver.js";
-
-const BATCHES_PER_READ = 200;
 
 /** A model call that has started and not ended, as far as the reader has read, and how much of it the reader has had. */
 interface Call {
@@ -112,12 +111,12 @@ export class RelayedDeltas implements Subscriber {
       if (entry.type === "effect.started" && entry.kind === "model") started.set(entry.path, seq);
       else started.delete(entry.path);
     };
-    for (let seen = from; seen < this.#read; ) {
-      const batches = await this.receiver.withStore((store) => store.journal(this.run, seen, BATCHES_PER_READ));
-      for (const { seq, entries } of batches) for (const [index, entry] of entries.entries()) note(entry, seq + index);
-      const last = batches.at(-1);
-      seen = last ? last.seq + last.entries.length - 1 : Infinity;
-    }
+    await this.receiver.withStore(async (store) => {
+      for await (const { seq, entries } of batchesOf(store, this.run, from)) {
+        for (const [index, entry] of entries.entries()) note(entry, seq + index);
+        if (seq + entries.length > this.#read) break;
+      }
+    });
     for (const [path, seq] of started)
       if (!this.#calls.has(path)) this.#calls.set(path, { seq, draft: undefined, length: 0 });
     this.#knownAfter = from;

@@ -35,7 +35,7 @@ const senders = new WeakMap<Store, ReplySender>();
 export function senderOf({ execution: { store, services } }: Scope): ReplySender | undefined {
   const { listeners } = services;
   if (!(listeners instanceof Listeners) || store.location === ":memory:") return undefined;
-  return senders.get(store) ?? senders.set(store, new ReplySender(store, listeners)).get(store);
+  return cached(senders, store, () => new ReplySender(store, listeners));
 }
 
 export class ReplySender {
