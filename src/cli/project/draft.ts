@@ -9,7 +9,7 @@ import type { Run } from "../../kernel/run.js";
 import { closePython } from "../../loader/code/python.js";
 import { shownPath } from "../../loader/project/files.js";
 import { openProject, type Project } from "../../loader/project/project.js";
-import { HoldfastError, hasCode } from "../../plumbing/errors.js";
+import { HoldfastError, ignoring } from "../../plumbing/errors.js";
 import { asText } from "../../plumbing/json.js";
 import type { Answer } from "../../schema/policy.js";
 import type { Action } from "../action.js";
@@ -71,9 +71,7 @@ function checkUsage(description: string, { model }: Flags, { env, settings }: Pr
 async function unfinished(engine: Engine, request: string): Promise<{ id: string; begun: boolean }> {
   for (let number = 1; ; number++) {
     const id = `draft-${request.replace(/\W/g, "").slice(0, 8)}-${number}`;
-    const known = await engine
-      .get(id)
-      .catch((error: unknown) => (hasCode(error, "unknown_run") ? undefined : Promise.reject(error)));
+    const known = await engine.get(id).catch(ignoring("unknown_run"));
     if (known?.status !== "completed") return { id, begun: known !== undefined };
   }
 }

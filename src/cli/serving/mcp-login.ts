@@ -2,11 +2,11 @@ import { createServer } from "node:http";
 import { createInterface } from "node:readline";
 import { databaseOf } from "../../client/wiring/project-store.js";
 import { openProject, type Project } from "../../loader/project/project.js";
-import { HoldfastError, messageOf } from "../../plumbing/errors.js";
+import { HoldfastError } from "../../plumbing/errors.js";
 import { hasOwnToken } from "../../tools/mcp/config.js";
 import { SignIn } from "../../tools/mcp/oauth/sign-in.js";
 import { StoredLogin } from "../../tools/mcp/oauth/stored-login.js";
-import { revoke } from "../../tools/mcp/oauth/tokens.js";
+import { revoke, whyFailed } from "../../tools/mcp/oauth/tokens.js";
 import { parseUrl } from "../../tools/web/request.js";
 import type { Action } from "../action.js";
 import { serverNamed } from "../project/mcp.js";
@@ -99,6 +99,5 @@ async function remoteServer(name: string, project: Project) {
 }
 
 function causeOf(error: unknown, { secrets }: Project): string {
-  const cause = messageOf(error instanceof TypeError && error.cause ? error.cause : error);
-  return oneLine(secrets.masker.text(cause)).replace(/\.$/, "");
+  return oneLine(secrets.masker.text(whyFailed(error))).replace(/\.$/, "");
 }

@@ -2,6 +2,7 @@ import { placeOf } from "../../kernel/journal/paths.js";
 import type { Question } from "../../kernel/run.js";
 import { HoldfastError } from "../../plumbing/errors.js";
 import { clip, type Json, sameJson, toJson } from "../../plumbing/json.js";
+import { cached } from "../../plumbing/maps.js";
 import { ScriptedEntries } from "../../testing/placement.js";
 import type { ScriptedAnswer } from "../file/eval-file.js";
 import type { Row } from "./data.js";
@@ -27,7 +28,7 @@ export function answering(scripted: readonly ScriptedAnswer[], row: Row): (quest
     );
   };
   // One that is left to expire is still open when the next is looked at.
-  return (question) => given.get(question.id) ?? given.set(question.id, answerTo(question)).get(question.id) ?? null;
+  return (question) => cached(given, question.id, () => answerTo(question));
 }
 
 /** A person's answer to a gate holds for the very call that they saw, or made of it. One to an `ask` holds for its step. */

@@ -1,11 +1,11 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { computeScopeUnion, extractWWWAuthenticateParams, OAuthError } from "@modelcontextprotocol/client";
-import { HoldfastError, messageOf } from "../../../plumbing/errors.js";
+import { HoldfastError } from "../../../plumbing/errors.js";
 import type { Masker } from "../../secrets/mask.js";
 import type { Filled } from "../../secrets/secrets.js";
 import type { Server } from "../../tool-settings.js";
 import type { Revision, StoredLogin } from "./stored-login.js";
-import { REQUEST_TIMEOUT, refresh } from "./tokens.js";
+import { REQUEST_TIMEOUT, refresh, whyFailed } from "./tokens.js";
 
 const CLAIM = REQUEST_TIMEOUT + 10_000;
 const LOOK_INTERVAL = 100;
@@ -74,7 +74,7 @@ export class Bearer {
         await (refreshed ? this.#refresh(login) : delay(LOOK_INTERVAL));
       }
     } catch (error) {
-      const cause = messageOf(error instanceof TypeError && error.cause ? error.cause : error).replace(/\.$/, "");
+      const cause = whyFailed(error).replace(/\.$/, "");
       const message = `The sign-in to the MCP server ${this.name} could not be read or refreshed: ${cause}.`;
       throw new Unauthorized("mcp_unreachable", this.masker.text(message));
     }

@@ -7,6 +7,7 @@ import {
   refreshAuthorization,
   selectClientAuthMethod,
 } from "@modelcontextprotocol/client";
+import { messageOf } from "../../../plumbing/errors.js";
 import { fetchWithIdleTimeout } from "../../../plumbing/fetch.js";
 import { parseUrl } from "../../web/request.js";
 import type { Login } from "./stored-login.js";
@@ -26,6 +27,11 @@ export function secure(url: URL | string): URL {
 export async function secureFetch(url: URL | string, init: RequestInit = {}): Promise<Response> {
   const signal = AbortSignal.timeout(REQUEST_TIMEOUT);
   return fetchWithIdleTimeout(secure(url), { ...init, signal }, REQUEST_TIMEOUT);
+}
+
+/** Why a request failed. `fetch` keeps that in its error's cause. */
+export function whyFailed(error: unknown): string {
+  return messageOf(error instanceof TypeError && error.cause ? error.cause : error);
 }
 
 export function withTokens(login: Omit<Login, "accessToken" | "refreshToken" | "staleAt">, tokens: OAuthTokens): Login {
