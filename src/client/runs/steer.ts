@@ -131,8 +131,9 @@ export async function interjection(
   runner: Runner,
   { plan }: Program,
   inputs: JsonObject,
-  { id, session = "", user, startedBy, files = [] }: RunOptions & { readonly id: string },
+  options: RunOptions & { readonly id: string },
 ): Promise<Interjection | undefined> {
+  const { id, session = "", user, startedBy, files = [] } = options;
   const { store } = runner;
   const input = messageInputOf(plan.inputs) ?? "";
   const { [input]: text, ...others } = inputs;
