@@ -147,6 +147,9 @@ export interface Database {
   loadExtension?(path: string): void;
 }
 
+/** Lends the database. With `creates`, the store is made if there is none. */
+export type UseDatabase = <T>(creates: boolean, work: (database: Database) => Promise<T>) => Promise<T>;
+
 export interface Dispatch {
   /** The most calls of `take` that may be unsettled at once. */
   readonly concurrency: number;

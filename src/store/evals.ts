@@ -1,8 +1,5 @@
-import type { Database, Value } from "../kernel/store.js";
+import type { Database, UseDatabase, Value } from "../kernel/store.js";
 import type { EvalReport, RowResult } from "../schema/eval-results.js";
-
-/** `creates` says whether a store that does not exist yet must be made. */
-type UseDatabase = <T>(creates: boolean, work: (database: Database) => Promise<T>) => Promise<T>;
 
 export interface RowFilter {
   readonly only?: "changed" | "failed" | undefined;

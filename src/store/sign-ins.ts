@@ -1,4 +1,4 @@
-import type { Database } from "../kernel/store.js";
+import type { Database, UseDatabase } from "../kernel/store.js";
 import { hashOf } from "../plumbing/hash.js";
 
 /** The browsers that are signed in to any server of the fleet. Times are in milliseconds since 1970. */
@@ -9,9 +9,6 @@ export interface SignIns {
   get(id: string, now: number): Promise<string | undefined>;
   remove(id: string): Promise<void>;
 }
-
-/** `creates` says whether a store that does not exist yet must be made. */
-type UseDatabase = <T>(creates: boolean, work: (database: Database) => Promise<T>) => Promise<T>;
 
 /** The hash of an id is keyed, so whoever can write to an encrypted store still cannot sign themselves in. */
 export function signInsOn(use: UseDatabase): SignIns {

@@ -1,4 +1,3 @@
-import type { Database } from "../kernel/store.js";
 import type { Json } from "../plumbing/json.js";
 import type { Env } from "../plumbing/options.js";
 import type { Site } from "../questions/links.js";
@@ -17,9 +16,6 @@ export interface ToolProject {
   readonly settingsDocument: Document;
   readonly secrets: Secrets;
 }
-
-/** `creates` says whether a store that does not exist yet must be made. */
-export type UseDatabase = <T>(creates: boolean, work: (database: Database) => Promise<T>) => Promise<T>;
 
 /** Takes the place of tools in a test. They keep their validation and their gates, and read no secret. */
 export interface ToolStubs {

@@ -1,7 +1,8 @@
 import type { Commit } from "../kernel/commits.js";
+import type { UseDatabase } from "../kernel/store.js";
 import type { Binding, Source } from "./call/binding.js";
 import type { Servers } from "./mcp/servers.js";
-import type { ToolProject, ToolStubs, Use, UseDatabase } from "./project.js";
+import type { ToolProject, ToolStubs, Use } from "./project.js";
 import { entryOf } from "./tool-settings.js";
 
 const ENDINGS = ["run.completed", "run.failed", "run.cancelled"];

@@ -1,6 +1,6 @@
 import { Listeners } from "../../events/listeners.js";
 import { type Clock, systemClock } from "../../kernel/clock.js";
-import type { Store } from "../../kernel/store.js";
+import type { Store, UseDatabase } from "../../kernel/store.js";
 import { closePython } from "../../loader/code/python.js";
 import { projectModels } from "../../loader/models.js";
 import { Programs } from "../../loader/programs.js";
@@ -17,7 +17,6 @@ import type { Telemetry } from "../../telemetry/telemetry.js";
 import { Throttles } from "../../throttle/throttles.js";
 import { ThrottleExtension } from "../../throttle/waiting.js";
 import { BUILTINS } from "../../tools/builtin/index.js";
-import type { UseDatabase } from "../../tools/project.js";
 import { Toolbox } from "../../tools/toolbox.js";
 import type { Runner } from "../../worker/runner.js";
 import type { WorkerServices } from "../../worker/services.js";

@@ -1,10 +1,9 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { firstKey, KEY_VARIABLE, parseKeys } from "../../encryption/keys.js";
-import type { Store } from "../../kernel/store.js";
+import type { Store, UseDatabase } from "../../kernel/store.js";
 import type { Project } from "../../loader/project/project.js";
 import { isFileStore, openStore } from "../../store/open.js";
-import type { UseDatabase } from "../../tools/project.js";
 
 /** A project's store. Its file is made by the first run, so looking and checking leave no trace. */
 export class ProjectStore {

@@ -1,7 +1,8 @@
 import { resolve } from "node:path";
 import { CutOff } from "../../kernel/program/attempt.js";
+import type { UseDatabase } from "../../kernel/store.js";
 import { HoldfastError } from "../../plumbing/errors.js";
-import type { ToolProject, UseDatabase } from "../project.js";
+import type { ToolProject } from "../project.js";
 import type { Masker } from "../secrets/mask.js";
 import type { Filled } from "../secrets/secrets.js";
 import type { Server } from "../tool-settings.js";

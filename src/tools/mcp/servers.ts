@@ -1,11 +1,12 @@
 import { join } from "node:path";
 import type { Effect } from "../../kernel/program/attempt.js";
 import type { Scope } from "../../kernel/program/scope.js";
+import type { UseDatabase } from "../../kernel/store.js";
 import { HoldfastError, messageOf } from "../../plumbing/errors.js";
 import type { JsonObject } from "../../plumbing/json.js";
 import { type Document, dataDocument } from "../../workflow/syntax/document.js";
 import type { Source } from "../call/binding.js";
-import type { ToolProject, ToolStubs, UseDatabase } from "../project.js";
+import type { ToolProject, ToolStubs } from "../project.js";
 import { secretSpots } from "../secrets/marker.js";
 import { SERVER_FILES } from "../tool-settings.js";
 import { type Configured, configuredServers } from "./config.js";

@@ -37,5 +37,11 @@ function serve(request: Request): void {
     reply({ ...commit, error: { code: commit.error.code, message: commit.error.message, final: commit.error.final } });
 }
 
-parentPort?.on("message", (request: Request) => void unlessExiting(() => serve(request)));
+// A rejection that nothing handles need not end a thread, and the commit would then never return.
+const end = (error: unknown): void =>
+  process.nextTick(() => {
+    throw error;
+  });
+
+parentPort?.on("message", (request: Request) => void unlessExiting(() => serve(request)).catch(end));
 reply("ready");

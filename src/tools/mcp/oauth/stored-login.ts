@@ -1,8 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { AuthorizationServerMetadata, OAuthClientInformationMixed } from "@modelcontextprotocol/client";
 import { digestOf } from "../../../kernel/journal/digest.js";
-import type { Database } from "../../../kernel/store.js";
-import type { UseDatabase } from "../../project.js";
+import type { Database, UseDatabase } from "../../../kernel/store.js";
 
 /** What a sign-in gave, with all that it takes to refresh and revoke that. */
 export interface Login {
