@@ -29,12 +29,15 @@ export const SECRETS = [
   MARKER,
   sha256(ATTACHED),
   sha256(SAVED),
-  sha256(DOCUMENT).slice(0, 20),
+  // A document's edition: the version of the reader, the hash of the file, and the embedder.
+  sha256(JSON.stringify([`1 ${sha256(DOCUMENT)}`, null])).slice(0, 20),
   sha256(JSON.stringify([NOTE, []])).slice(0, 20),
 ];
 
 const DOCUMENT_FILE = `${marked("source")}.md`;
 export const FILES = { [DOCUMENT_FILE]: DOCUMENT };
+const SOURCES = [{ source: DOCUMENT_FILE }];
+const LOGIN = JSON.stringify({ token: marked("token") });
 
 const WORKFLOWS = {
   order: `
@@ -123,6 +126,15 @@ export async function begin(engine, store, keys) {
   const opened = await openStore(store, undefined, keys);
   await opened.post("cancelled", { type: "run.cancelled", by: marked("canceller") });
   await opened.addNotice({ announcer: "gone", subject: "schedule:order:", body: marked("alert") });
+  // What a run that cited a document leaves, and a sign-in to an MCP server.
+  const { database } = opened;
+  const sources = database.cipher.seal("runs.sources", ["attach"], JSON.stringify(SOURCES));
+  await database.write("UPDATE main.runs SET sources = ? WHERE id = 'attach'", [sources]);
+  const server = database.cipher.hash("mcp-login", marked("server"));
+  await database.write("INSERT INTO main.mcp_logins VALUES (?, '1', NULL, 0, ?)", [
+    server,
+    database.cipher.seal("mcp_logins.body", [server], LOGIN),
+  ]);
   await opened.close();
 }
 
@@ -166,6 +178,10 @@ export async function finish(store, keys, options) {
   expect(Buffer.from(await opened.content(sha256(ATTACHED))).toString()).toBe(ATTACHED);
   const notices = await opened.takeNotices({ announcers: ["gone"], now: 1, until: 2, limit: 9 });
   expect(notices).toMatchObject([{ body: marked("alert") }]);
+  expect((await engine.list()).find(({ id }) => id === "attach").sources).toEqual(SOURCES);
+  const server = opened.database.cipher.hash("mcp-login", marked("server"));
+  const [login] = await opened.database.read("SELECT body FROM main.mcp_logins WHERE id = ?", [server]);
+  expect(opened.database.cipher.open("mcp_logins.body", [server], login.body)).toBe(LOGIN);
   expect(calls).toEqual(["order-2/held", "early/held", "quorum/paid"]);
   await engine.close();
 }
