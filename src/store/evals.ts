@@ -1,5 +1,6 @@
 import type { Database, UseDatabase, Value } from "../kernel/store.js";
 import type { EvalReport, RowResult } from "../schema/eval-results.js";
+import { columnText } from "./rows.js";
 
 export interface RowFilter {
   readonly only?: "changed" | "failed" | undefined;
@@ -70,17 +71,20 @@ export class EvalStore {
   /** Newest first. `after` is the id of the last that the reader has. */
   list(limit: number, after?: string): Promise<EvalReport[]> {
     const older = after === undefined ? "" : "AND (at, id) < (SELECT at, id FROM main.evals WHERE id = ?)";
-    return this.#reports(`${older} ORDER BY at DESC, id DESC LIMIT ?`, after === undefined ? [limit] : [after, limit]);
+    return this.#reports(
+      `${older} ORDER BY at DESC, id DESC LIMIT ?`,
+      after === undefined ? [limit] : [columnText(after), limit],
+    );
   }
 
   async get(id: string): Promise<EvalReport | undefined> {
-    return (await this.#reports("AND id = ?", [id]))[0];
+    return (await this.#reports("AND id = ?", [columnText(id)]))[0];
   }
 
   rows(id: string, { only, after = 0, limit }: RowFilter): Promise<RowResult[]> {
     return this.use(false, async (sql) => {
       const chosen = { changed: "AND changed = 1", failed: "AND failed = 1", all: "" }[only ?? "all"];
-      const text = `SELECT number, body FROM main.eval_rows WHERE eval = ? AND number > ? ${chosen} ORDER BY number LIMIT ?`;
+      const text = `SELECT number, body FROM main.eval_rows WHERE eval = ? AND number > CAST(? AS bigint) ${chosen} ORDER BY number LIMIT ?`;
       const found = await sql.read<{ number: number; body: string }>(text, [id, after, limit]);
       return found.map(({ number, body }) => JSON.parse(sql.cipher.open("eval_rows.body", [id, number], body)));
     });

@@ -22,6 +22,13 @@ const ALWAYS_REFUSED = ["slackInteraction"];
 
 const approvers = ["dana", "admin"];
 const FILES = {
+  "evals/echo.eval.yaml": {
+    workflow: "echo",
+    data: "rows.csv",
+    inputs: { text: "${row.text}" },
+    scores: { ran: "true" },
+  },
+  "evals/rows.csv": "text\nHello\n",
   "workflows/broken.yaml": { steps: { a: { fail: "Out of stock" } } },
   "workflows/parcel.yaml": { steps: { a: { ask: "Has it arrived?", correlation: "parcel-${run.id}" } } },
   "workflows/review.yaml": { steps: { a: { ask: "Send it?", approvers, timeout: "2d" } } },
@@ -63,6 +70,7 @@ test("Schemathesis gets no server error, and no reply that breaks the OpenAPI de
       ORDER_SECRET: TOKEN,
     },
   );
+  expect((await home.json("eval")).json.ok).toBe(true);
   const server = await served(home);
   const description = (await server.get("/v1/openapi.json")).body;
   home.write({ "openapi.json": description });

@@ -3,6 +3,7 @@
 import base64
 import functools
 import hmac
+import itertools
 import json
 import os
 import random
@@ -17,6 +18,8 @@ choices = random.Random(WORLD["seed"])
 admin = requests.Session()
 admin.headers["Authorization"] = f"Bearer {WORLD['admin']}"
 calls = {}
+# In turns, so that among any four questions there is one that the admin may answer.
+asking = itertools.cycle(WORLD["asking"])
 
 
 def start(workflows):
@@ -39,7 +42,7 @@ def kept_run(name):
 
 
 def question():
-    return start(WORLD["asking"])["questions"][0]["id"]
+    return start([next(asking)])["questions"][0]["id"]
 
 
 def link(**grant):
@@ -50,11 +53,25 @@ def link(**grant):
     return f"{payload}.{encode(hmac.digest(WORLD['signingKey'].encode(), payload.encode(), 'sha256'))}"
 
 
+@functools.cache
+def run_with_file():
+    """It also gives the chat "kept" a message."""
+    pdf = base64.b64encode(b"%PDF-1.4\n%%EOF\n").decode()
+    file = {"type": "file", "mediaType": "application/pdf", "filename": "a.pdf", "url": f"data:application/pdf;base64,{pdf}"}
+    body = {"id": "kept", "messages": [{**MESSAGE, "parts": [*MESSAGE["parts"], file]}]}
+    admin.post(f"{WORLD['url']}/v1/chats/support", json=body, timeout=60).raise_for_status()
+    return admin.get(f"{WORLD['url']}/v1/runs?limit=1", timeout=60).json()[0]["id"]
+
+
+# Of those that a path begins with, the last has its way.
 PATHS = {
     "/v1/runs/{id}": lambda: {"id": run()},
+    "/v1/runs/{id}/files/": lambda: {"id": run_with_file(), "index": 0},
+    "/v1/evals/{id}": lambda: {"id": admin.get(f"{WORLD['url']}/v1/evals", timeout=60).json()[0]["id"]},
     "/v1/questions/{id}": lambda: {"id": question()},
     "/v1/workflows/{name}": lambda: {"name": choices.choice(list(WORLD["inputs"]))},
     "/v1/chats/{name}": lambda: {"name": "support"},
+    "/v1/chats/{name}/{id}": lambda: run_with_file() and {"id": "kept"},
     "/v1/models/{name}": lambda: {"name": "support"},
     "/v1/signals/{correlation}": lambda: {"correlation": start(["parcel"])["questions"][0]["correlation"]},
     "/signed/hooks/": lambda: {"workflow": "hooked", "trigger": "order"},
@@ -68,6 +85,7 @@ BODIES = {
     "startRun": lambda case: {"inputs": WORLD["inputs"].get(case.path_parameters["name"], {})},
     "answerQuestion": lambda _: {"action": "approve"},
     "answerLinkedQuestion": lambda _: {"action": "approve"},
+    "steerRun": lambda _: {"text": "Be brief."},
     "sendSignal": lambda _: {"action": "approve"},
     "erase": lambda _: {"id": run(), "cancel": True},
     "resumeRuns": lambda _: {"workflow": "broken"},
@@ -111,7 +129,8 @@ def before_call(context, case, kwargs):
     for prefix, make in PATHS.items():
         if case.path.startswith(prefix) and (plain or choices.random() < 0.8):
             reads = case.method.upper() == "GET" and prefix == "/v1/runs/{id}"
-            case.path_parameters = {"id": kept_run(choices.choice(list(WORLD["inputs"])))} if reads else make()
+            real = {"id": kept_run(choices.choice(list(WORLD["inputs"])))} if reads else make()
+            case.path_parameters = {**case.path_parameters, **real}
     needed = BODIES.get(id_of(case))
     if plain:
         case.query = {}
