@@ -19,7 +19,7 @@ export async function keepCheckpoint(sql: Sql, { run, startedAt, seq, tag, bytes
 
 /** That of an earlier generation is none. */
 export async function readCheckpoint(sql: Sql, run: string, tag: string): Promise<Uint8Array | undefined> {
-  const [row] = await sql.read<{ seq: number; bytes: Uint8Array }>(
+  const [row] = await sql.lookUp<{ seq: number; bytes: Uint8Array }>(
     `SELECT seq, bytes FROM main.checkpoints WHERE run = (SELECT key FROM main.runs WHERE id = ?) AND tag = ?
        AND seq > ${currentGeneration("base", "checkpoints.run")}`,
     [run, sql.cipher.hash("checkpoint", tag)],

@@ -7,6 +7,8 @@ import { isUpgraded } from "./schema/current.js";
 import { currentGeneration } from "./schema/generations.js";
 
 const ALL = Number.MAX_SAFE_INTEGER;
+/** A page of up to this many batches is read together with those of other runs. */
+const FEW = 64;
 /** Batches deleted in one commit, so that other writers never wait long. */
 const AT_ONCE = 5000;
 
@@ -19,7 +21,7 @@ export async function readJournal(
 ): Promise<Batch[]> {
   const [from, to] = generation === "all" || !(await isUpgraded(sql)) ? ["0", ALL] : boundsOf(generation);
   const key = "(SELECT key FROM own)";
-  const rows = await sql.read<{ seq: number; at: number; entries: string }>(
+  const rows = await sql[limit <= FEW ? "lookUp" : "read"]<{ seq: number; at: number; entries: string }>(
     `WITH own AS (SELECT key, CAST(? AS bigint) AS wanted FROM main.runs WHERE id = ?)
      SELECT seq, at, entries FROM main.journal
      WHERE run = ${key} AND seq > (SELECT ${sql.dialect === "sqlite" ? "max" : "greatest"}(CAST(? AS bigint), ${from}) FROM own)

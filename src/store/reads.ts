@@ -41,7 +41,7 @@ export interface QuestionRow {
 }
 
 export async function readQuestion(sql: Sql, id: string): Promise<StoredQuestion | undefined> {
-  const [row] = await sql.read<QuestionRow>(
+  const [row] = await sql.lookUp<QuestionRow>(
     "SELECT state, decisions, question, terms FROM main.questions WHERE id = ?",
     [columnText(id)],
   );

@@ -37,12 +37,17 @@ export class Capacity {
   }
 
   /** Takes some of the runs that are set aside in a group. False if that left the group empty. */
-  async takeFromGroup(sql: Sql, group: number): Promise<boolean> {
-    const limit = Math.min(this.free, FROM_A_GROUP);
+  takeFromGroup(sql: Sql, group: number): Promise<boolean> {
+    return this.fill(FROM_A_GROUP, (limit) => takeFromGroup(sql, group, limit), group);
+  }
+
+  /** Keeps up to `most` places while it takes the runs that `find` gives. False if those were too few to fill them. */
+  async fill(most: number, find: (limit: number) => Promise<string[]>, group?: number): Promise<boolean> {
+    const limit = Math.min(this.free, most);
     if (limit <= 0) return true;
     this.reserved += limit;
     try {
-      const runs = await takeFromGroup(sql, group, limit);
+      const runs = await find(limit);
       for (const run of runs) this.take(run, group);
       return runs.length === limit;
     } finally {

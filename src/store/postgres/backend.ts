@@ -12,6 +12,7 @@ import { Commits, type Write } from "./commits.js";
 import { compact } from "./compact.js";
 import { Connection, importPostgres } from "./connection.js";
 import { withoutNewReferences } from "./functions.js";
+import { sharingLookUps } from "./look-ups.js";
 import { Schema } from "./schema.js";
 import { dropJobs, scrubResults } from "./scrub.js";
 
@@ -35,6 +36,7 @@ export async function openPostgres(url: string, holder: Holder, cipher: Cipher):
     now: "main.now()",
     listed: (column) => `${column} = ANY (ARRAY(SELECT json_array_elements_text(?)))`,
     read: (text, values) => schema.query(text, values),
+    lookUp: sharingLookUps((text, values) => sql.read(text, values)),
     write: (text, values) => schema.current().then(() => schema.query(text, values)),
   };
 

@@ -1,10 +1,7 @@
 // The writes that share a commit, as they run in the server. sqlite/writes.ts has their twins, and one contract suite
 // holds both. An upgrade installs them in place of the old ones, so to change one after a release takes a new format.
+import { BY_INDEX } from "../schema/by-index.js";
 import { currentGeneration } from "../schema/generations.js";
-
-/** Every lookup here is by key. Saying so keeps a plan that was made for an empty table right for a full one. */
-export const BY_INDEX = `SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off
-  SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off`;
 
 /** Shared by whatever adds a reference to a definition or to content, and held alone to delete those that have none. */
 const REFERENCES = "'main.definitions'::regclass::oid::bigint";

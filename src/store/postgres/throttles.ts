@@ -1,6 +1,6 @@
 // The write of throttles, as it runs in the server. sqlite/throttles.ts has its twin.
+import { BY_INDEX } from "../schema/by-index.js";
 import { linesQuery } from "../throttles.js";
-import { BY_INDEX } from "./functions.js";
 
 /** Lines share this many advisory locks, so that a commit of any size fits the server's lock table. */
 const BUCKETS = 256;

@@ -1,4 +1,8 @@
+import { BY_INDEX } from "./by-index.js";
 import type { SchemaChange } from "./change.js";
+
+/** How many jobs a worker looks through for those that it can take together. */
+const NEARBY_JOBS = 1000;
 
 /** Wake-ups for one worker at a time, and jobs for the runs that are set aside. SQLite's workers poll, and need neither. */
 export const DISPATCH: SchemaChange = {
@@ -14,6 +18,21 @@ CREATE FUNCTION main.wake(workers bigint) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
   PERFORM pg_notify('holdfast ' || id, '') FROM (
     SELECT id FROM main.holders WHERE idle AND expires_at > main.now() ORDER BY random() LIMIT workers) AS chosen;
+END $$;
+
+-- Deletes the due jobs that were added just after one that a worker has fetched, and gives their runs. It passes by a run
+-- that is locked, so it never waits for a commit or for another worker. If it is lost, its jobs only come again.
+CREATE FUNCTION main.take_jobs(after bigint, most int, forbidden json) RETURNS SETOF text LANGUAGE plpgsql ${BY_INDEX} AS $$
+DECLARE
+  jobs bigint[] := ARRAY(
+    SELECT id FROM (
+      SELECT id, key FROM queue.jobs WHERE id > after AND id <= after + ${NEARBY_JOBS} AND task_identifier || '' = 'drive'
+        AND attempts = 0 AND run_at <= now() AND NOT flags ?| ARRAY(SELECT json_array_elements_text(forbidden)) ORDER BY id) AS job,
+      LATERAL (SELECT FROM main.runs WHERE id = substr(job.key, 5) FOR NO KEY UPDATE SKIP LOCKED) AS run
+    LIMIT most);
+BEGIN
+  PERFORM set_config('synchronous_commit', 'off', true);
+  RETURN QUERY SELECT payload #>> '{}' FROM queue.complete_jobs(jobs) ORDER BY id;
 END $$;
 
 -- Its runs have already waited their turn. Its flag lets a worker that has backed off from the group pass it by.

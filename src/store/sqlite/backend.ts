@@ -28,6 +28,7 @@ export async function openSqlite(path: string, holder: Holder, cipher: Cipher): 
     now: NOW,
     listed: (column) => `${column} IN (SELECT value FROM json_each(?))`,
     read: (text, values) => connection.read(() => connection.sql(text).all(...values), upgrade),
+    lookUp: (text, values) => sql.read(text, values),
     write: (text, values) => writer.write("sql", { text, values }) as Promise<never>,
   };
 

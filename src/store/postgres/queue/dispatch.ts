@@ -1,4 +1,3 @@
-import type { TaskList } from "graphile-worker";
 import { pause } from "../../../kernel/clock.js";
 import type { Dispatch } from "../../../kernel/store.js";
 import type { Sql } from "../../backend.js";
@@ -20,13 +19,6 @@ export async function serve(connection: Connection, sql: Sql, holder: Holder, di
   const capacity = new Capacity(dispatch);
   const report = (error: unknown): void => dispatch.onError(connection.failure(error));
   const service: Service = { connection, sql, holder, dispatch, capacity, report };
-  const drive = (id: unknown): void => capacity.take(String(id));
-  const tasks: TaskList = {
-    drive,
-    // The name of such jobs under format 1. Under that name, a released worker would fetch today's too, and drop them.
-    run: drive,
-    group: (id) => takeFromGroup(service, Number(id)).catch(report),
-  };
   const repeat = async (task: () => Promise<void>, interval: number): Promise<void> => {
     while (!dispatch.signal.aborted) {
       await task().catch(report);
@@ -36,15 +28,10 @@ export async function serve(connection: Connection, sql: Sql, holder: Holder, di
   // A queue whose server has gone silent is slow to stop, so the next one does not wait for it.
   let stopped: Promise<unknown> = Promise.resolve();
   const fetchUntilFailure = async (): Promise<void> => {
-    const queue = await fetchJobs(service, tasks);
+    const queue = await fetchJobs(service);
     stopped = Promise.all([stopped, queue.stopped]).then(() => {});
   };
   await Promise.all([repeat(fetchUntilFailure, RESTART_DELAY), repeat(() => repair(service), holder.beat / 3)]);
   await stopped;
   await capacity.drained();
-}
-
-/** The runs that are set aside in a group have one job between them, which comes again for as long as any are left. */
-async function takeFromGroup({ sql, capacity }: Service, group: number): Promise<void> {
-  if (await capacity.takeFromGroup(sql, group)) await sql.write("SELECT main.enqueue_group(?)", [group]);
 }

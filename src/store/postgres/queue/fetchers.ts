@@ -1,10 +1,11 @@
 import { EventEmitter, once } from "node:events";
-import type { TaskList, WorkerEvents } from "graphile-worker";
+import type { WorkerEvents } from "graphile-worker";
 import type { ClientBase, Pool } from "pg";
 import { importPostgres } from "../connection.js";
 import { Listener } from "./listener.js";
 import { FETCHERS, Pace } from "./pace.js";
 import type { Service } from "./service.js";
+import { forbiddenFlags, tasksOf } from "./tasks.js";
 
 /** How often a worker looks for a timer that has fallen due. Everything else comes with a wake-up. */
 const POLL_INTERVAL = 500;
@@ -15,7 +16,7 @@ const POOLED_POLL_INTERVAL = 250;
  * Runs Graphile Worker until the worker stops or a fetch fails, and then begins to stop it. It is started anew after any
  * failure, because it keeps the failure of its first fetch for good, and reuses a connection that has gone silent.
  */
-export async function fetchJobs(service: Service, tasks: TaskList): Promise<{ stopped: Promise<void> }> {
+export async function fetchJobs(service: Service): Promise<{ stopped: Promise<void> }> {
   const { connection, dispatch } = service;
   const { Logger, runTaskList } = await importPostgres("graphile-worker", () => import("graphile-worker"));
   const { pool, direct } = await openPool(service);
@@ -63,8 +64,7 @@ export async function fetchJobs(service: Service, tasks: TaskList): Promise<{ st
       pollInterval: 1,
       async forbiddenFlags() {
         await pace.turn();
-        const { definitions, groups } = dispatch.backedOff();
-        return [...definitions, ...groups.map(String)];
+        return forbiddenFlags(service);
       },
       noPreparedStatements: !direct,
       noHandleSignals: true,
@@ -72,7 +72,7 @@ export async function fetchJobs(service: Service, tasks: TaskList): Promise<{ st
       events,
       preset: { plugins: [stopInOrder], worker: { completeJobBatchDelay: 20, failJobBatchDelay: 20 } },
     },
-    tasks,
+    tasksOf(service, pace),
     pool,
   );
 

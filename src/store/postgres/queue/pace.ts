@@ -8,9 +8,10 @@ export const FETCHERS = 4;
  * no room fetches nothing, so it takes no job away from the others.
  */
 export class Pace {
+  /** Jobs that have been found since a look last came up short. */
+  foundInARow = 0;
   /** Fetches that may begin. */
   #allowed = 1;
-  #foundInARow = 0;
   #underWay = 0;
   #state: "running" | "draining" | "stopped" = "running";
   readonly #timer: NodeJS.Timeout;
@@ -40,13 +41,13 @@ export class Pace {
   fetched(found: boolean): void {
     this.#underWay--;
     this.capacity.reserved--;
-    this.#foundInARow = found ? this.#foundInARow + 1 : 0;
+    this.foundInARow = found ? this.foundInARow + 1 : 0;
     this.capacity.wake();
   }
 
   /** A job has been handled, and there may be another. Two in a row suggest a backlog, so one more fetcher joins in. */
   handled(): void {
-    this.#allowed = Math.min(this.#allowed + (this.#foundInARow > 1 ? 2 : 1), FETCHERS);
+    this.#allowed = Math.min(this.#allowed + (this.foundInARow > 1 ? 2 : 1), FETCHERS);
     this.capacity.wake();
   }
 
