@@ -126,6 +126,20 @@ describe("a refusal", () => {
     expect(server.requests.at(-1).messages[1].calls).toMatchObject([{ name: "pay" }]);
   });
 
+  test("the calls of an exchange that is left out are listed with every argument", async () => {
+    const args = { note: "n".repeat(600), order: "A-17" };
+    const server = await vendor((request) => {
+      if (request.number < 2) return request.number === 0 ? { calls: [{ name: "refund", args }] } : "POISON";
+      return sent(request).includes("POISON") ? refused() : "Fine";
+    });
+    const say = chatOn(await server.open({ model: CLAUDE, tools: { refund: tool({ run: () => "ok" }) } }), {
+      tools: ["refund"],
+    });
+    await say("Refund it");
+    expect((await say("And now?")).output).toBe("Fine");
+    expect(server.requests.at(-1).messages[0].text).toMatch(/- refund with .*"order":"A-17"\} succeeded/);
+  });
+
   test("a session goes on when the model has come to decline an exchange that it once answered", async () => {
     const server = await vendor((request) =>
       request.number > 0 && sent(request).includes("POISON") ? REFUSAL : "Fine",

@@ -14,15 +14,10 @@ export function forgotten(what: string, rounds: readonly Round[]): string {
   return `\n\n[${what}${calls.length > 0 ? ` In them you called ${calls.join(", ")}.` : ""}]`;
 }
 
-const LONGEST_ARGUMENTS = 500;
-
 /** A count does not tell a model which order it has refunded. */
 export function listOfCalls(rounds: readonly Round[]): string {
-  const lines = callsMadeIn(rounds).map(
-    ({ call, result }) =>
-      `\n- ${call.name} with ${clip(JSON.stringify(call.input), LONGEST_ARGUMENTS)} ${outcomeOf(result)}`,
-  );
-  return lines.length === 0 ? "" : `\n[The latest of those calls, in order:${lines.join("")}]`;
+  const lines = callsMadeIn(rounds).map(({ call, result }) => callLine({ ...call, outcome: outcomeOf(result) }));
+  return lines.length === 0 ? "" : `\n[The latest of those calls, in order:\n${lines.join("\n")}]`;
 }
 
 /** The calls of a turn that was corrected have no results, because none of them ran. */
@@ -44,7 +39,7 @@ export function summarised(summary: string, rounds: readonly Round[]): string {
   const recent = new Set(calls.filter(({ result }) => result.repeatable).slice(-MOST_REPEATABLE));
   const lines = calls.flatMap((made) => {
     const { call, result } = made;
-    const told = { name: call.name, input: call.input, outcome: outcomeOf(result) };
+    const told = { ...call, outcome: outcomeOf(result) };
     if (!result.repeatable) return callLine({ ...told, result: made.withheld ? undefined : result.text });
     return recent.has(made) ? clip(callLine(told), LONGEST_REPEATABLE) : [];
   });
