@@ -93,6 +93,15 @@ export function memoryContract(where) {
     expect(await engine.memory.search("table", { ...ann, session: "a" })).toEqual([]);
   });
 
+  test("an agent's retention holds for what it remembers in another agent's name", async () => {
+    const { engine } = await setUp();
+    const agent = { tools: [{ name: "remember", with: { agent: "clerk" } }], memory: { retention: "session" } };
+    const prompt = call(["remember", { text: "table 4" }]);
+    await engine.run({ steps: { a: { agent, prompt } } }, {}, { user: "ann", session: "a" });
+    expect(texts(await engine.memory.search("table", { ...ann, session: "a" }))).toEqual(["table 4"]);
+    expect(await engine.memory.search("table", { ...ann, session: "b" })).toEqual([]);
+  });
+
   test("documents are stored in chunks that carry their source, outside the cap, and replace their old version", async () => {
     const guide = (days) => `\ufeff# Guide\r\n\r\n## Shipping\r\nBy sea.\r\n\r\n## Refunds\r\nWithin ${days} days.\r\n`;
     const { app, engine, say } = await setUp(

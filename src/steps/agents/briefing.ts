@@ -48,13 +48,13 @@ export async function brief(
   agent.instructions = fixed;
 
   const { memoryStores } = resources;
-  // An agent must not search the collections of the one that called it.
-  const searches = recall > 0 || tools.has("recall");
+  // An agent must not use the collections, or the retention, of the one that called it.
+  const usesMemory = recall > 0 || tools.has("recall") || tools.has("remember");
   let topics: readonly string[] = [];
   const complete: Brief = async (frame, { agent, task }) => {
     const parts: string[] = [];
     const current = { agent: name, collections, ...retention };
-    if (name !== undefined || searches) setCurrentAgent(frame, current);
+    if (name !== undefined || usesMemory) setCurrentAgent(frame, current);
     if (recall > 0) parts.push(...(await memoriesFor(frame, current, task.prompt, recall, memoryStores)));
     if (topics.length > 0) parts.push(...(await lessonsFor(frame, topics, memoryStores)));
     return {
@@ -66,7 +66,7 @@ export async function brief(
   check.later(() =>
     check.later(() => {
       topics = step ? topicsOf(check) : [];
-      if (fill || needsName || searches || topics.length > 0) agent.brief = complete;
+      if (fill || needsName || usesMemory || topics.length > 0) agent.brief = complete;
     }),
   );
 }
