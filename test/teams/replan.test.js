@@ -126,3 +126,13 @@ test("given tasks are revised by a coordinator, and refused without one", async 
   expect((await engine.runTasks(tasks, { ...TEAM, coordinator: "boss" })).tasks).toMatchObject([{ id: "train" }]);
   await expect(engine.runTasks(tasks, TEAM)).rejects.toThrow("Only a coordinator can revise a plan.");
 });
+
+test("max_tasks limits the revision of given tasks", async () => {
+  const { engine } = await setUp({ tasks: [task("a", "a"), task("b", "b")] });
+  const team = { ...TEAM, coordinator: "boss", tasks: { book: { prompt: "fail" } } };
+  const run = await engine.runTeam("A trip", { ...team, max_tasks: 1 });
+  expect(run.error.message).toContain("it has 2 tasks, and the most is 1");
+  const [plan] = await engine.plans(run.id);
+  expect(plan.workflow.steps.team).toMatchObject({ replan: 1, max_tasks: 1 });
+  await expect(engine.runTeam("A trip", { ...team, replan: 0, max_tasks: 1 })).rejects.toThrow("for a team that plans");
+});

@@ -69,7 +69,7 @@ export async function compileTeam(step: TeamKeys, check: Check, resources: Resou
 /** Refuses keys that would do nothing. */
 function checkUse(step: TeamKeys, leads: boolean, check: Check): void {
   check.parse(stepKeys.retry, step.task_retry, ["task_retry"]);
-  for (const key of ["simple", "max_tasks"] as const) {
+  for (const key of step.replan ? (["simple"] as const) : (["simple", "max_tasks"] as const)) {
     if (step.tasks && step[key] !== undefined)
       check.error("bad_value", [key], `"${key}" is for a team that plans, and this one has its tasks.`, "Remove it.");
   }

@@ -33,6 +33,7 @@ export function keptPlan({ goal, tasks, variables }: Settled, step: TeamKeys, wo
     task_retry,
     on_task_error,
     replan: step.replan,
+    ...(step.replan && { max_tasks: step.max_tasks, assign: step.assign }),
     share,
     context_files,
     variables: step.variables && escapeValue(variables),
