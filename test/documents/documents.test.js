@@ -181,3 +181,11 @@ test("collections that nothing would search are refused, and a run warns of one 
   });
   expect((await here.holdfast("run", "ask")).stderr).toContain('The collection "kb" holds no documents.');
 });
+
+test("the items of a numbered list in HTML keep their numbers", async () => {
+  const html = "<ol><li>Unplug<li>Open<ul><li>Lid</ul></ol><p>Then:<ol start=3><li>Rinse<li value=7>Dry<li>Close</ol>";
+  const { result } = await bench({ "a.html": html });
+  expect(await result("read_file", { path: "a.html", tags: false })).toMatch(
+    /^1\. Unplug\n2\. Open\s+- Lid\s+Then:\s+3\. Rinse\n7\. Dry\n8\. Close$/,
+  );
+});

@@ -214,3 +214,11 @@ test("a header, or a fault, far down a file is found at its own row", async () =
     { column_1: "y", column_2: 2, column_3: "z" },
   ]);
 });
+
+test("a TSV file is split at its tabs, however many commas its cells have", async () => {
+  const file = "Name (last, first)\tTown, country\nLee, Ann\tOslo, Norway\n";
+  const rows = [{ "Name (last, first)": "Lee, Ann", "Town, country": "Oslo, Norway" }];
+  expect(await read(file, {}, "a.tsv")).toEqual(rows);
+  expect(await read(file, { format: "tsv" }, "a.txt")).toEqual(rows);
+  expect(await read(CLEAN, {}, "misnamed.tsv")).toEqual(ROWS);
+});

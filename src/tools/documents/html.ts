@@ -1,4 +1,4 @@
-import { convert, type FormatCallback } from "html-to-text";
+import { convert, type DomNode, type FormatCallback } from "html-to-text";
 import { Parser } from "htmlparser2";
 import { refused } from "../refused.js";
 import { table } from "./html-table.js";
@@ -12,10 +12,22 @@ const DEEPEST = 500;
 /** Converting takes about a kilobyte of memory for each. */
 const MOST_TAGS = 1_000_000;
 
+const lastNumbers = new WeakMap<DomNode, number>();
+
+/** Text refers to "step 3", so an item keeps its number. One in a list that counts in another way gets a dash. */
+function markOf({ parent: list, attribs }: DomNode): string {
+  const { type = "1", reversed, start } = list?.attribs ?? {};
+  if (list?.name !== "ol" || type !== "1" || reversed !== undefined) return "-";
+  const number =
+    [attribs.value, (lastNumbers.get(list) ?? Number.NaN) + 1, start].map(Number).find(Number.isInteger) ?? 1;
+  lastNumbers.set(list, number);
+  return `${number}.`;
+}
+
 /** The library indents nested lists, at a cost of their depth for every line. */
 const item: FormatCallback = (element, walk, builder) => {
   builder.openBlock({ leadingLineBreaks: 1 });
-  builder.addLiteral("- ");
+  builder.addLiteral(`${markOf(element)} `);
   walk(element.children, builder);
   builder.closeBlock({ trailingLineBreaks: 1 });
 };

@@ -28,7 +28,9 @@ export async function readWord(
     );
     const shown = /<p class="title">.*?<\/p>/.exec(html)?.[0];
     const title = shown ? readHtml(shown, name).text : titleProperty(parts["docProps/core.xml"]);
-    return { title: headingText(title), text: readHtml(html, name).text };
+    // The library starts a list afresh after any other paragraph, so its numbers would not be the document's.
+    const unnumbered = html.replace(/(?<=<\/?)ol>/g, "ul>");
+    return { title: headingText(title), text: readHtml(unnumbered, name).text };
   } catch (error) {
     throw error instanceof HoldfastError ? error : damaged(name, ".docx", error);
   }

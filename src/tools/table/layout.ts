@@ -4,6 +4,7 @@ import { isPlaceholder, isSheetError } from "./cells.js";
 import { ambiguous, plainName } from "./grid.js";
 
 export interface Layout {
+  readonly format?: string | undefined;
   readonly delimiter?: string | undefined;
   /** The row of the header, from 1, as a spreadsheet numbers it. False if there is none. */
   readonly header?: number | false | undefined;
@@ -44,6 +45,7 @@ export function findDelimiter(text: string, layout: Layout): string {
     const plausible = rows[0]?.length !== 1 || (underTitle && (count > 1 || spaced));
     return { delimiter, width, count: plausible ? count : 0 };
   }).sort((a, b) => b.count - a.count || b.width - a.width);
+  if (layout.format === "tsv" && ranked.some(({ delimiter, count }) => delimiter === "\t" && count > 0)) return "\t";
   const [best, next] = ranked;
   if (!best || best.count === 0) return DELIMITERS.find((delimiter) => !text.includes(delimiter)) ?? ",";
   if (next?.count === best.count && next.width === best.width) {

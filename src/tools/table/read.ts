@@ -56,11 +56,11 @@ export async function readRows(bytes: Uint8Array, file: TableFile, mask: Mask = 
   if (file.sheet !== undefined && format !== "xlsx")
     throw badTable(`${file.path} is not a workbook, so it has no sheets. Remove "sheet".`);
   const text = format === "xlsx" ? "" : await textOf(bytes, file);
-  const options = { ...file, mask };
+  const options = { ...file, format, mask };
   try {
     if (format === "xlsx") return (await import("./workbook/workbook.js")).readWorkbook(bytes, options);
     if (format === "json" || format === "jsonl") return readRecords(text, format, options);
-    return typedRows(readGrid(text, file, mask), options);
+    return typedRows(readGrid(text, options, mask), options);
   } catch (error) {
     throw error instanceof HoldfastError ? refused(error.code, `In ${file.path}, ${error.message}`) : error;
   }
