@@ -57,7 +57,7 @@ export class Pool {
   /** Closes the connections that a run had to itself. */
   release(run: string): void {
     const prefix = prefixOf(run);
-    for (const [key, connection] of this.#current) if (key.startsWith(prefix)) this.#drop(key, connection);
+    for (const [key, connection] of this.#current) if (key.startsWith(prefix)) connection.lost = true;
     this.#tidy();
   }
 
@@ -90,14 +90,12 @@ export class Pool {
   }
 
   #tidy(): void {
-    const idle = [...this.#current].filter(([, connection]) => this.#calls.get(connection) === 0);
-    for (const [key, connection] of idle.slice(0, -MOST_IDLE)) this.#drop(key, connection);
+    const idle = [...this.#current.values()].filter(
+      (connection) => !connection.lost && this.#calls.get(connection) === 0,
+    );
+    for (const connection of idle.slice(0, -MOST_IDLE)) connection.lost = true;
+    for (const [key, { lost }] of this.#current) if (lost) this.#current.delete(key);
     for (const [connection, calls] of this.#calls) if (connection.lost && calls === 0) this.#retire(connection);
-  }
-
-  #drop(key: string, connection: Connection): void {
-    this.#current.delete(key);
-    connection.lost = true;
   }
 
   #retire(connection: Connection): void {
