@@ -3,6 +3,7 @@ import { scriptedModel } from "holdfast/testing";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { open } from "../support/engine.js";
+import { project } from "../support/project.js";
 
 const never = () => new Promise(() => {});
 const hanging = z.object({}).refine(never);
@@ -15,6 +16,7 @@ test.each([
   ["the validator of a model's call", { prompt: "Go.", tools: ["checked"] }],
   ["the validator of a model's result", { prompt: "Answer.", schema: "hanging" }],
   ["a validator in a nested step", { steps: { inner: { call: "checked" } } }],
+  ["the validator of a sub-workflow's input", { workflow: "inner", with: { order: {} } }],
   ["the look-up of a secret", { call: "secretive" }],
 ])("a step's timeout stops %s", async (_, step) => {
   const tools = {
@@ -25,7 +27,10 @@ test.each([
     secretive: (_args, { secret }) => secret("KEY"),
   };
   const model = scriptedModel([step.schema ? { text: "{}" } : { calls: [{ tool: "checked", args: {} }] }]);
-  const engine = await open({ tools, model, secrets: never });
+  const { root } = project({
+    "workflows/inner.yaml": { inputs: { order: "hanging" }, steps: { a: { value: "${inputs.order}" } } },
+  });
+  const engine = await open({ tools, model, secrets: never, project: root });
   expect((await engine.run({ steps: { a: { ...step, timeout: "50ms" } } })).error).toMatchObject({ code: "timeout" });
 });
 
