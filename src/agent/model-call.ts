@@ -78,7 +78,8 @@ function listenerAt(frame: Frame, attempt: Attempt): Listener {
   const { path } = frame;
   let heard = false;
   let written = "";
-  attempt.partial = () => (written === "" ? undefined : { parts: [{ type: "text", text: written }], finish: "other" });
+  const partial = () => (written === "" ? undefined : { parts: [{ type: "text", text: written }], finish: "other" });
+  attempt.partial = partial;
   return {
     delta(kind, text) {
       heard = true;

@@ -37,7 +37,6 @@ export function flowOf(body: Body, calls: Calls, given: Json, outer?: BodyFlow):
   return new BodyFlow(body, calls, given, outer) as Record<keyof Flow, unknown> as Flow;
 }
 
-/** Its calls are fields, so that code may destructure it. */
 class BodyFlow {
   readonly #body: Body;
   readonly #calls: Calls;
@@ -54,26 +53,45 @@ class BodyFlow {
     this.#outer = outer;
   }
 
+  // Each method is bound as it is read, so that code may destructure the flow. An item seldom uses more than two.
+  static {
+    for (const [name, { value: method }] of Object.entries(Object.getOwnPropertyDescriptors(BodyFlow.prototype))) {
+      if (!method || name === "constructor") continue;
+      Object.defineProperty(BodyFlow.prototype, name, {
+        get(this: BodyFlow) {
+          return method.bind(this);
+        },
+      });
+    }
+  }
+
   get run(): Json {
     return copyOf(this.#body.frame.variables.run ?? null);
   }
 
-  readonly step = (name: string, work: (context: ToolContext) => unknown, options?: unknown): Promise<Json> =>
-    this.#body.call("step", name, () => this.#calls.tools.step(name, work, options, () => this.#digestOfGiven()));
+  step(name: string, work: (context: ToolContext) => unknown, options?: unknown): Promise<Json> {
+    return this.#body.call("step", name, () =>
+      this.#calls.tools.step(name, work, options, () => this.#digestOfGiven()),
+    );
+  }
 
-  readonly call = (name: string, tool: unknown, args?: unknown, options?: unknown): Promise<Json> =>
-    this.#body.call("call", name, () => this.#calls.tools.call(name, tool, args, options, this.#body.frame));
+  call(name: string, tool: unknown, args?: unknown, options?: unknown): Promise<Json> {
+    return this.#body.call("call", name, () => this.#calls.tools.call(name, tool, args, options, this.#body.frame));
+  }
 
-  readonly prompt = (name: string, options: PromptOptions): Promise<Json> =>
-    this.#body.call("prompt", name, () => this.#calls.kinds.prompt(name, options, this.#body.frame));
+  prompt(name: string, options: PromptOptions): Promise<Json> {
+    return this.#body.call("prompt", name, () => this.#calls.kinds.prompt(name, options, this.#body.frame));
+  }
 
-  readonly ask = (name: string, options: AskOptions): Promise<Json> =>
-    this.#body.call("ask", name, () => this.#calls.kinds.ask(options, this.#body.frame));
+  ask(name: string, options: AskOptions): Promise<Json> {
+    return this.#body.call("ask", name, () => this.#calls.kinds.ask(options, this.#body.frame));
+  }
 
-  readonly sleep = (name: string, until: string | number | Date): Promise<Json> =>
-    this.#body.call("sleep", name, () => sleepRequest(until));
+  sleep(name: string, until: string | number | Date): Promise<Json> {
+    return this.#body.call("sleep", name, () => sleepRequest(until));
+  }
 
-  readonly each = (name: string, items: readonly unknown[], work: Work, options?: unknown): Promise<Json> => {
+  each(name: string, items: readonly unknown[], work: Work, options?: unknown): Promise<Json> {
     return this.#body.call("each", name, () => {
       if (typeof work !== "function") throw new Error("Give it a function, as in (item, flow) => flow.step(…).");
       const list = Array.isArray(items) ? [...items] : [];
@@ -81,32 +99,33 @@ class BodyFlow {
         work(list[index], flowOf(body, this.#calls, copy, this), index);
       return new Each(this.#body, items, item, options);
     });
-  };
+  }
 
-  readonly workflow = (
+  workflow(
     name: string,
     other: string | WorkflowObject | Workflow,
     inputs?: unknown,
     options?: unknown,
-  ) => {
+  ): Promise<Json> {
     const { binder } = this.#calls;
     return this.#body.call("workflow", name, () => workflowRequest(binder, other, inputs, options, this.#body.frame));
-  };
+  }
 
-  readonly model = (model?: string | LanguageModel, options?: unknown): object =>
-    this.#body.declare("model", () => durableModel(this.#body, this.#calls.binder, model, options));
+  model(model?: string | LanguageModel, options?: unknown): object {
+    return this.#body.declare("model", () => durableModel(this.#body, this.#calls.binder, model, options));
+  }
 
-  readonly tools = (tools: unknown, options?: unknown): object => {
+  tools(tools: unknown, options?: unknown): object {
     const seen = (): string => this.#digestOfGiven();
     return this.#body.declare("tools", () => durableTools(this.#body, this.#calls.tools, tools, options, seen));
-  };
+  }
 
-  readonly cleanup = (work: (flow: this) => unknown): Promise<unknown> => {
+  cleanup(work: (flow: this) => unknown): Promise<unknown> {
     this.#body.refuseInsideStep("cleanup");
     return this.#body.cleanup(() => work(this));
-  };
+  }
 
-  readonly continue = (input?: unknown): Promise<never> => {
+  continue(input?: unknown): Promise<never> {
     const { frame, instance, asking } = this.#body;
     this.#body.refuseInsideStep("continue");
     try {
@@ -123,10 +142,10 @@ class BodyFlow {
       instance.fail(error);
     }
     return new Promise(() => {});
-  };
+  }
 
   /** It is noted under the result that the code had last, so to add or remove one reading moves no other. */
-  readonly now = (): Json => {
+  now(): Json {
     const { frame, position } = this.#body;
     this.#body.refuseInsideStep("now");
     const [place, key] = position === undefined ? [frame.path, "began"] : [position, "now"];
@@ -135,25 +154,25 @@ class BodyFlow {
       noted(frame, place, key, given) ??
       note(frame, place, key, notedBefore(frame, place, key) ?? frame.execution.clock.now())
     );
-  };
+  }
 
   /** Nothing is recorded, so a fork and a recorded test draw the same numbers too. */
-  readonly random = (): number => {
+  random(): number {
     const { execution, path } = this.#body.frame;
     this.#body.refuseInsideStep("random");
     const { origin = execution.id, generation } = execution.journal.started;
     const seed = [keyPrefix(origin, generation), path, this.#draws++];
     return hash("sha256", JSON.stringify(seed), "buffer").readUIntBE(0, 6) / 2 ** 48;
-  };
+  }
 
-  readonly patched = (name: string): boolean => {
+  patched(name: string): boolean {
     if (this.#outer) return this.#outer.patched(name);
     this.#body.declare("patched", () => checkPatch(name));
     this.#patches ??= new Map();
     const patched = this.#patches.get(name) ?? this.#decide(`patch:${name}`);
     this.#patches.set(name, patched);
     return patched;
-  };
+  }
 
   /** A run has the patch if it noted so, or if it has done nothing beyond this point. */
   #decide(key: string): boolean {

@@ -14,7 +14,7 @@ export function waitForTurn(execution: Execution, lines: Lines): Extension[] {
 /** The store grants a run's locks and takes them back. This only keeps the program from beginning without them. */
 class Turn implements Extension {
   #woken = false;
-  #wake = (): void => {};
+  #wake: (() => void) | undefined;
   /** The program has run here from its first step, and has not waited. */
   #unbroken = false;
 
@@ -46,7 +46,7 @@ class Turn implements Extension {
       await scope.wait((wake) => {
         this.#wake = wake;
         return () => {
-          this.#wake = () => {};
+          this.#wake = undefined;
           execution.waitingFor = undefined;
         };
       });
@@ -57,7 +57,7 @@ class Turn implements Extension {
   wakeUp({ type }: WakeUp): void {
     if (type !== "lock.granted") return;
     this.#woken = true;
-    this.#wake();
+    this.#wake?.();
   }
 
   waiting(): void {

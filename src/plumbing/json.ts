@@ -91,22 +91,23 @@ interface CopyOptions {
  * one. `name` is what an error calls the value.
  */
 export function toJson(value: unknown, name: string, options?: CopyOptions): Json {
-  return copy(value, 0, { name, options, room: options?.limit ?? Infinity, trail: new Array(2) });
+  return copy(value, 0, { name, options, bytes: 0, trail: undefined });
 }
 
 interface Copying {
   readonly name: string;
   readonly options: CopyOptions | undefined;
-  /** The bytes that are left of the limit. */
-  room: number;
+  /** The size of what has been copied. Text is counted only if there is a limit. */
+  bytes: number;
   /** Its first `depth` keys lead to the value in hand. */
-  readonly trail: (string | number)[];
+  trail: (string | number)[] | undefined;
 }
 
 function copy(value: unknown, depth: number, copying: Copying): Json {
-  copying.room -= typeof value === "string" && copying.room < Infinity ? Buffer.byteLength(value) + 3 : 4;
-  if (copying.room < 0) {
-    const message = `${copying.name} is larger than limits.value (${copying.options?.limit} bytes). Pass a reference to it, or raise the limit.`;
+  const limit = copying.options?.limit;
+  copying.bytes += typeof value === "string" && limit !== undefined ? Buffer.byteLength(value) + 3 : 4;
+  if (limit !== undefined && copying.bytes > limit) {
+    const message = `${copying.name} is larger than limits.value (${limit} bytes). Pass a reference to it, or raise the limit.`;
     throw new HoldfastError("limit_value", message, { final: true });
   }
   if (typeof value === "string" || typeof value === "boolean") return value;
@@ -135,6 +136,7 @@ function classOf(value: object): string {
 function copyItems(list: readonly unknown[], depth: number, copying: Copying): Json[] {
   // A list that is pushed to keeps room for 16 more items, which would make a small one five times its size.
   const result: Json[] = new Array(Math.min(list.length, 1024));
+  copying.trail ??= new Array(2);
   for (let index = 0; index < list.length; index++) {
     copying.trail[depth] = index;
     result[index] = copy(list[index], depth + 1, copying);
@@ -144,17 +146,18 @@ function copyItems(list: readonly unknown[], depth: number, copying: Copying): J
 
 function copyFields(object: Record<string, unknown>, depth: number, copying: Copying): JsonObject {
   const result: Record<string, Json> = {};
+  copying.trail ??= new Array(2);
   for (const key in object) {
     const field = own(object, key);
     if (field === undefined) continue;
-    copying.room -= key.length + 3;
+    copying.bytes += key.length + 3;
     copying.trail[depth] = key;
     put(result, key, copy(field, depth + 1, copying));
   }
   return result;
 }
 
-function refuse(found: string, depth: number, { name, trail }: Copying, fix = "Use plain data."): never {
+function refuse(found: string, depth: number, { name, trail = [] }: Copying, fix = "Use plain data."): never {
   const place = trailText(name, trail.slice(0, Math.min(depth, 12)));
   throw new HoldfastError("not_json", `${place} is ${found}, which JSON cannot hold. ${fix}`, { final: true });
 }

@@ -44,7 +44,7 @@ export class Lease implements Committer {
   /** For a new run: settles with its first commit, whether or not that created it. */
   created: Promise<unknown> | undefined;
   /** Called when the run has work to do, and has parked or is parking. */
-  onWake: (() => void) | undefined;
+  onWake: ((id: string) => void) | undefined;
   /** It has committed entries, so the run is no longer as it was found. */
   wrote = false;
   /** Set if what is stored of the run's recoveries may have to change. */
@@ -100,7 +100,12 @@ export class Lease implements Committer {
     if (obstacle && this.#withholding) this.fail(obstacle);
     if (this.#committing || !this.#onRelease) return;
     this.#committing = true;
-    const commit = this.services.store.append(this.#takeNext).then(this.#appended, this.#failed);
+    const commit = this.services.store
+      .append(() => this.#takeNext())
+      .then(
+        (result) => this.#appended(result),
+        (error: unknown) => this.fail(error),
+      );
     if (this.#create) this.created = commit;
   }
 
@@ -109,7 +114,7 @@ export class Lease implements Committer {
   }
 
   wake(): void {
-    if (this.releasing || (!this.#onRelease && this.epoch > 0)) this.onWake?.();
+    if (this.releasing || (!this.#onRelease && this.epoch > 0)) this.onWake?.(this.execution.id);
   }
 
   /** Until code has replayed, this may be a process that must leave the run exactly as it is. Commits only read the inbox. */
@@ -117,23 +122,21 @@ export class Lease implements Committer {
     return this.execution.replays > 0 && !this.wrote && !this.#create;
   }
 
-  readonly #takeNext = (): Append => {
+  #takeNext(): Append {
     this.#taken = this.#withholding ? this.#emptyAppend() : this.#take();
     this.#dirty = false;
     return this.#taken;
-  };
+  }
 
-  readonly #appended = (result: Appended): Promise<void> | undefined => {
+  #appended(result: Appended): Promise<void> | undefined {
     if (result.type === "appended") {
       this.sizes.stored += result.bytes;
       if (result.released && !this.continued && isCheckpointDue(this.sizes))
-        return this.#checkpoint().then(() => this.#afterCommit(result), this.#failed);
+        return this.#checkpoint().then(() => this.#afterCommit(result), this.fail.bind(this));
     }
     this.#afterCommit(result);
     return undefined;
-  };
-
-  readonly #failed = (error: unknown): void => this.fail(error);
+  }
 
   #afterCommit(result: Appended): void {
     const append = this.#taken;

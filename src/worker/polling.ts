@@ -10,7 +10,7 @@ export class InboxPoller {
 
   constructor(
     private readonly store: Store,
-    private readonly held: ReadonlyMap<string, { readonly lease: Lease }>,
+    private readonly held: Pick<ReadonlyMap<string, { readonly lease: Lease }>, "size" | "get">,
   ) {}
 
   /** It stops by itself once no run is held. */

@@ -8,6 +8,7 @@ import type { Cancel } from "../kernel/journal/entries.js";
 import { Journal } from "../kernel/journal/journal.js";
 import type { Failure, Run, RunStatus } from "../kernel/run.js";
 import type { Store, StoredRun } from "../kernel/store.js";
+import { TransientMap } from "../plumbing/collections.js";
 import { aboutRun, HoldfastError, hasCode, messageOf } from "../plumbing/errors.js";
 import { emitWarning } from "../plumbing/text.js";
 import type { AnswerContext } from "../questions/answers.js";
@@ -49,8 +50,8 @@ const RETRY_INTERVAL = 1000;
 /** Takes, holds and releases the leases of one process. */
 export class Runner {
   readonly store: Store;
-  readonly #leases = new Map<string, Held>();
-  readonly #claims = new Map<string, Promise<Found>>();
+  readonly #leases = new TransientMap<string, Held>();
+  readonly #claims = new TransientMap<string, Promise<Found>>();
   readonly #parked = new Parked();
   readonly #quarantine = new Quarantine();
   readonly #claimant: Claimant;
@@ -191,7 +192,7 @@ export class Runner {
     this.#closing = true;
     await Promise.allSettled(this.#claims.values());
     for (const { lease } of this.#leases.values()) lease.execution.leave();
-    await Promise.allSettled([...this.#leases.values()].map(({ released }) => released));
+    await Promise.allSettled(this.#leases.values().map(({ released }) => released));
     await Promise.allSettled(this.#claims.values());
     this.#inboxes.stop();
   }
@@ -267,7 +268,7 @@ export class Runner {
     const { execution } = lease;
     const { id } = execution;
     lease.horizon = horizon;
-    lease.onWake = () => this.#wake(id);
+    lease.onWake = this.#wake;
     if (this.#closing) execution.leave();
     const released = new Promise<Run | undefined>((resolve, reject) => {
       const onRelease = (outcome: ReleaseOutcome): void => {
@@ -308,12 +309,12 @@ export class Runner {
   }
 
   /** The message makes the run due, so a worker takes it if this process does not. */
-  #wake(id: string): void {
+  readonly #wake = (id: string): void => {
     this.store
       .post(id, { type: "code.continued" })
       .then(() => this.drive(id))
       .catch((error: unknown) => this.#closing || emitWarning(`The run ${id} stopped: ${messageOf(error)}`));
-  }
+  };
 
   #refuseIfClosing(): void {
     if (this.#closing) throw new HoldfastError("closed", "This engine is closed.");

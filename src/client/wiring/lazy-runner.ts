@@ -10,7 +10,10 @@ export class LazyRunner {
   /** Answers reads for as long as the project has no store. */
   #emptyRunner: Promise<Runner> | undefined;
   #state: "open" | "draining" | "closed" = "open";
-  readonly #calls = new Set<Promise<unknown>>();
+  #uses = 0;
+  /** Settles when the last use has ended. It is made only to close. */
+  #unused: Promise<void> | undefined;
+  #onUnused: (() => void) | undefined;
 
   constructor(
     private readonly store: ProjectStore,
@@ -27,11 +30,16 @@ export class LazyRunner {
     if (this.#state === "closed" || (create && this.#state === "draining"))
       return Promise.reject(new HoldfastError("closed", "This engine is closed."));
     const call = this.#open(create).then(use);
-    const forget = (): void => void this.#calls.delete(call);
-    this.#calls.add(call);
-    call.then(forget, forget);
+    this.#uses++;
+    call.then(this.#useEnded, this.#useEnded);
     return call;
   }
+
+  readonly #useEnded = (): void => {
+    if (--this.#uses > 0) return;
+    this.#unused = undefined;
+    this.#onUnused?.();
+  };
 
   /** Releases every run and waits for every use. `finish` then has the store to itself, before it closes. */
   async close(finish: () => Promise<unknown>): Promise<void> {
@@ -39,7 +47,10 @@ export class LazyRunner {
     const opened = await Promise.allSettled([this.#runner, this.#emptyRunner]);
     const runners = opened.flatMap((result) => (result.status === "fulfilled" && result.value) || []);
     await Promise.all(runners.map((runner) => runner.close()));
-    while (this.#calls.size > 0) await Promise.allSettled(this.#calls);
+    while (this.#uses > 0) {
+      this.#unused ??= new Promise((resolve) => (this.#onUnused = resolve));
+      await this.#unused;
+    }
     this.#state = "closed";
     await finish();
     await Promise.all(runners.map(({ store }) => store.close()));

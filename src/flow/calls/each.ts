@@ -108,9 +108,8 @@ export class Each implements Request {
     instance.turns.offer(seq, () => {
       if (this.#failure || instance.abandoned) return ended();
       const frame = within.child(`[${index}]`);
-      if (slot) frame.interceptors = [...frame.interceptors, slot];
-      const body = new Body(instance, frame, this.parent);
-      body.onFailure = (thrown) => this.#failed(body, thrown);
+      if (slot) frame.interceptors = frame.interceptors.concat(slot);
+      const body: Body = new Body(instance, frame, this.parent, (thrown) => this.#failed(body, thrown));
       this.#running.add(body);
       body.run(
         () => this.item(body, index, this.#items[index] ?? null),

@@ -1,5 +1,6 @@
 import { HALTED } from "../../kernel/journal/failure.js";
 import { isUncertain } from "../../kernel/program/effect.js";
+import { SmallSet } from "../../plumbing/collections.js";
 import { HoldfastError, messageOf } from "../../plumbing/errors.js";
 import { describe, type Json, toJson } from "../../plumbing/json.js";
 import { isInsideCall } from "../../tools/outcome/traffic.js";
@@ -21,12 +22,10 @@ type Outcome = { readonly output: Json } | { readonly thrown: unknown };
 export class Body implements Caller {
   /** The step whose result the function was given last. */
   position: string | undefined;
-  /** Told at once if the function throws or is halted, before its calls in flight have ended. */
-  onFailure: ((thrown: unknown) => void) | undefined;
   readonly failures = new Failures();
   readonly names = new Names();
-  readonly #pending = new Set<Call>();
-  readonly #untouched = new Set<Call>();
+  readonly #pending = new SmallSet<Call>();
+  readonly #untouched = new SmallSet<Call>();
   /** How many pending calls the function waits for, and how many of those are no `each`. */
   #blocks = 0;
   #ownBlocks = 0;
@@ -43,6 +42,8 @@ export class Body implements Caller {
     readonly instance: Instance,
     readonly frame: Frame,
     private readonly parent?: Body,
+    /** Told at once if the function throws or is halted, before its calls in flight have ended. */
+    private readonly onFailure?: (thrown: unknown) => void,
   ) {}
 
   /** Runs the function. Call it in a turn. */
@@ -85,10 +86,8 @@ export class Body implements Caller {
       const request = requestOf();
       const cleans = this.#isCleaning();
       if (cleans && request.hasUndo) throw new Error('A call inside flow.cleanup is never undone. Remove its "undo".');
-      const make = (at: string): Call => new Call(this, this.#frameAt(at, cleans), request, cleans);
-      return segment === undefined
-        ? this.names.use(name, !this.instance.turns.active, make, this.#withdraw)
-        : make(segment);
+      const make = (at: string): Call => new Call(this, this.#frameAt(at, cleans), request, name, cleans);
+      return segment === undefined ? this.names.use(name, !this.instance.turns.active, make) : make(segment);
     });
     if (!call) return new Promise(() => {});
     this.#pending.add(call);
@@ -184,8 +183,13 @@ export class Body implements Caller {
     this.#end = undefined;
   }
 
-  given(call: Call): void {
+  forget(call: Call): void {
     this.#pending.delete(call);
+    this.names.release(call);
+  }
+
+  given(call: Call): void {
+    this.forget(call);
     this.position = call.frame.path;
     this.#closeAfterTurn();
   }
@@ -205,11 +209,6 @@ export class Body implements Caller {
     const within = (cleans && this.#shield) || this.frame;
     return within.at(this.pathOf(segment));
   }
-
-  readonly #withdraw = (loser: Call): void => {
-    this.#pending.delete(loser);
-    loser.drop({ replaced: true });
-  };
 
   /** Fails the workflow, and stops code that cannot be left waiting. */
   #throw(error: HoldfastError): never {

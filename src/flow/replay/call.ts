@@ -44,6 +44,8 @@ export interface Caller extends Activity {
   blocked(call: Call, change: 1 | -1): void;
   touched(call: Call): void;
   working(change: 1 | -1): void;
+  /** The call is no longer pending. */
+  forget(call: Call): void;
   /** The code is about to be given the call's result. */
   given(call: Call): void;
   readonly failures: Failures;
@@ -51,6 +53,9 @@ export interface Caller extends Activity {
 
 /** Code that swallows every `Cancelled` would otherwise never end. */
 const MOST_REFUSED = 10_000;
+
+const begin = (frame: Frame, request: Request): Json | Promise<Json> => request.work(frame, false);
+const resume = (frame: Frame, request: Request): Json | Promise<Json> => request.work(frame, true);
 
 /** One call of the flow: a step of the run, and the promise that the code holds for it. */
 export class Call {
@@ -69,6 +74,7 @@ export class Call {
     private readonly caller: Caller,
     readonly frame: Frame,
     readonly request: Request,
+    readonly name: string,
     /** It is part of a clean-up. */
     readonly cleans: boolean,
   ) {
@@ -124,6 +130,7 @@ export class Call {
   drop({ replaced = false, stop = true } = {}): void {
     this.state = "dropped";
     this.#replaced = replaced;
+    if (replaced) this.caller.forget(this);
     this.#block(false);
     if (!stop) return;
     this.frame.stop();
@@ -170,15 +177,17 @@ export class Call {
       Promise.resolve(request.work(frame, resumed)).then(halted, halted);
       return;
     }
-    const run = () =>
-      void step(frame, request, (attempt) => request.work(attempt, resumed)).then(this.#ended, this.#threw);
     // A loop of steps with no effects would otherwise never let a commit or a cancel through.
-    if (caller.failures.due) void caller.failures.undo().then(run);
-    else if (execution.batcher.full) void execution.yieldToCommit().then(run);
-    else run();
+    if (caller.failures.due) void caller.failures.undo().then(() => this.#run(resumed));
+    else if (execution.batcher.full) void execution.yieldToCommit().then(() => this.#run(resumed));
+    else this.#run(resumed);
   }
 
-  readonly #threw = (thrown: unknown): void => {
+  #run(resumed: boolean): void {
+    step(this.frame, this.request, resumed ? resume : begin).then(this.#ended.bind(this), this.#threw.bind(this));
+  }
+
+  #threw(thrown: unknown): void {
     const { frame, caller } = this;
     const cancelled = hasCode(frame.aborted, "cancelled") && caller.instance.refused++ < MOST_REFUSED;
     if (thrown !== HALTED) this.#ended();
@@ -189,13 +198,13 @@ export class Call {
       if (this.state === "pending") caller.halt();
       caller.working(-1);
     }
-  };
+  }
 
-  readonly #ended = (): void => {
+  #ended(): void {
     const record = this.frame.execution.journal.steps.get(this.frame.path);
     if (record) this.#offer(record);
     this.caller.working(-1);
-  };
+  }
 
   #offer(record: StepRecord): void {
     this.caller.instance.turns.offer(record.endSeq, () => this.#give(record));

@@ -2,6 +2,7 @@ import { beginCleanup } from "../../cleanup/boundaries.js";
 import type { Execution } from "../../kernel/execution.js";
 import type { Scope } from "../../kernel/program/scope.js";
 import { Turns } from "../../kernel/program/turns.js";
+import { SmallSet } from "../../plumbing/collections.js";
 import { hasCode, messageOf } from "../../plumbing/errors.js";
 import { CodeChanged } from "./faults.js";
 import { History } from "./history.js";
@@ -34,7 +35,7 @@ export class Instance {
   readonly history: History;
   readonly turns: Turns;
   /** The functions that wait for no call. As a rule there is none when a turn is over. */
-  readonly unblocked = new Set<Activity>();
+  readonly unblocked = new SmallSet<Activity>();
   /** The failures that the code has seen, and has not yet gone on from, with the function that saw each. */
   readonly seen = new Map<string, Activity>();
   readonly strays = new Strays();

@@ -16,7 +16,9 @@ function checkName(name: unknown): void {
 }
 
 interface Use {
-  readonly call: Call;
+  readonly path: string;
+  /** Until the code has been given its result. */
+  call: Call | undefined;
   readonly count: number;
   /** The branch that last came to the name after an await that is not the flow's. */
   readonly branch: readonly string[] | undefined;
@@ -28,27 +30,33 @@ export class Names {
   readonly #uses = new Map<string, Use>();
   #loops: Set<string> | undefined;
 
-  /** `late` says that no result of the flow led to this call. `withdraw` gets a race's loser that has the name. */
-  use(name: string, late: boolean, make: (segment: string) => Call, withdraw: (loser: Call) => void): Call {
+  /** `late` says that no result of the flow led to this call. A race's loser that has the name is withdrawn. */
+  use(name: string, late: boolean, make: (segment: string) => Call): Call {
     const last = this.#uses.get(name);
     if (!last) checkName(name);
     if (this.#loops?.has(name)) throw nameOfLoop(name);
     const branch = late || last?.branch ? currentBranch() : undefined;
     if (last?.branch && branch && areApart(last.branch, branch)) {
-      const { path } = last.call.frame;
+      const { path } = last;
       const message = `The name of the step "${path}" is used in another branch too, after an await that is not the flow's. Replay could swap the two. ${FIX}`;
       throw fault("duplicate_step", message, path);
     }
-    if (last?.call.state === "pending") {
+    if (last?.call?.state === "pending") {
       const { frame, promise } = last.call;
       const message = `The step "${frame.path}" is still under way, and its name is used again. Replay could not tell the two apart. ${FIX}`;
       if (!promise.lost) throw fault("duplicate_step", message, frame.path);
-      withdraw(last.call);
+      last.call.drop({ replaced: true });
     }
     const count = (last?.count ?? 0) + 1;
     const call = make(count === 1 ? name : `${name}@${count}`);
-    this.#uses.set(name, { call, count, branch: late ? branch : undefined });
+    this.#uses.set(name, { path: call.frame.path, call, count, branch: late ? branch : undefined });
     return call;
+  }
+
+  /** Lets go of a call that is no longer pending, and with it of its arguments and its result. */
+  release(call: Call): void {
+    const use = this.#uses.get(call.name);
+    if (use?.call === call) use.call = undefined;
   }
 
   /** Keeps a name for the loops of the AI SDK, which number themselves. */

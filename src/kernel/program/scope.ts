@@ -1,3 +1,4 @@
+import { SmallSet } from "../../plumbing/collections.js";
 import type { HoldfastError } from "../../plumbing/errors.js";
 import { type Json, type JsonObject, own } from "../../plumbing/json.js";
 import type { Limits } from "../../schema/limits.js";
@@ -47,9 +48,7 @@ export class Scope {
   resultRead: boolean;
   #parent: Scope | undefined;
   #stop: Stop | undefined;
-  /** The oldest listener, and the rest. Most scopes have at most one, and a set is large. */
-  #listener: ((stop: Stop) => void) | undefined;
-  #listeners: Set<(stop: Stop) => void> | undefined;
+  #listeners: SmallSet<(stop: Stop) => void> | undefined;
 
   constructor(
     within: Inherited,
@@ -141,23 +140,19 @@ export class Scope {
   /** Nothing new starts beneath this, and its questions and timers are withdrawn. */
   stop(stop: Stop = {}): void {
     if (!this.#stop?.abort) this.#stop = stop;
-    this.#listener?.(stop);
     for (const listener of this.#listeners ?? []) listener(stop);
   }
 
   /** Listens for a stop of this scope or any around it. A stop costs only as much as what it stops. */
   #listen(listener: (stop: Stop) => void): void {
     for (let scope: Scope | undefined = this; scope; scope = scope.#parent) {
-      if (scope.#listener || scope.#listeners) scope.#listeners = (scope.#listeners ?? new Set()).add(listener);
-      else scope.#listener = listener;
+      scope.#listeners ??= new SmallSet();
+      scope.#listeners.add(listener);
     }
   }
 
   #unlisten(listener: (stop: Stop) => void): void {
-    for (let scope: Scope | undefined = this; scope; scope = scope.#parent) {
-      if (scope.#listener === listener) scope.#listener = undefined;
-      else scope.#listeners?.delete(listener);
-    }
+    for (let scope: Scope | undefined = this; scope; scope = scope.#parent) scope.#listeners?.delete(listener);
   }
 
   /** Code that ignores its signal cannot be stopped, so an abort stops waiting for it: this then throws `HALTED`. */

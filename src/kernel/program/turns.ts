@@ -22,6 +22,7 @@ export class Turns {
   /** True from the start of a turn until all that follows from it has run. Code that runs at any other time was woken from outside. */
   active = false;
   readonly #ready = new Heap<Turn>([], bySeq);
+  readonly #queueTick = process.nextTick.bind(process, this.#next.bind(this));
   #replayed = 0;
   #scheduled = false;
 
@@ -55,9 +56,7 @@ export class Turns {
     void SETTLED.then(this.#queueTick);
   }
 
-  readonly #queueTick = (): void => process.nextTick(this.#next);
-
-  readonly #next = (): void => {
+  #next(): void {
     this.#scheduled = false;
     this.active = false;
     this.listener.turnEnded();
@@ -70,5 +69,5 @@ export class Turns {
       if (next.seq === due) this.#replayed++;
       this.take(next.take);
     }
-  };
+  }
 }
