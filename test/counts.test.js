@@ -129,3 +129,23 @@ test.each([
   expect(loaded.files).toBeLessThanOrEqual(files);
   expect(loaded.kilobytes).toBeLessThanOrEqual(kilobytes);
 });
+
+/** The heap is large enough that no full collection takes place, so all that outlives the minor ones is counted. */
+const KEPT_BY_A_RUN = `
+  import { getHeapSpaceStatistics } from "node:v8";
+  import { WORKLOADS } from "${pathToFileURL(join(ROOT, "bench/workloads.js"))}";
+  const subject = await (await import(process.argv[1])).open(".");
+  const run = await WORKLOADS.many.prepare(subject);
+  const old = () => getHeapSpaceStatistics().find((space) => space.space_name === "old_space").space_used_size;
+  await run(1000);
+  const before = old();
+  await run(2000);
+  console.log((old() - before) / 2000);
+  await subject.close();`;
+
+test.each(["holdfast", "holdfast-code"])("a run that has ended needs no full collection to be freed: %s", (name) => {
+  const heap = ["--min-semi-space-size=32", "--max-semi-space-size=32", "--initial-old-space-size=500"];
+  const subject = pathToFileURL(join(ROOT, `bench/subjects/${name}.js`)).href;
+  const args = [...heap, "--input-type=module", "--eval", KEPT_BY_A_RUN, subject];
+  expect(Number(execFileSync(process.execPath, args, { cwd: project().root }))).toBeLessThan(2000);
+});
