@@ -118,7 +118,7 @@ describe.each(LOOPS)("AI SDK %s", (_name, loop) => {
     engine = await restart(version("New", "Please refund A"));
     await expect(approve(engine)).rejects.toMatchObject({
       code: "code_changed",
-      message: expect.stringContaining("other words"),
+      message: expect.stringContaining("a different prompt or question"),
     });
     engine = await restart(version("New", "Please refund A"));
     await engine.migrate({ runs: ["b"], keepAnswers: true });
