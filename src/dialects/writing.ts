@@ -1,4 +1,5 @@
 import { isList, isObject, type Json } from "../plumbing/json.js";
+import { chunked } from "../plumbing/maps.js";
 import { escapeText } from "../workflow/expression/escape.js";
 
 /** The source of a CEL expression. */
@@ -26,25 +27,21 @@ const LONGEST_LITERAL = 1000;
 /** CEL nests a run of one operator, and takes only so much nesting. */
 const LONGEST_RUN = 16;
 
-function inGroups<Item>(items: readonly Item[], size: number): Item[][] {
-  return Array.from({ length: Math.ceil(items.length / size) }, (_, at) => items.slice(at * size, (at + 1) * size));
-}
-
 /** Any number of operands with an operator between them. */
 export function joined(operands: readonly Cel[], operator: "&&" | "||" | "+"): Cel {
   if (operands.length <= LONGEST_RUN) return operands.join(` ${operator} `);
-  const groups = inGroups(operands, LONGEST_RUN).map((group) => `(${joined(group, operator)})`);
+  const groups = chunked(operands, LONGEST_RUN).map((group) => `(${joined(group, operator)})`);
   return joined(groups, operator);
 }
 
 export function listOf(items: readonly Cel[]): Cel {
   if (items.length <= LONGEST_LITERAL) return `[${items.join(", ")}]`;
-  return `(${joined(inGroups(items, LONGEST_LITERAL).map(listOf), "+")})`;
+  return `(${joined(chunked(items, LONGEST_LITERAL).map(listOf), "+")})`;
 }
 
 export function mapOf(fields: Iterable<readonly [string, Cel]>): Cel {
   const all = [...fields];
-  if (all.length > LONGEST_LITERAL) return `merge(${listOf(inGroups(all, LONGEST_LITERAL).map(mapOf))})`;
+  if (all.length > LONGEST_LITERAL) return `merge(${listOf(chunked(all, LONGEST_LITERAL).map(mapOf))})`;
   return `{${all.map(([key, value]) => `${literal(key)}: ${value}`).join(", ")}}`;
 }
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { eventsOf } from "../support/engine.js";
-import { foreign } from "./support.js";
+import { foreign, scripted } from "./support.js";
 
 const range = (length) => Array.from({ length }, (_, index) => index);
 const id = (index) => `n${String(index).padStart(4, "0")}`;
@@ -21,6 +21,11 @@ const labelled = (keys) => (nodes) =>
   flow(
     nodes.map(([name, needs]) => [name, { ...listening(needs.map((need) => `${need}_ok`)), ...keys(`${name}_ok`) }]),
   );
+const crew = (tasks) => {
+  const all = tasks.map((task) => ({ description: task.name, expected_output: "E", agent: "a", ...task }));
+  return flow([["crew", { start: true, do: { call: "crew", with: { agents: AGENTS, tasks: all } } }]]);
+};
+const loop = (body) => JSON.stringify({ name: "g", nodes: [{ id: "all", kind: "loop", max_iterations: 2, body }] });
 const agentFlow = (mode) => (nodes) => {
   const written = nodes.map(([id, needs]) => ({
     id,
@@ -52,16 +57,9 @@ const FILES = {
         [`${name}_fix`, { listen: `${name}_no`, do: WORK }],
       ]),
     ),
-  "CrewAI tasks": (nodes) => {
-    const tasks = nodes.map(([name, context]) => ({
-      name,
-      context,
-      description: "D",
-      expected_output: "E",
-      agent: "a",
-    }));
-    return flow([["crew", { start: true, do: { call: "crew", with: { agents: AGENTS, tasks } } }]]);
-  },
+  "CrewAI tasks": (nodes) => crew(nodes.map(([name, context]) => ({ name, context }))),
+  "Neurosurfer nodes that write one variable in a loop": (nodes) =>
+    loop(nodes.map(([id, needs]) => ({ id, depends_on: needs, writes: "v", instructions: "{v}" }))),
   "Neurosurfer nodes that write one variable": (nodes) => {
     const node = ([id, needs]) => ({ id, depends_on: needs, writes: "v", instructions: needs[0] ? "{v}" : "Go" });
     return JSON.stringify({ name: "g", nodes: nodes.map(node) });
@@ -114,6 +112,42 @@ test("a variable that many Neurosurfer nodes write holds the value of the last t
   );
   for (const n of [0, 8, 9, 17, 29]) expect((await graph.run({ n })).output.end).toBe(`re: <re: ${id(n)}>`);
   expect((await graph.run({ n: -1 })).output.end).toBe("re: <>");
+});
+
+test("in a loop, such a variable begins with the value of the last node that ran in the pass before", async () => {
+  const writers = range(30).map((at) => ({ id: id(at), instructions: id(at), writes: "v", when: `inputs.n >= ${at}` }));
+  for (const n of [0, 5, 6, 13, 14, 21, 22, 29]) {
+    const model = scripted();
+    await (await foreign(loop([{ id: "first", instructions: "<{v}>" }, ...writers]), { model })).run({ n });
+    expect(model.requests.map(({ user }) => user).filter((user) => user.startsWith("<"))).toEqual([
+      "<>",
+      `<re: ${id(n)}>`,
+    ]);
+  }
+});
+
+test("the translation of a crew whose tasks get all earlier results grows in step with the file", async () => {
+  const bytes = async (size) => {
+    const { engine, file } = await foreign(crew(range(size).map((at) => ({ name: id(at) }))));
+    return (await engine.convert(file)).text.length;
+  };
+  expect((await bytes(256)) / (await bytes(64))).toBeLessThan(4.4);
+});
+
+test("the last task of a long crew gets every earlier result in order, and none from a task that was skipped", async () => {
+  const skipped = (at) => at >= 20 && at < 64;
+  const tasks = range(70).map((at) => ({ name: id(at), ...(skipped(at) && { condition: "app:never" }) }));
+  const model = scripted(({ user }) => `did ${user.slice(0, 5)}`);
+  await (await foreign(crew(tasks), { model, tools: { never: () => false } })).run();
+  const results = range(69).map((at) => `Result of an earlier task:\n${skipped(at) ? "" : `did ${id(at)}`}`);
+  expect(model.requests.at(-1).user).toBe([id(69), "Expected output: E", ...results].join("\n\n"));
+});
+
+test("a crew that ends in 200 conditional tasks gives the result of the last that ran", async () => {
+  const tasks = range(200).map((at) => ({ name: id(at), context: [], ...(at > 0 && { condition: "app:early" }) }));
+  const model = scripted(({ user }) => `did ${user.slice(0, 5)}`);
+  const { run } = await foreign(crew(tasks), { model, tools: { early: () => model.requests.length < 3 } });
+  expect((await run()).output.raw).toBe(`did ${id(2)}`);
 });
 
 test("so many routers that any might give any label are refused, with what to write", async () => {

@@ -1,6 +1,8 @@
+import { cached } from "../../plumbing/maps.js";
 import { suggest } from "../../plumbing/suggest.js";
 import type { Reporter } from "../../workflow/check/reporter.js";
 import type { Spot } from "../../workflow/syntax/document.js";
+import { RunningSummary } from "../running-summary.js";
 import type { Steps, Translation } from "../translation.js";
 import { type Cel, field, listOf, literal, mapOf, wrap } from "../writing.js";
 import type { GraphInputs } from "./inputs.js";
@@ -25,10 +27,10 @@ export class Unknown extends Error {
 interface Provided {
   readonly node: Node;
   /** It is read through `steps`, or from an earlier pass through `last`. */
-  read(root: "steps" | "last"): Cel;
-  /** The step that gives the newest value of its name up to this one, if there is such a step yet. */
-  newest?: string;
+  read(root: Root): Cel;
 }
+
+type Root = "steps" | "last";
 
 type Space = "nodes" | "vars";
 
@@ -39,6 +41,7 @@ export class Level {
   readonly steps: Steps = {};
   /** For each name, oldest first. */
   readonly left: Readonly<Record<Space, Map<string, Provided[]>>> = { nodes: new Map(), vars: new Map() };
+  readonly #summaries = new Map<string, RunningSummary<Provided>>();
 
   constructor(
     readonly nodes: ReadonlyMap<string, Node>,
@@ -71,22 +74,21 @@ export class Level {
     }
   }
 
-  /** Where the newest of the first `count` values may be, newest first. Steps sum up long runs, so each read is short. */
-  newest(name: string, values: readonly Provided[], count: number): Cel[] {
-    let from = count;
-    while (from > 0 && values[from - 1]?.newest === undefined) from--;
-    let reads = from > 0 ? [`steps.${values[from - 1]?.newest}`] : [];
-    for (const left of values.slice(from, count)) {
-      reads.unshift(left.read("steps"));
-      if (reads.length <= MOST_READS) continue;
-      left.newest = this.translation.names.claim(`${name}_so_far`);
-      this.steps[left.newest] = this.translation.from(left.node.place, {
-        needs: [],
-        value: wrap(firstOf(reads) ?? "null"),
-      });
-      reads = [`steps.${left.newest}`];
-    }
-    return reads;
+  /** Where the newest value of a name may be, newest first: among the first `count` of this pass, or the last of the one before. */
+  newest(space: Space, name: string, root: Root, count: number): Cel[] {
+    const newestFirst = (reads: readonly Cel[]): readonly Cel[] => (root === "steps" ? reads.toReversed() : reads);
+    const summary = cached(this.#summaries, `${root}.${space}.${name}`, () => {
+      const values = this.left[space].get(name) ?? [];
+      const sumUp = (reads: readonly Cel[], { node }: Provided): Cel => {
+        const step = this.translation.names.claim(`${name}_${root === "steps" ? "so_far" : "before"}`);
+        const value = wrap(firstOf(newestFirst(reads)) ?? "null");
+        this.steps[step] = this.translation.from(node.place, { needs: [], value });
+        return `steps.${step}`;
+      };
+      const ordered = root === "steps" ? values : values.toReversed();
+      return new RunningSummary(ordered, MOST_READS, ({ read }) => read(root), sumUp);
+    });
+    return [...newestFirst(summary.first(count))];
   }
 }
 
@@ -145,8 +147,9 @@ export class Resolver {
   find(space: Space, name: string): Cel | undefined {
     const all = this.level.left[space].get(name) ?? [];
     const earlier = all.findLastIndex(({ node }) => this.inclusive || node.rank < this.node.rank) + 1;
-    const ofLastPass = this.level.outer?.node.kind === "loop" ? all.slice(earlier).reverse() : [];
-    const values = [...this.level.newest(name, all, earlier), ...ofLastPass.map(({ read }) => read("last"))];
+    const values = this.level.newest(space, name, "steps", earlier);
+    if (this.level.outer?.node.kind === "loop")
+      values.push(...this.level.newest(space, name, "last", all.length - earlier));
     const passes = space === "vars" && name === this.#accumulator() ? this.level.scope.get("acc") : undefined;
     if (passes) values.push(`(size(${passes}) == 0 ? dyn(null) : dyn(${passes}))`);
     const outer = space === "nodes" && values.length > 0 ? undefined : this.level.outer?.find(space, name);

@@ -23,11 +23,13 @@ export class Branches<Method> {
   exclusive(conditions: readonly Condition<Method>[]): boolean {
     /** Null for a branch that one of the conditions is on. */
     const splitBy = new Map<Branch<Method>, Method | null | undefined>();
-    return conditions.every((condition) => {
-      let branch = this.#of(condition);
+    const branches = conditions.map((condition) => this.#of(condition));
+    const outermost = branches.reduce(around, branches[0] ?? this.#whole);
+    return branches.every((innermost) => {
+      let branch = innermost;
       if (splitBy.has(branch)) return false;
       splitBy.set(branch, null);
-      for (; branch.outer; branch = branch.outer) {
+      for (; branch.outer && branch !== outermost; branch = branch.outer) {
         if (splitBy.has(branch.outer)) return splitBy.get(branch.outer) === branch.router;
         splitBy.set(branch.outer, branch.router);
       }

@@ -70,17 +70,11 @@ export class Gates {
     const position = this.order.positions.get(method);
     const name = position && this.#repeats.get(position);
     if (!position?.pass || name === undefined) return undefined;
-    const { pass } = position;
-    const needs: string[] = [];
-    // The step that repeats an inner cycle stands for all of that cycle's pass.
-    const covered = new Set<Place>();
-    for (const member of pass) {
-      if (covered.has(member)) continue;
-      const inner = member !== position && member.cycles.has(position) ? this.#repeats.get(member) : undefined;
-      if (inner !== undefined) for (const other of member.pass ?? []) if (other.cycles.has(member)) covered.add(other);
-      if (inner !== undefined || ![...member.after].some((next) => pass.has(next)))
-        needs.push(inner ?? member.method.steps.done);
-    }
+    const { ends, inner } = position.pass;
+    const needs = [
+      ...inner.flatMap((head) => this.#repeats.get(head) ?? []),
+      ...ends.map(({ method }) => method.steps.done),
+    ];
     const tests = [this.#due(position), ...position.yieldsTo.map((head) => `!(${this.#heard(head)})`)];
     return [
       name,
@@ -103,7 +97,7 @@ export class Gates {
     const position = this.order.positions.get(method);
     const rank = this.order.positions.get(other)?.rank;
     if (!position || rank === undefined || !(((this.#sure.get(method) ?? 0n) >> BigInt(rank)) & 1n)) return undefined;
-    return `${position.cycles.size > 0 ? "last" : "steps"}.${other.steps.result}`;
+    return `${position.cycles !== 0n ? "last" : "steps"}.${other.steps.result}`;
   }
 
   /** What a method is passed: the result or the label that made it run. */
@@ -141,9 +135,9 @@ export class Gates {
 
   /** `after` sees only this pass. It will do unless an event of another pass could be missed, or heard twice. */
   #isPlain({ condition, cycles, overtaken, pass }: Place): boolean {
-    if (cycles.size === 0) return true;
+    if (cycles === 0n) return true;
     if (pass || overtaken || !condition || alternativesOf(condition).some((event) => "all" in event)) return false;
-    return sourcesOf(condition).every(({ method }) => this.order.at(method).cycles.size === cycles.size);
+    return sourcesOf(condition).every(({ method }) => this.order.at(method).cycles === cycles);
   }
 
   /** The keys of a step that goes by when events happened, and not by this pass alone. */

@@ -1,6 +1,8 @@
+import { cached } from "../../../plumbing/maps.js";
 import { Branches } from "./branches.js";
+import { Cycles } from "./cycles.js";
 import { alternativesOf, type Condition, keeping, type Listener, runsOnce, type Source, sourcesOf } from "./events.js";
-import { closure, link, order, Position, passOf, putAfter } from "./position.js";
+import { link, order, Position, putAfter } from "./position.js";
 
 /**
  * CrewAI's events, as an order of steps. An event that leads back to an earlier method makes that method the head of a
@@ -43,11 +45,7 @@ export class FlowOrder<Method extends Listener> {
         [...starts].filter((start) => start !== late).map((start) => this.at(start)),
         [this.at(late)],
       );
-    // An inner cycle comes first, since a pass of an outer one depends on which methods have queues.
-    for (const position of [...this.positions.values()].reverse()) {
-      position.queue = this.#queueOf(position, false);
-      if (position.queue || returns.has(position)) this.#closeCycle(position, returns);
-    }
+    this.#closeCycles(returns);
   }
 
   at(method: Method): Position<Method> {
@@ -63,6 +61,12 @@ export class FlowOrder<Method extends Listener> {
   contested(): Method | undefined {
     const positions = [...this.positions.values()];
     const repeats = positions.some(({ pass }) => pass);
+    const heard = new Map<Method, Map<string | undefined, Set<Position<Method>>>>();
+    const hearers = ({ method, label }: Source<Method>): Set<Position<Method>> => {
+      const byLabel = cached(heard, method, () => new Map());
+      return cached(byLabel, label, () => new Set());
+    };
+    for (const position of positions) for (const source of sourcesOf(position.condition)) hearers(source).add(position);
     return positions.find((position) => {
       const events = alternativesOf(position.condition);
       // There, a label lets a listener on an `or` run again.
@@ -70,37 +74,26 @@ export class FlowOrder<Method extends Listener> {
       const leadsBack = (event: Condition<Method>): boolean =>
         sourcesOf(event).some(({ method }) => position.opens || this.at(method).rank >= position.rank);
       const [back, onward] = [events.filter(leadsBack), events.filter((event) => !leadsBack(event))];
-      const shared = back
-        .flatMap(sourcesOf)
-        .some(({ method, label }) =>
-          positions.some(
-            (other) =>
-              other !== position &&
-              sourcesOf(other.condition).some((source) => source.method === method && source.label === label),
-          ),
-        );
+      const shared = back.flatMap(sourcesOf).some((source) => hearers(source).size > 1);
       return shared || ![back, onward].every((some) => this.#branches.exclusive(some));
     })?.method;
   }
 
-  #closeCycle(head: Position<Method>, returns: ReadonlyMap<Position<Method>, readonly Source<Method>[]>): void {
-    const [above, below] = [closure([head], "before"), closure([head], "after")];
-    const own = returns.get(head) ?? [];
-    const contends = (event: Source<Method>): boolean =>
-      below.has(this.at(event.method)) &&
-      (head.queue !== undefined || own.some((other) => !this.#branches.exclusive([event, other])));
-    head.yieldsTo = [...above].filter((outer) => outer !== head && returns.get(outer)?.some(contends));
-    // What it has yet to run for must then outlast the outer cycle's next pass.
-    if (head.yieldsTo.length > 0) head.queue = this.#queueOf(head, true);
-
-    const pass = passOf(head, above);
-    const returning = own.map(({ method }) => this.at(method));
-    for (const need of closure(returning, "before")) if (!above.has(need)) pass.add(need);
-    for (const position of below) {
-      position.cycles.add(head);
-      position.overtaken ||= !pass.has(position);
+  #closeCycles(returns: ReadonlyMap<Position<Method>, readonly Source<Method>[]>): void {
+    const positions = [...this.positions.values()];
+    for (const position of positions) position.queue = this.#queueOf(position, false);
+    const returning = Array.from(returns, ([head, own]) => [head, own.map(({ method }) => this.at(method))] as const);
+    const cycles = new Cycles(positions, new Map(returning));
+    for (const head of cycles.heads) {
+      const own = returns.get(head) ?? [];
+      const contends = (event: Source<Method>): boolean =>
+        cycles.repeats(head, this.at(event.method)) &&
+        (head.queue !== undefined || own.some((other) => !this.#branches.exclusive([event, other])));
+      head.yieldsTo = cycles.around(head).filter((outer) => returns.get(outer)?.some(contends));
+      // What it has yet to run for must then outlast the outer cycle's next pass.
+      if (head.yieldsTo.length > 0) head.queue = this.#queueOf(head, true);
     }
-    head.pass = pass;
+    cycles.close();
   }
 
   #queueOf({ method, condition, opens, rank }: Position<Method>, needed: boolean): Position<Method>["queue"] {

@@ -13,12 +13,12 @@ export class Position<Method> {
   readonly listeners = { name: new Set<Position<Method>>(), label: new Set<Position<Method>>() };
   /** Its labels that any method hears. */
   readonly heard = new Set<string>();
-  /** The heads of the cycles that make it run afresh. */
-  readonly cycles = new Set<Position<Method>>();
+  /** The cycles that make it run afresh, with one bit for each. */
+  cycles = 0n;
   /** A cycle may go round before this has had its turn. */
   overtaken = false;
-  /** At the head of a cycle: what must end before it goes round. */
-  pass: Set<Position<Method>> | undefined;
+  /** At the head of a cycle: the methods that must end before it goes round, and the heads of the cycles that must. */
+  pass: { readonly ends: Position<Method>[]; readonly inner: Position<Method>[] } | undefined;
   /** The heads of outer cycles that go round before this one: its next pass would overwrite a label meant for them. */
   yieldsTo: Position<Method>[] = [];
 
@@ -38,12 +38,6 @@ export class Position<Method> {
 export function link<Method>(first: Position<Method>, next: Position<Method>): void {
   first.after.add(next);
   next.before.add(first);
-}
-
-export function closure<Method>(from: readonly Position<Method>[], way: "before" | "after"): Set<Position<Method>> {
-  const found = new Set(from);
-  for (const position of found) for (const next of position[way]) found.add(next);
-  return found;
 }
 
 /** Puts one after the other, unless events already order them. */
@@ -74,29 +68,11 @@ export function putAfter<Method extends Listener>(
   later: readonly Position<Method>[],
 ): void {
   if (firsts.length === 0 || later.length === 0) return;
-  const behind = closure(later, "after");
+  const behind = new Set(later);
+  for (const { after } of behind) for (const next of after) behind.add(next);
   const counts = (position: Position<Method>): boolean => !position.method.waitsForPerson && !behind.has(position);
   const branch = new Set(firsts.filter(counts));
   for (const { after } of branch) for (const other of after) if (counts(other)) branch.add(other);
   const ends = [...branch].filter(({ after }) => ![...after].some((other) => branch.has(other)));
   for (const end of ends) for (const next of later) link(end, next);
-}
-
-/**
- * A pass includes all that the head sets off, except what also listens to a branch outside the cycle. A method with a
- * queue must hear every event, so for its sake the cycle does wait for that branch.
- */
-export function passOf<Method>(head: Position<Method>, settled: ReadonlySet<Position<Method>>): Set<Position<Method>> {
-  const pass = new Set([head]);
-  const triggersOf = (next: Position<Method>): number =>
-    [...next.before].filter((need) => need.setsOff(next) && (need === head || !settled.has(need))).length;
-  const unmet = new Map<Position<Method>, number>();
-  for (const member of pass) {
-    for (const next of member.after) {
-      const left = (unmet.get(next) ?? triggersOf(next)) - Number(member.setsOff(next));
-      unmet.set(next, left);
-      if (left === 0 || next.queue) pass.add(next);
-    }
-  }
-  return pass;
 }

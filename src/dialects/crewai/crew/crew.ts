@@ -5,7 +5,7 @@ import type { Reporter } from "../../../workflow/check/reporter.js";
 import { nameFault } from "../../../workflow/syntax/definition.js";
 import { readKeys } from "../../keys.js";
 import type { Draft, Steps, Translation } from "../../translation.js";
-import { type Cel, literal, unlessEmpty, wrap } from "../../writing.js";
+import { byTime, type Cel, literal, unlessEmpty, wrap } from "../../writing.js";
 import { type Action, actionKeys } from "../action.js";
 import { interpolated } from "../expressions.js";
 import { type Declaration, readDeclaration } from "./declaration.js";
@@ -69,10 +69,9 @@ function finalFields(tasks: readonly Task[]): JsonObject {
   const field = (key: string): Json => {
     const [first = null, ...later] = last.map((task) => task.output(`steps.${task.step}`)[key] ?? null);
     const bare = (value: Json): Cel => (value === null ? "dyn(null)" : `dyn(${String(value).slice(2, -1)})`);
-    return later.reduce<Json>(
-      (earlier, value, index) => wrap(`steps.${last[index + 1]?.step} == null ? ${bare(earlier)} : ${bare(value)}`),
-      first,
-    );
+    if (later.length === 0) return first;
+    const ran = later.map((value, at) => [`steps.${last[at + 1]?.step} == null ? 0 : ${at + 2}`, bare(value)] as const);
+    return wrap(byTime("latest", [["1", bare(first)], ...ran]));
   };
   return { raw: field("raw"), pydantic: field("pydantic"), json_dict: field("json_dict") };
 }

@@ -3,6 +3,7 @@ import { suggest } from "../../../plumbing/suggest.js";
 import type { Reporter } from "../../../workflow/check/reporter.js";
 import { escapeText } from "../../../workflow/expression/escape.js";
 import { readKeys } from "../../keys.js";
+import { RunningSummary } from "../../running-summary.js";
 import type { Draft, Steps, Translation } from "../../translation.js";
 import { type Cel, type Part, paragraphs, template, unlessEmpty, wrap } from "../../writing.js";
 import { bindTools, today } from "../agent/agent.js";
@@ -35,10 +36,20 @@ export interface TaskSetting {
 
 const MOST_REVIEWS = 100;
 const LONGEST_MEMORY = 8000;
+/** A prompt names no more tasks than this. A step joins the results of those before them. */
+const MOST_NAMED = 32;
+const HEADING = "Result of an earlier task:\n";
 
 /** A crew's tasks, as steps. */
 export class Tasks {
   readonly all: Task[] = [];
+  readonly #named = new Map<string, Task>();
+  readonly #earlier = new RunningSummary(this.all, MOST_NAMED, resultOf, (reads, { place }) => {
+    const { crew, translation } = this.setting;
+    const name = translation.names.claim(`${crew}_so_far`);
+    this.steps[name] = translation.from(place, { needs: [], value: template(results(reads)) });
+    return `steps.${name}`;
+  });
   /** The last task that was not asynchronous. */
   #barrier: string[];
   /** That task and all since. */
@@ -69,7 +80,8 @@ export class Tasks {
     const body = worker ? this.#finished(task, worker, this.#reviewed(task, worker, member)) : { value: null };
     this.steps[task.step] = translation.extend(body, { needs, if: gate });
     this.all.push(task);
-    if (keys.async_execution) this.#open = [...this.#open, task.step];
+    if (keys.name !== undefined) this.#named.set(keys.name, task);
+    if (keys.async_execution) this.#open.push(task.step);
     else [this.#barrier, this.#open] = [[task.step], [task.step]];
   }
 
@@ -119,28 +131,28 @@ export class Tasks {
   }
 
   /** An asynchronous task is told only of the tasks that it names. */
-  #context({ keys, place }: Task): Task[] {
+  #context({ keys, place }: Task): Cel[] {
+    if (!keys.context && !keys.async_execution) return this.#earlier.first(this.all.length);
     const named = keys.context?.flatMap((name, index) => {
-      const found = this.all.findLast((task) => task.keys.name === name);
-      const hint = suggest(
-        name,
-        this.all.flatMap((task) => task.keys.name ?? []),
-      );
-      if (!found) place.error("unknown_step", ["context", index], `No earlier task is named "${name}".`, hint);
-      return found ?? [];
+      const found = this.#named.get(name);
+      if (found) return resultOf(found);
+      const hint = suggest(name, this.#named.keys());
+      place.error("unknown_step", ["context", index], `No earlier task is named "${name}".`, hint);
+      return [];
     });
-    return named ?? (keys.async_execution ? [] : this.all);
+    return named ?? [];
   }
 
   /** The agent's work, as far as its guardrails. `notes` is what a person has asked it to change. */
   #attempt(task: Task, worker: Member, member: Member | undefined, notes = ""): JsonObject {
     const { members, inputs, code, translation } = this.setting;
     const { keys, place } = task;
+    const context = this.#context(task);
     const sections = paragraphs([
       inputs.fill(keys.description.trim(), quiet(place)),
       ["Expected output: ", ...inputs.fill(keys.expected_output.trim(), place.under("expected_output"))],
       keys.markdown ? ["Write it in Markdown."] : [],
-      ...this.#context(task).map(({ step }): Part[] => ["Result of an earlier task:\n", { cel: `steps.${step}` }]),
+      context.length > 0 ? [HEADING, ...results(context)] : [],
     ]);
     const key = (["output_pydantic", "output_json", "response_model"] as const).find((key) => keys[key]);
     // A task has its agent's tools unless it lists its own, and a manager has its task's.
@@ -230,4 +242,13 @@ export class Tasks {
     }
     return translation.from(place, { steps, output: wrap(reply) });
   }
+}
+
+function resultOf({ step }: Task): Cel {
+  return `steps.${step}`;
+}
+
+/** Each but the first is under its heading, so a step that joins some can stand for the first. */
+function results(reads: readonly Cel[]): Part[] {
+  return reads.flatMap((cel, index) => (index > 0 ? [`\n\n${HEADING}`, { cel }] : [{ cel }]));
 }
