@@ -27,6 +27,9 @@ export class ForkGroup {
   /** How many times a call of this run has taken a key, and which of those times was each key's last. */
   loans = 0;
   readonly #lent = new Map<string, number>();
+  #lastRead: Promise<unknown> = Promise.resolve();
+  /** The read that has yet to begin. */
+  #nextRead: Promise<string | undefined> | undefined;
 
   /** Each generation is a piece of work of its own, so only the same generation of each sibling counts. */
   constructor(
@@ -41,7 +44,17 @@ export class ForkGroup {
   }
 
   /** Takes in what each of them has committed, this run included. Gives a sibling whose calls have been pruned, if there is one. */
-  async catchUp(store: Store): Promise<string | undefined> {
+  catchUp(store: Store): Promise<string | undefined> {
+    // Calls that go side by side share a read, but never one that began before they asked.
+    this.#nextRead ??= this.#lastRead.then(() => {
+      this.#nextRead = undefined;
+      return this.#read(store);
+    });
+    this.#lastRead = this.#nextRead.catch(() => {});
+    return this.#nextRead;
+  }
+
+  async #read(store: Store): Promise<string | undefined> {
     for (const { id, seq, first, generation } of await store.forkGroup(this.#own.run)) {
       const calls = id === this.#own.run ? this.#own : (this.#siblings.get(id) ?? this.#callsOf(id));
       if (calls !== this.#own) this.#siblings.set(id, calls);
@@ -76,6 +89,7 @@ export class ForkGroup {
    */
   repeatedBy(path: string, effect: Effect, seen: Seen = []): Repeat | undefined {
     const known = new Map(seen);
+    if (this.seen.every(([run, seq]) => seq <= (known.get(run) ?? 0))) return undefined;
     // Two calls of this run under one key would be one call to their service.
     const isFree = (key: string): boolean => (this.#own.byKey.get(key)?.path ?? path) === path;
     const counts = ({ run, seq, key, taken, path: at }: RecordedCall): boolean =>
