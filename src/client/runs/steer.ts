@@ -100,20 +100,16 @@ async function post({ use }: EngineParts, runner: Runner, run: string, message: 
   const { store } = runner;
   if (!(await store.post(run, message))) return false;
   runner.readInbox(run);
-  let attended = "no" as "no" | "under way" | "over";
-  const attend = (): void => {
-    attended = "under way";
-    // If this process cannot load the run, the next to take it up reads the message.
-    void Promise.allSettled([use(false, () => runner.attend(run))]).then(() => (attended = "over"));
-  };
-  for (let waited = 0; waited < READ_TIMEOUT; waited += READ_INTERVAL) {
+  for (let left = READ_TIMEOUT; left > 0; left -= READ_INTERVAL) {
+    const { status } = await runner.stored(run);
+    if (hasEnded(status) || !(await unreadMessages(store, run)).some(({ id }) => id === message.id)) break;
+    if (status === "waiting") {
+      // A parked run records it, and parks again. If this process cannot load the run, the next to take it up does.
+      const attended = use(false, () => runner.attend(run)).catch(() => {});
+      await Promise.race([attended, delay(left, undefined, { ref: false })]);
+      break;
+    }
     await delay(READ_INTERVAL);
-    if (attended === "no") {
-      const { status } = await runner.stored(run);
-      if (hasEnded(status) || !(await unreadMessages(store, run)).some(({ id }) => id === message.id)) break;
-      // A parked run records it, and parks again.
-      if (status === "waiting") attend();
-    } else if (attended === "over") break;
   }
   return true;
 }
