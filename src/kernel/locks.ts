@@ -40,8 +40,11 @@ export interface LockWait extends LockKey {
 export interface Locks {
   /** Nothing, if the run holds all of its locks or has ended. Its place is counted up to `most`. */
   waitOf(run: string, most: number): Promise<LockWait | undefined>;
-  /** The runs that must end for a lock's queue to move: those that hold it, and those that have been superseded. */
-  front(lock: LockKey): Promise<string[]>;
+  /**
+   * The runs that must end for a lock's queue to move: those that hold it, and those that have been superseded. Given a
+   * `horizon`, it leaves out those that are parked until later than that, unless they wait for another lock.
+   */
+  front(lock: LockKey, horizon?: number): Promise<string[]>;
   /** Those of these runs that are in a lock's queue. */
   waiting(lock: LockKey, runs: readonly string[]): Promise<string[]>;
   /** Whether some process is taking due runs from this store. */

@@ -112,7 +112,7 @@ class Line {
     try {
       for (let polled = Date.now(); this.#draining || this.#callers.size > 0; ) {
         this.#changed = false;
-        this.#advance(await locks.front(this.lock));
+        this.#advance(await locks.front(this.lock, this.runner.dueBy));
         if (this.#failure) throw this.#failure;
         if (!this.#changed && (this.#driving.size === 0 || !(this.#draining || this.#callers.size > 0))) break;
         // A caller's run may be cancelled, or be driven by a worker before this watch sees it at the front.

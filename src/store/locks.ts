@@ -6,16 +6,20 @@ import { type LockRow, lockKeyOf, lockName } from "./rows.js";
 import { isUpgraded } from "./schema/current.js";
 import { HELD, SUPERSEDED, WAITING } from "./schema/lock-states.js";
 
+const CAN_MOVE = `(status = 'running' OR wake_at <= ?
+  OR EXISTS (SELECT 1 FROM main.locks WHERE run = own.run AND state = ${WAITING}))`;
+
 export function locksOn(sql: Sql): Locks {
-  const ids = async (text: string, ...values: string[]): Promise<string[]> =>
+  const ids = async (text: string, ...values: (string | number)[]): Promise<string[]> =>
     (await sql.read<{ id: string }>(text, values)).map(({ id }) => id);
   return {
     waitOf: (run, most) => readWait(sql, run, most),
-    front: (lock) =>
+    front: (lock, horizon) =>
       ids(
-        `SELECT (SELECT id FROM main.runs WHERE key = run) AS id FROM main.locks
-         WHERE name = ? AND state IN (${SUPERSEDED}, ${HELD})`,
+        `SELECT id FROM main.locks AS own JOIN main.runs ON key = run
+         WHERE name = ? AND state IN (${SUPERSEDED}, ${HELD}) ${horizon === undefined ? "" : `AND ${CAN_MOVE}`}`,
         lockName(sql.cipher, lock),
+        ...(horizon === undefined ? [] : [Math.floor(horizon)]),
       ),
     waiting: (lock, runs) =>
       ids(

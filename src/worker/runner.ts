@@ -164,8 +164,13 @@ export class Runner {
     return stored && this.services.load(stored.hash);
   }
 
+  /** `drive` takes a parked run that is to wake by this time. */
+  get dueBy(): number {
+    return this.services.clock.now() + this.#horizon;
+  }
+
   due(): Promise<string[]> {
-    return this.store.due(this.services.clock.now() + this.#horizon, Number.MAX_SAFE_INTEGER);
+    return this.store.due(this.dueBy, Number.MAX_SAFE_INTEGER);
   }
 
   /** A run that has ended stays as it is, unless it failed and still owes an undo or a `finally`. */

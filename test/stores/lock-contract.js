@@ -85,6 +85,22 @@ export function lockContract(locate) {
       expect([await due(a), await placeOf(a, "r2")]).toEqual([[], 1]);
     });
 
+    test("lists, of the runs at its front, those that can move by a time", async () => {
+      const [a] = await stores(1);
+      const wide = queue("k", { concurrency: 9 });
+      await add(a, "speaker", session("s"));
+      await add(a, "behind another", wide, session("s"));
+      for (const run of ["due", "held", "asking", "sleeping"]) await add(a, run, wide);
+      await take(a, "held");
+      await end(a, "asking", "waiting");
+      const { epoch, mail } = await take(a, "sleeping");
+      await append(a, "sleeping", { epoch, read: mail.at(-1)?.number ?? 0, ...rest("waiting", 5000) });
+      const front = async (horizon) => (await a.locks.front(wide, horizon)).sort();
+      expect(await front(4999.5)).toEqual(["behind another", "due", "held"]);
+      expect(await front(5000)).toEqual(["behind another", "due", "held", "sleeping"]);
+      expect(await front()).toHaveLength(5);
+    });
+
     test("keeps a run from parking if it is granted just before", async () => {
       const [a, b] = await stores();
       await add(a, "r1", queue("k"));
