@@ -2,6 +2,7 @@ import { Worker } from "node:worker_threads";
 import { HoldfastError, messageOf } from "../plumbing/errors.js";
 import { emitWarning } from "../plumbing/text.js";
 import { isFenced } from "./schema/fence.js";
+import { sharedFlag, stopAtExit } from "./threads.js";
 
 export interface Statement {
   readonly text: string;
@@ -67,15 +68,6 @@ async function beating<Settings>(connect: Connect<Settings>): Promise<void> {
   }
 }
 
-const running = new Set<Heartbeat>();
-
-/** Codes above 128 stand for signals, such as an operator's second SIGTERM. */
-function stopAll(code: number): void {
-  for (const heartbeat of running) heartbeat.stop({ crashed: code > 0 && code < 128 });
-}
-
-const sharedFlag = (): Int32Array => new Int32Array(new SharedArrayBuffer(4));
-
 /**
  * Renews a holder from a thread of its own, so that user code which blocks the event loop does not lose the leases.
  * While that thread cannot, the main thread does, by `renew`, over the connections that it already has.
@@ -119,19 +111,19 @@ export class Heartbeat {
       .on("error", failed)
       .unref();
     const timer = setInterval(() => this.#check(Atomics.exchange(renewed, 0, 0) === 1), beat / 2).unref();
-    // A thread that is torn down inside SQLite's native code aborts the process, so even an exit waits for it to get out.
+    // Codes above 128 stand for signals, such as an operator's second SIGTERM.
+    const unhook = stopAtExit((code) => this.stop({ crashed: code > 0 && code < 128 }));
     this.#stop = (crashed) => {
+      unhook();
       clearInterval(timer);
       if (crashed) Atomics.store(active, 0, 1);
       Atomics.store(stop, 0, crashed ? 2 : 1);
       Atomics.notify(stop, 0);
       Atomics.wait(active, 0, 1, STOP_TIMEOUT);
     };
-    if (running.add(this).size === 1) process.on("exit", stopAll);
   }
 
   stop({ crashed = false } = {}): void {
-    if (running.delete(this) && running.size === 0) process.off("exit", stopAll);
     this.#stop?.(crashed);
   }
 

@@ -2,23 +2,13 @@ import { Worker } from "node:worker_threads";
 import { HoldfastError, messageOf } from "../../../plumbing/errors.js";
 import { cached } from "../../../plumbing/maps.js";
 import { emitWarning } from "../../../plumbing/text.js";
+import { sharedFlag, stopAtExit } from "../../threads.js";
 import type { Commit, Connection } from "../connection.js";
 import type { Author, Write } from "../operations.js";
 import type { Reply, Request, ThreadData } from "./messages.js";
 
 /** The longest that an exit waits for a commit that is under way. */
 const STOP_TIMEOUT = 5000;
-
-const running = new Set<ThreadData>();
-
-function stopAll(): void {
-  for (const { stop, active } of running) {
-    Atomics.store(stop, 0, 1);
-    Atomics.wait(active, 0, 1, STOP_TIMEOUT);
-  }
-}
-
-const sharedFlag = (): Int32Array => new Int32Array(new SharedArrayBuffer(4));
 
 /** Makes commits, one at a time, on a thread that has its own connection to the same file. */
 export class WriterThread {
@@ -40,10 +30,13 @@ export class WriterThread {
       .on("message", (reply: Reply) => this.#receive(reply))
       .on("error", (error) => (cause = error));
     this.#worker.unref();
-    if (running.add(workerData).size === 1) process.on("exit", stopAll);
+    const unhook = stopAtExit(() => {
+      Atomics.store(workerData.stop, 0, 1);
+      Atomics.wait(workerData.active, 0, 1, STOP_TIMEOUT);
+    });
     this.#ended = new Promise((resolve) =>
       this.#worker.on("exit", () => {
-        if (running.delete(workerData) && running.size === 0) process.off("exit", stopAll);
+        unhook();
         if (!this.#closing || this.#pending) this.#lost(cause);
         resolve();
       }),
