@@ -10,8 +10,6 @@ export interface LoadRequest {
   readonly source: string;
   readonly path: string;
   readonly options: JsonObject;
-  /** Where the reference is written. */
-  readonly folder: string;
 }
 
 /** Names a function in the host. It is the same in every process that has loaded the same request. */

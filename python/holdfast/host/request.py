@@ -16,9 +16,6 @@ class Request:
     #: The way to something inside the module, such as "Class.method". It is "" for the module itself.
     path: str
     options: dict[str, Any]
-    #: The folder of the file that the reference is written in, and the project's root.
-    folder: str
-    root: str
     allow_scripts: bool
 
     def module(self) -> ModuleType:

@@ -31,11 +31,7 @@ class Server:
         """Imports run on the main thread, since some set signal handlers. No user code runs on the one that reads."""
         threading.Thread(target=self._read, name="holdfast channel", daemon=True).start()
         for message in iter(self._loads.get, None):
-            request = Request(
-                **{key: message[key] for key in ("source", "path", "options", "folder")},
-                root=project.ROOT,
-                allow_scripts=message["allowScripts"],
-            )
+            request = Request(message["source"], message["path"], message["options"], message["allowScripts"])
             export = self._loaded.load(message["adapter"], request, message["handle"])
             self._channel.send({"id": message["id"], "export": export, "files": list(set(project.imported))})
 

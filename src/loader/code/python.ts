@@ -73,7 +73,7 @@ export async function loadPython(
     owner,
     async () => new (await import("../../python/hosts.js")).Hosts(owner, signatureOf),
   );
-  return (await started).load({ adapter, source, path: python.slice(mark + 1), options, folder }, roots, signatures);
+  return (await started).load({ adapter, source, path: python.slice(mark + 1), options }, roots, signatures);
 }
 
 export async function closePython(project: Project): Promise<void> {
