@@ -3,8 +3,9 @@ import { type JsonType, parseJsonReply, ReplyError } from "../models/text/json-r
 import { answerText } from "../models/text/reasoning.js";
 import { asCalls, readTextCalls } from "../models/text/tool-calls.js";
 import { HoldfastError } from "../plumbing/errors.js";
-import { clip, isList, isObject, type Json, toJson } from "../plumbing/json.js";
+import { clip, type Json, type JsonObject, toJson } from "../plumbing/json.js";
 import { issuesText } from "../schema/schema.js";
+import { typesOf } from "../workflow/expression/shape.js";
 import type { Frame } from "../workflow/run/frame.js";
 import type { Agent } from "./agent.js";
 import { Repeats } from "./repeats.js";
@@ -120,7 +121,7 @@ export class Review {
     const fix = "Reply with the corrected JSON alone.";
     let outcome: Flaw | { value?: Json } = {};
     try {
-      if (schema) outcome = await this.#validated(parseJsonReply(text, { expect: typesOf(schema.accepts) }), fix);
+      if (schema) outcome = await this.#validated(parseJsonReply(text, { expect: expectedBy(schema.accepts) }), fix);
     } catch (error) {
       if (!(error instanceof ReplyError)) throw error;
       return { flaw: error.fault, fix };
@@ -147,13 +148,7 @@ export class Review {
 const JSON_TYPES: readonly JsonType[] = ["object", "array", "string", "number", "boolean", "null"];
 
 /** The types that a schema allows at its root. Undefined if it does not say. */
-function typesOf(schema: Json | undefined): JsonType[] | undefined {
-  if (!isObject(schema)) return undefined;
-  const named = [schema.type].flat().map((type) => (type === "integer" ? "number" : type));
-  if (schema.type !== undefined) return JSON_TYPES.filter((type) => named.includes(type));
-  const branches = schema.anyOf ?? schema.oneOf;
-  const each = isList(branches) ? branches.map(typesOf) : [undefined];
-  return each.includes(undefined)
-    ? undefined
-    : JSON_TYPES.filter((type) => each.some((types) => types?.includes(type)));
+function expectedBy(schema: JsonObject = {}): JsonType[] | undefined {
+  const types = typesOf(schema);
+  return types && JSON_TYPES.filter((type) => types.includes(type));
 }

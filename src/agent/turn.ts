@@ -6,6 +6,7 @@ import type { Model, Reply, Response } from "../models/model.js";
 import { withCleanStream } from "../models/text/stream.js";
 import { HoldfastError, hasCode, messageOf } from "../plumbing/errors.js";
 import { clip, type Json } from "../plumbing/json.js";
+import { cached } from "../plumbing/maps.js";
 import type { Frame } from "../workflow/run/frame.js";
 import type { Agent } from "./agent.js";
 import { CHARACTERS_PER_TOKEN, type Compaction, type Limit, limitsAfterOverflow } from "./context/compaction.js";
@@ -60,8 +61,7 @@ export class Turns {
     tokens = Infinity,
   ) {
     this.#limit = { budget: tokens, ceiling: tokens };
-    const hash = hashes.get(setup) ?? digestOf(setup);
-    hashes.set(setup, hash);
+    const hash = cached(hashes, setup, () => digestOf(setup));
     this.#opening = { ...task, setup: hash };
     this.conversation = new Conversation(setup, hash);
   }

@@ -1,4 +1,5 @@
 import { HoldfastError, refusal } from "../plumbing/errors.js";
+import { onFirstUse } from "../plumbing/first-use.js";
 import { isObject } from "../plumbing/json.js";
 import type { Filled } from "../tools/secrets/secrets.js";
 import { Reporter } from "../workflow/check/reporter.js";
@@ -54,14 +55,8 @@ export function announcerOf(settings: AnnouncerSettings, context: AnnouncerConte
   const { only = runs.length > 0 ? [] : TRANSITIONS } = settings;
   const name =
     settings.name ?? ("deliver" in settings && typeof settings.deliver === "string" ? settings.deliver : kind);
-  let connected: Promise<Channel> | undefined;
-  const deliver: Channel = async (envelope, delivery) => {
-    connected ??= connect(settings, context).catch((error: unknown) => {
-      connected = undefined;
-      throw error;
-    });
-    return (await connected)(envelope, delivery);
-  };
+  const channel = onFirstUse(() => connect(settings, context));
+  const deliver: Channel = async (envelope, delivery) => (await channel())(envelope, delivery);
   return { name, tags, only, runs, approver, callback, timeout, atOnce: pace.atOnce, deliver };
 }
 

@@ -1,4 +1,5 @@
 import { pause } from "../kernel/clock.js";
+import { spreadBackoff } from "../plumbing/backoff.js";
 import { HoldfastError, messageOf } from "../plumbing/errors.js";
 import { parseExactJson } from "../plumbing/exact-json.js";
 import { isObject } from "../plumbing/json.js";
@@ -42,7 +43,7 @@ export async function openAnswerQueue(settings: Filled<AnswerQueue>, given: Rece
         receiver.report(
           new HoldfastError("queue_failed", `The queue of answers failed: ${messageOf(error)}`, { cause: error }),
         );
-        await pause(Math.min(1000 * 2 ** failures++, LONGEST_PAUSE), signal);
+        await pause(spreadBackoff(failures++, 1000, LONGEST_PAUSE), signal);
       }
     }
   };

@@ -1,7 +1,9 @@
 // The hash of a definition is compared in SQL, so it cannot be sealed, and is read back, so it cannot only be hashed.
 // Its alias is its keyed hash, followed by itself in AES-CTR with that keyed hash as the counter: the construction of SIV.
+
 import { createCipheriv, type KeyObject } from "node:crypto";
 import { LRUCache } from "lru-cache";
+import { cached } from "../plumbing/maps.js";
 
 const COUNTER_DIGITS = 32;
 
@@ -16,12 +18,10 @@ export class Aliases {
   ) {}
 
   of(text: string): string {
-    const known = this.#byText.get(text);
-    if (known !== undefined) return known;
-    const hash = this.hash(text);
-    const alias = `${hash}.${this.#flip(hash, Buffer.from(text)).toString("base64url")}`;
-    this.#byText.set(text, alias);
-    return alias;
+    return cached<string, string>(this.#byText, text, () => {
+      const hash = this.hash(text);
+      return `${hash}.${this.#flip(hash, Buffer.from(text)).toString("base64url")}`;
+    });
   }
 
   /** Nothing, if it is no alias of this store's. */

@@ -3,6 +3,7 @@ import { KEY_VARIABLE } from "../encryption/keys.js";
 import type { Clock } from "../kernel/clock.js";
 import type { Store } from "../kernel/store.js";
 import type { Models } from "../models/models.js";
+import { onFirstUse } from "../plumbing/first-use.js";
 import type { Json } from "../plumbing/json.js";
 import type { Env } from "../plumbing/options.js";
 import type { Limits } from "../schema/limits.js";
@@ -129,11 +130,6 @@ export class MemoryStores {
     return new Artifacts(storage, this.project.limits.value);
   }
 
-  /** Where artifacts are kept, if that is not the store. */
-  artifactStorage(): Promise<Storage | undefined> {
-    return this.#elsewhere(this);
-  }
-
   /** For a store that is encrypted, or is about to be. */
   refuseClearFiles(): void {
     if (this.stubs || this.project.settings.memory?.folder === undefined) return;
@@ -145,7 +141,8 @@ export class MemoryStores {
     await Promise.all(this.#opened.splice(0).map((opened) => opened.close()));
   }
 
-  readonly #elsewhere = once(async (_memoryStores: MemoryStores): Promise<Storage | undefined> => {
+  /** Where artifacts are kept, if that is not the store. */
+  readonly artifactStorage: () => Promise<Storage | undefined> = onFirstUse(async () => {
     const { root, env, settings } = this.project;
     const { artifacts = this.stubs ? undefined : settings.artifacts } = this.options;
     if (typeof artifacts !== "string") return artifacts;

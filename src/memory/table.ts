@@ -1,6 +1,7 @@
 import type { Cipher } from "../encryption/cipher.js";
 import { TABLES } from "../encryption/columns.js";
 import type { Database } from "../kernel/store.js";
+import { chunked } from "../plumbing/maps.js";
 import type { Memory } from "./memory.js";
 import { collectionAt, tokenOf } from "./place.js";
 import { type Index, indexOf, marks } from "./search/indexes.js";
@@ -57,8 +58,7 @@ export class MemoryTable {
   async #put(rows: readonly Row[]): Promise<void> {
     const { terms, vector, sketch } = this.index;
     const writes: Promise<unknown>[] = [];
-    for (let start = 0; start < rows.length; start += ROWS_PER_STATEMENT) {
-      const batch = rows.slice(start, start + ROWS_PER_STATEMENT);
+    for (const batch of chunked(rows, ROWS_PER_STATEMENT)) {
       const tuples = batch.map(
         (row) => `(?, ?, ?, ?, ?, ?, ?, ?, ${terms}, ${row.vector ? `?, ${vector}, ${sketch}` : "NULL, NULL, NULL"})`,
       );

@@ -131,11 +131,7 @@ export class Models {
       this.#open(name, splitName(name).provider === provider ? this.#connect(name, displaced ? {} : connection) : {});
     const chosen = typeof first === "string" ? await open(first) : this.#adopt(first);
     if (override !== undefined || fallback.length === 0) return chosen;
-    const { sheddingParams, withFallbacks } = await loadRetry();
-    return withFallbacks(
-      chosen,
-      (await Promise.all(fallback.map(open))).map((other) => ({ ...other, ...sheddingParams(other) })),
-    );
+    return (await loadRetry()).withFallbacks(chosen, await Promise.all(fallback.map(open)));
   }
 
   /** Where a model would be called. Undefined for a script. */

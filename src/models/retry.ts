@@ -43,7 +43,7 @@ export async function withRetries<Result>(
 
 /** Asks each model in turn, for as long as the failure is one that another model can make good. */
 export function withFallbacks(first: Model, others: readonly Model[]): Model {
-  const models = [first, ...others];
+  const models = [first, ...others.map(sheddingParams)];
   return {
     name: first.name,
     services: models.flatMap(({ services = [] }) => services),
@@ -79,7 +79,7 @@ export function withFallbacks(first: Model, others: readonly Model[]): Model {
 }
 
 /** A fallback gets the `params` that were written for the first choice, so it is asked again without any that it refuses. */
-export function sheddingParams(model: Model): Model {
+function sheddingParams(model: Model): Model {
   const call: Model["call"] = (request) =>
     model.call(request).catch((failure: unknown) => {
       if (!(failure instanceof ModelFailure) || failure.code !== "request_refused") throw failure;
@@ -92,5 +92,5 @@ export function sheddingParams(model: Model): Model {
       const params = Object.fromEntries(given.filter(([key]) => key !== refused));
       return call({ ...request, tuning: { ...tuning, params } });
     });
-  return { name: model.name, call };
+  return { ...model, call };
 }

@@ -7,6 +7,9 @@ const DAY = 24 * HOUR;
 const WEEK = 7 * DAY;
 const LONGEST = 100 * 365 * DAY;
 
+/** Node fires a longer timer at once. */
+export const LONGEST_TIMER = 2 ** 31 - 1;
+
 const AMOUNT = String.raw`(\d{1,15}(?:\.\d{1,9})?)`;
 const unit = (letter: string): string => `(?:${AMOUNT} ?${letter} ?)?`;
 const SHORT = new RegExp(`^${["w", "d", "h", "m", "s", "ms"].map(unit).join("")}$`, "i");

@@ -59,6 +59,9 @@ export function hasCode(error: unknown, code: string): boolean {
 export function messageOf(thrown: unknown): string {
   if (typeof thrown !== "object" || thrown === null) return String(thrown);
   if ("message" in thrown && typeof thrown.message === "string" && thrown.message !== "") return thrown.message;
+  // Node gives one with no message when it cannot connect to any address of a host.
+  if (thrown instanceof AggregateError && thrown.errors[0] instanceof Error)
+    return thrown.errors[0].message || thrown.name;
   return thrown instanceof Error ? thrown.name : process.getBuiltinModule("node:util").inspect(thrown);
 }
 

@@ -1,4 +1,4 @@
-/** Keeps a module out of every start. Each `import()` resolves its path again, so this asks only until one succeeds. */
+/** Loads a module, or opens a connection, when it is first wanted. It is tried again only after a failure. */
 export function onFirstUse<Module>(load: () => Promise<Module>): () => Promise<Module> {
   let loading: Promise<Module> | undefined;
   return () => {

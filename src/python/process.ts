@@ -1,8 +1,9 @@
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { LONGEST_TIMER } from "../plumbing/duration.js";
 import { HoldfastError, messageOf } from "../plumbing/errors.js";
 import { isInside, projectPath } from "../plumbing/file-paths.js";
-import { type Child, LONGEST_TIMER, startChild } from "../tools/child.js";
+import { type Child, startChild } from "../tools/child.js";
 import { lineReader } from "../tools/lines.js";
 import { PythonFault } from "./fault.js";
 import { findInterpreter, type PythonProject } from "./interpreter.js";

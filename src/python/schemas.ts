@@ -1,5 +1,6 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
 import { isList, isObject, type Json, type JsonObject, own, type Trail, toJson } from "../plumbing/json.js";
+import { withFormats } from "../schema/keywords.js";
 import { jsonIssues } from "../schema/schema.js";
 import { type Open, opened } from "./call.js";
 import type { DescribedSchema, Handle } from "./protocol.js";
@@ -59,9 +60,7 @@ async function askPython(open: Open, handle: Handle, value: Json, keep: boolean)
 
 /** Formats are left to Python, whose dates need no time zone. A whole number that is too long for a double is text. */
 function checker(schema: JsonObject): (value: Json) => Result {
-  const relaxed = JSON.parse(
-    JSON.stringify(schema, (key, value) => (key === "format" && typeof value === "string" ? undefined : value)),
-  );
+  const relaxed = withFormats(schema, () => false);
   return (value) => {
     const found = jsonIssues(relaxed, value);
     const long = found.filter(({ trail, message }) => /\binteger"?, not/.test(message) && isLongInteger(value, trail));

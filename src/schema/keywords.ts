@@ -44,3 +44,17 @@ export function isPattern(value: Json): boolean {
     return false;
   }
 }
+
+/** A schema with only those `format` keywords, at any depth, that are to be asserted. */
+export function withFormats({ format, ...rest }: JsonObject, asserts: (format: Json) => boolean): JsonObject {
+  return {
+    ...mapSubschemas(rest, (inner) => (isObject(inner) ? withFormats(inner, asserts) : inner)),
+    ...(format !== undefined && asserts(format) && { format }),
+  };
+}
+
+/** A copy of a library's or a server's schema, as JSON and with no `$schema`. */
+export function withoutDialect(schema: unknown): JsonObject {
+  const { $schema: _dialect, ...rest } = JSON.parse(JSON.stringify(schema));
+  return rest;
+}

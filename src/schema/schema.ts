@@ -5,6 +5,7 @@ import type { Issue } from "../plumbing/errors.js";
 import { clip, copyOf, type Json, type JsonObject, trailText } from "../plumbing/json.js";
 import { cached } from "../plumbing/maps.js";
 import { toDraft2020 } from "./drafts.js";
+import { withoutDialect } from "./keywords.js";
 
 /** What users may write wherever a schema is wanted. */
 export type SchemaSource = StandardSchemaV1 | JsonObject;
@@ -97,8 +98,7 @@ function fromStandard(source: StandardSchemaV1): Schema {
   const describe = (side: "input" | "output"): JsonObject | undefined => {
     try {
       const options = { target: "draft-2020-12", libraryOptions: { unrepresentable: "any" } };
-      const { $schema: _dialect, ...schema } = JSON.parse(JSON.stringify(standard.jsonSchema?.[side](options)));
-      return schema;
+      return withoutDialect(standard.jsonSchema?.[side](options));
     } catch {
       // Whoever needs the JSON form reports that there is none; validation works without it.
       return undefined;

@@ -1,18 +1,15 @@
 import { ChildProcess, type ChildProcessWithoutNullStreams, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { Socket } from "node:net";
+import { LONGEST_TIMER } from "../plumbing/duration.js";
 import { hasCode, messageOf } from "../plumbing/errors.js";
 import { refused } from "./refused.js";
-import type { Masker } from "./secrets/mask.js";
 
 /** What programs need to start at all. Keys and tokens are not among them. */
 const INHERITED = (
   "PATH HOME USER LOGNAME LANG LC_ALL LC_CTYPE TZ TMPDIR " +
   "SYSTEMROOT SYSTEMDRIVE COMSPEC PATHEXT TEMP TMP USERPROFILE APPDATA LOCALAPPDATA PROGRAMFILES"
 ).split(" ");
-
-/** Node fires a longer timer at once. */
-export const LONGEST_TIMER = 2 ** 31 - 1;
 
 const WINDOWS = process.platform === "win32";
 
@@ -130,42 +127,4 @@ export async function startChild(how: Launch): Promise<Child> {
     return { ...ending, late };
   };
   return { process: child, ended, within, release: () => hold("unref") };
-}
-
-/** Longer than any secret that a cut could fall in. */
-const MARGIN = 8192;
-
-/** The start and the end of a stream's text, in bounded memory. */
-export class Excerpt {
-  #head = "";
-  #tail = "";
-  #length = 0;
-
-  constructor(
-    stream: NodeJS.ReadableStream,
-    private readonly most: number,
-  ) {
-    const room = most + MARGIN;
-    stream.setEncoding("utf8").on("data", (text: string) => {
-      const taken = Math.max(0, room - this.#head.length);
-      this.#length += text.length;
-      this.#head += text.slice(0, taken);
-      this.#tail += text.slice(taken);
-      if (this.#tail.length > 2 * room) this.#tail = this.#tail.slice(-room);
-    });
-  }
-
-  get cut(): boolean {
-    return this.#length > this.most;
-  }
-
-  /** Masked before it is cut, or half a secret would get by. */
-  text(masker: Masker): string {
-    const text = this.#head + this.#tail;
-    if (!this.cut) return masker.text(text);
-    const half = Math.floor(this.most / 2);
-    const [start, end] = [masker.text(text, 0, this.most), masker.text(text, text.length - this.most)];
-    const gap = `[${this.#length - this.most} characters left out]`;
-    return `${start.slice(0, half)}\n${gap}\n${end.slice(Math.max(0, end.length - half))}`;
-  }
 }

@@ -235,3 +235,9 @@ test("no ToolError has a code that the engine branches on while it runs a workfl
   expect(codes).toContain("expired");
   expect(codes.filter((code) => new ToolError("No", { code }).code === code)).toEqual([]);
 });
+
+test("a failure to connect to any of a host's addresses says why", async () => {
+  const refusal = Object.assign(new Error("connect ECONNREFUSED ::1:5432"), { code: "ECONNREFUSED" });
+  const engine = await open({ tools: { pay: throwing(() => new AggregateError([refusal])) } });
+  expect((await engine.run({ steps: { a: { call: "pay" } } })).error.message).toContain("connect ECONNREFUSED");
+});

@@ -1,6 +1,7 @@
 import { HoldfastError } from "../../plumbing/errors.js";
 import { hashOf } from "../../plumbing/hash.js";
 import { type Json, toJson } from "../../plumbing/json.js";
+import { chunked } from "../../plumbing/maps.js";
 import { refused } from "../../tools/refused.js";
 import { segment, userPlace } from "../place.js";
 import type { Storage } from "./storage.js";
@@ -26,7 +27,7 @@ export type Content = Json | Uint8Array;
 const CATEGORIES = ["artifacts", "scratchpads", "states"] as const;
 export type Category = (typeof CATEGORIES)[number];
 
-const LONGEST_NAME = 200;
+export const LONGEST_NAME = 200;
 const READS_AT_ONCE = 32;
 
 /** Named values on a storage. Content is stored once in a scope, however many names or versions have it. */
@@ -76,8 +77,8 @@ export class Artifacts {
   async list(scope: ArtifactScope): Promise<Artifact[]> {
     const keys = await this.storage.list(`${folderOf(scope, "artifacts")}names/`);
     const found: (Artifact | undefined)[] = [];
-    while (keys.length > 0)
-      found.push(...(await Promise.all(keys.splice(-READS_AT_ONCE).map((key) => this.#about(key)))));
+    for (const some of chunked(keys, READS_AT_ONCE))
+      found.push(...(await Promise.all(some.map((key) => this.#about(key)))));
     return found.filter((artifact) => artifact !== undefined).sort((a, b) => (a.name < b.name ? -1 : 1));
   }
 

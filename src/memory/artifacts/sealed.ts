@@ -1,5 +1,6 @@
 import { type Cipher, KEYED_HASH, storedPath } from "../../encryption/cipher.js";
 import { HoldfastError } from "../../plumbing/errors.js";
+import { chunked } from "../../plumbing/maps.js";
 import type { Storage } from "./storage.js";
 
 /** Seals what goes into a storage, and hashes its names, if the store is encrypted. */
@@ -68,9 +69,9 @@ export async function sealArtifacts(storage: Storage, cipher: Cipher, onSealed: 
     await storage.delete(key);
     onSealed();
   };
-  while (clear.length > 0) {
+  for (const some of chunked(clear, FILES_AT_ONCE)) {
     // Nothing may still be moving when a failure is reported.
-    const results = await Promise.allSettled(clear.splice(-FILES_AT_ONCE).map(seal));
+    const results = await Promise.allSettled(some.map(seal));
     for (const result of results) if (result.status === "rejected") throw result.reason;
   }
 }

@@ -2,6 +2,7 @@ import { type Models, splitName } from "../../models/models.js";
 import { RECOMMENDED } from "../../models/providers/recommended.js";
 import { withRetries } from "../../models/retry.js";
 import { HoldfastError, hasCode } from "../../plumbing/errors.js";
+import { chunked } from "../../plumbing/maps.js";
 import { refused } from "../../tools/refused.js";
 import type { Vector } from "../table.js";
 import { type Folders, LOCAL, localEmbedding } from "./local-embedding.js";
@@ -37,8 +38,7 @@ export function embedderOf(embedding: Embedding, models: Models, folders: Folder
 
   const embedAll: Embedder["embed"] = async (texts, signal = new AbortController().signal) => {
     const vectors: Vector[] = [];
-    for (let start = 0; start < texts.length; start += BATCH) {
-      const batch = texts.slice(start, start + BATCH);
+    for (const batch of chunked(texts, BATCH)) {
       const given = await embed(batch, { signal });
       const lists = Array.isArray(given) ? given.map((vector) => Array.from<number>(vector ?? [])) : [];
       if (lists.length !== batch.length || !lists.every((list) => list.length > 0 && list.every(Number.isFinite)))

@@ -1,8 +1,9 @@
 // Embedding in this process, with Transformers.js. It needs no account and no server.
+
 import { join, resolve } from "node:path";
 import { HoldfastError, messageOf } from "../../plumbing/errors.js";
+import { onFirstUse } from "../../plumbing/first-use.js";
 import { importPeer } from "../../plumbing/peer.js";
-import { once } from "../once.js";
 
 export const LOCAL = "transformers/";
 
@@ -25,9 +26,9 @@ const LOADING = { dtype: "fp32", session_options: { extra: { session: { intra_op
 
 /** The model is loaded on first use. It takes one text at a time, which lets the process's timers run. */
 export function localEmbedding(name: string, folders: Folders) {
-  const loaded = once(load);
+  const loaded = onFirstUse(() => load(folders, name));
   return async (texts: readonly string[], { signal }: { signal: AbortSignal }): Promise<ArrayLike<number>[]> => {
-    const extract = await loaded(folders, name);
+    const extract = await loaded();
     const vectors: ArrayLike<number>[] = [];
     for (const text of texts) {
       signal.throwIfAborted();

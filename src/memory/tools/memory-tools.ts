@@ -6,6 +6,7 @@ import type { Source } from "../../tools/call/binding.js";
 import { Worded } from "../../tools/call/reply.js";
 import { refused } from "../../tools/refused.js";
 import type { Frame } from "../../workflow/run/frame.js";
+import { LONGEST_NAME } from "../artifacts/artifacts.js";
 import { currentAgentOf } from "../current-agent.js";
 import { LONGEST_MEMORY, MOST_HITS } from "../memories.js";
 import { collectionsKey, DEFAULT_HITS, retentionKeys } from "../memory-settings.js";
@@ -97,7 +98,7 @@ export const recall = (memoryStores: MemoryStores) =>
     },
   });
 
-const nameKey = { name: z.string().min(1).max(200).describe("The artifact's name.") };
+const nameKey = { name: z.string().min(1).max(LONGEST_NAME).describe("The artifact's name.") };
 const artifactSchema = z.object({
   name: z.string(),
   type: z.enum(["text", "json", "bytes"]),

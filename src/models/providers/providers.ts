@@ -7,6 +7,7 @@ import { nearest } from "../../plumbing/suggest.js";
 import { textSchema } from "../../schema/basics.js";
 import { providerThrottleSchema, THROTTLE_HELP } from "../../throttle/limits.js";
 import { secretTextSchema } from "../../tools/secrets/marker.js";
+import { SHORTEST_KEY } from "../../tools/secrets/mask.js";
 import type { Secrets } from "../../tools/secrets/secrets.js";
 import { DEFAULT_RETRIES } from "../services.js";
 import { GENERIC, isPreset, PRESET_NAMES, PRESETS, type Preset, variablesOf } from "./presets.js";
@@ -98,9 +99,6 @@ export interface Endpoint {
 }
 
 const HOUR = 3_600_000;
-/** Local servers take any key, and people give them words such as "not-needed", which must not be masked. */
-const SHORTEST_KEY = 12;
-
 /** Call it as soon as a key is known: after a restart, a tool may run before any model is opened. */
 export function maskKey({ masker }: Secrets, key: string | undefined, owner: string): void {
   if (key !== undefined && key.length >= SHORTEST_KEY) masker.add(key, `${owner} key`);

@@ -170,6 +170,7 @@ export function modelFor(
   resources: Resources,
   required = false,
 ): Agent["model"] {
+  if (named !== undefined) checkModel(named, check, resources.models);
   const wish = {
     model: named === undefined ? defaultModel(check) : compileModelName(named, ["model"], check, resources.models),
   };

@@ -12,7 +12,7 @@ import { ANY, objectShape, type Shape, TEXT } from "../../workflow/expression/sh
 import type { Frame, StepRun } from "../../workflow/run/frame.js";
 import { decide } from "../agents/decide.js";
 import { compileLearning } from "../agents/lessons.js";
-import { checkModel, modelFor } from "../agents/step-model.js";
+import { modelFor } from "../agents/step-model.js";
 import type { Check, Resources } from "../kind.js";
 import { compilePolicy } from "../tools/policy.js";
 import { findSchema } from "../tools/user-tools.js";
@@ -56,7 +56,7 @@ export async function compileAsk(step: AskStep, check: Check, resources: Resourc
     });
 
   const readable = actions.length > 0 && step.schema === undefined && (step.quorum ?? 1) === 1;
-  if (step.model !== undefined) checkModel(step.model, check, resources.models);
+
   if (step.model !== undefined && !readable) {
     const message = "A model reads replies only for a question that has actions, and no schema or quorum.";
     check.error("bad_value", ["model"], message, "Remove it.");

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { asText } from "../../plumbing/json.js";
-import { fromToolError, ToolError } from "../../plumbing/tool-error.js";
+import { fromToolError, ToolError, userCode } from "../../plumbing/tool-error.js";
 import { textSchema } from "../../schema/basics.js";
 import { defineKind } from "../kind.js";
 
@@ -17,8 +17,7 @@ export const fail = defineKind({
   },
   compile({ fail, code }, check) {
     const message = check.prose(fail, ["fail"]);
-    const given = new ToolError("", { code }).code;
-    if (given !== code)
+    if (userCode(code) !== code)
       check.error("bad_value", ["code"], `The engine itself uses the code "${code}".`, "Choose another.");
     return {
       run: (frame) => {

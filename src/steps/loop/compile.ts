@@ -8,7 +8,7 @@ import { listShape, NUMBER, type Shape } from "../../workflow/expression/shape.j
 import type { Frame, StepRun } from "../../workflow/run/frame.js";
 import { runBlock } from "../../workflow/run/scheduler.js";
 import { decide } from "../agents/decide.js";
-import { checkModel, modelFor } from "../agents/step-model.js";
+import { modelFor } from "../agents/step-model.js";
 import type { Check, Resources } from "../kind.js";
 import type { argumentsSchema } from "../tools/arguments.js";
 import { loadCalling } from "../tools/load.js";
@@ -112,7 +112,7 @@ async function untilCall(
 function untilJudge({ judge, of, model: named }: Judge, check: Check, resources: Resources): Until {
   const text = check.prose(judge, ["judge"]);
   const work = of === undefined ? undefined : check.template(of, ["of"]);
-  if (named !== undefined) checkModel(named, check, resources.models);
+
   const model = modelFor(named, check, resources, true);
   const task = "Judge whether a piece of work meets a condition. If it does not, your reason says what to change.";
   const choices = new Map([

@@ -7,7 +7,7 @@ import { checkVerbatim } from "../../workflow/check/literals.js";
 import type { Behaviour } from "../../workflow/check/plan.js";
 import type { Frame, StepRun } from "../../workflow/run/frame.js";
 import { decide } from "../agents/decide.js";
-import { checkModel, modelFor } from "../agents/step-model.js";
+import { modelFor } from "../agents/step-model.js";
 import type { Check, Resources } from "../kind.js";
 import type { RouteStep } from "./keys.js";
 
@@ -29,7 +29,7 @@ export function compileRoute(step: RouteStep, check: Check, resources: Resources
   }));
   const fallback = step.default === undefined ? undefined : known(step.default, ["default"]);
   if (outcomes.length === 0) check.error("bad_value", ["to"], "There are no outcomes here.", "List them.");
-  if (step.model !== undefined) checkModel(step.model, check, resources.models);
+
   for (const key of meanings ? [] : (["model", "instructions", "history"] as const).filter((key) => step[key]))
     check.error("bad_value", [key], "No model is asked, as the outcomes have no descriptions.", 'Make "to" a map.');
   checkVerbatim(outcomes, ["to"], "An outcome", check);

@@ -1,5 +1,6 @@
 import { HoldfastError } from "../../plumbing/errors.js";
 import { own, type Trail } from "../../plumbing/json.js";
+import { cached } from "../../plumbing/maps.js";
 import { suggest } from "../../plumbing/suggest.js";
 import { isCallable, type Source } from "../../tools/call/binding.js";
 import type { Use } from "../../tools/project.js";
@@ -40,8 +41,7 @@ export async function findSources(
     if (from !== undefined && !(await isServers(name, resources))) return toolFrom(name, from, code, at, check);
     if (name.includes(".")) return serverTools(name, use, at, check, resources);
   }
-  const found = await findTool(name, use.by === "step" ? "function" : "tool", at, check, resources);
-  return found ? [found] : [];
+  return findTool(name, use.by, at, check, resources);
 }
 
 /** The tool of this name that one of the MCP servers has, or else that of tools.py. */
@@ -62,8 +62,7 @@ async function anyServersTool(
   if (names.length > 1)
     check.error("unknown_tool", at, `This is ${names.join(" or ")}.`, "Write the one that you mean.");
   if (names[0] !== undefined) return serverTools(names[0], use, at, check, resources);
-  const found = await findTool(name, use.by === "step" ? "function" : "tool", at, check, resources);
-  return found ? [found] : [];
+  return findTool(name, use.by, at, check, resources);
 }
 
 async function isServers(name: string, { tools }: Resources): Promise<boolean> {
@@ -89,9 +88,9 @@ async function serverTools(name: string, use: Use, at: Trail, check: Check, reso
 
   const { sources, complete, fault, unlisted } = servers.read(server, document);
   if (complete) checkSettingNames(server, sources, check, resources);
-  const known = unreachable.get(resources) ?? new Set();
+  const known = cached(unreachable, resources, () => new Set());
   if (fault && !known.has(server)) {
-    unreachable.set(resources, known.add(server));
+    known.add(server);
     check.warn(
       "mcp_unreachable",
       at,

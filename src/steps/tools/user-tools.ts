@@ -1,10 +1,12 @@
 import { messageOf } from "../../plumbing/errors.js";
 import { isObject, type JsonObject, own, type Trail } from "../../plumbing/json.js";
+import { cached } from "../../plumbing/maps.js";
 import { nearest, suggest } from "../../plumbing/suggest.js";
 import { PythonFault } from "../../python/fault.js";
 import { TYPES } from "../../schema/keywords.js";
 import { compileSchema, isStandardSchema, type Schema, type SchemaSource } from "../../schema/schema.js";
 import { bindTool, isCallable, type Source } from "../../tools/call/binding.js";
+import type { Use } from "../../tools/project.js";
 import { checkVerbatim } from "../../workflow/check/literals.js";
 import { Reporter } from "../../workflow/check/reporter.js";
 import { checkJsonSchema } from "../../workflow/check/schema-check.js";
@@ -71,21 +73,21 @@ async function findExport(
 
 const sources = new WeakMap<Resources, Map<string, ReturnType<typeof bindTool>>>();
 
-/** The function or tool of this name in user code, or undefined once the problem is reported. */
+/** The function or tool of this name in user code, or none once the problem is reported. */
 export async function findTool(
   name: string,
-  what: "function" | "tool",
+  by: Use["by"],
   at: Trail,
   check: Check,
   resources: Resources,
-): Promise<Source | undefined> {
+): Promise<Source[]> {
+  const what = by === "step" ? "function" : "tool";
   const id = `${check.workflow.document.file}#${name}`;
-  const known = sources.get(resources) ?? new Map<string, ReturnType<typeof bindTool>>();
-  sources.set(resources, known);
+  const known = cached(sources, resources, () => new Map());
   let source = known.get(id);
   if (!source) {
     const exported = await findExport(name, what, isCallable, at, check, resources, resources.tools.names());
-    if (exported === undefined) return undefined;
+    if (exported === undefined) return [];
     source = bindTool(name, exported);
     known.set(id, source);
   }
@@ -99,14 +101,13 @@ export async function toolFrom(name: string, from: Import, code: UserCode, at: T
     check.error("bad_tool", at, found.message, found.hint);
   else if (!isCallable(found))
     check.error("unknown_tool", at, `There is no tool "${name}" in ${code.source}.`, `Export it from ${code.source}.`);
-  const source = isCallable(found) && reported(name, bindTool(name, found), at, check);
-  return source ? [source] : [];
+  return isCallable(found) ? reported(name, bindTool(name, found), at, check) : [];
 }
 
-function reported(name: string, source: ReturnType<typeof bindTool>, at: Trail, check: Check): Source | undefined {
-  if (!Array.isArray(source)) return source;
+function reported(name: string, source: ReturnType<typeof bindTool>, at: Trail, check: Check): Source[] {
+  if (!Array.isArray(source)) return [source];
   for (const { message, hint } of source) check.error("bad_tool", at, `In the tool ${name}: ${message}`, hint);
-  return undefined;
+  return [];
 }
 
 function isSchema(value: unknown): value is SchemaSource {

@@ -8,11 +8,10 @@ import {
 } from "@modelcontextprotocol/client";
 import manifest from "../../../package.json" with { type: "json" };
 import { CutOff } from "../../kernel/program/attempt.js";
-import { formatDuration } from "../../plumbing/duration.js";
+import { formatDuration, LONGEST_TIMER } from "../../plumbing/duration.js";
 import { HoldfastError, messageOf } from "../../plumbing/errors.js";
 import type { JsonObject } from "../../plumbing/json.js";
 import { TooManyRequests } from "../../throttle/service.js";
-import { LONGEST_TIMER } from "../child.js";
 import { deliveryOf } from "../outcome/delivery.js";
 import type { Masker } from "../secrets/mask.js";
 import type { Filled } from "../secrets/secrets.js";

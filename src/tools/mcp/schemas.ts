@@ -1,6 +1,6 @@
-import { isObject, type Json, type JsonObject } from "../../plumbing/json.js";
+import type { Json, JsonObject } from "../../plumbing/json.js";
 import { relocatable, toDraft2020 } from "../../schema/drafts.js";
-import { mapSubschemas } from "../../schema/keywords.js";
+import { withFormats } from "../../schema/keywords.js";
 import { compileSchema, type Schema } from "../../schema/schema.js";
 import { ANY, objectShape, TEXT } from "../../workflow/expression/shape.js";
 
@@ -32,14 +32,10 @@ export function resultSchema(given: JsonObject): Schema {
 
 /** A server may list hundreds of tools, so each schema is prepared on its first use. */
 function validator(source: JsonObject, asserts: (format: Json) => boolean): Schema["validate"] {
-  const withFormats = ({ format, ...rest }: JsonObject): JsonObject => ({
-    ...mapSubschemas(rest, (inner) => (isObject(inner) ? withFormats(inner) : inner)),
-    ...(format !== undefined && asserts(format) && { format }),
-  });
   let schema: Schema | undefined;
   return (value) => {
     try {
-      schema ??= compileSchema(withFormats(toDraft2020(source)));
+      schema ??= compileSchema(withFormats(toDraft2020(source), asserts));
       return schema.validate(value);
     } catch {
       // A schema that cannot be followed, such as one that only points at itself, is left to its server to enforce.

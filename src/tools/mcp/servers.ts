@@ -4,6 +4,7 @@ import type { Scope } from "../../kernel/program/scope.js";
 import type { UseDatabase } from "../../kernel/store.js";
 import { HoldfastError, messageOf } from "../../plumbing/errors.js";
 import type { JsonObject } from "../../plumbing/json.js";
+import { withoutDialect } from "../../schema/keywords.js";
 import { type Document, dataDocument } from "../../workflow/syntax/document.js";
 import type { Source } from "../call/binding.js";
 import type { ToolProject, ToolStubs } from "../project.js";
@@ -156,9 +157,4 @@ export class Servers {
 
 function anyTool(name: string): ListedTool {
   return { name, description: "", input: { type: "object" }, idempotent: false };
-}
-
-function withoutDialect(schema: object): JsonObject {
-  const { $schema: _dialect, ...rest } = JSON.parse(JSON.stringify(schema));
-  return rest;
 }

@@ -4,7 +4,8 @@ import {
   serializeMessage,
   type Transport,
 } from "@modelcontextprotocol/client";
-import { type Child, Excerpt, type Launch, startChild } from "../child.js";
+import { type Child, type Launch, startChild } from "../child.js";
+import { Excerpt } from "../excerpt.js";
 import { lineReader } from "../lines.js";
 import type { Masker } from "../secrets/mask.js";
 import { readable } from "./messages.js";

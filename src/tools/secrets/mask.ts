@@ -6,6 +6,8 @@ import { Finder, type Found } from "./finder.js";
 export const SHORTEST_MASKED = 6;
 /** Anything shorter is an ordinary word or number. */
 export const SHORTEST_SECRET = 4;
+/** For a key that nobody marked as a secret. Local servers take any, and people give them words such as "not-needed". */
+export const SHORTEST_KEY = 12;
 
 /** Replaces secrets with `[secret NAME]`, as they are and in the encodings that a service echoes them in. */
 export class Masker {

@@ -4,7 +4,7 @@ import { type Json, own } from "../../plumbing/json.js";
 import type { Frame } from "../../workflow/run/frame.js";
 import { refused } from "../refused.js";
 import { fillSpots, type Marker, secretSpots } from "./marker.js";
-import { Masker, SHORTEST_SECRET } from "./mask.js";
+import { Masker, SHORTEST_KEY, SHORTEST_SECRET } from "./mask.js";
 
 export type Values = Readonly<Record<string, string | undefined>>;
 export type Found = string | undefined | null;
@@ -21,9 +21,6 @@ export type SecretSource = Values | ((name: string, asker: Asker) => Found | Pro
 /** `T`, with text in place of each `{$secret: NAME}`. */
 export type Filled<T> = T extends Marker ? string : T extends object ? { [Key in keyof T]: Filled<T[Key]> } : T;
 
-/** Local servers take any key, and people give them words such as "not-needed". */
-const SHORTEST_UNNAMED = 12;
-
 function isCredential(key: string, value: string): boolean {
   if (value.includes("${")) return false;
   const named =
@@ -39,7 +36,7 @@ const CREDENTIAL_VARIABLE =
 function isCredentialVariable(name: string, env: Values): boolean {
   if (!/(KEY|TOKEN|SECRET|PASSWORD|_URL)$/.test(name)) return false;
   const value = env[name] ?? "";
-  if (value.length < SHORTEST_UNNAMED) return false;
+  if (value.length < SHORTEST_KEY) return false;
   if (name.endsWith("_URL"))
     return name === "HOLDFAST_DATABASE_URL" ? value.includes("://") : isCredential(name, value);
   return name.endsWith("_API_KEY") || (CREDENTIAL_VARIABLE.test(name) && /\d/.test(value));
@@ -75,7 +72,7 @@ export class Secrets {
   maskWritten(settings: unknown): void {
     for (const [key, value] of Object.entries(typeof settings === "object" ? (settings ?? {}) : {})) {
       if (typeof value !== "string") this.maskWritten(value);
-      else if (value.length >= SHORTEST_UNNAMED && isCredential(key, value)) this.masker.add(value, key);
+      else if (value.length >= SHORTEST_KEY && isCredential(key, value)) this.masker.add(value, key);
     }
   }
 

@@ -1,9 +1,9 @@
 import { tmpdir } from "node:os";
 import { createInterface } from "node:readline";
 import { CutOff } from "../../kernel/program/attempt.js";
-import { formatDuration } from "../../plumbing/duration.js";
+import { formatDuration, LONGEST_TIMER } from "../../plumbing/duration.js";
 import { driverPath } from "../../store/sqlite/driver.js";
-import { type Child, LONGEST_TIMER, startChild } from "../child.js";
+import { type Child, startChild } from "../child.js";
 import { type Answer, type Query, REPEATED_COLUMN, TOO_LARGE } from "./query.js";
 
 /**

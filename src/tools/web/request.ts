@@ -5,11 +5,10 @@ import { isIP, type LookupFunction } from "node:net";
 import { promisify } from "node:util";
 import { brotliDecompress, unzip } from "node:zlib";
 import { CutOff, Uncertain } from "../../kernel/program/attempt.js";
-import { formatDuration } from "../../plumbing/duration.js";
+import { formatDuration, LONGEST_TIMER } from "../../plumbing/duration.js";
 import { HoldfastError, hasCode, messageOf } from "../../plumbing/errors.js";
 import { asText, isList, type JsonObject } from "../../plumbing/json.js";
 import { readAll } from "../../plumbing/streams.js";
-import { LONGEST_TIMER } from "../child.js";
 import { isRead } from "../outcome/delivery.js";
 import { refused } from "../refused.js";
 import type { Masker } from "../secrets/mask.js";
@@ -57,15 +56,11 @@ export async function send(request: Request): Promise<Response> {
     const written = progress.connected && !isRead(request.method);
     if (error instanceof HoldfastError)
       throw written ? new Uncertain(error.code, `The request was sent. ${error.message}`, { final: true }) : error;
-    const cause = deadline.aborted ? `no answer within ${formatDuration(request.timeout)}` : causeOf(error);
+    const cause = deadline.aborted ? `no answer within ${formatDuration(request.timeout)}` : messageOf(error);
     const what = `${request.method} ${url.origin}${url.pathname}`;
     if (written) throw new CutOff("cut_off", `${what} was cut off, and may have taken effect: ${cause}.`);
     throw new HoldfastError(deadline.aborted ? "timeout" : "http_failed", `${what} failed: ${cause}.`);
   }
-}
-
-function causeOf(error: unknown): string {
-  return messageOf(error instanceof AggregateError ? error.errors[0] : error);
 }
 
 export function parseUrl(text: string, base?: URL): URL {

@@ -44,7 +44,7 @@ function asShape(value: Json | undefined): Shape {
 }
 
 /** The types that a value may have, or undefined if it may have any. Integers count as numbers. */
-function typesOf(shape: Shape): string[] | undefined {
+export function typesOf(shape: Shape): string[] | undefined {
   const types: string[] = [];
   for (const { type, properties } of branches(shape)) {
     const named = type ?? (properties ? "object" : undefined);

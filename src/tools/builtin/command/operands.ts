@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { basename, isAbsolute, sep } from "node:path";
 import type { Site } from "../builtin.js";
-import { realPath, type Workspace } from "../files/workspace.js";
+import { realPath } from "../files/real-path.js";
+import type { Workspace } from "../files/workspace.js";
 import { isOwnFile } from "../files/write.js";
 import { operandUse } from "./words.js";
 

@@ -4,7 +4,8 @@ import { formatDuration, positiveDurationSchema } from "../../../plumbing/durati
 import { HoldfastError } from "../../../plumbing/errors.js";
 import { isList, isObject, type Json } from "../../../plumbing/json.js";
 import type { Frame } from "../../../workflow/run/frame.js";
-import { Excerpt, startChild } from "../../child.js";
+import { startChild } from "../../child.js";
+import { Excerpt } from "../../excerpt.js";
 import { refused } from "../../refused.js";
 import { DATA, hasData, outlineOf, outlineOfArgument } from "../authorship.js";
 import { builtin, type Site, writtenArgument } from "../builtin.js";

@@ -1,12 +1,11 @@
-import { lstatSync, readlinkSync, realpathSync, type Stats, statSync } from "node:fs";
 import { readdir, readFile } from "node:fs/promises";
-import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { isAbsolute, join, relative, resolve, sep } from "node:path";
 import * as z from "zod";
-import { hasCode } from "../../../plumbing/errors.js";
 import { isInside, projectPath } from "../../../plumbing/file-paths.js";
 import { refused } from "../../refused.js";
 import { SERVER_FILES } from "../../tool-settings.js";
 import type { Toolbox } from "../../toolbox.js";
+import { realPath, statOf } from "./real-path.js";
 
 export const pathArgument = z.string().min(1).describe("A path, from the root folder.");
 export const rootArgument = z.string().min(1).optional().describe("The folder that paths stay inside.");
@@ -143,29 +142,4 @@ export function workspaceOf(
   root: string | undefined,
 ): Workspace {
   return new Workspace(toolbox, root ?? settings.root);
-}
-
-const ABSENT = ["ENOENT", "ENOTDIR", "ENAMETOOLONG"];
-
-export function statOf(path: string, stat: (path: string) => Stats = statSync): Stats | undefined {
-  try {
-    return stat(path);
-  } catch (error) {
-    if ([...ABSENT, "ELOOP"].some((code) => hasCode(error, code))) return undefined;
-    throw error;
-  }
-}
-
-const MOST_LINKS = 40;
-
-/** Where a path leads, even through a link to something that does not exist yet: a write would go there. */
-export function realPath(path: string, links = 0): string {
-  try {
-    return realpathSync.native(path);
-  } catch (error) {
-    if (!ABSENT.some((code) => hasCode(error, code)) || dirname(path) === path || links > MOST_LINKS) throw error;
-  }
-  const folder = realPath(dirname(path), links);
-  const last = join(folder, basename(path));
-  return statOf(last, lstatSync)?.isSymbolicLink() ? realPath(resolve(folder, readlinkSync(last)), links + 1) : last;
 }

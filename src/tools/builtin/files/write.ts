@@ -7,7 +7,8 @@ import { hasCode } from "../../../plumbing/errors.js";
 import { isInside, projectPath } from "../../../plumbing/file-paths.js";
 import { refused } from "../../refused.js";
 import { GATE, type Running, type Site } from "../builtin.js";
-import { realPath, statOf, type Workspace, workspaceOf } from "./workspace.js";
+import { realPath, statOf } from "./real-path.js";
+import { type Workspace, workspaceOf } from "./workspace.js";
 
 type Writer = "write_file" | "edit_file" | "write_table";
 

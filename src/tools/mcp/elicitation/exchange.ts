@@ -1,4 +1,5 @@
 // One request of a call: the answers that go with it, and the questions that come during it or in place of its result.
+
 import {
   type CallToolResult,
   type ElicitRequestParams,
@@ -13,9 +14,9 @@ import {
 import { HALTED } from "../../../kernel/journal/failure.js";
 import { asked } from "../../../kernel/program/question.js";
 import type { Scope } from "../../../kernel/program/scope.js";
+import { LONGEST_TIMER } from "../../../plumbing/duration.js";
 import { HoldfastError, messageOf } from "../../../plumbing/errors.js";
 import { clip } from "../../../plumbing/json.js";
-import { LONGEST_TIMER } from "../../child.js";
 import type { Masker } from "../../secrets/mask.js";
 import { type Asked, type Dialogue, InputNeeded, type Waiting } from "./dialogue.js";
 import { rest } from "./open-call.js";
