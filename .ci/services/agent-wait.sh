@@ -1,3 +1,3 @@
 # The real agent-wait and Pydantic AI, as the example pins them: see test/services/agent-wait.test.js.
-source .ci/services/python.sh
+source .ci/python.sh
 python_env agent-wait $(cat examples/python-agent/requirements.txt)
