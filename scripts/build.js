@@ -57,12 +57,7 @@ await build({ ...options, input: "src/store/sqlite/thread/main.ts", output: { fi
 output.push(...(await buildConsole()));
 writeFileSync("dist/LICENSES.txt", licensesOf(output.flatMap(({ moduleIds = [] }) => moduleIds)));
 mkdirSync("dist/schemas");
-for (const input of [
-  "src/loader/project/json-schemas.ts",
-  "src/testing/cases/json-schema.ts",
-  "src/evals/file/json-schema.ts",
-])
-  await writeSchemas(input);
+for (const input of ["src/loader/project/json-schemas.ts", "src/evals/file/json-schemas.ts"]) await writeSchemas(input);
 if (!process.argv.includes("--no-types")) {
   const compiler = createRequire(import.meta.url).resolve("typescript/bin/tsc");
   execFileSync(process.execPath, [compiler, "-p", "tsconfig.types.json"], { stdio: "inherit" });

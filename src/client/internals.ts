@@ -1,4 +1,5 @@
 import type { ScheduleFault } from "../announce/alerts.js";
+import type { RunEvent } from "../events/event.js";
 import type { Listeners } from "../events/listeners.js";
 import type { Run } from "../kernel/run.js";
 import type { Store } from "../kernel/store.js";
@@ -10,6 +11,7 @@ import type { Overview } from "../store/search/summary.js";
 import { type SignIns, signInsOn } from "../store/sign-ins.js";
 import type { Program } from "../workflow/run/program.js";
 import type { RunSelector } from "./runs/filter.js";
+import { eventsOf } from "./runs/reading.js";
 import type { EngineParts } from "./wiring/parts.js";
 
 /** What the command and the server need of an engine, and the library does not offer. */
@@ -54,6 +56,13 @@ export class Internals {
   /** For what the server reads of the store, and the library does not. */
   withStore<T>(read: (store: Store) => Promise<T>): Promise<T> {
     return this.parts.use(false, ({ store }) => read(store));
+  }
+
+  /** All that the journal has now of a run's current generation. */
+  async storedEvents(id: string): Promise<RunEvent[]> {
+    const events: RunEvent[] = [];
+    for await (const event of eventsOf(this.parts, id, { live: false })) if ("seq" in event) events.push(event);
+    return events;
   }
 
   /** Who started a run. */

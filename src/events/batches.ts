@@ -1,7 +1,7 @@
 import type { Batch } from "../kernel/journal/entries.js";
 import type { Store } from "../kernel/store.js";
 
-const BATCHES_PER_READ = 200;
+export const BATCHES_PER_READ = 200;
 
 /** A run's batches that end after the entry `from`. They are read a page at a time, so a long journal is never held whole. */
 export async function* batchesOf(

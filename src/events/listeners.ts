@@ -2,6 +2,7 @@ import { isoTime } from "../kernel/clock.js";
 import type { Batch } from "../kernel/journal/entries.js";
 import type { Delta, Failure } from "../kernel/run.js";
 import { messageOf } from "../plumbing/errors.js";
+import { cached } from "../plumbing/maps.js";
 import { emitWarning } from "../plumbing/text.js";
 import { hideLinks, linkHider } from "../questions/hidden-links.js";
 import { Backlog } from "./backlog.js";
@@ -40,8 +41,7 @@ export class Listeners {
   }
 
   follow(run: string, follower: Follower): () => void {
-    const followers = this.#followers.get(run) ?? new Set();
-    this.#followers.set(run, followers.add(follower));
+    const followers = cached(this.#followers, run, () => new Set()).add(follower);
     for (const written of (follower.delta && this.#written.get(run)?.values()) || []) {
       for (const [index, { event, after }] of written.unread().entries()) {
         // A reader that is joining again may have some of this text already.
@@ -82,11 +82,9 @@ export class Listeners {
   }
 
   tellDelta(run: string, delta: Delta, at: number, after: number): void {
-    const calls = this.#written.get(run) ?? new Map<string, Backlog>();
-    const written = calls.get(delta.path) ?? new Backlog(1);
-    this.#written.set(run, calls.set(delta.path, written));
-    const hide = this.#hiders.get(written) ?? linkHider();
-    this.#hiders.set(written, hide);
+    const calls = cached(this.#written, run, () => new Map());
+    const written = cached(calls, delta.path, () => new Backlog(1));
+    const hide = cached(this.#hiders, written, linkHider);
     const event = { run, at: isoTime(at), ...delta, ...(delta.type === "model.delta" && { text: hide(delta.text) }) };
     if (delta.type === "model.discarded") calls.delete(delta.path);
     else written.add(event, after);

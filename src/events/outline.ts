@@ -3,6 +3,7 @@
 import { isCleanupStep, isInCleanup, parentOf } from "../kernel/journal/paths.js";
 import { addUsage, type Decision, type Failure, NO_USAGE, type Usage } from "../kernel/run.js";
 import type { Json } from "../plumbing/json.js";
+import { callOf } from "../questions/summary.js";
 import type { RunEvent } from "./event.js";
 import { isDetached } from "./paths.js";
 import { UndoStates } from "./undo-states.js";
@@ -210,11 +211,10 @@ function update(node: Node, event: RunEvent): void {
       break;
     case "question.raised":
     case "question.reused": {
-      const { kind, question } = event.question;
-      if (kind !== "ask" && typeof question === "object" && question !== null && "function" in question)
-        line.name = String(question.function);
+      const call = callOf(event.question);
+      if (call) line.name = call.name;
       node.waits++;
-      begin(kind);
+      begin(event.question.kind);
       break;
     }
     case "question.voted":

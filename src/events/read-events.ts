@@ -1,11 +1,11 @@
 import { hasEnded } from "../kernel/store.js";
 import { withoutLinks } from "../questions/hidden-links.js";
+import { BATCHES_PER_READ } from "./batches.js";
 import { type DeltaEvent, eventsOf, type RunEvent } from "./event.js";
 import type { EventOptions, Following } from "./listeners.js";
 import { RelayedDeltas } from "./relay/reader.js";
 import type { ReplyReceiver } from "./relay/receiver.js";
 
-const BATCHES_PER_READ = 200;
 /** Another process's commits are only found by looking. A reader looks less often while it finds nothing. */
 const SHORTEST_POLL = 50;
 const LONGEST_POLL = 1000;

@@ -10,6 +10,11 @@ export function callOf({ kind, question }: Question): { name: string; args: Json
   return { name: asText(question.function ?? null), args: isObject(question.args) ? question.args : {} };
 }
 
+/** The call that a gate asks about. */
+export function gatedCall(question: Question): ReturnType<typeof callOf> {
+  return question.kind === "gate" ? callOf(question) : undefined;
+}
+
 export function titleOf(question: Question): string {
   const call = callOf(question);
   if (!call) return asText(question.question);

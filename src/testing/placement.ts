@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { outwards, placeOf } from "../kernel/journal/paths.js";
+import { cached } from "../plumbing/maps.js";
 import { textSchema } from "../schema/basics.js";
 
 /** The keys that say which calls a reply or a stub is for. */
@@ -42,10 +43,8 @@ export class ScriptedEntries<Entry extends Placed> {
   readonly #byPath = new Map<string, { readonly entry: Entry; readonly position: number; used: number }[]>();
 
   constructor(entries: readonly Entry[]) {
-    for (const [position, entry] of entries.entries()) {
-      const use = { entry, position, used: 0 };
-      if (!this.#byPath.get(entry.path ?? "")?.push(use)) this.#byPath.set(entry.path ?? "", [use]);
-    }
+    for (const [position, entry] of entries.entries())
+      cached(this.#byPath, entry.path ?? "", () => []).push({ entry, position, used: 0 });
   }
 
   /** The first that is for this path, fits, and is not used up. */

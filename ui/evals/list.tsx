@@ -8,8 +8,8 @@ import { useNow } from "../clock.js";
 import { useLoad } from "../data.js";
 import { ago, moment } from "../format.js";
 import { Page } from "../parts/page.js";
+import { Pager } from "../parts/pager.js";
 import { Empty, Loaded } from "../parts/states.js";
-import { Pager } from "./pager.js";
 import { Required } from "./summary.js";
 
 const PAGE = 50;

@@ -6,8 +6,8 @@ import { url } from "../api.js";
 import { useLoad } from "../data.js";
 import { count, duration, moment } from "../format.js";
 import { Choice, Page } from "../parts/page.js";
+import { Pager } from "../parts/pager.js";
 import { Empty, Loaded } from "../parts/states.js";
-import { Pager } from "./pager.js";
 import { Row } from "./row.js";
 import { Required, Summary } from "./summary.js";
 

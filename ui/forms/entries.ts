@@ -1,9 +1,11 @@
 // The controls that hold one value each. Whatever its type, what a control holds is text.
+
 import { parseExactJson } from "../../src/plumbing/exact-json.js";
 import { isList, isObject, type Json, type JsonObject } from "../../src/plumbing/json.js";
 import { decimalOf, shifted, withDecimals } from "../../src/plumbing/numbers.js";
 import { sameData } from "../../src/plumbing/same-data.js";
 import { amountOf, type Money } from "../../src/schema/money.js";
+import { localMinute } from "../format.js";
 import { faultInNumbers, isExact, readDecimal } from "./numbers.js";
 import { scalarText } from "./wording.js";
 
@@ -74,10 +76,7 @@ export function textOf({ kind, money }: Entry, value: Json | undefined): string 
   if (value === undefined || value === null) return "";
   if (kind === "choice") return JSON.stringify(value);
   if (kind === "json") return JSON.stringify(value, null, 2);
-  if (kind === "datetime-local") {
-    const time = new Date(String(value));
-    return new Date(time.getTime() - time.getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
-  }
+  if (kind === "datetime-local") return localMinute(new Date(String(value)));
   const decimal = kind === "number" && (money ? amountOf(value, money) : decimalOf(value));
   return decimal ? withDecimals(decimal, money?.decimals) : String(value);
 }

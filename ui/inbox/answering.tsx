@@ -6,7 +6,7 @@ import { isObject, type Json, type JsonObject, own } from "../../src/plumbing/js
 import { safe, words } from "../../src/plumbing/text.js";
 import { argumentSchema } from "../../src/questions/approval-text.js";
 import { type Doubt, doubtOf } from "../../src/questions/doubt.js";
-import { callOf } from "../../src/questions/summary.js";
+import { gatedCall } from "../../src/questions/summary.js";
 import { plainSchema } from "../../src/schema/plain.js";
 import type { Answer } from "../../src/schema/policy.js";
 import { useForm } from "../forms/form.js";
@@ -53,7 +53,7 @@ interface Props {
 
 export function Answering({ question, sender, draft, version }: Props): ReactNode {
   const { kind, actions, fixed, editable, freeText, revision, decisions, meanings } = question;
-  const args = kind === "gate" ? callOf(question)?.args : undefined;
+  const args = gatedCall(question)?.args;
   // A quorum must agree on one value, so each approver begins with the last one's.
   const { schema, lone } = useMemo(() => formFor(question, decisions.at(-1)?.value), [question, decisions]);
   const locked = (name: string): boolean => fixed?.includes(name) === true || editable?.includes(name) === false;

@@ -4,7 +4,7 @@ import { progressText } from "../../src/events/progress-text.js";
 import { isObject, type Json } from "../../src/plumbing/json.js";
 import { sameData } from "../../src/plumbing/same-data.js";
 import { safe } from "../../src/plumbing/text.js";
-import { titleOf } from "../../src/questions/summary.js";
+import { callOf, titleOf } from "../../src/questions/summary.js";
 import { Decided } from "../inbox/decisions.js";
 import { Badge, Fault, Notice, type Status } from "../parts/states.js";
 import { Data } from "./data.js";
@@ -36,7 +36,7 @@ function Progress({ value }: { value: Json }): ReactNode {
 export function CallFacts({ story, line, asked }: { story: Story; line: Line; asked?: Json | undefined }): ReactNode {
   const { path, decisions = [], progress, status, reconciled = [] } = line;
   const question = story.newest(path, "question.raised", "question.reused")?.question;
-  const gated = isObject(question?.question) ? question.question.args : undefined;
+  const gated = question && callOf(question)?.args;
   const made = story.newest(path, "tool.started")?.input;
   const first = asked ?? gated ?? made;
   return (

@@ -1,6 +1,7 @@
 import type { DeltaEvent, EventOf, RunEvent } from "../../src/events/event.js";
 import { type Line, Outline } from "../../src/events/outline.js";
 import { parentOf } from "../../src/kernel/journal/paths.js";
+import { cached } from "../../src/plumbing/maps.js";
 import { deedOf } from "./deeds.js";
 
 export interface Draft {
@@ -65,7 +66,7 @@ export class Story {
       this.#pauses.push([Date.parse(this.newest("", "run.failed")?.at ?? event.at), Date.parse(event.at)]);
     if (/^(run|question|timer|throttle|session)\./.test(type)) this.turn = event.seq;
     if (deedOf(event)) this.deeds.push(event);
-    if (!this.#byPath.get(path)?.push(event)) this.#byPath.set(path, [event]);
+    cached(this.#byPath, path, () => []).push(event);
     this.last = event;
   }
 

@@ -1,9 +1,11 @@
 // The controls of a filter. Each reads and writes the address.
+
 import { type ReactNode, useState } from "react";
 import { safe } from "../../src/plumbing/text.js";
 import type { WorkflowView } from "../../src/server/api/views.js";
 import { type Search, setSearch } from "../address.js";
 import { useLoad } from "../data.js";
+import { localMinute } from "../format.js";
 import { Icon } from "../parts/icon.js";
 import { useFilter } from "./filter.js";
 
@@ -64,9 +66,7 @@ interface TimeProps {
 /** It is typed in the browser's zone, and the address has UTC. Half a date is a date too, so it counts once it is left. */
 function TimeInput({ label, time = "", onChange }: TimeProps): ReactNode {
   const date = new Date(time);
-  const shown = Number.isNaN(date.getTime())
-    ? ""
-    : new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
+  const shown = Number.isNaN(date.getTime()) ? "" : localMinute(date);
   const [typed, setTyped] = useState(shown);
   const commit = (): void => {
     if (typed !== shown) onChange(typed ? new Date(typed).toISOString() : undefined);

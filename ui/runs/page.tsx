@@ -5,6 +5,7 @@ import { useLoad } from "../data.js";
 import { words } from "../format.js";
 import { useRight } from "../me.js";
 import { Choice, Page } from "../parts/page.js";
+import { Pager } from "../parts/pager.js";
 import { Empty, Loaded, Notice } from "../parts/states.js";
 import { BulkButton } from "./bulk.js";
 import { Chips, narrow, PeriodSelect, WorkflowSelect } from "./controls.js";
@@ -16,7 +17,6 @@ const PAGE = 50;
 
 export function RunsPage(): ReactNode {
   const filter = useFilter();
-  // The last run of each page before this one, which is what leads back.
   const cursors = usePlace().search.getAll("after");
   const address = runsAt({ ...filter, after: cursors });
   useEffect(() => rememberList(location.hash));
@@ -45,18 +45,7 @@ export function RunsPage(): ReactNode {
         {(found) => (
           <>
             {found.length > 0 ? <RunTable runs={found.slice(0, PAGE)} /> : <Nothing filtered={address !== "#/runs"} />}
-            <div className="buttons">
-              {cursors.length > 0 && (
-                <a className="button" href={runsAt({ ...filter, after: cursors.slice(0, -1) })}>
-                  Newer
-                </a>
-              )}
-              {found.length > PAGE && (
-                <a className="button" href={runsAt({ ...filter, after: [...cursors, found[PAGE - 1]?.id ?? ""] })}>
-                  Older
-                </a>
-              )}
-            </div>
+            <Pager next={found.length > PAGE ? found[PAGE - 1]?.id : undefined} back="Newer" on="Older" />
           </>
         )}
       </Loaded>

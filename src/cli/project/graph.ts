@@ -1,3 +1,4 @@
+import { cached } from "../../plumbing/maps.js";
 import type { GraphNode, WorkflowGraph } from "../../workflow/check/graph.js";
 import type { Action } from "../action.js";
 import { withEngine } from "../with-engine.js";
@@ -25,7 +26,7 @@ function mermaid({ nodes, edges }: WorkflowGraph): string {
   // Step names such as `end` are Mermaid keywords, so nodes go by number.
   const ids = new Map(nodes.map(({ id }, index) => [id, `s${index}`]));
   const children = new Map<string | null, GraphNode[]>();
-  for (const node of nodes) if (!children.get(node.parent)?.push(node)) children.set(node.parent, [node]);
+  for (const node of nodes) cached(children, node.parent, () => []).push(node);
 
   const draw = ({ id, name, kind, conditional, undo }: GraphNode): string[] => {
     const marks = `${conditional ? " (if)" : ""}${undo ? " (undo)" : ""}`;

@@ -7,7 +7,7 @@ import { driveAndReport, driving } from "../drive.js";
 import { EXIT, type Output, oneLine } from "../terminal/output.js";
 import { reportAll, worstExitCode } from "../terminal/report.js";
 import { reportUndelivered } from "../terminal/undelivered.js";
-import { expand, parseData, parseMap } from "../values.js";
+import { expand, parseData, parseMap, wholeNumber } from "../values.js";
 import { type EngineFlags, whoAmI, withEngine } from "../with-engine.js";
 import { interview } from "./interview.js";
 
@@ -58,13 +58,7 @@ async function answerOf(action: string | undefined, flags: Flags, { project }: E
   const value =
     flags.value === undefined ? undefined : await parseData((await expand(flags.value, limit)).text, "--value");
   const args = flags.args === undefined ? undefined : await parseMap(flags.args, "--args", limit);
-  if (flags.revision !== undefined && !/^\d+$/.test(flags.revision))
-    throw new HoldfastError(
-      "bad_usage",
-      `--revision takes the number that the question shows, not "${flags.revision}".`,
-    );
-  const revision = flags.revision === undefined ? undefined : Number(flags.revision);
-  return { action, text: flags.text, value, args, revision };
+  return { action, text: flags.text, value, args, revision: wholeNumber(flags.revision, "--revision") };
 }
 
 /** Asks every open question, oldest first, with those that the answers lead to. Given an id, it asks that one. */

@@ -31,8 +31,7 @@ const KEPT_OF_EACH = 3;
 export const show: Action<Flags> = ([id = ""], { path, all = false }, output) =>
   withEngine({}, output, async (engine) => {
     const run = await engine.get(id);
-    const events: RunEvent[] = [];
-    for await (const event of engine.events(id, { live: false })) events.push(event);
+    const events = await engine.internal.storedEvents(id);
     const steps = outline(events);
     const generation = events.findLast((event) => event.type === "run.started")?.generation;
     if (path === undefined) {

@@ -1,11 +1,12 @@
 import type { Engine } from "../../client/engine.js";
 import type { Decision, Question } from "../../kernel/run.js";
 import { formatDuration } from "../../plumbing/duration.js";
-import { asText, isObject, type Json } from "../../plumbing/json.js";
+import { asText, type Json } from "../../plumbing/json.js";
 import { shownArguments } from "../../questions/answer-form.js";
 import { amountsOf, changesBetween } from "../../questions/approval-text.js";
 import { parseApprover } from "../../questions/approvers.js";
 import { doubtOf } from "../../questions/doubt.js";
+import { callOf } from "../../questions/summary.js";
 import { type Output, oneLine, safe } from "./output.js";
 
 /** A question, with the approvals that it has had towards its quorum, where those are known. */
@@ -29,15 +30,15 @@ function shellWord(word: string): string {
 }
 
 function whatIsAsked(asked: Question): string[] {
-  const { kind, question } = asked;
-  if (!isObject(question)) return [safe(asText(question)).trimEnd().replace(/^/gm, "  ")];
-  const name = oneLine(asText(question.function ?? null));
+  const call = callOf(asked);
+  if (!call) return [safe(asText(asked.question)).trimEnd().replace(/^/gm, "  ")];
+  const name = oneLine(call.name);
   const unknown = {
     lost: `${name} was cut off, and may or may not have taken effect. Its arguments:`,
     made: `${name} has already run with these arguments. Should it run again?`,
     other: `${name} has not run with these arguments. Should it?`,
   }[doubtOf(asked)];
-  return [`  ${kind === "gate" ? `May ${name} run with these arguments?` : unknown}`, indented(question.args ?? null)];
+  return [`  ${asked.kind === "gate" ? `May ${name} run with these arguments?` : unknown}`, indented(call.args)];
 }
 
 function deadlineOf({ expiresAt, default: fallback }: Question): string | undefined {

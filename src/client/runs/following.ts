@@ -1,8 +1,10 @@
 // An engine's reading of events, and of the replies that other processes get from their models.
+
 import type { DeltaEvent, RunEvent } from "../../events/event.js";
 import type { EventOptions, Following } from "../../events/listeners.js";
 import { readEvents } from "../../events/read-events.js";
 import { ReplyReceiver } from "../../events/relay/receiver.js";
+import { cached } from "../../plumbing/maps.js";
 import type { EngineParts } from "../wiring/parts.js";
 
 /** How often a server looks whether its project has a store yet. */
@@ -11,9 +13,7 @@ const STORE_POLL = 200;
 const receivers = new WeakMap<EngineParts, ReplyReceiver>();
 
 function receiverOf(parts: EngineParts): ReplyReceiver {
-  const receiver = receivers.get(parts) ?? new ReplyReceiver((work) => parts.use(false, ({ store }) => work(store)));
-  receivers.set(parts, receiver);
-  return receiver;
+  return cached(receivers, parts, () => new ReplyReceiver((work) => parts.use(false, ({ store }) => work(store))));
 }
 
 export function followEvents(

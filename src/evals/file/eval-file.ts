@@ -1,12 +1,13 @@
-import { basename, dirname, resolve } from "node:path";
+import { basename } from "node:path";
 import type { EngineParts } from "../../client/wiring/parts.js";
 import { looksLikePath } from "../../loader/documents/library.js";
-import { isFile, readDocument, shownPath } from "../../loader/project/files.js";
+import { readDocument, shownPath } from "../../loader/project/files.js";
 import { parseInstant } from "../../plumbing/duration.js";
 import { type JsonObject, type Trail, toJson } from "../../plumbing/json.js";
 import type { Problem } from "../../plumbing/problem.js";
 import { suggest } from "../../plumbing/suggest.js";
 import { checkModel } from "../../steps/agents/step-model.js";
+import { fileNear } from "../../testing/cases/find-files.js";
 import { Reporter } from "../../workflow/check/reporter.js";
 import { type Formula, Formulas } from "./expressions.js";
 import { EVAL_FILE } from "./find.js";
@@ -64,7 +65,7 @@ export async function readEval(
   const formulas = new Formulas(place, project.limits);
   const overRow = (written: JsonObject, ...at: Trail): Formula => formulas.template(written, at, ["row"]);
   const locate: Eval["locate"] = (file, at) => {
-    const found = [dirname(path), project.root].map((folder) => resolve(folder, file)).find(isFile);
+    const found = fileNear(path, project.root, file);
     if (!found) place.error("no_file", at, `There is no file ${file}.`, "Name it from this file's folder.");
     return found;
   };

@@ -1,9 +1,9 @@
-import { isObject, type Json, type JsonObject, own, type Trail } from "../../plumbing/json.js";
+import type { Json, JsonObject, Trail } from "../../plumbing/json.js";
 import { suggest } from "../../plumbing/suggest.js";
 import type { Limits } from "../../schema/limits.js";
+import { compileOver, unwrapped, valuesIn } from "../../testing/cases/expressions.js";
 import type { Reporter } from "../../workflow/check/reporter.js";
-import { celMessage } from "../../workflow/expression/cel.js";
-import { compileExpression, type Expression, type Values } from "../../workflow/expression/expression.js";
+import type { Expression, Values } from "../../workflow/expression/expression.js";
 import { compileTemplate, constantTemplate } from "../../workflow/expression/template.js";
 
 /** An expression or a template, as a function of the roots that it reads. */
@@ -20,7 +20,7 @@ export class Formulas {
 
   /** It may be written with or without `${…}` around it. */
   expression(written: string, at: Trail, roots: readonly string[]): Formula {
-    return this.#formula(this.#compile(written.trim().replace(/^\$\{(.*)\}$/s, "$1"), at, roots));
+    return this.#formula(this.#compile(unwrapped(written), at, roots));
   }
 
   template(written: Json, at: Trail, roots: readonly string[]): Formula {
@@ -39,33 +39,13 @@ export class Formulas {
   }
 
   #compile(source: string, at: Trail, roots: readonly string[]): Expression | undefined {
-    try {
-      const expression = compileExpression(source);
-      for (const { root, fields } of expression.references) {
-        if (!roots.includes(root))
-          this.place.error("unknown_root", at, `This cannot read "${root}".`, suggest(root, roots));
-        else if (root === "row" && fields[0] !== undefined) this.#columns.push({ name: fields[0], at });
-      }
-      return expression;
-    } catch (error) {
-      this.place.error(
-        "bad_expression",
-        at,
-        `This is not valid CEL: ${celMessage(error)}.`,
-        "See docs/guides/expressions.md.",
-      );
-      return undefined;
-    }
+    const expression = compileOver(roots, source, this.place, at);
+    for (const { root, fields } of expression?.references ?? [])
+      if (root === "row" && fields[0] !== undefined) this.#columns.push({ name: fields[0], at });
+    return expression;
   }
 
   #formula(compiled: { evaluate(values: Values): Json } | undefined): Formula {
-    return (roots) => {
-      const root = (name: string): Json => own(roots, name) ?? null;
-      const member = (name: string, key: string): Json | undefined => {
-        const value = root(name);
-        return isObject(value) ? own(value, key) : undefined;
-      };
-      return compiled?.evaluate({ limits: this.limits, root, member }) ?? null;
-    };
+    return (roots) => compiled?.evaluate(valuesIn(roots, this.limits)) ?? null;
   }
 }

@@ -3,10 +3,11 @@ import type { Question } from "../../kernel/run.js";
 import { HoldfastError } from "../../plumbing/errors.js";
 import { clip, type Json, sameJson, toJson } from "../../plumbing/json.js";
 import { cached } from "../../plumbing/maps.js";
+import { gatedCall } from "../../questions/summary.js";
 import { ScriptedEntries } from "../../testing/placement.js";
 import type { ScriptedAnswer } from "../file/eval-file.js";
 import type { Row } from "./data.js";
-import { type Closed, gatedCall } from "./recorded.js";
+import type { Closed } from "./recorded.js";
 
 /** Answers the questions of one run: as a person answered the recorded run, or else as the eval's file says. */
 export function answering(scripted: readonly ScriptedAnswer[], row: Row): (question: Question) => Json | "expire" {
@@ -34,7 +35,7 @@ export function answering(scripted: readonly ScriptedAnswer[], row: Row): (quest
 /** A person's answer to a gate holds for the very call that they saw, or made of it. One to an `ask` holds for its step. */
 function repeated({ question: before, decision }: Closed, question: Question): Json | undefined {
   const [call, earlier] = [gatedCall(question), gatedCall(before)];
-  if (call && decision?.approvedArgs && call.tool === earlier?.tool && sameJson(call.args, decision.approvedArgs))
+  if (call && decision?.approvedArgs && call.name === earlier?.name && sameJson(call.args, decision.approvedArgs))
     return { action: "approve" };
   const same = call ? sameJson(call, earlier) : !earlier && placeOf(before.path) === placeOf(question.path);
   if (!same) return undefined;

@@ -4,11 +4,12 @@ import { shownPath } from "../../loader/project/files.js";
 import { HoldfastError, messageOf } from "../../plumbing/errors.js";
 import { describe, type JsonObject } from "../../plumbing/json.js";
 import { paged } from "../../plumbing/pages.js";
+import { gatedCall } from "../../questions/summary.js";
 import { isQuestion, wasSteered } from "../../testing/cases/record.js";
 import { readRows } from "../../tools/table/read.js";
 import type { Eval } from "../file/eval-file.js";
 import type { FileKeys, RunsKeys } from "../file/keys.js";
-import { gatedCall, journalOf, type Recording, readRecorded } from "./recorded.js";
+import { type Recording, readRecorded } from "./recorded.js";
 
 export interface Row {
   /** Its place in the data, from 1. */
@@ -75,13 +76,13 @@ export async function recordedData(
   };
   let [number, steered] = [0, 0];
   for await (const { id } of paged((page) => engine.list({ ...keys, workflow, outputs: false, ...page }))) {
-    const events = await journalOf(engine, id);
+    const events = await engine.internal.storedEvents(id);
     if (wasSteered(events)) {
       steered++;
       continue;
     }
     for (const event of events) {
-      const name = event.type === "tool.started" ? event.name : isQuestion(event) && gatedCall(event.question)?.tool;
+      const name = event.type === "tool.started" ? event.name : isQuestion(event) && gatedCall(event.question)?.name;
       if (name) names.add(name);
     }
     const run = { id, number: ++number };

@@ -5,6 +5,7 @@ import { HoldfastError, messageOf } from "../../plumbing/errors.js";
 import { hashOf } from "../../plumbing/hash.js";
 import { isObject, type JsonObject, own } from "../../plumbing/json.js";
 import { cached } from "../../plumbing/maps.js";
+import { gatedCall } from "../../questions/summary.js";
 import type { ScoreResult, TrialResult } from "../../schema/eval-results.js";
 import { activityOf } from "../../testing/cases/activity.js";
 import type { Stub } from "../../testing/cases/case.js";
@@ -18,7 +19,7 @@ import type { AskJudge, Judging } from "../file/scores.js";
 import { answering } from "./answers.js";
 import type { Row } from "./data.js";
 import { Meter, type ModelCalls } from "./model-calls.js";
-import { answerFacts, byTool, closedIn, gatedCall } from "./recorded.js";
+import { answerFacts, byTool, closedIn } from "./recorded.js";
 import { Sandbox, type Walls } from "./sandbox.js";
 
 const USUAL_START = Date.parse(START_OF_TESTS);

@@ -1,9 +1,11 @@
 // A recorded run as a row: what it was given, what its tools gave, and what people said to it.
+
 import type { Engine } from "../../client/engine.js";
 import type { GivenFile } from "../../client/options.js";
 import type { RunEvent } from "../../events/event.js";
 import type { Decision, Question } from "../../kernel/run.js";
 import { isObject, type Json, type JsonObject, own, put, toJson } from "../../plumbing/json.js";
+import { gatedCall } from "../../questions/summary.js";
 import { activityOf } from "../../testing/cases/activity.js";
 import type { Stub } from "../../testing/cases/case.js";
 import { type CaseExchange, historyBefore } from "../../testing/cases/history.js";
@@ -31,12 +33,6 @@ export interface Recording {
 
 export const RECORDED_FIELDS = "id status inputs output steps calls answers approved rejected user labels".split(" ");
 
-export async function journalOf(engine: Engine, id: string): Promise<RunEvent[]> {
-  const events: RunEvent[] = [];
-  for await (const event of engine.events(id, { live: false })) events.push(event);
-  return events;
-}
-
 /** Each of `tools` has a list under `calls`, `approved` and `rejected`, even if it is empty. */
 export async function readRecorded(
   engine: Engine,
@@ -44,7 +40,7 @@ export async function readRecorded(
   tools: readonly string[],
 ): Promise<{ row: JsonObject; recording: Recording }> {
   const { status, output, labels, startedAt } = await engine.get(id);
-  const events = await journalOf(engine, id);
+  const events = await engine.internal.storedEvents(id);
   const started = events.find((event) => event.type === "run.started");
   const { session, user, trusted = false } = started ?? {};
   const files = await Promise.all((started?.files ?? []).map((_, index) => engine.sessions.file(id, index)));
@@ -81,25 +77,18 @@ export function closedIn(events: readonly RunEvent[]): Closed[] {
   });
 }
 
-/** The call that a gate asks about. */
-export function gatedCall({ kind, question }: Question): { tool: string; args: Json } | undefined {
-  return kind === "gate" && isObject(question)
-    ? { tool: String(question.function), args: question.args ?? {} }
-    : undefined;
-}
-
 /** A question and its answer, as a score reads them. */
 export function answerFacts({ question, decision }: Closed): Json {
-  const { tool = null, args = null } = gatedCall(question) ?? {};
+  const { name: tool = null, args = null } = gatedCall(question) ?? {};
   const { action = null, text = null, value = null, by = null, approvedArgs } = decision ?? {};
   const facts = { path: question.path, question: question.question, tool, args, action, text, value, by };
   return toJson({ ...facts, edited: approvedArgs ?? null }, "The answer");
 }
 
 /** Lists of arguments by tool. */
-export function byTool(tools: readonly string[], calls: readonly { tool: string; args: Json }[]): JsonObject {
+export function byTool(tools: readonly string[], calls: readonly { name: string; args: Json }[]): JsonObject {
   const lists: Record<string, Json[]> = Object.fromEntries(tools.map((name) => [name, []]));
-  for (const { tool, args } of calls) if (!own(lists, tool)?.push(args)) put(lists, tool, [args]);
+  for (const { name, args } of calls) if (!own(lists, name)?.push(args)) put(lists, name, [args]);
   return lists;
 }
 
@@ -109,7 +98,7 @@ function labelsIn(closed: readonly Closed[], tools: readonly string[]): JsonObje
   const gated = (action: string): JsonObject => {
     const calls = answered.flatMap(({ question, decision }) => {
       const call = decision?.action === action ? gatedCall(question) : undefined;
-      return call ? { tool: call.tool, args: decision?.approvedArgs ?? call.args } : [];
+      return call ? { name: call.name, args: decision?.approvedArgs ?? call.args } : [];
     });
     return byTool(tools, calls);
   };

@@ -1,4 +1,5 @@
 // The side of the process that makes a call. It writes nothing for a run that nobody reads from another process.
+import { setTimeout as delay } from "node:timers/promises";
 import type { Scope } from "../../kernel/program/scope.js";
 import type { Store } from "../../kernel/store.js";
 import { cached } from "../../plumbing/maps.js";
@@ -110,7 +111,7 @@ export class ReplySender {
       const watched = await asked.then((found) => new Set(found)).catch(() => undefined);
       for (const [run, streaming] of runs)
         if (watched && this.#runs.get(run) === streaming) this.#setWatched(run, streaming, watched.has(run));
-      await sleep(this.store.pollInterval / 2);
+      await delay(this.store.pollInterval / 2, undefined, { ref: false });
     }
     this.#looking = false;
   }
@@ -148,7 +149,7 @@ export class ReplySender {
 
   async #writeWhileChanged(): Promise<void> {
     this.#pacing = true;
-    while (this.#changed.size > 0) await Promise.all([this.#write(), sleep(WRITE_INTERVAL)]);
+    while (this.#changed.size > 0) await Promise.all([this.#write(), delay(WRITE_INTERVAL, undefined, { ref: false })]);
     this.#pacing = false;
   }
 
@@ -177,8 +178,4 @@ function pieceOf(call: Call): Piece {
   const { run, seq, path, at, draft, last } = call;
   const offset = keptOf(call);
   return { run, seq, path, at, draft, offset, passages: passagesAfter(call.passages, offset), last };
-}
-
-function sleep(milliseconds: number): Promise<void> {
-  return new Promise((resolve) => setTimeout(resolve, milliseconds).unref());
 }

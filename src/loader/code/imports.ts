@@ -5,7 +5,6 @@ import type { Import, PythonReference } from "../../workflow/syntax/imports.js";
 import { signatureOf } from "../project/files.js";
 import type { Project } from "../project/project.js";
 import { loadPython } from "./python.js";
-import { PythonSearch } from "./python-search.js";
 import { SourceSearch } from "./source-search.js";
 import { importModule } from "./user-code.js";
 
@@ -32,7 +31,7 @@ export async function withImports(
   const exports = { ...code.exports };
   for (const [name, entry] of Object.entries(imports)) exports[name] = await imported(name, entry, code, importer);
   const { root } = importer.project;
-  const search = new PythonSearch(root, root);
+  const search = new SourceSearch(/\.py$/, root, root);
   const scripts = new SourceSearch(/\.[cm]?[jt]sx?$/, root, root);
   return {
     ...code,

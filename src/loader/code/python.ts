@@ -1,13 +1,13 @@
 // Finds a project's Python. The host's own code is loaded, and an interpreter started, only when something is asked of it.
+
 import { basename, dirname, join, resolve } from "node:path";
-import { isInside } from "../../plumbing/file-paths.js";
 import { isObject } from "../../plumbing/json.js";
 import { cached } from "../../plumbing/maps.js";
 import type { Hosts } from "../../python/hosts.js";
 import type { PythonCode } from "../../steps/kind.js";
 import type { PythonReference } from "../../workflow/syntax/imports.js";
 import { isFile, readText, shownPath, signatureOf } from "../project/files.js";
-import { homesOf } from "../project/homes.js";
+import { foldersUp, homesOf } from "../project/homes.js";
 import type { Project } from "../project/project.js";
 
 /** The file of a workflow's Python: the one that it names, else the nearest `tools.py`. */
@@ -82,9 +82,7 @@ export async function closePython(project: Project): Promise<void> {
 
 /** Where Python might have looked for a module: from the file up to the project's root, and in its `src`. */
 export function importRoots(folder: string, root: string): string[] {
-  const roots = [folder];
-  for (let above = folder; above !== root && isInside(root, above); above = dirname(above)) roots.push(dirname(above));
-  return [...new Set([...roots, aboveItsPackages(join(folder, "_")), root, join(root, "src")])];
+  return [...new Set([...foldersUp(folder, root), aboveItsPackages(join(folder, "_")), root, join(root, "src")])];
 }
 
 function folderWith(dotted: string, folders: readonly string[]): string | undefined {

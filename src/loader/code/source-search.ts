@@ -1,8 +1,9 @@
 // Other systems' hosts, and workflows in code, name their tools as they run. A check runs neither, so it reads their text.
+
 import { readdirSync, readFileSync, statSync } from "node:fs";
-import { dirname, join } from "node:path";
-import { isInside } from "../../plumbing/file-paths.js";
+import { join } from "node:path";
 import { cached } from "../../plumbing/maps.js";
+import { foldersUp } from "../project/homes.js";
 
 const NOT_SOURCE =
   /^(\.(?!neurosurfer$).*|__pycache__|node_modules|site-packages|build|dist|tests?|test_.*|conftest\.py)$/;
@@ -13,7 +14,7 @@ export class SourceSearch {
   /** By folder: the text of each file under it that no nearer folder has. */
   readonly #texts = new Map<string, Map<string, string>>();
   readonly #walked = new Set<string>();
-  readonly #folders: string[] = [];
+  readonly #folders: readonly string[];
 
   /** It looks under `home`, and then under each folder above it, as far as the project's root. */
   constructor(
@@ -21,9 +22,7 @@ export class SourceSearch {
     home: string,
     root: string,
   ) {
-    this.#folders.push(home);
-    for (let above = home; above !== root && isInside(root, above); above = dirname(above))
-      this.#folders.push(dirname(above));
+    this.#folders = foldersUp(home, root);
   }
 
   /** The files that fit, of those under the nearest folder that has any. */

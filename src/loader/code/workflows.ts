@@ -1,12 +1,13 @@
 // Workflows in code, as documents: those in `*.workflow.ts` files, and those that an engine is given.
+
 import { documentOf, nameOfWorkflow } from "../../flow/document.js";
 import { WORKFLOW, type Workflow } from "../../flow/types.js";
 import { isWorkflow } from "../../flow/workflow.js";
 import { HoldfastError, messageOf } from "../../plumbing/errors.js";
 import { projectPath } from "../../plumbing/file-paths.js";
 import { workflowName } from "../../workflow/check/checker.js";
-import { type Document, dataDocument } from "../../workflow/syntax/document.js";
-import { shownPath, signatureOf } from "../project/files.js";
+import type { Document } from "../../workflow/syntax/document.js";
+import { shownPath, signatureOf, unreadable } from "../project/files.js";
 import { findModule, importModule } from "./user-code.js";
 
 export type GivenWorkflows = readonly Workflow[] | Readonly<Record<string, Workflow>>;
@@ -37,10 +38,7 @@ export async function readWorkflowModule(
   signatures: Map<string, string>,
 ): Promise<Document> {
   const [file, shown] = [projectPath(root, path), shownPath(path)];
-  const broken = (message: string, hint: string): Document =>
-    dataDocument(file, undefined, [
-      { file: shown, line: 1, column: 1, severity: "error", code: "bad_code", message, hint },
-    ]);
+  const broken = (message: string, hint: string): Document => unreadable(path, root, "bad_code", message, hint);
   try {
     // The tools go first, so that the workflow imports the very objects that the project knows by name.
     const tools = findModule(root, file, undefined);

@@ -11,7 +11,7 @@ import { SERVER_FILES, type Server } from "../../tools/tool-settings.js";
 import { type Document, dataDocument } from "../../workflow/syntax/document.js";
 import { parseYaml } from "../../workflow/syntax/yaml.js";
 import { importRoots, loadPython } from "../code/python.js";
-import { PythonSearch } from "../code/python-search.js";
+import { SourceSearch } from "../code/source-search.js";
 import { isFile, isFolder, readDocument, readText, shownPath, signatureOf } from "../project/files.js";
 import type { Project } from "../project/project.js";
 
@@ -30,7 +30,8 @@ export async function translateFile(
     return path;
   };
   const relative = (found: string): string => projectPath(folder, found).replace(/^(?!\.\.\/)/, "./");
-  const search = new PythonSearch(
+  const search = new SourceSearch(
+    /\.py$/,
     /^(workflows|agents)$/.test(basename(folder)) ? dirname(folder) : folder,
     project.root,
   );

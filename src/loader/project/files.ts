@@ -2,6 +2,7 @@ import { type Dirent, readdirSync, readFileSync, statSync } from "node:fs";
 import { isAbsolute, relative, sep } from "node:path";
 import { HoldfastError, hasCode, messageOf } from "../../plumbing/errors.js";
 import { projectPath } from "../../plumbing/file-paths.js";
+import type { Problem } from "../../plumbing/problem.js";
 import { decodeText } from "../../plumbing/text.js";
 import type { Limits } from "../../schema/limits.js";
 import { type Document, dataDocument } from "../../workflow/syntax/document.js";
@@ -36,22 +37,32 @@ export async function readDocument(
   foreign?: Foreign,
 ): Promise<Document> {
   const [file, shown] = [projectPath(root, path), shownPath(path)];
-  const unreadable = (code: string, message: string, hint: string): Document =>
-    dataDocument(file, undefined, [{ file: shown, line: 1, column: 1, severity: "error", code, message, hint }]);
   if ((statSync(path, { throwIfNoEntry: false })?.size ?? 0) > limits.definition) {
     const message = `This file is larger than limits.definition (${limits.definition} bytes).`;
-    return unreadable("limit_definition", message, "Pass data as an input, or raise the limit in holdfast.yaml.");
+    return unreadable(
+      path,
+      root,
+      "limit_definition",
+      message,
+      "Pass data as an input, or raise the limit in holdfast.yaml.",
+    );
   }
   let text: string;
   try {
     text = readText(path);
   } catch (error) {
     if (!hasCode(error, "bad_encoding")) throw error;
-    return unreadable("bad_encoding", "This file is not UTF-8 text.", "Save it with the UTF-8 encoding.");
+    return unreadable(path, root, "bad_encoding", "This file is not UTF-8 text.", "Save it with the UTF-8 encoding.");
   }
   const { parseMarkdown, parseYaml } = await import("../../workflow/syntax/yaml.js");
   const source = { file, shown, text, limit: limits.definition, foreign };
   return /\.md$/i.test(path) ? parseMarkdown(source, bodyKey) : parseYaml(source);
+}
+
+/** A document with no data, and the one problem that says why. */
+export function unreadable(path: string, root: string, code: string, message: string, hint: string): Document {
+  const problem: Problem = { file: shownPath(path), line: 1, column: 1, severity: "error", code, message, hint };
+  return dataDocument(projectPath(root, path), undefined, [problem]);
 }
 
 export function isFile(path: string): boolean {

@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
+import { isInside } from "../../plumbing/file-paths.js";
 import { SETTINGS_FILE } from "./project-settings.js";
 
 /**
@@ -16,4 +17,9 @@ export function homesOf(root: string, file: string): string[] {
     break;
   }
   return [...new Set([...homes, root])];
+}
+
+/** A folder, and each above it as far as the project's root. */
+export function foldersUp(folder: string, root: string): string[] {
+  return folder !== root && isInside(root, folder) ? [folder, ...foldersUp(dirname(folder), root)] : [folder];
 }

@@ -12,7 +12,7 @@ export function profilesPath(): string {
   return join(process.env.XDG_CONFIG_HOME || join(homedir(), ".config"), "holdfast", "providers.json");
 }
 
-/** `holdfast provider add github` once stored this. It must not make the other profiles unreadable. */
+/** A file from an older release may have this type, which must not make its other profiles unreadable. */
 const RETIRED_TYPE = /"type":\s*"github"/g;
 
 export function readProfiles(): Profiles {

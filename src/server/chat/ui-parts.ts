@@ -5,7 +5,8 @@ import type { Engine } from "../../client/engine.js";
 import type { RunEvent } from "../../events/event.js";
 import { isModelsCall } from "../../events/paths.js";
 import type { Question } from "../../kernel/run.js";
-import { asText, isObject, type Json } from "../../plumbing/json.js";
+import type { Json } from "../../plumbing/json.js";
+import { gatedCall } from "../../questions/summary.js";
 import type { Chunk } from "./ui-message.js";
 
 const OURS = { dynamic: true, providerExecuted: true };
@@ -45,14 +46,13 @@ export class Parts {
     const { path: toolCallId } = event;
     switch (event.type) {
       case "question.raised": {
-        const { kind, question: call } = questionFor(this.caller, event.question);
+        const call = gatedCall(questionFor(this.caller, event.question));
         const yours = await this.#yours(event.question);
         if (yours) this.#mine.add(event.question.id);
-        if (kind !== "gate" || !isObject(call)) return [];
+        if (!call) return [];
         this.#gates.add(event.question.id);
         this.#shown.add(toolCallId);
-        const args = this.#reads || yours ? call.args : undefined;
-        return [called(toolCallId, asText(call.function ?? null), args ?? {})];
+        return [called(toolCallId, call.name, this.#reads || yours ? call.args : {})];
       }
       case "tool.started":
         // A step's own calls, such as its reading of the session, are not part of the conversation.

@@ -1,13 +1,14 @@
-import { basename, dirname, resolve } from "node:path";
+import { basename } from "node:path";
 import * as z from "zod";
 import { looksLikePath } from "../../loader/documents/library.js";
-import { isFile, readDocument, shownPath } from "../../loader/project/files.js";
+import { readDocument, shownPath } from "../../loader/project/files.js";
 import type { Project } from "../../loader/project/project.js";
 import type { Problem } from "../../plumbing/problem.js";
 import { Reporter } from "../../workflow/check/reporter.js";
 import { type CaseReply, replySchema } from "../scripted-model.js";
 import { type CaseKeys, caseFileSchema, type Move } from "./case.js";
 import { compileExpectation, type Expectation } from "./expectation.js";
+import { fileNear } from "./find-files.js";
 
 /** A case, with its file's defaults filled in. */
 export interface Case extends Omit<CaseKeys, "replies" | "expect" | "when_waiting"> {
@@ -34,8 +35,7 @@ export async function readCases(path: string, project: Project, problems: Proble
   if (!parsed) return [];
   const { cases, ...shared } = parsed;
   const stem = basename(path).replace(CASE_FILE, "");
-  const near = (name: string): string | undefined =>
-    [dirname(path), project.root].map((folder) => resolve(folder, name)).find(isFile);
+  const near = (name: string): string | undefined => fileNear(path, project.root, name);
   const repliesOf = async ({ replies = [] }: CaseKeys, place: Reporter): Promise<CaseReply[]> => {
     if (typeof replies !== "string") return replies;
     const file = near(replies);

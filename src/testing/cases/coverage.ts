@@ -1,7 +1,7 @@
 import type { RunEvent } from "../../events/event.js";
 import { parentOf, placeOf } from "../../kernel/journal/paths.js";
-import { isObject } from "../../plumbing/json.js";
 import { cached } from "../../plumbing/maps.js";
+import { callOf } from "../../questions/summary.js";
 import { APPROVAL } from "../../schema/policy.js";
 import type { WorkflowGraph } from "../../workflow/check/graph.js";
 import type { CaseTrace } from "./run-case.js";
@@ -21,13 +21,12 @@ export function coverageOf(traces: readonly CaseTrace[]): Coverage[] {
     const gates = new Map<string, string>();
     for (const event of events) {
       if (event.type === "question.raised" && event.question.kind === "gate") {
-        const { id, question } = event.question;
-        const gate = `${placeOf(event.path).replace(/\/turn\/tool.*/, "")} (${isObject(question) && question.function})`;
-        gates.set(id, gate);
+        const gate = `${stepOf(event.path)} (${callOf(event.question)?.name})`;
+        gates.set(event.question.id, gate);
         for (const action of APPROVAL) found.branches.add(`${gate}: ${action}`);
       }
       if (event.type === "step.finished" && event.path.endsWith("/(undo)"))
-        found.taken.add(`${placeOf(parentOf(event.path)).replace(/\/turn\/tool.*/, "")}: is undone`);
+        found.taken.add(`${stepOf(parentOf(event.path))}: is undone`);
       const place = ("id" in event && gates.get(event.id)) || placeOf(event.path);
       found.taken.add(`${place}: ${turnTaken(event)}`);
     }
@@ -37,6 +36,11 @@ export function coverageOf(traces: readonly CaseTrace[]): Coverage[] {
     branches: branches.size,
     untaken: [...branches].filter((branch) => !taken.has(branch)),
   }));
+}
+
+/** A call that a model asked for counts as its step's. */
+function stepOf(path: string): string {
+  return placeOf(path).replace(/\/turn\/tool.*/, "");
 }
 
 function branchesOf({ nodes }: WorkflowGraph): Set<string> {

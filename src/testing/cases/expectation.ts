@@ -1,10 +1,10 @@
 import { messageOf } from "../../plumbing/errors.js";
-import { clip, isObject, type Json, own } from "../../plumbing/json.js";
-import { suggest } from "../../plumbing/suggest.js";
+import { clip, type Json } from "../../plumbing/json.js";
 import type { Limits } from "../../schema/limits.js";
 import type { Reporter } from "../../workflow/check/reporter.js";
-import { type ASTNode, celMessage, compileCel } from "../../workflow/expression/cel.js";
-import { childrenOf, compileExpression, type Expression } from "../../workflow/expression/expression.js";
+import { type ASTNode, compileCel } from "../../workflow/expression/cel.js";
+import { childrenOf } from "../../workflow/expression/expression.js";
+import { compileOver, unwrapped, valuesIn } from "./expressions.js";
 
 const ROOTS = [
   "status",
@@ -31,30 +31,13 @@ export interface Expectation {
 
 /** Undefined once what is wrong with it is reported. */
 export function compileExpectation(written: string, place: Reporter): Expectation | undefined {
-  const source = written.trim().replace(/^\$\{(.*)\}$/s, "$1");
-  let expression: Expression;
-  try {
-    expression = compileExpression(source);
-  } catch (error) {
-    place.error(
-      "bad_expression",
-      [],
-      `This is not valid CEL: ${celMessage(error)}.`,
-      "See docs/guides/expressions.md.",
-    );
-    return undefined;
-  }
-  for (const { root } of expression.references.filter(({ root }) => !ROOTS.some((known) => known === root)))
-    place.error("unknown_root", [], `An expectation cannot read "${root}".`, suggest(root, ROOTS));
+  const source = unwrapped(written);
+  const expression = compileOver(ROOTS, source, place, []);
+  if (!expression) return undefined;
 
   const check: Expectation["check"] = (facts, limits) => {
-    const root = (name: string): Json => own(facts, name) ?? null;
-    const member = (name: string, key: string): Json | undefined => {
-      const value = root(name);
-      return isObject(value) ? own(value, key) : undefined;
-    };
     try {
-      const value = expression.evaluate({ limits, root, member });
+      const value = expression.evaluate(valuesIn(facts, limits));
       if (value === true) return undefined;
       if (value !== false) return `${source}\ngave ${shown(value)}, and must give true or false.`;
       return [`${source}\nis false.`, ...new Set(evidence(expression.ast, source, facts, limits))].join("\n");

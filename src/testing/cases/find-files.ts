@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
-import { join, resolve } from "node:path";
-import { visibleEntries } from "../../loader/project/files.js";
+import { dirname, join, resolve } from "node:path";
+import { isFile, visibleEntries } from "../../loader/project/files.js";
 import { HoldfastError } from "../../plumbing/errors.js";
 
 /** The files that are named, and those of this kind in the folders that are. */
@@ -21,4 +21,9 @@ export function findFiles(paths: readonly string[], kind: "test" | "eval"): stri
     throw new HoldfastError("bad_usage", `${given} is not ${what}. Their names end in .${kind}.yaml.`);
   });
   return [...new Set(files)];
+}
+
+/** The file that a case or an eval names: from the folder of its own file, or else from the project's root. */
+export function fileNear(own: string, root: string, name: string): string | undefined {
+  return [dirname(own), root].map((folder) => resolve(folder, name)).find(isFile);
 }

@@ -1,3 +1,4 @@
+import { cached } from "../../plumbing/maps.js";
 import type { CaseResult } from "./run-case.js";
 
 /** `note` is shown with it, whether it passed or not. */
@@ -6,7 +7,7 @@ type Result = CaseResult & { readonly note?: string };
 /** One suite for each file of cases. */
 export function junitOf(results: readonly Result[]): string {
   const files = new Map<string, Result[]>();
-  for (const result of results) if (!files.get(result.file)?.push(result)) files.set(result.file, [result]);
+  for (const result of results) cached(files, result.file, () => []).push(result);
   const suites = [...files].flatMap(([file, cases]) => [
     `  <testsuite name="${escaped(file)}" ${totals(cases)}>`,
     ...cases.map(testcase),

@@ -3,10 +3,12 @@ import type { Call } from "../../client/runs/inspect.js";
 import type { EventOf, RunEvent } from "../../events/event.js";
 import { implicitCallAt } from "../../events/paths.js";
 import { stateWrites } from "../../events/state-writes.js";
+import { writtenIn } from "../../events/turns.js";
 import type { Question } from "../../kernel/run.js";
 import { hasEnded } from "../../kernel/store.js";
 import { HoldfastError } from "../../plumbing/errors.js";
 import { isList, isObject, type JsonObject } from "../../plumbing/json.js";
+import { cached } from "../../plumbing/maps.js";
 import { OWNER, parseApprover } from "../../questions/approvers.js";
 import type { Stub } from "./case.js";
 import { historyBefore, readerOf } from "./history.js";
@@ -21,8 +23,7 @@ export async function recordCase(engine: Engine, id: string): Promise<JsonObject
       `The run ${id} is ${status}. Record one that has completed or failed, or that waits.`,
     );
   const { file } = await engine.describe(workflow, { id });
-  const events: RunEvent[] = [];
-  for await (const event of engine.events(id, { live: false })) events.push(event);
+  const events = await engine.internal.storedEvents(id);
   if (wasSteered(events))
     throw new HoldfastError(
       "bad_usage",
@@ -79,7 +80,7 @@ export function stubsOf(calls: readonly Call[], events: readonly RunEvent[]): Ma
     const unasked = !steps.has(path) && implicitCallAt(path) !== undefined;
     if (unasked && name !== "recall" && name !== "lessons") continue;
     const failure = error && { code: error.code, message: error.message, permanent };
-    const stub = {
+    const stub: Stub = {
       path,
       args: unasked || !isObject(sent) ? undefined : sent,
       result: output,
@@ -87,7 +88,7 @@ export function stubsOf(calls: readonly Call[], events: readonly RunEvent[]): Ma
       state: writes.get(path),
       error: failure,
     };
-    if (!tools.get(name)?.push(stub)) tools.set(name, [stub]);
+    cached(tools, name, () => []).push(stub);
   }
   return tools;
 }
@@ -95,7 +96,6 @@ export function stubsOf(calls: readonly Call[], events: readonly RunEvent[]): Ma
 function replyOf({ path, output, error, usage }: Call, sent: string | undefined): unknown[] {
   if (!isObject(output)) return error ? [{ path, sent, error: { code: error.code, message: error.message } }] : [];
   const parts = (isList(output.parts) ? output.parts : []).filter((part): part is JsonObject => isObject(part));
-  const text = parts.flatMap(({ type, text }) => (type === "text" ? [text] : [])).join("");
   const calls = parts.flatMap(({ type, name, input }) =>
     type === "call" ? [{ tool: name, args: isObject(input) ? input : {} }] : [],
   );
@@ -103,7 +103,7 @@ function replyOf({ path, output, error, usage }: Call, sent: string | undefined)
     {
       path,
       sent,
-      text: text || undefined,
+      text: writtenIn(output) || undefined,
       calls: orNothing(calls),
       usage: usage && { input: usage.input, output: usage.output },
     },
