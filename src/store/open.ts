@@ -9,7 +9,7 @@ import { DEFAULT_LEASE, type Holder, newHolder } from "./holder.js";
 import { openSqlite } from "./sqlite/backend.js";
 import { storeOn } from "./store.js";
 
-function isUrl(location: string): boolean {
+export function isUrl(location: string): boolean {
   return /^[a-z][a-z\d+]+:\/\//i.test(location);
 }
 

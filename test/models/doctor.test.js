@@ -52,3 +52,19 @@ test("doctor --call says that a script is no model to try", async () => {
   const { code, stderr } = await here.holdfast("doctor", "--call", "--model", "script/replies.yaml");
   expect([code, stderr]).toEqual([0, expect.stringContaining("This model is a script")]);
 });
+
+test.each([
+  [
+    "postgres://dana:hunter2@127.0.0.1:1/runs?schema=mine&password=hunter2",
+    "postgres://dana@127.0.0.1:1/runs?schema=mine",
+  ],
+  ["postgres://dana:12/hunter2@127.0.0.1:1/runs", "postgres://…@127.0.0.1:1/runs"],
+  ["postgres://dana:hunter2#@127.0.0.1:1/runs", "not valid"],
+  ["", ".holdfast/holdfast.db"],
+])("doctor names the store %j without opening it, and without its password", async (url, shown) => {
+  const here = project({ "holdfast.yaml": "model: script/r.yaml", "r.yaml": "[]" }, { HOLDFAST_DATABASE_URL: url });
+  const [{ stdout, stderr }, json] = [await here.holdfast("doctor"), await here.json("doctor")];
+  expect(/^store +(.*)$/m.exec(stdout)[1].replace(`${here.root}/`, "")).toBe(shown);
+  expect(stdout + stderr + json.stdout).not.toContain("hunter2");
+  expect(here.exists(".holdfast")).toBe(false);
+});

@@ -10,6 +10,7 @@ test("with no settings it listens on loopback, and prints a sign-in link with a 
   const server = await served(project({ "workflows/one.yaml": { steps: { a: { value: 1 } } } }), "--as", "ada");
   expect(server.url).toMatch(/^http:\/\/127\.0\.0\.1:\d+$/);
   const [, token] = await eventually(() => /Sign in: \S+\/#token=(\S{32})\n/.exec(server.seen.stdout));
+  expect(server.seen.stdout).toMatch(/^Store: \S+holdfast\.db$/m);
   expect((await server.get("/v1/me", null)).status).toBe(401);
   expect((await server.send("/v1/me", { headers: { authorization: `Bearer ${token}` } })).body).toMatchObject({
     name: "ada",

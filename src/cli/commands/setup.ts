@@ -4,7 +4,7 @@ import { AS, type CommandSpec, MEMORY, MODEL, SHARED } from "./spec.js";
 export const SETUP: readonly CommandSpec[] = [
   {
     usage: "doctor",
-    summary: "check which model is used, and whether it is set up",
+    summary: "show the store and the model in use, and check the model",
     options: [MODEL, ["--call", "also call the model, to test streaming, tools, a second turn and structured output"]],
     example: "holdfast doctor --call",
     load: async () => (await import("../project/doctor.js")).doctor,

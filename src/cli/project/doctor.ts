@@ -9,6 +9,7 @@ export const doctor: Action<{ model?: string; call?: boolean }> = async (_args, 
   const rows = [
     ["node", found.node],
     ["project", found.project],
+    ["store", found.store ?? "not valid"],
     ["model", model === null ? "none" : `${model}, from ${source}`],
     ...passedOver.map((other) => ["", `not ${other.model}, from ${other.source}`]),
     ...(model !== null && source !== "--model"

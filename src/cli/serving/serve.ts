@@ -55,9 +55,10 @@ export const serve: Action<Flags> = (_args, flags, output) => {
         return safe(`Trigger ${trigger.name} of ${name}: ${how}`);
       }),
     );
-    const banner = [`Holdfast is serving at ${address}`, signIn, ...triggers].join("\n");
+    const store = await engine.internal.location();
+    const banner = [`Holdfast is serving at ${address}`, signIn, safe(`Store: ${store}`), ...triggers].join("\n");
     if (log.json) log.write("info", { event: "serving", url: address }, banner);
-    output.result({ url: address, token: generated }, () => (log.json ? undefined : banner));
+    output.result({ url: address, token: generated, store }, () => (log.json ? undefined : banner));
     // Ahead of the listeners that close the engine, so that streams end first.
     await new Promise<void>((resolve) => {
       const stop = (): void => {

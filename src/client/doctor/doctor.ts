@@ -2,6 +2,9 @@ import type { Failure } from "../../kernel/run.js";
 import { projectModels } from "../../loader/models.js";
 import { openProject } from "../../loader/project/project.js";
 import { HoldfastError } from "../../plumbing/errors.js";
+import { isUrl } from "../../store/open.js";
+import { readUrl } from "../../store/postgres/location.js";
+import { ProjectStore } from "../wiring/project-store.js";
 import { checkModel, type ModelCheck } from "./model-check.js";
 
 /** Which model a step that names none would use, and why. It holds no key. */
@@ -9,6 +12,8 @@ export interface Diagnosis {
   readonly ok: boolean;
   readonly node: string;
   readonly project: string;
+  /** Where runs are stored, without any password. It is not opened. Null if its URL is not valid. */
+  readonly store: string | null;
   readonly model: string | null;
   readonly source: string | null;
   /** The other models that are set, which this one beats. */
@@ -36,6 +41,7 @@ export async function diagnose({ model: given, call = false }: { model?: string;
   const found = {
     node: process.version,
     project: project.root,
+    store: null,
     model: chosen?.model ?? null,
     source: chosen?.source ?? null,
     passedOver,
@@ -46,6 +52,8 @@ export async function diagnose({ model: given, call = false }: { model?: string;
     checks: [],
   };
   try {
+    const { location } = new ProjectStore(project, undefined);
+    Object.assign(found, { store: isUrl(location) ? readUrl(location).location : location });
     const model = await models.choose({}, {});
     const endpoint = await models.endpoint(model.name);
     if (endpoint) {

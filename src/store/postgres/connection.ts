@@ -7,6 +7,7 @@ import { importPeer } from "../../plumbing/peer.js";
 import { forDriver, tlsAdvice } from "../../plumbing/postgres-tls.js";
 import { FENCED, fenceComment, KEYLESS } from "../schema/fence.js";
 import { FORMAT, newerStore } from "../schema/formats.js";
+import { readUrl } from "./location.js";
 
 type Driver = typeof import("pg").default;
 
@@ -62,20 +63,7 @@ export class Connection {
     /** The ids of this process's encryption keys. */
     private readonly keys: readonly string[],
   ) {
-    // A URL for a Unix socket has a user and no host, which only PostgreSQL's own syntax allows.
-    const url = URL.parse(given.replace("@/", "@localhost/"));
-    if (!url) {
-      const form = "postgres://user:password@host:5432/database";
-      throw new HoldfastError(
-        "bad_store",
-        `The store's URL is not valid. Write ${form}, with # / ? % in a password percent-encoded.`,
-      );
-    }
-    this.schema = url.searchParams.get("schema") ?? "holdfast";
-    if (!/^[a-z_][a-z\d_]{0,39}$/.test(this.schema))
-      throw new HoldfastError("bad_store", "The schema in the store's URL takes up to 40 of a-z, 0-9 and _.");
-    const named = url.searchParams.has("schema") ? `?schema=${this.schema}` : "";
-    this.location = `${url.protocol}//${url.username && `${url.username}@`}${url.host}${url.pathname}${named}`;
+    ({ schema: this.schema, location: this.location } = readUrl(given));
     this.config = {
       connectionString: forDriver(given),
       fallback_application_name: "holdfast",
