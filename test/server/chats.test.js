@@ -7,7 +7,7 @@ import { latch } from "../support/engine.js";
 import { png } from "../support/files.js";
 import { eventually } from "../support/project.js";
 import { chatWith } from "./chat.js";
-import { mounted, shop, streamingModel } from "./support.js";
+import { mounted, shop, streamingModel, tokenOf } from "./support.js";
 
 const HANDBOOK = {
   "handbook/returns.md": "# Returns\n\nA teapot can be returned within 30 days.\n",
@@ -260,4 +260,19 @@ test.each([
   const reply = await server.post(`/v1/chats/${name}`, { id: "a", messages }, "cleo");
   expect([reply.status, reply.body.error.message]).toEqual([status, expect.stringContaining(message)]);
   expect(await server.engine.list()).toEqual([]);
+});
+
+test("a message that waits for an approval finishes with tool-calls, and one that is queued behind it does not", async () => {
+  const server = await mounted();
+  const reasons = [];
+  for (const text of ["refund me", "My name is Ada"]) {
+    const body = { id: "a", messages: [{ id: text, role: "user", parts: [{ type: "text", text }] }] };
+    const stream = await fetch(`${server.url}/v1/chats/support`, {
+      method: "POST",
+      headers: { authorization: `Bearer ${tokenOf("cleo")}` },
+      body: JSON.stringify(body),
+    });
+    reasons.push(/"finishReason":"(.*?)"/.exec(await stream.text())[1]);
+  }
+  expect(reasons).toEqual(["tool-calls", "other"]);
 });

@@ -93,18 +93,15 @@ async function* chunksOf({ engine, caller }: Reader, turn: Turn, signal?: AbortS
   for (const question of run.questions) yield* await parts.ask(question);
   const error = run.error && !stopped ? failureOf(run, caller) : undefined;
   if (error) yield { type: "error", errorText: error };
-  const finishReason = FINISH_REASONS[stopped ? "stopped" : run.status];
+  const finishReason = stopped ? "other" : finishReasonOf(run);
   yield { type: "finish", finishReason, messageMetadata: { run: id, seq, status: run.status, error, steered } };
 }
 
-const FINISH_REASONS = {
-  completed: "stop",
-  waiting: "tool-calls",
-  stopped: "other",
-  running: "error",
-  failed: "error",
-  cancelled: "error",
-};
+function finishReasonOf({ status, questions }: Run): string {
+  // One that waits for its turn or for a timer has asked nothing.
+  if (status === "waiting") return questions.length > 0 ? "tool-calls" : "other";
+  return status === "completed" ? "stop" : "error";
+}
 
 /** Puts each passage of a reply in a text part of its own. */
 class TextParts {
