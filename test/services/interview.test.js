@@ -20,7 +20,13 @@ output: Paid \${steps.pay} because \${steps.why.text}`,
   await type(/41000[\s\S]*for later\): /, "approve");
   await type(/Answer as .*: /, "mallory");
   await type(/Only dana may answer[\s\S]*for later\): /, "edit");
+  await type(/to change.*: /, '{"amount": 41000}');
+  await type(/Nothing is changed[\s\S]*for later\): /, "edit");
+  await type(/to change.*: /, '{"amount": 900}');
+  await type(/amount from 41000 to 900\s+.*these changes\? \[y\/N\] /, "");
+  await type(/for later\): /, "edit");
   await type(/to change.*: /, '{"amount": 90}');
+  await type(/amount from 41000 to 90\s+.*these changes\? \[y\/N\] /, "y");
   await type(/Answer as .*: /, "dana");
   await type(/Why that much\?[\s\S]*for later\): /, "it was late");
   expect(await done).toMatchObject({ code: 3, stdout: expect.stringContaining("Paid 90 because it was late") });

@@ -2,9 +2,11 @@ import type { Engine } from "../../client/engine.js";
 import type { Question, Run } from "../../kernel/run.js";
 import { HoldfastError } from "../../plumbing/errors.js";
 import { isObject } from "../../plumbing/json.js";
+import { shownArguments } from "../../questions/answer-form.js";
+import { changesBetween } from "../../questions/approval-text.js";
 import type { Answer } from "../../schema/policy.js";
 import { type Output, oneLine, safe } from "../terminal/output.js";
-import { prompt } from "../terminal/prompt.js";
+import { prompt, yesOrNo } from "../terminal/prompt.js";
 import { describeQuestion, withVotes } from "../terminal/question-text.js";
 import { parseData } from "../values.js";
 import { type EngineFlags, whoAmI } from "../with-engine.js";
@@ -24,7 +26,7 @@ export async function interview(
   output.note(`\n${describeQuestion(shown, output, process.stderr).join("\n")}`);
   for (;;) {
     try {
-      const answer = await readAnswer(question);
+      const answer = await readAnswer(shown, output);
       if (typeof answer === "string") return answer;
       const me = whoAmI(flags);
       const by =
@@ -38,7 +40,7 @@ export async function interview(
   }
 }
 
-async function readAnswer(question: Question): Promise<Answer | "later" | "quit"> {
+async function readAnswer(question: Question, output: Output): Promise<Answer | "later" | "quit"> {
   const { kind, actions, schema, freeText } = question;
   const choices = [
     ...actions,
@@ -49,7 +51,7 @@ async function readAnswer(question: Question): Promise<Answer | "later" | "quit"
   const typed = await prompt(`${wanted} (Enter leaves it for later): `);
   if (!typed) return typed === undefined ? "quit" : "later";
   if (actions.length === 0) return schema ? { value: await parseData(typed, "The value") } : { text: typed };
-  if (kind === "gate" && typed.toLowerCase() === EDIT) return readEdits(question);
+  if (kind === "gate" && typed.toLowerCase() === EDIT) return readEdits(question, output);
 
   const action = actions.find((known) => known.toLowerCase() === typed.toLowerCase());
   if (action === undefined && freeText) return { text: typed };
@@ -60,12 +62,16 @@ async function readAnswer(question: Question): Promise<Answer | "later" | "quit"
   return { action, ...(text && { text }), ...(value && { value: await parseData(value, "The value") }) };
 }
 
-/** An approval of the call with some arguments changed. To change none is no approval. */
-async function readEdits(question: Question): Promise<Answer | "later" | "quit"> {
-  const typed = await prompt("The arguments to change, as JSON. The call is approved with them: ");
+/** An approval of the call with some arguments changed, once the person has seen each change. To change none is no approval. */
+async function readEdits(question: Question, output: Output): Promise<Answer | "later" | "quit"> {
+  const typed = await prompt("The arguments to change, as JSON: ");
   if (typed === undefined) return "quit";
-  if (typed === "") return readAnswer(question);
-  const args = await parseData(typed, "The arguments");
-  if (isObject(args)) return { action: "approve", args };
-  throw new HoldfastError("bad_answer", 'Type an object, such as {"amount": 100}.');
+  const args = typed === "" ? {} : await parseData(typed, "The arguments");
+  if (!isObject(args)) throw new HoldfastError("bad_answer", 'Type an object, such as {"amount": 100}.');
+  const asked = shownArguments(question);
+  const changes = changesBetween(asked, { ...asked, ...args }, question.schema);
+  output.note(changes.map((change) => `  ${oneLine(change)}`).join("\n") || "  Nothing is changed.");
+  const agreed = changes.length > 0 && (await yesOrNo("Approve with these changes?"));
+  if (agreed === undefined) return "quit";
+  return agreed ? { action: "approve", args } : readAnswer(question, output);
 }

@@ -1,6 +1,6 @@
 import { HoldfastError } from "../../plumbing/errors.js";
 import type { Output } from "./output.js";
-import { prompt } from "./prompt.js";
+import { yesOrNo } from "./prompt.js";
 import { table } from "./table.js";
 
 /** Before a question, a longer list would push its start off the screen. */
@@ -25,6 +25,6 @@ export async function confirm(
   if (yes) return true;
   if (!output.interactive)
     throw new HoldfastError("not_confirmed", `${question} There is no terminal to ask on, so add --yes, or --dry-run.`);
-  if (/^y(es)?$/i.test((await prompt(`${question} [y/N] `)) ?? "")) return true;
+  if (await yesOrNo(question)) return true;
   throw new HoldfastError("not_confirmed", "Nothing was changed.");
 }

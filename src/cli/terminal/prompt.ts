@@ -9,3 +9,9 @@ export async function prompt(text: string): Promise<string | undefined> {
   if (line === undefined) process.stderr.write("\n");
   return line?.trim();
 }
+
+/** Anything but a yes is a no. Gives undefined on Ctrl-C or Ctrl-D. */
+export async function yesOrNo(question: string): Promise<boolean | undefined> {
+  const typed = await prompt(`${question} [y/N] `);
+  return typed === undefined ? undefined : /^y(es)?$/i.test(typed);
+}
