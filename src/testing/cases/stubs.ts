@@ -65,7 +65,8 @@ export class CaseStubs implements ToolStubs, MemoryStubs {
   }
 
   run(name: string, live: unknown, context: ToolContext): unknown {
-    const path = context.key.slice(context.runId.length + 1);
+    // The key has the run's id, then its generation unless that is the first, and then the path.
+    const path = context.key.slice(context.runId.length + 1).replace(/^#\d+\//, "");
     const args = toJson(live, "args", { convert: String });
     const fits = (stub: Stub): boolean =>
       stub.exact
