@@ -32,14 +32,17 @@ export async function parseData(text: string, name: string, file = name): Promis
   throw new HoldfastError("bad_usage", errors.slice(0, 5).map(formatProblem).join("\n"));
 }
 
+/** The most bytes in an argument, and the key of `limits` that says so. */
+export type Limit = readonly [name: "value" | "question", bytes: number];
+
 /** The text of an argument: that of the file for `@file`, of stdin for `@-`, and `@text` for `@@text`. */
-export async function expand(argument: string, limit: number): Promise<{ text: string; file?: string }> {
+export async function expand(argument: string, [name, limit]: Limit): Promise<{ text: string; file?: string }> {
   if (!argument.startsWith("@") || argument.startsWith("@@")) return { text: argument.replace(/^@/, "") };
   const file = argument.slice(1);
   const check = (size: number): void => {
     if (size <= limit) return;
-    const message = `${argument} is larger than limits.value (${limit} bytes). Pass a path instead, or raise the limit.`;
-    throw new HoldfastError("limit_value", message);
+    const message = `${argument} is larger than limits.${name} (${limit} bytes). Pass a path instead, or raise the limit.`;
+    throw new HoldfastError(`limit_${name}`, message);
   };
   if (file !== "-") check(statSync(file, { throwIfNoEntry: false })?.size ?? 0);
   const text = file === "-" ? await readStdin(check) : readText(resolve(file));
@@ -52,7 +55,7 @@ async function readStdin(check: (size: number) => void): Promise<string> {
   return decodeText(await readAll(process.stdin, check), "Standard input");
 }
 
-export async function parseMap(argument: string, flag: string, limit: number): Promise<JsonObject> {
+export async function parseMap(argument: string, flag: string, limit: Limit): Promise<JsonObject> {
   const { text, file } = await expand(argument, limit);
   const value = await parseData(text, file ?? flag);
   if (isObject(value)) return value;
@@ -63,7 +66,7 @@ export async function parseMap(argument: string, flag: string, limit: number): P
 }
 
 /** Reads what a person typed for an input, as the type that the input declares. */
-export async function parseInput(name: string, argument: string, schema: JsonObject, limit: number): Promise<Json> {
+export async function parseInput(name: string, argument: string, schema: JsonObject, limit: Limit): Promise<Json> {
   const { text, file } = await expand(argument, limit);
   const word = text.trim();
   const choice = Array.isArray(schema.enum) ? schema.enum.find((choice: Json) => String(choice) === word) : undefined;

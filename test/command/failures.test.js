@@ -88,3 +88,34 @@ test("bad settings are a problem with a place", async () => {
   });
   expect(await here.json("run", "throws.yaml")).toMatchObject({ code: 2, json: { error: { code: "bad_settings" } } });
 });
+
+test("graph draws a workflow though the store cannot be opened", async () => {
+  const here = project({ ...FILES, "runs.db": "This is no database." }, { HOLDFAST_DATABASE_URL: "runs.db" });
+  expect([(await here.holdfast("runs")).code, (await here.holdfast("graph", "typed.yaml")).code]).toEqual([2, 0]);
+});
+
+test("resume records who asked for it, by id and by filter", async () => {
+  const here = project(FILES);
+  await here.holdfast("run", "throws.yaml", "--id", "r");
+  await here.holdfast("resume", "r", "--as", "dana");
+  await here.holdfast("resume", "--status", "failed", "--yes", "--as", "kim");
+  const { json } = await here.json("events", "r");
+  expect(json.flatMap(({ type, by }) => (type === "run.resumed" ? by : []))).toEqual(["dana", "kim"]);
+});
+
+test("an @file is held to the limit that applies to it, and a refusal names that limit", async () => {
+  const workflow = { inputs: { text: "string" }, steps: { a: { ask: "Is ${size(inputs.text)} enough?" } } };
+  const here = project({
+    "holdfast.yaml": { limits: { value: 2000, question: 1000 } },
+    "plain.yaml": workflow,
+    "roomy.yaml": { ...workflow, limits: { value: 9000 } },
+    "big.txt": "x".repeat(3000),
+  });
+  expect((await here.json("run", "plain.yaml", "-i", "text=@big.txt")).json.error.code).toBe("limit_value");
+  const [{ id, question }] = (await here.json("run", "roomy.yaml", "-i", "text=@big.txt")).json.questions;
+  expect(question).toBe("Is 3000 enough?");
+  expect((await here.json("answer", id, "approve", "--value", "@big.txt")).json.error).toMatchObject({
+    code: "limit_question",
+    message: expect.stringContaining("limits.question (1000 bytes)"),
+  });
+});

@@ -340,3 +340,24 @@ output: ["\${steps.review}", "\${steps.draft}", "\${steps.late.action}"]`,
     expect(code, stdout + here.read("flows/w.test.yaml")).toBe(0);
   });
 });
+
+test("a stub with a path answers its call in every generation of a run", async () => {
+  const here = project({
+    "tools.mjs": "export const poll = () => 0;",
+    "w.yaml": `inputs: { n: { type: integer, default: 0 } }
+steps:
+  look: { call: poll }
+  next: { after: look, if: inputs.n < 2, continue: { with: { n: "\${inputs.n + steps.look}" } } }`,
+    "w.test.yaml": "tools: { poll: { path: look, result: 1 } }\nexpect: calls.poll.size() == 3",
+  });
+  expect((await here.json("test")).json.cases).toMatchObject([{ failures: [] }]);
+});
+
+test("a report that cannot be written is refused before any case runs", async () => {
+  const here = project({ "w.yaml": "steps: { a: { value: 1 } }", "w.test.yaml": "" });
+  expect(await here.holdfast("test", "--junit", "w.yaml/results.xml")).toMatchObject({
+    code: 2,
+    stdout: "",
+    stderr: expect.stringContaining("w.yaml/results.xml cannot be written"),
+  });
+});

@@ -1,4 +1,4 @@
-import { closeSync, mkdirSync, openSync, writeFileSync } from "node:fs";
+import { closeSync, writeFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { createEngine, type Engine } from "../../client/engine.js";
 import { type CheckedEval, checkEval } from "../../evals/check.js";
@@ -10,7 +10,7 @@ import { type EvalResult, runEval } from "../../evals/run.js";
 import { sharingPython } from "../../loader/code/python.js";
 import { shownPath } from "../../loader/project/files.js";
 import { findRoot } from "../../loader/project/project.js";
-import { HoldfastError, messageOf, refusal } from "../../plumbing/errors.js";
+import { HoldfastError, refusal } from "../../plumbing/errors.js";
 import { isError, type Problem, tidy } from "../../plumbing/problem.js";
 import { suggest } from "../../plumbing/suggest.js";
 import { findFiles } from "../../testing/cases/find-files.js";
@@ -20,6 +20,7 @@ import { evalText } from "../terminal/eval-text.js";
 import { EXIT, type Output } from "../terminal/output.js";
 import { wholeNumber } from "../values.js";
 import { exportEnv, onStop } from "../with-engine.js";
+import { createFile } from "./create-file.js";
 
 interface Flags {
   readonly variant?: string[];
@@ -47,7 +48,7 @@ export const evaluate: Action<Flags> = async (paths, flags, output) => {
     );
 
   const results: EvalResult[] = [];
-  const junit = create(flags.junit);
+  const junit = flags.junit === undefined ? undefined : createFile(flags.junit);
   await sharingPython(async () => {
     const engine = await createEngine({ project: root, announce: [], telemetry: { exporters: [] } });
     exportEnv(engine);
@@ -77,7 +78,7 @@ async function runAll(files: readonly string[], engine: Engine, flags: Flags, ou
 
   const stopping = new AbortController();
   onStop(output, () => stopping.abort());
-  const rows = create(flags.rows);
+  const rows = flags.rows === undefined ? undefined : createFile(flags.rows);
   const results: EvalResult[] = [];
   for (const checked of evals) {
     const { name } = checked.definition;
@@ -112,15 +113,4 @@ function countOf(text: string | undefined, flag: string, most = Infinity): numbe
   const count = wholeNumber(text, flag);
   if (count === undefined || (count > 0 && count <= most)) return count;
   throw new HoldfastError("bad_usage", `${flag} must be at ${count === 0 ? "least 1" : `most ${most}`}.`);
-}
-
-/** A file that cannot be written is refused before the work, and not after it. */
-function create(file: string | undefined): number | undefined {
-  if (file === undefined) return undefined;
-  try {
-    mkdirSync(dirname(resolve(file)), { recursive: true });
-    return openSync(file, "w");
-  } catch (error) {
-    throw new HoldfastError("bad_usage", `${file} cannot be written: ${messageOf(error)}.`);
-  }
 }

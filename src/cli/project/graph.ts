@@ -1,10 +1,10 @@
 import { cached } from "../../plumbing/maps.js";
 import type { GraphNode, WorkflowGraph } from "../../workflow/check/graph.js";
 import type { Action } from "../action.js";
-import { withEngine } from "../with-engine.js";
+import { NO_STORE, withEngine } from "../with-engine.js";
 
 export const graph: Action = ([workflow = ""], _flags, output) =>
-  withEngine({}, output, async (engine) => {
+  withEngine(NO_STORE, output, async (engine) => {
     const { warnings: _warnings, ...described } = await engine.describe(workflow);
     const text = mermaid(described);
     return output.result({ ...described, mermaid: text }, () => text);

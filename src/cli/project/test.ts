@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { sharingPython } from "../../loader/code/python.js";
 import { FileLibrary, nameOf } from "../../loader/documents/library.js";
@@ -16,6 +16,7 @@ import { type CaseResult, type CaseTrace, runCase } from "../../testing/cases/ru
 import type { Action } from "../action.js";
 import { EXIT, type Output, oneLine, safe } from "../terminal/output.js";
 import { exportEnv, withEngine } from "../with-engine.js";
+import { createFile } from "./create-file.js";
 
 interface Flags {
   readonly record?: string;
@@ -37,6 +38,7 @@ export const test: Action<Flags> = async (given, { record, junit, name }, output
     );
   }
 
+  const report = junit === undefined ? undefined : createFile(junit);
   const results: CaseResult[] = [];
   const traces: CaseTrace[] = [];
   await sharingPython(async () => {
@@ -48,7 +50,7 @@ export const test: Action<Flags> = async (given, { record, junit, name }, output
       if (trace) traces.push(trace);
     }
   });
-  if (junit !== undefined) write(junit, junitOf(results));
+  if (report !== undefined) writeFileSync(report, junitOf(results));
 
   const coverage = coverageOf(traces);
   const untested = paths.length > 0 || name !== undefined ? [] : await untestedWorkflows(root, coverage);
@@ -89,18 +91,13 @@ async function writeRecording(id: string, [given, ...more]: readonly string[], o
     if (given === undefined && existsSync(file))
       throw new HoldfastError("bad_usage", `${shownPath(file)} exists. To replace it, name it after --record ${id}.`);
     const { stringify } = await import("yaml");
-    write(file, stringify(recorded, { lineWidth: 0, aliasDuplicateObjects: false }));
+    writeFileSync(createFile(file), stringify(recorded, { lineWidth: 0, aliasDuplicateObjects: false }));
     if (!output.json)
       output.note(
         `Wrote ${shownPath(resolve(file))}. It holds the run's inputs, prompts and results: read it before you commit it.`,
       );
     return file;
   });
-}
-
-function write(file: string, text: string): void {
-  mkdirSync(dirname(resolve(file)), { recursive: true });
-  writeFileSync(file, text);
 }
 
 async function untestedWorkflows(root: string, coverage: readonly Coverage[]): Promise<string[]> {

@@ -54,7 +54,7 @@ export const signal: Action<Flags & { readonly id?: string; readonly user?: stri
   });
 
 async function answerOf(action: string | undefined, flags: Flags, { project }: Engine): Promise<Answer> {
-  const { question: limit } = project.limits;
+  const limit = ["question", project.limits.question] as const;
   const value =
     flags.value === undefined ? undefined : await parseData((await expand(flags.value, limit)).text, "--value");
   const args = flags.args === undefined ? undefined : await parseMap(flags.args, "--args", limit);

@@ -1,7 +1,7 @@
 import type { Action } from "../action.js";
 import { driveAndReport } from "../drive.js";
 import { type EngineFlags, withEngine } from "../with-engine.js";
-import { type InputFlags, readInputs } from "./run.js";
+import { type InputFlags, inputLimit, readInputs } from "./run.js";
 
 interface Flags extends EngineFlags, InputFlags {
   readonly from?: string;
@@ -18,7 +18,7 @@ export const fork: Action<Flags> = ([parent = ""], flags, output) =>
       if (!latest) throw error;
     });
     const today = latest ? await engine.describe(workflow).catch(() => undefined) : undefined;
-    const inputs = await readInputs(flags, (today ?? began)?.inputs ?? {}, engine.project.limits.value);
+    const inputs = await readInputs(flags, (today ?? began)?.inputs ?? {}, await inputLimit(engine, workflow));
     if (!output.json && (status === "waiting" || status === "running"))
       output.note(`${parent} is still ${status}, and goes on beside its fork. To stop it: holdfast cancel ${parent}`);
     return driveAndReport(engine, flags, output, () =>

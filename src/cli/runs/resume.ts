@@ -7,17 +7,24 @@ import type { Output } from "../terminal/output.js";
 import { withProgress } from "../terminal/progress.js";
 import { reportAll, worstExitCode } from "../terminal/report.js";
 import { reportUndelivered } from "../terminal/undelivered.js";
-import { type EngineFlags, withEngine } from "../with-engine.js";
+import { type EngineFlags, whoAmI, withEngine } from "../with-engine.js";
 import { type BulkFlags, isBulk, runBulk } from "./bulk.js";
 
 const AT_ONCE = 100;
 
 export const resume: Action<EngineFlags & BulkFlags> = ([id], flags, output) =>
   withEngine(flags, output, (engine) => {
+    const by = whoAmI(flags);
     if (isBulk(id, flags))
-      return runBulk("resume", (selector, options) => engine.resumeAll(selector, options), engine, flags, output);
+      return runBulk(
+        "resume",
+        (selector, options) => engine.resumeAll(selector, { ...options, by }),
+        engine,
+        flags,
+        output,
+      );
     if (id === undefined) return resumeDue(engine, flags, output);
-    return driveAndReport(engine, flags, output, () => engine.resume(id));
+    return driveAndReport(engine, flags, output, () => engine.resume(id, { by }));
   });
 
 async function resumeDue(engine: Engine, flags: EngineFlags, output: Output): Promise<number> {

@@ -8,7 +8,7 @@ import type { Action } from "../action.js";
 import { driveAndReport } from "../drive.js";
 import { type Output, oneLine, safe } from "../terminal/output.js";
 import { prompt } from "../terminal/prompt.js";
-import { parseInput, parseMap } from "../values.js";
+import { type Limit, parseInput, parseMap } from "../values.js";
 import { type EngineFlags, withEngine } from "../with-engine.js";
 
 export interface InputFlags {
@@ -32,7 +32,7 @@ export const run: Action<Flags> = ([workflow = ""], flags, output) =>
     const labels = flags.label && parseLabels(flags.label);
     const { inputs: declared, warnings } = await engine.describe(workflow, { id });
     if (!output.json) for (const warning of warnings) output.note(output.problem(warning));
-    const { value: limit } = engine.project.limits;
+    const limit = await inputLimit(engine, workflow);
     const inputs = await readInputs(flags, declared, limit);
     if (output.interactive && !(await exists(engine, id))) await askForMissing(inputs, declared, limit, output);
     const trace = flags.trace === undefined ? undefined : await parseMap(flags.trace, "--trace", limit);
@@ -46,7 +46,13 @@ export const run: Action<Flags> = ([workflow = ""], flags, output) =>
     return driveAndReport(engine, flags, output, () => engine.run(workflow, inputs, options));
   });
 
-export async function readInputs(flags: InputFlags, declared: Inputs, limit: number): Promise<Record<string, Json>> {
+/** A workflow may raise the project's limit. If it lowers it, the engine refuses the inputs. */
+export async function inputLimit(engine: Engine, workflow: string): Promise<Limit> {
+  const program = await engine.internal.program(workflow).catch(() => undefined);
+  return ["value", Math.max(engine.project.limits.value, program?.plan.limits.value ?? 0)];
+}
+
+export async function readInputs(flags: InputFlags, declared: Inputs, limit: Limit): Promise<Record<string, Json>> {
   const inputs = flags.inputs === undefined ? {} : { ...(await parseMap(flags.inputs, "--inputs", limit)) };
   const typed = new Set<string>();
   for (const pair of flags.input ?? []) {
@@ -68,7 +74,7 @@ async function exists(engine: Engine, id: string | undefined): Promise<boolean> 
 async function askForMissing(
   inputs: Record<string, Json>,
   declared: Inputs,
-  limit: number,
+  limit: Limit,
   output: Output,
 ): Promise<void> {
   // An input that is not declared is probably the missing one, misspelt. The engine's refusal says so.
