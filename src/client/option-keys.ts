@@ -75,6 +75,7 @@ export const SELECTOR_KEYS: OptionKeys<RunSelector> = {
   user: true,
   labels: true,
   cause: true,
+  waitsFor: true,
   since: true,
   until: true,
 };
@@ -105,6 +106,7 @@ export const CANCEL_KEYS: OptionKeys<CancelOptions> = { by: true, undo: "boolean
 
 export const BULK_KEYS: OptionKeys<BulkOptions> = {
   dryRun: "boolean",
+  ids: true,
   confirm: true,
   onProgress: true,
   concurrency: true,

@@ -16,3 +16,7 @@ export interface Backlog {
   /** The workers and servers that are alive. */
   readonly workers: number;
 }
+
+/** What the runs of a backlog wait for: a worker, their turn in a queue or a session, or a throttle's permit. */
+export const WAITS_FOR = ["worker", "queue", "throttle"] as const;
+export type WaitsFor = (typeof WAITS_FOR)[number];

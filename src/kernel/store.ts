@@ -1,6 +1,6 @@
 import type { Json } from "../plumbing/json.js";
 import type { Labels } from "../schema/labels.js";
-import type { Backlog } from "./backlog.js";
+import type { Backlog, WaitsFor } from "./backlog.js";
 import type {
   Append,
   Appended,
@@ -248,6 +248,8 @@ export interface RunQuery {
   readonly labels?: Labels | undefined;
   /** The code of its error, or `code@step`. */
   readonly cause?: string | undefined;
+  /** Those that a figure of the backlog counts at the time `now`. */
+  readonly waitsFor?: { readonly what: WaitsFor; readonly now: number } | undefined;
   /** Started at this time or later, and before that one. */
   readonly since?: number | undefined;
   readonly until?: number | undefined;

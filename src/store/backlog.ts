@@ -1,4 +1,5 @@
 import type { Backlog } from "../kernel/backlog.js";
+import type { RunQuery } from "../kernel/store.js";
 import type { Sql } from "./backend.js";
 import { BLOCKED, WAITING } from "./schema/lock-states.js";
 
@@ -15,6 +16,16 @@ interface Row {
   readonly asked_at: number | null;
 }
 
+const DUE = "FROM main.runs WHERE wake_at IS NOT NULL AND wake_at <= ?";
+const QUEUED = `FROM main.locks WHERE state IN (${BLOCKED}, ${WAITING})`;
+
+/** The condition that a run is among those that the backlog counts. */
+export function inBacklog({ what, now }: NonNullable<RunQuery["waitsFor"]>): { text: string; values: number[] } {
+  if (what === "worker") return { text: `key IN (SELECT key ${DUE})`, values: [Math.floor(now)] };
+  const throttled = "FROM main.runs WHERE id IN (SELECT run FROM main.throttle_waiters)";
+  return { text: `key IN (SELECT ${what === "queue" ? `run ${QUEUED}` : `key ${throttled}`})`, values: [] };
+}
+
 /** All that waits in a store. It reads nothing of a run that has ended. */
 export async function readBacklog(sql: Sql, time: number): Promise<Backlog> {
   const now = Math.floor(time);
@@ -24,8 +35,8 @@ export async function readBacklog(sql: Sql, time: number): Promise<Backlog> {
       `SELECT * FROM
         (SELECT count(*) AS due, count(*) FILTER (WHERE wake_at < 0) AS set_aside,
            min(CASE WHEN wake_at > 0 THEN wake_at WHEN status = 'running' THEN updated_at END) AS due_since
-         FROM main.runs WHERE wake_at IS NOT NULL AND wake_at <= ?) AS due,
-        (SELECT count(DISTINCT run) AS queued FROM main.locks WHERE state IN (${BLOCKED}, ${WAITING})) AS queued,
+         ${DUE}) AS due,
+        (SELECT count(DISTINCT run) AS queued ${QUEUED}) AS queued,
         (SELECT count(DISTINCT call) AS throttled FROM main.throttle_waiters) AS throttled,
         (SELECT count(*) AS workers FROM main.holders WHERE works = 1 AND expires_at > ${sql.now}) AS workers,
         (SELECT count(*) AS open, count(*) FILTER (WHERE overdue_at <= ?) AS overdue,

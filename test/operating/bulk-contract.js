@@ -81,7 +81,10 @@ export function bulkContract({ locate }) {
     expect((await post("/v1/bulk/cancel", ACME, "rita")).status).toBe(403);
     expect((await post("/v1/bulk/cancel", {})).status).toBe(400);
     const { body: dry } = await post("/v1/bulk/cancel", { ...ACME, dryRun: true });
-    expect(dry).toEqual(await engine.cancelAll(ACME, { dryRun: true }));
+    expect(dry).toEqual({ ...(await engine.cancelAll(ACME, { dryRun: true })), ids: dry.runs.map(({ id }) => id) });
+    const narrowed = await post("/v1/bulk/cancel", { ...ACME, ids: [ids[1], "other"], dryRun: true });
+    expect(narrowed.body.ids).toEqual([ids[1]]);
+    expect((await post("/v1/bulk/cancel", { ...ACME, ids: [] })).body.found).toBe(0);
     expect(await post("/v1/bulk/cancel", ACME)).toMatchObject({ status: 202, body: { found: 4, left: 4 } });
     await eventually(async () => (await engine.count(ACME)).cancelled === 4);
     expect(calls("refund")).toEqual(ids);

@@ -94,6 +94,36 @@ export function searchContract({ locate, send }) {
     expect(await eventsOf(engine, "a")).toContainEqual(expect.objectContaining({ type: "run.resumed", by: "kim" }));
   });
 
+  test("the runs behind each figure of the backlog are found by what they wait for", async () => {
+    const root = project({ "holdfast.yaml": { tools: { crm: { throttle: { rate: "1/h" } } } } }).root;
+    const engine = await open({ project: root, store: await locate(), clock: manualClock(), tools: { crm: () => 1 } });
+    const hold = { steps: { go: { ask: "Go?" } } };
+    for (const id of ["asked", "queued"]) await engine.run(hold, {}, { id, session: "s" });
+    for (const id of ["sent", "throttled"]) await engine.run({ steps: { send: { call: "crm" } } }, {}, { id });
+    await engine.run(hold, {}, { id: "due", user: "dana", detach: true });
+    expect(await engine.stats()).toMatchObject({ queue: { depth: 1 }, waiting: { inQueues: 1, forPermits: 1 } });
+    for (const [waitsFor, id] of Object.entries({ worker: "due", queue: "queued", throttle: "throttled" }))
+      expect(ids(await engine.list({ waitsFor }))).toEqual([id]);
+    expect(await engine.count({ waitsFor: "queue" })).toMatchObject({ running: 0, waiting: 1 });
+    expect(await engine.list({ waitsFor: "worker", user: "kim" })).toEqual([]);
+    await expect(engine.list({ waitsFor: "workers" })).rejects.toThrow('Did you mean "worker"');
+  });
+
+  test("a cause that names no step finds none of the runs that failed with that code at a step", async () => {
+    const files = {
+      "workflows/w.yaml": {
+        inputs: { early: "number" },
+        steps: { a: { value: "${1 / int(inputs.early)}" } },
+        output: "${1 / (steps.a - steps.a)}",
+      },
+    };
+    const server = await mounted({ ...shop(), ...files }, { store: await locate() });
+    for (const early of [0, 1]) await server.engine.run("w", { early });
+    const { causes } = (await server.get("/v1/overview")).body;
+    expect(causes.map(({ cause }) => cause.replace(/^\w+/, ""))).toEqual(["@", "@a"]);
+    for (const { cause } of causes) expect(await server.engine.list({ cause })).toHaveLength(1);
+  });
+
   test("a run that completed without some items says so, and lists them once however often it wakes", async () => {
     const store = await locate();
     const inner = { odd: { if: "item % 2 == 1", fail: "Odd" }, sure: { if: "item == 2", ask: "Sure?", actions: [] } };

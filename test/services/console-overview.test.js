@@ -20,6 +20,9 @@ test("on PostgreSQL, each figure of the overview leads to its runs, which can be
       inputs: { customer: "string" },
       steps: { charge: { call: "charge", with: { customer: "${inputs.customer}" } } },
     },
+    "workflows/late.yaml": {
+      steps: { go: { ask: "Go?" }, charge: { after: "go.approve", call: "charge", with: { customer: "acme" } } },
+    },
     "workflows/greet.yaml": { steps: { hello: { prompt: "Hello" } } },
     "workflows/nag.yaml": {
       steps: { sure: { ask: "Late?", actions: [], remind: "1h" }, calm: { ask: "Calm?", actions: [] } },
@@ -32,9 +35,10 @@ test("on PostgreSQL, each figure of the overview leads to its runs, which can be
   await clock.advance("2h");
   for (const customer of ["acme", "globex", "acme", "acme"]) await server.run("order", { customer });
   await server.run("greet");
+  const late = await server.run("late");
   const { page, button, see, accessible } = await visit(server.url, "admin", { at: "overview" });
   const link = (name) => page.getByRole("link", { name });
-  for (const name of [/^Completed 2/, /^Waiting 1/, /^Tokens 150/, /^Cost 0\.15/]) await link(name).waitFor();
+  for (const name of [/^Completed 2/, /^Waiting 2/, /^Tokens 150/, /^Cost 0\.15/]) await link(name).waitFor();
   await accessible();
 
   await link(/^Overdue questions 1/).click();
@@ -46,17 +50,45 @@ test("on PostgreSQL, each figure of the overview leads to its runs, which can be
   await page.goBack();
 
   await link(/tool_failed at charge 3 .*The bank is down/).click();
+  await rowsOf(page, 3);
+  await page.goBack();
+  await link(/^Failed 3/).click();
   await button("Retry all").click();
   await button("Retry 3 runs").waitFor();
   await clock.advance("1s");
   await server.run("order", { customer: "acme" });
+  // It began before the count, and fails after it.
+  await server.engine.answer(late.questions[0].id, { action: "approve" });
   down = false;
   await button("Retry 3 runs").click();
   await see("Retrying 3 runs.");
   await eventually(async () => (await server.engine.count({ workflow: "order" })).completed === 4);
-  await rowsOf(page, 1);
+  await rowsOf(page, 2);
   await link(/^order/).click();
   await button("charge, failed").waitFor();
+});
+
+test("each figure of what waits right now leads to the runs that it counts, and to no others", async () => {
+  const files = {
+    ...shop({ tools: { crm: { throttle: { rate: "1/h" } } } }),
+    "workflows/hold.yaml": { steps: { go: { ask: "Go?" } } },
+    "workflows/sync.yaml": { steps: { send: { call: "crm" } } },
+  };
+  const server = await mounted(files, { tools: { crm: () => 1 }, clock: manualClock(), handler: { work: false } });
+  for (const id of ["asked", "queued"]) await server.engine.run("hold", {}, { id, session: "s" });
+  for (const id of ["sent", "throttled"]) await server.engine.run("sync", {}, { id });
+  await server.engine.run("hold", {}, { id: "due", detach: true });
+  const { page } = await visit(server.url, "admin", { at: "overview" });
+  for (const [figure, id] of Object.entries({
+    "Queue depth": "due",
+    "Queued runs": "queued",
+    "Throttled calls": "throttled",
+  })) {
+    await page.getByRole("link", { name: `${figure} 1` }).click();
+    await page.getByRole("row", { name: ` ${id} ` }).waitFor();
+    await rowsOf(page, 1);
+    await page.goBack();
+  }
 });
 
 test("runs are found by label, user, time and id, in pages, and a run leads back to the same list", async () => {

@@ -32,13 +32,19 @@ export function Now(): ReactNode {
                 value={queue.depth}
                 note={oldest(queue.oldestSeconds) || "due for a worker"}
                 tone="running"
-                href={runsAt({ status: "running" })}
+                href={runsAt({ waitsFor: "worker" })}
               />
               <Figure
-                name="Held back"
-                value={waiting.inQueues + waiting.forPermits}
-                note="by queues and throttles"
-                href={runsAt({ status: "waiting" })}
+                name="Queued runs"
+                value={waiting.inQueues}
+                note="in queues and sessions"
+                href={runsAt({ waitsFor: "queue" })}
+              />
+              <Figure
+                name="Throttled calls"
+                value={waiting.forPermits}
+                note="wait for a permit"
+                href={runsAt({ waitsFor: "throttle" })}
               />
               <Figure
                 name="Open questions"

@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import { RUN_STATUSES } from "../../src/kernel/run.js";
+import { RUN_STATUSES, type RunStatus } from "../../src/kernel/run.js";
 import { costText } from "../../src/models/cost-text.js";
 import type { Overview, Span } from "../../src/store/search/summary.js";
 import { withSearch } from "../address.js";
@@ -73,6 +73,8 @@ const percent = new Intl.NumberFormat(undefined, { style: "percent", maximumFrac
 function Period({ overview, filter }: { overview: Overview; filter: Filter }): ReactNode {
   const { runs, tokens, cost, unpriced, whole, slowest, heaviest } = overview;
   const size = sizeOf(overview);
+  // A status that the filter rules out has no runs, and its link would lead to others.
+  const runsWith = (status: RunStatus) => (runs[status] > 0 ? runsAt({ ...filter, status }) : undefined);
   const linkOf = (span: Span): string => runsAt({ ...filter, ...span });
   return (
     <>
@@ -89,14 +91,14 @@ function Period({ overview, filter }: { overview: Overview; filter: Filter }): R
             value={runs[status]}
             note={percent(runs[status] / size)}
             tone={status}
-            href={runsAt({ ...filter, status })}
+            href={runsWith(status)}
           />
         ))}
         <Figure
           name="Median time"
           value={overview.duration ? duration(overview.duration.median) : "–"}
           note={overview.duration && `p95 ${duration(overview.duration.p95)}`}
-          href={runsAt({ ...filter, status: "completed" })}
+          href={runsWith("completed")}
         />
         <Figure name="Tokens" value={compact(tokens)} href={runsAt(filter)} />
         <Figure

@@ -34,7 +34,8 @@ export function Causes({ overview: { causes, runs }, filter }: Props): ReactNode
           <li key={`${workflow} ${cause}`}>
             <a href={runsAt({ ...filter, status: "failed", workflow, cause })}>
               <span>
-                <strong>{workflow}</strong> <span className="code">{safe(cause.replace("@", " at "))}</span>
+                <strong>{workflow}</strong>{" "}
+                <span className="code">{safe(cause.replace(/@$/, "").replace("@", " at "))}</span>
               </span>
               <strong className="number">{count.toLocaleString()}</strong>
               <small>{safe(message)}</small>
@@ -42,12 +43,14 @@ export function Causes({ overview: { causes, runs }, filter }: Props): ReactNode
             </a>
           </li>
         ))}
-        {others > 0 && (
-          <li>
-            <a href={runsAt({ ...filter, status: "failed" })}>{others.toLocaleString()} with other causes</a>
-          </li>
-        )}
       </ul>
+      {others > 0 && (
+        <p className="lead padded">
+          {others.toLocaleString()} of the{" "}
+          <a href={runsAt({ ...filter, status: "failed" })}>{runs.failed.toLocaleString()} failed runs</a> have other
+          causes.
+        </p>
+      )}
     </Panel>
   );
 }

@@ -56,21 +56,16 @@ function BulkDialog({
   const { verb, doing, text } = ACTIONS[action];
   const path = `v1/bulk/${action}`;
   const { label = [], ...rest } = filter;
-  const labels = Object.fromEntries(label.map((pair) => pair.split(/=(.*)/s, 2)));
+  const selector = { ...rest, labels: Object.fromEntries(label.map((pair) => pair.split(/=(.*)/s, 2))) };
   const { data, error } = useQuery({
     queryKey: [path, filter],
     staleTime: Infinity,
-    async queryFn() {
-      // A run that starts while this is read was not counted, so it is left alone. The server's clock decides.
-      const { until: now } = await api<{ until: string }>("v1/overview?since=1s");
-      const until = !filter.until || Date.parse(filter.until) > Date.parse(now) ? now : filter.until;
-      const selector = { ...rest, labels, until };
-      return { selector, ...(await api<BulkResult>(path, { ...selector, dryRun: true })) };
-    },
+    queryFn: () => api<BulkResult & { ids: string[] }>(path, { ...selector, dryRun: true }),
   });
   const runs = data ? count(data.found, "run") : "runs";
   const act = async (): Promise<void> => {
-    const { found } = await api<BulkResult>(path, data?.selector);
+    // A run that has come to match since the count was not agreed to.
+    const { found } = await api<BulkResult>(path, { ...selector, ids: data?.ids ?? [] });
     onBegun(`${doing} ${count(found, "run")}. The server goes on with it if you leave.`);
     void refresh("v1/run");
   };

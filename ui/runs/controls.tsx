@@ -88,11 +88,12 @@ function TimeInput({ label, time = "", onChange }: TimeProps): ReactNode {
 
 /** The parts of the filter that no other control shows. */
 export function Chips(): ReactNode {
-  const { user, session, cause, label: labels = [] } = useFilter();
+  const { user, session, cause, waitsFor, label: labels = [] } = useFilter();
   const chips: [string, Search][] = [
     ...Object.entries({ user, session, cause }).flatMap(([key, value]): [string, Search][] =>
       value ? [[`${key}: ${value}`, { [key]: undefined }]] : [],
     ),
+    ...(waitsFor ? [[`waits for: ${waitsFor}`, { waitsFor: undefined }] as [string, Search]] : []),
     ...labels.map((label): [string, Search] => [label, { label: labels.filter((other) => other !== label) }]),
   ];
   return chips.map(([text, without]) => (

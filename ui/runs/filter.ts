@@ -1,7 +1,7 @@
 // A filter is the search parameters that the address and the API have in common.
 import { type Search, usePlace, withSearch } from "../address.js";
 
-const KEYS = ["status", "workflow", "user", "session", "cause", "since", "until"] as const;
+const KEYS = ["status", "workflow", "user", "session", "cause", "waitsFor", "since", "until"] as const;
 
 export type Filter = Partial<Record<(typeof KEYS)[number], string | undefined>> & { label?: readonly string[] };
 

@@ -30,6 +30,7 @@ export const FILTER = [
   ["--session <session>", "only runs of this session"],
   ["--label <name=value>", "only runs with this label", true],
   ["--cause <code>", "only runs that failed with this error code, or code@step"],
+  ["--waits-for <wait>", "only runs that wait for this: worker, queue or throttle"],
   ["--since <time>", "only runs started at or after this time: 1d, 2027-01-31 or 2027-01-31T09:00:00Z"],
   ["--until <time>", "only runs started before this time"],
 ] as const;

@@ -18,6 +18,7 @@ const SOURCES: Readonly<Record<string, Source>> = {
   preset: async () => (await import("../../models/providers/presets.js")).PRESET_NAMES,
   profile: async () => Object.keys((await import("../../loader/project/profiles.js")).readProfiles().profiles),
   status: async () => (await import("../../kernel/run.js")).RUN_STATUSES,
+  wait: async () => (await import("../../kernel/backlog.js")).WAITS_FOR,
   policy: async () => (await import("../../kernel/locks.js")).SESSION_BUSY,
   format: () => ["text", "json"],
   ranking: () => ["words", "meaning"],

@@ -1,12 +1,24 @@
-import { type RunSelector, statusOf } from "../../client/runs/filter.js";
+import { type RunSelector, statusOf, waitsForOf } from "../../client/runs/filter.js";
 import { parseLabels } from "../../schema/labels.js";
 
 export interface FilterFlags
-  extends Partial<Record<"status" | "workflow" | "user" | "session" | "cause" | "since" | "until", string>> {
+  extends Partial<
+    Record<"status" | "workflow" | "user" | "session" | "cause" | "waitsFor" | "since" | "until", string>
+  > {
   readonly label?: string[];
 }
 
-export function selectorOf({ status, workflow, user, session, label, cause, since, until }: FilterFlags): RunSelector {
+export function selectorOf({
+  status,
+  workflow,
+  user,
+  session,
+  label,
+  cause,
+  waitsFor,
+  since,
+  until,
+}: FilterFlags): RunSelector {
   return {
     status: statusOf(status),
     workflow,
@@ -14,6 +26,7 @@ export function selectorOf({ status, workflow, user, session, label, cause, sinc
     session,
     labels: label && parseLabels(label),
     cause,
+    waitsFor: waitsForOf(waitsFor),
     since,
     until,
   };

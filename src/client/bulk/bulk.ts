@@ -11,6 +11,8 @@ const DEFAULT_CONCURRENCY = 20;
 export interface BulkOptions {
   /** Only finds the runs. */
   readonly dryRun?: boolean | undefined;
+  /** Of the runs that match, only those with these ids. Give those of a dry run, to act on no run that has come to match since. */
+  readonly ids?: readonly string[] | undefined;
   /** Is given the runs that were found, if there are any. Nothing is done unless it gives true, and then only to those. */
   readonly confirm?: ((runs: readonly BulkRun[]) => boolean | Promise<boolean>) | undefined;
   /** Hears of each run once it has been dealt with. */
@@ -59,13 +61,16 @@ export function actOnAll(
   parts: EngineParts,
   action: BulkAction,
   selector: RunSelector,
-  { dryRun = false, confirm, onProgress, concurrency = DEFAULT_CONCURRENCY, signal }: BulkOptions,
+  { dryRun = false, ids, confirm, onProgress, concurrency = DEFAULT_CONCURRENCY, signal }: BulkOptions,
 ): Promise<BulkResult> {
   const query = checkedQuery(action.name, selector, parts.clock.now());
   if (!Number.isInteger(concurrency) || concurrency < 1)
     throw new HoldfastError("bad_usage", `"concurrency" must be a whole number above zero, not ${concurrency}.`);
+  if (ids !== undefined && !Array.isArray(ids))
+    throw new HoldfastError("bad_usage", '"ids" must be a list of run ids.');
+  const only = ids && new Set(ids);
   return parts.use(false, async (runner) => {
-    const targets = await action.find(runner, query);
+    const targets = (await action.find(runner, query)).filter(({ id }) => only?.has(id) ?? true);
     const runs = targets.map((target) => briefOf(target, "left"));
     if (dryRun || runs.length === 0 || (confirm && (await confirm([...runs])) !== true)) return resultOf(runs, dryRun);
 

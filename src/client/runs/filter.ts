@@ -1,3 +1,4 @@
+import { WAITS_FOR } from "../../kernel/backlog.js";
 import { RUN_STATUSES, type RunStatus } from "../../kernel/run.js";
 import type { Page, RunQuery } from "../../kernel/store.js";
 import { parseDuration, parseInstant } from "../../plumbing/duration.js";
@@ -14,6 +15,8 @@ export interface RunSelector {
   readonly labels?: GivenLabels | undefined;
   /** Failed with this code, or with it at one step, as in `timeout@charge`. It implies the status `failed`. */
   readonly cause?: string | undefined;
+  /** Is due for a worker, waits for its turn in a queue or a session, or has a call that waits for a throttle. */
+  readonly waitsFor?: "worker" | "queue" | "throttle" | undefined;
   /** Started at this time or later. Text is an ISO 8601 time, a date in UTC, or how long ago, such as `1d`. */
   readonly since?: string | Date | undefined;
   /** Started before this time. */
@@ -39,9 +42,11 @@ export function queryOf(selector: RunSelector, now: number): RunQuery {
   const status = statusOf(selector.status) ?? (cause === undefined ? undefined : "failed");
   if (cause !== undefined && status !== "failed")
     throw new HoldfastError("bad_usage", `"cause" finds failed runs, so no ${status} run could match. Leave one out.`);
+  const what = waitsForOf(selector.waitsFor);
   return {
     status,
     cause,
+    waitsFor: what && { what, now },
     workflow,
     session,
     user,
@@ -50,11 +55,14 @@ export function queryOf(selector: RunSelector, now: number): RunQuery {
   };
 }
 
-/** A filter by a misspelt status would find no run, as if there were none. */
-export function statusOf(given: string | undefined): RunStatus | undefined {
-  const status = RUN_STATUSES.find((known) => known === given);
-  if (given === undefined || status) return status;
-  throw new HoldfastError("bad_usage", `"${given}" is not a status. ${suggest(String(given), RUN_STATUSES)}`);
+export const statusOf = (given: string | undefined) => oneOf(RUN_STATUSES, given, "a status");
+export const waitsForOf = (given: string | undefined) => oneOf(WAITS_FOR, given, "something that runs wait for");
+
+/** A filter by a misspelt word would find no run, as if there were none. */
+function oneOf<Word extends string>(words: readonly Word[], given: string | undefined, noun: string): Word | undefined {
+  const word = words.find((known) => known === given);
+  if (given === undefined || word) return word;
+  throw new HoldfastError("bad_usage", `"${given}" is not ${noun}. ${suggest(String(given), words)}`);
 }
 
 function timeOf(given: string | Date | undefined, name: string, now: number): number | undefined {

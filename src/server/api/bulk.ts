@@ -11,6 +11,7 @@ const MOST_LISTED = 1000;
 
 const bulkBody = filterBody.extend({
   dryRun: z.boolean().default(false).describe("Only finds the runs."),
+  ids: z.array(z.string()).optional().describe("Of the runs that match, only these. Give the `ids` of a dry run."),
   concurrency: z.int().min(1).max(1000).optional().describe("The most runs to execute at once. Default: 20."),
 });
 
@@ -28,7 +29,8 @@ const bulkShape = z
           .extend({ outcome: z.enum(["done", "refused", "left"]) }),
       )
       .describe(`The first ${MOST_LISTED} of those that were found.`),
-  } satisfies Record<keyof BulkResult, z.ZodType>)
+    ids: z.array(z.string()).optional().describe("For a dry run: the ids of all that were found."),
+  } satisfies Record<keyof BulkResult | "ids", z.ZodType>)
   .meta({ id: "BulkResult" });
 
 /** Unless the caller waits, it replies once the runs have been found, and the action goes on until the server stops. */
@@ -37,8 +39,10 @@ async function answer(
   wait: boolean,
   act: (options: BulkOptions) => Promise<BulkResult>,
 ): Promise<Response> {
-  const reply = (result: BulkResult, status: number): Response =>
-    jsonResponse({ ...result, runs: result.runs.slice(0, MOST_LISTED) }, status);
+  const reply = ({ runs, ...result }: BulkResult, status: number): Response => {
+    const ids = result.dryRun ? runs.map(({ id }) => id) : undefined;
+    return jsonResponse({ ...result, runs: runs.slice(0, MOST_LISTED), ids }, status);
+  };
   if (wait) return reply(await act({ signal: closing }), 200);
   return new Promise((resolve, reject) => {
     let fail: (error: unknown) => void = reject;
@@ -67,9 +71,9 @@ export const BULK_ROUTES = [
     query: waitQuery,
     body: bulkBody,
     gives: bulkShape,
-    handle({ caller, query, body: { dryRun, concurrency, ...selector }, ...exchange }) {
+    handle({ caller, query, body: { dryRun, ids, concurrency, ...selector }, ...exchange }) {
       return answer(exchange, query.wait, (options) =>
-        exchange.engine.resumeAll(selector, { ...options, dryRun, concurrency, by: caller.name }),
+        exchange.engine.resumeAll(selector, { ...options, dryRun, ids, concurrency, by: caller.name }),
       );
     },
   }),
@@ -82,9 +86,9 @@ export const BULK_ROUTES = [
     query: waitQuery,
     body: bulkBody.extend({ undo: z.boolean().optional().describe("False leaves done what the runs have done.") }),
     gives: bulkShape,
-    handle({ caller, query, body: { dryRun, concurrency, undo, ...selector }, ...exchange }) {
+    handle({ caller, query, body: { dryRun, ids, concurrency, undo, ...selector }, ...exchange }) {
       return answer(exchange, query.wait, (options) =>
-        exchange.engine.cancelAll(selector, { ...options, dryRun, concurrency, undo, by: caller.name }),
+        exchange.engine.cancelAll(selector, { ...options, dryRun, ids, concurrency, undo, by: caller.name }),
       );
     },
   }),

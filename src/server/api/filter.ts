@@ -2,6 +2,7 @@ import * as z from "zod";
 import type { Caller } from "../../client/access/roles.js";
 import { visibleUser } from "../../client/access/rules.js";
 import type { RunSelector } from "../../client/runs/filter.js";
+import { WAITS_FOR } from "../../kernel/backlog.js";
 import { RUN_STATUSES } from "../../kernel/run.js";
 import { parseLabels } from "../../schema/labels.js";
 
@@ -13,6 +14,7 @@ const filterKeys = {
   user: z.string().optional().describe("Only those of this user."),
   session: z.string().optional().describe("Only those of this session."),
   cause: z.string().optional().describe("Only those that failed with this code, or `code@step`."),
+  waitsFor: z.enum(WAITS_FOR).optional().describe("Only those that wait for this. `queue` includes sessions."),
   since: z
     .string()
     .optional()

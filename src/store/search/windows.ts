@@ -6,6 +6,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import type { RunQuery, Value } from "../../kernel/store.js";
 import { labelPairs } from "../../schema/labels.js";
 import type { Sql } from "../backend.js";
+import { inBacklog } from "../backlog.js";
 import { columnText } from "../rows.js";
 import { isUpgraded } from "../schema/current.js";
 import { BLOCK } from "../schema/labels.js";
@@ -42,8 +43,10 @@ export async function* windowsOf(sql: Sql, query: RunQuery, after?: string): Asy
   const upgraded = await isUpgraded(sql);
   const terms = termsOf(query, upgraded);
   const time = spanOf(query);
-  // A store of format 1 has no labels, and reading does not upgrade it.
-  if (!upgraded && terms.some(({ table }) => table === "run_labels")) return;
+  // A store of format 1 has no labels, queues or throttles, and reading does not upgrade it.
+  const queues = query.waitsFor !== undefined && query.waitsFor.what !== "worker";
+  if (!upgraded && (queues || terms.some(({ table }) => table === "run_labels"))) return;
+  const backlog = query.waitsFor ? [inBacklog(query.waitsFor)] : [];
   let high = after === undefined ? Number.MAX_SAFE_INTEGER : await keyOf(sql, after);
   for (let size = FIRST_WINDOW; high > 0; size = Math.min(4 * size, LARGEST_WINDOW)) {
     if (upgraded && time.length > 0) high = await skipToSpan(sql, time, high);
@@ -53,7 +56,7 @@ export async function* windowsOf(sql: Sql, query: RunQuery, after?: string): Asy
     const labels = others.filter(({ table }) => table === "run_labels");
     const keys = term ? keysIn(sql, term, labels, { low: floor, high }) : within({ low: floor, high });
     const tests = others.filter(({ table }) => table === "runs").map((other) => testOf(sql, other));
-    const { text, values } = allOf([keys, ...tests, ...time]);
+    const { text, values } = allOf([keys, ...tests, ...time, ...backlog]);
     const window = { text: `FROM main.runs ${sql.dialect === "sqlite" ? "NOT INDEXED" : ""} WHERE ${text}`, values };
     yield query.cause === undefined ? window : await withCause(sql, window, query.cause);
     high = floor;
