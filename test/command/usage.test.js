@@ -190,3 +190,13 @@ test("every command's help has an example", async () => {
     expect([code, stdout]).toEqual([0, expect.stringMatching(new RegExp(`Example:\\n.*holdfast ${names[index]}`))]);
   }
 });
+
+test("when one command drives several runs, each step's line has its own time", async () => {
+  const here = project({
+    "tools.mjs": `let release; const both = new Promise((resolve) => (release = resolve)); let calls = 0;
+      export const meet = () => (++calls === 2 && release(), both);`,
+    "w.yaml": "steps: { a: { call: meet } }",
+  });
+  for (const id of ["one", "two"]) await here.holdfast("run", "w.yaml", "--id", id, "--detach");
+  expect((await here.holdfast("resume")).stderr.match(/^✓ a \d/gm)).toHaveLength(2);
+});

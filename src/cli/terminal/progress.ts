@@ -41,12 +41,14 @@ class Progress {
   constructor(private readonly output: Output) {}
 
   hear(event: RunEvent): void {
-    if (event.type === "tool.progress" && !this.#live) this.#report(event.path, progressText(event.value));
+    // One command may drive several runs, whose paths are alike.
+    const key = `${event.run} ${event.path}`;
+    if (event.type === "tool.progress" && !this.#live) this.#report(key, progressText(event.value));
     else if (event.type.startsWith("tool.")) {
-      this.#showReport(event.path);
-      this.#reports.delete(event.path);
+      this.#showReport(key);
+      this.#reports.delete(key);
     }
-    const line = this.#describe(event);
+    const line = this.#describe(event, key);
     if (line === undefined) return;
     const routine = isNested(event.path) && !/failed|interrupted|warning/.test(event.type);
     if (routine && ++this.#nested > MOST_NESTED_LINES) return;
@@ -55,35 +57,36 @@ class Progress {
     if (event.type === "run.started") this.draw(true);
   }
 
-  #report(path: string, text: string): void {
-    const last = this.#reports.get(path);
-    this.#reports.set(path, { at: last?.at ?? 0, unshown: text });
-    if (!last) this.#showReport(path);
+  #report(key: string, text: string): void {
+    const last = this.#reports.get(key);
+    this.#reports.set(key, { at: last?.at ?? 0, unshown: text });
+    if (!last) this.#showReport(key);
   }
 
-  #showReport(path: string): void {
-    const text = this.#reports.get(path)?.unshown;
+  #showReport(key: string): void {
+    const text = this.#reports.get(key)?.unshown;
     if (text === undefined) return;
-    this.#reports.set(path, { at: Date.now() });
+    this.#reports.set(key, { at: Date.now() });
+    const path = key.slice(key.indexOf(" ") + 1);
     if (isNested(path) && this.#nested > MOST_NESTED_LINES) return;
     this.#lines.push(`${this.output.paint("dim", "…")} ${clip(oneLine(`${path} ${text}`), 400)}`);
   }
 
   draw(active: boolean): void {
-    for (const [path, { at }] of this.#reports) if (Date.now() - at >= REPORT_INTERVAL) this.#showReport(path);
+    for (const [key, { at }] of this.#reports) if (Date.now() - at >= REPORT_INTERVAL) this.#showReport(key);
     this.output.progress(this.#lines.splice(0), this.#live && active ? this.#activeLines() : []);
   }
 
   #activeLines(): string[] {
     const spin = SPINNER.charAt(Math.floor(Date.now() / FRAME_INTERVAL) % SPINNER.length);
     const lines: string[] = [];
-    for (const [path, what] of this.#active) if (lines.push(`${spin} ${path} ${what}`) === MOST_ACTIVE_SHOWN) break;
+    for (const what of this.#active.values()) if (lines.push(`${spin} ${what}`) === MOST_ACTIVE_SHOWN) break;
     if (this.#active.size > lines.length) lines.push(`  and ${this.#active.size - lines.length} more`);
     if (this.#nested > MOST_NESTED_LINES) lines.push(`  ${this.#nested} nested steps and calls done`);
     return lines.map((line) => this.output.paint("dim", clip(oneLine(line), (process.stderr.columns || 80) - 1)));
   }
 
-  #describe(event: RunEvent): string | undefined {
+  #describe(event: RunEvent, key: string): string | undefined {
     const { output } = this;
     const mark = (style: "green" | "red" | "yellow" | "dim", sign: string, text: string): string =>
       `${output.paint(style, sign)} ${clip(oneLine(text), 400)}`;
@@ -100,39 +103,39 @@ class Progress {
       case "run.resumed":
         return mark("dim", "run", `${event.run} ${event.type.slice("run.".length)}`);
       case "step.started":
-        this.#started.set(event.path, Date.parse(event.at));
+        this.#started.set(key, Date.parse(event.at));
         return undefined;
       case "model.started":
       case "tool.started":
-        this.#active.set(event.path, event.name);
+        this.#active.set(key, `${event.path} ${event.name}`);
         return undefined;
       case "tool.progress":
-        this.#active.set(event.path, `${event.name}: ${progressText(event.value)}`);
+        this.#active.set(key, `${event.path} ${event.name}: ${progressText(event.value)}`);
         return undefined;
       case "timer.set":
-        this.#active.set(event.path, `until ${new Date(event.until).toISOString()}`);
+        this.#active.set(key, `${event.path} until ${new Date(event.until).toISOString()}`);
         return undefined;
       case "timer.fired":
       case "model.abandoned":
       case "tool.abandoned":
       case "model.finished":
       case "model.failed":
-        this.#active.delete(event.path);
+        this.#active.delete(key);
         return undefined;
       case "tool.interrupted":
-        this.#active.delete(event.path);
+        this.#active.delete(key);
         return mark("yellow", "!", `${event.path} ${event.error.message}`);
       case "tool.finished":
       case "tool.failed": {
-        this.#active.delete(event.path);
+        this.#active.delete(key);
         if (!isModelsCall(event.path)) return undefined;
         return "error" in event
           ? mark("red", "✗", `${event.path} ${event.error.message}`)
           : mark("green", "✓", `${event.path} ${event.name}`);
       }
       case "step.finished": {
-        const began = this.#started.get(event.path);
-        this.#started.delete(event.path);
+        const began = this.#started.get(key);
+        this.#started.delete(key);
         return mark(
           "green",
           "✓",
