@@ -83,10 +83,11 @@ export function eventsOf(run: string, { seq, at, entries }: Batch, after = 0): R
     if (entry.type === "effect.finished") outputs.set(entry.path, entry.output);
     const type = typeOf(entry);
     if (type === undefined || seq + index <= after) continue;
-    const fields: Record<string, unknown> = {};
-    for (const [field, value] of Object.entries(entry)) if (isVisible(entry, field)) fields[field] = value;
+    const event = { type, run, path: "", seq: seq + index, at: time };
+    const fields: Record<string, unknown> = event;
+    for (const field in entry) if (isVisible(entry, field)) fields[field] = entry[field as keyof Entry];
     if (entry.type === "step.finished" && entry.output === undefined) fields.output = outputs.get(entry.path) ?? null;
-    events.push({ type, run, path: "", seq: seq + index, at: time, ...fields } as RunEvent);
+    events.push(event as RunEvent);
   }
   return events;
 }

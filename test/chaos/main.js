@@ -17,7 +17,7 @@ const faults = Number(values.faults ?? (values.short ? 30 : 200));
 /** The text of each store's epoch check, and what stands in its place in the broken engine. */
 const EPOCH_CHECKS = {
   sqlite: ["AND holder = ? AND epoch = ?", "AND ? IS NOT NULL AND ? IS NOT NULL"],
-  postgres: ["AND holder IS NOT DISTINCT FROM me AND epoch = (w->'epoch')::bigint", ""],
+  postgres: ["holder = me AND epoch = (writes[i]->'epoch')::bigint", "true"],
 };
 const { failover, pgbouncer, store: chosen = failover || pgbouncer ? "postgres" : undefined } = values;
 if ((failover || pgbouncer) && chosen !== "postgres") throw new Error("--failover and --pgbouncer need PostgreSQL.");

@@ -64,6 +64,23 @@ describe("a job", () => {
   });
 });
 
+test("the runs of a backlog share the statements that fetch, claim, load and finish them", async () => {
+  const url = await server.database();
+  const engine = await openEngine({ store: url });
+  const workflow = { inputs: { n: "number" }, steps: { next: { value: "${inputs.n + 1}" } } };
+  const numbers = Array.from({ length: 2000 }, (_, n) => n);
+  await Promise.all(numbers.map((n) => engine.start(workflow, { n }, { id: `r${n}`, detach: true })));
+  await server.sql("SELECT pg_stat_statements_reset()");
+  const done = latch();
+  let left = numbers.length;
+  engine.on(({ type }) => type === "run.completed" && --left === 0 && done.open());
+  void engine.work();
+  await done;
+  expect(await count("SELECT sum(calls) FROM pg_stat_statements")).toBeLessThan(numbers.length / 2);
+  const runs = await Promise.all(numbers.map((n) => engine.get(`r${n}`)));
+  expect(runs.map(({ output }) => output)).toEqual(numbers.map((n) => n + 1));
+});
+
 test("no statement of a worker reads the whole queue, or a whole group", async () => {
   const url = await server.database();
   const store = await open(url, "1s");

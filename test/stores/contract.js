@@ -127,6 +127,43 @@ export function storeContract(locate) {
       expect(await b.definition("h")).toEqual({ of: "h" });
     });
 
+    test("gives each of many readers at once its own run's batches, in order", async () => {
+      const [a, b] = await stores();
+      const ids = Array.from({ length: 250 }, (_, n) => `r${n} '"\\ ? $1 😀`);
+      await Promise.all(ids.map((id) => create(a, id)));
+      await Promise.all(ids.flatMap((id) => [2, 3, 4].map((seq) => append(a, id, { seq, entries: [note(id + seq)] }))));
+      const read = await Promise.all([...ids, "absent"].map((id, n) => b.journal(id, 1 + (n % 3), 2)));
+      expect(read.map((batches) => batches.map(({ entries }) => entries[0].message))).toEqual([
+        ...ids.map((id, n) => [2, 3, 4].slice(n % 3, 2 + (n % 3)).map((seq) => id + seq)),
+        [],
+      ]);
+    });
+
+    test("applies the writes of one turn in order, and gives each its own result", async () => {
+      const [a] = await stores(1);
+      const ids = Array.from({ length: 450 }, (_, n) => `r${n}`);
+      const each = (write) => Promise.all(ids.map(write));
+      await create(a, "r7");
+      const [created, , parked, claimed] = await Promise.all([
+        each((id, n) => create(a, id, { entries: [raised(`q${n}`)] })),
+        a.post("r300", CANCEL),
+        each((id, n) =>
+          append(a, id, {
+            entries: [note(id)],
+            ...rest(n % 2 ? "waiting" : "completed", n % 2 || null, { output: n }),
+          }),
+        ),
+        each((id) => claim(a, id, { horizon: 1 })),
+        a.post("r301", CANCEL),
+      ]);
+      expect(created.map(({ type }) => type)).toEqual(ids.map((id) => (id === "r7" ? "exists" : "appended")));
+      expect(parked.map(({ mail }) => mail.length)).toEqual(ids.map((id) => Number(id === "r300")));
+      expect(claimed.map(({ type }) => type)).toEqual(ids.map((_, n) => (n % 2 ? "claimed" : "idle")));
+      expect((await each((id) => a.run(id))).map(({ output }) => output)).toEqual(ids.map((_, n) => n));
+      expect((await a.questions({ run: "r449" })).map(({ id }) => id)).toEqual(["q449"]);
+      expect(await a.question("q7")).toBeUndefined();
+    });
+
     test("lets one of many create an id", async () => {
       const all = await stores(4);
       const results = await Promise.all(all.flatMap((store) => [create(store, "r"), create(store, "r")]));
@@ -531,6 +568,22 @@ export function storeContract(locate) {
       expect(taken.toSorted()).toEqual(["mail", "orphan", "queued", "timer"]);
       backedOff = { definitions: [], groups: [] };
       await eventually(() => taken.length === 6);
+    });
+
+    test("takes a backlog as far as it has room, and passes by what is backed off or not due", async () => {
+      const [a, b] = await stores();
+      const kinds = [rest("running", 0), { hash: "other", ...rest("running", 0) }, rest("waiting", 4e12)];
+      await Promise.all(Array.from({ length: 300 }, (_, n) => create(a, `${n}`, kinds[n % 3])));
+      const finish = latch();
+      const backedOff = () => ({ definitions: ["other"], groups: [] });
+      const taken = dispatching(b, { concurrency: 40, backedOff, hold: () => finish });
+      const due = Array.from({ length: 100 }, (_, n) => 3 * n);
+      const sorted = () => taken.map(Number).sort((x, y) => x - y);
+      await eventually(() => taken.length >= 40);
+      expect(sorted()).toEqual(due.slice(0, 40));
+      finish.open();
+      await eventually(() => taken.length >= 100);
+      expect(sorted()).toEqual(due);
     });
 
     test("a full worker leaves the other runs to other workers", async () => {

@@ -18,7 +18,7 @@ export async function readIdState(sql: Sql, run: string): Promise<IdState> {
   const [erased, ...values] = (await isUpgraded(sql))
     ? ["(SELECT 'erased' FROM main.erased_ids WHERE hash = ?)", erasedHash("run", id)]
     : ["NULL"];
-  const [row] = await sql.read<{ state: IdState }>(
+  const [row] = await sql.lookUp<{ state: IdState }>(
     `SELECT coalesce((SELECT 'taken' FROM main.runs WHERE id = ?), ${erased}, 'free') AS state`,
     [id, ...values],
   );

@@ -14,7 +14,7 @@ import { Connection, importPostgres } from "./connection.js";
 import { withoutNewReferences } from "./functions.js";
 import { sharingLookUps } from "./look-ups.js";
 import { Schema } from "./schema.js";
-import { dropJobs, scrubResults } from "./scrub.js";
+import { scrubResults } from "./scrub.js";
 
 /** How many lease periods a statement waits for a server that is out of reach. */
 const OUTAGE_LEASES = 4;
@@ -58,8 +58,8 @@ export async function openPostgres(url: string, holder: Holder, cipher: Cipher):
   const commits: Commits = new Commits(connection, schema, holder.id, () =>
     holding && !registered ? { holder: JSON.stringify(holder), done: startHeartbeat } : undefined,
   );
-  const write = <Result>(given: Write): Promise<Result> => commits.write(() => given);
-  const dispatched = new Set<string>();
+  const write = <Result>(op: Write["op"], fields: object, more?: Partial<Write>): Promise<Result> =>
+    commits.write(() => ({ op, fields, ...more }));
 
   return {
     ...sql,
@@ -74,7 +74,8 @@ export async function openPostgres(url: string, holder: Holder, cipher: Cipher):
         const { create } = row;
         bytes = row.bytes;
         holding ||= takesLease(row);
-        return { ...row, op: "append", create: create && { ...create, definition: undefined }, defines: create };
+        const kind = create ? (create.locks ? undefined : "create") : "append";
+        return { op: "append", fields: row, kind, run: row.run, defines: create };
       });
       if (typeof result === "string") return { type: result };
       if (!Array.isArray(result)) return result;
@@ -82,21 +83,21 @@ export async function openPostgres(url: string, holder: Holder, cipher: Cipher):
     },
     async claim({ run, horizon, revive, decision }, gone): Promise<WithMailRows<Claimed>> {
       holding = true;
-      const claim = { op: "claim", run, horizon, revive, gone, dispatched: dispatched.delete(run) } as const;
-      const attempt = await write<ClaimedRow>({ ...claim, decide: decision });
+      const kind = revive ? undefined : "claim";
+      const attempt = await write<ClaimedRow>("claim", { run, horizon, revive, gone, decide: decision }, { kind, run });
       return attempt.type === "claimed" ? { ...attempt, mail: attempt.mail.map(mailOf) } : attempt;
     },
-    release: async (run, status) => void (await write({ op: "release", run, status })),
-    post: (run, message) => write({ op: "post", run, message }),
-    decide: (decision) => write({ ...decision, op: "decide" }),
-    migrate: ({ definition, ...row }) => write({ ...row, op: "migrate", defines: { hash: row.hash, definition } }),
-    keepSignal: ({ id, ...signal }) => write({ ...signal, op: "signal", signal: id }),
+    release: async (run, status) => void (await write("release", { run, status })),
+    post: (run, message) => write("post", { run, message }),
+    decide: (decision) => write("decide", decision),
+    migrate: (row) => write("migrate", row, { defines: row }),
+    keepSignal: ({ id, ...signal }) => write("signal", { ...signal, signal: id }),
     keepContent: async (run, hash, bytes) =>
       void (await sql.write("SELECT main.keep_content(?, ?, ?)", [run, hash, bytes])),
     async changeThrottles(plan) {
       const changed = await commits.writeAfter<boolean>(async () => {
         const lines = await plan();
-        return lines.length > 0 ? { op: "throttles", lines } : undefined;
+        return lines.length > 0 ? { op: "throttles", fields: { lines } } : undefined;
       });
       return changed ?? true;
     },
@@ -111,19 +112,17 @@ export async function openPostgres(url: string, holder: Holder, cipher: Cipher):
     compact: () => compact(connection),
 
     scrub: () => scrubResults(sql),
-    dropJobs: (runs) => dropJobs(sql, runs),
+    dropJobs: async (runs) =>
+      void (await sql.write("SELECT main.drop_jobs(ARRAY(SELECT json_array_elements_text(?)))", [
+        JSON.stringify(runs),
+      ])),
 
     async dispatch(dispatch) {
       const { serve } = await import("./queue/dispatch.js");
       await schema.upgrade({ queue: true });
       await sql.write("SELECT main.register(?)", [JSON.stringify(holder)]);
       startHeartbeat();
-      // The queue deletes the job that a run came by, so its claim need not.
-      const take = (run: string, group?: number): Promise<void> => {
-        dispatched.add(run);
-        return dispatch.take(run, group).finally(() => dispatched.delete(run));
-      };
-      await serve(connection, sql, holder, { ...dispatch, take });
+      await serve(connection, sql, holder, dispatch);
     },
 
     onSetAside: async (runs, group) =>

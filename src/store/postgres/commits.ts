@@ -7,7 +7,11 @@ import type { Schema } from "./schema.js";
 /** A write as `commit` in functions.ts reads it. */
 export interface Write {
   readonly op: "append" | "claim" | "release" | "post" | "decide" | "migrate" | "signal" | "throttles";
-  readonly [field: string]: unknown;
+  /** There is at least one. They are sent as JSON, which leaves functions out. */
+  readonly fields: object;
+  /** Neighbours of one kind share their statements in the server, if their runs differ. With no kind, it shares none. */
+  readonly kind?: "create" | "append" | "claim" | undefined;
+  readonly run?: string;
   /** A definition that the write refers to. A commit carries each only once. */
   readonly defines?: { readonly hash: string; readonly definition: () => string } | undefined;
 }
@@ -18,13 +22,18 @@ interface Queued {
   readonly reject: (error: unknown) => void;
 }
 
-interface Taken extends Queued {
+interface Taken extends Pick<Write, "kind" | "defines"> {
+  readonly queued: Queued;
+  readonly run: string | undefined;
+  /** Its JSON, after the opening brace. */
   readonly text: string;
-  readonly defines: Write["defines"];
 }
 
 /** A commit takes no more writes once it is this large. */
 const MOST_BYTES = 16_000_000;
+
+/** The most writes that share their statements, some of which search the list once for each write. */
+const MOST_TOGETHER = 200;
 
 /** The SQLSTATE of a plain warning. */
 const WARNING = "01000";
@@ -109,10 +118,10 @@ export class Commits {
       if (bytes > MOST_BYTES) break;
       count++;
       try {
-        const { defines, ...write } = queued.take();
-        const text = JSON.stringify(write);
+        const { op, fields, kind, run, defines } = queued.take();
+        const text = `"op":"${op}",${JSON.stringify(fields).slice(1)}`;
         bytes += text.length;
-        taken.push({ ...queued, text, defines });
+        taken.push({ queued, text, defines, kind, run });
       } catch (error) {
         queued.reject(this.connection.failure(error, true));
       }
@@ -127,8 +136,7 @@ export class Commits {
       const definitions: Record<string, string> = {};
       for (const { defines } of writes) if (defines) definitions[defines.hash] ??= defines.definition();
       const registering = this.registering();
-      const list = `[${writes.map(({ text }) => text).join()}]`;
-      const values = [this.writer, ++this.#number, registering?.holder, JSON.stringify(definitions), list];
+      const values = [this.writer, ++this.#number, registering?.holder, JSON.stringify(definitions), listOf(writes)];
       await this.schema.current();
       const { rows } = await this.connection.persist(async () => {
         sendings++;
@@ -139,13 +147,26 @@ export class Commits {
         return reply;
       });
       registering?.done();
-      for (const [index, { resolve }] of writes.entries()) resolve(rows[0].results[index] as never);
+      for (const [index, { queued }] of writes.entries()) queued.resolve(rows[0].results[index] as never);
     } catch (error) {
       if (writes.length > 1 && sendings === 1 && !this.connection.isTransient(error)) {
         // One write that the server refuses must not take the others with it. An earlier sending may have been applied.
         await this.#commit(writes.slice(0, writes.length >> 1));
         await this.#commit(writes.slice(writes.length >> 1));
-      } else for (const { reject } of writes) reject(this.connection.failure(error));
+      } else for (const { queued } of writes) queued.reject(this.connection.failure(error));
     }
   }
+}
+
+/** The writes as JSON. One that has `more` is applied together with the next. */
+function listOf(writes: readonly Taken[]): string {
+  const runs = new Set<string | undefined>();
+  const texts = writes.map(({ text, kind, run }, index) => {
+    const next = writes[index + 1];
+    runs.add(run);
+    if (kind && next?.kind === kind && !runs.has(next.run) && runs.size < MOST_TOGETHER) return `{"more":true,${text}`;
+    runs.clear();
+    return `{${text}`;
+  });
+  return `[${texts.join()}]`;
 }

@@ -1,5 +1,6 @@
-// The writes that share a commit, as they run in the server. sqlite/writes.ts has their twins, and one contract suite
-// holds both. An upgrade installs them in place of the old ones, so to change one after a release takes a new format.
+// The writes that share a commit, as they run in the server. Appends and claims are in runs.ts. sqlite/writes.ts has their
+// twins, and one contract suite holds both. An upgrade installs them in place of the old ones, so to change one after a
+// release takes a new format.
 import { BY_INDEX } from "../schema/by-index.js";
 import { currentGeneration } from "../schema/generations.js";
 
@@ -37,125 +38,6 @@ BEGIN
     ON CONFLICT (id) DO UPDATE SET expires_at = excluded.expires_at, suspected_at = NULL;
 END $$;
 
-CREATE FUNCTION main.mail_of(run_key bigint) RETURNS jsonb LANGUAGE plpgsql AS $$
-BEGIN
-  RETURN coalesce((SELECT jsonb_agg(jsonb_build_array(number, message) ORDER BY number)
-    FROM main.inbox WHERE run = run_key), '[]');
-END $$;
-
-CREATE FUNCTION main.append(me text, w jsonb) RETURNS jsonb LANGUAGE plpgsql AS $$
-DECLARE
-  run_key bigint;
-  posted bigint;
-  unread jsonb := '[]';
-  fresh jsonb := w->'create';
-  rest jsonb := w->'release';
-  generation jsonb := w->'generation';
-  released boolean;
-  has_locks boolean := fresh ? 'locks';
-  refused jsonb;
-BEGIN
-  IF fresh IS NULL THEN
-    SELECT key, mail, locks IS NOT NULL INTO run_key, posted, has_locks FROM main.runs
-      WHERE id = w->>'run' AND holder IS NOT DISTINCT FROM me AND epoch = (w->'epoch')::bigint;
-    IF NOT FOUND THEN RETURN '"stale"'; END IF;
-  ELSE
-    IF has_locks THEN refused := main.lock_refusal(w->>'run', fresh->'locks'); END IF;
-    IF refused IS NOT NULL THEN RETURN refused; END IF;
-    INSERT INTO main.runs (id, holder, epoch, status, workflow, hash, session, "user", family, parent, labels, locks,
-        started_at, updated_at)
-      VALUES (w->>'run', me, 1, 'running', fresh->>'workflow', fresh->>'hash', fresh->>'session', fresh->>'user',
-        fresh->>'family', fresh->>'parent', fresh->>'labels', fresh->>'locks', (w->'at')::bigint, (w->'at')::bigint)
-      ON CONFLICT (id) DO NOTHING RETURNING key, mail INTO run_key, posted;
-    IF NOT FOUND THEN RETURN '"exists"'; END IF;
-    IF fresh ? 'labels' THEN
-      INSERT INTO main.run_labels SELECT key || '=' || value, run_key FROM json_each_text((fresh->>'labels')::json);
-    END IF;
-  END IF;
-
-  IF w ? 'entries' THEN
-    -- Around a failover, a holder can read the journal from a server that is behind this one. It must not act on that.
-    IF EXISTS (SELECT FROM main.journal WHERE run = run_key AND seq >= (w->'first')::bigint) THEN
-      RAISE unique_violation USING MESSAGE = format('the journal already has entry %s of %s', w->'first', w->>'run');
-    END IF;
-    INSERT INTO main.journal VALUES (run_key, (w->'last')::bigint, (w->'at')::bigint, w->>'entries');
-  END IF;
-  IF generation IS NOT NULL THEN
-    INSERT INTO main.generations VALUES (run_key, (generation->'number')::bigint, (generation->'base')::bigint, (w->'at')::bigint);
-    INSERT INTO main.journal SELECT run_key, (w->'last')::bigint + 1, (w->'at')::bigint, generation->>'start' WHERE generation ? 'start';
-  END IF;
-  IF w ? 'raised' THEN
-    INSERT INTO main.questions (id, run, correlation, question, terms, seq, kind, asked_at, expires_at, overdue_at)
-      SELECT q->>'id', run_key, q->>'correlation', q->>'question', q->>'terms', (w->'last')::bigint,
-        q->>'kind', (q->>'asked')::bigint, (q->>'expires')::bigint, (q->>'overdue')::bigint
-      FROM jsonb_array_elements(w->'raised') AS q;
-  END IF;
-  IF w ? 'withdrawn' THEN
-    UPDATE main.questions SET state = 'withdrawn'
-      WHERE id = ANY (ARRAY(SELECT jsonb_array_elements_text(w->'withdrawn'))) AND state IS NOT DISTINCT FROM 'open';
-  END IF;
-  IF w ? 'notices' THEN
-    INSERT INTO main.outbox (announcer, subject, body)
-      SELECT n->>'announcer', n->>'subject', n->>'body' FROM jsonb_array_elements(w->'notices') AS n;
-  END IF;
-  IF w ? 'recoveries' THEN
-    UPDATE main.runs SET recoveries = r.count, recovery_limit = r."limit", crashed = r.crashed, isolated = r.isolated
-      FROM jsonb_to_record(w->'recoveries') AS r (count int, "limit" bigint, crashed boolean, isolated boolean)
-      WHERE key = run_key;
-  END IF;
-  IF posted > 0 THEN
-    DELETE FROM main.inbox WHERE run = run_key AND number <= (w->'read')::bigint;
-    unread := main.mail_of(run_key);
-  END IF;
-
-  released := rest IS NOT NULL AND (unread = '[]' OR (rest->'ended')::boolean OR generation->'start' IS NOT NULL);
-  IF released THEN
-    UPDATE main.runs SET holder = NULL, wake_at = ceil((rest->>'wakeAt')::numeric), status = rest->>'status',
-      updated_at = (w->'at')::bigint, usage = coalesce(w->>'usage', usage), error = rest->>'error', output = rest->>'output',
-      undo = rest->>'undo', sources = rest->>'sources'
-      WHERE key = run_key;
-  ELSIF w->>'usage' IS NOT NULL THEN
-    UPDATE main.runs SET usage = w->>'usage', updated_at = (w->'at')::bigint WHERE key = run_key;
-  END IF;
-  IF has_locks AND (rest->'ended')::boolean THEN PERFORM main.leave_locks(run_key);
-  ELSIF fresh ? 'locks' THEN
-    PERFORM main.supersede(w->>'run', fresh->'locks');
-    IF main.enter_locks(run_key, fresh->'locks') AND released THEN
-      UPDATE main.runs SET status = 'running', wake_at = (w->'at')::bigint WHERE key = run_key;
-      PERFORM main.enqueue(ARRAY[w->>'run'], 0);
-    END IF;
-  END IF;
-  RETURN jsonb_build_array(released, unread);
-END $$;
-
-CREATE FUNCTION main.claim(me text, w jsonb) RETURNS jsonb LANGUAGE plpgsql AS $$
-DECLARE
-  r record;
-BEGIN
-  IF w ? 'decide' THEN
-    IF main.decide(w->'decide') IS NULL THEN RETURN '{"type": "lost"}'; END IF;
-  END IF;
-  SELECT key, epoch, mail, holder, wake_at, status, hash, started_at, family, locks,
-      recoveries + coalesce(holder <> me, false)::int AS recoveries, recovery_limit, crashed, isolated INTO r
-    FROM main.runs WHERE id = w->>'run' FOR NO KEY UPDATE;
-  IF NOT FOUND THEN RETURN '{"type": "missing"}'; END IF;
-  IF r.holder <> me AND r.holder IS DISTINCT FROM w->>'gone' THEN
-    RETURN jsonb_build_object('type', 'held', 'holder', r.holder);
-  END IF;
-  IF (r.status = 'running' OR (r.status = 'waiting' AND r.wake_at <= (w->'horizon')::numeric)
-      OR (r.status = 'failed' AND (w->'revive')::boolean)) IS NOT TRUE THEN
-    RETURN '{"type": "idle"}';
-  END IF;
-  UPDATE main.runs SET holder = me, epoch = r.epoch + 1, status = 'running', wake_at = NULL, recoveries = r.recoveries
-    WHERE key = r.key;
-  IF r.status = 'failed' AND r.locks IS NOT NULL THEN PERFORM main.enter_locks(r.key, r.locks::jsonb); END IF;
-  IF r.wake_at IS NOT NULL AND NOT (w->'dispatched')::boolean THEN PERFORM queue.remove_job('run ' || (w->>'run')); END IF;
-  RETURN jsonb_build_object('type', 'claimed', 'epoch', r.epoch + 1, 'hash', r.hash, 'startedAt', r.started_at,
-    'recovered', r.holder IS NOT NULL, 'was', r.status, 'related', r.family IS NOT NULL,
-    'recoveries', jsonb_build_object('count', r.recoveries, 'limit', r.recovery_limit, 'crashed', r.crashed, 'isolated', r.isolated),
-    'mail', CASE WHEN r.mail > 0 THEN main.mail_of(r.key) ELSE '[]' END);
-END $$;
-
 CREATE FUNCTION main.release(me text, w jsonb) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
   run_key bigint;
@@ -175,7 +57,7 @@ BEGIN
       AND (SELECT max(seq) FROM main.journal WHERE run = key) = (w->'after')::bigint
     RETURNING epoch INTO taken;
   IF NOT FOUND THEN RETURN false; END IF;
-  PERFORM main.append(me, w || jsonb_build_object('epoch', taken));
+  PERFORM main.append(me, ARRAY[w || jsonb_build_object('epoch', taken)]);
   RETURN true;
 END $$;
 
@@ -217,6 +99,8 @@ LANGUAGE plpgsql ${BY_INDEX} AS $$
 DECLARE
   previous record;
   w jsonb;
+  together jsonb[] := '{}';
+  appended record;
   result jsonb;
   outcomes jsonb[] := '{}';
   run_id text;
@@ -242,12 +126,20 @@ BEGIN
     FROM jsonb_array_elements(writes) AS e WHERE NOT e ? 'create')) ORDER BY id FOR NO KEY UPDATE;
 
   FOR w IN SELECT jsonb_array_elements(writes) LOOP
+    IF w->>'op' IN ('append', 'claim') THEN
+      together := array_append(together, w);
+      CONTINUE WHEN w ? 'more';
+      IF w->>'op' = 'claim' THEN outcomes := outcomes || main.claim(me, together);
+      ELSE
+        appended := main.append(me, together);
+        outcomes := outcomes || appended.results;
+        touched := touched || appended.due;
+      END IF;
+      together := '{}';
+      CONTINUE;
+    END IF;
     run_id := w->>'run';
     CASE w->>'op'
-      WHEN 'append' THEN
-        result := main.append(me, w);
-        IF w->'release'->>'wakeAt' IS NULL OR result->0 IS DISTINCT FROM 'true' THEN run_id := NULL; END IF;
-      WHEN 'claim' THEN result := main.claim(me, w); run_id := NULL;
       WHEN 'release' THEN result := to_jsonb(main.release(me, w));
       WHEN 'migrate' THEN result := to_jsonb(main.migrate(me, w));
       WHEN 'post' THEN result := to_jsonb(main.post(run_id, w->>'message'));

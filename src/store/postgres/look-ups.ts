@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers";
 import type { Sql } from "../backend.js";
 
 /** The most look-ups in one statement, whose rows are all in memory together. */

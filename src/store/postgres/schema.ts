@@ -7,6 +7,7 @@ import { POSTGRES_1_FUNCTIONS } from "../schema/postgres-1.js";
 import { type Connection, importPostgres, isUndefined } from "./connection.js";
 import { FUNCTIONS } from "./functions.js";
 import { LOCK_FUNCTIONS } from "./locks.js";
+import { RUN_FUNCTIONS } from "./runs.js";
 import { THROTTLE_FUNCTIONS } from "./throttles.js";
 
 /** The format of an open store. An older one stays as it is until the first write, or a read that it cannot serve. */
@@ -107,6 +108,7 @@ function migrationFrom(format: number): string {
     ...POSTGRES_1_FUNCTIONS.map((name) => `DROP FUNCTION IF EXISTS main.${name} CASCADE`),
     ...changesSince(format).map(({ postgres }) => postgres),
     FUNCTIONS,
+    RUN_FUNCTIONS,
     ...changesSince(0).map(({ functions = "" }) => functions),
     LOCK_FUNCTIONS,
     THROTTLE_FUNCTIONS,

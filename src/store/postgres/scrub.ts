@@ -1,12 +1,5 @@
 import type { Sql } from "../backend.js";
 
-/** Deletes the queue's jobs for these runs. A job that a worker has locked stays, until `collect`. */
-export async function dropJobs(sql: Sql, runs: readonly string[]): Promise<void> {
-  await sql.write(`SELECT queue.complete_jobs(ARRAY(SELECT id FROM queue.jobs WHERE ${sql.listed("key")}))`, [
-    JSON.stringify(runs.map((id) => `run ${id}`)),
-  ]);
-}
-
 /**
  * The results of each writer's last commit hold the messages that it was handed, and a dead writer's stay for a day.
  * A writer that is given its results again without them loses nothing: each commit gives all that is unread.

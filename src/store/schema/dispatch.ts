@@ -26,7 +26,7 @@ CREATE FUNCTION main.take_jobs(after bigint, most int, forbidden json) RETURNS S
 DECLARE
   jobs bigint[] := ARRAY(
     SELECT id FROM (
-      SELECT id, key FROM queue.jobs WHERE id > after AND id <= after + ${NEARBY_JOBS} AND task_identifier || '' = 'drive'
+      SELECT id, key FROM queue.jobs WHERE id > after AND id <= after + ${NEARBY_JOBS} AND left(key, 4) = 'run '
         AND attempts = 0 AND run_at <= now() AND NOT flags ?| ARRAY(SELECT json_array_elements_text(forbidden)) ORDER BY id) AS job,
       LATERAL (SELECT FROM main.runs WHERE id = substr(job.key, 5) FOR NO KEY UPDATE SKIP LOCKED) AS run
     LIMIT most);
@@ -46,13 +46,19 @@ BEGIN
     flags => ARRAY[group_id::text]);
 END $$;
 
+-- A job that a worker has locked stays. The worker deletes it, or else pruning does.
+CREATE FUNCTION main.drop_jobs(ids text[]) RETURNS void LANGUAGE plpgsql ${BY_INDEX} AS $$
+BEGIN
+  PERFORM queue.complete_jobs(ARRAY(
+    SELECT (SELECT id FROM queue.jobs WHERE key = 'run ' || run COLLATE "default") FROM unnest(ids) AS run));
+END $$;
+
 -- The group's one job stands for those of its runs, so that no fetch has to read past them.
 CREATE FUNCTION main.join_group(ids jsonb, group_id bigint) RETURNS void LANGUAGE plpgsql
   SET enable_seqscan = off SET jit = off AS $$
 BEGIN
-  PERFORM queue.complete_jobs(ARRAY(SELECT id FROM queue.jobs WHERE key = ANY (ARRAY(
-    SELECT 'run ' || id COLLATE "default" FROM main.runs
-    WHERE id = ANY (ARRAY(SELECT jsonb_array_elements_text(ids))) AND sign(wake_at) < 0))));
+  PERFORM main.drop_jobs(ARRAY(
+    SELECT id FROM main.runs WHERE id = ANY (ARRAY(SELECT jsonb_array_elements_text(ids))) AND sign(wake_at) < 0));
   PERFORM main.enqueue_group(group_id);
 END $$`,
 };

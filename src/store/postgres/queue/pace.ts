@@ -8,10 +8,11 @@ export const FETCHERS = 4;
  * no room fetches nothing, so it takes no job away from the others.
  */
 export class Pace {
-  /** Jobs that have been found since a look last came up short. */
-  foundInARow = 0;
   /** Fetches that may begin. */
   #allowed = 1;
+  #foundInARow = 0;
+  /** False during a backlog whose jobs are too scattered to be taken together. */
+  #together = true;
   #underWay = 0;
   #state: "running" | "draining" | "stopped" = "running";
   readonly #timer: NodeJS.Timeout;
@@ -41,13 +42,28 @@ export class Pace {
   fetched(found: boolean): void {
     this.#underWay--;
     this.capacity.reserved--;
-    this.foundInARow = found ? this.foundInARow + 1 : 0;
+    this.#foundInARow = found ? this.#foundInARow + 1 : 0;
+    this.#together ||= !found;
     this.capacity.wake();
   }
 
-  /** A job has been handled, and there may be another. Two in a row suggest a backlog, so one more fetcher joins in. */
+  /**
+   * Takes the run that was just fetched, together with those that `find` gives. It asks for only as many as it has found
+   * in a row, so a short burst is still spread over the idle workers.
+   */
+  async take(run: string, find: (limit: number) => Promise<string[]>): Promise<void> {
+    if (Math.min(this.#foundInARow, this.capacity.free) <= 1) return this.capacity.take(run);
+    await this.capacity.fill(this.#foundInARow, async (limit) => {
+      const runs = await find(limit - 1);
+      this.#together = runs.length === limit - 1;
+      this.#foundInARow = runs.length + (this.#together ? this.#foundInARow : 1);
+      return [run, ...runs];
+    });
+  }
+
+  /** A job has been handled, and there may be another. If a backlog's jobs come one by one, one more fetcher joins in. */
   handled(): void {
-    this.#allowed = Math.min(this.#allowed + (this.foundInARow > 1 ? 2 : 1), FETCHERS);
+    this.#allowed = this.#together ? 1 : Math.min(this.#allowed + 2, FETCHERS);
     this.capacity.wake();
   }
 
