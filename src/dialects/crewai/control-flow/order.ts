@@ -123,10 +123,12 @@ export class FlowOrder<Method extends Listener> {
       const plain = listeners.filter(({ method }) => !method.router);
       const prompt = routers.filter(({ method }) => !method.waitsForPerson);
       for (const [index, router] of prompt.entries())
-        for (const next of prompt.length > index + 1 ? prompt.slice(index + 1, index + 2) : plain) order(router, next);
+        for (const next of prompt.length > index + 1 ? prompt.slice(index + 1, index + 2) : plain)
+          order(router, next, position);
       putAfter(
         plain,
         [position, ...routers].flatMap((router) => [...router.listeners.label]),
+        position,
       );
     }
   }

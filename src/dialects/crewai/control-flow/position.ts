@@ -40,13 +40,23 @@ export function link<Method>(first: Position<Method>, next: Position<Method>): v
   next.before.add(first);
 }
 
-/** Puts one after the other, unless events already order them. */
-export function order<Method>(first: Position<Method>, next: Position<Method>): void {
-  if (!first.after.has(next) && !reaches(next, first) && !reaches(first, next)) link(first, next);
+function closure<Method>(
+  from: Iterable<Position<Method>>,
+  way: "before" | "after",
+  passes = (_: Position<Method>) => true,
+): Set<Position<Method>> {
+  const found = new Set(from);
+  for (const position of found) for (const next of position[way]) if (passes(next)) found.add(next);
+  return found;
 }
 
-/** It searches from both ends in turn, and so costs no more than the smaller side. */
-function reaches<Method>(from: Position<Method>, to: Position<Method>): boolean {
+/** Puts one listener of `source` after another, unless events already order them. */
+export function order<Method>(first: Position<Method>, next: Position<Method>, source: Position<Method>): void {
+  if (!first.after.has(next) && !reaches(next, first, source) && !reaches(first, next, source)) link(first, next);
+}
+
+/** It searches from both ends in turn, and so costs no more than the smaller side. No way leads through `source`. */
+function reaches<Method>(from: Position<Method>, to: Position<Method>, source: Position<Method>): boolean {
   const [ahead, behind] = [new Set([from]), new Set([to])];
   const backwards = behind.values();
   for (const position of ahead) {
@@ -54,25 +64,26 @@ function reaches<Method>(from: Position<Method>, to: Position<Method>): boolean 
     if (!other) return false;
     if (position.after.has(to) || other.before.has(from)) return true;
     for (const next of position.after) ahead.add(next);
-    for (const next of other.before) behind.add(next);
+    for (const next of other.before) if (next !== source) behind.add(next);
   }
   return false;
 }
 
 /**
  * Has each of `later` wait for these methods and all that follows them, up to any that waits for a person: such a wait
- * holds up no other branch.
+ * holds up no other branch. All of them follow `source`, if there is one.
  */
 export function putAfter<Method extends Listener>(
   firsts: readonly Position<Method>[],
   later: readonly Position<Method>[],
+  source?: Position<Method>,
 ): void {
   if (firsts.length === 0 || later.length === 0) return;
-  const behind = new Set(later);
-  for (const { after } of behind) for (const next of after) behind.add(next);
+  // Of all that follows `later`, which may be the rest of the flow, only what leads into these branches matters.
+  const feeding = closure(closure(firsts, "after"), "before", (position) => position !== source);
+  const behind = closure(later, "after", (position) => feeding.has(position));
   const counts = (position: Position<Method>): boolean => !position.method.waitsForPerson && !behind.has(position);
-  const branch = new Set(firsts.filter(counts));
-  for (const { after } of branch) for (const other of after) if (counts(other)) branch.add(other);
+  const branch = closure(firsts.filter(counts), "after", counts);
   const ends = [...branch].filter(({ after }) => ![...after].some((other) => branch.has(other)));
   for (const end of ends) for (const next of later) link(end, next);
 }
