@@ -7,17 +7,23 @@ import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { createEngine } from "../dist/index.js";
+import * as code from "./cases/code.js";
 import * as command from "./cases/command.js";
 import * as dialects from "./cases/dialects.js";
 import * as http from "./cases/http.js";
 import * as library from "./cases/library.js";
+import * as operating from "./cases/operating.js";
 import * as questions from "./cases/questions.js";
+import * as repair from "./cases/repair.js";
 import * as store from "./cases/store.js";
 import { figure, inFolder, machine, median, sample, table, timed } from "./harness.js";
 import { range } from "./lists.js";
 
 /** A case's `prepare` is not timed. It gives the function that is, which says whether its result was right. */
-const CASES = Object.assign({}, ...[library, questions, store, dialects, command, http].map(({ CASES }) => CASES));
+const CASES = Object.assign(
+  {},
+  ...[library, code, repair, operating, questions, store, dialects, command, http].map(({ CASES }) => CASES),
+);
 
 /** The size of the stores in a folder. Their logs, which are used again and again, do not count. */
 function bytesStored(folder) {

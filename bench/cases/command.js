@@ -3,8 +3,10 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { COMMAND, node } from "../harness.js";
 import { range } from "../lists.js";
-import { fanout, tools } from "./library.js";
+import { fanout } from "./library.js";
 import { PARKED, plant } from "./store.js";
+
+const TOOLS = "export const echo = ({ n }: { n: number }) => n;";
 
 /** Its work is done `elsewhere` than in the process whose memory is measured. `setUp` gives the command's arguments, and
  * `right` judges what it prints, whatever its exit code. */
@@ -31,8 +33,9 @@ const checking = (step, ok) =>
 
 const ofRun =
   (name, ...flags) =>
-  async ({ size, open }) => {
-    const engine = await open({ tools });
+  async ({ size, open, write }) => {
+    write("tools.ts", TOOLS);
+    const engine = await open();
     const { id } = await engine.run(fanout(size));
     await engine.close();
     return [name, id, ...flags];
@@ -48,7 +51,7 @@ export const CASES = {
   "holdfast run, items": command(
     1000,
     ({ size, write }) => {
-      write("tools.ts", "export const echo = ({ n }: { n: number }) => n;");
+      write("tools.ts", TOOLS);
       write("flow.yaml", JSON.stringify(fanout(size)));
       return ["run", "flow.yaml"];
     },
@@ -56,6 +59,7 @@ export const CASES = {
   ),
   "holdfast show, calls": command(1000, ofRun("show"), (printed) => printed.includes("completed")),
   "holdfast events, calls": command(1000, ofRun("events"), (printed) => printed.includes("run.completed")),
+  "holdfast fork, calls": command(1000, ofRun("fork"), (printed, size) => Number(printed) === size),
   "holdfast runs, among parked runs": command(
     10_000,
     ({ size, open }) => plant(open, PARKED, size).then(() => ["runs"]),

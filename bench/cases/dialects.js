@@ -24,6 +24,28 @@ const SHAPES = {
       ["r", { listen: `m${size - 1}`, router: true, do: giving("state.way") }],
     ]),
   ],
+  "CrewAI chain of loops": (size) => [
+    "f.json",
+    flow(
+      times(Math.ceil(size / 3), (n) => [
+        [`m${n}`, { ...(n ? { listen: `ok${n - 1}` } : { start: true }), do: giving("1") }],
+        [
+          `try${n}`,
+          { listen: { or: [`m${n}`, `fix${n}`] }, router: true, emit: [`ok${n}`, `no${n}`], do: giving("1") },
+        ],
+        [`fix${n}`, { listen: `no${n}`, do: giving("1") }],
+      ]).flat(),
+    ),
+  ],
+  "CrewAI crew, each task given all before it": (size) => {
+    const agents = { a: { role: "R", goal: "G", backstory: "B" } };
+    const tasks = times(size, () => ({ description: "D", expected_output: "E", agent: "a" }));
+    return ["f.json", flow([["crew", { start: true, do: { call: "crew", with: { agents, tasks } } }]])];
+  },
+  "Neurosurfer loop, writers of one variable": (size) => {
+    const body = times(size, (n) => ({ id: `n${n}`, instructions: "{v}", writes: "v" }));
+    return ["g.json", JSON.stringify({ name: "g", nodes: [{ id: "all", kind: "loop", max_iterations: 2, body }] })];
+  },
   "Neurosurfer chain": (size) => [
     "g.json",
     JSON.stringify({

@@ -59,6 +59,10 @@ export const CASES = {
     const { id } = await engine.run(fanout(size));
     return async () => (await send(`runs/${id}/events`)).split('"type":"tool.finished"').length === size + 1;
   }),
+  "HTTP fork of a run": serving(1000, async (send, size, engine) => {
+    const { id } = await engine.run(fanout(size));
+    return async () => JSON.parse(await send(`runs/${id}/fork?wait=true`, {})).output === size;
+  }),
   "HTTP streamed tokens": serving(10_000, (send, size) => async () => {
     const messages = [{ role: "user", content: String(size) }];
     return (await send("chat/completions", { model: "say", stream: true, messages })).split("word").length === size + 1;

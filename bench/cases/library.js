@@ -10,6 +10,17 @@ export const tools = {
 };
 export const echo = (n) => ({ call: "echo", with: { n } });
 
+export const completed = ({ status }) => status === "completed";
+
+/** A case of one engine. `prepare` gets it, the size, and a function that opens another like it. */
+export const using = (size, options, prepare) => ({
+  size,
+  async prepare(size, open) {
+    const another = () => open(options(size));
+    return prepare(await another(), size, another);
+  },
+});
+
 /** Times one run of the workflow, from its check to its end. */
 const running = (size, build) => ({
   size,
@@ -126,14 +137,6 @@ export const CASES = {
           engine.on(({ type }) => type === "run.completed" && --left === 0 && resolve(true));
           void engine.work({ concurrency: 100 });
         });
-    },
-  },
-  "fork of a run": {
-    size: 1000,
-    async prepare(size, open) {
-      const engine = await open({ tools });
-      const { id } = await engine.run(fanout(size));
-      return async () => (await engine.fork(id)).output === size;
     },
   },
   "session, turns": {
