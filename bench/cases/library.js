@@ -26,7 +26,7 @@ const running = (size, build) => ({
   size,
   async prepare(size, open) {
     const engine = await open({ tools });
-    const workflow = { limits: { visits: 1e6, steps: 1e6 }, ...build(size) };
+    const workflow = { limits: { visits: 1e6, steps: 1e6, journal: 1e9 }, ...build(size) };
     return async () => (await engine.run(workflow)).output === size;
   },
 });

@@ -29,7 +29,7 @@ const signalling = (size, keyOf, width) => ({
     const engine = await open();
     const keys = range(size).map(keyOf);
     return async () => {
-      await pool(keys, 100, (key) => engine.signal(key, APPROVE));
+      await pool(range(size), 100, (n) => engine.signal(keys[n], APPROVE, { id: `event-${n}` }));
       return allCompleted(await pool(keys, width, (key) => engine.run(WAIT, { key })));
     };
   },
