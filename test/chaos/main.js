@@ -31,9 +31,10 @@ function breakEngine([check, without]) {
   const copy = mkdtempSync(join(root, ".cache/broken-"));
   cpSync(join(root, "dist"), copy, { recursive: true });
   const files = readdirSync(copy, { recursive: true }).map((name) => join(copy, name));
-  const [file, ...more] = files.filter((name) => name.endsWith(".js") && readFileSync(name, "utf8").includes(check));
-  if (!file || more.length > 0) throw new Error(`The build does not have this check in one place: ${check}`);
-  writeFileSync(file, readFileSync(file, "utf8").replace(check, without));
+  // The thread that commits on a slow disk has a copy of its own.
+  const checking = files.filter((name) => name.endsWith(".js") && readFileSync(name, "utf8").includes(check));
+  if (checking.length === 0) throw new Error(`The build does not have this check: ${check}`);
+  for (const file of checking) writeFileSync(file, readFileSync(file, "utf8").replace(check, without));
   return copy;
 }
 
