@@ -110,7 +110,7 @@ async function main(samples) {
     const version = await server.sql("SHOW server_version");
     console.log(`${machine()}, PostgreSQL ${version}.`);
     console.log(`${RUNS} runs of ${STEPS} steps, ${WIDTH} at a time. Milliseconds: median (range) of ${samples}.\n`);
-    console.log("| Processes | DBOS | Holdfast | Ahead (target 3×) | Holdfast, through the queue | Ahead |");
+    console.log("| Processes | DBOS | Holdfast | Ahead | Holdfast, through the queue | Ahead |");
     console.log("| --- | --- | --- | --- | --- | --- |");
     for (const count of [1, 2]) {
       const ways = [

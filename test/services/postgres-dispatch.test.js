@@ -81,6 +81,22 @@ test("the runs of a backlog share the statements that fetch, claim, load and fin
   expect(runs.map(({ output }) => output)).toEqual(numbers.map((n) => n + 1));
 });
 
+test("a worker takes only its share of a burst at once", async () => {
+  const url = await server.database();
+  const [client, ...workers] = await Promise.all(Array.from({ length: 5 }, () => open(url)));
+  // These count as workers, and fetch nothing.
+  for (const worker of workers.slice(1)) dispatching(worker, { backedOff: () => ({ definitions: ["h"], groups: [] }) });
+  await eventually(async () => (await idle(url)) === 3);
+  await Promise.all(Array.from({ length: 82 }, (_, n) => create(client, `r${n}`, rest("running", 0))));
+  await server.sql("SELECT pg_stat_statements_reset()");
+  const taken = dispatching(workers[0], { concurrency: 100 });
+  await eventually(() => taken.length === 82);
+  // A quarter of what is left each time: 20, 15, 11, 8 and so on.
+  const takes = await count("SELECT sum(calls) FROM pg_stat_statements WHERE query LIKE '%.take_jobs($1%'");
+  expect(takes).toBeGreaterThan(5);
+  expect(takes).toBeLessThan(20);
+});
+
 test("no statement of a worker reads the whole queue, or a whole group", async () => {
   const url = await server.database();
   const store = await open(url, "1s");

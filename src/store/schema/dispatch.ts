@@ -20,16 +20,18 @@ BEGIN
     SELECT id FROM main.holders WHERE idle AND expires_at > main.now() ORDER BY random() LIMIT workers) AS chosen;
 END $$;
 
--- Deletes the due jobs that were added just after one that a worker has fetched, and gives their runs. It passes by a run
--- that is locked, so it never waits for a commit or for another worker. If it is lost, its jobs only come again.
+-- Deletes one worker's share of the due jobs that were added just after one that it has fetched, and gives their runs. It
+-- passes by a run that is locked, so it never waits for a commit or another worker. If it is lost, its jobs only come again.
 CREATE FUNCTION main.take_jobs(after bigint, most int, forbidden json) RETURNS SETOF text LANGUAGE plpgsql ${BY_INDEX} AS $$
 DECLARE
+  workers bigint := greatest(1, (SELECT count(*) FROM main.holders WHERE works = 1 AND expires_at > main.now()));
   jobs bigint[] := ARRAY(
-    SELECT id FROM (
+    WITH due AS (
       SELECT id, key FROM queue.jobs WHERE id > after AND id <= after + ${NEARBY_JOBS} AND left(key, 4) = 'run '
-        AND attempts = 0 AND run_at <= now() AND NOT flags ?| ARRAY(SELECT json_array_elements_text(forbidden)) ORDER BY id) AS job,
-      LATERAL (SELECT FROM main.runs WHERE id = substr(job.key, 5) FOR NO KEY UPDATE SKIP LOCKED) AS run
-    LIMIT most);
+        AND attempts = 0 AND run_at <= now() AND NOT flags ?| ARRAY(SELECT json_array_elements_text(forbidden))
+      ORDER BY id LIMIT most * workers)
+    SELECT id FROM due, LATERAL (SELECT FROM main.runs WHERE id = substr(due.key, 5) FOR NO KEY UPDATE SKIP LOCKED) AS run
+    LIMIT (SELECT ceil(count(*)::numeric / workers) FROM due));
 BEGIN
   PERFORM set_config('synchronous_commit', 'off', true);
   RETURN QUERY SELECT payload #>> '{}' FROM queue.complete_jobs(jobs) ORDER BY id;

@@ -11,8 +11,8 @@ export class Pace {
   /** Fetches that may begin. */
   #allowed = 1;
   #foundInARow = 0;
-  /** False during a backlog whose jobs are too scattered to be taken together. */
-  #together = true;
+  /** The jobs of a backlog are too far apart to be taken together. */
+  #scattered = false;
   #underWay = 0;
   #state: "running" | "draining" | "stopped" = "running";
   readonly #timer: NodeJS.Timeout;
@@ -43,27 +43,23 @@ export class Pace {
     this.#underWay--;
     this.capacity.reserved--;
     this.#foundInARow = found ? this.#foundInARow + 1 : 0;
-    this.#together ||= !found;
+    this.#scattered &&= found;
     this.capacity.wake();
   }
 
-  /**
-   * Takes the run that was just fetched, together with those that `find` gives. It asks for only as many as it has found
-   * in a row, so a short burst is still spread over the idle workers.
-   */
+  /** Takes the run that was just fetched. Two in a row suggest a backlog, so then it also takes those that `find` gives. */
   async take(run: string, find: (limit: number) => Promise<string[]>): Promise<void> {
-    if (Math.min(this.#foundInARow, this.capacity.free) <= 1) return this.capacity.take(run);
-    await this.capacity.fill(this.#foundInARow, async (limit) => {
+    if (this.#foundInARow < 2 || this.capacity.free < 2) return this.capacity.take(run);
+    await this.capacity.fill(this.capacity.free, async (limit) => {
       const runs = await find(limit - 1);
-      this.#together = runs.length === limit - 1;
-      this.#foundInARow = runs.length + (this.#together ? this.#foundInARow : 1);
+      this.#scattered = runs.length === 0;
       return [run, ...runs];
     });
   }
 
   /** A job has been handled, and there may be another. If a backlog's jobs come one by one, one more fetcher joins in. */
   handled(): void {
-    this.#allowed = this.#together ? 1 : Math.min(this.#allowed + 2, FETCHERS);
+    this.#allowed = this.#scattered ? Math.min(this.#allowed + 2, FETCHERS) : 1;
     this.capacity.wake();
   }
 
