@@ -1,16 +1,21 @@
+export interface QuestionCounts {
+  readonly open: number;
+  /** Those whose first reminder or deadline has passed. */
+  readonly overdue: number;
+  readonly unknownOutcomes: number;
+  readonly oldestSeconds: number;
+}
+
 /** All that waits in a store, at one moment. */
 export interface Backlog {
   /** The runs that need a worker now. Those that are `setAside` need a key or code that a worker lacked. */
   readonly queue: { readonly depth: number; readonly setAside: number; readonly oldestSeconds: number };
   /** The runs that wait for a session or a workflow's `queue`, and the calls that wait in a throttle's line. */
   readonly waiting: { readonly inQueues: number; readonly forPermits: number };
-  /** A question is `overdue` once its first reminder or its deadline has passed. */
-  readonly questions: {
-    readonly open: number;
-    readonly overdue: number;
-    readonly unknownOutcomes: number;
-    readonly oldestSeconds: number;
-  };
+  /** A question that is past its deadline stays open until a worker closes it. */
+  readonly questions: QuestionCounts;
+  /** The open questions that are not past their deadline, which are those that the inbox lists. */
+  readonly answerable: QuestionCounts;
   /** The announcements in the outbox, by announcer. */
   readonly undelivered: Readonly<Record<string, number>>;
   /** The workers and servers that are alive. */

@@ -1,4 +1,4 @@
-import type { Backlog } from "../kernel/backlog.js";
+import type { Backlog, QuestionCounts } from "../kernel/backlog.js";
 import type { RunQuery } from "../kernel/store.js";
 import type { Sql } from "./backend.js";
 import { BLOCKED, WAITING } from "./schema/lock-states.js";
@@ -10,10 +10,15 @@ interface Row {
   readonly queued: number;
   readonly throttled: number;
   readonly workers: number;
+}
+
+/** The open questions that are past their deadline, or the others. */
+interface QuestionsRow {
+  readonly expired: number;
   readonly open: number;
   readonly overdue: number;
   readonly unknown: number;
-  readonly asked_at: number | null;
+  readonly asked_at: number;
 }
 
 const DUE = "FROM main.runs WHERE wake_at IS NOT NULL AND wake_at <= ?";
@@ -30,7 +35,7 @@ export function inBacklog({ what, now }: NonNullable<RunQuery["waitsFor"]>): { t
 export async function readBacklog(sql: Sql, time: number): Promise<Backlog> {
   const now = Math.floor(time);
   // A message or a backed-off worker leaves no time in wake_at. A run that was parked has then been due for an unknown time.
-  const [[row], undelivered] = await Promise.all([
+  const [[row], questions, undelivered] = await Promise.all([
     sql.read<Row>(
       `SELECT * FROM
         (SELECT count(*) AS due, count(*) FILTER (WHERE wake_at < 0) AS set_aside,
@@ -38,10 +43,14 @@ export async function readBacklog(sql: Sql, time: number): Promise<Backlog> {
          ${DUE}) AS due,
         (SELECT count(DISTINCT run) AS queued ${QUEUED}) AS queued,
         (SELECT count(DISTINCT call) AS throttled FROM main.throttle_waiters) AS throttled,
-        (SELECT count(*) AS workers FROM main.holders WHERE works = 1 AND expires_at > ${sql.now}) AS workers,
-        (SELECT count(*) AS open, count(*) FILTER (WHERE overdue_at <= ?) AS overdue,
-           count(*) FILTER (WHERE kind = 'unknown-outcome') AS unknown, min(asked_at) AS asked_at
-         FROM main.questions WHERE state = 'open') AS questions`,
+        (SELECT count(*) AS workers FROM main.holders WHERE works = 1 AND expires_at > ${sql.now}) AS workers`,
+      [now],
+    ),
+    sql.read<QuestionsRow>(
+      `SELECT CASE WHEN expires_at <= ? THEN 1 ELSE 0 END AS expired, count(*) AS open,
+         count(*) FILTER (WHERE overdue_at <= ?) AS overdue,
+         count(*) FILTER (WHERE kind = 'unknown-outcome') AS unknown, min(asked_at) AS asked_at
+       FROM main.questions WHERE state = 'open' GROUP BY 1`,
       [now, now],
     ),
     sql.read<{ announcer: string; count: number }>(
@@ -49,21 +58,18 @@ export async function readBacklog(sql: Sql, time: number): Promise<Backlog> {
       [],
     ),
   ]);
-  const {
-    due = 0,
-    set_aside = 0,
-    queued = 0,
-    throttled = 0,
-    workers = 0,
-    open = 0,
-    overdue = 0,
-    unknown = 0,
-  } = row ?? {};
+  const { due = 0, set_aside = 0, queued = 0, throttled = 0, workers = 0 } = row ?? {};
   const secondsSince = (then: number | null | undefined): number => Math.max(0, now - (then ?? now)) / 1000;
+  const countsOf = (rows: readonly QuestionsRow[]): QuestionCounts => {
+    const sum = (column: keyof QuestionsRow): number => rows.reduce((total, each) => total + each[column], 0);
+    const oldestSeconds = Math.max(0, ...rows.map(({ asked_at }) => secondsSince(asked_at)));
+    return { open: sum("open"), overdue: sum("overdue"), unknownOutcomes: sum("unknown"), oldestSeconds };
+  };
   return {
     queue: { depth: due, setAside: set_aside, oldestSeconds: secondsSince(row?.due_since) },
     waiting: { inQueues: queued, forPermits: throttled },
-    questions: { open, overdue, unknownOutcomes: unknown, oldestSeconds: secondsSince(row?.asked_at) },
+    questions: countsOf(questions),
+    answerable: countsOf(questions.filter(({ expired }) => !expired)),
     undelivered: Object.fromEntries(undelivered.map(({ announcer, count }) => [announcer, count])),
     workers,
   };

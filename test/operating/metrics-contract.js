@@ -36,6 +36,7 @@ export function statsContract(location) {
       queue: { depth: 3, setAside: 0, oldestSeconds: 7200 },
       waiting: { inQueues: 2, forPermits: 0 },
       questions: { open: 3, overdue: 1, unknownOutcomes: 1, oldestSeconds: 7200 },
+      answerable: { open: 3, overdue: 1, unknownOutcomes: 1, oldestSeconds: 7200 },
       undelivered: { pager: 1 },
       workers: 0,
     });
@@ -57,6 +58,19 @@ export function statsContract(location) {
       questions_oldest_age_seconds: 7200,
       unknown_outcomes_open: 1,
       'announcements_undelivered{announcer="pager"}': 1,
+    });
+  });
+
+  test("a question past its deadline is open until a worker closes it, but is not answerable", async () => {
+    const clock = manualClock();
+    const engine = await open({ store: await location(), clock });
+    await engine.run(asking({ timeout: "1h" }));
+    await clock.advance(HOUR / 2);
+    await engine.run(asking({ remind: "10m", timeout: "3h" }));
+    await clock.advance(HOUR / 2);
+    expect(await engine.stats()).toMatchObject({
+      questions: { open: 2, overdue: 2, oldestSeconds: 3600 },
+      answerable: { open: 1, overdue: 1, oldestSeconds: 1800 },
     });
   });
 

@@ -219,3 +219,18 @@ test("a schedule whose run is refused says why, until it is not", async () => {
   await faultIs(/^null$/);
   await see("Next:");
 });
+
+test("while no worker closes them, questions past their deadline are counted no more than the inbox lists them", async () => {
+  const clock = manualClock(Date.now() - 2 * 3_600_000);
+  const server = await mounted(shop(), { clock, handler: { work: false } });
+  for (const timeout of ["1h", "1h", "3h"])
+    await server.engine.run({ steps: { sure: { ask: "Late?", actions: [], remind: "10m", timeout } } });
+  await clock.advance("2h");
+  const { page, see } = await visit(server.url, "admin", { at: "overview" });
+  for (const name of [/^Open questions 1/, /^Overdue questions 1/]) {
+    await see("The figures leave out 2 expired questions");
+    await page.getByRole("link", { name }).click();
+    await see(/^1 question$/);
+    await page.goBack();
+  }
+});

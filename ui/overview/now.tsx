@@ -13,11 +13,17 @@ export function Now(): ReactNode {
   const oldest = (seconds: number): string | false => seconds >= 1 && `oldest ${duration(seconds * 1000)}`;
   return (
     <Loaded load={load}>
-      {({ queue, waiting, questions, workers, undelivered }) => (
+      {({ queue, waiting, questions, answerable, workers, undelivered }) => (
         <>
           {workers === 0 && queue.depth > 0 && (
             <Notice tone="failed">
               No worker is running, so {count(queue.depth, "run")} cannot go on. Start <code>holdfast worker</code>.
+            </Notice>
+          )}
+          {workers === 0 && questions.open > answerable.open && (
+            <Notice tone="waiting">
+              The figures leave out {count(questions.open - answerable.open, "expired question")}, which a worker will
+              close.
             </Notice>
           )}
           {Object.entries(undelivered).map(([announcer, notices]) => (
@@ -48,20 +54,20 @@ export function Now(): ReactNode {
               />
               <Figure
                 name="Open questions"
-                value={questions.open}
-                note={oldest(questions.oldestSeconds)}
+                value={answerable.open}
+                note={oldest(answerable.oldestSeconds)}
                 href="#/inbox?whose=all"
               />
               <Figure
                 name="Overdue questions"
-                value={questions.overdue}
+                value={answerable.overdue}
                 note="past a reminder"
                 tone="failed"
                 href="#/inbox?whose=all&due=overdue"
               />
               <Figure
                 name="Unknown outcomes"
-                value={questions.unknownOutcomes}
+                value={answerable.unknownOutcomes}
                 note="calls that were cut off"
                 tone="waiting"
                 href="#/inbox?whose=all&kind=unknown-outcome"

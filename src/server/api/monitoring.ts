@@ -4,12 +4,14 @@ import { type Route, route } from "../http/route.js";
 
 const count = z.int().nonnegative();
 const seconds = z.number().nonnegative();
+const questionCounts = z.object({ open: count, overdue: count, unknownOutcomes: count, oldestSeconds: seconds });
 
 const statsShape = z.object({
   runs: z.object({ running: count, waiting: count, completed: count, failed: count, cancelled: count }),
   queue: z.object({ depth: count, setAside: count, oldestSeconds: seconds }),
   waiting: z.object({ inQueues: count, forPermits: count }),
-  questions: z.object({ open: count, overdue: count, unknownOutcomes: count, oldestSeconds: seconds }),
+  questions: questionCounts.describe("With those past their deadline that no worker has closed yet."),
+  answerable: questionCounts.describe("Without those, as in the inbox."),
   undelivered: z.record(z.string(), count),
   workers: count,
 }) satisfies z.ZodType<Stats>;
