@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { open } from "../support/engine.js";
 import { project } from "../support/project.js";
+import { call, obedient } from "../teams/model.js";
 import { APPROVE, codeOf, paying, receiver } from "./support.js";
 
 const callFor = (amount) => ({ order: "A-1", amount });
@@ -94,4 +95,18 @@ describe("an edit cannot widen a call", () => {
     const [last] = (await engine.answer(again.id, approving(300))).questions;
     expect((await engine.answer(last.id, APPROVE)).output).toBe(30000);
   });
+});
+
+test.each([
+  [1000, '[An approver changed this call. It was made with {"amount":1000}, not with what you gave.]\nRefunded.'],
+  [1250.5, "Refunded."],
+])("a model that asked for 1250.5 is told the truth of an approval for %d", async (amount, told) => {
+  const input = z.object({ order: z.string(), amount: z.number() });
+  const tools = { refund: tool({ description: "Refund", input, wait: true, run: () => "Refunded." }) };
+  const engine = await open({ model: obedient(), tools });
+  const run = await engine.run({ steps: { a: { tools: ["refund"], prompt: call(["refund", callFor(1250.5)]) } } });
+  expect((await engine.answer(run.questions[0].id, approving(amount))).output).toBe(told);
+  const calls = await engine.inspect(run.id, "a");
+  expect(calls.find(({ kind }) => kind === "tool").output).toBe("Refunded.");
+  expect(calls.at(-1).sent.messages.at(-1).content[0].output.value).toBe(told);
 });

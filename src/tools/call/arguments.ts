@@ -18,8 +18,14 @@ export interface Arguments {
 }
 
 /** The arguments whose values an approver wrote. */
-export function editedKeys({ shown, requested }: Arguments): string[] {
-  return requested ? Object.keys(editsOf(shown, requested)) : [];
+export function editedKeys(args: Arguments): string[] {
+  return Object.keys(editedValues(args) ?? {});
+}
+
+/** Those arguments with their new values. Undefined if there are none. */
+export function editedValues({ shown, requested }: Arguments): JsonObject | undefined {
+  const edits = requested && editsOf(shown, requested);
+  return edits && Object.keys(edits).length > 0 ? edits : undefined;
 }
 
 export function validateArguments(

@@ -23,12 +23,12 @@ import type { Frame } from "../../workflow/run/frame.js";
 import { isUnknownOutcome } from "../outcome/unknown-outcome.js";
 import type { Masker } from "../secrets/mask.js";
 import type { RunSecrets } from "../secrets/secrets.js";
-import { type Arguments, editedKeys, validateArguments } from "./arguments.js";
+import { type Arguments, editedKeys, editedValues, validateArguments } from "./arguments.js";
 import { type Binding, isIdempotent } from "./binding.js";
 import { CallContext } from "./context.js";
 import { judgesOf, type Pass, tagsOf, throughGates } from "./gates.js";
 import { lookUp, noteRunning } from "./reconcile.js";
-import { Worded } from "./reply.js";
+import { afterEdits, Worded } from "./reply.js";
 import { concealed, revealed, secretKeys } from "./secret-arguments.js";
 import { ToolService } from "./service.js";
 import { schemaOf } from "./shown.js";
@@ -237,8 +237,11 @@ class ToolEffect implements Effect {
     try {
       const worded = result instanceof Worded ? result : undefined;
       output = toJson(worded ? worded.output : result, "result", { limit: frame.limits.value });
-      const text = worded && masker.text(worded.text);
-      performed = { output: masker.json(output), text, changes: context.changes(this.name) };
+      const masked = masker.json(output);
+      const reply = { output: masked, text: worded && masker.text(worded.text) };
+      const edits = this.handled ? editedValues(this.pass.args) : undefined;
+      const text = edits ? afterEdits(masker.json(edits), reply) : reply.text;
+      performed = { output: masked, text, changes: context.changes(this.name) };
     } catch (error) {
       const code = error instanceof HoldfastError ? error.code : "not_json";
       this.failed(unusable(binding, code, `its ${messageOf(error)}`));

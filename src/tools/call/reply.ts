@@ -20,6 +20,11 @@ export function replyOf({ output, text }: { readonly output: Json; readonly text
   return { text, media: isObject(output) && isList(output.media) ? output.media.filter(isMedia) : [] };
 }
 
+/** A model would report the amount that it asked for. The edits come first, because an old result keeps only its start. */
+export function afterEdits(edits: Json, reply: Parameters<typeof replyOf>[0]): string {
+  return `[An approver changed this call. It was made with ${JSON.stringify(edits)}, not with what you gave.]\n${replyOf(reply).text}`;
+}
+
 function isMedia(value: Json): value is Media {
   return isObject(value) && typeof value.mediaType === "string" && typeof value.data === "string";
 }
