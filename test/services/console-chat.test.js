@@ -1,10 +1,12 @@
 import { tool } from "holdfast";
 import { expect, test } from "vitest";
-import { mounted, shop, streamingModel } from "../server/support.js";
+import { dictation } from "../server/dictation.js";
+import { mounted, served, shop, streamingModel } from "../server/support.js";
 import { PHONE, useConsole } from "../support/console.js";
 import { latch } from "../support/engine.js";
 import { png } from "../support/files.js";
-import { eventually } from "../support/project.js";
+import { freePort } from "../support/port.js";
+import { eventually, project } from "../support/project.js";
 
 const visit = useConsole();
 
@@ -142,6 +144,25 @@ test("a stream that is cut in the middle is taken up again, and repeats nothing"
   await page.getByText("The connection was lost").waitFor({ state: "detached" });
   end.open();
   await said("count", "One two three.");
+});
+
+test("a reply that begins again after a crash is shown from its first new word", async () => {
+  const model = await dictation();
+  const home = project(shop({ model: "local/any", providers: { local: { base_url: `${model.url}/v1` } } }));
+  const port = String(await freePort());
+  const first = await served(home, "--port", port);
+  const { page, see } = await visit(first.url, "admin", { at: "chat/support" });
+  await page.getByLabel("Message", { exact: true }).fill("Describe green tea.");
+  await page.keyboard.press("Enter");
+  (await model.call(0)).say("Green tea is an unoxidized type of tea, known for its high");
+  await see("known for its high");
+  first.child.kill("SIGKILL");
+  await see("The connection was lost");
+  await served(home, "--port", port);
+  await page.getByText("The connection was lost").waitFor({ state: "detached" });
+  (await model.call(1)).say("Green tea is a drink");
+  await see("Green tea is a drink");
+  expect(await page.getByText("unoxidized").count()).toBe(0);
 });
 
 test("a failed reply can be retried here or elsewhere, and a broken agent is pointed out", async () => {

@@ -102,7 +102,10 @@ function newer(stored: UiMessage | undefined, streamed: UiMessage | undefined): 
   return (stored.metadata?.seq ?? 0) > (streamed.metadata.seq ?? 0) ? stored : streamed;
 }
 
-/** Streams a reply from its start, until its run ends or waits. What is on show stays until the stream has passed it. */
+/**
+ * Streams a reply from its start, until its run ends or waits. What is on show stays until the stream has passed it, or
+ * says something else, as a model does that begins again after a restart.
+ */
 async function follow(
   chat: ChatAddress,
   { run, reply: shown }: Exchange,
@@ -118,11 +121,15 @@ async function follow(
     fault = chunks.find(({ type }) => type === "error")?.errorText ?? fault;
     const { message } = builder;
     const finished = message.metadata?.status !== undefined;
-    passed ||= finished || hasPassed(message, shown);
+    passed ||= finished || hasPassed(message, shown) || !textOf(shown).startsWith(textOf(message));
     if (passed) show(message);
     if (finished) return null;
   }
   throw fault === undefined ? new Error("The stream broke off.") : new Refusal("stream", String(fault));
+}
+
+function textOf(message: UiMessage | undefined): string {
+  return (message?.parts ?? []).map(({ text }) => (typeof text === "string" ? text : "")).join("");
 }
 
 function hasPassed(message: UiMessage, shown: UiMessage | undefined): boolean {
