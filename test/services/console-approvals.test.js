@@ -77,6 +77,22 @@ test("a quorum's card says how many have approved and what, and nothing moves or
   expect(paid).toEqual([{ order: "A", cents: 1999 }]);
 });
 
+test("a window that becomes narrow keeps the card that was open, with its edit still to confirm", async () => {
+  const { url, ask, paid } = await payments();
+  await ask("A", 4100000);
+  const { page, button, see } = await visit(url, "dana");
+  await button("Edit").click();
+  await page.getByLabel("Amount").fill("1000");
+  await button("Approve with changes").click();
+  await page.setViewportSize(PHONE.viewport);
+  await page.locator(".back").waitFor();
+  await button("Confirm and approve").click();
+  await see("It was carried out.");
+  expect(paid).toHaveLength(1);
+  await button("← Back to the list").click();
+  await see("Nothing is waiting");
+});
+
 test("a vote that has lapsed is not green, and its giver is asked again", async () => {
   const clock = manualClock(Date.now() - 2 * 3_600_000);
   const { url, ask, answer } = await payments({ clock, wait: { quorum: 2, answer_ttl: "1h" } });

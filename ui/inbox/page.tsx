@@ -54,7 +54,11 @@ export function InboxPage(): ReactNode {
   const wide = useSyncExternalStore(onResize, () => SIDE_BY_SIDE.matches);
   const [opened, setOpened] = useState<string>();
   if (wide && opened === undefined && items[0] && !pages.behind) setOpened(items[0].id);
-  const chosen = given("question") ?? (wide ? opened : undefined);
+  const chosen = given("question") ?? opened;
+  const back = (): void => {
+    setOpened(undefined);
+    setSearch({ question: undefined });
+  };
   const next = view !== "decided" && items.find((item) => item.id !== chosen && "yours" in item && item.yours);
   const filtered = Object.keys(FILTERS).some((key) => search.has(key));
   const change = (whose: View): void => {
@@ -88,7 +92,7 @@ export function InboxPage(): ReactNode {
             </Loaded>
           </section>
           {chosen && (
-            <Reading key={chosen} takesFocus={search.has("question")}>
+            <Reading key={chosen} takesFocus={search.has("question")} onBack={back}>
               <QuestionCard
                 id={chosen}
                 after={
@@ -110,7 +114,13 @@ export function InboxPage(): ReactNode {
   );
 }
 
-function Reading({ takesFocus, children }: { takesFocus: boolean; children: ReactNode }): ReactNode {
+interface ReadingProps {
+  takesFocus: boolean;
+  onBack(): void;
+  children: ReactNode;
+}
+
+function Reading({ takesFocus, onBack, children }: ReadingProps): ReactNode {
   const place = useRef<HTMLElement>(null);
   useEffect(() => {
     if (!takesFocus) return;
@@ -119,7 +129,7 @@ function Reading({ takesFocus, children }: { takesFocus: boolean; children: Reac
   }, [takesFocus]);
   return (
     <section className="chosen" aria-label="The chosen question" tabIndex={-1} ref={place}>
-      <button type="button" className="quiet back" onClick={() => setSearch({ question: undefined })}>
+      <button type="button" className="quiet back" onClick={onBack}>
         ← Back to the list
       </button>
       {children}
