@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { example, installHoldfast, listening } from "../examples/support.js";
+import { dictation } from "../server/dictation.js";
 import { launchBrowser } from "../support/browser.js";
 
 test("in the chat example's page a customer gets sources, keeps the chat over a reload, and finance approves a refund", async () => {
@@ -48,4 +49,32 @@ test("in the chat example's page a customer gets sources, keeps the chat over a 
   await customer.getByRole("button", { name: "customer-2" }).click();
   await customer.getByText("Signed in as customer-2").waitFor();
   expect(await shown(customer)).toEqual([]);
+});
+
+test("the chat example's page says that a slow model is writing, and that a reply was stopped", async () => {
+  const model = await dictation();
+  const here = await example("support-chat", { PORT: "0" });
+  installHoldfast(here);
+  const providers = { local: { base_url: `${model.url}/v1` } };
+  here.write({ "holdfast.yaml": { model: "local/any", providers, server: { chat: ["router"] } } });
+  const { url } = await listening(here.spawn(process.execPath, ["app.js"]));
+  const browser = await launchBrowser();
+  onTestFinished(() => browser.close());
+  const page = await browser.newPage();
+  await page.goto(url);
+  await page.getByRole("button", { name: "customer-1" }).click();
+  await page.getByLabel("Message").fill("Can I return opened tea?");
+  await page.keyboard.press("Enter");
+  const call = await model.call(0);
+  const busy = page.locator("[aria-busy=true]");
+  expect(await busy.evaluate((place) => getComputedStyle(place, "::after").content)).toBe('"Writing…"');
+  call.say("No, you");
+  await page.getByText("No, you").waitFor();
+  await page.getByRole("button", { name: "Stop" }).click();
+  await busy.waitFor({ state: "detached" });
+  const shown = () => page.getByRole("paragraph").allTextContents();
+  expect(await shown()).toEqual(["Can I return opened tea?", "No, you", "Stopped."]);
+  await page.reload();
+  await page.getByLabel("Message").waitFor();
+  expect(await shown()).toEqual(["Can I return opened tea?", "No, you", "Stopped."]);
 });
