@@ -66,6 +66,15 @@ test.each([
   expect(llm.requests.at(-1).said[0]).toContain('- refund with {"refund":"A-100"} succeeded: "receipt ');
 });
 
+test("a model that heeds only the end of the request still keeps the facts of its earlier notes", async () => {
+  const llm = refunder(({ prompt }) => {
+    const keeps = prompt.split("\n").at(-1).includes("earlier notes");
+    return `Notes ${(keeps ? prompt : prompt.split("The turns:")[1]).match(/fact-\d+/g)}`;
+  });
+  await (await setUp(llm)).engine.run(job);
+  for (const order of ORDERS) expect(llm.requests.at(-1).all).toContain(`fact-${order.slice(2)}`);
+});
+
 test("a model that will not summarise costs the summary, and neither the run nor the list", async () => {
   const llm = refunder(() => " ");
   const { engine, refunded, another } = await setUp(llm, { gated: true });

@@ -39,7 +39,7 @@ export function summariser(frame: Frame, agent: Agent, conversation: Conversatio
         task && `The task in hand:\n${roundText(task, Math.floor(room * SHARES.task))}`,
         text && `The earlier notes:\n${text}`,
         `The turns:\n${turns}`,
-        `Write the new notes, in your own words and at most ${Math.ceil(reply / CHARACTERS_PER_WORD)} of them. Copy no result whole.`,
+        closingRequest(Math.ceil(reply / CHARACTERS_PER_WORD), text !== ""),
       ]
         .filter(Boolean)
         .join("\n\n");
@@ -48,6 +48,12 @@ export function summariser(frame: Frame, agent: Agent, conversation: Conversatio
     }
     return { ...compaction, summary: { text, kept } };
   };
+}
+
+/** A small model heeds the end of a prompt. Without this it drops the earlier notes, and makes up the turns that follow. */
+function closingRequest(words: number, hasNotes: boolean): string {
+  const earlier = hasNotes ? " Begin with the facts of the earlier notes." : "";
+  return `Write the new notes, in your own words and at most ${words} of them.${earlier} Give only facts from above, and no next steps. Copy no result whole.`;
 }
 
 /** What is cut may be more than the model holds, as a long session is. */
