@@ -98,7 +98,7 @@ describe("an edit cannot widen a call", () => {
 });
 
 test.each([
-  [1000, '[An approver changed this call. It was made with {"amount":1000}, not with what you gave.]\nRefunded.'],
+  [1000, "Refunded.\n[That call is done. An approver had set amount to 1000, so report that. Do not call it again.]"],
   [1250.5, "Refunded."],
 ])("a model that asked for 1250.5 is told the truth of an approval for %d", async (amount, told) => {
   const input = z.object({ order: z.string(), amount: z.number() });

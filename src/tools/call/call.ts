@@ -240,7 +240,7 @@ class ToolEffect implements Effect {
       const masked = masker.json(output);
       const reply = { output: masked, text: worded && masker.text(worded.text) };
       const edits = this.handled ? editedValues(this.pass.args) : undefined;
-      const text = edits ? afterEdits(masker.json(edits), reply) : reply.text;
+      const text = edits ? masker.text(afterEdits(edits, reply)) : reply.text;
       performed = { output: masked, text, changes: context.changes(this.name) };
     } catch (error) {
       const code = error instanceof HoldfastError ? error.code : "not_json";

@@ -1,4 +1,4 @@
-import { isList, isObject, type Json } from "../../plumbing/json.js";
+import { isList, isObject, type Json, type JsonObject } from "../../plumbing/json.js";
 
 /** An image, a sound or a document. `data` is base64. */
 export type Media = { readonly mediaType: string; readonly data: string };
@@ -20,9 +20,10 @@ export function replyOf({ output, text }: { readonly output: Json; readonly text
   return { text, media: isObject(output) && isList(output.media) ? output.media.filter(isMedia) : [] };
 }
 
-/** A model would report the amount that it asked for. The edits come first, because an old result keeps only its start. */
-export function afterEdits(edits: Json, reply: Parameters<typeof replyOf>[0]): string {
-  return `[An approver changed this call. It was made with ${JSON.stringify(edits)}, not with what you gave.]\n${replyOf(reply).text}`;
+/** A model would report the amount that it asked for. A small one that is told only of the edit makes the call again. */
+export function afterEdits(edits: JsonObject, reply: Parameters<typeof replyOf>[0]): string {
+  const values = Object.entries(edits).map(([key, value]) => `${key} to ${JSON.stringify(value)}`);
+  return `${replyOf(reply).text}\n[That call is done. An approver had set ${values.join(", and ")}, so report that. Do not call it again.]`;
 }
 
 function isMedia(value: Json): value is Media {
