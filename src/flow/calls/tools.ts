@@ -5,7 +5,7 @@ import { idOf } from "../../plumbing/maps.js";
 import { checkEditable } from "../../steps/tools/policy.js";
 import { calledTool, withStub } from "../../steps/tools/tools.js";
 import { editValidator } from "../../tools/call/arguments.js";
-import { type Binding, bindTool, isCallable } from "../../tools/call/binding.js";
+import { type Binding, bindTool, isCallable, PLAIN_CODE } from "../../tools/call/binding.js";
 import { callTool } from "../../tools/call/call.js";
 import { type Gate, toolGates, toolWaitSchema } from "../../tools/call/gate.js";
 import { runUserCode } from "../../tools/call/run-user-code.js";
@@ -60,12 +60,7 @@ export class ToolCalls {
       const binding: Binding = {
         name,
         id: name,
-        description: undefined,
-        plain: true,
-        input: undefined,
-        output: undefined,
-        idempotent: false,
-        gates: [],
+        ...PLAIN_CODE,
         secrets: resources.secrets,
         digest: seen(),
         run: source && "run" in source ? source.run : (_args, context, call) => runUserCode(() => code(context), call),

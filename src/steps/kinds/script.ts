@@ -26,7 +26,7 @@ export const script = defineKind({
     with: argumentsSchema.optional().describe("Its `args`."),
   },
   async compile(step, check, resources) {
-    const { callTool, runUserCode, withStub } = await loadCalling();
+    const { callTool, PLAIN_CODE, runUserCode, withStub } = await loadCalling();
     const args = compileArguments(step.with, undefined, "the script", check);
     const roots = rootsOf(step.script, check);
     const scope = check.template(roots, ["script"]);
@@ -53,11 +53,9 @@ export const script = defineKind({
         const seen = scope.evaluate(frame);
         const run: Binding["run"] = (given, context, call) =>
           runUserCode(() => body(copyOf(seen), given, context), call);
-        return callTool(
-          frame,
-          withStub({ ...SCRIPT, secrets: resources.secrets, digest: digestOf([step.script, seen]), run }, resources),
-          args(frame),
-        );
+        const digest = digestOf([step.script, seen]);
+        const binding = { ...PLAIN_CODE, ...SCRIPT, secrets: resources.secrets, digest, run };
+        return callTool(frame, withStub(binding, resources), args(frame));
       };
       return { run, tool: SCRIPT.id };
     } catch (error) {
@@ -72,16 +70,7 @@ export const script = defineKind({
   },
 });
 
-const SCRIPT: Omit<Binding, "run" | "secrets"> = {
-  name: "script",
-  id: "script",
-  description: undefined,
-  plain: true,
-  input: undefined,
-  output: undefined,
-  idempotent: false,
-  gates: [],
-};
+const SCRIPT = { name: "script", id: "script" };
 
 /** The roots and steps that the code mentions, as expressions. They order the script just as any other step's would. */
 function rootsOf(code: string, { level }: Check): Record<string, Json> {

@@ -74,6 +74,16 @@ export interface Binding extends Source {
   readonly anonymous?: boolean | undefined;
 }
 
+/** Code that declares nothing about itself. */
+export const PLAIN_CODE: Omit<Source, "name" | "run"> = {
+  description: undefined,
+  plain: true,
+  input: undefined,
+  output: undefined,
+  idempotent: false,
+  gates: [],
+};
+
 /** A step's own word beats the tool's. */
 export function isIdempotent({ idempotent }: Source, args: JsonObject, frame: Frame): boolean {
   return frame.idempotent ?? (typeof idempotent === "function" ? idempotent(args) : idempotent);
@@ -105,12 +115,9 @@ export function undoSource(
 ): NonNullable<Source["undo"]> {
   const name = `${of}.undo`;
   const source: Source = {
+    ...PLAIN_CODE,
     name,
-    description: undefined,
-    plain: true,
     userCode: true,
-    input: undefined,
-    output: undefined,
     idempotent: undo.idempotent ?? false,
     gates: toolGates(name, undo.wait, reporter),
     run: (given, context, call) =>
@@ -140,14 +147,9 @@ export function isCallable(value: unknown): boolean {
 export function bindTool(name: string, exported: unknown): Source | Problem[] {
   if (isFunction(exported)) {
     return {
+      ...PLAIN_CODE,
       name,
-      description: undefined,
-      plain: true,
       userCode: true,
-      input: undefined,
-      output: undefined,
-      idempotent: false,
-      gates: [],
       run: (args, context, call) => runUserCode(() => exported(args, context), call),
     };
   }
