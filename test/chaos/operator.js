@@ -73,6 +73,8 @@ export class Operator {
     );
     if (!error || error.message.startsWith("The answer is recorded."))
       this.accepted.set(id, [...(this.accepted.get(id) ?? []), { run, ...answer }]);
-    else if (!this.#refusals.includes(error.code)) this.errors.push(error.message);
+    // A cancel withdraws the question about a lost call, and its clean-up then asks another.
+    else if (error.code === "question_withdrawn" && this.#cancelled.has(run)) return;
+    else if (!this.#refusals.includes(error.code)) this.errors.push(`${run}: ${error.message}`);
   }
 }
