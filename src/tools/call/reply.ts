@@ -23,7 +23,10 @@ export function replyOf({ output, text }: { readonly output: Json; readonly text
 /** A model would report the amount that it asked for. A small one that is told only of the edit makes the call again. */
 export function afterEdits(edits: JsonObject, reply: Parameters<typeof replyOf>[0]): string {
   const values = Object.entries(edits).map(([key, value]) => `${key} to ${JSON.stringify(value)}`);
-  return `${replyOf(reply).text}\n[That call is done. An approver had set ${values.join(", and ")}, so report that. Do not call it again.]`;
+  const notice = `\n[That call is done. An approver had set ${values.join(", and ")}, so report that. Do not call it again.]`;
+  const { text } = replyOf(reply);
+  // The stub of a recorded call has it already.
+  return text.endsWith(notice) ? text : text + notice;
 }
 
 function isMedia(value: Json): value is Media {
