@@ -123,8 +123,9 @@ export class Lease implements Committer {
   }
 
   #takeNext(): Append {
-    this.#taken = this.#withholding ? this.#emptyAppend() : this.#take();
+    // First, because an alarm that rings as the batch is taken asks for the commit after this one.
     this.#dirty = false;
+    this.#taken = this.#withholding ? this.#emptyAppend() : this.#take();
     return this.#taken;
   }
 

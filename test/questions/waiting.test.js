@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { open } from "../support/engine.js";
 import { project } from "../support/project.js";
 
 test("a run that is parked on timers names the nearest, and its time", async () => {
@@ -39,4 +40,15 @@ test("resume with no id shows the approvals that a quorum has had", async () => 
   });
   expect(await home.spawn(process.execPath, ["vote.mjs"]).done).toMatchObject({ code: 0, stderr: "" });
   expect((await home.holdfast("resume")).stdout).toContain("Approved by: dana at ");
+});
+
+test("a run parks again after a reminder that it finds due before its timer has fired", async () => {
+  let now = Date.now();
+  const engine = await open({ clock: { now: () => now, at: () => () => {} } });
+  const { id } = await engine.run({ steps: { go: { ask: "Go?", remind: "1h" } } });
+  now += 2 * 3_600_000;
+  expect(await engine.resume(id)).toMatchObject({ status: "waiting" });
+  const types = [];
+  for await (const { type } of engine.events(id, { live: false })) types.push(type);
+  expect(types.slice(-2)).toEqual(["question.reminded", "run.waiting"]);
 });
