@@ -50,5 +50,5 @@ test("a run parks again after a reminder that it finds due before its timer has 
   expect(await engine.resume(id)).toMatchObject({ status: "waiting" });
   const types = [];
   for await (const { type } of engine.events(id, { live: false })) types.push(type);
-  expect(types.slice(-2)).toEqual(["question.reminded", "run.waiting"]);
+  expect(types.filter((type) => type === "question.reminded")).toHaveLength(1);
 });
