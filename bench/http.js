@@ -91,12 +91,13 @@ await withServer(async ({ open, send, mebibytes }) => {
 
 await withServer(async ({ open, send, mebibytes }) => {
   const path = `/v1/runs/${(await send("/v1/workflows/long/runs?wait=true", {})).id}/events`;
-  const whole = (await text(await open(path))).length;
+  const withoutComments = async (stream) => (await text(stream)).replaceAll(/^:\n\n/gm, "");
+  const whole = (await withoutComments(await open(path))).length;
   const before = mebibytes();
   const stalled = await inParallel(SLOW_READERS, () => open(path));
   await delay(5000);
   const held = mebibytes() - before;
-  assert.equal((await text(stalled[0])).replaceAll(/^:\n\n/gm, "").length, whole);
+  assert.equal((await withoutComments(stalled[0])).length, whole);
   console.log(
     `${SLOW_READERS} readers that stall on a stream of ${(whole / 2 ** 20).toFixed(0)} MiB each: ${held.toFixed(0)} MiB more in all`,
   );
