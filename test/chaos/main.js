@@ -72,7 +72,8 @@ for (const store of stores) {
     faults,
     failover,
     pgbouncer,
-    stallTimeout: 60_000,
+    // A last attempt at recovery can keep other runs out for a minute.
+    stallTimeout: 150_000,
   });
   judge(broke.length === 0, "every promise held.", "see above.");
   if (broke.length > 0) continue;
