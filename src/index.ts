@@ -29,7 +29,7 @@ export type {
   WorkflowOptions,
 } from "./flow/types.js";
 export { Cancelled, workflow } from "./flow/workflow.js";
-export type { Backlog, QuestionCounts } from "./kernel/backlog.js";
+export type { Backlog } from "./kernel/backlog.js";
 export type { Clock } from "./kernel/clock.js";
 export type { WaitingFor } from "./kernel/locks.js";
 export type { Decision, Question, Run, UndoReport } from "./kernel/run.js";

@@ -15,6 +15,7 @@ export type { EventOptions, Listener as RunListener } from "../events/listeners.
 export type { SpanKind } from "../events/span.js";
 export type { SteeringMessage } from "../events/steering.js";
 export type { AgentOnly } from "../flow/types.js";
+export type { QuestionCounts } from "../kernel/backlog.js";
 export type { QuestionState } from "../kernel/commits.js";
 export type { EffectKind, TraceLabels } from "../kernel/journal/entries.js";
 export type { Busy, LockKey } from "../kernel/locks.js";
