@@ -1,6 +1,6 @@
 // The overview, the list of runs and the pages of workflows.
 import { manualClock } from "holdfast/testing";
-import { expect, test } from "vitest";
+import { afterAll, expect, test } from "vitest";
 import { mounted, shop, streamingModel } from "../server/support.js";
 import { PHONE, useConsole } from "../support/console.js";
 import { startPostgres } from "../support/postgres.js";
@@ -8,6 +8,7 @@ import { eventually } from "../support/project.js";
 
 const visit = useConsole();
 const postgres = await startPostgres();
+afterAll(() => postgres.stop());
 
 const rowsOf = (page, count) => eventually(async () => (await page.locator("tbody tr").count()) === count);
 
