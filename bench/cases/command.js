@@ -47,6 +47,14 @@ export const CASES = {
     (n) => `  s${n + 1}:\n    after: s${n}\n    value: 1\n    set: { n: "\${state.n + result}" }\n`,
     true,
   ),
+  "holdfast check, every step reads the whole state": checking(
+    (n) => `  s${n + 1}:\n    after: s${n}\n    value: \${size(state)}\n    set: { k${n}: 1 }\n`,
+    true,
+  ),
+  "holdfast check, every step races for the whole state": checking(
+    (n) => `  s${n + 1}:\n    value: \${size(state)}\n    set: { k${n}: 1 }\n`,
+    false,
+  ),
   "holdfast check, every step wrong": checking((n) => `  s${n + 1}:\n    value: \${steps.t${n}}\n`, false),
   "holdfast run, items": command(
     1000,

@@ -251,6 +251,32 @@ test.each([
   expect((await check(yaml)).problems).toEqual([]);
 });
 
+describe("steps that each read the whole state and set a key", () => {
+  /** `afterOf` gives what each needs. Gives the messages of the races. */
+  const races = async (length, afterOf) => {
+    const step = (n) => [`s${n}`, { after: afterOf(n), value: "${size(state)}", set: { [`k${n}`]: 1 } }];
+    const steps = { gate: { ask: "Ok?" }, ...Object.fromEntries(Array.from({ length }, (_, n) => step(n))) };
+    const { problems } = await (await open()).check({ steps });
+    return problems.filter(({ code }) => code === "state_race").map(({ message }) => message);
+  };
+
+  test("have no race in a chain, or in two that exclude each other", async () => {
+    expect(await races(200, (n) => (n > 0 ? `s${n - 1}` : "gate"))).toEqual([]);
+    expect(await races(200, (n) => ["gate.approve", "gate.reject"][n] ?? `s${n - 2}`)).toEqual([]);
+  });
+
+  test("have one each way, if two of them have no order", async () => {
+    expect(await races(200, (n) => (n > 0 ? `s${Math.min(n - 1, 197)}` : "gate"))).toEqual([
+      expect.stringContaining('"s198" writes state.k198 and "s199" uses it'),
+      expect.stringContaining('"s199" writes state.k199 and "s198" uses it'),
+    ]);
+  });
+
+  test("get a few problems each, if none has an order", async () => {
+    expect((await races(200, () => "gate")).length).toBeLessThanOrEqual(2 * 200);
+  });
+});
+
 test("every problem is reported at once, in file order, sub-workflows and agents included", async () => {
   const { problems } = await check(
     "steps:\n  a: { call: plian, retyr: 1 }\n  b: { value: '${steps.z}' }\n  c: { prompt: Hi, agent: writer }\n  d: { workflow: part }",

@@ -1,3 +1,5 @@
+import { Bits } from "../../plumbing/bits.js";
+import { cached } from "../../plumbing/maps.js";
 import type { StepDraft } from "./draft.js";
 import type { Condition } from "./plan.js";
 
@@ -7,6 +9,12 @@ const LONGEST_CYCLE_SHOWN = 12;
 /** The outcomes that must have happened for a step to run. */
 type Guards = ReadonlyMap<string, string>;
 
+/** The positions of the steps that never run, and of those that each outcome of each step guards. */
+interface Branches {
+  readonly never: Bits;
+  readonly byOutcome: Map<string, Map<string, Bits>>;
+}
+
 const UNGUARDED: Guards = new Map();
 
 /** What can be known of the order of one block's steps before it runs. */
@@ -15,10 +23,13 @@ export class Order<Run> {
   readonly sorted: StepDraft<Run>[];
   readonly dependants: StepDraft<Run>[][];
   readonly #guards = new Map<StepDraft<Run>, Guards | "never">();
-  #ancestors: bigint[] | undefined;
+  readonly #all: readonly StepDraft<Run>[];
+  #ancestors: Bits[] | undefined;
+  #guarded: Branches | undefined;
 
   constructor(private readonly steps: ReadonlyMap<string, StepDraft<Run>>) {
     const all = [...steps.values()];
+    this.#all = all;
     this.dependants = all.map(() => []);
     for (const step of all) for (const need of step.needs) this.dependants[need.position]?.push(step);
     const unmet = all.map((step) => step.needs.size);
@@ -35,17 +46,22 @@ export class Order<Run> {
     for (const step of this.sorted) this.#guards.set(step, this.#guardsOf(step));
   }
 
-  /** Whether `step` needs `earlier`, at any remove. */
+  /** Whether `step` needs `earlier`, directly or not. */
   follows(step: StepDraft<Run>, earlier: StepDraft<Run>): boolean {
-    if (!this.#ancestors) {
-      this.#ancestors = [];
-      for (const { position, needs } of this.sorted) {
-        let bits = 0n;
-        for (const need of needs) bits |= (this.#ancestors[need.position] ?? 0n) | (1n << BigInt(need.position));
-        this.#ancestors[position] = bits;
-      }
-    }
-    return (((this.#ancestors[step.position] ?? 0n) >> BigInt(earlier.position)) & 1n) === 1n;
+    return this.#ancestorsOf(step).has(earlier.position);
+  }
+
+  /** Of the steps at these positions, the first `most` that may run along with `step`, and that neither it nor any of `others` follows. */
+  rivals(step: StepDraft<Run>, among: Bits, most: number, others: readonly StepDraft<Run>[] = []): StepDraft<Run>[] {
+    const guards = this.#guards.get(step) ?? UNGUARDED;
+    if (guards === "never" || among.without([], 1).length === 0) return [];
+    const apart = [step, ...others].map((one) => this.#ancestorsOf(one));
+    if (among.without(apart, 1).length === 0) return [];
+    const { never, byOutcome } = this.#branches();
+    apart.push(never);
+    for (const [name, taken] of guards)
+      for (const [outcome, branch] of byOutcome.get(name) ?? []) if (outcome !== taken) apart.push(branch);
+    return among.without(apart, most).map((position) => this.#all[position] as StepDraft<Run>);
   }
 
   neverRuns(step: StepDraft<Run>): boolean {
@@ -55,6 +71,36 @@ export class Order<Run> {
   /** Whether the two are on branches of which at most one is taken. */
   exclusive(one: StepDraft<Run>, other: StepDraft<Run>): boolean {
     return both(this.#guards.get(one) ?? UNGUARDED, this.#guards.get(other) ?? UNGUARDED) === "never";
+  }
+
+  #ancestorsOf(step: StepDraft<Run>): Bits {
+    if (!this.#ancestors) {
+      const ancestors = this.#all.map(() => new Bits());
+      for (const { position, needs } of this.sorted)
+        for (const need of needs) {
+          ancestors[position]?.addAll(ancestors[need.position] as Bits);
+          ancestors[position]?.add(need.position);
+        }
+      this.#ancestors = ancestors;
+    }
+    return this.#ancestors[step.position] as Bits;
+  }
+
+  #branches(): Branches {
+    if (this.#guarded) return this.#guarded;
+    const branches: Branches = { never: new Bits(), byOutcome: new Map() };
+    // From the last, so that each set grows once.
+    for (const step of this.#all.toReversed()) {
+      const guards = this.#guards.get(step) ?? UNGUARDED;
+      if (guards === "never") branches.never.add(step.position);
+      else
+        for (const [name, outcome] of guards) {
+          const outcomes = cached(branches.byOutcome, name, () => new Map<string, Bits>());
+          cached(outcomes, outcome, () => new Bits()).add(step.position);
+        }
+    }
+    this.#guarded = branches;
+    return branches;
   }
 
   #guardsOf(step: StepDraft<Run>): Guards | "never" {
