@@ -17,6 +17,9 @@ async function chain(flow, size) {
   for (const n of range(size)) await flow.step("one", () => n);
 }
 
+const PAGE = "x".repeat(500);
+const page = tool({ description: "A page", input: { type: "object" }, run: () => PAGE });
+
 /** A model that calls `page` so many times, and then answers. */
 function paging(rounds) {
   let round = 0;
@@ -52,13 +55,46 @@ export const CASES = {
     },
   ),
   "code, tool rounds of flow.model": coded(
-    20,
+    50,
     async (flow, size) => {
       const { generateText, stepCountIs } = await import("ai");
-      const page = tool({ description: "A page", input: { type: "object" }, run: () => "x".repeat(500) });
       const loop = { model: flow.model(paging(size)), tools: flow.tools({ page }), stopWhen: stepCountIs(size + 1) };
       return (await generateText({ ...loop, prompt: "Read on" })).text;
     },
     (engine) => import("ai").then(() => async () => (await engine.run("coded")).output === "Done"),
+  ),
+  // The AI SDK's part of the case above. It copies the whole conversation at each step.
+  "code, tool rounds of flow.model: the AI SDK alone": {
+    size: 50,
+    async prepare(size) {
+      const { generateText, jsonSchema, stepCountIs } = await import("ai");
+      const tools = { page: { inputSchema: jsonSchema({ type: "object" }), execute: () => PAGE } };
+      const loop = { model: paging(size), tools, stopWhen: stepCountIs(size + 1) };
+      return async () => (await generateText({ ...loop, prompt: "Read on" })).text === "Done";
+    },
+  },
+  // Holdfast's part. The loop is written by hand, and gives the model its messages as they are.
+  "code, tool rounds of flow.model: Holdfast alone": coded(100, async (flow, size) => {
+    const model = flow.model(paging(size));
+    const tools = flow.tools({ page });
+    const prompt = [{ role: "user", content: [{ type: "text", text: "Read on" }] }];
+    for (const _ of range(size)) {
+      const [call] = (await model.doGenerate({ prompt: [...prompt] })).content;
+      const output = { type: "text", value: await tools.page.execute({}, call) };
+      const result = { type: "tool-result", toolCallId: call.toolCallId, toolName: "page", output };
+      prompt.push({ role: "assistant", content: [{ ...call, input: {} }] }, { role: "tool", content: [result] });
+    }
+  }),
+  "code, chat on flow.model": coded(
+    30,
+    async (flow, size) => {
+      const { generateText } = await import("ai");
+      const messages = [];
+      for (const n of range(size)) {
+        messages.push({ role: "user", content: String(100 + (n % 50)) });
+        messages.push(...(await generateText({ model: flow.model(talker), messages })).response.messages);
+      }
+    },
+    (engine) => import("ai").then(() => async () => completed(await engine.run("coded"))),
   ),
 };

@@ -1,11 +1,18 @@
-// Translating and checking other systems' files.
+// Translating, checking and running other systems' files.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { range } from "../lists.js";
+import { completed, ENDING, talker } from "./library.js";
 
 const times = (count, make) => range(count).map(make);
 const flow = (methods) => JSON.stringify({ name: "F", methods: Object.fromEntries(methods) });
 const giving = (expr) => ({ call: "expression", expr });
+
+function crew(size) {
+  const agents = { a: { role: "R", goal: "G", backstory: "B" } };
+  const tasks = times(size, () => ({ description: "D", expected_output: "E", agent: "a" }));
+  return ["f.json", flow([["crew", { start: true, do: { call: "crew", with: { agents, tasks } } }]])];
+}
 
 const SHAPES = {
   "CrewAI chain": (size) => [
@@ -37,11 +44,7 @@ const SHAPES = {
       ]).flat(),
     ),
   ],
-  "CrewAI crew, each task given all before it": (size) => {
-    const agents = { a: { role: "R", goal: "G", backstory: "B" } };
-    const tasks = times(size, () => ({ description: "D", expected_output: "E", agent: "a" }));
-    return ["f.json", flow([["crew", { start: true, do: { call: "crew", with: { agents, tasks } } }]])];
-  },
+  "CrewAI crew, each task given all before it": crew,
   "Neurosurfer loop, writers of one variable": (size) => {
     const body = times(size, (n) => ({ id: `n${n}`, instructions: "{v}", writes: "v" }));
     return ["g.json", JSON.stringify({ name: "g", nodes: [{ id: "all", kind: "loop", max_iterations: 2, body }] })];
@@ -77,4 +80,23 @@ const checking = (make) => ({
   },
 });
 
-export const CASES = Object.fromEntries(Object.entries(SHAPES).map(([name, make]) => [name, checking(make)]));
+/** A model that answers at once, with a kilobyte that it has not written before. */
+function writer() {
+  let replies = 0;
+  const words = (reply) => times(100, (word) => `word${reply}.${word}`).join(" ");
+  const doGenerate = async () => ({ content: [{ type: "text", text: words(replies++) }], ...ENDING });
+  return { ...talker, doGenerate };
+}
+
+export const CASES = {
+  ...Object.fromEntries(Object.entries(SHAPES).map(([name, make]) => [name, checking(make)])),
+  "CrewAI crew, run with results of 1 KB": {
+    size: 30,
+    async prepare(size, open, folder) {
+      const engine = await open({ model: writer() });
+      const [file, text] = crew(size);
+      writeFileSync(join(folder, file), text);
+      return async () => completed(await engine.run(join(folder, file)));
+    },
+  },
+};

@@ -40,7 +40,7 @@ export const talker = {
   doGenerate: async ({ prompt }) => ({ content: [{ type: "text", text: "word ".repeat(wanted(prompt)) }], ...ENDING }),
   doStream: async ({ prompt }) => ({ stream: ReadableStream.from(words(wanted(prompt))) }),
 };
-const ENDING = { finishReason: { unified: "stop" }, usage: { inputTokens: {}, outputTokens: {} }, warnings: [] };
+export const ENDING = { finishReason: { unified: "stop" }, usage: { inputTokens: {}, outputTokens: {} }, warnings: [] };
 const wanted = (prompt) => Number(prompt.at(-1).content[0].text);
 
 function* words(count) {

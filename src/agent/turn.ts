@@ -1,3 +1,4 @@
+import { shortInput } from "../events/long-prompts.js";
 import { digestOf } from "../kernel/journal/digest.js";
 import type { Performed } from "../kernel/program/attempt.js";
 import { recorded } from "../kernel/program/effect.js";
@@ -104,7 +105,8 @@ export class Turns {
     this.#model ??= await reachable(frame, this.choose);
     const model = this.#model;
     const { setup: hash } = this.#opening;
-    if (!execution.journal.kept.has(hash)) execution.record({ type: "value.kept", hash, value: conversation.setup });
+    execution.keep(hash, conversation.setup);
+    const opening = first && "prompt" in first ? shortInput(execution, first) : first;
     const last = execution.journal.effects.get(frame.path)?.entry;
     const failure = last?.type === "effect.failed" ? last.error.code : undefined;
     const declined = failure === "reply_refused" || (number === 0 && this.earlierRefusal === "reply_refused");
@@ -115,7 +117,7 @@ export class Turns {
     return callModel(frame, {
       model,
       turn: number,
-      input: compacted ? { ...first, compacted } : first,
+      input: compacted ? { ...opening, compacted } : opening,
       digest: conversation.digest,
       maxTokens: conversation.setup.tuning.maxTokens,
       streams: this.streams,

@@ -5,6 +5,7 @@ import { outwards, parentOf } from "../kernel/journal/paths.js";
 import { addUsage, type Failure, NO_USAGE, type Usage } from "../kernel/run.js";
 import { hashOf } from "../plumbing/hash.js";
 import { isObject, type Json } from "../plumbing/json.js";
+import { wholeInput } from "./long-prompts.js";
 import { isDetached, stepNameAt } from "./paths.js";
 import type { Ended, Span, SpanKind } from "./span.js";
 
@@ -52,6 +53,8 @@ export class RunSpans {
   readonly #questions = new Map<string, Open>();
   /** The kinds of steps that failed or stopped. A retry or a resume goes on with them, and records no second start. */
   readonly #dormant = new Map<string, string>();
+  /** The pieces of long prompts are among these. Empty without content. */
+  readonly #kept = new Map<string, Json>();
   #ended: Ended[] = [];
 
   constructor(
@@ -109,6 +112,9 @@ export class RunSpans {
     switch (entry.type) {
       case "step.started":
         this.#openStep(entry.path, entry.kind);
+        break;
+      case "value.kept":
+        if (this.content) this.#kept.set(entry.hash, entry.value);
         break;
       case "route.chosen":
         Object.assign(this.#step(entry.path) ?? {}, { outcome: entry.outcome });
@@ -179,7 +185,8 @@ export class RunSpans {
     this.#close(this.#calls.get(path), { status: "stopped" });
     let parent = this.#around(path);
     if (kind === "model" && parent && (parent.stepKind === "prompt" || parent.stepKind === "agent")) {
-      const { agent, prompt } = isObject(input) ? input : {};
+      const opening = this.content ? wholeInput(input, this.#kept) : input;
+      const { agent, prompt } = isObject(opening) ? opening : {};
       parent.agent = this.#open("agent", typeof agent === "string" ? agent : parent.name, parent.path, parent, prompt);
       parent = parent.agent;
     }

@@ -1,10 +1,11 @@
 import type { Entry, EntryOf } from "../kernel/journal/entries.js";
 import { isList, isObject, type Json } from "../plumbing/json.js";
+import { wholeInput } from "./long-prompts.js";
 import { turnPath } from "./paths.js";
 
 /** One model call of a step, as the journal has it. */
 export interface RecordedTurn {
-  /** Its newest start. */
+  /** Its newest start, with its input whole. */
   readonly start: EntryOf<"effect.started">;
   /** Its newest entry, which is its start if it has not ended. */
   readonly last: Entry | undefined;
@@ -43,7 +44,7 @@ export function turnsOf(entries: Iterable<Entry>, step: string): RecordedTurn[] 
   for (let start = starts.get(turnPath(step, 0)); start; start = starts.get(turnPath(step, turns.length))) {
     const { path } = start;
     turns.push({
-      start,
+      start: { ...start, input: wholeInput(start.input, kept) },
       last: lasts.get(path),
       setup: kept.get(setups.get(path) ?? ""),
       call: (index) => lasts.get(`${path}/tool[${index}]`),

@@ -1,5 +1,5 @@
 import type { HoldfastError } from "../plumbing/errors.js";
-import type { JsonObject } from "../plumbing/json.js";
+import type { Json, JsonObject } from "../plumbing/json.js";
 import { Alarms } from "./alarms.js";
 import { Batcher } from "./batcher.js";
 import type { Clock } from "./clock.js";
@@ -79,6 +79,12 @@ export class Execution {
     this.journal.apply(entry);
     this.batcher.add(entry);
     return this.journal.seq;
+  }
+
+  /** Records a value that entries name by its hash, unless the run has it. Gives the hash. */
+  keep(hash: string, value: Json): string {
+    if (!this.journal.kept.has(hash)) this.record({ type: "value.kept", hash, value });
+    return hash;
   }
 
   get idle(): boolean {

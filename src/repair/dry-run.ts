@@ -1,4 +1,5 @@
 import { setTimeout as delay, setImmediate as nextTurn } from "node:timers/promises";
+import { sameInput } from "../events/long-prompts.js";
 import type { Execution } from "../kernel/execution.js";
 import { newQuestionId } from "../kernel/ids.js";
 import { digestOf } from "../kernel/journal/digest.js";
@@ -169,7 +170,8 @@ export async function runDry(
 export function changeIn(effect: Effect, start: EntryOf<"effect.started">): Change | undefined {
   if (effect.kind !== start.kind || (effect.kind === "tool" && effect.name !== start.name)) return "callee";
   const same = effect.name === start.name && effect.digest === start.digest;
-  return same && sameJson(stored(effect.input), start.input) ? undefined : "request";
+  const isSame = effect.kind === "model" ? sameInput : sameJson;
+  return same && isSame(stored(effect.input), start.input) ? undefined : "request";
 }
 
 /** Whether whoever answered one of these has also answered the other. */

@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
 import { eventsOf } from "../support/engine.js";
+import { project } from "../support/project.js";
+import { bytesOfJournal } from "../support/stored.js";
 import { foreign, scripted } from "./support.js";
 
 const range = (length) => Array.from({ length }, (_, index) => index);
@@ -134,13 +136,28 @@ test("the translation of a crew whose tasks get all earlier results grows in ste
   expect((await bytes(256)) / (await bytes(64))).toBeLessThan(4.4);
 });
 
+test("the journal of such a crew grows in step with its tasks", async () => {
+  const bytes = async (size) => {
+    const model = scripted(({ user }) =>
+      range(100)
+        .map((word) => `${user.slice(0, 5)}.${word}`)
+        .join(" "),
+    );
+    const store = project().path("runs.db");
+    const { run } = await foreign(crew(range(size).map((at) => ({ name: id(at) }))), { model, store });
+    expect((await run()).status).toBe("completed");
+    return bytesOfJournal(store);
+  };
+  expect((await bytes(300)) / (await bytes(30))).toBeLessThan(12);
+});
+
 test("the last task of a long crew gets every earlier result in order, and none from a task that was skipped", async () => {
   const skipped = (at) => at >= 20 && at < 64;
-  const tasks = range(70).map((at) => ({ name: id(at), ...(skipped(at) && { condition: "app:never" }) }));
+  const tasks = range(550).map((at) => ({ name: id(at), ...(skipped(at) && { condition: "app:never" }) }));
   const model = scripted(({ user }) => `did ${user.slice(0, 5)}`);
   await (await foreign(crew(tasks), { model, tools: { never: () => false } })).run();
-  const results = range(69).map((at) => `Result of an earlier task:\n${skipped(at) ? "" : `did ${id(at)}`}`);
-  expect(model.requests.at(-1).user).toBe([id(69), "Expected output: E", ...results].join("\n\n"));
+  const results = range(549).map((at) => `Result of an earlier task:\n${skipped(at) ? "" : `did ${id(at)}`}`);
+  expect(model.requests.at(-1).user).toBe([id(549), "Expected output: E", ...results].join("\n\n"));
 });
 
 test("a crew that ends in 200 conditional tasks gives the result of the last that ran", async () => {

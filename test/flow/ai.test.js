@@ -4,10 +4,11 @@ import { MockLanguageModelV3 } from "ai/test";
 import * as ai7 from "ai-7";
 import { ToolError, tool, UnknownOutcome } from "holdfast";
 import { scriptedModel } from "holdfast/testing";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { eventsOf, latch, open } from "../support/engine.js";
 import { project } from "../support/project.js";
+import { bytesOfJournal } from "../support/stored.js";
 import { KEY, MODELS, vendor } from "../support/vendor.js";
 import { approve, code, restarts, runCode } from "./support.js";
 
@@ -16,6 +17,8 @@ const [CLAUDE, GPT] = MODELS;
 const stopWhen = stepCountIs(10);
 const inputSchema = z.object({ order: z.string(), cents: z.int().positive() });
 const REFUND = { name: "refund", args: { order: "A", cents: 500 } };
+
+const CUT = { type: "json", value: { number: 0 } };
 
 const LOOPS = [
   ["6 generateText", (options) => ai6.generateText(options)],
@@ -543,6 +546,62 @@ describe("the model", () => {
     expect(sent).toMatchObject({ system: "Be fair.", tools: [{ name: "refund" }] });
     expect(sent.messages).toEqual(model.requests[5].messages.slice(1));
     expect((await pathsOf(engine, "r")).slice(0, 3)).toEqual(["ai/turn[0]", "ai/turn[0]/tool[0]", "ai/turn[1]"]);
+  });
+
+  test("a turn encodes and hashes only what is new in its conversation", async () => {
+    const stringify = vi.spyOn(JSON, "stringify");
+    onTestFinished(() => stringify.mockRestore());
+    const encoded = async (rounds) => {
+      const model = scriptedModel(({ turn }) => (turn < rounds ? { calls: [{ tool: "page" }] } : "Done"));
+      const page = { inputSchema: z.object({}), execute: () => "Ω".repeat(500) };
+      const loop = looping({ page }, {}, { prompt: "Ω".repeat(5000), stopWhen: stepCountIs(99) });
+      // A scripted model makes text of each request.
+      const quiet = { ...model, call: (request) => model.call({ ...request, messages: request.messages.slice(0, 1) }) };
+      stringify.mockClear();
+      expect((await (await open({ model: quiet })).run(loop)).output).toBe("Done");
+      return stringify.mock.results.reduce((sum, { value = "" }) => sum + value.split("Ω").length - 1, 0);
+    };
+    const [two, three, twenty] = [await encoded(2), await encoded(3), await encoded(20)];
+    expect(twenty - two).toBe(18 * (three - two));
+  });
+
+  test.each([
+    [
+      "replaces",
+      (messages) => messages.with(2, { ...messages[2], content: [{ ...messages[2].content[0], output: CUT }] }),
+    ],
+    ["changes in place", (messages) => Object.assign(messages[2].content[0].output.value, CUT.value) && messages],
+  ])("an earlier message that the code %s is recorded as it was sent", async (_how, change) => {
+    const model = scriptedModel(({ turn }) => (turn < 4 ? { calls: [{ tool: "refund", args: REFUND.args }] } : "Done"));
+    const engine = await open({ model });
+    const prepareStep = ({ stepNumber, messages }) => (stepNumber < 3 ? {} : { messages: change(messages) });
+    await engine.run(looping({ refund: refunding([]) }, {}, { prepareStep }), {}, { id: "r" });
+    const starts = (await eventsOf(engine, "r")).filter(({ type }) => type === "model.started");
+    expect(starts.map(({ input }) => input.shared)).toEqual([0, 1, 3, 2, 7]);
+    const resultAt = async (turn) => (await engine.inspect("r", `ai/turn[${turn}]`))[0].sent.messages[2].content[0];
+    expect([(await resultAt(2)).output.value, (await resultAt(4)).output]).toEqual([{ number: 1 }, CUT]);
+  });
+
+  test("a chat of one loop for each message stores its conversation once, and a fork reuses it", async () => {
+    const chat = async (length) => {
+      const model = scriptedModel(({ path }) => Array.from({ length: 100 }, (_, n) => `${path} ${n}`).join(" "));
+      const store = project().path("runs.db");
+      const chatting = code(async (flow) => {
+        const messages = [];
+        while (messages.length < 2 * length) {
+          messages.push({ role: "user", content: "Go on" });
+          messages.push(...(await generateText({ model: flow.model(), messages })).response.messages);
+        }
+      });
+      const engine = await open({ model, store, workflows: [chatting] });
+      await engine.run(chatting, {}, { id: "r" });
+      const bytes = bytesOfJournal(store);
+      const [{ sent }] = await engine.inspect("r", `ai@${length}/turn[0]`);
+      expect(sent.messages).toEqual(model.requests.at(-1).messages);
+      expect([(await engine.fork("r")).status, model.requests.length]).toEqual(["completed", length]);
+      return bytes;
+    };
+    expect((await chat(100)) / (await chat(10))).toBeLessThan(12);
   });
 });
 

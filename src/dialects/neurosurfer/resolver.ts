@@ -2,11 +2,11 @@ import { cached } from "../../plumbing/maps.js";
 import { suggest } from "../../plumbing/suggest.js";
 import type { Reporter } from "../../workflow/check/reporter.js";
 import type { Spot } from "../../workflow/syntax/document.js";
-import { RunningSummary } from "../running-summary.js";
 import type { Steps, Translation } from "../translation.js";
 import { type Cel, field, listOf, literal, mapOf, wrap } from "../writing.js";
 import type { GraphInputs } from "./inputs.js";
 import { accumulatorOf, type Node } from "./nodes.js";
+import { RunningSummary } from "./running-summary.js";
 
 /** A name that leads nowhere. */
 export class Unknown extends Error {

@@ -41,10 +41,13 @@ export class Loops {
     return cached(loopsOf, instance, () => new Loops());
   }
 
-  /** The loop whose newest calls this request answers, or else a new one. */
-  loopFor(body: Body, name: string, request: Prepared): Loop {
-    const { loop, turn } = this.answered(request.messages)[0]?.asked ?? {};
-    if (loop?.body === body && turn === loop.turns - 1) return loop;
+  /** The loop whose newest calls these messages answer, if there is one. */
+  continued(body: Body, messages: readonly Message[]): Loop | undefined {
+    const { loop, turn } = this.answered(messages)[0]?.asked ?? {};
+    return loop?.body === body && turn === loop.turns - 1 ? loop : undefined;
+  }
+
+  begin(body: Body, name: string, request: Prepared): Loop {
     body.names.reserve(name);
     const number = this.#number(body, name, request);
     return { body, name: numbered(name, number), turns: 0, last: undefined };

@@ -2,9 +2,9 @@
 import type { LanguageModelV3, LanguageModelV3CallOptions, LanguageModelV3GenerateResult } from "@ai-sdk/provider";
 import * as z from "zod";
 import type { Agent } from "../../agent/agent.js";
-import { addedMessages } from "../../agent/context/sent-messages.js";
 import { sharedAgentKeys } from "../../agent/definition.js";
 import { callModel, reachable } from "../../agent/model-call.js";
+import { shortInput } from "../../events/long-prompts.js";
 import { turnPath } from "../../events/paths.js";
 import { digestOf } from "../../kernel/journal/digest.js";
 import { recorded } from "../../kernel/program/effect.js";
@@ -54,8 +54,9 @@ export function durableModel(
 
   async function doGenerate(options: LanguageModelV3CallOptions): Promise<LanguageModelV3GenerateResult> {
     const placed = body.prepare("model", step, () => {
-      const request = new Prepared(options, params);
-      return { request, loop: loops.loopFor(body, step, request) };
+      const loop = loops.continued(body, options.prompt);
+      const request = new Prepared(options, params, loop?.last);
+      return { request, loop: loop ?? loops.begin(body, step, request) };
     });
     if (!placed) return new Promise(() => {});
     const { request, loop } = placed;
@@ -108,14 +109,14 @@ async function ask(
   request.follow(before);
   const { setup, digest } = request;
   const hash = digestOf(setup);
-  const added = addedMessages(request.recorded, before?.recorded ?? []);
-  const input = toJson({ setup: hash, ...added }, "The prompt", { limit: limits.value });
+  const { shared, added } = request.recorded;
+  const messages = toJson(added, "The prompt", { limit: limits.value });
   const model = await reachable(frame, choose);
-  if (!execution.journal.kept.has(hash)) execution.record({ type: "value.kept", hash, value: setup });
+  execution.keep(hash, setup);
   return callModel(frame, {
     model,
     turn,
-    input,
+    input: shortInput(execution, { setup: hash, shared, messages }),
     digest,
     maxTokens: request.tuning.maxTokens,
     streams: true,

@@ -1,6 +1,6 @@
 // A request of the AI SDK, as a model of ours takes it and as the journal records it.
 import type { LanguageModelV3CallOptions } from "@ai-sdk/provider";
-import { CHARACTERS_PER_TOKEN, FILE_SIZE } from "../../agent/context/compaction.js";
+import { CHARACTERS_PER_TOKEN } from "../../agent/context/compaction.js";
 import { digestOf } from "../../kernel/journal/digest.js";
 import {
   type Message,
@@ -10,8 +10,8 @@ import {
   type Tuning,
   WHOLE_MESSAGE,
 } from "../../models/model.js";
-import { hashOf } from "../../plumbing/hash.js";
-import { isObject, type Json, type JsonObject, sameJson, sizeOf, toJson } from "../../plumbing/json.js";
+import { isObject, type JsonObject, sameJson, sizeOf, toJson } from "../../plumbing/json.js";
+import { RecordedMessages } from "./messages.js";
 
 export class Prepared {
   readonly messages: readonly Message[];
@@ -24,9 +24,11 @@ export class Prepared {
   tuning: Tuning;
   readonly #system: string;
   readonly #others: NonNullable<Request["sdkOptions"]>;
-  #recorded: readonly Json[] | undefined;
+  readonly #said: RecordedMessages;
+  #recorded: RecordedMessages | undefined;
 
-  constructor(options: LanguageModelV3CallOptions, params: JsonObject | undefined) {
+  /** `before` is the request before it in its loop. */
+  constructor(options: LanguageModelV3CallOptions, params: JsonObject | undefined, before: Prepared | undefined) {
     const { prompt, tools = [], temperature, maxOutputTokens, abortSignal: _signal, ...others } = options;
     const { responseFormat } = others;
     this.messages = prompt;
@@ -34,7 +36,9 @@ export class Prepared {
       .slice(0, leadingOf(prompt))
       .map(({ content }) => content)
       .join("\n\n");
-    this.words = digestOf(prompt.filter(({ role }) => role === "user").map(recordedMessage));
+    const said = prompt.filter(({ role }) => role === "user");
+    this.#said = new RecordedMessages(said, before ? before.#said : undefined);
+    this.words = digestOf(this.#said.digest);
     this.instructions = digestOf(this.#system);
     this.tools = tools
       .filter((tool) => tool.type === "function")
@@ -51,8 +55,10 @@ export class Prepared {
     if (others.toolChoice?.type === "auto") delete this.#others.toolChoice;
   }
 
-  /** A model remembers what its server has refused by the identity of these. */
+  /** Takes over what has not changed. Replay has no need of this. */
   follow(before: Prepared | undefined): void {
+    this.#recorded ??= this.#record(before?.recorded);
+    // A model remembers what its server has refused by the identity of these.
     if (before && sameJson(before.tuning, this.tuning)) this.tuning = before.tuning;
     if (before && digestOf(before.tools) === digestOf(this.tools)) this.tools = before.tools;
   }
@@ -83,21 +89,22 @@ export class Prepared {
   /** Stands for what shapes the reply and is not recorded. */
   get digest(): string {
     const { providerOptions, responseFormat, tools } = this.#others;
-    return digestOf([providerOptions, responseFormat, tools, this.recorded]);
+    return digestOf([providerOptions, responseFormat, tools, this.recorded.digest]);
   }
 
   /** The messages after the system prompt. */
-  get recorded(): readonly Json[] {
-    this.#recorded ??= this.messages.slice(leadingOf(this.messages)).map(recordedMessage);
+  get recorded(): RecordedMessages {
+    this.#recorded ??= this.#record();
     return this.#recorded;
   }
 
   /** About how many it has. */
   get tokens(): number {
-    const files = this.messages.flatMap(({ role, content }) =>
-      role === "user" ? content.filter(({ type }) => type === "file") : [],
-    );
-    return (sizeOf(this.setup) + sizeOf(this.recorded) + files.length * FILE_SIZE) / CHARACTERS_PER_TOKEN;
+    return (sizeOf(this.setup) + this.recorded.size) / CHARACTERS_PER_TOKEN;
+  }
+
+  #record(before?: RecordedMessages): RecordedMessages {
+    return new RecordedMessages(this.messages.slice(leadingOf(this.messages)), before);
   }
 }
 
@@ -109,17 +116,6 @@ function leadingOf(messages: readonly Message[]): number {
 function objectOf(value: object): JsonObject {
   const json = toJson(value, "The request");
   return isObject(json) ? json : {};
-}
-
-/** A file's `data` becomes the hash of its content. */
-function recordedMessage({ role, content }: Message): Json {
-  const recordedPart = (part: Exclude<Message["content"], string>[number]): unknown => {
-    const { providerOptions: _options, ...rest } = part;
-    if (rest.type !== "file" || !(typeof rest.data === "string" || rest.data instanceof Uint8Array)) return rest;
-    return { ...rest, data: `sha256:${hashOf(rest.data)}` };
-  };
-  const parts = typeof content === "string" ? content : content.map(recordedPart);
-  return toJson({ role, content: parts }, "The message", { convert: String });
 }
 
 /** Fields that go back on the message itself have come through the AI SDK as an empty part. */

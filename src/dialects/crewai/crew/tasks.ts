@@ -3,12 +3,12 @@ import { suggest } from "../../../plumbing/suggest.js";
 import type { Reporter } from "../../../workflow/check/reporter.js";
 import { escapeText } from "../../../workflow/expression/escape.js";
 import { readKeys } from "../../keys.js";
-import { RunningSummary } from "../../running-summary.js";
 import type { Draft, Steps, Translation } from "../../translation.js";
 import { type Cel, type Part, paragraphs, template, unlessEmpty, wrap } from "../../writing.js";
 import { bindTools, today } from "../agent/agent.js";
 import { guarded, replaced } from "../agent/guardrails.js";
 import type { Code } from "../code/code.js";
+import { EarlierResults, headed } from "./earlier-results.js";
 import { type CrewInputs, quiet } from "./inputs.js";
 import { TASK_KEYS, type TaskKeys, taskSchema } from "./keys.js";
 import type { Member, Members } from "./members.js";
@@ -36,20 +36,21 @@ export interface TaskSetting {
 
 const MOST_REVIEWS = 100;
 const LONGEST_MEMORY = 8000;
-/** A prompt names no more tasks than this. A step joins the results of those before them. */
-const MOST_NAMED = 32;
-const HEADING = "Result of an earlier task:\n";
 
 /** A crew's tasks, as steps. */
 export class Tasks {
   readonly all: Task[] = [];
   readonly #named = new Map<string, Task>();
-  readonly #earlier = new RunningSummary(this.all, MOST_NAMED, resultOf, (reads, { place }) => {
-    const { crew, translation } = this.setting;
-    const name = translation.names.claim(`${crew}_so_far`);
-    this.steps[name] = translation.from(place, { needs: [], value: template(results(reads)) });
-    return `steps.${name}`;
-  });
+  readonly #earlier = new EarlierResults(
+    (position) => resultOf(this.all[position] as Task),
+    (parts, last) => {
+      const { place } = this.all[last] as Task;
+      const { crew, translation } = this.setting;
+      const name = translation.names.claim(`${crew}_so_far`);
+      this.steps[name] = translation.from(place, { needs: [], value: template(parts) });
+      return `steps.${name}`;
+    },
+  );
   /** The last task that was not asynchronous. */
   #barrier: string[];
   /** That task and all since. */
@@ -131,7 +132,7 @@ export class Tasks {
   }
 
   /** An asynchronous task is told only of the tasks that it names. */
-  #context({ keys, place }: Task): Cel[] {
+  #context({ keys, place }: Task): Part[] {
     if (!keys.context && !keys.async_execution) return this.#earlier.first(this.all.length);
     const named = keys.context?.flatMap((name, index) => {
       const found = this.#named.get(name);
@@ -140,7 +141,7 @@ export class Tasks {
       place.error("unknown_step", ["context", index], `No earlier task is named "${name}".`, hint);
       return [];
     });
-    return named ?? [];
+    return headed(named ?? []);
   }
 
   /** The agent's work, as far as its guardrails. `notes` is what a person has asked it to change. */
@@ -152,7 +153,7 @@ export class Tasks {
       inputs.fill(keys.description.trim(), quiet(place)),
       ["Expected output: ", ...inputs.fill(keys.expected_output.trim(), place.under("expected_output"))],
       keys.markdown ? ["Write it in Markdown."] : [],
-      context.length > 0 ? [HEADING, ...results(context)] : [],
+      context,
     ]);
     const key = (["output_pydantic", "output_json", "response_model"] as const).find((key) => keys[key]);
     // A task has its agent's tools unless it lists its own, and a manager has its task's.
@@ -246,9 +247,4 @@ export class Tasks {
 
 function resultOf({ step }: Task): Cel {
   return `steps.${step}`;
-}
-
-/** Each but the first is under its heading, so a step that joins some can stand for the first. */
-function results(reads: readonly Cel[]): Part[] {
-  return reads.flatMap((cel, index) => (index > 0 ? [`\n\n${HEADING}`, { cel }] : [{ cel }]));
 }

@@ -1,4 +1,4 @@
-import type { Cel } from "./writing.js";
+import type { Cel } from "../writing.js";
 
 /** Reads the first so many items of a list in a few expressions. If each reader named them all, a file would be quadratic. */
 export class RunningSummary<Item> {
