@@ -64,5 +64,9 @@ export const CASES = {
     const pages = await Promise.all(filters.map((filter) => engine.list(filter)));
     return pages.map(({ length }) => length).join() === "100,0,100,0,0";
   }),
+  "among parked runs, the pages of the backlog": among(10_000, PARKED, async (engine) => {
+    const pages = await Promise.all(["worker", "queue", "throttle"].map((waitsFor) => engine.list({ waitsFor })));
+    return pages.flat().length === 0;
+  }),
   prune: among(10_000, DONE, async (engine, size) => (await engine.prune({ olderThan: "1ms" })).completed >= size),
 };

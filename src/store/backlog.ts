@@ -24,11 +24,25 @@ interface QuestionsRow {
 const DUE = "FROM main.runs WHERE wake_at IS NOT NULL AND wake_at <= ?";
 const QUEUED = `FROM main.locks WHERE state IN (${BLOCKED}, ${WAITING})`;
 
-/** The condition that a run is among those that the backlog counts. */
-export function inBacklog({ what, now }: NonNullable<RunQuery["waitsFor"]>): { text: string; values: number[] } {
-  if (what === "worker") return { text: `key IN (SELECT key ${DUE})`, values: [Math.floor(now)] };
-  const throttled = "FROM main.runs WHERE id IN (SELECT run FROM main.throttle_waiters)";
-  return { text: `key IN (SELECT ${what === "queue" ? `run ${QUEUED}` : `key ${throttled}`})`, values: [] };
+/** The runs behind one figure of the backlog. Each part takes `values`. */
+export interface Waiters {
+  /** `FROM … WHERE …`, with at least one row for each run. */
+  readonly rows: string;
+  /** The key of the run of such a row. */
+  readonly key: string;
+  /** The condition that a row of `runs` is one of them. */
+  readonly test: string;
+  readonly values: readonly number[];
+}
+
+export function waitersOf({ what, now }: NonNullable<RunQuery["waitsFor"]>): Waiters {
+  // No planner makes a join of a subquery that gives a value. That might read all of them for each window of a search.
+  const some = (rows: string): string => `(SELECT 1 ${rows} LIMIT 1) = 1`;
+  if (what === "worker") return { rows: DUE, key: "key", test: "wake_at + 0 <= ?", values: [Math.floor(now)] };
+  if (what === "queue") return { rows: QUEUED, key: "run", test: some(`${QUEUED} AND run = runs.key`), values: [] };
+  const rows = "FROM main.throttle_waiters";
+  const key = "(SELECT key FROM main.runs WHERE id = run)";
+  return { rows, key, test: some(`${rows} WHERE run = runs.id`), values: [] };
 }
 
 /** All that waits in a store. It reads nothing of a run that has ended. */

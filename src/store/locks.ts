@@ -45,11 +45,11 @@ export async function markAsWorker(sql: Sql, holder: Holder): Promise<void> {
 /** `run + 0` keeps PostgreSQL from looking for the oldest holder through the rows of all locks, in order of run. */
 async function readWait(sql: Sql, run: string, most: number): Promise<LockWait | undefined> {
   if (!(await isUpgraded(sql))) return undefined;
-  const [row] = await sql.read<{ name: string; state: number; ahead: number; behind: string | null; locks: string }>(
+  const [row] = await sql.lookUp<{ name: string; state: number; ahead: number; behind: string | null; locks: string }>(
     `SELECT name, state, (SELECT locks FROM main.runs WHERE key = own.run) AS locks,
        (SELECT count(*) FROM (
           SELECT 1 FROM main.locks WHERE name = own.name AND state = ${WAITING} AND (rank, run) < (own.rank, own.run)
-          LIMIT ?) AS earlier) AS ahead,
+          ORDER BY rank, run LIMIT ?) AS earlier) AS ahead,
        (SELECT id FROM main.runs WHERE key = (
           SELECT min(run + 0) FROM main.locks WHERE name = own.name AND state = ${HELD})) AS behind
      FROM main.locks AS own WHERE run = (SELECT key FROM main.runs WHERE id = ?) AND state <> ${HELD}

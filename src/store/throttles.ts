@@ -78,11 +78,11 @@ async function readLines(
 }
 
 async function readWait(sql: Sql, run: string, most: number): ReturnType<ThrottleStore["waitOf"]> {
-  const [row] = await sql.read<{ name: string; key: string; ahead: number }>(
+  const [row] = await sql.lookUp<{ name: string; key: string; ahead: number }>(
     `SELECT name, (SELECT label FROM main.throttles WHERE name = own.name) AS key,
        (SELECT count(*) FROM (
           SELECT 1 FROM main.throttle_waiters WHERE name = own.name AND (ticket, call) < (own.ticket, own.call)
-          LIMIT ?) AS earlier) AS ahead
+          ORDER BY ticket, call LIMIT ?) AS earlier) AS ahead
      FROM (SELECT * FROM main.throttle_waiters WHERE run = ? AND coalesce(due, 0) <> ${HELD} ORDER BY ticket LIMIT 1) AS own`,
     [most, run],
   );

@@ -220,6 +220,64 @@ export function searchContract({ locate, send }) {
     expect(found).toBeGreaterThan(5000);
   });
 
+  test("a backlog of any size is paged and counted as a scan finds it, with other filters too", async () => {
+    const store = await locate();
+    const engine = await open({ store });
+    await engine.run({ name: "seed", steps: ORDER.steps });
+    await engine.prune({ olderThan: "0s" });
+    // Over 2,000 wait for a worker, over 400 for a throttle, and fewer in a queue. Each is found in another way.
+    const all = Array.from({ length: 6000 }, (_, index) => ({
+      key: 10 + index,
+      status: index % 7 === 0 ? "completed" : index % 3 === 0 ? "running" : "waiting",
+      user: `u${index % 4}`,
+      label: index % 5,
+      kind: index % 2 === 0 ? "worker" : index < 3000 && index % 11 > 1 ? "throttle" : index % 13 ? "" : "queue",
+    })).reverse();
+    const waiting = (wanted) => all.filter(({ status, kind }) => status !== "completed" && kind === wanted);
+    const wakeAt = ({ status, kind }) => (status === "completed" ? null : kind === "worker" ? 5 : 2 ** 45);
+    const rows = all.map(
+      (run) => `(${run.key},'r${run.key}',1,'${run.status}','w','h','${run.user}',0,0,${wakeAt(run)},'[]')`,
+    );
+    const calls = waiting("throttle").flatMap(({ key }) =>
+      [1, 2].slice(key % 4 > 1).map((n) => `('${key}/${n}','crm','r${key}',${key},0)`),
+    );
+    await send(
+      store,
+      `INSERT INTO main.runs (key, id, epoch, status, workflow, hash, "user", started_at, updated_at, wake_at, locks) VALUES ${rows};
+       INSERT INTO main.run_labels VALUES ${all.map(({ key, label }) => `('a=${label}',${key})`)};
+       INSERT INTO main.locks VALUES ${waiting("queue").map(({ key }) => `(${key},0,'queue',2,0,1)`)};
+       INSERT INTO main.throttles VALUES ('crm','1','crm','{}',0,${2 ** 45});
+       INSERT INTO main.throttle_waiters (call, name, run, ticket, tokens) VALUES ${calls}`,
+    );
+    const others = [
+      [{}, () => true],
+      [{ status: "running" }, ({ status }) => status === "running"],
+      [{ labels: { a: 2 } }, ({ label }) => label === 2],
+      [{ user: "u1", labels: { a: 3 } }, ({ user, label }) => user === "u1" && label === 3],
+      [{ status: "completed" }, () => false],
+    ];
+    for (const waitsFor of ["worker", "queue", "throttle"])
+      for (const [other, matches] of others) {
+        const [filter, expected] = [{ waitsFor, ...other }, waiting(waitsFor).filter(matches)];
+        const wanted = expected.map(({ key }) => `r${key}`);
+        const first = ids(await engine.list({ ...filter, limit: 30 }));
+        const rest = first.length > 0 ? ids(await engine.list({ ...filter, after: first.at(-1), limit: 3000 })) : [];
+        expect([...first, ...rest], JSON.stringify(filter)).toEqual(wanted);
+        const count = (wanted) => expected.filter(({ status }) => status === wanted).length;
+        expect(await engine.count(filter)).toMatchObject({
+          running: count("running"),
+          waiting: count("waiting"),
+          completed: 0,
+        });
+      }
+    const queued = waiting("queue").map(({ status }, index, { length }) =>
+      status === "waiting" ? length - index : undefined,
+    );
+    expect((await engine.list({ waitsFor: "queue", limit: 400 })).map(({ waitingFor }) => waitingFor?.place)).toEqual(
+      queued,
+    );
+  });
+
   test("the command and the API label, find and count alike", async () => {
     const store = await locate();
     const here = project({ ...shop(), "workflows/order.yaml": ORDER }, { HOLDFAST_DATABASE_URL: store });
