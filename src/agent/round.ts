@@ -1,9 +1,10 @@
 import type { LanguageModelV3FilePart, LanguageModelV3ToolResultPart } from "@ai-sdk/provider";
 import type { Entry, EntryOf } from "../kernel/journal/entries.js";
 import { type Call, callsOf, type Message, optionsOf, type Part, type Reply, WHOLE_MESSAGE } from "../models/model.js";
-import { isObject, type Json } from "../plumbing/json.js";
+import { isObject, type Json, type JsonObject } from "../plumbing/json.js";
 import { type Media, replyOf } from "../tools/call/reply.js";
 import { showable } from "./context/media.js";
+import { editNotice } from "./edits.js";
 import type { Omission, RepairName } from "./repairs.js";
 import { wireName } from "./setup.js";
 
@@ -35,6 +36,8 @@ export interface Result {
   readonly text: string;
   readonly media: readonly Media[];
   readonly failed?: true;
+  /** The arguments that an approver changed before it was made. */
+  readonly edits?: JsonObject | undefined;
   /** The task was stopped before the call had ended. */
   readonly unfinished?: true;
   /** It is known that to make the call again would do no harm. */
@@ -44,9 +47,10 @@ export interface Result {
 /** The result in the last entry of a call, if the call has ended in a way that the model hears of. */
 export function resultOf(entry: Entry | undefined, idempotent = false): Result | undefined {
   if (entry?.type === "effect.finished")
-    return idempotent && isKeyless(entry) ? { ...replyOf(entry), repeatable: true } : replyOf(entry);
+    return { ...replyOf(entry), edits: entry.edits, ...(idempotent && isKeyless(entry) && { repeatable: true }) };
   if (entry?.type === "step.finished") return replyOf({ output: entry.output ?? null });
-  if (entry?.type === "effect.failed" && entry.handled) return { text: entry.error.message, media: [], failed: true };
+  if (entry?.type === "effect.failed" && entry.handled)
+    return { text: entry.error.message, media: [], failed: true, edits: entry.edits };
   return undefined;
 }
 
@@ -90,6 +94,7 @@ export function roundMessages(turn: Turn, results: readonly Result[], form: Form
       if (file) files.push({ type: "file", ...file });
       else text += `\n[A file of type ${mediaType} is left out.]`;
     }
+    text += editNotice(result.edits, !result.failed, form.longest);
     if (turn.notice && index === calls.length - 1) text += `\n\n${turn.notice}`;
     return { call, text, failed: result.failed ?? false };
   });

@@ -36,12 +36,10 @@ export interface Transcript {
 const REFUSED_TASK = { prompt: "[A message is left out here, because it was refused. Nothing was done about it.]" };
 
 /** Its round is kept, because the calls beside it may have happened. */
-const UNFINISHED: Result = {
-  text: "There is no result: the task was stopped first. The call may or may not have taken effect.",
-  media: [],
-  failed: true,
-  unfinished: true,
-};
+function unfinished(last: Entry | undefined): Result {
+  const text = "There is no result: the task was stopped first. The call may or may not have taken effect.";
+  return { text, media: [], failed: true, unfinished: true, edits: last && "edits" in last ? last.edits : undefined };
+}
 
 /** The conversation of the step at `step`, if that has called a model. */
 function transcriptOf(entries: Iterable<Entry>, step: string): Transcript | undefined {
@@ -60,7 +58,7 @@ function transcriptOf(entries: Iterable<Entry>, step: string): Transcript | unde
   } of recorded) {
     const reply = (end && "output" in end ? end.output : undefined) as Turn | undefined;
     const calls = reply && reply.correction === undefined && reply.value === undefined ? callsOf(reply) : [];
-    const results = calls.map((_call, index) => resultOf(call(index), isIdempotent(index)) ?? UNFINISHED);
+    const results = calls.map((_call, index) => resultOf(call(index), isIdempotent(index)) ?? unfinished(call(index)));
     const accepted = end?.type === "effect.finished" && !reply?.overflow;
     const compacted = (isObject(input) ? input.compacted : undefined) as Compaction | undefined;
     const current = (named as Setup | undefined) ?? turns.at(-1)?.setup ?? setup;

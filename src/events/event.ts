@@ -23,6 +23,7 @@ const HIDDEN_FIELDS = [
   "lineage",
   "final",
   "digest",
+  "edits",
   "keyed",
   "sawRunId",
   "sawState",

@@ -94,13 +94,14 @@ export async function askOutcome(
   if (action === "retry") return undefined;
   if (action !== "done") {
     const message = `${name} ${problem}, and ${by ?? "a person"} chose to fail it${text ? `: ${text}` : "."}`;
-    throw refuse(scope, new HoldfastError("unknown_outcome", message, { final: true }), handled, name);
+    throw refuse(scope, new HoldfastError("unknown_outcome", message, { final: true }), handled, name, effect.edits);
   }
   const shown = asked(scope, key)?.question ?? { question };
   const show = "show" in shown && isObject(shown.show) ? shown.show : {};
   const doubt = doubtOf(shown);
   const known = value === undefined && doubt === "made" ? show.result : value;
-  return { output: known ?? null, text: known === undefined && handled ? withoutResult(doubt, show) : undefined };
+  const told = known === undefined && handled ? withoutResult(doubt, show) : undefined;
+  return { output: known ?? null, text: told, substitute: doubt === "other" };
 }
 
 /** What a model is told in place of a result that nobody has. */

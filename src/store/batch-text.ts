@@ -43,7 +43,7 @@ type Whole<Type extends Entry["type"], Keys> = [Exclude<keyof EntryOf<Type>, Key
   ? EntryOf<Type>
   : never;
 
-type OfEffect = "kind" | "name" | "reused";
+type OfEffect = "kind" | "name" | "edits" | "reused";
 type Seen = "keyed" | "sawRunId" | "sawState" | "initial";
 
 function pack(entry: Entry, path: Path): Packed | undefined {
@@ -55,14 +55,14 @@ function pack(entry: Entry, path: Path): Packed | undefined {
     }
     case "effect.started": {
       entry satisfies Whole<"effect.started", OfEffect | "input" | "digest" | "idempotent" | "key">;
-      const more = entry.digest ?? entry.idempotent ?? entry.key ?? entry.reused;
+      const more = entry.digest ?? entry.idempotent ?? entry.key ?? entry.edits ?? entry.reused;
       if (entry.kind !== "tool" || entry.input === undefined || more !== undefined) return undefined;
       return [1, path, entry.name, entry.input];
     }
     case "effect.finished": {
       entry satisfies Whole<"effect.finished", OfEffect | Seen | "output" | "text" | "usage" | "set">;
       const seen = entry.keyed ?? entry.sawRunId ?? entry.sawState ?? entry.initial;
-      const more = entry.text ?? entry.usage ?? entry.set ?? entry.reused ?? seen;
+      const more = entry.text ?? entry.usage ?? entry.set ?? entry.edits ?? entry.reused ?? seen;
       return entry.kind === "tool" && more === undefined ? [2, path, entry.name, entry.output] : undefined;
     }
     case "step.finished": {

@@ -174,6 +174,30 @@ describe("tools", () => {
     },
   );
 
+  test.each([
+    ["text", () => "Paid", "Paid\n[That call is done. An approver had set cents to 100, so"],
+    ["JSON", () => ({ paid: true }), '{"paid":true}\n[That call is done. An approver had set cents to 100, so'],
+    ["an error", () => Promise.reject(new Error("No")), "No\n[An approver had set cents to 100, so"],
+  ])("the model is told of an edit after %s, also in a later loop after a restart", async (_what, execute, told) => {
+    const model = scriptedModel(({ path }) =>
+      path === "ai/turn[0]" ? { calls: [{ tool: "refund", args: REFUND.args }] } : "Ok",
+    );
+    const support = code(async (flow) => {
+      const tools = flow.tools({ refund: { inputSchema, execute, needsApproval: true } });
+      const messages = [{ role: "user", content: "Refund A" }];
+      messages.push(...(await generateText({ model: flow.model(), tools, messages, stopWhen })).response.messages);
+      await flow.ask("more", { ask: "More?" });
+      await generateText({ model: flow.model(), messages: [...messages, { role: "user", content: "How much?" }] });
+      return messages[2].content[0].output;
+    });
+    const restart = restarts({ model });
+    const [{ id }] = (await (await restart(support)).run(support)).questions;
+    await (await restart(support)).answer(id, { action: "approve", args: { cents: 100 } });
+    expect(JSON.stringify((await approve(await restart(support))).output)).not.toContain("approver");
+    const results = model.requests.slice(1).map(({ messages }) => messages[2].content[0].output.value);
+    expect(results).toEqual([expect.stringContaining(told), results[0]]);
+  });
+
   test("needsApproval and wait make one gate, and holdfast.yaml adds its own", async () => {
     const log = [];
     const refund = refunding(log, { needsApproval: async ({ cents }) => cents > 1000 });

@@ -1,9 +1,9 @@
-import { tool } from "holdfast";
+import { tool, UnknownOutcome } from "holdfast";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { open } from "../support/engine.js";
 import { project } from "../support/project.js";
-import { call, obedient } from "../teams/model.js";
+import { call, model, obedient } from "../teams/model.js";
 import { APPROVE, codeOf, paying, receiver } from "./support.js";
 
 const callFor = (amount) => ({ order: "A-1", amount });
@@ -109,4 +109,81 @@ test.each([
   const calls = await engine.inspect(run.id, "a");
   expect(calls.find(({ kind }) => kind === "tool").output).toBe("Refunded.");
   expect(calls.at(-1).sent.messages.at(-1).content[0].output.value).toBe(told);
+});
+
+describe("a model that asked for 1250.5 is told of an edit to 1000", () => {
+  const input = z.object({ order: z.string(), amount: z.number() });
+  const DONE = "\n[That call is done. An approver had set amount to 1000, so report that. Do not call it again.]";
+  const NOT_DONE = "\n[An approver had set amount to 1000, so that is what the call was made with.]";
+  const REFUND = ["refund", callFor(1250.5)];
+  const throwing = (error) => () => Promise.reject(error);
+
+  /** Runs an agent up to its edited call, and approves that. */
+  async function edited(run, { keys, llm = obedient(), session, ...more } = {}) {
+    const look = tool({ description: "Look", input: z.object({ page: z.int() }), run: () => "x".repeat(1500) });
+    const tools = { look, refund: tool({ description: "Refund", input, wait: true, run, ...more }) };
+    const engine = await open({ model: llm, tools });
+    const steps = { a: { tools: ["refund", "look"], prompt: call(REFUND), ...keys } };
+    const { id, questions } = await engine.run({ steps }, {}, { session });
+    return { engine, id, answered: engine.answer(questions[0].id, approving(1000)) };
+  }
+
+  test("if the call fails, and so is the model of a fork", async () => {
+    const llm = obedient();
+    const { engine, id, answered } = await edited(throwing(new Error("Declined")), { llm });
+    const told = `refund failed: Declined${NOT_DONE}`;
+    expect((await answered).output).toBe(told);
+    expect((await engine.inspect(id, "a/turn[1]"))[0].sent.messages.at(-1).content[0].output.value).toBe(told);
+    expect((await engine.fork(id, { from: "a/turn[1]" })).output).toBe(told);
+    expect(llm.requests).toHaveLength(3);
+  });
+
+  test.each([
+    ["done", DONE],
+    ["fail", NOT_DONE],
+  ])("if its outcome is unknown, and a person answers %s", async (action, notice) => {
+    const { engine, answered } = await edited(throwing(new UnknownOutcome("Cut off")));
+    const { output } = await engine.answer((await answered).questions[0].id, { action });
+    expect(output.slice(-notice.length)).toBe(notice);
+  });
+
+  test("if `reconcile` finds its result", async () => {
+    const { answered } = await edited(throwing(new UnknownOutcome("Cut off")), {
+      reconcile: () => ({ done: "Found" }),
+    });
+    expect((await answered).output).toBe(`Found${DONE}`);
+  });
+
+  test("in its session's next run, if the call was cancelled", async () => {
+    const [llm, keys] = [obedient(), { history: "session" }];
+    const { engine, id, answered } = await edited(() => engine.cancel(id) && new Promise(() => {}), {
+      llm,
+      keys,
+      session: "s",
+    });
+    expect((await answered).status).toBe("cancelled");
+    await engine.run({ steps: { a: { prompt: "And?", ...keys } } }, {}, { session: "s" });
+    expect(llm.requests.at(-1).all).toContain(`may or may not have taken effect.${NOT_DONE}`);
+  });
+
+  test.each(["drop", "summary"])("in every request of a conversation that is compacted by %s", async (compact) => {
+    let turns = 0;
+    const llm = model(({ tools }) => {
+      if (tools.length === 0) return "Notes";
+      return turns++ < 30 ? { calls: [turns === 1 ? REFUND : ["look", { page: turns }]] } : "Done";
+    });
+    const keys = { turns: 40, context: { tokens: 1500, ...(compact === "summary" && { compact }) } };
+    expect((await (await edited(() => "y".repeat(1500), { llm, keys })).answered).output).toBe("Done");
+    const listed = '- refund with {"order":"A-1","amount":1000} succeeded (an approver had set amount)';
+    const requests = llm.requests.filter(({ tools }) => tools.length > 0).slice(1);
+    expect(requests.filter(({ all }) => !all.includes(DONE) && !all.includes(listed))).toEqual([]);
+    expect(requests.at(-1).all).toContain(listed);
+    const summary = llm.requests.find(({ tools }) => tools.length === 0);
+    if (compact === "summary") expect(summary.prompt).toContain('called refund with {"order":"A-1","amount":1000}');
+    else expect(requests.some(({ all }) => all.includes("[Clipped") && all.includes(`y${DONE}`))).toBe(true);
+  });
+
+  test("once, after a result that ends in the same words", async () => {
+    expect((await (await edited(() => `Quoted:${DONE}`)).answered).output).toBe(`Quoted:${DONE}${DONE}`);
+  });
 });

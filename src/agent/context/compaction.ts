@@ -1,3 +1,4 @@
+import { editNotice } from "../edits.js";
 import type { Result } from "../round.js";
 
 export const CHARACTERS_PER_TOKEN = 4;
@@ -50,8 +51,10 @@ export function limitsAfterOverflow(limit: Limit, tokens: number, window?: numbe
 /** The characters that these results take when each is clipped to `longest`. */
 export function sizeOfResults(results: readonly Result[], longest: number, withFiles: boolean): number {
   let size = 0;
-  for (const { text, media } of results)
+  for (const { text, media, edits, failed } of results) {
     size += Math.min(text.length, longest + CLIP_NOTICE) + (withFiles ? media.length * FILE_SIZE : 0);
+    size += editNotice(edits, !failed, longest).length;
+  }
   return size;
 }
 

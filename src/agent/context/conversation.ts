@@ -13,7 +13,7 @@ import {
   planCompaction,
   SHRUNK_RESULT,
 } from "./compaction.js";
-import { forgotten, listOfCalls, steeringIn, summarised } from "./left-out.js";
+import { editedIn, forgotten, listOfCalls, steeringIn, summarised } from "./left-out.js";
 import { showable } from "./media.js";
 import { type Content, type Round, roundOf } from "./rounds.js";
 
@@ -41,7 +41,7 @@ export class Conversation {
   /** Stands for the rounds that are left out. It is undefined unless they were to be summarised. */
   summary: string | undefined;
   #rounds: Round[] = [];
-  /** The first of the rounds whose calls are listed with the summary. */
+  /** The first of the rounds whose calls are listed once they are left out. */
   #summarisedFrom = 0;
   /** The ids of its steering messages. */
   #steered: Set<string> | undefined;
@@ -220,9 +220,8 @@ export class Conversation {
     }
     // A model that has forgotten a payment must not think that it is still to make.
     const [earlier, turns] = [rounds.slice(0, Math.max(0, lead)), rounds.slice(lead + 1, dropped)];
-    const kept =
-      (this.summary === undefined ? "" : summarised(this.summary, rounds.slice(this.#summarisedFrom, dropped))) +
-      steeringIn(turns);
+    const gone = rounds.slice(this.#summarisedFrom, dropped);
+    const kept = (this.summary === undefined ? editedIn(gone) : summarised(this.summary, gone)) + steeringIn(turns);
     this.#size += kept.length;
     const notice =
       forgotten("Earlier messages of this conversation are left out.", earlier) +

@@ -1,8 +1,8 @@
 // What a model is told of the rounds that it is no longer sent.
 import { type Call, callsOf, textOf } from "../../models/model.js";
-import { clip } from "../../plumbing/json.js";
+import { clip, isObject } from "../../plumbing/json.js";
 import { clipped, outcomeOf, type Result } from "../round.js";
-import { callLine } from "./call-line.js";
+import { callLine, type MadeCall } from "./call-line.js";
 import { type Round, steeringText } from "./rounds.js";
 
 /** How often these rounds called each tool. */
@@ -16,8 +16,25 @@ export function forgotten(what: string, rounds: readonly Round[]): string {
 
 /** A count does not tell a model which order it has refunded. */
 export function listOfCalls(rounds: readonly Round[]): string {
-  const lines = callsMadeIn(rounds).map(({ call, result }) => callLine({ ...call, outcome: outcomeOf(result) }));
+  const lines = callsMadeIn(rounds).map(({ call, result }) => callLine(asMade(call, result)));
   return lines.length === 0 ? "" : `\n[The latest of those calls, in order:\n${lines.join("\n")}]`;
+}
+
+const MOST_EDITED = 20;
+
+/** Where no call is listed, those that an approver changed still are. The task would otherwise pass for what was done. */
+export function editedIn(rounds: readonly Round[]): string {
+  const edited = callsMadeIn(rounds).filter(({ result }) => result.edits);
+  const lines = edited.slice(-MOST_EDITED).map(({ call, result }) => callLine(asMade(call, result)));
+  return lines.length === 0 ? "" : `\n[An approver changed some of those calls:\n${lines.join("\n")}]`;
+}
+
+/** A call with the arguments that it ran with. */
+function asMade({ name, input }: Call, result: Result): MadeCall {
+  const [{ edits }, outcome] = [result, outcomeOf(result)];
+  if (!edits) return { name, input, outcome };
+  const note = `(an approver had set ${Object.keys(edits).join(" and ")})`;
+  return { name, input: { ...(isObject(input) && input), ...edits }, outcome: `${outcome} ${note}` };
 }
 
 /** The calls of a turn that was corrected have no results, because none of them ran. */
@@ -39,8 +56,9 @@ export function summarised(summary: string, rounds: readonly Round[]): string {
   const recent = new Set(calls.filter(({ result }) => result.repeatable).slice(-MOST_REPEATABLE));
   const lines = calls.flatMap((made) => {
     const { call, result } = made;
-    const told = { ...call, outcome: outcomeOf(result) };
-    if (!result.repeatable) return callLine({ ...told, result: made.withheld ? undefined : result.text });
+    const told = asMade(call, result);
+    if (!result.repeatable || result.edits)
+      return callLine({ ...told, result: made.withheld ? undefined : result.text });
     return recent.has(made) ? clip(callLine(told), LONGEST_REPEATABLE) : [];
   });
   const notes =
@@ -62,12 +80,13 @@ export function roundText({ content, form }: Round, longest: number): string {
     const said = textOf(turn).trim();
     if (said) lines.push(`Assistant: ${said}`);
     const share = Math.min(form.longest, Math.floor(longest / (results.length + 1)));
-    for (const [index, { name, input }] of callsOf(turn).entries()) {
+    for (const [index, call] of callsOf(turn).entries()) {
       const result = results[index];
+      const { name, input, outcome } = result ? asMade(call, result) : { ...call, outcome: "" };
       const called = `Assistant called ${name} with ${JSON.stringify(input)}.`;
       // A result that the model has refused must not come back this way.
       const shown = result && !form.omit.includes("results") ? `\n${clipped(result.text, share)}` : "";
-      if (result) lines.push(`${called} It ${outcomeOf(result)}.${shown}`);
+      if (result) lines.push(`${called} It ${outcome}.${shown}`);
       else if (turn.value !== undefined) lines.push(called);
     }
   } else lines.push(`User: ${content.text}${content.files.map(({ name }) => `\n[Attached: ${name}]`).join("")}`);

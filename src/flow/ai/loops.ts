@@ -25,7 +25,8 @@ export interface Asked {
   readonly segment: string;
   readonly call: Call;
   readonly tool: ToolSpecification | undefined;
-  made: boolean;
+  /** Its whole path, once it has been made. */
+  madeAt?: string;
 }
 
 const loopsOf = new WeakMap<Instance, Loops>();
@@ -74,7 +75,7 @@ export class Loops {
       let { id } = call;
       while (id === "" || this.asked.has(id) || inHistory(id)) id = hashOf(`${loop.body.pathOf(segment)} ${id}`, 9);
       const tool = tools.find(({ name }) => name === call.name);
-      this.asked.set(id, { loop, turn, segment, call, tool, made: false });
+      this.asked.set(id, { loop, turn, segment, call, tool });
       return id;
     });
   }

@@ -19,6 +19,7 @@ import type { Frame } from "../../workflow/run/frame.js";
 import { parseOptions, workKeys } from "../calls/arguments.js";
 import type { Binder } from "../calls/binder.js";
 import type { Body } from "../replay/body.js";
+import { withEditNotices } from "./edited-calls.js";
 import { type Loop, Loops } from "./loops.js";
 import { brokenStream, generatedFrom, recordedReply, type SdkReply, streamOf } from "./reply.js";
 import { Prepared } from "./request.js";
@@ -55,7 +56,8 @@ export function durableModel(
   async function doGenerate(options: LanguageModelV3CallOptions): Promise<LanguageModelV3GenerateResult> {
     const placed = body.prepare("model", step, () => {
       const loop = loops.continued(body, options.prompt);
-      const request = new Prepared(options, params, loop?.last);
+      const prompt = withEditNotices(options.prompt, loops.asked, body.instance.execution.journal);
+      const request = new Prepared({ ...options, prompt }, params, loop?.last);
       return { request, loop: loop ?? loops.begin(body, step, request) };
     });
     if (!placed) return new Promise(() => {});
@@ -88,7 +90,9 @@ export function durableModel(
 /** A warning, if the request holds results that came from no call of the flow. */
 function unrecordedTools(loops: Loops, { body, name, turns }: Loop, { messages }: Prepared): string | undefined {
   if (body.position !== body.pathOf(turnPath(name, turns - 2))) return undefined;
-  const names = loops.answered(messages).flatMap(({ asked, failed }) => (asked.made || failed ? [] : asked.call.name));
+  const names = loops
+    .answered(messages)
+    .flatMap(({ asked, failed }) => (asked.madeAt || failed ? [] : asked.call.name));
   if (names.length === 0) return undefined;
   return `${[...new Set(names)].join(", ")} ran outside the flow, and will run again on every replay. Pass the tools through flow.tools.`;
 }

@@ -103,8 +103,8 @@ function makeCall(
         "No reply of flow.model has asked for this call, so replay could not find it again. Use flow.model as the loop's model.",
       );
     const path = found.loop.body.pathOf(found.segment);
-    if (found.made) throw fault("duplicate_step", `The call at "${path}" was made a second time.`, path);
-    found.made = true;
+    if (found.madeAt) throw fault("duplicate_step", `The call at "${path}" was made a second time.`, path);
+    found.madeAt = path;
     return found;
   });
   if (!asked) return new Promise(() => {});

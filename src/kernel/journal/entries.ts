@@ -143,6 +143,8 @@ interface AboutEffect {
   readonly path: string;
   readonly kind: EffectKind;
   readonly name: string;
+  /** The arguments that an approver changed, with the values that the call was made with. */
+  readonly edits?: JsonObject | undefined;
   /** A fork copied it from its parent. */
   readonly reused?: true | undefined;
 }

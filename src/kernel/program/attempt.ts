@@ -12,6 +12,8 @@ export interface Effect {
   readonly input?: Json | undefined;
   /** Stands for whatever else shapes the request, so that a dry run can tell whether it is unchanged. */
   readonly digest?: string | undefined;
+  /** The part of its input that an approver wrote. */
+  readonly edits?: JsonObject | undefined;
   /** It is safe to perform again when its outcome is unknown. */
   readonly idempotent: boolean;
   /** The caller goes on from a failure, so a recorded one must stand for good. */
@@ -33,6 +35,8 @@ export interface Performed {
   readonly usage?: Usage | undefined;
   /** Gives what it writes to the state, in the same turn as that is recorded. If it throws, that is a `fault`. */
   readonly changes?: (() => StateWrite | undefined) | undefined;
+  /** The effect was not performed. One with other arguments did its job. */
+  readonly substitute?: boolean | undefined;
   /** The output is of no use, so the effect fails with this. What it gave and what it cost are recorded all the same. */
   readonly fault?: HoldfastError | undefined;
 }

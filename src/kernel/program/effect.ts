@@ -1,5 +1,5 @@
 import type { HoldfastError } from "../../plumbing/errors.js";
-import type { Json } from "../../plumbing/json.js";
+import type { Json, JsonObject } from "../../plumbing/json.js";
 import { mayHaveActed } from "../journal/cancelled-calls.js";
 import { type Entry, isUnsettled, type Observed } from "../journal/entries.js";
 import { errorOf, failedAt, HALTED } from "../journal/failure.js";
@@ -75,11 +75,21 @@ function start(scope: Scope, attempt: Attempt): boolean {
   const { execution, interceptors, path } = scope;
   for (let index = 0; index < interceptors.length; index++)
     if (interceptors[index]?.admit?.(scope, attempt) === false) return false;
-  const { kind, name, input, digest } = attempt.effect;
+  const { kind, name, input, digest, edits } = attempt.effect;
   const idempotent = (kind === "tool" && attempt.effect.idempotent) || undefined;
   attempt.followsDoubt = isUncertain(scope);
   attempt.started = true;
-  execution.record({ type: "effect.started", path, kind, name, input, digest, idempotent, key: attempt.inheritedKey });
+  execution.record({
+    type: "effect.started",
+    path,
+    kind,
+    name,
+    input,
+    digest,
+    edits,
+    idempotent,
+    key: attempt.inheritedKey,
+  });
   execution.begin();
   return true;
 }
@@ -101,15 +111,17 @@ function confirm(scope: Scope, attempt: Attempt): Promise<boolean> | undefined {
 /** Records the result of the effect at this path. An interceptor that settles an effect calls it too. */
 export function finishEffect(
   { execution, path }: Scope,
-  { kind, name }: Pick<Effect, "kind" | "name">,
-  { output, text, usage, changes, fault }: Performed,
+  request: Pick<Effect, "kind" | "name" | "edits">,
+  { output, text, usage, changes, substitute, fault }: Performed,
   observed: Observed = {},
 ): Settled {
   if (fault) throw fault;
+  const { kind, name } = request;
+  const edits = substitute ? undefined : request.edits;
   const set = changes?.();
   const { keyed, sawRunId, sawState, initial } = observed;
   const type = "effect.finished";
-  const entry: Entry = { type, path, kind, name, output, text, usage, set, keyed, sawRunId, sawState, initial };
+  const entry: Entry = { type, path, kind, name, edits, output, text, usage, set, keyed, sawRunId, sawState, initial };
   execution.record(entry);
   return entry;
 }
@@ -130,7 +142,7 @@ function leaveOpen(scope: Scope, attempt: Attempt, thrown: unknown): Failure | u
 /** Records a failed attempt, and gives the error to throw. `wasted` is what it gave that was of no use. */
 function fail({ execution, path }: Scope, attempt: Attempt, thrown: unknown, wasted?: Performed): unknown {
   if (thrown === HALTED) return thrown;
-  const { kind, name, idempotent } = attempt.effect;
+  const { kind, name, edits, idempotent } = attempt.effect;
   const uncertain = attempt.isInDoubt(thrown);
   const { error, final } = failedAt(path, thrown);
   const failed = {
@@ -144,6 +156,7 @@ function fail({ execution, path }: Scope, attempt: Attempt, thrown: unknown, was
     path,
     kind,
     name,
+    edits,
     ...failed,
     uncertain: uncertain || undefined,
     keyed: attempt.keyed,
@@ -160,7 +173,7 @@ function unlessAborted(scope: Scope, attempt: Attempt, outcome: Promise<Performe
 
 /** Records that an attempt in flight was cut off, and tells its code to stop. */
 function abort({ execution, path }: Scope, attempt: Attempt, stop: Stop, reason: HoldfastError): void {
-  const { kind, name, idempotent, reconcile } = attempt.effect;
+  const { kind, name, edits, idempotent, reconcile } = attempt.effect;
   const { error } = failedAt(path, reason);
   const unsafe = !idempotent || undefined;
   // `retry` may go ahead if the next attempt can begin by looking this one up.
@@ -171,6 +184,7 @@ function abort({ execution, path }: Scope, attempt: Attempt, stop: Stop, reason:
     path,
     kind,
     name,
+    edits,
     error: { ...error, message: kind === "tool" ? `${error.message} ${mayHaveActed(name)}` : error.message },
     final,
     uncertain: unsafe ?? attempt.keyed,
@@ -182,11 +196,17 @@ function abort({ execution, path }: Scope, attempt: Attempt, stop: Stop, reason:
 }
 
 /** Records that the tool call at this path failed without being tried, and gives the error to throw. */
-export function refuse(scope: Scope, thrown: unknown, handled: boolean, name: string): HoldfastError {
+export function refuse(
+  scope: Scope,
+  thrown: unknown,
+  handled: boolean,
+  name: string,
+  edits?: JsonObject,
+): HoldfastError {
   const { execution, path } = scope;
   const failed = { ...failedAt(path, thrown), handled: handled || undefined };
   const uncertain = isUncertain(scope) || undefined;
-  execution.record({ type: "effect.failed", path, kind: "tool", name, ...failed, uncertain });
+  execution.record({ type: "effect.failed", path, kind: "tool", name, edits, ...failed, uncertain });
   return errorOf(failed);
 }
 

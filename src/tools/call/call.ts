@@ -28,7 +28,7 @@ import { type Binding, isIdempotent } from "./binding.js";
 import { CallContext } from "./context.js";
 import { judgesOf, type Pass, tagsOf, throughGates } from "./gates.js";
 import { lookUp, noteRunning } from "./reconcile.js";
-import { afterEdits, Worded } from "./reply.js";
+import { Worded } from "./reply.js";
 import { concealed, revealed, secretKeys } from "./secret-arguments.js";
 import { ToolService } from "./service.js";
 import { schemaOf } from "./shown.js";
@@ -165,6 +165,11 @@ class ToolEffect implements Effect {
     this.handled = site.handled;
   }
 
+  get edits(): JsonObject | undefined {
+    const edits = editedValues(this.pass.args);
+    return edits && (this.site.secrets.masker.json(edits) as JsonObject);
+  }
+
   get argsSchema(): JsonObject | undefined {
     const schema = schemaOf(this.site.binding.input, this.pass.args);
     return schema && mentionsMoney(schema) ? schema : undefined;
@@ -238,10 +243,7 @@ class ToolEffect implements Effect {
       const worded = result instanceof Worded ? result : undefined;
       output = toJson(worded ? worded.output : result, "result", { limit: frame.limits.value });
       const masked = masker.json(output);
-      const reply = { output: masked, text: worded && masker.text(worded.text) };
-      const edits = this.handled ? editedValues(this.pass.args) : undefined;
-      const text = edits ? masker.text(afterEdits(edits, reply)) : reply.text;
-      performed = { output: masked, text, changes: context.changes(this.name) };
+      performed = { output: masked, text: worded && masker.text(worded.text), changes: context.changes(this.name) };
     } catch (error) {
       const code = error instanceof HoldfastError ? error.code : "not_json";
       this.failed(unusable(binding, code, `its ${messageOf(error)}`));

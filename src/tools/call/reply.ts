@@ -1,4 +1,4 @@
-import { isList, isObject, type Json, type JsonObject } from "../../plumbing/json.js";
+import { isList, isObject, type Json } from "../../plumbing/json.js";
 
 /** An image, a sound or a document. `data` is base64. */
 export type Media = { readonly mediaType: string; readonly data: string };
@@ -18,15 +18,6 @@ export function replyOf({ output, text }: { readonly output: Json; readonly text
 } {
   if (text === undefined) return { text: typeof output === "string" ? output : JSON.stringify(output), media: [] };
   return { text, media: isObject(output) && isList(output.media) ? output.media.filter(isMedia) : [] };
-}
-
-/** A model would report the amount that it asked for. A small one that is told only of the edit makes the call again. */
-export function afterEdits(edits: JsonObject, reply: Parameters<typeof replyOf>[0]): string {
-  const values = Object.entries(edits).map(([key, value]) => `${key} to ${JSON.stringify(value)}`);
-  const notice = `\n[That call is done. An approver had set ${values.join(", and ")}, so report that. Do not call it again.]`;
-  const { text } = replyOf(reply);
-  // The stub of a recorded call has it already.
-  return text.endsWith(notice) ? text : text + notice;
 }
 
 function isMedia(value: Json): value is Media {
