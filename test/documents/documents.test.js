@@ -55,6 +55,7 @@ test("read_file gives a PDF by its pages, and HTML as it is unless asked", async
   expect(await result("read_file", { path: "a.html" })).toBe("<p>Hi");
   expect((await error("read_file", { path: "a.pdf", page: 3 })).message).toBe("a.pdf ends at page 2.");
   expect(await error("read_file", { path: "a.html", page: 1 })).toMatchObject({ code: "bad_arguments" });
+  expect((await error("read_file", { path: "a.pdf", encoding: "latin1" })).message).toContain('Remove "encoding"');
   expect(await error("read_file", { path: "scan.pdf" })).toMatchObject({ code: "no_text" });
 });
 

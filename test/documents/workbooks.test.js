@@ -28,7 +28,7 @@ const ROWS = [
 
 test("a workbook with a title, notes, merged cells, formulas and the 1904 date system reads like a clean one", async () => {
   expect(await read(fixture("libreoffice"))).toEqual(ROWS);
-  expect(await read(fixture("libreoffice"), { sheet: "invoices", decimal: ",", date_system: 1900 })).toEqual(ROWS);
+  expect(await read(fixture("libreoffice"), { sheet: "invoices", decimal: "," })).toEqual(ROWS);
 });
 
 test("numbers that are stored as text are read beside those that are not, and a date needs no format", async () => {
@@ -48,6 +48,12 @@ test.each([
   ["a failed formula", fixture("libreoffice"), { sheet: "Broken" }, /row 3 has "#DIV\/0!" under share/],
   ["a formula with no result", fixture("openpyxl"), {}, /cell E4 has a formula that was never calculated/],
   ["a formula whose result is a stand-in", fixture("xlsxwriter"), { sheet: "Sums" }, /cell B2 has a formula/],
+  [
+    "options that only a text file needs",
+    fixture("libreoffice"),
+    { delimiter: ";", encoding: "latin1", date_system: 1900 },
+    /is a workbook.* Remove "delimiter" and "encoding" and "date_system"/,
+  ],
   ["a misspelt sheet", fixture("libreoffice"), { sheet: "Invoice" }, /Did you mean "Invoices"/],
   ["half a file", fixture("libreoffice").subarray(0, 3000), {}, /is damaged/],
   ["half a sheet", changed(INVOICES, (xml) => xml.slice(0, xml.indexOf('<row r="6"'))), {}, /is damaged/],

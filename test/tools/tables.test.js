@@ -222,3 +222,34 @@ test("a TSV file is split at its tabs, however many commas its cells have", asyn
   expect(await read(file, { format: "tsv" }, "a.txt")).toEqual(rows);
   expect(await read(CLEAN, {}, "misnamed.tsv")).toEqual(ROWS);
 });
+
+test.each([
+  [
+    "a.json",
+    { header: 1, total_row: "skip" },
+    'is JSON, whose rows are objects with their own keys. Remove "header" and "total_row".',
+  ],
+  ["a.jsonl", { delimiter: ";" }, 'Remove "delimiter".'],
+  ["a.txt", { format: "json", units_row: "keep" }, 'Remove "units_row".'],
+  ["a.json", { decimal: ",", columns: { a: "date" } }, 'unless "columns" declares it as number. Remove "decimal".'],
+  ["a.json", { dates: "dmy" }, 'unless "columns" declares it as date. Remove "dates".'],
+  ["a.json", { sheet: "One", header: false }, /Remove "sheet"\. .* Remove "header"\./],
+  ["a.csv", { date_system: 1904 }, 'Remove "date_system".'],
+  ["a.csv", { header: false, units_row: "skip" }, 'Remove "units_row".'],
+])("an option that would do nothing is refused: %s with %j", async (path, args, words) => {
+  const { code, message } = await read(path === "a.csv" ? "a\n1\n" : '[{"a": "1"}]', args, path);
+  expect(code).toBe("bad_table");
+  expect(message).toMatch(words);
+});
+
+test("JSON's declared columns are read with the options that are given for them", async () => {
+  const args = { columns: { n: "number", day: "date", serial: "date" }, decimal: ",", dates: "mdy", date_system: 1904 };
+  expect(await read('[{"n": "1,234", "day": "01/02/2024", "serial": 43860}]', args, "a.json")).toEqual([
+    { n: 1.234, day: "2024-01-02", serial: "2024-01-31" },
+  ]);
+});
+
+test("write_table refuses a delimiter for JSON", async () => {
+  const { error } = await (await bench({})).call("write_table", { path: "a.json", rows: [{ a: 1 }], delimiter: ";" });
+  expect(error).toMatchObject({ code: "bad_table", message: expect.stringContaining('Remove "delimiter".') });
+});

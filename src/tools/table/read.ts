@@ -4,7 +4,7 @@ import { HoldfastError } from "../../plumbing/errors.js";
 import type { JsonObject } from "../../plumbing/json.js";
 import { encodingArgument, textOf } from "../documents/text.js";
 import { refused } from "../refused.js";
-import { COLUMN_TYPES, typedRows } from "./columns.js";
+import { COLUMN_TYPES, type ColumnType, typedRows } from "./columns.js";
 import { readGrid } from "./delimited.js";
 import { badTable, type Mask } from "./grid.js";
 import { readRecords } from "./records.js";
@@ -35,7 +35,9 @@ export const tableKeys = {
   date_system: z
     .literal([1900, 1904])
     .optional()
-    .describe("The year that a spreadsheet's serial dates count from. Default: 1900. A workbook has its own."),
+    .describe(
+      "The year that a spreadsheet's serial dates count from. Default: 1900. Not for a workbook, which has its own.",
+    ),
   total_row: z.enum(["skip", "keep"]).optional().describe("What to do if the last row is labelled as a total."),
   units_row: z.enum(["skip", "keep"]).optional().describe("What to do if the first row gives the columns' units."),
   encoding: encodingArgument,
@@ -50,11 +52,40 @@ export function formatOf({ path, format }: Pick<TableFile, "path" | "format">): 
   return format ?? formatSchema.safeParse(extension).data ?? "csv";
 }
 
+/** Refuses options that would do nothing for a file, and names them all. */
+export function refuseUnused(file: TableFile, format: Format): void {
+  const faults = [...unusedOptions(file, format)].flatMap(([why, keys]) => {
+    const given = keys.filter((key) => file[key] !== undefined).map((key) => `"${key}"`);
+    return given.length > 0 ? `${file.path} ${why}. Remove ${given.join(" and ")}.` : [];
+  });
+  if (faults.length > 0) throw badTable(faults.join(" "));
+}
+
+/** Each reason why some options do not apply. */
+function* unusedOptions({ columns = {}, header }: TableFile, format: Format): Generator<[string, (keyof TableFile)[]]> {
+  const declares = (type: ColumnType): boolean => Object.values(columns).includes(type);
+  if (format === "xlsx") {
+    yield [
+      "is a workbook, which has its own cells, encoding and date system",
+      ["delimiter", "encoding", "date_system"],
+    ];
+  } else {
+    yield ["is not a workbook, so it has no sheets", ["sheet"]];
+    if (!declares("date"))
+      yield ['has no column that "columns" declares as date, so no number is read as one', ["date_system"]];
+  }
+  if (format === "json" || format === "jsonl") {
+    yield ["is JSON, whose rows are objects with their own keys", ["header", "delimiter", "total_row", "units_row"]];
+    if (!declares("number"))
+      yield ['is JSON, whose text stays text unless "columns" declares it as number', ["decimal"]];
+    if (!declares("date")) yield ['is JSON, whose text stays text unless "columns" declares it as date', ["dates"]];
+  } else if (header === false) yield ["is read with no header, so it has no row of units under one", ["units_row"]];
+}
+
 /** A file's rows, each an object. `path` gives the format, and is what an error calls the file. */
 export async function readRows(bytes: Uint8Array, file: TableFile, mask: Mask = (text) => text): Promise<JsonObject[]> {
   const format = formatOf(file);
-  if (file.sheet !== undefined && format !== "xlsx")
-    throw badTable(`${file.path} is not a workbook, so it has no sheets. Remove "sheet".`);
+  refuseUnused(file, format);
   const text = format === "xlsx" ? "" : await textOf(bytes, file);
   const options = { ...file, format, mask };
   try {

@@ -46,6 +46,11 @@ export const readFile = builtin({
     const format = named === "text" || (named === "html" && args.tags !== false) ? undefined : named;
     if (args.page !== undefined && format !== "pdf")
       throw refused("bad_arguments", `Only a PDF has pages. For a part of ${args.path}, give "offset" and "limit".`);
+    if (args.encoding !== undefined && (format === "pdf" || format === "word"))
+      throw refused(
+        "bad_arguments",
+        `${args.path} has its own encoding, as every PDF or Word file does. Remove "encoding".`,
+      );
     const { path, offset = 1, limit = use.by === "model" ? MOST_LINES_FOR_MODEL : Infinity } = args;
     const workspace = workspaceOf(call, args.root);
     // A document's text is far smaller than its file, and `limits.value` holds for the result all the same.

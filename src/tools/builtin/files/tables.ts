@@ -3,7 +3,7 @@ import * as z from "zod";
 import { asText, type Json, type JsonObject, own } from "../../../plumbing/json.js";
 import { refused } from "../../refused.js";
 import { guarded } from "../../table/cells.js";
-import { delimiterArgument, formatOf, formatSchema, readRows, tableKeys } from "../../table/read.js";
+import { delimiterArgument, formatOf, formatSchema, readRows, refuseUnused, tableKeys } from "../../table/read.js";
 import { builtin, limitOf, listed } from "../builtin.js";
 import { pathArgument, rootArgument, workspaceOf } from "./workspace.js";
 import { ownFilesGate, write } from "./write.js";
@@ -51,6 +51,7 @@ export const writeTable = builtin({
     const format = formatOf(args);
     if (format === "xlsx")
       throw refused("bad_table", `${args.path} is a workbook, and those are only read. Write CSV.`);
+    refuseUnused({ path: args.path, delimiter: args.delimiter }, format);
     const keys = new Set(rows.flatMap(Object.keys));
     const absent = rows.length > 0 ? args.columns?.find((name) => !keys.has(name)) : undefined;
     if (absent !== undefined) throw refused("bad_arguments", `No row has the column "${absent}".`);
