@@ -1,5 +1,6 @@
 // The reads of throttles. A change is written by sqlite/throttles.ts or by postgres/throttles.ts.
 import { FRONT_ROWS, HELD, type StoredLine, type ThrottleStore, type Waiter } from "../throttle/store.js";
+import { absentRuns } from "./absent-runs.js";
 import type { Backend, Sql } from "./backend.js";
 import type { Holder } from "./holder.js";
 import { goneAmong } from "./leases.js";
@@ -28,11 +29,16 @@ export function throttlesOn(backend: Backend, holder: Holder): ThrottleStore {
     due: (now) => names(`WHERE sweep_at <= ? ORDER BY sweep_at LIMIT ${SWEPT_AT_ONCE}`, Math.floor(now)),
     paused: () => names("WHERE paused = 1"),
     gone: (holders) => goneAmong(backend, holder, holders),
+    absent: (runs, late, now) => absentRuns(backend, holder, { runs, late, now }),
     waitOf: (run, most) => readWait(backend, columnText(run), most),
   };
 }
 
-type Row = Omit<StoredLine, "waiters"> & { name: string } & ({ call: null } | (Waiter & { orphaned: number }));
+/** A line's `due` is the time of its sweep. */
+type Row = Omit<StoredLine, "waiters" | "sweepAt"> & { name: string } & (
+    | { call: null; due: number }
+    | (Waiter & { orphaned: number })
+  );
 
 /**
  * One statement, so that it sees one moment. It gives a row for each line, and one for each waiter. `calls` and `names` are
@@ -43,10 +49,10 @@ export function linesQuery(calls: string, names: string, front: (selection: stri
     SELECT count(*) FROM main.throttle_waiters WHERE call = w.call AND coalesce(due, 0) <> ${HELD}) THEN 1 ELSE 0 END`;
   return `WITH asked AS (SELECT * FROM main.throttle_waiters WHERE ${calls}),
       lines AS (
-        SELECT name, version, label, state FROM main.throttles WHERE ${names}
-        UNION SELECT name, version, label, state FROM main.throttles WHERE name IN (SELECT name FROM asked))
+        SELECT name, version, label, state, sweep_at FROM main.throttles WHERE ${names}
+        UNION SELECT name, version, label, state, sweep_at FROM main.throttles WHERE name IN (SELECT name FROM asked))
     SELECT name, version, label, state, NULL AS call, NULL AS run, CAST(NULL AS bigint) AS ticket,
-      CAST(NULL AS bigint) AS tokens, CAST(NULL AS bigint) AS due, 0 AS orphaned FROM lines
+      CAST(NULL AS bigint) AS tokens, sweep_at AS due, 0 AS orphaned FROM lines
     UNION SELECT ${waiter} FROM asked AS w
     UNION SELECT ${waiter}
       FROM ${front(`FROM main.throttle_waiters WHERE name = lines.name ORDER BY ticket, call LIMIT ${FRONT_ROWS}`)}`;
@@ -66,9 +72,12 @@ async function readLines(
       : "SELECT * FROM main.read_throttles(?, ?)";
   const rows = await sql.read<Row>(query, [JSON.stringify(calls), JSON.stringify(names)]);
   const lines = new Map<string, StoredLine>();
-  for (const { name, version, label, state, call } of rows)
-    if (call === null)
-      lines.set(name, { version, label: sql.cipher.open("throttles.label", [name], label), state, waiters: [] });
+  for (const row of rows) {
+    if (row.call !== null) continue;
+    const { name, version, state, due: sweepAt } = row;
+    const label = sql.cipher.open("throttles.label", [name], row.label);
+    lines.set(name, { version, label, state, sweepAt, waiters: [] });
+  }
   for (const row of rows) {
     if (row.call === null) continue;
     const { name, call, run, ticket, tokens, due, orphaned } = row;

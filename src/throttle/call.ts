@@ -107,6 +107,10 @@ export class ThrottledCall {
     const service = this.#service(index);
     const { paused } = this.throttles;
     if (service.throttles.length > 0 || (paused.size > 0 && paused.has(this.#credential(service).name))) return true;
+    return this.#hasQueued();
+  }
+
+  #hasQueued(): boolean {
     return this.scope.execution.journal.queued?.has(this.scope.path) === true;
   }
 
@@ -115,6 +119,8 @@ export class ThrottledCall {
    * it never holds a permit while it waits for something else.
    */
   #intercepted(): Scope {
+    // It may still be in a line, and must leave that even if it never asks again, as when `reconcile` finds it done.
+    if (this.#hasQueued()) this.#place ??= new Place(this.scope, this.throttles);
     const outer: Interceptor = {
       enter: (scope) => (this.#place?.mustWait ? this.#place.wait(scope) : undefined),
       admit: () => !this.#place?.mustWait,
@@ -131,8 +137,11 @@ export class ThrottledCall {
         // A run that is dropped is aborted, but the commit of this start never returns, so the attempt is never left.
         if (this.#pass) scope.unlessAborted(new Promise<void>((resolve) => (onLeave = resolve))).catch(giveBack);
       },
-      // Nor is one that is handed over to another process. It waits for good.
-      waiting: giveBack,
+      waiting: (change) => {
+        // Nor is one that is handed over to another process. It waits for good.
+        giveBack();
+        if (change > 0) this.#place?.standAside();
+      },
       leave: () => {
         onLeave?.();
         giveBack();

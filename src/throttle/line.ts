@@ -1,6 +1,7 @@
 // One key of one throttle: what has been spent, who holds permits, and who waits. It does no I/O and reads no clock.
 import { randomId } from "../kernel/ids.js";
 import { type Arrivals, transitOf } from "./arrival.js";
+import { isLate, isNoShow, OVERDUE, type RollCall, rollCallOf } from "./lateness.js";
 import type { Limits } from "./limits.js";
 import { forgottenAt, LONGEST_PAUSE, type Pause, roomIn, type Streak, started } from "./pause.js";
 import { FRONT_ROWS, HELD, type LineChange, type StoredLine, type Waiter } from "./store.js";
@@ -8,10 +9,8 @@ import { fallsTo, refund, type Spent, spend, timeToSpend, unexpired } from "./wi
 
 /** The most waiters that are given a time. The others sleep until they come this near to the front. */
 const MOST_CALLED = FRONT_ROWS / 2;
-/** A waiter that is this late loses its turn. It keeps its ticket, so it is first again if it does come. */
-const NO_SHOW = 10_000;
-/** How often to look for dead holders, while calls wait and while none do. */
-const WATCH = { waiting: 1000, idle: 60_000 };
+/** How soon to look for dead holders again: at the next sweep while calls wait, and seldom while none do. */
+const WATCH = { waiting: 900, idle: 60_000 };
 
 /** The permits that one process holds. */
 export interface Open {
@@ -34,6 +33,7 @@ interface State {
   open: Record<string, Open>;
   arrivals?: Arrivals | undefined;
   pause?: Pause | undefined;
+  rollCall?: RollCall | undefined;
 }
 
 const inOrder = (a: Waiter, b: Waiter): number => a.ticket - b.ticket || (a.call < b.call ? -1 : +(a.call > b.call));
@@ -103,9 +103,38 @@ export class Line {
     return true;
   }
 
-  withdrawAll(leaves: (call: string, isLate: boolean) => boolean): void {
-    for (const { call, due } of this.#waiters.values())
-      if (leaves(call, due !== null && due !== HELD && due + NO_SHOW <= this.now)) this.withdraw(call);
+  withdrawAll(leaves: (call: string) => boolean): void {
+    for (const call of this.#waiters.keys()) if (leaves(call)) this.withdraw(call);
+  }
+
+  /** The waiters whose runs are worth looking up, because the line may be standing still for them. */
+  suspects(swept: boolean): Waiter[] {
+    const { rollCall } = this.state;
+    if (!swept && rollCall?.calls.length !== 0) return [];
+    const front = this.#front();
+    return rollCall || front.some((waiter) => isLate(waiter, OVERDUE, this.now)) ? front : [];
+  }
+
+  /** Withdraws the waiters that have not come and those of `absent` runs, and holds a roll call of the ones behind them. */
+  passOver(asking: ReadonlySet<string>, absent: ReadonlySet<string>): void {
+    const { state, now } = this;
+    const { rollCall, waiting } = state;
+    for (const waiter of this.#waiters.values())
+      if (!asking.has(waiter.call) && (absent.has(waiter.run) || isNoShow(waiter, rollCall, now)))
+        this.withdraw(waiter.call);
+    const unheard = rollCall?.calls.filter((call) => this.#waiters.has(call) && !asking.has(call)) ?? [];
+    if (rollCall && unheard.length > 0) state.rollCall = rollCallOf(unheard, rollCall.last, now, rollCall.until);
+    else if (state.waiting < waiting || rollCall?.calls.length === 0) this.#callRoll(rollCall?.last ?? 0, asking);
+    else state.rollCall = undefined;
+  }
+
+  #callRoll(after: number, asking: ReadonlySet<string>): void {
+    const front = this.#front().slice(0, MOST_CALLED);
+    const called = front.filter(({ call, ticket, due }) => ticket > after && due !== HELD && !asking.has(call));
+    for (const waiter of called) this.#woken.set(waiter.call, waiter);
+    const calls = called.map(({ call }) => call);
+    const goesOn = calls.length > 0 || (front.length === 0 && this.#edge !== undefined);
+    this.state.rollCall = goesOn ? rollCallOf(calls, called.at(-1)?.ticket ?? after, this.now) : undefined;
   }
 
   /** The time from which a waiter may start. There is none while that depends on calls that have yet to start or end. */
@@ -254,7 +283,7 @@ export class Line {
     const removed = [...this.#read.keys()].filter((call) => !this.#waiters.has(call));
     const put = [...this.#waiters.values()].filter((waiter) => !sameWaiter(waiter, this.#read.get(waiter.call)));
     const text = JSON.stringify(state);
-    const sweepAt = this.#sweepAt();
+    const sweepAt = this.#sweepAt(swept);
     const same = text === this.#before && removed.length + put.length + this.#woken.size === 0;
     if (sweepAt === undefined ? !stored : same && !swept) return undefined;
     const paused = state.pause !== undefined;
@@ -264,15 +293,18 @@ export class Line {
   }
 
   /** Undefined if there is nothing to remember. */
-  #sweepAt(): number | undefined {
+  #sweepAt(swept: boolean): number | undefined {
     const { now } = this;
-    const { waiting, calls, tokens, open, pause } = this.state;
+    const { waiting, calls, tokens, open, pause, rollCall } = this.state;
     const busy = Object.keys(open).length > 0;
+    // Only a sweep puts the next one off. If every change did, a line in steady use would never be rid of a dead holder.
+    const atLatest = swept ? Infinity : (this.stored?.sweepAt ?? Infinity);
     if (waiting > 0) {
       const dues = [...this.#waiters.values()].flatMap(({ due }) => (due === null || due === HELD ? [] : due));
-      return Math.ceil(busy || dues.length === 0 ? now + WATCH.waiting : Math.min(...dues) + NO_SHOW);
+      const overdueAt = busy || rollCall || dues.length === 0 ? now : Math.min(...dues) + OVERDUE;
+      return Math.min(Math.ceil(Math.max(overdueAt, now + WATCH.waiting)), atLatest);
     }
-    if (busy) return Math.ceil(now + WATCH.idle);
+    if (busy) return Math.min(Math.ceil(now + WATCH.idle), atLatest);
     const last = Math.max(calls.at(-1)?.[0] ?? 0, tokens.at(-1)?.[0] ?? 0, pause ? forgottenAt(pause) : 0);
     return last > now ? Math.ceil(last) : undefined;
   }

@@ -28,7 +28,7 @@ export interface LineRow {
   readonly sweepAt: number;
 }
 
-export interface StoredLine extends Pick<LineRow, "version" | "label" | "state"> {
+export interface StoredLine extends Omit<LineRow, "paused"> {
   /** The front of the line, and the calls that were asked for. `orphaned` ones are `HELD`, and wait in no line. */
   readonly waiters: (Waiter & { readonly orphaned: boolean })[];
 }
@@ -66,6 +66,11 @@ export interface ThrottleStore {
   paused(): Promise<string[]>;
   /** Those of these holders that have died. */
   gone(holders: readonly string[]): Promise<string[]>;
+  /**
+   * Those of these runs that are known to be unable to take a turn: they have ended, their holder has died, they wait in
+   * quarantine, or workers lack a key or code for them. One that is `late` for a turn is absent too if it sleeps through it.
+   */
+  absent(runs: readonly string[], late: readonly string[], now: number): Promise<string[]>;
   /** The line of a run's oldest waiting call. Its place is counted up to `most`. */
   waitOf(run: string, most: number): Promise<{ readonly key: string; readonly place: number | null } | undefined>;
 }

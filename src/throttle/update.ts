@@ -2,10 +2,11 @@
 // by compare-and-set, so nothing here may change the process until that has succeeded.
 import type { Clock } from "../kernel/clock.js";
 import { type Answer, type Ask, admit, type Throttle } from "./admission.js";
+import { isLate, OVERDUE } from "./lateness.js";
 import { Line } from "./line.js";
 import { type Refusal, refused, type Verdict } from "./pause.js";
 import type { Permits } from "./permits.js";
-import type { LineChange, ThrottleStore } from "./store.js";
+import type { LineChange, ThrottleStore, Waiter } from "./store.js";
 
 /** Why a line is to be updated. A call's arrival is news only if others wait. */
 export type Reason = "arrival" | "change" | "sweep";
@@ -51,14 +52,16 @@ export async function planUpdate(batch: Batch, store: ThrottleStore, permits: Pe
   );
 
   const gone = await store.gone(lines.filter(isSwept).flatMap(({ state }) => Object.keys(state.open)));
+  const suspects = lines.flatMap((line) => line.suspects(isSwept(line)));
+  const late = suspects.filter((waiter) => isLate(waiter, OVERDUE, now));
+  const absent = new Set(suspects.length > 0 ? await store.absent(runsOf(suspects), runsOf(late), now) : []);
   const listed = new Set(asks.flatMap(({ call, throttles }) => throttles.map(({ name }) => call + name)));
   const leaving = new Set(withdrawn);
   const reports = lines.map((line) => {
     for (const holder of gone) line.forget(holder);
     // A call that asks again may do so under another key, or of another service.
-    line.withdrawAll((call, isLate) =>
-      asking.has(call) ? !listed.has(call + line.name) : isLate || leaving.has(call),
-    );
+    line.withdrawAll((call) => (asking.has(call) ? !listed.has(call + line.name) : leaving.has(call)));
+    line.passOver(asking, absent);
     return permits.report(line, store.holder);
   });
   const verdicts = refusals.map((refusal) => {
@@ -74,4 +77,8 @@ export async function planUpdate(batch: Batch, store: ThrottleStore, permits: Pe
     for (const report of reports) report();
   };
   return { changes, answers, verdicts, lines, unfinished, confirm };
+}
+
+function runsOf(waiters: readonly Waiter[]): string[] {
+  return [...new Set(waiters.map(({ run }) => run))];
 }

@@ -115,12 +115,22 @@ export class Place {
     });
   }
 
+  /** The call begins a wait. If that is for something else, such as a person, it could not use a turn. It keeps its ticket. */
+  standAside(): void {
+    if (!this.#wake && !this.scope.execution.leaving) this.#withdraw();
+  }
+
+  #withdraw(): void {
+    this.#show(undefined);
+    if (this.#inLine) this.throttles.withdraw(this.call);
+    this.#inLine = false;
+  }
+
   leave(): void {
     const { execution } = this.scope;
     const places = execution.local(newPlaces);
     places.delete(this.call);
-    this.#show(undefined);
-    if (this.#inLine) this.throttles.withdraw(this.call);
+    this.#withdraw();
     // The turn may pass to another call of this run, which must hear of that before the run parks.
     if (places.size > 0) void execution.inFlight(this.throttles.flushed());
   }

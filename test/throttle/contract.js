@@ -4,6 +4,7 @@ import { append, claim, create, open as openStore, rest } from "../stores/contra
 import { site } from "../stores/fleet.js";
 import { eventsOf, latch, open } from "../support/engine.js";
 import { eventually, project } from "../support/project.js";
+import { absenceContract } from "./absences.js";
 import { completion, limitedApi, range } from "./support.js";
 
 const ONE_CALL = { steps: { call: { call: "crm", with: { n: "${inputs.n}" } } }, inputs: { n: "number" } };
@@ -144,6 +145,8 @@ export function throttleContract(locate) {
       expect(new Set((await Promise.all(backlog)).map(({ status }) => status))).toEqual(new Set(["completed"]));
     });
   });
+
+  absenceContract(locate);
 
   describe("with no setting", () => {
     test("1,000 runs get through a model's rate limit", async () => {

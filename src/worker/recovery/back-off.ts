@@ -49,7 +49,7 @@ export class BackOff {
 
   /** Backs off from a run that met an obstacle, and gives what is to be set aside. */
   failed(run: string, definition: string, error: unknown, from: number | undefined): SetAside[] {
-    const group = groupOf(this.#obstacleOf(error, definition));
+    const group = this.#groupFor(error, definition);
     this.#groups.add(group, AFTER_AN_OBSTACLE);
     const streak = from === undefined ? increase(this.#queueStreaks, definition) : increase(this.#groupStreaks, from);
     const untried = groupOf(`untried ${definition}`);
@@ -74,11 +74,15 @@ export class BackOff {
   }
 
   /** An obstacle that is not known to be the same for every worker that meets it counts as this worker's own. */
-  #obstacleOf(error: unknown, definition: string): string {
-    if (hasCode(error, "code_missing")) return `code ${definition}`;
-    if (hasCode(error, "missing_key")) return `key ${String(error)}`;
-    return `own ${this.#worker} ${definition}`;
+  #groupFor(error: unknown, definition: string): number {
+    if (hasCode(error, "code_missing")) return groupLackingCode(definition);
+    return groupOf(hasCode(error, "missing_key") ? `key ${String(error)}` : `own ${this.#worker} ${definition}`);
   }
+}
+
+/** The group of the runs of this definition whose code a worker lacks. */
+export function groupLackingCode(definition: string): number {
+  return groupOf(`code ${definition}`);
 }
 
 function increase<Key>(counts: Map<Key, number>, key: Key): number {
