@@ -1,5 +1,5 @@
 import { tool } from "holdfast";
-import { afterAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { open } from "../support/engine.js";
 import { startPgBouncer } from "../support/pgbouncer.js";
 import { startPostgres } from "../support/postgres.js";
@@ -10,15 +10,17 @@ import { range } from "../throttle/support.js";
 const server = await startPostgres({
   settings: { shared_preload_libraries: "pg_stat_statements", "pg_stat_statements.track": "all" },
 });
-const pooler = await startPgBouncer(server.url);
-afterAll(async () => {
-  await pooler.stop();
-  await server.stop();
-});
+afterAll(server.stop);
 
 describe("on PostgreSQL", () => throttleContract(server.database));
-describe("behind PgBouncer in transaction mode", () =>
-  throttleContract(async () => pooler.through(await server.database())));
+describe("behind PgBouncer in transaction mode", () => {
+  let pooler;
+  beforeAll(async () => {
+    pooler = await startPgBouncer(server.url);
+    return pooler.stop;
+  });
+  throttleContract(async () => pooler.through(await server.database()));
+});
 
 test("a run uses the tables of throttles and locks only if it has one, and a throttled call adds one commit", async () => {
   await server.sql("CREATE EXTENSION pg_stat_statements");

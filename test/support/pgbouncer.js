@@ -9,6 +9,7 @@ import { program } from "./postgres.js";
 
 /** Starts PgBouncer in transaction mode on loopback, in front of every database of a test's own server. */
 export async function startPgBouncer(target, settings = {}) {
+  const pgbouncer = program("pgbouncer", "pgbouncer");
   const folder = mkdtempSync(join(tmpdir(), "holdfast-pgbouncer-"));
   chmodSync(folder, 0o755);
   const port = await freePort();
@@ -33,7 +34,7 @@ export async function startPgBouncer(target, settings = {}) {
   writeFileSync(join(folder, "users"), '"postgres" ""\n');
   writeFileSync(join(folder, "pgbouncer.ini"), config.join("\n"));
 
-  const child = spawn(program("pgbouncer", "pgbouncer"), [join(folder, "pgbouncer.ini")]);
+  const child = spawn(pgbouncer, [join(folder, "pgbouncer.ini")]);
   const closed = once(child, "close");
   const kill = () => child.kill("SIGKILL");
   process.on("exit", kill);
