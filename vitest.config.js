@@ -9,15 +9,25 @@ const shared = {
   server: { deps: { external: [/\/dist\//] } },
 };
 
+/** A few tests import from `src`. A thread cannot load TypeScript, so their SQLite writer is the built one. */
+const builtWriter = {
+  name: "built-writer",
+  transform(code, id) {
+    if (!id.endsWith("src/store/sqlite/thread/client.ts")) return undefined;
+    return code.replace('"../sqlite-writer.js"', JSON.stringify(new URL("dist/sqlite-writer.js", import.meta.url)));
+  },
+};
+
 export default defineConfig({
   test: {
     // Many tests mostly wait for a child process, so one worker for each core is not too many.
     maxWorkers: Math.min(availableParallelism(), 8),
     projects: [
       {
+        plugins: [builtWriter],
         test: { ...shared, name: "main", include: ["test/**/*.test.js"], exclude: ["test/{services,real-models}/**"] },
       },
-      { test: { ...shared, name: "services", include: ["test/services/**/*.test.js"] } },
+      { plugins: [builtWriter], test: { ...shared, name: "services", include: ["test/services/**/*.test.js"] } },
       // One model at a time uses every core, and writes a few tokens a second.
       {
         test: {
