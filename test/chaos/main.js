@@ -72,8 +72,7 @@ for (const store of stores) {
     faults,
     failover,
     pgbouncer,
-    // A last attempt at recovery can keep other runs out for a minute.
-    stallTimeout: 150_000,
+    stallTimeout: 60_000,
   });
   judge(broke.length === 0, "every promise held.", "see above.");
   if (broke.length > 0) continue;

@@ -119,12 +119,10 @@ export async function trial({ store, seed, runs, faults, entry, stallTimeout, fa
     const kinds = faultsFor(server, relay);
     const landed = Object.fromEntries(Object.keys(kinds).map((kind) => [kind, 0]));
     const isInCode = (run) => run.startsWith("order-") && workflowOf(Number(run.slice("order-".length))) !== WORKFLOW;
-    /** One that has been struck is first in the throttle's line again, so all aimed signals would land on the same few runs. */
-    const struckRuns = new Set();
     /** Every third signal of each kind waits for a transfer of a run in code, so that even a small trial replays and reconciles. */
     const busy = (kind) => {
       const aimed = kind.startsWith("SIG") && landed[kind] % 3 === 0;
-      const isAim = ([, run, what]) => isInCode(run) && !struckRuns.has(run) && TRANSFERS.includes(what);
+      const isAim = ([, run, what]) => isInCode(run) && TRANSFERS.includes(what);
       const calls = [...outside.read().calls].filter((call) => !aimed || isAim(call.split(" ")));
       const calling = new Set(calls.map((call) => Number.parseInt(call, 10)));
       return [...fleet.workers].filter(({ pid, struck }) => calling.has(pid) && !struck);
@@ -146,9 +144,7 @@ export async function trial({ store, seed, runs, faults, entry, stallTimeout, fa
         targets = busy(kind);
       }
       if (targets.length === 0) break;
-      const target = targets[Math.floor(which * targets.length)];
-      for (const call of outside.calls) if (call.startsWith(`${target.pid} `)) struckRuns.add(call.split(" ")[1]);
-      await kinds[kind](target, size);
+      await kinds[kind](targets[Math.floor(which * targets.length)], size);
       landed[kind]++;
     }
     feed(runs);
