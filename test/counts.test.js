@@ -56,6 +56,14 @@ test("a throttled call that need not wait costs one more, which calls that go si
   expect(await commits(() => Promise.all(range(50).map(() => engine.run(chain(5)))))).toBe(6 + 5);
 });
 
+test("a permit of a throttle with no rate passes to the process's next call with no commit", async () => {
+  const { engine, commits } = await counting({
+    "holdfast.yaml": { tools: { echo: { throttle: { concurrency: 100 } } } },
+  });
+  expect(await commits(() => engine.run(chain(20)))).toBe(21 + 1);
+  expect(await commits(() => Promise.all(range(50).map(() => engine.run(chain(5)))))).toBe(6 + 1);
+});
+
 test("steps with no effect cost no commit", async () => {
   const { engine, commits } = await counting();
   expect(await commits(() => engine.run(chain(20, { value: 1 })))).toBe(1);

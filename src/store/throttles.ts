@@ -1,6 +1,5 @@
 // The reads of throttles. A change is written by sqlite/throttles.ts or by postgres/throttles.ts.
-import { FRONT_ROWS, HELD, type StoredLine, type ThrottleStore, type Waiter } from "../throttle/store.js";
-import { absentRuns } from "./absent-runs.js";
+import { FRONT_ROWS, HELD, type StoredLine, type ThrottleStore } from "../throttle/store.js";
 import type { Backend, Sql } from "./backend.js";
 import type { Holder } from "./holder.js";
 import { goneAmong } from "./leases.js";
@@ -29,59 +28,75 @@ export function throttlesOn(backend: Backend, holder: Holder): ThrottleStore {
     due: (now) => names(`WHERE sweep_at <= ? ORDER BY sweep_at LIMIT ${SWEPT_AT_ONCE}`, Math.floor(now)),
     paused: () => names("WHERE paused = 1"),
     gone: (holders) => goneAmong(backend, holder, holders),
-    absent: (runs, late, now) => absentRuns(backend, holder, { runs, late, now }),
+    absent: async (runs, late, now) =>
+      (await import("./absent-runs.js")).absentRuns(backend, holder, { runs, late, now }),
     waitOf: (run, most) => readWait(backend, columnText(run), most),
   };
 }
 
-/** A line's `due` is the time of its sweep. */
-type Row = Omit<StoredLine, "waiters" | "sweepAt"> & { name: string } & (
-    | { call: null; due: number }
-    | (Waiter & { orphaned: number })
-  );
+/** A line with the waiters at its front, or else one waiter that was asked for. `waiters` is a JSON list of `WaiterTuple`. */
+type Row = { name: string; waiters: string | null } & (
+  | { version: string; label: string; state: string; sweep_at: number }
+  | { version: null }
+);
 
-/**
- * One statement, so that it sees one moment. It gives a row for each line, and one for each waiter. `calls` and `names` are
- * conditions, and `front` joins each of `lines` to the waiters `w` that its argument selects.
- */
-export function linesQuery(calls: string, names: string, front: (selection: string) => string): string {
-  const waiter = `w.name, NULL, NULL, NULL, w.call, w.run, w.ticket, w.tokens, w.due, CASE WHEN w.due = ${HELD} AND 0 = (
-    SELECT count(*) FROM main.throttle_waiters WHERE call = w.call AND coalesce(due, 0) <> ${HELD}) THEN 1 ELSE 0 END`;
-  return `WITH asked AS (SELECT * FROM main.throttle_waiters WHERE ${calls}),
-      lines AS (
-        SELECT name, version, label, state, sweep_at FROM main.throttles WHERE ${names}
-        UNION SELECT name, version, label, state, sweep_at FROM main.throttles WHERE name IN (SELECT name FROM asked))
-    SELECT name, version, label, state, NULL AS call, NULL AS run, CAST(NULL AS bigint) AS ticket,
-      CAST(NULL AS bigint) AS tokens, sweep_at AS due, 0 AS orphaned FROM lines
-    UNION SELECT ${waiter} FROM asked AS w
-    UNION SELECT ${waiter}
-      FROM ${front(`FROM main.throttle_waiters WHERE name = lines.name ORDER BY ticket, call LIMIT ${FRONT_ROWS}`)}`;
+type WaiterTuple = [call: string, run: string, ticket: number, tokens: number, due: number | null, orphaned: number];
+
+/** The parts of `linesQuery` that differ between dialects. */
+interface Phrases {
+  /** Tables whose column `value` has the calls, and the names of lines, that are asked for. */
+  readonly calls: string;
+  readonly names: string;
+  /** The function that makes a JSON list of its arguments, and the aggregate that makes one of rows. */
+  readonly list: string;
+  readonly aggregate: string;
+  /** What follows FROM, for the rows of `table` whose `column` is a `value` of the query `keys`. It must use the index. */
+  among(table: string, column: string, keys: string): string;
 }
 
-const frontOnSqlite = (selection: string): string =>
-  `lines CROSS JOIN main.throttle_waiters AS w WHERE w.rowid IN (SELECT rowid ${selection})`;
+/** One statement, so that it sees one moment. The drivers take far longer over a row than over the same values in JSON. */
+export function linesQuery({ calls, names, list, aggregate, among }: Phrases): string {
+  const waiter = `${list}(call, run, ticket, tokens, due, CASE WHEN w.due = ${HELD} AND 0 = (
+    SELECT count(*) FROM main.throttle_waiters WHERE call = w.call AND coalesce(due, 0) <> ${HELD}) THEN 1 ELSE 0 END)`;
+  const asked = among("main.throttle_waiters AS w", "call", `SELECT value FROM ${calls}`);
+  const front = `SELECT * FROM main.throttle_waiters WHERE name = line.name ORDER BY ticket, call LIMIT ${FRONT_ROWS}`;
+  return `SELECT name, version, label, state, sweep_at,
+      (SELECT CAST(${aggregate}(${waiter}) AS text) FROM (${front}) AS w) AS waiters
+    FROM ${among("main.throttles AS line", "name", `SELECT value FROM ${names} UNION SELECT name FROM ${asked}`)}
+    UNION ALL SELECT name, NULL, NULL, NULL, NULL, CAST(${list}(${waiter}) AS text) FROM ${asked}`;
+}
+
+/** Each `IN` or `UNION` makes a temporary table, and a few of those cost SQLite more than all the rest of a call. */
+const LINES_ON_SQLITE = linesQuery({
+  calls: "json_each(?1)",
+  names: "json_each(?2)",
+  list: "json_array",
+  aggregate: "json_group_array",
+  among: (table, column, keys) => `(${keys}) AS wanted CROSS JOIN ${table} WHERE ${column} = wanted.value`,
+});
 
 async function readLines(
   sql: Sql,
   names: readonly string[],
   calls: readonly string[],
 ): Promise<Map<string, StoredLine>> {
-  const query =
-    sql.dialect === "sqlite"
-      ? linesQuery(sql.listed("call"), sql.listed("name"), frontOnSqlite)
-      : "SELECT * FROM main.read_throttles(?, ?)";
+  const query = sql.dialect === "sqlite" ? LINES_ON_SQLITE : "SELECT * FROM main.read_throttles(?, ?)";
   const rows = await sql.read<Row>(query, [JSON.stringify(calls), JSON.stringify(names)]);
+  // A waiter that was asked for may be at the front too.
+  const found = new Map<string, Map<string, StoredLine["waiters"][number]>>();
+  for (const { name, waiters } of rows) {
+    const byCall = found.get(name) ?? new Map();
+    const tuples: WaiterTuple[] = JSON.parse(waiters ?? "[]");
+    for (const [call, run, ticket, tokens, due, orphaned] of tuples)
+      byCall.set(call, { call, run, ticket, tokens, due, orphaned: orphaned === 1 });
+    found.set(name, byCall);
+  }
   const lines = new Map<string, StoredLine>();
   for (const row of rows) {
-    if (row.call !== null) continue;
-    const { name, version, state, due: sweepAt } = row;
+    if (row.version === null) continue;
+    const { name, version, state, sweep_at: sweepAt } = row;
     const label = sql.cipher.open("throttles.label", [name], row.label);
-    lines.set(name, { version, label, state, sweepAt, waiters: [] });
-  }
-  for (const row of rows) {
-    if (row.call === null) continue;
-    const { name, call, run, ticket, tokens, due, orphaned } = row;
-    lines.get(name)?.waiters.push({ call, run, ticket, tokens, due, orphaned: orphaned === 1 });
+    lines.set(name, { version, label, state, sweepAt, waiters: [...(found.get(name)?.values() ?? [])] });
   }
   return lines;
 }

@@ -64,7 +64,7 @@ export class Line {
     if (state.pause && state.waiting === 0 && forgottenAt(state.pause) <= now) state.pause = undefined;
     this.state = state;
     this.label = given?.label ?? stored?.label ?? "";
-    this.#before = JSON.stringify(state);
+    this.#before = substanceOf(state);
     if (given) state.limits = given.limits;
     const waiters = stored?.waiters.toSorted(inOrder) ?? [];
     this.#edge = waiters.length < state.waiting ? waiters[FRONT_ROWS - 1] : undefined;
@@ -205,6 +205,7 @@ export class Line {
   /** Counts a call that had surely arrived `elapsed` milliseconds after its start. It gives its tokens' expiry. */
   count(start: number, elapsed: number, tokens: number): number {
     const { state } = this;
+    if (!state.limits.rate && !state.limits.tokens) return 0;
     const [transit, arrivals] = transitOf(state.arrivals, state.limits, elapsed, tokens);
     state.arrivals = arrivals;
     return this.#spend(start + transit, 1, tokens);
@@ -282,11 +283,10 @@ export class Line {
     const { name, label, state, stored } = this;
     const removed = [...this.#read.keys()].filter((call) => !this.#waiters.has(call));
     const put = [...this.#waiters.values()].filter((waiter) => !sameWaiter(waiter, this.#read.get(waiter.call)));
-    const text = JSON.stringify(state);
     const sweepAt = this.#sweepAt(swept);
-    const same = text === this.#before && removed.length + put.length + this.#woken.size === 0;
+    const same = removed.length + put.length + this.#woken.size === 0 && substanceOf(state) === this.#before;
     if (sweepAt === undefined ? !stored : same && !swept) return undefined;
-    const paused = state.pause !== undefined;
+    const [text, paused] = [JSON.stringify(state), state.pause !== undefined];
     const row = sweepAt === undefined ? null : { version: randomId(), label, state: text, paused, sweepAt };
     const woken = [...this.#woken.values()].map(({ call, run }) => ({ call, run }));
     return { name, read: stored?.version ?? null, row, removed, put, woken };
@@ -308,6 +308,14 @@ export class Line {
     const last = Math.max(calls.at(-1)?.[0] ?? 0, tokens.at(-1)?.[0] ?? 0, pause ? forgottenAt(pause) : 0);
     return last > now ? Math.ceil(last) : undefined;
   }
+}
+
+/**
+ * A ticket that no waiter keeps is not worth a write, since later ones follow the clock. So a permit that passes from one
+ * call of a process to its next changes nothing.
+ */
+function substanceOf(state: State): string {
+  return JSON.stringify({ ...state, ticket: 0 });
 }
 
 function sameWaiter(one: Waiter, other: Waiter | undefined): boolean {

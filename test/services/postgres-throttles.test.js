@@ -24,7 +24,11 @@ describe("behind PgBouncer in transaction mode", () => {
 
 test("a run uses the tables of throttles and locks only if it has one, and a throttled call adds one commit", async () => {
   await server.sql("CREATE EXTENSION pg_stat_statements");
-  const tools = { plain: () => 1, limited: tool({ throttle: { rate: "1000/h" }, run: () => 1 }) };
+  const tools = {
+    plain: () => 1,
+    limited: tool({ throttle: { rate: "1000/h" }, run: () => 1 }),
+    few: tool({ throttle: { concurrency: 5 }, run: () => 1 }),
+  };
   const { root } = project({ ".env": "HOLDFAST_LEASE=1h" });
   const engine = await open({ project: root, store: await server.database(), tools });
   const calls = (call, more) => ({
@@ -48,4 +52,5 @@ test("a run uses the tables of throttles and locks only if it has one, and a thr
   expect(await costOf(calls("plain"))).toEqual({ reads: 0, commits: 21, uses: false });
   expect(await costOf(calls("plain", { queue: {} }))).toEqual({ reads: 0, commits: 22, uses: true });
   expect(await costOf(calls("limited"))).toEqual({ reads: 21, commits: 21 + 20, uses: true });
+  expect(await costOf(calls("few"))).toEqual({ reads: 21, commits: 21 + 1, uses: true });
 });

@@ -5,15 +5,21 @@ import { linesQuery } from "../throttles.js";
 /** Lines share this many advisory locks, so that a commit of any size fits the server's lock table. */
 const BUCKETS = 256;
 
-const listed = (column: string): string => `${column} = ANY (ARRAY(SELECT json_array_elements_text(${column}s)))`;
+const LINES = linesQuery({
+  calls: "json_array_elements_text(calls)",
+  names: "json_array_elements_text(names)",
+  list: "json_build_array",
+  aggregate: "json_agg",
+  among: (table, column, keys) => `${table} WHERE ${column} = ANY (ARRAY(${keys}))`,
+});
 
 export const THROTTLE_FUNCTIONS = `
 -- A backlog builds up faster than statistics do, so the planner is held to the indexes.
 CREATE FUNCTION main.read_throttles(calls json, names json) RETURNS TABLE (name text, version text, label text, state text,
-  call text, run text, ticket bigint, tokens bigint, due bigint, orphaned int) LANGUAGE plpgsql STABLE ${BY_INDEX} AS $$
+  sweep_at bigint, waiters text) LANGUAGE plpgsql STABLE ${BY_INDEX} AS $$
 #variable_conflict use_column
 BEGIN
-  RETURN QUERY ${linesQuery(listed("call"), listed("name"), (selection) => `lines, LATERAL (SELECT * ${selection}) AS w`)};
+  RETURN QUERY ${LINES};
 END $$;
 
 -- Makes this commit the only one that changes its lines, and gives the runs that it may wake. A commit calls it after
