@@ -68,6 +68,11 @@ export class Keyring implements Cipher {
   }
 
   whenCurrent<T>(write: () => Promise<T>): Promise<T> {
+    return this.rereading()?.then(write) ?? write();
+  }
+
+  /** What a write has to wait for, if it is not known which key the store writes with by now. */
+  rereading(): Promise<void> | undefined {
     // With one key there is nothing to learn: the store either writes with it, or refuses this process.
     if (this.keys.length > 1 && !this.#rereading && Math.abs(Date.now() - this.#readAt) > RECORD_LIFETIME) {
       const done = (): void => {
@@ -76,7 +81,7 @@ export class Keyring implements Cipher {
       this.#rereading = this.check();
       this.#rereading.then(done, done);
     }
-    return this.#rereading ? this.#rereading.then(write) : write();
+    return this.#rereading;
   }
 
   seal(column: string, row: Binding, text: string): string {

@@ -94,6 +94,14 @@ export function emptyAppend(run: string, epoch: number, seq: number, at: number)
   };
 }
 
+/** A write that waits for a commit. It has a promise's two endings without the promise, since every step makes one. */
+export interface PendingWrite<Given, Result> {
+  /** Gives what is to be written. If it throws, only this write fails. */
+  take(): Given;
+  resolve(result: Result): void;
+  reject(error: unknown): void;
+}
+
 export interface Mail<Kind extends Message = Message> {
   /** Counts from 1 within a run. */
   readonly number: number;

@@ -11,6 +11,7 @@ import type {
   Mail,
   Move,
   Notice,
+  PendingWrite,
   QuestionState,
   Summary,
 } from "./commits.js";
@@ -39,6 +40,8 @@ export interface Store {
    * Adds to a run's journal, if the lease is still this store's. `take` is called once, at the last moment before the
    * commit and from a fresh turn of the event loop, so it holds all that the run had to say.
    */
+  queueAppend(pending: PendingWrite<Append, Appended>): void;
+  /** The same, as a promise. */
   append(take: () => Append): Promise<Appended>;
   /** Takes a run's lease, unless a live holder has it or the run has nothing to do. */
   claim(claim: Claim): Promise<Claimed>;

@@ -10,6 +10,7 @@ import type { Definition } from "../kernel/commits.js";
 import type { MemoryStores } from "../memory/stores.js";
 import type { Models } from "../models/models.js";
 import { HoldfastError, refusal } from "../plumbing/errors.js";
+import { onFirstUse } from "../plumbing/first-use.js";
 import { hashOf } from "../plumbing/hash.js";
 import { toJson } from "../plumbing/json.js";
 import { cached, cachedUnlessFailed, idOf } from "../plumbing/maps.js";
@@ -210,11 +211,9 @@ export class Programs {
     const { plan, problems, resources } = await this.#compile(entry, library, files.signatures);
     if (!plan || problems.some(isError)) throw refusal("bad_definition", problems);
     const hash = hashOf(JSON.stringify(definition), 32);
-    let ready = false;
-    const preflight = async (): Promise<void> => {
-      if (!ready) for (const need of resources.preflight) await need({ ...this.project.limits, ...plan.limits });
-      ready = true;
-    };
+    const preflight = onFirstUse(async () => {
+      for (const need of resources.preflight) await need({ ...this.project.limits, ...plan.limits });
+    });
     const program = {
       ...(await this.#program(definition, hash, plan, resources)),
       warnings: problems,

@@ -1,4 +1,4 @@
-import type { Appended, Claim, Claimed } from "../kernel/commits.js";
+import type { Appended, Claim, Claimed, PendingWrite } from "../kernel/commits.js";
 import type { RunStatus } from "../kernel/run.js";
 import type { Database, Dispatch } from "../kernel/store.js";
 import type { LineChange } from "../throttle/store.js";
@@ -21,6 +21,8 @@ export type WithMailRows<Result> = Result extends { mail: unknown }
   ? Omit<Result, "mail"> & { readonly mail: readonly MailRow[] }
   : Result;
 
+export type PendingAppend = PendingWrite<AppendRow, WithMailRows<Appended>>;
+
 export interface ClaimRequest extends Omit<Claim, "decision"> {
   readonly decision: DecideRow | undefined;
 }
@@ -33,7 +35,7 @@ export interface Backend extends Sql {
   readonly location: string;
   readonly pollInterval: number;
   readonly heartbeat: Heartbeat;
-  append(take: () => AppendRow): Promise<WithMailRows<Appended>>;
+  append(pending: PendingAppend): void;
   /** A run that another holds is taken only if that holder is `gone`. */
   claim(claim: ClaimRequest, gone: string | null): Promise<WithMailRows<Claimed>>;
   release(run: string, status: RunStatus): Promise<void>;

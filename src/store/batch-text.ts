@@ -11,7 +11,8 @@ type Packed =
   | readonly [type: 0, path: Path, kind: string, call?: string]
   | readonly [type: 1, path: Path, name: string, input: Json]
   | readonly [type: 2, path: Path, name: string, output: Json]
-  | readonly [type: 3, path: Path];
+  | readonly [type: 3, path: Path]
+  | readonly [type: 4, path: Path, value: Json];
 
 /** About what an entry takes in memory besides its text. It counts towards a journal's size. */
 export const ENTRY_BYTES = 50;
@@ -21,10 +22,11 @@ export function batchText(entries: readonly Entry[]): string {
   let last: string | undefined;
   for (let index = 0; index < entries.length; index++) {
     const entry = entries[index] as Entry & { readonly path: string };
-    const packed = pack(entry, entry.path === last ? 0 : entry.path);
-    if (!packed) continue;
+    const { path } = entry;
+    const packed = pack(entry, path === last ? 0 : path);
+    if (packed === undefined) continue;
     stored[index] = packed;
-    last = entry.path;
+    last = path;
   }
   return JSON.stringify(stored);
 }
@@ -70,6 +72,8 @@ function pack(entry: Entry, path: Path): Packed | undefined {
       const more = entry.expired ?? entry.errors ?? entry.set ?? entry.lineage;
       return entry.output === undefined && more === undefined ? [3, path] : undefined;
     }
+    case "value.noted":
+      return [4, path, (entry satisfies Whole<"value.noted", "value">).value];
     default:
       return undefined;
   }
@@ -85,6 +89,8 @@ function unpack(packed: Packed, path: string): Entry {
       return { type: "effect.finished", path, kind: "tool", name: packed[2], output: packed[3] };
     case 3:
       return { type: "step.finished", path };
+    case 4:
+      return { type: "value.noted", path, value: packed[2] };
     default:
       throw unknownType({ type: (packed satisfies never)[0] });
   }

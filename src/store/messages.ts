@@ -48,10 +48,12 @@ export function storedPerson(cipher: Cipher, name: string): string {
   return cipher.hash("person", [...columnText(name)].slice(0, LONGEST_PERSON).join(""));
 }
 
-export function decideRow(cipher: Cipher, { decision, message, signal, ...change }: Decide): DecideRow {
+export function decideRow(cipher: Cipher, { id, seen, state, decision, message, signal }: Decide): DecideRow {
   return {
-    ...change,
-    decision: decision && cipher.seal("questions.decisions", [change.id], JSON.stringify(decision)),
+    id,
+    seen,
+    state,
+    decision: decision && cipher.seal("questions.decisions", [id], JSON.stringify(decision)),
     answer: decision?.by ? { person: storedPerson(cipher, decision.by), at: Date.parse(decision.at) } : undefined,
     message: messageText(cipher, message),
     signal: signal && cipher.hash("signal", columnText(signal)),

@@ -96,19 +96,21 @@ function columnTextOrNull(text: string | undefined): string | null {
 
 export function appendRow(cipher: Cipher, append: Append): AppendRow {
   const { run, epoch, read, seq, at, create, notices, summary, release } = append;
-  const continued = append.entries.at(-2)?.type === "run.continued";
+  const continued = release !== undefined && append.entries.at(-2)?.type === "run.continued";
   const entries = continued ? append.entries.slice(0, -1) : append.entries;
   const started = continued ? append.entries.at(-1) : create && entries[0];
-  const last = seq + entries.length - 1;
-  const text = entries.length > 0 ? batchText(entries) : undefined;
+  const count = entries.length;
+  const last = seq + count - 1;
+  const text = count > 0 ? batchText(entries) : undefined;
   let raised: BatchRow["raised"];
   let withdrawn: BatchRow["withdrawn"];
-  for (let index = 0; index < entries.length; index++) {
+  for (let index = 0; index < count; index++) {
     const entry = entries[index] as Entry;
-    if (entry.type === "question.raised") {
+    const { type } = entry;
+    if (type === "question.raised") {
       raised ??= [];
       raised.push(questionRow(cipher, entry));
-    } else if (entry.type === "question.withdrawn") {
+    } else if (type === "question.withdrawn") {
       withdrawn ??= [];
       withdrawn.push(entry.id);
     }
@@ -129,7 +131,7 @@ export function appendRow(cipher: Cipher, append: Append): AppendRow {
         : undefined,
     at,
     entries: text && cipher.seal("journal.entries", [run, last], text),
-    bytes: (text?.length ?? 0) + entries.length * ENTRY_BYTES,
+    bytes: (text?.length ?? 0) + count * ENTRY_BYTES,
     raised,
     withdrawn,
     notices: notices.length > 0 ? notices.map((notice) => noticeRow(cipher, notice)) : undefined,

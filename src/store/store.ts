@@ -1,7 +1,8 @@
 import type { Keyring } from "../encryption/keyring.js";
 import type { ReplyStore } from "../events/relay/pieces.js";
-import type { Append, Appended, Claim, Claimed } from "../kernel/commits.js";
+import type { Claim, Claimed } from "../kernel/commits.js";
 import type { BackedOff, RunQuery, Store } from "../kernel/store.js";
+import { StoredAppend } from "./append.js";
 import type { Backend } from "./backend.js";
 import { keepCheckpoint, readCheckpoint } from "./checkpoints.js";
 import { setAside } from "./dispatch/set-aside.js";
@@ -25,7 +26,7 @@ import {
   readSignals,
   readUnread,
 } from "./reads.js";
-import { appendRow, columnText, moveRow } from "./rows.js";
+import { columnText, moveRow } from "./rows.js";
 import type { QuestionSearch } from "./search/questions.js";
 import { countRuns, readLastId, readRun, readRuns } from "./search/runs.js";
 import type { Overview } from "./search/summary.js";
@@ -51,6 +52,12 @@ export function storeOn(backend: Backend, holder: Holder, cipher: Keyring): Stor
     <Given extends unknown[], Result>(write: (...given: Given) => Promise<Result>) =>
     (...given: Given): Promise<Result> =>
       cipher.whenCurrent(() => write(...given));
+  const queueAppend: Store["queueAppend"] = (pending) => {
+    const stored = new StoredAppend(backend, holder, pending);
+    const rereading = cipher.rereading();
+    if (rereading) rereading.then(backend.append.bind(backend, stored), stored.reject.bind(stored));
+    else backend.append(stored);
+  };
   let replies: Promise<ReplyStore> | undefined;
   return {
     location: backend.location,
@@ -59,7 +66,8 @@ export function storeOn(backend: Backend, holder: Holder, cipher: Keyring): Stor
     locks: locksOn(backend),
     throttles: throttlesOn(backend, holder),
 
-    append: sealing((take) => append(backend, holder, take)),
+    queueAppend,
+    append: (take) => new Promise((resolve, reject) => queueAppend({ take, resolve, reject })),
     claim: sealing((request) => claim(backend, holder, request)),
     release: sealing((run, status) => backend.release(columnText(run), status)),
     post: sealing((run, message) => backend.post(columnText(run), messageText(cipher, message))),
@@ -122,48 +130,9 @@ export function storeOn(backend: Backend, holder: Holder, cipher: Keyring): Stor
   };
 }
 
-/**
- * Effects begin on the word that their start is committed. After a pause or an outage that word may be older than the
- * lease, and another holder may be asking whether to repeat them, so late word is checked before it is passed on.
- */
-function append(backend: Backend, holder: Holder, take: () => Append): Promise<Appended> {
-  let run = "";
-  let taken: Moment;
-  const appended = backend.append(() => {
-    const row = appendRow(backend.cipher, take());
-    run = row.run;
-    taken = moment();
-    return row;
-  });
-  return appended.then((stored) => {
-    if (stored.type !== "appended") return stored;
-    const { type, released, bytes } = stored;
-    const result = { type, released, bytes, mail: stored.mail.map((row) => mailOf(backend.cipher, row)) };
-    if (released || since(taken) <= holder.grace) return result;
-    return stillHolds(backend, holder, run).then((held): Appended => (held ? result : { type: "stale" }));
-  });
-}
-
-/** The wall clock can be set back, and the monotonic one stands still while the host is suspended. So this asks both. */
-function since({ wall, monotonic }: Moment): number {
-  return Math.max(Date.now() - wall, performance.now() - monotonic);
-}
-
-const moment = () => ({ wall: Date.now(), monotonic: performance.now() });
-type Moment = ReturnType<typeof moment>;
-
-async function stillHolds(backend: Backend, holder: Holder, run: string): Promise<boolean> {
-  for (;;) {
-    const asked = moment();
-    const held = await backend.read("SELECT 1 FROM main.runs WHERE id = ? AND holder = ?", [run, holder.id]);
-    // This word may be too old as well. A database that is merely slow must not keep a run here for ever.
-    if (held.length === 0 || since(asked) < holder.lease) return held.length > 0;
-  }
-}
-
-async function claim(backend: Backend, holder: Holder, { run, decision, ...when }: Claim): Promise<Claimed> {
+async function claim(backend: Backend, holder: Holder, { run, horizon, revive, decision }: Claim): Promise<Claimed> {
   const { cipher } = backend;
-  const request = { ...when, run: columnText(run), decision: decision && decideRow(cipher, decision) };
+  const request = { run: columnText(run), horizon, revive, decision: decision && decideRow(cipher, decision) };
   let claimed = await backend.claim(request, null);
   // A decision is made by now, and no later fault may hide that.
   if (claimed.type === "held" && !decision) {

@@ -1,5 +1,14 @@
+import { AsyncResource } from "node:async_hooks";
 import { looksBack, undoReport } from "../cleanup/pending.js";
-import { type Append, type Appended, emptyAppend, type Mail, type NewRun, type Summary } from "../kernel/commits.js";
+import {
+  type Append,
+  type Appended,
+  emptyAppend,
+  type Mail,
+  type NewRun,
+  type PendingWrite,
+  type Summary,
+} from "../kernel/commits.js";
 import type { Committer, Execution } from "../kernel/execution.js";
 import type { Journal } from "../kernel/journal/journal.js";
 import { Lifecycle } from "../kernel/lifecycle.js";
@@ -11,7 +20,7 @@ import type { Limits } from "../schema/limits.js";
 import { mainOf, type Program } from "../workflow/run/program.js";
 import { busyError } from "./beginning.js";
 import { liveDriver } from "./live-driver.js";
-import { isCheckpointDue, noSizes, type Sizes, saveCheckpoint } from "./loading/checkpoint.js";
+import { isCheckpointDue, noSizes, type Sizes } from "./loading/checkpoint.js";
 import { checkMail } from "./mail.js";
 import type { Progress } from "./recovery/real-progress.js";
 import type { WorkerServices } from "./services.js";
@@ -34,15 +43,13 @@ export type ReleaseOutcome =
  * Drives one run while this process holds it. It commits the run's entries, hands the run its inbox, and gives the lease
  * up in the commit that finds nothing in flight. A parked run keeps this object, and is held through it again.
  */
-export class Lease implements Committer {
+export class Lease implements Committer, PendingWrite<Append, Appended> {
   readonly lifecycle: Lifecycle;
   epoch = 0;
   /** The run stays in memory for a timer that is at most this many milliseconds off. */
   horizon = 0;
   /** True while a commit that would release the lease is under way. */
   releasing = false;
-  /** For a new run: settles with its first commit, whether or not that created it. */
-  created: Promise<unknown> | undefined;
   /** Called when the run has work to do, and has parked or is parking. */
   onWake: ((id: string) => void) | undefined;
   /** It has committed entries, so the run is no longer as it was found. */
@@ -52,8 +59,12 @@ export class Lease implements Committer {
   /** It has started the run's next generation, which takes another lease. */
   continued = false;
   #create: NewRun | undefined;
+  /** For a new run, until its first commit: those who wait for that. */
+  #onCreated: (() => void)[] | undefined;
   #storedUsage: Usage | undefined;
   #mostBytes: number | undefined;
+  /** Runs share a commit, and each one's listeners must still see the async context of the call that drives it. */
+  #context: AsyncResource | undefined;
   /** Set while the lease is held. */
   #onRelease: ((outcome: ReleaseOutcome) => void) | undefined;
   #committing = false;
@@ -80,6 +91,8 @@ export class Lease implements Committer {
     this.epoch = epoch;
     this.#onRelease = onRelease;
     this.#create = create;
+    this.#onCreated = create && [];
+    this.#context = new AsyncResource("Holdfast");
     execution.alarms.turn(true);
     lifecycle.receive(mail);
     if (!program || hasEnded(execution.journal.status)) lifecycle.end();
@@ -93,6 +106,11 @@ export class Lease implements Committer {
     return this.sizes.stored > 0;
   }
 
+  /** While a new run's first commit is to come: settles with that, whether or not it created the run. */
+  get creating(): Promise<void> | undefined {
+    return this.#onCreated && new Promise((resolve) => this.#onCreated?.push(resolve));
+  }
+
   /** Commits what is pending and reads the inbox. */
   flush(): void {
     this.#dirty = true;
@@ -100,13 +118,7 @@ export class Lease implements Committer {
     if (obstacle && this.#withholding) this.fail(obstacle);
     if (this.#committing || !this.#onRelease) return;
     this.#committing = true;
-    const commit = this.services.store
-      .append(() => this.#takeNext())
-      .then(
-        (result) => this.#appended(result),
-        (error: unknown) => this.fail(error),
-      );
-    if (this.#create) this.created = commit;
+    this.services.store.queueAppend(this);
   }
 
   fail(error: unknown): void {
@@ -122,21 +134,31 @@ export class Lease implements Committer {
     return this.execution.replays > 0 && !this.wrote && !this.#create;
   }
 
-  #takeNext(): Append {
+  /** For the store: what is to be appended, at the last moment before the commit. `resolve` or `reject` follows. */
+  take(): Append {
     // First, because an alarm that rings as the batch is taken asks for the commit after this one.
     this.#dirty = false;
-    this.#taken = this.#withholding ? this.#emptyAppend() : this.#take();
+    this.#taken = this.#withholding ? this.#emptyAppend() : this.#takeBatch();
     return this.#taken;
   }
 
-  #appended(result: Appended): Promise<void> | undefined {
-    if (result.type === "appended") {
-      this.sizes.stored += result.bytes;
-      if (result.released && !this.continued && isCheckpointDue(this.sizes))
-        return this.#checkpoint().then(() => this.#afterCommit(result), this.fail.bind(this));
-    }
-    this.#afterCommit(result);
-    return undefined;
+  resolve(result: Appended): void {
+    const appended = result.type === "appended";
+    if (appended) this.sizes.stored += result.bytes;
+    if (appended && result.released && !this.continued && isCheckpointDue(this.sizes))
+      this.#checkpoint().then(this.#afterCommit.bind(this, result), this.reject.bind(this));
+    else this.#afterCommit(result);
+  }
+
+  reject(error: unknown): void {
+    this.fail(error);
+    this.#tellOfFirstCommit();
+  }
+
+  #tellOfFirstCommit(): void {
+    const callbacks = this.#onCreated;
+    this.#onCreated = undefined;
+    if (callbacks) for (const callback of callbacks) callback();
   }
 
   #afterCommit(result: Appended): void {
@@ -151,13 +173,15 @@ export class Lease implements Committer {
     } catch (error) {
       this.fail(error);
     }
+    this.#tellOfFirstCommit();
   }
 
   /** Code is replayed from its first call, so a run that has any keeps its whole journal. */
   async #checkpoint(): Promise<void> {
     const { id, journal, batcher, store } = this.execution;
-    if (!this.program || this.program.definition.code || hasEnded(journal.status) || batcher.size > 0) return;
-    if (looksBack(journal)) return;
+    if (!this.program || this.program.definition.code || hasEnded(journal.status)) return;
+    const { saveCheckpoint } = await import("./loading/save-checkpoint.js");
+    if (batcher.size > 0 || looksBack(journal)) return;
     await saveCheckpoint(store, id, this.program.hash, journal, this.sizes);
   }
 
@@ -170,7 +194,7 @@ export class Lease implements Committer {
     this.lifecycle.stopAt(new HoldfastError("limit_journal", message, { final: true }));
   }
 
-  #take(): Append {
+  #takeBatch(): Append {
     const { generation = 0 } = this.execution.journal.started;
     const release = this.#release();
     const { entries, confirm } = this.execution.batcher.take();
@@ -248,7 +272,9 @@ export class Lease implements Committer {
       return;
     }
     if (append.recoveries) this.recoveries?.committed(append.recoveries);
-    if (append.entries.length > 0) this.services.committed(execution.id, execution.journal.started.workflow, append);
+    const { id, journal } = execution;
+    if (append.entries.length > 0)
+      this.#context?.runInAsyncScope(this.services.committed, this.services, id, journal.started.workflow, append);
     if (result.released && summary) {
       const parked = summary.status === "waiting" && !execution.leaving;
       const error = execution.handedOver?.obstacle;
@@ -256,7 +282,7 @@ export class Lease implements Committer {
       return;
     }
     if (append.release) execution.alarms.turn(true);
-    this.lifecycle.receive(checkMail(result.mail));
+    if (result.mail.length > 0) this.lifecycle.receive(checkMail(result.mail));
     this.#stopIfTooLarge();
     if (this.#dirty || append.release) this.flush();
   }
@@ -267,6 +293,7 @@ export class Lease implements Committer {
     // A commit that is still queued must be stale.
     this.epoch = 0;
     this.#end(outcome);
+    if (!this.#committing) this.#tellOfFirstCommit();
     this.lifecycle.abort(new HoldfastError("lease_lost", "This process is no longer executing the run."));
   }
 

@@ -75,12 +75,12 @@ export class Runner {
    * Starts a run and drives it. Gives undefined if the id was taken, or if the run has since continued or become another's.
    * `onCreated` is called once the start is durable.
    */
-  async start(program: Program, start: Start, onCreated: () => void): Promise<Run | undefined> {
+  start(program: Program, start: Start, onCreated?: () => void): Promise<Run | undefined> {
     this.#refuseIfClosing();
     const { id } = start;
     const earlier = this.#leases.get(id)?.lease;
-    if (earlier?.stored) return undefined;
-    const change = earlier?.created ?? this.#claims.get(id)?.catch(() => {});
+    if (earlier?.stored) return Promise.resolve(undefined);
+    const change = earlier?.creating ?? this.#claims.get(id)?.catch(() => {});
     if (change) return change.then(() => (earlier?.stored ? undefined : this.start(program, start, onCreated)));
     const { started, create } = beginning(program, start, this.services);
     const execution = new Execution(id, new Journal(), this.services);
@@ -89,7 +89,7 @@ export class Runner {
     trackRecoveries(lease, NO_RECOVERIES, this.#claimant);
     if (create.forkGroup !== undefined) lease.lifecycle.wakeUp({ type: "family.joined" });
     const { released } = this.#hold(lease, this.#horizon, { epoch: 1, mail: [], was: "running" }, create);
-    void lease.created?.then(() => lease.stored && onCreated());
+    if (onCreated) void lease.creating?.then(() => lease.stored && onCreated());
     return released;
   }
 
@@ -175,7 +175,7 @@ export class Runner {
 
   /** A run that has ended stays as it is, unless it failed and still owes an undo or a `finally`. */
   async cancel(id: string, message: Cancel = { type: "run.cancelled", by: null }): Promise<Run> {
-    await this.#leases.get(id)?.lease.created;
+    await this.#leases.get(id)?.lease.creating;
     const failed = !(await this.store.post(id, message)) && (await this.stored(id)).status === "failed";
     const owes = failed && isCleanupPending((await loadJournal(this.store, id)).journal);
     return this.drive(id, { revive: owes && { cancel: message } });

@@ -10,13 +10,17 @@ const SEED = Number(process.env.HOLDFAST_TEST_SEED ?? 7);
 const CASES = Number(process.env.HOLDFAST_TEST_CASES ?? 40);
 
 const checkpoints = vi.hoisted(() => ({ always: false, owing: 0 }));
-vi.mock("../../src/worker/loading/checkpoint.ts", async (original) => {
+vi.mock("../../src/worker/loading/checkpoint.ts", async (original) => ({
+  ...(await original()),
+  isCheckpointDue: () => checkpoints.always,
+}));
+vi.mock("../../src/worker/loading/save-checkpoint.ts", async (original) => {
   const real = await original();
   function saveCheckpoint(store, run, hash, journal, sizes) {
     if (journal.cleanup?.owed.size) checkpoints.owing++;
     return real.saveCheckpoint(store, run, hash, journal, sizes);
   }
-  return { ...real, saveCheckpoint, isCheckpointDue: () => checkpoints.always };
+  return { saveCheckpoint };
 });
 
 test("a run that wakes from a checkpoint at every wait cleans up just as one that never does", async () => {

@@ -10,10 +10,14 @@ const SEED = Number(process.env.HOLDFAST_TEST_SEED ?? 4);
 const CASES = Number(process.env.HOLDFAST_TEST_CASES ?? 150);
 
 const checkpoints = vi.hoisted(() => ({ always: false, saved: 0 }));
-vi.mock("../../src/worker/loading/checkpoint.ts", async (original) => {
+vi.mock("../../src/worker/loading/checkpoint.ts", async (original) => ({
+  ...(await original()),
+  isCheckpointDue: () => checkpoints.always,
+}));
+vi.mock("../../src/worker/loading/save-checkpoint.ts", async (original) => {
   const real = await original();
   const saveCheckpoint = (...args) => ++checkpoints.saved && real.saveCheckpoint(...args);
-  return { ...real, saveCheckpoint, isCheckpointDue: () => checkpoints.always };
+  return { saveCheckpoint };
 });
 
 test("a run that wakes from a checkpoint at every wait makes the same calls, and ends the same", async () => {

@@ -58,15 +58,21 @@ async function launchNow(
   if (!isObject(given))
     throw new HoldfastError("bad_inputs", "The inputs must be an object, with a key for each input.");
   const filled = program && !exists ? fillInputs(program.plan.inputs, given, program.plan.name) : undefined;
-  if (program && filled) await checkStart(program, filled, options);
+  if (program && filled) {
+    const { startChecks, inputs: declared } = program.plan;
+    if (startChecks.length > 0 || needsParsing(declared)) await checkInputs(program, filled, options);
+    // The keys that a queued run needs are the worker's.
+    if (!detach) await program.preflight();
+  }
   const queue = filled && program?.plan.queue && (await queueOf(program, filled, options));
   const labelled =
     filled && program && (labels || program.plan.labels) && (await labelsFor(program, filled, options, labels));
   const attached = options.files && (await import("./files.js")).attachedTo(id, options.files, filled && program);
   const hasLocks = session !== undefined || program?.plan.queue !== undefined;
 
-  let begin = (): void => {};
-  const begun = new Promise<void>((resolve) => (begin = resolve));
+  let begin: (() => void) | undefined;
+  // A caller who waits, and whom no later message of a session waits for, needs only the end.
+  const begun = waits && session === undefined ? undefined : new Promise<void>((resolve) => (begin = resolve));
   const settled = use(true, async (runner) => {
     const cancel = (): void => void runner.cancel(id).catch(() => {});
     try {
@@ -97,7 +103,7 @@ async function launchNow(
       if (signal?.aborted) cancel();
       signal?.addEventListener("abort", cancel);
       let run = await started;
-      if (run) await steering?.send();
+      if (run && steering) await steering.send();
       if (!run) {
         await checkSameRun(runner.store, id, program?.plan.name, given, {
           user,
@@ -105,7 +111,7 @@ async function launchNow(
           labels,
           files: attached?.files,
         });
-        begin();
+        begin?.();
         run = await (detach ? runner.get(id) : runner.drive(id));
       }
       if (detach || !hasLocks) return run;
@@ -118,25 +124,20 @@ async function launchNow(
       signal?.removeEventListener("abort", cancel);
     }
   });
-  return { id, hasLocks, begun, settled };
+  return { id, hasLocks, begun: begun ?? settled, settled };
 }
 
-/** Refuses a run that is sure to fail for its inputs, or for something that this process lacks. */
-async function checkStart(
-  program: ReadyProgram,
+/** Refuses a run that is sure to fail for its inputs. */
+async function checkInputs(
+  { plan, limits: outer }: ReadyProgram,
   filled: JsonObject,
   { trusted = false, detach = false }: RunOptions,
 ): Promise<void> {
-  const { plan } = program;
-  const parses = needsParsing(plan.inputs);
-  if (plan.startChecks.length > 0 || parses) {
-    const limits = { ...program.limits, ...plan.limits };
-    const inputs = parses ? { ...filled, ...(await parseInputs(plan.inputs, filled, limits.value)) } : filled;
-    const values = { limits, root: () => inputs, member: () => undefined };
-    for (const check of plan.startChecks) await check({ values, trusted, detach });
-  }
-  // The keys that a queued run needs are the worker's.
-  if (!detach) await program.preflight();
+  const limits = { ...outer, ...plan.limits };
+  const parsed = needsParsing(plan.inputs) && (await parseInputs(plan.inputs, filled, limits.value));
+  const inputs = parsed ? { ...filled, ...parsed } : filled;
+  const values = { limits, root: () => inputs, member: () => undefined };
+  for (const check of plan.startChecks) await check({ values, trusted, detach });
 }
 
 export function checkId(id: string): void {

@@ -67,19 +67,20 @@ export async function openPostgres(url: string, holder: Holder, cipher: Cipher):
     pollInterval: 200,
     heartbeat,
 
-    async append(take): Promise<WithMailRows<Appended>> {
+    append(pending) {
       let bytes = 0;
-      const result = await commits.write<AppendedRow>(() => {
-        const row = take();
+      const written = commits.write<AppendedRow>(() => {
+        const row = pending.take();
         const { create } = row;
         bytes = row.bytes;
         holding ||= takesLease(row);
         const kind = create ? (create.locks ? undefined : "create") : "append";
         return { op: "append", fields: row, kind, run: row.run, defines: create };
       });
-      if (typeof result === "string") return { type: result };
-      if (!Array.isArray(result)) return result;
-      return { type: "appended", released: result[0], bytes, mail: result[1].map(mailOf) };
+      written.then(
+        (result) => pending.resolve(appendedOf(result, bytes)),
+        (error: unknown) => pending.reject(error),
+      );
     },
     async claim({ run, horizon, revive, decision }, gone): Promise<WithMailRows<Claimed>> {
       holding = true;
@@ -142,6 +143,12 @@ export async function openPostgres(url: string, holder: Holder, cipher: Cipher):
 const DEREGISTER = `WITH me AS (SELECT ?::text AS id),
     writer AS (DELETE FROM main.writers USING me WHERE writers.id = me.id)
   DELETE FROM main.holders USING me WHERE holders.id = me.id`;
+
+function appendedOf(result: AppendedRow, bytes: number): WithMailRows<Appended> {
+  if (typeof result === "string") return { type: result };
+  if (!Array.isArray(result)) return result;
+  return { type: "appended", released: result[0], bytes, mail: result[1].map(mailOf) };
+}
 
 function mailOf([number, message]: MailPair): MailRow {
   return { number, message };

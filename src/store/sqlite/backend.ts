@@ -1,9 +1,9 @@
 import type { Cipher } from "../../encryption/cipher.js";
-import type { Backend, Sql } from "../backend.js";
+import type { Backend, PendingAppend, Sql } from "../backend.js";
 import { type Connect, Heartbeat } from "../heartbeat.js";
 import type { Holder } from "../holder.js";
 import { crash, renewal } from "../leases.js";
-import { type AppendRow, takesLease } from "../rows.js";
+import { takesLease } from "../rows.js";
 import { SQLITE_PASS } from "../schema/fence.js";
 import { FORMAT } from "../schema/formats.js";
 import { Connection, IN_MEMORY } from "./connection.js";
@@ -42,10 +42,15 @@ export async function openSqlite(path: string, holder: Holder, cipher: Cipher): 
     const clock = { now: nowUnlessFenced(holder) };
     heartbeat.start(settings, { renewal: renewal(clock, holder), crash: crash(clock, holder) }, connect);
   };
-  const holdFor = (row: AppendRow): AppendRow => {
-    if (takesLease(row)) hold();
-    return row;
-  };
+  const holdingIfNeeded = (pending: PendingAppend): PendingAppend => ({
+    take() {
+      const row = pending.take();
+      if (takesLease(row)) hold();
+      return row;
+    },
+    resolve: (result) => pending.resolve(result),
+    reject: (error) => pending.reject(error),
+  });
   const compact = async (): Promise<void> => (await import("./compact.js")).compact(path, writer);
 
   return {
@@ -53,7 +58,7 @@ export async function openSqlite(path: string, holder: Holder, cipher: Cipher): 
     location: path,
     pollInterval: 50,
     heartbeat,
-    append: (take) => writer.writeLate("append", holding ? take : () => holdFor(take())),
+    append: (pending) => writer.queue("append", holding ? pending : holdingIfNeeded(pending)),
     async claim(request, gone) {
       const attempt = await writer.write("claim", { request, gone });
       if (attempt.type === "claimed") hold();

@@ -1,3 +1,4 @@
+import type { PendingWrite } from "../../kernel/commits.js";
 import { messageOf } from "../../plumbing/errors.js";
 import { emitWarning } from "../../plumbing/text.js";
 import { type Commit, type Connection, IN_MEMORY, storeError } from "./connection.js";
@@ -16,14 +17,14 @@ const SLOW_COMMIT = 2;
 const AVERAGED = 16;
 
 type Given<Name extends keyof Operations> = Parameters<Operations[Name]>[0];
-type Result<Name extends keyof Operations> = Promise<ReturnType<Operations[Name]>>;
+type Result<Name extends keyof Operations> = ReturnType<Operations[Name]>;
+
+const UNTAKEN = Symbol();
 
 interface Queued {
   readonly operation: keyof Operations;
   given: unknown;
-  take: (() => unknown) | undefined;
-  readonly resolve: (result: never) => void;
-  readonly reject: (error: unknown) => void;
+  readonly pending: PendingWrite<unknown, never>;
 }
 
 /** Makes one commit of all the writes that have gathered since the last. */
@@ -47,21 +48,15 @@ export class Writer {
   }
 
   /** Gives the result once it is durable. If the database refuses the write, only this one fails. */
-  write<Name extends keyof Operations>(operation: Name, given: Given<Name>): Result<Name> {
-    return this.#add(operation, given, undefined);
+  write<Name extends keyof Operations>(operation: Name, given: Given<Name>): Promise<Result<Name>> {
+    return new Promise((resolve, reject) => this.queue(operation, { take: () => given, resolve, reject }));
   }
 
-  /** `take` gives what is to be written, at the last moment. If that throws, only this write fails. */
-  writeLate<Name extends keyof Operations>(operation: Name, take: () => Given<Name>): Result<Name> {
-    return this.#add(operation, undefined, take);
-  }
-
-  #add(operation: keyof Operations, given: unknown, take: Queued["take"]): Promise<never> {
-    return new Promise((resolve, reject) => {
-      this.#queue.push({ operation, given, take, resolve, reject });
-      if (!this.#busy) setImmediate(this.#commit);
-      this.#busy = true;
-    });
+  /** The same, for a write that is taken at the last moment. */
+  queue<Name extends keyof Operations>(operation: Name, pending: PendingWrite<Given<Name>, Result<Name>>): void {
+    this.#queue.push({ operation, given: UNTAKEN, pending });
+    if (!this.#busy) setImmediate(this.#commit);
+    this.#busy = true;
   }
 
   readonly #commit = (): void => {
@@ -79,12 +74,11 @@ export class Writer {
     for (let [bytes, count] = [0, this.#queue.length]; taken < count && bytes <= MOST_BYTES; taken++) {
       const write = this.#queue[taken] as Queued;
       try {
-        if (write.take) write.given = write.take();
-        write.take = undefined;
+        if (write.given === UNTAKEN) write.given = write.pending.take();
         if (write.operation === "append") bytes += (write.given as Given<"append">).entries?.length ?? 0;
         writes.push(write);
       } catch (error) {
-        write.reject(storeError(error, this.connection.location, true));
+        write.pending.reject(storeError(error, this.connection.location, true));
       }
     }
     this.#queue.splice(0, taken);
@@ -94,11 +88,12 @@ export class Writer {
   #settle(writes: Queued[], commit: Commit): void {
     if (commit.type === "committed") {
       this.wrote = true;
-      for (let index = 0; index < writes.length; index++) writes[index]?.resolve(commit.results[index] as never);
+      for (let index = 0; index < writes.length; index++)
+        writes[index]?.pending.resolve(commit.results[index] as never);
       this.#judge(commit.milliseconds);
     } else {
       if (commit.type === "failed")
-        for (const { reject } of writes.splice(commit.first, commit.count)) reject(commit.error);
+        for (const { pending } of writes.splice(commit.first, commit.count)) pending.reject(commit.error);
       this.#queue = [...writes, ...this.#queue];
     }
     this.#busy = this.#queue.length > 0;

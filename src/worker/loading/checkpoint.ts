@@ -4,7 +4,6 @@ import manifest from "../../../package.json" with { type: "json" };
 import { digestOf } from "../../kernel/journal/digest.js";
 import { Journal } from "../../kernel/journal/journal.js";
 import type { Store } from "../../kernel/store.js";
-import { forgetEndedWork } from "./forget.js";
 
 /** Fewer bytes of entries than this are as quick to read as a checkpoint. */
 const LEAST_BYTES = 32_000;
@@ -30,7 +29,7 @@ export function wakeBytes({ stored, covered, checkpoint }: Sizes): number {
 }
 
 /** A checkpoint serves only the definition, the release and the serializer that made it. */
-function tagOf(hash: string): string {
+export function tagOf(hash: string): string {
   return digestOf([hash, manifest.version, Object.keys(new Journal()), process.versions.v8.split(".")[0]]);
 }
 
@@ -61,22 +60,4 @@ export async function loadJournal(
 /** One is due once a wake would read more entries than checkpoint, so that all of a run's together cost no more than its journal. */
 export function isCheckpointDue({ stored, covered, checkpoint }: Sizes): boolean {
   return stored - covered > Math.max(LEAST_BYTES, checkpoint);
-}
-
-/** Call only when all that the journal holds is durable. */
-export async function saveCheckpoint(
-  store: Store,
-  run: string,
-  hash: string,
-  journal: Journal,
-  sizes: Sizes,
-): Promise<void> {
-  forgetEndedWork(journal);
-  // Callers may have changed the copies that they were given.
-  for (const record of journal.questions.values()) delete record.copy;
-  const bytes = process.getBuiltinModule("node:v8").serialize({ journal, stored: sizes.stored });
-  Object.assign(sizes, { covered: sizes.stored, checkpoint: bytes.length });
-  const startedAt = Date.parse(journal.started.startedAt);
-  // A store that is down says so at the run's next commit.
-  await store.keepCheckpoint({ run, startedAt, seq: journal.seq, tag: tagOf(hash), bytes }).catch(() => {});
 }
