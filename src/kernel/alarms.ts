@@ -22,7 +22,7 @@ export class Alarms {
 
   constructor(
     private readonly clock: Clock,
-    private readonly onRing: () => void,
+    private readonly owner: { flush(): void },
   ) {}
 
   /** The result removes it. */
@@ -46,7 +46,7 @@ export class Alarms {
 
   turn(on: boolean): void {
     this.#on = on;
-    this.#arm(on ? this.next : Infinity);
+    if (this.#added > 0) this.#arm(on ? this.next : Infinity);
   }
 
   /** Rings those that are due, earliest first. */
@@ -56,7 +56,7 @@ export class Alarms {
     for (const heap of [this.#timers, this.#deadlines]) while (firstTime(heap) <= now) due.push(heap?.pop() as Alarm);
     for (const alarm of due.sort(earlier)) alarm.ring?.();
     this.turn(this.#on);
-    this.onRing();
+    this.owner.flush();
   }
 
   #arm(time: number): void {

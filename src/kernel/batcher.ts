@@ -15,33 +15,31 @@ export interface Taken {
 
 /** Collects a run's new entries until the store takes them. All that is recorded in between shares one commit. */
 export class Batcher {
+  /** Work that would record more waits for a commit. */
+  full = false;
   #pending: Entry[] = [];
   #bytes = 0;
   #committed: Promise<void> | undefined;
   #confirm: (() => void) | undefined;
 
-  /** `requestCommit` is called whenever there is a reason to commit. */
-  constructor(private readonly requestCommit: () => void) {}
+  /** `owner` is told when a batch begins, with an entry or with a wait for its commit. */
+  constructor(private readonly owner: { flush(): void }) {}
 
   get size(): number {
     return this.#pending.length;
   }
 
-  get full(): boolean {
-    return this.#bytes >= MOST_BYTES;
-  }
-
   add(entry: Entry): void {
-    this.#pending.push(entry);
     const data = dataOf(entry);
     this.#bytes += data === undefined ? ENTRY_BYTES : ENTRY_BYTES + sizeOf(data);
-    this.requestCommit();
+    this.full = this.#bytes >= MOST_BYTES;
+    if (this.#pending.push(entry) === 1) this.owner.flush();
   }
 
   /** Resolves once all that has been added is durable. If that can never be, it never resolves. */
   committed(): Promise<void> {
     this.#committed ??= new Promise((resolve) => (this.#confirm = resolve));
-    this.requestCommit();
+    if (this.#pending.length === 0) this.owner.flush();
     return this.#committed;
   }
 
@@ -49,6 +47,7 @@ export class Batcher {
     const taken = { entries: this.#pending, confirm: this.#confirm };
     this.#pending = [];
     this.#bytes = 0;
+    this.full = false;
     this.#committed = undefined;
     this.#confirm = undefined;
     return taken;
@@ -57,8 +56,18 @@ export class Batcher {
 
 /** The part of an entry that can be large. The commonest entries have little or none, and are not walked whole. */
 function dataOf(entry: Entry): unknown {
-  if (entry.type === "step.started") return undefined;
-  if (entry.type === "effect.started") return entry.input;
-  const isResult = entry.type === "effect.finished" || entry.type === "step.finished";
-  return isResult && !entry.set && !("text" in entry && entry.text) ? entry.output : entry;
+  switch (entry.type) {
+    case "step.started":
+      return undefined;
+    case "effect.started":
+      return entry.input;
+    case "step.finished":
+      return entry.set ? entry : entry.output;
+    case "effect.finished":
+      return entry.set || entry.text ? entry : entry.output;
+    case "value.noted":
+      return entry.value;
+    default:
+      return entry;
+  }
 }

@@ -1,3 +1,4 @@
+import { SmallSet } from "../plumbing/collections.js";
 import type { HoldfastError } from "../plumbing/errors.js";
 import type { Json, JsonObject } from "../plumbing/json.js";
 import { Alarms } from "./alarms.js";
@@ -45,16 +46,18 @@ export class Execution {
   readonly clock: Clock;
   readonly store: Store;
   readonly alarms: Alarms;
-  readonly batcher = new Batcher(() => this.committer?.flush());
+  readonly batcher = new Batcher(this);
   /** Wakes whoever waits for each open question. */
   readonly awaited = new Map<string, () => void>();
   /** The scopes of the undos that are under way, for a cancel that waives them to stop. */
-  readonly undoing = new Set<{ stop(stop: { abort: HoldfastError }): void }>();
+  readonly undoing = new SmallSet<{ stop(stop: { abort: HoldfastError }): void }>();
   committer: Committer | undefined;
   /** No effect starts any more, and the run is released when those in flight have finished. */
   leaving = false;
   /** Set once there is work that this process leaves to another. `obstacle` is why it cannot do that work itself. */
   handedOver: { readonly obstacle: unknown } | undefined;
+  /** One of its scopes has been stopped. Until then, none has to look at those around it. */
+  hasStopped = false;
   /** How many pieces of code have yet to catch up with the journal. A new holder stores nothing until they have. */
   replays = 0;
   /** The inputs of the next generation, if the program is to start again when it has returned. */
@@ -71,14 +74,19 @@ export class Execution {
   ) {
     this.clock = services.clock;
     this.store = services.store;
-    this.alarms = new Alarms(this.clock, () => this.committer?.flush());
+    this.alarms = new Alarms(this.clock, this);
   }
 
   /** Adds an entry to the journal, and gives its number. It is durable with the next commit. */
   record(entry: Entry): number {
-    this.journal.apply(entry);
+    const seq = this.journal.apply(entry);
     this.batcher.add(entry);
-    return this.journal.seq;
+    return seq;
+  }
+
+  /** Asks for a commit. */
+  flush(): void {
+    this.committer?.flush();
   }
 
   /** Records a value that entries name by its hash, unless the run has it. Gives the hash. */
@@ -97,7 +105,7 @@ export class Execution {
   }
 
   end(): void {
-    if (--this.#inFlight === 0) this.committer?.flush();
+    if (--this.#inFlight === 0) this.flush();
   }
 
   async inFlight<T>(work: Promise<T>): Promise<T> {
@@ -132,11 +140,12 @@ export class Execution {
   /** Starts no more effects. The run itself stays as it is. */
   leave(): void {
     this.leaving = true;
-    this.committer?.flush();
+    this.flush();
   }
 
   /** Withdraws the open questions that nothing waits for any more. */
   withdrawUnawaited(): void {
+    if (this.journal.open.size === 0) return;
     for (const { question } of this.journal.open) {
       if (!this.awaited.has(question.id))
         this.record({ type: "question.withdrawn", path: question.path, id: question.id });
@@ -145,7 +154,10 @@ export class Execution {
 
   /** What `make` gives for this run, made once. A WeakMap of such things would keep every run until a full collection. */
   local<T>(make: (execution: Execution) => T): T {
-    if (!this.#locals.has(make)) this.#locals.set(make, make(this));
-    return this.#locals.get(make) as T;
+    const known = this.#locals.get(make) as T | undefined;
+    if (known !== undefined) return known;
+    const made = make(this);
+    this.#locals.set(make, made);
+    return made;
   }
 }

@@ -64,7 +64,7 @@ export class Lifecycle {
     const unclean = ending.type === "run.failed" && isCleanupFailure(ending.error);
     if (ending.type === "run.completed" && execution.nextInputs && !journal.cancelling) {
       this.#next = execution.nextInputs;
-      execution.committer?.flush();
+      execution.flush();
     } else this.end(journal.cancelling && !unclean ? undefined : ending);
   }
 

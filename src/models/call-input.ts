@@ -21,10 +21,13 @@ export function inputFault(name: string, input: Json): string {
 
 /** A number such as 6.02214076e23 has too few digits to have lost any. One that was rounded on the way has about 16. */
 const MANY_DIGITS = /[\d.]{12}/;
+const EXPONENT = /\de/i;
 
 function read(text: string): { value?: Json; rounded: boolean } {
   let largest = 0;
   try {
+    // A reviver makes parsing several times slower, and only these can spell a number that large.
+    if (!MANY_DIGITS.test(text) && !EXPONENT.test(text)) return { value: JSON.parse(text), rounded: false };
     const value: Json = JSON.parse(text, (_key, part: unknown) => {
       if (typeof part === "number") largest = Math.max(largest, Math.abs(part));
       return part;

@@ -39,18 +39,21 @@ export function sameJson(left: Json | undefined, right: Json | undefined): boole
   return util.isDeepStrictEqual(left, right);
 }
 
+/** More than any string holds, and small enough that V8 need not box it. */
+const ENDLESS = 2 ** 30;
+
 /** About how many characters a value has as JSON. It stops counting at `enough`. */
-export function sizeOf(value: unknown, enough = Infinity): number {
+export function sizeOf(value: unknown, enough = ENDLESS): number {
   if (typeof value === "string") return value.length + 3;
   if (typeof value !== "object" || value === null) return 5;
   let size = 2;
   if (Array.isArray(value)) {
     for (let index = 0; index < value.length && size < enough; index++) size += sizeOf(value[index], enough - size);
-  } else if (isObject(value)) {
-    for (const key in value) {
-      const field = value[key];
-      if (field !== undefined && size < enough) size += key.length + 3 + sizeOf(field, enough - size);
-    }
+    return size;
+  }
+  for (const key in value) {
+    const field: unknown = value[key as never];
+    if (field !== undefined && size < enough) size += key.length + 3 + sizeOf(field, enough - size);
   }
   return size;
 }
@@ -91,41 +94,68 @@ interface CopyOptions {
  * one. `name` is what an error calls the value.
  */
 export function toJson(value: unknown, name: string, options?: CopyOptions): Json {
-  return copy(value, 0, { name, options, bytes: 0, trail: undefined });
+  try {
+    return copy(value, 0, { name, limit: options?.limit, convert: options?.convert, bytes: 0 });
+  } catch (thrown) {
+    if (!(thrown instanceof Unfit)) throw thrown;
+    const place = trailText(name, thrown.outwards.reverse().slice(0, 12));
+    const message = `${place} is ${thrown.found}, which JSON cannot hold. ${thrown.fix}`;
+    throw new HoldfastError("not_json", message, { final: true });
+  }
 }
 
 interface Copying {
   readonly name: string;
-  readonly options: CopyOptions | undefined;
+  readonly limit: number | undefined;
+  readonly convert: CopyOptions["convert"] | undefined;
   /** The size of what has been copied. Text is counted only if there is a limit. */
   bytes: number;
-  /** Its first `depth` keys lead to the value in hand. */
-  trail: (string | number)[] | undefined;
+}
+
+/** A value that JSON cannot hold. Each list and object around it adds its key on the way out. */
+class Unfit {
+  readonly outwards: (string | number)[] = [];
+
+  constructor(
+    readonly found: string,
+    readonly fix = "Use plain data.",
+  ) {}
 }
 
 function copy(value: unknown, depth: number, copying: Copying): Json {
-  const limit = copying.options?.limit;
-  copying.bytes += typeof value === "string" && limit !== undefined ? Buffer.byteLength(value) + 3 : 4;
-  if (limit !== undefined && copying.bytes > limit) {
-    const message = `${copying.name} is larger than limits.value (${limit} bytes). Pass a reference to it, or raise the limit.`;
-    throw new HoldfastError("limit_value", message, { final: true });
+  const { limit } = copying;
+  if (limit !== undefined) {
+    copying.bytes += typeof value === "string" ? Buffer.byteLength(value) + 3 : 4;
+    if (copying.bytes > limit) throw tooLarge(copying);
   }
   if (typeof value === "string" || typeof value === "boolean") return value;
   // Adding zero turns -0, which JSON cannot tell from 0, into 0.
-  if (typeof value === "number") return Number.isFinite(value) ? value + 0 : refuse(String(value), depth, copying);
+  if (typeof value === "number" && Number.isFinite(value)) return value + 0;
   if (value === null || value === undefined) return null;
-  if (depth > DEEPEST_VALUE) return refuse(`circular, or nested more than ${DEEPEST_VALUE} deep`, depth, copying);
-  if (Array.isArray(value)) return copyItems(value, depth, copying);
-  if (isPlain(value)) return copyFields(value, depth, copying);
-  if (value instanceof Date)
-    return Number.isNaN(value.getTime()) ? refuse("an invalid Date", depth, copying) : value.toISOString();
-  const converted = copying.options?.convert ? copying.options.convert(value) : value;
+  if (typeof value !== "object" || depth > DEEPEST_VALUE) return copyOther(value, depth, copying);
+  if (Array.isArray(value)) return copyItems(value, depth + 1, copying);
+  return isPlain(value) ? copyFields(value, depth + 1, copying) : copyOther(value, depth, copying);
+}
+
+function tooLarge({ name, limit }: Copying): HoldfastError {
+  const message = `${name} is larger than limits.value (${limit} bytes). Pass a reference to it, or raise the limit.`;
+  return new HoldfastError("limit_value", message, { final: true });
+}
+
+function copyOther(value: NonNullable<unknown>, depth: number, copying: Copying): Json {
+  if (typeof value === "number") throw new Unfit(String(value));
+  if (depth > DEEPEST_VALUE) throw new Unfit(`circular, or nested more than ${DEEPEST_VALUE} deep`);
+  if (value instanceof Date) {
+    if (Number.isNaN(value.getTime())) throw new Unfit("an invalid Date");
+    return value.toISOString();
+  }
+  const converted = copying.convert ? copying.convert(value) : value;
   if (converted !== value) return copy(converted, depth, copying);
   const kind = typeof value === "object" ? classOf(value) : typeof value;
   const fix = kind.endsWith("Generator")
     ? "Return the data itself. To report progress with yield, make the tool an async function*."
     : undefined;
-  return refuse(`${/^[aeio]/i.test(kind) ? "an" : "a"} ${kind}`, depth, copying, fix);
+  throw new Unfit(`${/^[aeio]/i.test(kind) ? "an" : "a"} ${kind}`, fix);
 }
 
 /** A generator's constructor has no name, so its tag names it. */
@@ -136,39 +166,42 @@ function classOf(value: object): string {
 function copyItems(list: readonly unknown[], depth: number, copying: Copying): Json[] {
   // A list that is pushed to keeps room for 16 more items, which would make a small one five times its size.
   const result: Json[] = new Array(Math.min(list.length, 1024));
-  copying.trail ??= new Array(2);
-  for (let index = 0; index < list.length; index++) {
-    copying.trail[depth] = index;
-    result[index] = copy(list[index], depth + 1, copying);
+  let index = 0;
+  try {
+    for (; index < list.length; index++) result[index] = copy(list[index], depth, copying);
+  } catch (thrown) {
+    throw passing(index, thrown);
   }
   return result;
 }
 
 function copyFields(object: Record<string, unknown>, depth: number, copying: Copying): JsonObject {
   const result: Record<string, Json> = {};
-  copying.trail ??= new Array(2);
   for (const key in object) {
-    const field = own(object, key);
+    const field = Object.hasOwn(object, key) ? object[key] : undefined;
     if (field === undefined) continue;
     copying.bytes += key.length + 3;
-    copying.trail[depth] = key;
-    put(result, key, copy(field, depth + 1, copying));
+    try {
+      put(result, key, copy(field, depth, copying));
+    } catch (thrown) {
+      throw passing(key, thrown);
+    }
   }
   return result;
 }
 
-function refuse(found: string, depth: number, { name, trail = [] }: Copying, fix = "Use plain data."): never {
-  const place = trailText(name, trail.slice(0, Math.min(depth, 12)));
-  throw new HoldfastError("not_json", `${place} is ${found}, which JSON cannot hold. ${fix}`, { final: true });
+function passing(key: string | number, thrown: unknown): unknown {
+  if (thrown instanceof Unfit) thrown.outwards.push(key);
+  return thrown;
 }
 
 /** A copy that user code may change without changing the run. */
 export function copyOf<T>(value: T): T {
-  return toJson(value, "the value") as T;
+  const isSimple = typeof value === "string" || typeof value === "boolean" || value === null;
+  return isSimple ? value : (toJson(value, "the value") as T);
 }
 
-export function isPlain(value: unknown): value is Record<string, unknown> {
-  if (typeof value !== "object") return false;
+export function isPlain(value: object): value is Record<string, unknown> {
   const prototype: unknown = Object.getPrototypeOf(value);
   return prototype === Object.prototype || prototype === null || Object.getPrototypeOf(prototype) === null;
 }

@@ -86,7 +86,7 @@ export async function judge(context: AnswerContext, stored: StoredQuestion, subm
   const { by, signal } = submission;
   const { revision, ...sent } = spelledOut(question, submission.answer);
   checkOpen(stored, context.clock.now());
-  await checkAuthority(question, submission, context.store);
+  if (question.approvers || hasQuorum(question)) await checkAuthority(question, submission, context.store);
   checkForm(question, sent);
   const passesGate = question.kind === "gate" && sent.action === "approve";
   const { args: _own, ...rest } = sent;

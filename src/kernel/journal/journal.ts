@@ -34,6 +34,8 @@ import { addVersion, type Versions } from "./versions.js";
 /** A run's result names the first of its sources. Its events have them all. */
 const MOST_SOURCES = 100;
 
+type CommonType = `${"step" | "effect"}.${"started" | "finished"}` | "effect.failed";
+
 export interface StepRecord {
   /** The entry that started it, or 0. */
   start: number;
@@ -124,12 +126,8 @@ export class Journal implements Summary {
   readonly progress = new Map<string, Progress>();
   /** It has forgotten work that has ended. */
   partial = false;
-  private start: RunStarted | undefined;
-
-  get started(): RunStarted {
-    if (!this.start) throw new Error("A journal begins with run.started.");
-    return this.start;
-  }
+  /** Its first entry. */
+  started!: RunStarted;
 
   /** How far the step at this path has come. */
   progressAt<Data>(path: string, ordered: boolean, initial: () => Data): Progress<Data> {
@@ -147,20 +145,27 @@ export class Journal implements Summary {
     return this;
   }
 
-  apply(entry: Entry): void {
+  /** Gives the entry's number. */
+  apply(entry: Entry): number {
     const seq = ++this.seq;
-    if (entry.type === "effect.failed" && entry.uncertain)
+    const { type } = entry;
+    if (type === "effect.failed" && entry.uncertain)
       this.lost ??= { paths: new Map(), requests: new Map(), keys: new Map() };
+    else if (type === "cleanup.planned") this.cleanup ??= noCleanups();
     if (this.lost && "path" in entry) noteLostCalls(this.lost, entry, this.effects.get(entry.path)?.entry);
-    if (entry.type === "effect.finished" || entry.type === "effect.failed") this.queued?.delete(entry.path);
-    if (entry.type === "cleanup.planned") this.cleanup ??= noCleanups();
     if (this.cleanup && "path" in entry)
-      noteCleanups(this.cleanup, entry, seq, entry.type === "step.finished" ? this.outputOf(entry) : null);
+      noteCleanups(this.cleanup, entry, seq, type === "step.finished" ? this.outputOf(entry) : null);
+    // Most entries are of these types, and the other switch takes longer to compile and to go through.
+    if (type === "step.started") this.#startStep(entry, seq);
+    else if (type === "effect.started") this.#startEffect(entry, seq);
+    else if (type === "effect.finished" || type === "effect.failed") this.#endEffect(entry, seq);
+    else if (type === "step.finished") this.#endStep(entry, seq);
+    else this.#applyOther(entry, seq);
+    return seq;
+  }
+
+  #applyOther(entry: Exclude<Entry, { type: CommonType }>, seq: number): void {
     switch (entry.type) {
-      case "step.started":
-        this.#step(entry.path).start = seq;
-        if (entry.call !== undefined) this.#step(entry.path).call = entry;
-        break;
       case "step.handled": {
         const step = this.#step(entry.path);
         if (step.end?.type === "step.failed") step.end = { ...step.end, handled: true };
@@ -169,7 +174,6 @@ export class Journal implements Summary {
       case "value.noted":
         this.notes.set(entry.path, { seq, value: entry.value });
         break;
-      case "step.finished":
       case "step.failed":
       case "step.skipped":
         this.#endStep(entry, seq);
@@ -189,21 +193,6 @@ export class Journal implements Summary {
       case "step.again":
         if (!this.cycles.get(entry.block)?.push(entry)) this.cycles.set(entry.block, [entry]);
         break;
-      case "effect.finished":
-        this.effects.set(entry.path, { seq, entry });
-        this.recoveries = 0;
-        if (entry.usage && !entry.reused) this.usage = addUsage(this.usage, entry.usage);
-        if (entry.set) applyWrite(this.state, entry.set, seq);
-        break;
-      case "effect.started":
-      case "effect.failed": {
-        if (entry.type === "effect.failed") this.recoveries = 0;
-        const before = this.effects.get(entry.path);
-        const repeated = entry.type === "effect.started" && isUnsettled(before);
-        this.effects.set(entry.path, { seq, entry, repeats: repeated ? (before?.repeats ?? 0) + 1 : before?.repeats });
-        if ("usage" in entry && entry.usage && !entry.reused) this.usage = addUsage(this.usage, entry.usage);
-        break;
-      }
       case "value.kept":
         this.kept.add(entry.hash);
         break;
@@ -252,7 +241,7 @@ export class Journal implements Summary {
         this.timers.set(keyOf(entry.path, entry.key), { until: 0, fired: true });
         break;
       case "run.started":
-        this.start = entry;
+        this.started = entry;
         this.models = entry.models;
         if (entry.carried)
           Object.assign(this, entry.carried, { secrets: new Set(entry.carried.secrets), steering: undefined });
@@ -262,7 +251,7 @@ export class Journal implements Summary {
         this.parent = entry.parent;
         break;
       case "run.migrated":
-        this.start = { ...this.started, workflow: entry.workflow, inputs: entry.inputs ?? this.started.inputs };
+        this.started = { ...this.started, workflow: entry.workflow, inputs: entry.inputs ?? this.started.inputs };
         this.raised = undefined;
         for (const key of entry.voided) this.asked.delete(key);
         break;
@@ -349,12 +338,34 @@ export class Journal implements Summary {
     return record;
   }
 
+  #startStep(entry: EntryOf<"step.started">, seq: number): void {
+    const record = this.#step(entry.path);
+    record.start = seq;
+    if (entry.call !== undefined) record.call = entry;
+  }
+
+  #startEffect(entry: EntryOf<"effect.started">, seq: number): void {
+    const before = this.effects.get(entry.path);
+    const repeats = before && (isUnsettled(before) ? (before.repeats ?? 0) + 1 : before.repeats);
+    this.effects.set(entry.path, { seq, entry, repeats });
+  }
+
+  #endEffect(entry: EntryOf<"effect.finished" | "effect.failed">, seq: number): void {
+    const { path, usage } = entry;
+    const finished = entry.type === "effect.finished";
+    this.effects.set(path, { seq, entry, repeats: finished ? undefined : this.effects.get(path)?.repeats });
+    this.queued?.delete(path);
+    this.recoveries = 0;
+    if (usage && !entry.reused) this.usage = addUsage(this.usage, usage);
+    if (finished && entry.set) applyWrite(this.state, entry.set, seq);
+  }
+
   #endStep(entry: NonNullable<StepRecord["end"]>, seq: number): void {
     const record = this.#step(entry.path);
     record.end = entry;
     record.endSeq = seq;
     if (entry.type !== "step.finished") return;
-    if (isList(entry.errors?.items)) this.failedItems += entry.errors.items.length;
+    if (entry.errors && isList(entry.errors.items)) this.failedItems += entry.errors.items.length;
     if (entry.set) applyWrite(this.state, entry.set, seq);
     if (entry.lineage !== undefined) addVersion(this.results, entry.lineage, seq, { value: this.outputOf(entry) });
   }

@@ -124,6 +124,7 @@ export class Scope {
   }
 
   get stopped(): boolean {
+    if (!this.execution.hasStopped) return false;
     for (let scope: Scope | undefined = this; scope; scope = scope.#parent) if (scope.#stop) return true;
     return false;
   }
@@ -139,6 +140,7 @@ export class Scope {
 
   /** Nothing new starts beneath this, and its questions and timers are withdrawn. */
   stop(stop: Stop = {}): void {
+    this.execution.hasStopped = true;
     if (!this.#stop?.abort) this.#stop = stop;
     for (const listener of this.#listeners ?? []) listener(stop);
   }

@@ -19,7 +19,7 @@ export interface Arguments {
 
 /** The arguments whose values an approver wrote. */
 export function editedKeys(args: Arguments): string[] {
-  return Object.keys(editedValues(args) ?? {});
+  return args.requested ? Object.keys(editedValues(args) ?? {}) : [];
 }
 
 /** Those arguments with their new values. Undefined if there are none. */

@@ -83,7 +83,10 @@ export function compileTemplate(value: Json, trail: Trail, compilePiece: Compile
   return {
     evaluate(values) {
       const result: Record<string, Json> = {};
-      for (const { key, template } of fields) put(result, key, template.evaluate(values));
+      for (let index = 0; index < fields.length; index++) {
+        const { key, template } = fields[index] as (typeof fields)[number];
+        put(result, key, template.evaluate(values));
+      }
       return result;
     },
     shape: () => objectShape(Object.fromEntries(fields.map(({ key, template }) => [key, template.shape()]))),
