@@ -35,9 +35,14 @@ export async function compileCode(
   const schema = options.input && compileSchema(options.input);
   leaveToCode(top.workflow.inputs);
   const parse = schema && (async (given: Json, limit: number) => parsed(await verdictOf(schema, given), limit));
+  /** What the check of a run's start made of its inputs, until the run begins. */
+  const checkedInputs = new WeakMap<object, Verdict>();
   if (parse) {
     top.workflow.parseInCode = parse;
-    top.workflow.startChecks.push(({ values }) => parse(values.root("inputs"), values.limits.value));
+    top.workflow.startChecks.push(async ({ values }) => {
+      const given = values.root("inputs");
+      checkedInputs.set(Object(given), { value: await parse(given, values.limits.value) });
+    });
   }
   const exports = (await loadCode(top, resources)) ? await host.exportsNear(top.document.file) : {};
   await checkSettingNamesOnce(top, resources);
@@ -51,7 +56,8 @@ export async function compileCode(
     const given = frame.root("inputs");
     enterCode(frame, place, frame.variables);
     const instance = new Instance(frame, recalled);
-    const pending = schema && verdictOf(schema, given);
+    const pending = schema && (checkedInputs.get(Object(given)) ?? verdictOf(schema, given));
+    checkedInputs.delete(Object(given));
     const verdict = pending instanceof Promise ? await frame.execution.inFlight(pending) : pending;
     const input = verdict ? inputOf(verdict, given, frame, instance.replaying) : {};
     const output = await runBody(instance, frame, (body) => options.run(copyOf(input), flowOf(body, calls, input)));
@@ -81,7 +87,8 @@ function runBody(instance: Instance, frame: Frame, code: (body: Body) => unknown
       instance.whenLive(() =>
         "output" in outcome ? resolve(outcome.output) : reject(explained(located(outcome.thrown), frame)),
       );
-    instance.turns.take(() => body.run(() => code(body), end));
+    instance.turns.begin();
+    body.run(() => code(body), end);
   });
 }
 

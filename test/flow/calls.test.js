@@ -318,6 +318,18 @@ describe("inputs", () => {
     expect(await engine.list()).toEqual([]);
   });
 
+  test("are parsed once by a run that starts in this process", async () => {
+    let parses = 0;
+    const counted = z.object({ order: z.string().transform((order) => `${order}-${++parses}`) });
+    const order = workflow({ name: "order", input: counted, run: (given) => given.order });
+    const engine = await open();
+    const inputs = { order: "o" };
+    expect([(await engine.run(order, inputs)).output, (await engine.run(order, inputs)).output]).toEqual([
+      "o-1",
+      "o-2",
+    ]);
+  });
+
   test("a random default is drawn once, and an input that is added later gets its default", async () => {
     const seen = [];
     const run = async (given, flow) => {

@@ -105,8 +105,11 @@ export class Each implements Request {
       if (--this.#active === 0) for (const wake of this.#waiting.splice(0)) wake();
     };
     this.#active++;
-    instance.turns.offer(seq, () => {
-      if (this.#failure || instance.abandoned) return ended();
+    const take = (): void => {
+      if (this.#failure || instance.abandoned) {
+        ended();
+        return;
+      }
       const frame = within.child(`[${index}]`);
       if (slot) frame.interceptors = frame.interceptors.concat(slot);
       const body: Body = new Body(instance, frame, this.parent, (thrown) => this.#failed(body, thrown));
@@ -119,7 +122,8 @@ export class Each implements Request {
           ended();
         },
       );
-    });
+    };
+    instance.turns.offer({ seq, take });
   }
 
   #failed({ frame, instance }: Body, thrown: unknown): void {

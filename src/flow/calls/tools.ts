@@ -42,6 +42,8 @@ interface Use {
 
 export class ToolCalls {
   readonly #bindings: Bindings<Binding>;
+  /** Items, and runs that go side by side, call the same tool many times in a row. */
+  #last: (Pick<Use, "callee" | "name"> & { readonly bound: Bound<Binding> }) | undefined;
 
   constructor(
     private readonly binder: Binder,
@@ -113,8 +115,13 @@ export class ToolCalls {
   }
 
   #bound(use: Use, frame: Frame, resumed: boolean): Bound<Binding> | Promise<Bound<Binding>> {
-    const key = `${idOf(use.callee)} ${use.gates[0]?.policy.editable ?? ""} ${use.name}`;
-    return this.#bindings(key, frame, resumed, () => this.#bind(use));
+    const { callee, name, gates } = use;
+    const last = this.#last;
+    if (last && last.callee === callee && last.name === name && gates.length === 0) return last.bound;
+    const key = `${idOf(callee)} ${gates[0]?.policy.editable ?? ""} ${name}`;
+    const bound = this.#bindings(key, frame, resumed, this.#bind.bind(this, use));
+    if (gates.length === 0 && !(bound instanceof Promise)) this.#last = { callee, name, bound };
+    return bound;
   }
 
   #bind({ name, callee, gates, anonymous }: Use): Promise<Bound<Binding>> {

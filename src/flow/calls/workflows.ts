@@ -54,7 +54,7 @@ export function workflowRequest(
       output = runWorkflow(program.plan, fillInputs(program.plan.inputs, inputs, program.plan.name), frame);
     } finally {
       execution.replays -= replays;
-      execution.committer?.flush();
+      execution.flush();
     }
     return output;
   };

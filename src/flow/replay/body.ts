@@ -23,7 +23,7 @@ export class Body implements Caller {
   /** The step whose result the function was given last. */
   position: string | undefined;
   readonly failures = new Failures();
-  readonly names = new Names();
+  readonly names = new Names<Call>();
   readonly #pending = new SmallSet<Call>();
   readonly #untouched = new SmallSet<Call>();
   /** How many pending calls the function waits for, and how many of those are no `each`. */
@@ -82,14 +82,14 @@ export class Body implements Caller {
    * does not follow from its name.
    */
   call(method: string, name: string, requestOf: () => Request, segment?: string): Promise<Json> {
-    const call = this.prepare(method, name, () => {
-      const request = requestOf();
-      const cleans = this.#isCleaning();
-      if (cleans && request.hasUndo) throw new Error('A call inside flow.cleanup is never undone. Remove its "undo".');
-      const make = (at: string): Call => new Call(this, this.#frameAt(at, cleans), request, name, cleans);
-      return segment === undefined ? this.names.use(name, !this.instance.turns.active, make) : make(segment);
-    });
-    if (!call) return new Promise(() => {});
+    if (!this.#mayCall(method)) return new Promise(() => {});
+    let call: Call;
+    try {
+      call = this.#callOf(name, requestOf(), segment);
+    } catch (error) {
+      this.#refuse(method, name, error);
+      return new Promise(() => {});
+    }
     this.#pending.add(call);
     this.#untouched.add(call);
     call.begin();
@@ -100,16 +100,36 @@ export class Body implements Caller {
 
   /** Does what leads up to a call. Gives nothing if no call may be made any more, or if it throws, which fails the workflow. */
   prepare<Made>(method: string, name: string, make: () => Made): Made | undefined {
-    const { instance } = this;
-    this.refuseInsideStep(method);
-    if (instance.abandoned || (this.#closed && !instance.replaying)) return undefined;
-    instance.stirred();
+    if (!this.#mayCall(method)) return undefined;
     try {
       return make();
     } catch (error) {
-      instance.fail(this.#refusal(typeof name === "string" ? `${method}(${describe(name)})` : method, error));
+      this.#refuse(method, name, error);
       return undefined;
     }
+  }
+
+  #mayCall(method: string): boolean {
+    const { instance } = this;
+    this.refuseInsideStep(method);
+    if (instance.abandoned || (this.#closed && !instance.replaying)) return false;
+    instance.stirred();
+    return true;
+  }
+
+  #refuse(method: string, name: string, error: unknown): void {
+    this.instance.fail(this.#refusal(typeof name === "string" ? `${method}(${describe(name)})` : method, error));
+  }
+
+  #callOf(name: string, request: Request, segment: string | undefined): Call {
+    const cleans = this.#cleanups > 0 && this.#isCleaning();
+    if (cleans && request.hasUndo) throw new Error('A call inside flow.cleanup is never undone. Remove its "undo".');
+    const within = (cleans && this.#shield) || this.frame;
+    if (segment !== undefined) return new Call(this, within.at(this.pathOf(segment)), request, undefined, cleans);
+    const use = this.names.use(name, !this.instance.turns.active);
+    use.path = this.pathOf(use.count === 1 ? name : `${name}@${use.count}`);
+    use.call = new Call(this, within.at(use.path), request, use, cleans);
+    return use.call;
   }
 
   /** Makes something that is no call, and that the code cannot go on without. */
@@ -185,13 +205,14 @@ export class Body implements Caller {
 
   forget(call: Call): void {
     this.#pending.delete(call);
-    this.names.release(call);
+    // The name lets go of the call, and with it of its arguments and its result.
+    if (call.use) call.use.call = undefined;
   }
 
   given(call: Call): void {
     this.forget(call);
     this.position = call.frame.path;
-    this.#closeAfterTurn();
+    if (this.#result) this.#closeAfterTurn();
   }
 
   /**
@@ -199,15 +220,9 @@ export class Body implements Caller {
    * ignores the cancel must start nothing.
    */
   #isCleaning(): boolean {
-    if (this.#cleanups === 0) return false;
     const { cleaning, turns } = this.instance;
     if (!turns.active && ![...this.#pending].some(({ cleans }) => cleans)) this.instance.cleaning = true;
     return cleaning || this.instance.cleaning;
-  }
-
-  #frameAt(segment: string, cleans: boolean): Frame {
-    const within = (cleans && this.#shield) || this.frame;
-    return within.at(this.pathOf(segment));
   }
 
   /** Fails the workflow, and stops code that cannot be left waiting. */
@@ -273,7 +288,8 @@ export class Body implements Caller {
     instance.unblocked.delete(this);
     instance.turns.schedule();
     // A call that may have taken effect is seen to its end, unless a resume is to do that.
-    for (const call of this.#pending) call.drop({ stop: failed || !isUncertain(call.frame) });
+    if (this.#pending.size > 0)
+      for (const call of this.#pending) call.drop({ stop: failed || !isUncertain(call.frame) });
     if (failed) this.onFailure?.(outcome.thrown);
     // A failure that leaves the function is seen again, or not, by the code around it.
     if (failed) for (const [path, seer] of instance.seen) if (seer === this) instance.seen.delete(path);

@@ -4,6 +4,7 @@ import { undoAt } from "../../kernel/journal/cleanups.js";
 import { errorOf, HALTED } from "../../kernel/journal/failure.js";
 import type { StepRecord } from "../../kernel/journal/journal.js";
 import { failStep, type StepOptions, step } from "../../kernel/program/step.js";
+import type { Turn } from "../../kernel/program/turns.js";
 import { type HoldfastError, hasCode } from "../../plumbing/errors.js";
 import { copyOf, type Json } from "../../plumbing/json.js";
 import type { Frame } from "../../workflow/run/frame.js";
@@ -12,6 +13,7 @@ import { CodeChanged, fault, isFault } from "./faults.js";
 import type { Failures } from "./handled.js";
 import type { Known } from "./history.js";
 import type { Activity, Instance } from "./instance.js";
+import type { Use } from "./names.js";
 import { acceptsOtherWords } from "./notes.js";
 import { FlowPromise } from "./promise.js";
 
@@ -58,10 +60,13 @@ const begin = (frame: Frame, request: Request): Json | Promise<Json> => request.
 const resume = (frame: Frame, request: Request): Json | Promise<Json> => request.work(frame, true);
 
 /** One call of the flow: a step of the run, and the promise that the code holds for it. */
-export class Call {
+export class Call implements Turn {
   readonly promise = new FlowPromise<Json>(this);
   /** `dropped`: the code will never be given its result. */
   state: "pending" | "given" | "dropped" = "pending";
+  /** Once it has ended: the entry of that. */
+  seq = 0;
+  #record: StepRecord | undefined;
   /** A later call has taken its name. */
   #replaced = false;
   /** Its work is yet to start. */
@@ -74,7 +79,8 @@ export class Call {
     private readonly caller: Caller,
     readonly frame: Frame,
     readonly request: Request,
-    readonly name: string,
+    /** Missing if its place does not follow from a name. */
+    readonly use: Use<Call> | undefined,
     /** It is part of a clean-up. */
     readonly cleans: boolean,
   ) {
@@ -105,13 +111,14 @@ export class Call {
     if (request.mounts) mount(frame, request.mounts);
     const replayed = known && request.replay?.(frame);
     const ended = known?.ended;
-    if (ended && replayed && ended.end?.type === "step.finished") void replayed.then(() => this.#offer(ended));
+    if (ended && replayed && ended.end?.type === "step.finished") void replayed.then(this.#offer.bind(this, ended));
     else if (ended) this.#offer(ended);
     else {
       const late = !instance.turns.active || undefined;
       this.#queued = true;
       caller.working(1);
-      instance.whenLive(() => this.#start(known !== undefined, late), known ? undefined : frame.path);
+      if (!instance.replaying) this.#start(known !== undefined, late);
+      else instance.whenLive(this.#start.bind(this, known !== undefined, late), known ? undefined : frame.path);
     }
   }
 
@@ -173,13 +180,13 @@ export class Call {
     }
     // A step that has stopped starts nothing, but the code inside it has still to hear of a cancel.
     if (resumed && request.holdsCode && frame.stopped) {
-      const halted = (): void => this.#threw(HALTED);
+      const halted = this.#threw.bind(this, HALTED);
       Promise.resolve(request.work(frame, resumed)).then(halted, halted);
       return;
     }
     // A loop of steps with no effects would otherwise never let a commit or a cancel through.
-    if (caller.failures.due) void caller.failures.undo().then(() => this.#run(resumed));
-    else if (execution.batcher.full) void execution.yieldToCommit().then(() => this.#run(resumed));
+    if (caller.failures.due) void caller.failures.undo().then(this.#run.bind(this, resumed));
+    else if (execution.batcher.full) void execution.yieldToCommit().then(this.#run.bind(this, resumed));
     else this.#run(resumed);
   }
 
@@ -207,17 +214,21 @@ export class Call {
   }
 
   #offer(record: StepRecord): void {
-    this.caller.instance.turns.offer(record.endSeq, () => this.#give(record));
+    this.seq = record.endSeq;
+    this.#record = record;
+    this.caller.instance.turns.offer(this);
   }
 
-  #give({ end }: StepRecord): void {
+  /** Gives the code its result. */
+  take(): void {
     const { caller, frame, promise } = this;
+    const end = this.#record?.end;
     const { instance } = caller;
     if (this.state !== "pending" || instance.abandoned) return;
     const error = end?.type === "step.failed" ? errorOf(end) : undefined;
     if (error && (isFault(error) || this.request.isFatal?.(error, frame))) {
       // Calls that were in flight beside it may have ended after it.
-      instance.whenLive(() => instance.fail(error));
+      instance.whenLive(instance.fail.bind(instance, error));
       return;
     }
     this.state = "given";

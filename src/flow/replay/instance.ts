@@ -137,7 +137,7 @@ export class Instance {
     if (this.abandoned) return;
     if (this.recalled && !this.#lacksUndos()) this.#endRecall(this.recalled);
     else if (this.#deferred && this.caughtUp) this.#goLive();
-    else if (!this.#deferred && this.#outside().length === 0) this.#stopWatching();
+    else if (!this.#deferred && (this.unblocked.size === 0 || this.#outside().length === 0)) this.#stopWatching();
     else if (this.#watch) this.#watch.since = performance.now();
     else {
       this.#watch = { timer: setInterval(() => this.#look(), LOOK_EVERY), since: performance.now() };
@@ -154,7 +154,7 @@ export class Instance {
   #endRecall(recalled: () => void): void {
     this.abandoned = true;
     this.execution.replays--;
-    this.execution.committer?.flush();
+    this.execution.flush();
     recalled();
     this.#stopWatching();
   }
@@ -163,13 +163,13 @@ export class Instance {
     const deferred = this.#deferred ?? [];
     this.#deferred = undefined;
     this.execution.replays--;
-    this.execution.committer?.flush();
+    this.execution.flush();
     this.turns.schedule();
     for (const work of deferred) work();
   }
 
   #outside(): Activity[] {
-    return this.unblocked.size === 0 ? [] : [...this.unblocked].filter(({ outside }) => outside);
+    return [...this.unblocked].filter(({ outside }) => outside);
   }
 
   #look(): void {

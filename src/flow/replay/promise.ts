@@ -99,7 +99,7 @@ export class FlowPromise<Value> extends Promise<Value> {
 
   #settle(): void {
     this.settled = true;
-    for (const race of this.#races ?? []) FlowPromise.#decide(race);
+    if (this.#races) for (const race of this.#races) FlowPromise.#decide(race);
   }
 
   /** Leaves only the winner in the race, so that a member that joins it later has lost too. */

@@ -1,3 +1,4 @@
+import { Queue } from "../../plumbing/collections.js";
 import { HALTED } from "../journal/failure.js";
 import { hasItemEnded, type Progress } from "../journal/progress.js";
 import type { Interceptor, Scope } from "./scope.js";
@@ -93,8 +94,8 @@ export class Group<Where extends Scope> {
 export class Slots {
   #free: number;
   /** Work that has begun goes before work that has not. */
-  readonly #resuming = new Queue();
-  readonly #starting = new Queue();
+  readonly #resuming = new Queue<() => void>();
+  readonly #starting = new Queue<() => void>();
 
   constructor(size: number) {
     this.#free = size;
@@ -182,24 +183,5 @@ export class Slot implements Interceptor {
     if (!this.#held) return;
     this.#held = false;
     this.slots.give();
-  }
-}
-
-/** First in, first out. An array's own `shift` costs its whole length once it is long. */
-class Queue {
-  #items: (() => void)[] = [];
-  #head = 0;
-
-  add(item: () => void): void {
-    this.#items.push(item);
-  }
-
-  shift(): (() => void) | undefined {
-    const item = this.#items[this.#head];
-    if (item && ++this.#head === this.#items.length) {
-      this.#items = [];
-      this.#head = 0;
-    }
-    return item;
   }
 }
