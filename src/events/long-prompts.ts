@@ -4,6 +4,7 @@
 import type { Execution } from "../kernel/execution.js";
 import { digestOf } from "../kernel/journal/digest.js";
 import { isList, isObject, type Json, type JsonObject, sameJson } from "../plumbing/json.js";
+import { linkHider } from "../questions/hidden-links.js";
 
 /** A shorter text is recorded as it is. */
 const LONG = 8192;
@@ -75,10 +76,13 @@ interface Piece {
 
 function withoutRepeats(pieces: readonly Piece[]): string {
   const parts: (string | number)[] = [];
+  // A view knows a callback URL's token by its start, which may be in a piece that is left out.
+  const hide = linkHider();
   for (const { value, known } of pieces) {
+    const shown = hide(value);
     const last = parts.at(-1);
     if (known && typeof last === "number") parts[parts.length - 1] = last + value.length;
-    else parts.push(known ? value.length : value);
+    else parts.push(known ? value.length : shown);
   }
   return parts.map((part) => (typeof part === "string" ? part : `[… ${part} characters recorded before …]`)).join("");
 }

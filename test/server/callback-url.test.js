@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { inMemory } from "holdfast";
+import { scriptedModel } from "holdfast/testing";
 import { expect, test } from "vitest";
 import { eventsOf } from "../support/engine.js";
 import { mounted, shop, streamingModel } from "./support.js";
@@ -54,4 +55,26 @@ test("a model that writes a callback URL does not stream it, wherever its pieces
     expect(streamed).toBe((await eventsOf(engine, id)).at(-1).output);
   });
   await fc.assert(property, { seed: 3, numRuns: 20, examples: [[1], [20], [21]] });
+});
+
+test.each([
+  ["ends in it", ""],
+  ["goes on without a space", `|${"x".repeat(1100)}`],
+])("no event shows a part of a callback URL in a long prompt that %s", async (_name, rest) => {
+  const urls = [];
+  const model = scriptedModel(({ messages }) => urls.push(/https:[^|]+/.exec(messages[0].content[0].text)[0]) && "Yes");
+  const item = {
+    url: { call: "callback_url", with: { correlation: "${run.id}-${item}" } },
+    told: { prompt: `\${inputs.document} \${steps.url}${rest}` },
+  };
+  const tell = { inputs: { document: "string" }, steps: { all: { each: [1, 2, 3], steps: item } } };
+  const { engine } = await mounted({ ...shop(SITE), "workflows/tell.yaml": tell }, { model });
+  // Such a text is stored in pieces of about 4,096 characters, so these lengths move a cut through the URL.
+  for (let length = 6000; length < 6150; length += 10) {
+    const document = "a ".repeat(length);
+    const { id } = await engine.run("tell", { document }, { id: `r${length}` });
+    const events = JSON.stringify(await eventsOf(engine, id));
+    expect(events).toContain("characters recorded before");
+    expect(urls.splice(0).filter((url) => events.includes(signatureOf(url).slice(-12)))).toEqual([]);
+  }
 });
