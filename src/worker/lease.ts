@@ -63,7 +63,7 @@ export class Lease implements Committer, PendingWrite<Append, Appended> {
   #onCreated: (() => void)[] | undefined;
   #storedUsage: Usage | undefined;
   #mostBytes: number | undefined;
-  /** Runs share a commit, and each one's listeners must still see the async context of the call that drives it. */
+  /** Runs share a commit, and each one's listeners, of events or of a signal, must still see the async context of the call that drives it. */
   #context: AsyncResource | undefined;
   /** Set while the lease is held. */
   #onRelease: ((outcome: ReleaseOutcome) => void) | undefined;
@@ -143,16 +143,20 @@ export class Lease implements Committer, PendingWrite<Append, Appended> {
   }
 
   resolve(result: Appended): void {
+    this.#context?.runInAsyncScope(this.#appended, this, result);
+  }
+
+  reject(error: unknown): void {
+    this.#context?.runInAsyncScope(this.fail, this, error);
+    this.#tellOfFirstCommit();
+  }
+
+  #appended(result: Appended): void {
     const appended = result.type === "appended";
     if (appended) this.sizes.stored += result.bytes;
     if (appended && result.released && !this.continued && isCheckpointDue(this.sizes))
       this.#checkpoint().then(this.#afterCommit.bind(this, result), this.reject.bind(this));
     else this.#afterCommit(result);
-  }
-
-  reject(error: unknown): void {
-    this.fail(error);
-    this.#tellOfFirstCommit();
   }
 
   #tellOfFirstCommit(): void {
@@ -272,9 +276,7 @@ export class Lease implements Committer, PendingWrite<Append, Appended> {
       return;
     }
     if (append.recoveries) this.recoveries?.committed(append.recoveries);
-    const { id, journal } = execution;
-    if (append.entries.length > 0)
-      this.#context?.runInAsyncScope(this.services.committed, this.services, id, journal.started.workflow, append);
+    if (append.entries.length > 0) this.services.committed(execution.id, execution.journal.started.workflow, append);
     if (result.released && summary) {
       const parked = summary.status === "waiting" && !execution.leaving;
       const error = execution.handedOver?.obstacle;

@@ -3,7 +3,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { workflow } from "holdfast";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { open } from "../support/engine.js";
+import { latch, open } from "../support/engine.js";
 
 const TENANTS = ["acme", "globex", "initech"];
 const tenant = new AsyncLocalStorage();
@@ -18,6 +18,20 @@ test("a tool and a listener see the context of the call that drives their run", 
   const steps = { first: { call: "whose" }, second: { after: "first", call: "whose" } };
   expect((await sideBySide(engine, { steps })).map(({ output }) => output)).toEqual(TENANTS);
   expect([...heard].sort()).toEqual(TENANTS.map((id) => `${id} in ${id}`));
+});
+
+test("a tool that hears of a cancel sees it too", async () => {
+  const [started, heard] = [new Map(TENANTS.map((id) => [id, latch()])), []];
+  const hang = (_args, { runId, signal }) => {
+    signal.addEventListener("abort", () => heard.push(`${runId} in ${tenant.getStore()}`));
+    started.get(runId).open();
+    return latch();
+  };
+  const engine = await open({ tools: { hang } });
+  const runs = sideBySide(engine, { steps: { hang: { call: "hang" } } });
+  await Promise.all(started.values());
+  await Promise.all([runs, ...TENANTS.map((id) => tenant.run(id, () => engine.cancel(id)))]);
+  expect(heard.sort()).toEqual(TENANTS.map((id) => `${id} in ${id}`));
 });
 
 test("the items of a workflow in code see it too", async () => {
