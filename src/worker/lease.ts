@@ -63,7 +63,7 @@ export class Lease implements Committer, PendingWrite<Append, Appended> {
   #onCreated: (() => void)[] | undefined;
   #storedUsage: Usage | undefined;
   #mostBytes: number | undefined;
-  /** Runs share a commit, and each one's listeners, of events or of a signal, must still see the async context of the call that drives it. */
+  /** That of the call that drives the run. Runs share a commit, and their listeners must not see each other's context. */
   #context: AsyncResource | undefined;
   /** Set while the lease is held. */
   #onRelease: ((outcome: ReleaseOutcome) => void) | undefined;
