@@ -177,7 +177,11 @@ export function lockContract(locate) {
         priority: fc.integer({ min: -1, max: 1 }),
         busy: fc.constantFrom("queue", "queue", "queue", "queue", "queue", "refuse", "supersede"),
       });
-      const wishes = fc.sample(wish, { numRuns: 120, seed: 20 });
+      // If the workers are slow, all of a session's runs may be refused or superseded. Nothing can do that to these.
+      const last = ["s", "t", "u", undefined, undefined, undefined].flatMap((session) =>
+        ["k", "l"].map((key) => ({ session, key, priority: 0, busy: "queue" })),
+      );
+      const wishes = [...fc.sample(wish, { numRuns: 120, seed: 20 }), ...last];
       const active = { s: 0, t: 0, u: 0, k: 0, l: 0 };
       const most = { ...active };
       const count = ({ session, key }, by) => {
