@@ -1,5 +1,5 @@
 import type { Call } from "../models/model.js";
-import { isList, isObject, type Json } from "../plumbing/json.js";
+import { withSortedKeys } from "../plumbing/json.js";
 
 const LONGEST_CYCLE = 4;
 const TIMES = 3;
@@ -30,14 +30,7 @@ export class Repeats {
 /** The order of the calls, and of their arguments' keys, makes no difference. */
 function signatureOf(calls: readonly Call[]): string {
   return calls
-    .map(({ name, input }) => name + spelling(input))
+    .map(({ name, input }) => name + JSON.stringify(withSortedKeys(input)))
     .sort()
     .join();
-}
-
-function spelling(value: Json | undefined): string {
-  if (isList(value)) return `[${value.map(spelling)}]`;
-  if (!isObject(value)) return JSON.stringify(value);
-  const keys = Object.keys(value).sort();
-  return `{${keys.map((key) => `${JSON.stringify(key)}:${spelling(value[key])}`)}}`;
 }

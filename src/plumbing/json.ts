@@ -39,6 +39,25 @@ export function sameJson(left: Json | undefined, right: Json | undefined): boole
   return util.isDeepStrictEqual(left, right);
 }
 
+/** Values that differ only in the order of their keys give the same JSON from this. */
+export function withSortedKeys(value: Json): Json {
+  if (typeof value !== "object" || value === null) return value;
+  if (isList(value)) return value.some(isNested) ? value.map(withSortedKeys) : value;
+  const keys = Object.keys(value);
+  // Sorting allocates far more than the rest of this, however short the list is.
+  if (keys.length > 1) keys.sort();
+  const sorted: Record<string, Json> = {};
+  for (let index = 0; index < keys.length; index++) {
+    const key = keys[index] as string;
+    put(sorted, key, withSortedKeys(value[key] ?? null));
+  }
+  return sorted;
+}
+
+function isNested(value: Json): boolean {
+  return typeof value === "object";
+}
+
 /** More than any string holds, and small enough that V8 need not box it. */
 const ENDLESS = 2 ** 30;
 

@@ -2,7 +2,7 @@
 import type * as z from "zod";
 import { digestOf } from "../../kernel/journal/digest.js";
 import { positiveDurationSchema } from "../../plumbing/duration.js";
-import { isList, isObject, type Json, type JsonObject, put, toJson } from "../../plumbing/json.js";
+import { isObject, type Json, type JsonObject, toJson, withSortedKeys } from "../../plumbing/json.js";
 import type { Problem } from "../../plumbing/problem.js";
 import type { Limits } from "../../schema/limits.js";
 import { Reporter } from "../../workflow/check/reporter.js";
@@ -45,23 +45,5 @@ export function argumentsOf(given: unknown, name: string, { value: limit }: Limi
 
 /** The same for values that differ only in the order of their keys. */
 export function digestOfArguments(...values: Json[]): string {
-  return digestOf(values.map(inOrder));
-}
-
-function inOrder(value: Json): Json {
-  if (typeof value !== "object" || value === null) return value;
-  if (isList(value)) return value.some(isNested) ? value.map(inOrder) : value;
-  const keys = Object.keys(value);
-  // Sorting allocates far more than the rest of this, however short the list is.
-  if (keys.length > 1) keys.sort();
-  const sorted: Record<string, Json> = {};
-  for (let index = 0; index < keys.length; index++) {
-    const key = keys[index] as string;
-    put(sorted, key, inOrder(value[key] ?? null));
-  }
-  return sorted;
-}
-
-function isNested(value: Json): boolean {
-  return typeof value === "object";
+  return digestOf(values.map(withSortedKeys));
 }

@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Pool } from "pg";
+import type { PendingWrite } from "../../kernel/commits.js";
 import type { Value } from "../../kernel/store.js";
 import type { Connection } from "./connection.js";
 import type { Schema } from "./schema.js";
@@ -16,11 +17,7 @@ export interface Write {
   readonly defines?: { readonly hash: string; readonly definition: () => string } | undefined;
 }
 
-interface Queued {
-  readonly take: () => Write;
-  readonly resolve: (result: never) => void;
-  readonly reject: (error: unknown) => void;
-}
+type Queued = PendingWrite<Write, never>;
 
 interface Taken extends Pick<Write, "kind" | "defines"> {
   readonly queued: Queued;
