@@ -9,28 +9,34 @@ export const SETTINGS = { tools: { transfer: { throttle: { rate: `${RATE}/s`, co
 /** Gives each broken promise as `{kind, text}`. Call it while the workers are alive, so that their permits still count. */
 export async function throttleViolations({ holdfast, project, engine, ids, outside, lease, stallTimeout }) {
   const found = [];
-  const starts = await committedStarts(engine, ids);
+  const { lines } = outside.read();
+  const starts = await startsOfSentCalls(engine, ids, lines);
   const crowded = starts.find((time, index) => starts[index + RATE] < time + 1000);
   if (crowded) found.push({ kind: "rate exceeded", text: `over ${RATE} starts in the second from ${crowded}` });
-  const most = mostAtOnce(outside.read().lines, lease);
+  const most = mostAtOnce(lines, lease);
   if (most > CONCURRENCY) found.push({ kind: "concurrency exceeded", text: `${most} transfers ran at once` });
   const free = await freePermits(holdfast, project, stallTimeout);
   if (free < CONCURRENCY) found.push({ kind: "leaked permit", text: `only ${free} of ${CONCURRENCY} can be had` });
   return found;
 }
 
-async function committedStarts(engine, ids) {
-  const times = [];
-  for (const id of ids) {
-    const starts = new Map();
-    for await (const { type, name, path, at } of engine.events(id, { live: false })) {
-      if (name !== "transfer") continue;
-      if (type === "tool.started") starts.set(path, [...(starts.get(path) ?? []), Date.parse(at)]);
-      if (type === "tool.abandoned") starts.get(path).pop();
+/**
+ * When each transfer that was sent had its start recorded. The time of sending will not do, since SIGSTOP can put that off.
+ * Nor will every recorded start: a worker that never hears that its commit succeeded sends nothing, and gives the permit back.
+ */
+async function startsOfSentCalls(engine, ids, lines) {
+  const recorded = new Map();
+  for (const run of ids) {
+    for await (const { type, name, input, at } of engine.events(run, { live: false })) {
+      if (type !== "tool.started" || name !== "transfer") continue;
+      const call = `${run} ${input.what}`;
+      recorded.set(call, [...(recorded.get(call) ?? []), { time: Date.parse(at) }]);
     }
-    times.push(...[...starts.values()].flat());
   }
-  return times.sort((a, b) => a - b);
+  const sent = lines
+    .filter(({ is, what }) => is === "begin" && TRANSFERS.includes(what))
+    .map(({ run, what, at }) => recorded.get(`${run} ${what}`).findLast(({ time }) => time <= at));
+  return [...new Set(sent)].map(({ time }) => time).sort((a, b) => a - b);
 }
 
 /** A call whose worker was killed, or stopped for longer than its lease, has lost its permit, and is left out. */
