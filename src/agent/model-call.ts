@@ -1,12 +1,12 @@
 // One model call as an effect: within the run's budget and the provider's throttles, and heard by the run's listeners.
 import { deltasWanted, tellDelta } from "../events/deltas.js";
+import { shortInput } from "../events/long-prompts.js";
 import { senderOf } from "../events/relay/sender.js";
 import type { Attempt, Effect, Performed } from "../kernel/program/attempt.js";
 import { effect } from "../kernel/program/effect.js";
-import type { Interceptor } from "../kernel/program/scope.js";
 import { NO_USAGE, type Usage } from "../kernel/run.js";
 import type { Listener, Model, Request, Response } from "../models/model.js";
-import type { Json } from "../plumbing/json.js";
+import type { Json, JsonObject } from "../plumbing/json.js";
 import { throttledCall } from "../throttle/call.js";
 import type { Frame } from "../workflow/run/frame.js";
 import type { Agent } from "./agent.js";
@@ -19,7 +19,8 @@ const USUAL_REPLY = 4096;
 /** The part of a request that the run supplies. */
 export type RunsPart = Pick<Request, "path" | "turn" | "limit" | "signal" | "listener" | "warn" | "throttled">;
 
-export interface ModelCall extends Pick<Effect, "input" | "digest"> {
+export interface ModelCall extends Pick<Effect, "digest"> {
+  readonly input: JsonObject | undefined;
   readonly model: Model;
   /** Of its conversation, from 0. */
   readonly turn: number;
@@ -28,17 +29,24 @@ export interface ModelCall extends Pick<Effect, "input" | "digest"> {
   readonly streams: boolean;
   /** About how many tokens the request has. */
   sent(): number;
-  readonly interceptor?: Interceptor;
+  /** Called just before each start is recorded. */
+  starting?(): void;
   /** `usageOf` gives what a response is to count as. */
   perform(request: RunsPart, usageOf: (response: Response) => Usage | undefined): Promise<Performed>;
 }
 
 export function callModel(frame: Frame, call: ModelCall): Promise<Json> {
   const { path, limits } = frame;
-  const { model, turn, input, digest, maxTokens, sent, interceptor } = call;
+  const { model, turn, input, digest, maxTokens, sent } = call;
   const most = (): Usage => ({ ...NO_USAGE, input: Math.ceil(sent()), output: maxTokens ?? USUAL_REPLY });
-  const limited = budgeted(frame, model, most);
-  const scope = interceptor ? limited.intercepted(interceptor) : limited;
+  // A prompt's pieces are recorded with its start. Otherwise a call that waits, or that a fork holds back, would later
+  // find its own pieces in the run, and no event would have its text.
+  const admit = (): boolean => {
+    call.starting?.();
+    request.input = input && shortInput(frame.execution, input);
+    return true;
+  };
+  const scope = budgeted(frame, model, most).intercepted({ admit });
   const services = model.services?.map((serviceFor) => serviceFor(frame, sent, maxTokens));
   const throttled = services && throttledCall(scope, services);
   const perform: Effect["perform"] = async (attempt) => {
@@ -54,7 +62,7 @@ export function callModel(frame: Frame, call: ModelCall): Promise<Json> {
     if (!call.streams) return respond(false);
     return senderOf(frame)?.relay(frame, signal, deltasWanted(frame), respond) ?? respond(deltasWanted(frame));
   };
-  const request: Effect = { kind: "model", name: model.name, input, digest, idempotent: true, perform };
+  const request = { kind: "model" as const, name: model.name, input, digest, idempotent: true, perform };
   return throttled ? throttled.effect(request) : effect(scope, request);
 }
 

@@ -1,4 +1,3 @@
-import { shortInput } from "../events/long-prompts.js";
 import { digestOf } from "../kernel/journal/digest.js";
 import type { Performed } from "../kernel/program/attempt.js";
 import { recorded } from "../kernel/program/effect.js";
@@ -106,23 +105,19 @@ export class Turns {
     const model = this.#model;
     const { setup: hash } = this.#opening;
     execution.keep(hash, conversation.setup);
-    const opening = first && "prompt" in first ? shortInput(execution, first) : first;
     const last = execution.journal.effects.get(frame.path)?.entry;
     const failure = last?.type === "effect.failed" ? last.error.code : undefined;
     const declined = failure === "reply_refused" || (number === 0 && this.earlierRefusal === "reply_refused");
-    const admit = (): boolean => {
-      this.#warnOfLosses(frame, compacted);
-      return true;
-    };
+    const starting = (): void => this.#warnOfLosses(frame, compacted);
     return callModel(frame, {
       model,
       turn: number,
-      input: compacted ? { ...opening, compacted } : opening,
+      input: compacted ? { ...first, compacted } : first,
       digest: conversation.digest,
       maxTokens: conversation.setup.tuning.maxTokens,
       streams: this.streams,
       sent: () => this.#sent,
-      interceptor: { admit },
+      starting,
       perform: (given, usageOf) =>
         this.#withSteering(() => this.#perform(frame, model, given, usageOf, judge, declined)),
     });

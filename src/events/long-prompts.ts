@@ -3,7 +3,7 @@
 // pieces are cut and kept in the same way, up to one that stands for the whole text.
 import type { Execution } from "../kernel/execution.js";
 import { digestOf } from "../kernel/journal/digest.js";
-import { isList, isObject, type Json, type JsonObject, sameJson } from "../plumbing/json.js";
+import { isList, isObject, type Json, type JsonObject } from "../plumbing/json.js";
 import { linkHider } from "../questions/hidden-links.js";
 
 /** A shorter text is recorded as it is. */
@@ -20,7 +20,7 @@ const BREAK = /[^\s,"\u3000-\ud7ff]{0,1024}[\s,"\u3000-\ud7ff]|[\udc00-\udfff]?/
  */
 export function shortInput(execution: Execution, input: JsonObject): JsonObject {
   const { prompt, messages, ...rest } = input;
-  const text = typeof prompt === "string" ? prompt : JSON.stringify(messages);
+  const text = typeof prompt === "string" ? prompt : (JSON.stringify(messages) ?? "");
   if (text.length < LONG) return input;
   const pieces = endsOf(text).map((end, index, ends): Piece => {
     const value = text.slice(ends[index - 1], end);
@@ -50,19 +50,7 @@ export function wholeInput(input: Json | undefined, kept: ReadonlyMap<string, Js
   return "prompt" in rest ? { ...rest, prompt: textAt(whole) } : { ...rest, messages: JSON.parse(textAt(whole)) };
 }
 
-/** Whether two model calls with one digest have one input. How a text is recorded depends on what came before it. */
-export function sameInput(left: Json | undefined, right: Json | undefined): boolean {
-  if (!isShort(left) && !isShort(right)) return sameJson(left, right);
-  const withoutText = (input: Json | undefined): Json => ({
-    ...(isObject(input) && input),
-    prompt: 0,
-    messages: 0,
-    whole: 0,
-  });
-  return sameJson(withoutText(left), withoutText(right));
-}
-
-function isShort(input: Json | undefined): input is JsonObject & { readonly whole: string } {
+export function isShort(input: Json | undefined): input is JsonObject & { readonly whole: string } {
   return isObject(input) && typeof input.whole === "string";
 }
 

@@ -1,5 +1,4 @@
 import { setTimeout as delay, setImmediate as nextTurn } from "node:timers/promises";
-import { sameInput } from "../events/long-prompts.js";
 import type { Execution } from "../kernel/execution.js";
 import { newQuestionId } from "../kernel/ids.js";
 import { digestOf } from "../kernel/journal/digest.js";
@@ -14,6 +13,7 @@ import type { Driver, Scope } from "../kernel/program/scope.js";
 import type { Question } from "../kernel/run.js";
 import { type Json, sameJson } from "../plumbing/json.js";
 import { mainOf, type Program } from "../workflow/run/program.js";
+import { keepNamedValues, sameInput } from "./model-inputs.js";
 import type { Past, PastCall } from "./past.js";
 
 /** How a call differs from the one that was made at its path: in who is called, what is sent, or the state that it reads. */
@@ -80,6 +80,7 @@ export abstract class DryRun implements Driver {
       start.kind === "tool"
         ? (start.key ?? `${keyPrefix(this.past.id, this.past.journal.started.generation)}/${path}`)
         : undefined;
+    if (start.kind === "model") keepNamedValues(execution, start.input, this.past.kept);
     execution.record({ ...start, key, reused: true });
     const copy = { ...end, reused: true } as const;
     if (copy.type === "effect.finished") {

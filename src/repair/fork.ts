@@ -33,11 +33,11 @@ export async function forkEntries(past: Past, fork: Fork, services: Services): P
   if (from !== undefined) afresh.add(from);
   const unchanged = fork.sameProgram && sameJson(started.inputs, past.journal.started.inputs);
   const forked: EntryOf<"run.forked"> = { type: "run.forked", parent: past.id, from };
-  // What reused calls refer to, and the secrets that the run knows to mask.
-  const kept = past.entries.filter((entry) => entry.type === "secret.read" || entry.type === "value.kept");
+  // The secrets that the run knows to mask.
+  const secrets = past.entries.filter((entry) => entry.type === "secret.read");
 
   const execution = new Execution(id, new Journal(), services);
-  for (const entry of [started, forked, ...kept, ...steeringOf(past)]) execution.record(entry);
+  for (const entry of [started, forked, ...secrets, ...steeringOf(past)]) execution.record(entry);
   const entries = await new ForkDryRun(past, isAfresh, unchanged ? point : 0).run(execution, program);
   const { questions, cleanup } = execution.journal;
   return entries.flatMap((entry): Entry | [] => {

@@ -21,6 +21,8 @@ export class Past {
   readonly entries: readonly Entry[];
   /** The newest start at each path. */
   readonly starts = new Map<string, { readonly entry: EntryOf<"effect.started">; readonly seq: number }>();
+  /** The values that entries name by their hashes. */
+  readonly kept = new Map<string, Json>();
   /** The entry at which each timer fired. */
   readonly fired = new Map<string, number>();
   /** The last entry before its generation. */
@@ -46,6 +48,7 @@ export class Past {
         const { path, kind, name } = entry;
         this.starts.set(path, { entry: { type: "effect.started", path, kind, name, input: doubted.get(path) }, seq });
       }
+      if (entry.type === "value.kept") this.kept.set(entry.hash, entry.value);
       if (entry.type === "timer.fired") this.fired.set(keyOf(entry.path, entry.key), seq);
     }
   }

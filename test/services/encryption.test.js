@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { afterAll, describe, expect, test } from "vitest";
+import { longPromptsContract } from "../agent/long-prompts-contract.js";
 import { encryptionContract, rekey } from "../encryption/contract.js";
 import { encryptedMemoryTests, encryptedReleaseTests } from "../encryption/suites.js";
 import { begin, engineOn, FILES, newKey, SECRETS, secretsIn } from "../encryption/workload.js";
@@ -29,6 +30,8 @@ encryptionContract({
     return (await server.sql(query, url)).split("\n");
   },
 });
+
+describe("long prompts", () => longPromptsContract(server.database, bytesOf));
 
 describe("encrypted memory", () => encryptedMemoryTests(server.database));
 

@@ -4,7 +4,6 @@ import * as z from "zod";
 import type { Agent } from "../../agent/agent.js";
 import { sharedAgentKeys } from "../../agent/definition.js";
 import { callModel, reachable } from "../../agent/model-call.js";
-import { shortInput } from "../../events/long-prompts.js";
 import { turnPath } from "../../events/paths.js";
 import { digestOf } from "../../kernel/journal/digest.js";
 import { recorded } from "../../kernel/program/effect.js";
@@ -120,7 +119,7 @@ async function ask(
   return callModel(frame, {
     model,
     turn,
-    input: shortInput(execution, { setup: hash, shared, messages }),
+    input: { setup: hash, shared, messages },
     digest,
     maxTokens: request.tuning.maxTokens,
     streams: true,
