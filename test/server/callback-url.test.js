@@ -60,7 +60,7 @@ test("a model that writes a callback URL does not stream it, wherever its pieces
 test.each([
   ["ends in it", ""],
   ["goes on without a space", `|${"x".repeat(1100)}`],
-])("no event shows a part of a callback URL in a long prompt that %s", async (_name, rest) => {
+])("no event or call shows a part of a callback URL in a long prompt that %s", async (_name, rest) => {
   const urls = [];
   const model = scriptedModel(({ messages }) => urls.push(/https:[^|]+/.exec(messages[0].content[0].text)[0]) && "Yes");
   const item = {
@@ -73,8 +73,8 @@ test.each([
   for (let length = 6000; length < 6150; length += 10) {
     const document = "a ".repeat(length);
     const { id } = await engine.run("tell", { document }, { id: `r${length}` });
-    const events = JSON.stringify(await eventsOf(engine, id));
-    expect(events).toContain("characters recorded before");
-    expect(urls.splice(0).filter((url) => events.includes(signatureOf(url).slice(-12)))).toEqual([]);
+    const shown = JSON.stringify([await eventsOf(engine, id), await engine.inspect(id, "")]);
+    expect(shown).toContain("characters recorded before");
+    expect(urls.splice(0).filter((url) => shown.includes(signatureOf(url).slice(-12)))).toEqual([]);
   }
 });

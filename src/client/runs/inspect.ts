@@ -2,7 +2,8 @@ import { requestsOf } from "../../agent/context/requests.js";
 import type { EffectKind } from "../../kernel/journal/entries.js";
 import { isWithin } from "../../kernel/journal/paths.js";
 import type { Failure, Usage } from "../../kernel/run.js";
-import type { Json } from "../../plumbing/json.js";
+import { isList, isObject, type Json } from "../../plumbing/json.js";
+import { cached } from "../../plumbing/maps.js";
 import { withoutLinks } from "../../questions/hidden-links.js";
 import { Past } from "../../repair/past.js";
 import type { Runner } from "../../worker/runner.js";
@@ -40,5 +41,17 @@ export async function inspect(runner: Runner, id: string, path: string): Promise
     const permanent = entry.type === "effect.failed" ? entry.final : undefined;
     calls.push({ path: at, kind: entry.kind, name: entry.name, sent, output, text, error, permanent, usage });
   }
-  return calls.map(withoutLinks);
+  const searched = new Map<Json, Json>();
+  return calls.map((call) => shown(call, searched));
+}
+
+/** The requests of a conversation share their messages, so each of those is searched for links once. */
+function shown(call: Call, searched: Map<Json, Json>): Call {
+  const { kind, sent } = call;
+  if (kind !== "model" || !isObject(sent) || !isList(sent.messages)) return withoutLinks(call);
+  const rest = withoutLinks({ ...call, sent: { ...sent, messages: [] } });
+  const messages = sent.messages.map((message) =>
+    isObject(message) ? cached(searched, message, () => withoutLinks(message)) : message,
+  );
+  return { ...rest, sent: { ...rest.sent, messages } };
 }
