@@ -1,6 +1,6 @@
 // A run's page: while it is live, after a retry and after a cancel.
 import { tool, UnknownOutcome } from "holdfast";
-import { manualClock } from "holdfast/testing";
+import { manualClock, scriptedModel } from "holdfast/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { mounted, shop, streamingModel } from "../server/support.js";
 import { PHONE, useConsole } from "../support/console.js";
@@ -193,6 +193,20 @@ test("a model's turns read as a conversation, with reasoning and the arguments o
   await button("Copy as JSON").click();
   const copied = await eventually(() => page.evaluate(() => navigator.clipboard.readText()));
   expect(JSON.parse(copied).messages[0].content[0].text).toBe("Where is\nmy order?");
+});
+
+test("a prompt that repeats an earlier one is shown whole", async () => {
+  const document = Array.from({ length: 4000 }, (_, n) => `word${n}`).join(" ");
+  const second = { after: "first", prompt: `Again: ${document}`, history: { run: "${run.id}", step: "first" } };
+  const server = await serving(
+    { steps: { first: { prompt: document }, second } },
+    { model: scriptedModel(() => "Yes") },
+  );
+  const { id } = await server.run("job");
+  const { page } = await visit(server.url, "vera", { at: `runs/${id}?at=second` });
+  const box = inspector(page).locator(".said.by-user .value");
+  await box.getByRole("button", { name: "Show more" }).click();
+  expect((await box.innerText()).trim()).toBe(`Again: ${document}`);
 });
 
 test("a queued run says what it waits for, and its place as that changes", async () => {

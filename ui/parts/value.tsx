@@ -25,7 +25,7 @@ export function Value({ value, code = typeof value !== "string", copy, first = L
       {copy && text !== "" && <Copy text={text} />}
       {safe(text.slice(0, longest))}
       {text.length > longest && (
-        <button type="button" onClick={() => setLongest(longest * 10)}>
+        <button type="button" onClick={() => setLongest(Math.max(longest, LONGEST) * 10)}>
           Show more ({(text.length - longest).toLocaleString()} characters are hidden)
         </button>
       )}

@@ -9,10 +9,13 @@ import { Notice } from "../parts/states.js";
 import { Call, LineFault } from "./call.js";
 import { Data } from "./data.js";
 import { usageText } from "./figures.js";
-import { Sent } from "./sent.js";
+import { Sent, WholePrompt } from "./sent.js";
 import type { Draft, Story } from "./story.js";
 
 const AT_ONCE = 20;
+
+/** With `whole`, its prompt has notes in the place of text that the run had already. */
+type RecordedOpening = Partial<Opening> & { readonly whole?: string };
 
 interface Props {
   run: string;
@@ -55,7 +58,7 @@ export function Said({ by, who, children }: { by: ReactNode; who: "user" | "mode
 
 function ModelTurn({ run, story, line }: Props & { line: Line }): ReactNode {
   const { path, name = "", usage, status } = line;
-  const opening = story.newest(path, "model.started")?.input as Partial<Opening> | undefined;
+  const opening = story.newest(path, "model.started")?.input as RecordedOpening | undefined;
   // A reply that was of no use is recorded with the failure.
   const reply = (
     status === "running" ? undefined : story.newest(path, "model.finished", "model.reused", "model.failed")?.output
@@ -76,7 +79,7 @@ function ModelTurn({ run, story, line }: Props & { line: Line }): ReactNode {
     <>
       {opening?.prompt !== undefined && (
         <Said who="user" by={opening.agent ? `Prompt · ${safe(opening.agent)}` : "Prompt"}>
-          <Data value={opening.prompt} />
+          {opening.whole ? <WholePrompt run={run} path={path} /> : <Data value={opening.prompt} />}
           {opening.files && <small>With {count(opening.files.length, "file")}.</small>}
         </Said>
       )}

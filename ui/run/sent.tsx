@@ -11,10 +11,27 @@ import { Data } from "./data.js";
 
 const TITLE = "Exactly what it was sent";
 
+interface Props {
+  run: string;
+  path: string;
+}
+
+type Calls = { sent?: JsonObject }[];
+
+const callsAt = ({ run, path }: Props): string => url`v1/runs/${run}/calls?path=${path}`;
+
+/** The prompt of a conversation's first call, as it was sent. Any messages before it are history. */
+export function WholePrompt(props: Props): ReactNode {
+  const calls = useLoad<Calls>(callsAt(props));
+  const promptOf = ([call]: Calls): Json | undefined =>
+    objectsIn(objectsIn(call?.sent?.messages).at(-1)?.content).find(({ type }) => type === "text")?.text;
+  return <Loaded load={calls}>{(loaded) => <Data value={promptOf(loaded)} />}</Loaded>;
+}
+
 /** The request of the model call at a path, after clipping and compaction. */
-export function Sent({ run, path }: { run: string; path: string }): ReactNode {
+export function Sent(props: Props): ReactNode {
   const [open, setOpen] = useState(false);
-  const calls = useLoad<{ sent?: JsonObject }[]>(open ? url`v1/runs/${run}/calls?path=${path}` : undefined);
+  const calls = useLoad<Calls>(open ? callsAt(props) : undefined);
   return (
     <>
       <button type="button" className="link small" onClick={() => setOpen(true)}>
