@@ -46,6 +46,31 @@ test("another encoding is refused by name, and read when it is given", async () 
   expect(await result("read_file", { path: "a.txt", encoding: "windows-1252" })).toBe("café");
 });
 
+describe("an image", () => {
+  const data = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
+  const files = { "a.png": Buffer.from(data, "base64") };
+
+  test("is read whole, so a step that asks for lines or an encoding is refused", async () => {
+    const { result, error } = await bench(files);
+    const whole = { text: "a.png", media: [{ mediaType: "image/png", data }] };
+    expect(await result("read_file", { path: "a.png", offset: 1, encoding: "UTF-8" })).toEqual(whole);
+    for (const [name, value] of Object.entries({ offset: 2, limit: 10, encoding: "latin1", page: 1 })) {
+      const refusal = { code: "bad_arguments", message: expect.stringContaining(`Remove "${name}".`) };
+      expect(await error("read_file", { path: "a.png", [name]: value })).toMatchObject(refusal);
+    }
+  });
+
+  test.each([
+    [{ offset: 1, page: 1, encoding: "utf-8" }, "a.png"],
+    [{ limit: 2000, encoding: "base64" }, 'a.png\n(This is the whole image. Only text takes "limit" and "encoding".)'],
+  ])("is shown to a model that gives %j, which is told of any that had no effect", async (args, told) => {
+    const { agent, model } = await bench(files);
+    await agent(["read_file"], ["read_file", { path: "a.png", ...args }]);
+    const sent = JSON.stringify(model.requests[1].prompt.slice(2));
+    expect([sent.includes(JSON.stringify(told)), sent.includes(data)]).toEqual([true, true]);
+  });
+});
+
 describe("the root", () => {
   async function nested() {
     const tools = await bench({

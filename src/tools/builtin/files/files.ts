@@ -44,19 +44,31 @@ export const readFile = builtin({
     const named = documentFormat(args.path);
     // HTML is edited by its source, so that is what is read unless the call says otherwise.
     const format = named === "text" || (named === "html" && args.tags !== false) ? undefined : named;
-    if (args.page !== undefined && format !== "pdf")
-      throw refused("bad_arguments", `Only a PDF has pages. For a part of ${args.path}, give "offset" and "limit".`);
-    if (args.encoding !== undefined && (format === "pdf" || format === "word"))
+    const mediaType = own(MEDIA_TYPES, extname(args.path).toLowerCase());
+    // Some models fill in every argument, so one that is given its plainest value asks for nothing.
+    const asksForPage = args.page !== undefined && (args.page > 1 || use.by === "step");
+    const asksForEncoding = args.encoding !== undefined && !/^utf-?8$/i.test(args.encoding);
+    if (asksForPage && format !== "pdf") {
+      const fix = mediaType ? 'Remove "page".' : `For a part of ${args.path}, give "offset" and "limit".`;
+      throw refused("bad_arguments", `Only a PDF has pages. ${fix}`);
+    }
+    if (asksForEncoding && (format === "pdf" || format === "word"))
       throw refused(
         "bad_arguments",
         `${args.path} has its own encoding, as every PDF or Word file does. Remove "encoding".`,
       );
+    const forText = { offset: (args.offset ?? 1) > 1, limit: args.limit !== undefined, encoding: asksForEncoding };
+    const unfit = Object.entries(forText).flatMap(([name, given]) => (mediaType && given ? `"${name}"` : []));
+    if (unfit.length > 0 && use.by === "step")
+      throw refused("bad_arguments", `${args.path} is an image, which is read whole. Remove ${unfit.join(" and ")}.`);
     const { path, offset = 1, limit = use.by === "model" ? MOST_LINES_FOR_MODEL : Infinity } = args;
     const workspace = workspaceOf(call, args.root);
     // A document's text is far smaller than its file, and `limits.value` holds for the result all the same.
     const bytes = await workspace.bytes(path, Math.max(frame.limits.value, format ? LARGEST[format] : 0));
-    const mediaType = own(MEDIA_TYPES, extname(path).toLowerCase());
-    if (mediaType) return new Worded({ text: path, media: [{ mediaType, data: bytes.toString("base64") }] }, path);
+    if (mediaType) {
+      const note = unfit.length > 0 ? `\n(This is the whole image. Only text takes ${unfit.join(" and ")}.)` : "";
+      return new Worded({ text: path, media: [{ mediaType, data: bytes.toString("base64") }] }, path + note);
+    }
     const text = format ? (await readDocument(bytes, { ...args, format }, args.page)).text : await textOf(bytes, args);
     if (offset === 1 && limit === Infinity) return text;
     const lines = text.split(/(?<=\n)/);
