@@ -5,6 +5,7 @@ import type { Scope } from "../kernel/program/scope.js";
 import type { Failure } from "../kernel/run.js";
 import type { Json } from "../plumbing/json.js";
 import type { CleanupRegistry } from "./code.js";
+import { cancelCode } from "./lookup.js";
 import { isPending } from "./pending.js";
 import { type Fault, faultError, Unwinding } from "./unwind.js";
 
@@ -48,6 +49,7 @@ export async function withCleanup(root: Scope, registry: CleanupRegistry, work: 
     } catch (thrown) {
       failure = thrown;
     }
+    if (journal.cancelling) await cancelCode(root, registry);
     beginLastCleanup(root, context, failure);
   }
   context.fault = undefined;

@@ -15,12 +15,19 @@ export interface CleanupCode {
 /** Calls a tool again at the path of an earlier call, which settles the outcome of that. */
 export type CallAgain = (scope: Scope, input: JsonObject) => Promise<Json>;
 
+/** The ways into a workflow in code that this process has not run. */
+export interface WorkflowCode {
+  /** Replays it as far as its undos, and starts nothing. */
+  recall(scope: Scope, variables: JsonObject): Promise<void>;
+  /** Tells it of the cancel, wherever a YAML step beneath this scope has called it. This never rejects. */
+  cancel(within: Scope): Promise<unknown>;
+}
+
 /** The clean-up code of a program, by the names that plans give. */
 export interface CleanupRegistry {
   readonly code: Map<string, CleanupCode>;
   readonly tools: Map<string, CallAgain>;
-  /** Each replays a workflow in code as far as its undos, and starts nothing. */
-  readonly workflows: Map<string, (scope: Scope, variables: JsonObject) => Promise<void>>;
+  readonly workflows: Map<string, WorkflowCode>;
 }
 
 export function newRegistry(): CleanupRegistry {

@@ -3,6 +3,7 @@
 import type { Execution } from "../kernel/execution.js";
 import { outwards } from "../kernel/journal/paths.js";
 import type { Scope } from "../kernel/program/scope.js";
+import { hasCode } from "../plumbing/errors.js";
 import { isObject, type Json, type JsonObject } from "../plumbing/json.js";
 import { cached } from "../plumbing/maps.js";
 import type { CallAgain, CleanupCode, CleanupRegistry } from "./code.js";
@@ -26,6 +27,15 @@ export function mount({ execution, path }: Scope, mounts: readonly Mount[]): voi
 /** Notes that a workflow in code runs at this path. `place` names it among the `workflows` of its program. */
 export function enterCode({ execution, path }: Scope, place: string, variables: JsonObject): void {
   execution.local(enteredOf).set(path, { place, variables });
+}
+
+export function hasEntered({ execution, path }: Scope): boolean {
+  return execution.local(enteredOf).has(path);
+}
+
+/** Lets the workflows in code that a cancelled program has called run their clean-up, if its replay did not come to them. */
+export async function cancelCode(scope: Scope, { workflows }: CleanupRegistry): Promise<void> {
+  if (hasCode(scope.aborted, "cancelled")) await Promise.all([...workflows.values()].map((code) => code.cancel(scope)));
 }
 
 /** What a plan must record of the workflows in code around it. */
@@ -58,8 +68,8 @@ export async function findCode(
     const [at, workflow] = [name.slice(WORKFLOW.length), values[name]];
     if (!isObject(workflow) || (entered.has(at) && !replays.has(at))) continue;
     await cached(replays, at, async () => {
-      const replay = await nearest(scope, root, at, ({ workflows }) => workflows.get(String(workflow.place)));
-      await replay?.(scope.at(at), isObject(workflow.variables) ? workflow.variables : {});
+      const code = await nearest(scope, root, at, ({ workflows }) => workflows.get(String(workflow.place)));
+      await code?.recall(scope.at(at), isObject(workflow.variables) ? workflow.variables : {});
     });
   }
   return {

@@ -1,6 +1,7 @@
 // Makes a workflow in code into the run function of a plan.
 import { enterCode } from "../cleanup/lookup.js";
 import { HALTED } from "../kernel/journal/failure.js";
+import type { Scope } from "../kernel/program/scope.js";
 import { HoldfastError, messageOf } from "../plumbing/errors.js";
 import { copyOf, isObject, type Json, type JsonObject, sameJson, toJson } from "../plumbing/json.js";
 import { compileSchema, issuesText, type Schema, type Verdict } from "../schema/schema.js";
@@ -11,6 +12,7 @@ import { broken } from "../workflow/check/check.js";
 import { workflowName } from "../workflow/check/checker.js";
 import { leaveToCode } from "../workflow/check/inputs.js";
 import { Frame, type StepRun } from "../workflow/run/frame.js";
+import { noteEntry, unentered } from "./beneath-yaml.js";
 import { digestOfArguments } from "./calls/arguments.js";
 import { Binder, type FlowHost } from "./calls/binder.js";
 import { KindCalls } from "./calls/kinds.js";
@@ -68,14 +70,24 @@ export async function compileCode(
     if (parse && nextInputs) await frame.busy(parse(nextInputs, frame.limits.value));
     return output;
   };
-  resources.cleanups.workflows.set(place, (scope, variables) => {
+  const frameOf = (scope: Scope, variables: JsonObject): Frame => {
     const frame = Object.assign(new Frame(scope, scope.path), { variables, undoesCalls: false });
     frame.workflow = { path: frame.path, limits: { ...frame.limits, ...top.workflow.keys.limits }, initialState: {} };
-    // The code started nothing after a failure that it did not go on from, so it need not see one.
-    frame.since = Infinity;
-    return new Promise((resolve, reject) => void run(frame, resolve).catch(reject));
+    return frame;
+  };
+  resources.cleanups.workflows.set(place, {
+    recall(scope, variables) {
+      const frame = frameOf(scope, variables);
+      // The code started nothing after a failure that it did not go on from, so it need not see one.
+      frame.since = Infinity;
+      return new Promise((resolve, reject) => void run(frame, resolve).catch(reject));
+    },
+    cancel: (within) => Promise.allSettled([...unentered(within, place)].map((entry) => run(frameOf(...entry)))),
   });
-  return (frame) => run(frame);
+  return (frame) => {
+    noteEntry(frame, place);
+    return run(frame);
+  };
 }
 
 function runBody(instance: Instance, frame: Frame, code: (body: Body) => unknown): Promise<Json> {

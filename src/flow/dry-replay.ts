@@ -1,15 +1,21 @@
+import { cleanupContext } from "../cleanup/boundaries.js";
+import { findCode } from "../cleanup/lookup.js";
+import { isPending } from "../cleanup/pending.js";
+import { valuesOf } from "../cleanup/plan.js";
 import type { Clock } from "../kernel/clock.js";
 import { Execution } from "../kernel/execution.js";
 import { newQuestionId } from "../kernel/ids.js";
 import type { EntryOf } from "../kernel/journal/entries.js";
 import { Journal } from "../kernel/journal/journal.js";
+import { outwards } from "../kernel/journal/paths.js";
 import type { Driver, Scope } from "../kernel/program/scope.js";
 import type { Store } from "../kernel/store.js";
 import { runDry } from "../repair/dry-run.js";
 import type { Program } from "../workflow/run/program.js";
+import { CodeChanged } from "./replay/faults.js";
 import { keepAnswers } from "./replay/notes.js";
 
-export { CodeChanged } from "./replay/faults.js";
+export { CodeChanged };
 
 const hold = (scope: Scope): Promise<never> => scope.suspend();
 
@@ -29,6 +35,28 @@ export async function dryReplay(
 ): Promise<EntryOf<"value.noted">[]> {
   const execution = new Execution(id, new Journal().replay(await store.journal(id, 0)), { store, clock, ...UNHEARD });
   if (options.keepAnswers) keepAnswers(execution);
-  const entries = await runDry(execution, program, HOLDING);
+  let checking: Promise<void> | undefined;
+  const entries = await runDry(execution, program, HOLDING, () => {
+    if (checking || execution.handedOver) return false;
+    checking = checkUndos(execution);
+    return true;
+  });
   return entries.filter((entry) => entry.type === "value.noted").filter(({ path }) => path.endsWith("$words"));
+}
+
+/** A replay does not look into a finished step, so only a clean-up would find that the code of its undo has gone. */
+async function checkUndos(execution: Execution): Promise<void> {
+  const { root, registry } = execution.local(cleanupContext);
+  const { cleanup, steps, cancelling } = execution.journal;
+  if (!root || !registry || !cleanup || cancelling?.waivers) return;
+  const scope = root.shielded();
+  for (const owed of [...cleanup.owed.values()]) {
+    const { plan } = owed;
+    if (!isPending(owed) || ![...outwards(plan.path)].some((path) => steps.get(path)?.call)) continue;
+    const found = await findCode(scope, registry, plan, valuesOf(plan, cleanup).values).catch(() => undefined);
+    if (found?.code) continue;
+    const difference = `The step "${plan.path}" has an undo, which is no longer in the code. A tool's undo and a function cannot take each other's place.`;
+    scope.handOver(new CodeChanged(plan.path, difference)).catch(() => {});
+    return;
+  }
 }

@@ -40,7 +40,7 @@ export interface Workflow<Input = unknown, Output = unknown> {
 }
 
 export interface StepOptions {
-  /** More attempts after a thrown error: a count, or `{times, delay, backoff}`. */
+  /** More attempts after a thrown error: a count, or `{times, delay, backoff, max_delay, jitter}`. */
   readonly retry?: z.input<typeof stepKeys.retry>;
   /** The time limit for one attempt. Time spent waiting does not count. */
   readonly timeout?: string | undefined;

@@ -1,3 +1,4 @@
+import { tool } from "holdfast";
 import { describe, expect, test } from "vitest";
 import { eventsOf, latch, open } from "../support/engine.js";
 import { eventually, project } from "../support/project.js";
@@ -15,6 +16,7 @@ function order(log, ...names) {
     "pay 6": (flow) => flow.call("pay", echo, { cents: 6, order: "a" }),
     ab: (flow) => flow.each("all", ["a", "b"], (_item, flow) => flow.step("pay", logging(log))),
     ba: (flow) => flow.each("all", ["b", "a"], (_item, flow) => flow.step("pay", logging(log))),
+    "ab throws": (flow) => flow.each("all", ["a", "b"], steps.throws),
     throws: () => Promise.reject(new Error("A bug")),
   };
   return code(async (flow) => {
@@ -34,7 +36,8 @@ describe("code that has changed under a waiting run", () => {
     ["other arguments", ["pay 5", "waits"], ["pay 6", "waits"], /"pay" now has other arguments/],
     ["other items", ["ab", "waits"], ["ba", "waits"], /"all" now has other items/],
     ["another question", ["pay", "waits"], ["pay", "reworded"], /"ok" now has a different prompt or question/],
-    ["an early throw", ["pay", "waits"], ["throws"], /step "pay"/],
+    ["an early throw", ["pay", "waits"], ["throws"], /step "pay".*fails before that: A bug\./],
+    ["an early throw in an item", ["ab", "waits"], ["ab throws", "waits"], /"all\[0\]\/pay".*before that: A bug\./],
   ])("%s holds the run as it is, and a dry run says so beforehand", async (_change, before, after, message) => {
     const log = [];
     const restart = restarts();
@@ -50,6 +53,26 @@ describe("code that has changed under a waiting run", () => {
 
     engine = await restart(order(log, ...before, "ship"));
     expect([(await engine.resume(id)).output, log]).toEqual(["done", [...made, `${id}/ship`]]);
+  });
+
+  const refund = () => "refunded";
+  const paying = (own, undo) =>
+    code(async (flow) => {
+      await flow.call("pay", tool({ run: echo, ...(own && { undo: refund }) }), {}, { undo });
+      await flow.ask("ok", { ask: "Ship?" });
+    });
+  test.each([
+    ["a function in place of the tool's undo", paying(true, true), paying(true, refund)],
+    ["the tool's undo in place of a function", paying(true, refund), paying(true, true)],
+    ["a tool that has lost its undo", paying(true, true), paying(false, true)],
+  ])("a dry run finds %s, which would hold a clean-up", async (_change, before, after) => {
+    const restart = restarts();
+    await (await restart()).run(before, {}, { id: "r" });
+    expect(await (await restart(before)).migrate({ dryRun: true })).toMatchObject([{ status: "current" }]);
+    const engine = await restart(after);
+    expect(await engine.migrate({ dryRun: true })).toMatchObject([{ status: "incompatible", fault: { path: "pay" } }]);
+    await expect(engine.cancel("r")).rejects.toMatchObject({ code: "code_missing" });
+    expect((await (await restart(before)).resume("r")).undo.undone).toEqual(["pay"]);
   });
 
   test("a change after the point that the run has come to, or in the order of keys, lets it go on", async () => {

@@ -196,6 +196,49 @@ describe("a cancel", () => {
     expect(unlocked).toEqual(["r/all[0]/unlock", "r/all[1]/unlock", "r/sub/unlock", "r/unown"]);
   });
 
+  const sub = { workflow: "child" };
+  const yaml = (step) => ({ name: "outer", steps: { sub: step } });
+  test.each([
+    ["a step", yaml(sub), ["r/sub/unlock"]],
+    [
+      "more items than run at once",
+      yaml({ each: "[1, 2, 3]", concurrency: 2, steps: { one: sub } }),
+      [0, 1, 2].map((index) => `r/sub[${index}]/one/unlock`),
+    ],
+    ["a step that goes on from failures", yaml({ ...sub, retry: 2, on_error: "continue" }), ["r/sub/unlock"]],
+    ["a step that code has called", code(guarded([], (flow) => flow.workflow("mid", yaml(sub)))), ["r/mid/sub/unlock"]],
+  ])("reaches code that YAML has called from %s, in a run that another process parked", async (_from, outer, keys) => {
+    const log = [];
+    const workflows = [code(guarded(log, asking("ok")), "child"), ...(outer.steps ? [] : [outer])];
+    const restart = restarts();
+    await (await restart(...workflows)).run(outer, {}, { id: "r" });
+    expect(await (await restart(...workflows)).cancel("r")).toMatchObject({ status: "cancelled", questions: [] });
+    expect(log.filter((line) => /\/un/.test(line)).sort()).toEqual(keys);
+  });
+
+  test("lets another process finish a clean-up that waits beneath YAML, before any undo", async () => {
+    const log = [];
+    const child = code(async (flow) => {
+      await flow.step("pay", () => 1, { undo: (_result, { key }) => log.push(key) });
+      await asking("ok")(flow).finally(() =>
+        flow.cleanup(() => asking("sure")(flow).then(() => flow.step("unlock", logging(log)))),
+      );
+    }, "child");
+    const restart = restarts();
+    await (await restart(child)).run(yaml(sub), {}, { id: "r" });
+    expect((await (await restart(child)).cancel("r")).questions).toMatchObject([{ path: "sub/sure" }]);
+    expect((await approve(await restart(child))).status).toBe("cancelled");
+    expect(log).toEqual(["r/sub/unlock", "r/sub/pay/(undo)"]);
+  });
+
+  test("says that a call of the clean-up has failed", async () => {
+    const down = () => Promise.reject(new Error("The bank is down"));
+    const refunding = (flow) => asking("ok")(flow).finally(() => flow.cleanup(() => flow.step("refund", down)));
+    const engine = await open();
+    const { id } = await engine.run(code(refunding));
+    expect((await engine.cancel(id)).error.message).toMatch(/Its clean-up failed at refund: .*The bank is down\.$/);
+  });
+
   test("ends code that swallows it, and lets that start nothing during another branch's clean-up", async () => {
     const log = [];
     const stubborn = async (flow) => {

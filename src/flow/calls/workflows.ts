@@ -1,5 +1,5 @@
 // `flow.workflow`.
-import type { Mount } from "../../cleanup/lookup.js";
+import { cancelCode, type Mount } from "../../cleanup/lookup.js";
 import type { Definition } from "../../kernel/commits.js";
 import { HoldfastError } from "../../plumbing/errors.js";
 import { isObject, type Json, toJson } from "../../plumbing/json.js";
@@ -52,6 +52,7 @@ export function workflowRequest(
         );
       keepValidators(frame, program.validators);
       output = runWorkflow(program.plan, fillInputs(program.plan.inputs, inputs, program.plan.name), frame);
+      if (resumed) output = output.finally(() => cancelCode(frame, program.cleanups));
     } finally {
       execution.replays -= replays;
       execution.flush();

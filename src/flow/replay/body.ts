@@ -290,6 +290,7 @@ export class Body implements Caller {
     // A call that may have taken effect is seen to its end, unless a resume is to do that.
     if (this.#pending.size > 0)
       for (const call of this.#pending) call.drop({ stop: failed || !isUncertain(call.frame) });
+    if (failed) instance.threw(this.frame.path, outcome.thrown);
     if (failed) this.onFailure?.(outcome.thrown);
     // A failure that leaves the function is seen again, or not, by the code around it.
     if (failed) for (const [path, seer] of instance.seen) if (seer === this) instance.seen.delete(path);

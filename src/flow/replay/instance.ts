@@ -1,5 +1,7 @@
 import { beginCleanup } from "../../cleanup/boundaries.js";
 import type { Execution } from "../../kernel/execution.js";
+import { HALTED } from "../../kernel/journal/failure.js";
+import { isWithin } from "../../kernel/journal/paths.js";
 import type { Scope } from "../../kernel/program/scope.js";
 import { Turns } from "../../kernel/program/turns.js";
 import { SmallSet } from "../../plumbing/collections.js";
@@ -25,6 +27,9 @@ const LATE_STALL = 60_000;
 /** How long an outside await is given after a cancel, so that the code can come to its clean-up. */
 const AFTER_A_CANCEL = 5000;
 const WARN_AFTER = 30_000;
+
+const failsFirst = (error: unknown): string =>
+  `The code now fails before that: ${messageOf(error).replace(/\.?$/, ".")}`;
 
 /**
  * One call of a workflow in code. Its code first replays: it is given the recorded results in their order, and nothing
@@ -54,6 +59,8 @@ export class Instance {
   #deferred: (() => void)[] | undefined;
   /** The first step that the replay has made and the journal lacks. */
   #firstNew: string | undefined;
+  /** What the functions that failed during the replay threw, by their paths. */
+  #thrown: Map<string, unknown> | undefined;
   #afterTurn: (() => void)[] = [];
   #watch: { readonly timer: NodeJS.Timeout; since: number; cancelled?: number; warned?: true } | undefined;
 
@@ -118,7 +125,12 @@ export class Instance {
   /** Fails the workflow, whatever its code would catch. */
   fail(error: unknown): void {
     if (this.caughtUp) this.root?.halt(error);
-    else this.changed(this.#missing(`The code now fails before that: ${messageOf(error)}`));
+    else this.changed(this.#missing(failsFirst(error)));
+  }
+
+  /** A function has failed. If that keeps the replay from a step, it is the reason to give. */
+  threw(path: string, thrown: unknown): void {
+    if (this.#deferred && thrown !== HALTED) this.#thrown = (this.#thrown ?? new Map()).set(path, thrown);
   }
 
   /** Leaves the run as it is, for a process that has the code that it began with. */
@@ -201,8 +213,10 @@ export class Instance {
 
   /** Says which recorded step the replay has not come to. */
   #missing(cause?: string): CodeChanged {
-    const instead = cause ?? (this.#firstNew === undefined ? "" : `It makes the step "${this.#firstNew}" first.`);
     const [path] = this.history.unreached.keys();
+    const failure = [...(this.#thrown ?? [])].find(([outer]) => path !== undefined && isWithin(path, outer));
+    const other = this.#firstNew === undefined ? "" : `It makes the step "${this.#firstNew}" first.`;
+    const instead = cause ?? (failure ? failsFirst(failure[1]) : other);
     if (path !== undefined)
       return new CodeChanged(
         path,

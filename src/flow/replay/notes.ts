@@ -12,6 +12,14 @@ export function noted({ execution }: Scope, place: string, key: string, since = 
   return note && note.seq > since ? note.value : undefined;
 }
 
+/** The places that have a note with this key. */
+export function placesNoted({ execution }: Scope, key: string): string[] {
+  const ending = pathOf("", key);
+  return [...execution.journal.notes.keys()].flatMap((path) =>
+    path.endsWith(ending) ? path.slice(0, -ending.length) : [],
+  );
+}
+
 /** In the dry run of a fork or a migration: the value that the old run noted. */
 export function notedBefore({ driver }: Scope, place: string, key: string): Json | undefined {
   return driver.source?.notes.get(pathOf(place, key))?.value;

@@ -39,3 +39,15 @@ export function cancelMessage(effects: Effects, by: string | null): string {
   const cut = calls.length === 1 ? "A call was" : `${calls.length} calls were`;
   return `${cancelled} ${cut} cut off, and may have taken effect: ${named.join(", ")}${more}.`;
 }
+
+/** Once the entry `cancel` is recorded, code can start only its clean-up. Nothing else would tell that this has failed. */
+export function failedCleanups(
+  steps: Iterable<{ readonly start: number; readonly call: unknown; readonly end: Entry | undefined }>,
+  cancel = Infinity,
+): string {
+  const failed = new Set<string>();
+  for (const { start, call, end } of steps)
+    if (call && start > cancel && end?.type === "step.failed" && end.error.code !== "cancelled")
+      failed.add(` Its clean-up failed at ${end.error.path}: ${end.error.message.replace(/\.?$/, ".")}`);
+  return [...failed].slice(0, MOST_NAMED).join("");
+}

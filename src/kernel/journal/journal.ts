@@ -10,7 +10,7 @@ import {
   type Source,
   type Usage,
 } from "../run.js";
-import { cancelMessage } from "./cancelled-calls.js";
+import { cancelMessage, failedCleanups } from "./cancelled-calls.js";
 import { type Cleanups, noCleanups, noteCleanups, waiversAfter } from "./cleanups.js";
 import {
   type Batch,
@@ -97,7 +97,7 @@ export class Journal implements Summary {
   /** Made when the first undo or `finally` is planned. */
   cleanup: Cleanups | undefined;
   /** Set once a cancel has reached the run. `waivers` is 1 if its undos are waived, and more if all clean-up is. */
-  cancelling: { readonly by: string | null; readonly waivers: number } | undefined;
+  cancelling: { readonly by: string | null; readonly seq: number; readonly waivers: number } | undefined;
   /** The newest question at each path and key. */
   readonly asked = new Map<string, QuestionRecord>();
   readonly questions = new Map<string, QuestionRecord>();
@@ -273,11 +273,14 @@ export class Journal implements Summary {
         break;
       case "run.cancelled":
         this.status = "cancelled";
-        this.error = { code: "cancelled", message: cancelMessage(this.effects, entry.by) };
+        this.error = {
+          code: "cancelled",
+          message: cancelMessage(this.effects, entry.by) + failedCleanups(this.steps.values(), this.cancelling?.seq),
+        };
         break;
       case "run.cancelling": {
-        const { by, waivers } = this.cancelling ?? { by: entry.by, waivers: 0 };
-        this.cancelling = { by, waivers: waiversAfter(waivers, entry) };
+        const { waivers, ...first } = this.cancelling ?? { by: entry.by, seq, waivers: 0 };
+        this.cancelling = { ...first, waivers: waiversAfter(waivers, entry) };
         break;
       }
       case "run.waiting":
