@@ -1,6 +1,6 @@
 import { HALTED } from "../kernel/journal/failure.js";
 import { forEach } from "../kernel/program/concurrency.js";
-import { recorded, refuse } from "../kernel/program/effect.js";
+import { isUncertain, recorded, refuse } from "../kernel/program/effect.js";
 import { step } from "../kernel/program/step.js";
 import { withTimeout } from "../kernel/program/timeout.js";
 import { inputFault } from "../models/call-input.js";
@@ -96,6 +96,19 @@ async function runCalls(frame: Frame, agent: Agent, calls: readonly Call[], dept
   return results.filter((result) => result !== undefined);
 }
 
+/**
+ * What became of a call whose tool the agent has lost since. A model that was told "no such tool" of a call that was made
+ * could make it again through another, so one that has not ended is left to a process that has the tool.
+ */
+function madeBefore(frame: Frame, name: string): Result | Promise<never> | undefined {
+  const handedOn = frame.execution.journal.steps.get(frame.path);
+  const made = recorded(frame) && frame.execution.journal.effects.get(frame.path)?.entry;
+  const result = resultOf(made || handedOn?.end);
+  if (result || !(handedOn || isUncertain(frame))) return result;
+  const message = `The run cannot go on here, and stays as it is. At "${frame.path}": the agent has begun a call of "${name}", which it no longer has.`;
+  return frame.handOver(new HoldfastError("code_missing", message, { path: frame.path }));
+}
+
 /** Whatever goes wrong with a tool is the model's to hear of, unless nobody knows whether it happened. */
 async function runCall(frame: Frame, agent: Agent, { name, input }: Call, depth: number): Promise<Result | undefined> {
   const { effects, steps } = frame.execution.journal;
@@ -107,7 +120,11 @@ async function runCall(frame: Frame, agent: Agent, { name, input }: Call, depth:
   try {
     if (agent.finish && name === FINISH)
       throw refused("bad_arguments", `Call ${FINISH} by itself, once you have seen the results of your other calls.`);
-    if (!offered) throw refused("unknown_tool", `There is no tool "${name}". ${suggest(name, agent.tools.keys())}`);
+    if (!offered) {
+      const result = await madeBefore(frame, name);
+      if (result) return result;
+      throw refused("unknown_tool", `There is no tool "${name}". ${suggest(name, agent.tools.keys())}`);
+    }
     if (!isObject(input)) throw refused("bad_arguments", inputFault(name, input));
     if ("binding" in offered) {
       const fixed = offered.fixed.evaluate(frame);

@@ -51,6 +51,8 @@ export interface Resources {
   readonly validators: Map<string, Validator>;
   /** The calls that may be detached, by the place where each is written. */
   readonly detachable: Map<string, DetachedRun>;
+  /** A call of a workflow in code is being bound, and not a definition that a run stores. */
+  readonly inCode?: true;
   /** Set once a call is found whose gate detaches. */
   detaches: boolean;
   readonly cleanups: CleanupRegistry;

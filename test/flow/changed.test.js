@@ -1,5 +1,7 @@
-import { tool } from "holdfast";
+import { tool, UnknownOutcome } from "holdfast";
+import { scriptedModel } from "holdfast/testing";
 import { describe, expect, test } from "vitest";
+import { z } from "zod";
 import { eventsOf, latch, open } from "../support/engine.js";
 import { eventually, project } from "../support/project.js";
 import { approve, code, logging, restarts } from "./support.js";
@@ -73,6 +75,59 @@ describe("code that has changed under a waiting run", () => {
     expect(await engine.migrate({ dryRun: true })).toMatchObject([{ status: "incompatible", fault: { path: "pay" } }]);
     await expect(engine.cancel("r")).rejects.toMatchObject({ code: "code_missing" });
     expect((await (await restart(before)).resume("r")).undo.undone).toEqual(["pay"]);
+  });
+
+  describe("the tools of an agent that has paid", () => {
+    function shop(run = () => "paid") {
+      const log = [];
+      const input = z.object({ cents: z.int() });
+      const tools = {
+        pay: tool({ input, run, undo: (receipt) => log.push(`refund ${receipt}`) }),
+        ship: tool({ input, wait: true, run: ({ cents }) => log.push(`ship ${cents}`), undo: () => {} }),
+        look: tool({ input, run: echo }),
+      };
+      const calling = (turn, name) => ({ turn, calls: [{ tool: name, args: { cents: 5 } }] });
+      const model = scriptedModel([calling(0, "pay"), calling(1, "ship"), { text: "Done" }]);
+      const offering = (...names) =>
+        code(async (flow) => {
+          await flow.prompt("agent", { prompt: "Go", tools: names, undo: true });
+          await flow.ask("ok", { ask: "Keep it?" });
+        });
+      const restart = restarts({ model, tools });
+      return { log, model, offering, restart };
+    }
+
+    test("may grow and be reordered under an open gate and an undo", async () => {
+      const { log, offering, restart } = shop();
+      const { questions } = await (await restart()).run(offering("pay", "ship"), {}, { id: "r" });
+      const engine = await restart(offering("look", "ship", "pay"));
+      expect(await engine.migrate({ dryRun: true })).toMatchObject([{ status: "current" }]);
+      await (await restart(offering("ship", "look", "pay"))).answer(questions[0].id, {
+        action: "approve",
+        args: { cents: 4 },
+      });
+      await (await restart(offering("look", "ship", "pay"))).cancel("r");
+      expect(log).toEqual(["ship 4", "refund paid"]);
+    });
+
+    test("may lose the one that paid, and the payment stays on record with its undo", async () => {
+      const { log, model, offering, restart } = shop();
+      await (await restart()).run(offering("pay", "ship"), {}, { id: "r" });
+      const engine = await restart(offering("ship"));
+      expect(await engine.migrate({ dryRun: true })).toMatchObject([{ status: "incompatible" }]);
+      await approve(engine);
+      expect(model.requests.at(-1).text).toContain("paid");
+      await (await restart(offering("pay", "ship"))).cancel("r");
+      expect(log).toEqual(["ship 5", "refund paid"]);
+    });
+
+    test("hold the run if they lose one whose outcome is unknown", async () => {
+      const { model, offering, restart } = shop(() => Promise.reject(new UnknownOutcome("No reply")));
+      const { questions } = await (await restart()).run(offering("pay", "ship"), {}, { id: "r" });
+      const engine = await restart(offering("ship"));
+      await expect(engine.answer(questions[0].id, { action: "retry" })).rejects.toMatchObject({ code: "code_missing" });
+      expect(model.requests).toHaveLength(1);
+    });
   });
 
   test("a change after the point that the run has come to, or in the order of keys, lets it go on", async () => {

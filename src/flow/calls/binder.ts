@@ -100,6 +100,7 @@ export class Binder {
       validators: new Map(),
       detachable: new Map(),
       cleanups: newRegistry(),
+      inCode: true,
       detaches: false,
       preflight: [],
     };

@@ -79,7 +79,9 @@ async function bind(
   resources: Resources,
 ): Promise<Binding[]> {
   const { file } = check.workflow.document;
-  const place = `${file}#${trailText(`${check.document.file}:`, [...check.trail, ...at])}`;
+  const place = resources.inCode
+    ? placeInCode(name, check)
+    : `${file}#${trailText(`${check.document.file}:`, [...check.trail, ...at])}`;
   const bindings: Binding[] = [];
   for (const source of await findSources(
     name,
@@ -112,6 +114,11 @@ async function bind(
   // Its expressions are checked, and count as reads, even when the tool is unknown.
   if (bindings.length === 0) withGate(undefined, keys.wait, [...within, "wait"], check, resources);
   return bindings;
+}
+
+/** Code is not stored. An undo and a gate must find their tool again after its list is edited, or its workflow is moved. */
+function placeInCode(name: string, { document, workflow, trail }: Check): string {
+  return trailText(document.file === workflow.document.file ? "" : `${document.file}:`, [...trail, name]);
 }
 
 /** A tool's own `undo`, as a tool. */
