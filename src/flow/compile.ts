@@ -31,6 +31,7 @@ export async function compileCode(
   top: Check,
   resources: Resources,
   host: FlowHost,
+  entryFile: string,
 ): Promise<StepRun> {
   if (!isWorkflow(workflow)) return broken;
   const { options } = workflow[WORKFLOW];
@@ -53,7 +54,8 @@ export async function compileCode(
   const plan = { inputs: top.workflow.inputs, name: workflowName(top.document) };
   const calls: Calls = { binder, plan, tools: new ToolCalls(binder, names), kinds: new KindCalls(binder, names) };
 
-  const place = top.document.file;
+  // A program's own code is found again by name, perhaps in another file. What a stored definition calls keeps its file.
+  const place = top.document.file === entryFile ? "" : top.document.file;
   const run = async (frame: Frame, recalled?: () => void): Promise<Json> => {
     const given = frame.root("inputs");
     enterCode(frame, place, frame.variables);

@@ -289,7 +289,13 @@ export class Programs {
       preflight: [],
     };
     const compileCode = async (workflow: object, check: Check): Promise<StepRun> =>
-      (await import("../flow/compile.js")).compileCode(workflow, check, resources, this.#flowHost(signatures));
+      (await import("../flow/compile.js")).compileCode(
+        workflow,
+        check,
+        resources,
+        this.#flowHost(signatures),
+        entry.file,
+      );
     const language = { ...createLanguage(resources, library, limits), compileCode };
     return { ...(await checkWorkflow(entry, language)), resources };
   }

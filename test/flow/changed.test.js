@@ -1,3 +1,4 @@
+import { renameSync } from "node:fs";
 import { tool, UnknownOutcome } from "holdfast";
 import { scriptedModel } from "holdfast/testing";
 import { describe, expect, test } from "vitest";
@@ -75,6 +76,17 @@ describe("code that has changed under a waiting run", () => {
     expect(await engine.migrate({ dryRun: true })).toMatchObject([{ status: "incompatible", fault: { path: "pay" } }]);
     await expect(engine.cancel("r")).rejects.toMatchObject({ code: "code_missing" });
     expect((await (await restart(before)).resume("r")).undo.undone).toEqual(["pay"]);
+  });
+
+  test("a finished sub-workflow whose file has moved is still undone", async () => {
+    const child = `import { workflow } from "holdfast";
+      export default workflow({ run: (_, flow) => flow.step("pay", () => 1, { undo: () => {} }) });`;
+    const here = project({ "workflows/child.workflow.mjs": child });
+    const parent = code((flow) => flow.workflow("sub", "child").then(() => flow.ask("ok", { ask: "Ship?" })));
+    const restart = restarts({}, here);
+    await (await restart()).run(parent, {}, { id: "r" });
+    renameSync(here.path("workflows/child.workflow.mjs"), here.path("workflows/child.workflow.mts"));
+    expect((await (await restart(parent)).cancel("r")).undo.undone).toEqual(["sub/pay"]);
   });
 
   describe("the tools of an agent that has paid", () => {
