@@ -1,33 +1,14 @@
 // Measures `holdfast serve` on a disk whose syncs take 5 ms longer, or with --postgres on a database that is 2 ms away:
 // whether concurrent runs share commits, and whether /health or a streamed reply waits for them. It needs Linux and cc.
 // --near leaves the delay out.
-import { once } from "node:events";
-import { connect, createServer } from "node:net";
 import { setTimeout as delay } from "node:timers/promises";
-import { isMainThread, parentPort, Worker, workerData } from "node:worker_threads";
-import { startPostgres } from "../test/support/postgres.js";
 import { slowSyncs } from "../test/support/slow-sync.js";
+import { withFarPostgres } from "./far-postgres.js";
 import { CALLS, delaysOf, percentiles, runChain, sendMessage, withFleet } from "./fleet.js";
 import { figure, inFolder, machine, table, timed } from "./harness.js";
 import { range } from "./lists.js";
 
 const near = process.argv.includes("--near");
-
-/** Holds back what passes in each direction for 1 ms. It has a thread of its own, so that the clients do not add to that. */
-async function proxy(port) {
-  const server = createServer({ noDelay: true }, (client) => {
-    const upstream = connect({ port, host: "127.0.0.1", noDelay: true });
-    const pass = (from, to) =>
-      from
-        .on("data", (data) => setTimeout(() => to.write(data), 1))
-        .on("error", () => {})
-        .on("close", () => to.destroy());
-    pass(client, upstream);
-    pass(upstream, client);
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  parentPort.postMessage(server.address().port);
-}
 
 async function withSlowDisk(use) {
   await inFolder((folder) => {
@@ -37,12 +18,10 @@ async function withSlowDisk(use) {
   });
 }
 
-async function withFarDatabase(use) {
-  const postgres = await startPostgres();
-  const thread = new Worker(import.meta.filename, { workerData: postgres.port });
-  try {
-    const [port] = await once(thread, "message");
-    const url = near ? postgres.url : Object.assign(new URL(postgres.url), { port }).href;
+const withFarDatabase = (use) =>
+  withFarPostgres(async (postgres, far, setRoundTrip) => {
+    const url = near ? postgres.url : far;
+    setRoundTrip(2);
     const client = new (await import("pg")).default.Client(url);
     await client.connect();
     const trips = [];
@@ -52,11 +31,7 @@ async function withFarDatabase(use) {
     // Only a transaction that writes takes an id.
     const commits = async () => Number(await postgres.sql("SELECT pg_snapshot_xmax(pg_current_snapshot())"));
     await use({ HOLDFAST_DATABASE_URL: url }, commits);
-  } finally {
-    await thread.terminate();
-    await postgres.stop();
-  }
-}
+  });
 
 /** Keeps some runs going for as long as one reply takes. */
 async function underLoad(url, atOnce, commits) {
@@ -87,22 +62,19 @@ async function underLoad(url, atOnce, commits) {
   ];
 }
 
-if (!isMainThread) await proxy(workerData);
-else {
-  console.log(machine());
-  await (process.argv.includes("--postgres") ? withFarDatabase : withSlowDisk)((env, commits) =>
-    withFleet({ env, words: 150, first: 0 }, async ({ serve }) => {
-      const url = await serve();
-      await underLoad(url, 10, commits);
-      const delays = ["/health, ms: median / 99% / most", "A streamed word, ms"];
-      const row = table([
-        "Runs at once",
-        "Calls a second",
-        "Commits a second",
-        `Commits a run of ${CALLS} calls`,
-        ...delays,
-      ]);
-      for (const atOnce of [0, 1, 10, 100]) row(await underLoad(url, atOnce, commits));
-    }),
-  );
-}
+console.log(machine());
+await (process.argv.includes("--postgres") ? withFarDatabase : withSlowDisk)((env, commits) =>
+  withFleet({ env, words: 150, first: 0 }, async ({ serve }) => {
+    const url = await serve();
+    await underLoad(url, 10, commits);
+    const delays = ["/health, ms: median / 99% / most", "A streamed word, ms"];
+    const row = table([
+      "Runs at once",
+      "Calls a second",
+      "Commits a second",
+      `Commits a run of ${CALLS} calls`,
+      ...delays,
+    ]);
+    for (const atOnce of [0, 1, 10, 100]) row(await underLoad(url, atOnce, commits));
+  }),
+);

@@ -1,11 +1,12 @@
 import { type RecordedTurn, turnsOf } from "../events/turns.js";
 import type { Entry } from "../kernel/journal/entries.js";
 import { keyPrefix } from "../kernel/journal/generations.js";
-import { entriesOf, type Store } from "../kernel/store.js";
+import { entriesOf } from "../kernel/store.js";
 import { callsOf, textOf } from "../models/model.js";
 import { isRefusal } from "../models/refusal.js";
 import { HoldfastError } from "../plumbing/errors.js";
 import { isObject } from "../plumbing/json.js";
+import { type HistoryStore, readingAhead } from "../sessions/read-ahead.js";
 import type { LoadFile } from "./context/attachments.js";
 import type { Compaction } from "./context/compaction.js";
 import type { Conversation, Opening } from "./context/conversation.js";
@@ -63,17 +64,16 @@ function transcriptOf(entries: Iterable<Entry>, step: string): Transcript | unde
 }
 
 /** The conversation at `link` and those that it continues, oldest first. It goes back as far as the store does. */
-export async function loadHistory(
-  link: Link,
-  store: Pick<Store, "journal">,
-  user: string | undefined,
-): Promise<Transcript[]> {
+export async function loadHistory(link: Link, store: HistoryStore, user: string | undefined): Promise<Transcript[]> {
   const found: Transcript[] = [];
   const seen = new Set<string>();
+  const ahead = link.most === undefined ? undefined : await readingAhead(store, link, link.most);
   for (let at: Link | undefined = link; at; at = found.at(-1)?.opening.history) {
     const { run, step, most, generation = most && 0 } = at;
     if (seen.size === seen.add(`${keyPrefix(run, generation)}/${step}`).size) break;
-    const entries = await entriesOf(store, run, generation);
+    const entries = await (ahead && generation !== undefined
+      ? ahead({ run, generation })
+      : entriesOf(store, run, generation));
     const [started] = entries;
     // Another user's conversation is as good as none.
     const transcript =

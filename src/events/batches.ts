@@ -1,7 +1,5 @@
 import type { Batch } from "../kernel/journal/entries.js";
-import type { Store } from "../kernel/store.js";
-
-export const BATCHES_PER_READ = 200;
+import { BATCHES_PER_READ, type Store } from "../kernel/store.js";
 
 /** A run's batches that end after the entry `from`. They are read a page at a time, so a long journal is never held whole. */
 export async function* batchesOf(

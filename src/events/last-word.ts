@@ -1,5 +1,5 @@
 import type { RunStatus } from "../kernel/run.js";
-import type { Store } from "../kernel/store.js";
+import { journalOf, type Store } from "../kernel/store.js";
 
 /** What a run's journal says of it. Its row says `running` from the moment that a process claims it. */
 export interface LastWord {
@@ -15,7 +15,7 @@ export async function lastWordOf(store: Store, run: string): Promise<LastWord> {
     resumed: false,
     cancelling: false,
   };
-  for (const { entries } of await store.journal(run, 0))
+  for (const { entries } of await journalOf(store, run))
     for (const { type } of entries) {
       if (type === "run.recovered") continue;
       word.status = type === "run.failed" ? "failed" : type === "run.waiting" ? "waiting" : "running";

@@ -1,6 +1,5 @@
-import { hasEnded } from "../kernel/store.js";
+import { BATCHES_PER_READ, hasEnded } from "../kernel/store.js";
 import { withoutLinks } from "../questions/hidden-links.js";
-import { BATCHES_PER_READ } from "./batches.js";
 import { type DeltaEvent, eventsOf, type RunEvent } from "./event.js";
 import type { EventOptions, Following } from "./listeners.js";
 import { RelayedDeltas } from "./relay/reader.js";

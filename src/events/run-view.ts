@@ -18,9 +18,10 @@ export async function openQuestions(
   now: number,
 ): Promise<Question[]> {
   const questions = await store.questions(filter);
-  for (const [index, question] of questions.entries())
-    if (hasQuorum(question))
-      questions[index] = withVotes(question, (await store.question(question.id))?.decisions ?? [], now);
+  const addVotes = async (question: Question, index: number): Promise<void> => {
+    questions[index] = withVotes(question, (await store.question(question.id))?.decisions ?? [], now);
+  };
+  await Promise.all(questions.flatMap((question, index) => (hasQuorum(question) ? addVotes(question, index) : [])));
   return questions;
 }
 

@@ -10,6 +10,7 @@ import { Journal } from "../kernel/journal/journal.js";
 import { outwards } from "../kernel/journal/paths.js";
 import type { Driver, Scope } from "../kernel/program/scope.js";
 import type { Store } from "../kernel/store.js";
+import { journalOf } from "../kernel/store.js";
 import { runDry } from "../repair/dry-run.js";
 import type { Program } from "../workflow/run/program.js";
 import { CodeChanged } from "./replay/faults.js";
@@ -33,7 +34,7 @@ export async function dryReplay(
   { store, clock }: { readonly store: Store; readonly clock: Clock },
   options: { readonly keepAnswers?: boolean } = {},
 ): Promise<EntryOf<"value.noted">[]> {
-  const execution = new Execution(id, new Journal().replay(await store.journal(id, 0)), { store, clock, ...UNHEARD });
+  const execution = new Execution(id, new Journal().replay(await journalOf(store, id)), { store, clock, ...UNHEARD });
   if (options.keepAnswers) keepAnswers(execution);
   let checking: Promise<void> | undefined;
   const entries = await runDry(execution, program, HOLDING, () => {

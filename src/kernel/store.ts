@@ -145,6 +145,11 @@ export type Value = string | number | Uint8Array | null;
 export interface Database {
   readonly dialect: "sqlite" | "postgres";
   read<Row>(text: string, values: readonly Value[]): Promise<Row[]>;
+  /**
+   * A read of a few rows by key. Those with the same text that are made together share a round trip. Its numbers are whole,
+   * and it has no `OFFSET`.
+   */
+  lookUp<Row>(text: string, values: readonly (string | number)[]): Promise<Row[]>;
   write<Row>(text: string, values: readonly Value[]): Promise<Row[]>;
   /** SQLite only. */
   loadExtension?(path: string): void;
@@ -279,7 +284,28 @@ export function hasEnded(status: RunStatus): boolean {
   return status !== "running" && status !== "waiting";
 }
 
+/** A page of a journal. Reads of up to this many batches are look-ups. */
+export const BATCHES_PER_READ = 200;
+
+/** How many journals to have in memory, for work on many runs. */
+export const JOURNALS_AT_ONCE = 20;
+
+/** All of `store.journal`, for work on many runs. A short journal takes only a look-up. */
+export async function journalOf(
+  store: Pick<Store, "journal">,
+  run: string,
+  after = 0,
+  generation?: number,
+): Promise<Batch[]> {
+  const page = await store.journal(run, after, BATCHES_PER_READ, generation);
+  const [first, last] = [page[0]?.entries[0], page[BATCHES_PER_READ - 1]];
+  if (!last) return page;
+  // The run may have continued since the first page.
+  const same = generation ?? (first?.type === "run.started" ? (first.generation ?? 0) : undefined);
+  return page.concat(await store.journal(run, last.seq + last.entries.length - 1, undefined, same));
+}
+
 /** The whole journal of a run's generation. One that does not exist has no entries. */
 export async function entriesOf(store: Pick<Store, "journal">, run: string, generation?: number): Promise<Entry[]> {
-  return (await store.journal(run, 0, undefined, generation)).flatMap(({ entries }) => entries);
+  return (await journalOf(store, run, 0, generation)).flatMap(({ entries }) => entries);
 }

@@ -12,3 +12,23 @@ export async function* paged<Item extends { readonly id: string }>(
     after = page.at(-1)?.id;
   }
 }
+
+/**
+ * What `work` makes of each item, in order. It works on a group of items at once, so their look-ups share round trips to
+ * the database. A failure is thrown in its item's turn, once its whole group has ended.
+ */
+export async function* inGroups<Item, Result>(
+  items: Iterable<Item> | AsyncIterable<Item>,
+  work: (item: Item) => Promise<Result>,
+  size = 100,
+): AsyncGenerator<Result> {
+  const group: Item[] = [];
+  async function* results(): AsyncGenerator<Result> {
+    for (const outcome of await Promise.allSettled(group.splice(0).map((item) => work(item)))) {
+      if (outcome.status === "rejected") throw outcome.reason;
+      yield outcome.value;
+    }
+  }
+  for await (const item of items) if (group.push(item) >= size) yield* results();
+  yield* results();
+}

@@ -4,7 +4,9 @@ import { requestOf } from "../kernel/journal/digest.js";
 import type { Seen } from "../kernel/journal/entries.js";
 import { isInCleanup } from "../kernel/journal/paths.js";
 import type { Effect } from "../kernel/program/attempt.js";
-import type { Store } from "../kernel/store.js";
+import { JOURNALS_AT_ONCE, journalOf, type Sibling, type Store } from "../kernel/store.js";
+import { cached } from "../plumbing/maps.js";
+import { inGroups } from "../plumbing/pages.js";
 import { mentions, type RecordedCall, RecordedCalls } from "./recorded-calls.js";
 import { workKey } from "./recorded-undos.js";
 
@@ -55,11 +57,15 @@ export class ForkGroup {
   }
 
   async #read(store: Store): Promise<string | undefined> {
-    for (const { id, seq, first, generation } of await store.forkGroup(this.#own.run)) {
-      const calls = id === this.#own.run ? this.#own : (this.#siblings.get(id) ?? this.#callsOf(id));
-      if (calls !== this.#own) this.#siblings.set(id, calls);
-      if (seq > calls.seq && !calls.continued)
-        calls.read(await store.journal(id, calls.seq, undefined, this.generation));
+    const withNews = async (sibling: Sibling) => {
+      const { id, seq } = sibling;
+      const calls = id === this.#own.run ? this.#own : cached(this.#siblings, id, () => this.#callsOf(id));
+      const isBehind = seq > calls.seq && !calls.continued;
+      return { ...sibling, calls, news: isBehind ? await journalOf(store, id, calls.seq, this.generation) : [] };
+    };
+    const group = await store.forkGroup(this.#own.run);
+    for await (const { id, first, generation, calls, news } of inGroups(group, withNews, JOURNALS_AT_ONCE)) {
+      calls.read(news);
       if (first <= this.generation && this.generation < generation && !calls.continued) return id;
     }
     return undefined;

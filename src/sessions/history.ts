@@ -3,10 +3,11 @@ import { wholeJournal } from "../events/whole-journal.js";
 import type { Execution } from "../kernel/execution.js";
 import type { Entry } from "../kernel/journal/entries.js";
 import type { Attachment, RunStatus, Source } from "../kernel/run.js";
-import { entriesOf, type Store } from "../kernel/store.js";
+import { entriesOf, JOURNALS_AT_ONCE, type Store } from "../kernel/store.js";
 import { memoryEffect } from "../memory/tools/memory-effect.js";
 import { isRefusal } from "../models/refusal.js";
 import { asText, clip, isObject, type Json, type JsonObject, own } from "../plumbing/json.js";
+import { inGroups } from "../plumbing/pages.js";
 import type { Frame } from "../workflow/run/frame.js";
 import { type Member, membersOf, moveToEnd, type Session } from "./members.js";
 
@@ -166,9 +167,9 @@ async function exchangesOf(
   forModel = false,
 ): Promise<Exchange[]> {
   const found: Exchange[] = [];
-  for await (const { run } of members) {
-    if (found.length >= limit) break;
-    const [stored, entries] = await Promise.all([store.run(run), entriesOf(store, run)]);
+  if (limit <= 0) return found;
+  const read = ({ run }: Member) => Promise.all([run, store.run(run), entriesOf(store, run)]);
+  for await (const [run, stored, entries] of inGroups(members, read, Math.min(limit, JOURNALS_AT_ONCE))) {
     const [started] = entries;
     if (!stored || started?.type !== "run.started") continue;
     if (forModel && isRefusal(stored.error?.code)) continue;
@@ -188,6 +189,7 @@ async function exchangesOf(
       ...(sources && { sources }),
       ...(steered !== undefined && { steered }),
     });
+    if (found.length >= limit) break;
   }
   return found.reverse();
 }

@@ -15,6 +15,8 @@ export interface Member {
   readonly position: number;
 }
 
+const PAGE = 20;
+
 const keyOf = ({ session, user }: Session): string => JSON.stringify([user ?? null, session]);
 const LAST = "(SELECT coalesce(max(position), 0) FROM main.session_runs WHERE session = ?)";
 
@@ -37,10 +39,21 @@ export async function moveToEnd(database: Database, run: string, session: Sessio
 /** The runs that have held a session, newest first. */
 export async function* membersOf(database: Database, session: Session): AsyncGenerator<Member> {
   const query = `SELECT run, position FROM main.session_runs WHERE session = ? AND position < ?
-                 ORDER BY position DESC LIMIT 20`;
+                 ORDER BY position DESC LIMIT ${PAGE}`;
   for (let before: number | undefined = 2 ** 31 - 1; before !== undefined; ) {
-    const page: Member[] = await database.read(query, [keyOf(session), before]);
+    const page: Member[] = await database.lookUp(query, [keyOf(session), before]);
     yield* page;
-    before = page.at(-1)?.position;
+    before = page[PAGE - 1]?.position;
   }
+}
+
+/** The runs that held its session last before this one, newest first. */
+export async function runsBefore(database: Database, run: string, limit: number): Promise<string[]> {
+  const rows = await database.lookUp<Pick<Member, "run">>(
+    `WITH own AS (SELECT session, position FROM main.session_runs WHERE run = ?)
+     SELECT run FROM main.session_runs WHERE session = (SELECT session FROM own) AND position < (SELECT position FROM own)
+     ORDER BY position DESC LIMIT ?`,
+    [run, limit],
+  );
+  return rows.map((row) => row.run);
 }

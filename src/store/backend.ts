@@ -12,8 +12,6 @@ export interface Sql extends Database {
   readonly now: string;
   /** A condition that `column` is in the JSON list of strings that is its value. */
   listed(column: string): string;
-  /** A read of a few rows by key, which many runs may make at once. Its numbers are whole, and it has no `OFFSET`. */
-  lookUp<Row>(text: string, values: readonly (string | number)[]): Promise<Row[]>;
 }
 
 /** A result whose mail is still as it is stored. */

@@ -1,5 +1,5 @@
 import type { Batch } from "../kernel/journal/entries.js";
-import type { Generation } from "../kernel/store.js";
+import { BATCHES_PER_READ, type Generation } from "../kernel/store.js";
 import type { Sql } from "./backend.js";
 import { ENTRY_BYTES, parseBatch } from "./batch-text.js";
 import { columnText } from "./rows.js";
@@ -7,8 +7,6 @@ import { isUpgraded } from "./schema/current.js";
 import { currentGeneration } from "./schema/generations.js";
 
 const ALL = Number.MAX_SAFE_INTEGER;
-/** A page of up to this many batches is read together with those of other runs. */
-const FEW = 64;
 /** Batches deleted in one commit, so that other writers never wait long. */
 const AT_ONCE = 5000;
 
@@ -21,7 +19,7 @@ export async function readJournal(
 ): Promise<Batch[]> {
   const [from, to] = generation === "all" || !(await isUpgraded(sql)) ? ["0", ALL] : boundsOf(generation);
   const key = "(SELECT key FROM own)";
-  const rows = await sql[limit <= FEW ? "lookUp" : "read"]<{ seq: number; at: number; entries: string }>(
+  const rows = await sql[limit <= BATCHES_PER_READ ? "lookUp" : "read"]<{ seq: number; at: number; entries: string }>(
     `WITH own AS (SELECT key, CAST(? AS bigint) AS wanted FROM main.runs WHERE id = ?)
      SELECT seq, at, entries FROM main.journal
      WHERE run = ${key} AND seq > (SELECT ${sql.dialect === "sqlite" ? "max" : "greatest"}(CAST(? AS bigint), ${from}) FROM own)

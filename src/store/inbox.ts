@@ -4,7 +4,7 @@ import { type MailRow, mailOf } from "./messages.js";
 import { columnText } from "./rows.js";
 
 export async function readInbox(sql: Sql, run: string): Promise<Mail[]> {
-  const rows = await sql.read<MailRow>(
+  const rows = await sql.lookUp<MailRow>(
     "SELECT number, message FROM main.inbox WHERE run = (SELECT key FROM main.runs WHERE id = ?) ORDER BY number",
     [columnText(run)],
   );

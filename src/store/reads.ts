@@ -23,13 +23,13 @@ export async function readJournalSize(sql: Sql, run: string): Promise<{ seq: num
 
 export async function readDefinition(sql: Sql, hash: string): Promise<Definition | undefined> {
   const stored = sql.cipher.alias(columnText(hash));
-  const [row] = await sql.read<{ body: string }>("SELECT body FROM main.definitions WHERE hash = ?", [stored]);
+  const [row] = await sql.lookUp<{ body: string }>("SELECT body FROM main.definitions WHERE hash = ?", [stored]);
   return row && JSON.parse(sql.cipher.open("definitions.body", [stored], row.body));
 }
 
 export async function readContent(sql: Sql, hash: string): Promise<Uint8Array | undefined> {
   const stored = sql.cipher.hash("content", columnText(hash));
-  const [row] = await sql.read<{ bytes: Uint8Array }>("SELECT bytes FROM main.contents WHERE hash = ?", [stored]);
+  const [row] = await sql.lookUp<{ bytes: Uint8Array }>("SELECT bytes FROM main.contents WHERE hash = ?", [stored]);
   return row && sql.cipher.openBytes("contents.bytes", [stored], row.bytes);
 }
 
@@ -66,10 +66,13 @@ export async function readOpenQuestions(sql: Sql, filter: Parameters<Store["ques
     ["correlation = ?", filter.correlation && storedCorrelation(sql.cipher, filter.correlation)],
     ["key > (SELECT key FROM main.questions WHERE id = ?)", filter.after],
   ]);
-  const rows = await sql.read<{ id: string; question: string }>(
-    `SELECT id, question FROM main.questions WHERE state = 'open' AND ${where} ORDER BY key LIMIT ?`,
-    [...values.map(columnText), filter.limit ?? ALL],
-  );
+  const [query, given] = [
+    `SELECT id, question FROM main.questions WHERE state = 'open' AND ${where} ORDER BY key`,
+    values.map(columnText),
+  ];
+  const rows: { id: string; question: string }[] = await (filter.run !== undefined && filter.limit === undefined
+    ? sql.lookUp(query, given)
+    : sql.read(`${query} LIMIT ?`, [...given, filter.limit ?? ALL]));
   return rows.map(({ id, question }) => JSON.parse(sql.cipher.open("questions.question", [id], question)));
 }
 
@@ -84,7 +87,7 @@ export async function readCorrelated(
     [`${user} <> ?`, filter.notUser],
     ["key > (SELECT key FROM main.questions WHERE id = ?)", filter.after],
   ]);
-  const [row] = await sql.read<{ id: string; user: string }>(
+  const [row] = await sql.lookUp<{ id: string; user: string }>(
     `SELECT id, ${user} AS "user" FROM main.questions WHERE state = 'open' AND ${where} ORDER BY key LIMIT 1`,
     values.map(columnText),
   );
@@ -92,7 +95,7 @@ export async function readCorrelated(
 }
 
 export async function readSignals(sql: Sql, correlation: string, limit = ALL): Promise<Signal[]> {
-  const rows = await sql.read<SignalRow>(
+  const rows = await sql.lookUp<SignalRow>(
     "SELECT id, correlation, body FROM main.signals WHERE correlation = ? AND body IS NOT NULL ORDER BY key LIMIT ?",
     [storedCorrelation(sql.cipher, correlation), limit],
   );

@@ -76,12 +76,12 @@ export async function loadAttachments(
   earlier: readonly Attachment[],
 ): Promise<LoadFile> {
   const contents = new Map<string, string>();
-  for (const file of [...own, ...earlier]) {
-    if (contents.has(file.hash)) continue;
-    const content = await store.content(file.hash);
-    if (content) contents.set(file.hash, Buffer.from(content).toString("base64"));
-    else if (own.includes(file))
-      throw unfit(`The store no longer has ${file.name}: the run that attached it was pruned.`);
-  }
+  const read = async (hash: string): Promise<void> => {
+    const content = await store.content(hash);
+    if (content) contents.set(hash, Buffer.from(content).toString("base64"));
+  };
+  await Promise.all(Array.from(new Set([...own, ...earlier].map(({ hash }) => hash)), read));
+  const lost = own.find(({ hash }) => !contents.has(hash));
+  if (lost) throw unfit(`The store no longer has ${lost.name}: the run that attached it was pruned.`);
   return ({ hash }) => contents.get(hash);
 }

@@ -6,6 +6,7 @@ import type { Store } from "../../kernel/store.js";
 import type { Message } from "../../models/model.js";
 import { isObject, type Json, type JsonObject } from "../../plumbing/json.js";
 import { cached } from "../../plumbing/maps.js";
+import type { HistoryStore } from "../../sessions/read-ahead.js";
 import type { Requests } from "../../telemetry/tracer.js";
 import type { Setup } from "../setup.js";
 import { addTranscript, loadHistory, type PastTurn, pastTurn } from "../transcript.js";
@@ -22,7 +23,7 @@ interface Place {
 
 const load: LoadFile = ({ hash }) => `sha256:${hash}`;
 
-export function requestsOf(run: string, store: Pick<Store, "journal">): Requests {
+export function requestsOf(run: string, store: HistoryStore): Requests {
   return new RunRequests(run, store);
 }
 
@@ -36,7 +37,7 @@ class RunRequests implements Requests {
 
   constructor(
     private readonly run: string,
-    private readonly store: Pick<Store, "journal">,
+    private readonly store: HistoryStore,
   ) {}
 
   add(entry: Entry): void {
@@ -90,7 +91,9 @@ class RunRequests implements Requests {
     const journal: Store["journal"] = (id, after, limit, generation) =>
       this.store.journal(id, after, limit, generation ?? (id === this.run ? own : undefined));
     const conversation = new Conversation(setup, opening.setup);
-    for (const earlier of opening.history ? await loadHistory(opening.history, { journal }, user) : [])
+    for (const earlier of opening.history
+      ? await loadHistory(opening.history, { journal, database: this.store.database }, user)
+      : [])
       addTranscript(earlier, conversation, load);
     conversation.ask(opening, setup, load);
     return conversation;

@@ -6,7 +6,7 @@ import type { Identity, Question, Run } from "../../kernel/run.js";
 import type { QuestionFilter } from "../../kernel/store.js";
 import { HoldfastError, ignoring } from "../../plumbing/errors.js";
 import { own } from "../../plumbing/json.js";
-import { paged } from "../../plumbing/pages.js";
+import { inGroups, paged } from "../../plumbing/pages.js";
 import { mayAnswer, notApprover, OWNER, type Starters } from "../../questions/approvers.js";
 import { hasQuorum } from "../../questions/votes.js";
 import type { Engine } from "../engine.js";
@@ -120,8 +120,9 @@ export async function demandQuestion(engine: Engine, caller: Caller, id: string)
 /** The open questions that a caller may answer, oldest first, as that caller is shown them. */
 export async function answerable(engine: Engine, caller: Caller, filter: QuestionFilter): Promise<Question[]> {
   const found: Question[] = [];
-  for await (const question of paged((page) => engine.questions({ run: filter.run, ...page }), filter.after))
-    if ((await answerer(engine, caller, question)) && found.push(questionFor(caller, question)) === filter.limit) break;
+  const open = paged((page) => engine.questions({ run: filter.run, ...page }), filter.after);
+  for await (const question of inGroups(open, async (one) => (await answerer(engine, caller, one)) && one))
+    if (question && found.push(questionFor(caller, question)) === filter.limit) break;
   return found;
 }
 

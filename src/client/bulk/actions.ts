@@ -1,7 +1,8 @@
 import { isCleanupPending } from "../../cleanup/pending.js";
 import { type LastWord, lastWordOf } from "../../events/last-word.js";
 import type { RunStatus } from "../../kernel/run.js";
-import type { RunQuery } from "../../kernel/store.js";
+import { JOURNALS_AT_ONCE, type RunQuery } from "../../kernel/store.js";
+import { inGroups } from "../../plumbing/pages.js";
 import { loadJournal } from "../../worker/loading/checkpoint.js";
 import type { Runner } from "../../worker/runner.js";
 import type { ResumeOptions } from "../options.js";
@@ -83,15 +84,16 @@ async function interrupted(
   fits: (word: LastWord) => boolean,
 ): Promise<Found[]> {
   const found: Found[] = [];
-  for (const run of await everyRun(store, { ...query, status: "running" })) {
-    const word = due.has(run.id) && (await lastWordOf(store, run.id));
-    if (word && fits(word)) found.push({ ...run, stillFailed: word.status === "failed" });
-  }
+  const abandoned = (await everyRun(store, { ...query, status: "running" })).filter(({ id }) => due.has(id));
+  const withWord = async (run: Found) => ({ run, word: await lastWordOf(store, run.id) });
+  for await (const { run, word } of inGroups(abandoned, withWord, JOURNALS_AT_ONCE))
+    if (fits(word)) found.push({ ...run, stillFailed: word.status === "failed" });
   return found;
 }
 
 async function owing({ store }: Runner, failed: readonly Found[]): Promise<Found[]> {
   const found: Found[] = [];
-  for (const run of failed) if (isCleanupPending((await loadJournal(store, run.id)).journal)) found.push(run);
+  const ifOwing = async (run: Found) => isCleanupPending((await loadJournal(store, run.id)).journal) && run;
+  for await (const run of inGroups(failed, ifOwing, JOURNALS_AT_ONCE)) if (run) found.push(run);
   return found;
 }

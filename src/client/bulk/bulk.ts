@@ -2,6 +2,7 @@
 import type { Failure, Run, RunCounts, RunStatus } from "../../kernel/run.js";
 import { hasEnded, type RunQuery } from "../../kernel/store.js";
 import { HoldfastError } from "../../plumbing/errors.js";
+import { inGroups } from "../../plumbing/pages.js";
 import type { Runner } from "../../worker/runner.js";
 import { queryOf, type RunSelector } from "../runs/filter.js";
 import type { EngineParts } from "../wiring/parts.js";
@@ -91,11 +92,13 @@ export function actOnAll(
     if (faults.length > 0) throw faults[0];
     // A run that had to wait for its session or its queue may have had its turn since.
     await parts.lines.settled();
-    for (const [index, { id, status, outcome }] of runs.entries()) {
-      const latest = outcome === "done" && !hasEnded(status) && (await runner.store.run(id));
-      if (latest) runs[index] = briefOf(latest, outcome);
-    }
-    return resultOf(runs, false);
+    const refresh = async (run: BulkRun): Promise<BulkRun> => {
+      const latest = run.outcome === "done" && !hasEnded(run.status) && (await runner.store.run(run.id));
+      return latest ? briefOf(latest, run.outcome) : run;
+    };
+    const latest: BulkRun[] = [];
+    for await (const run of inGroups(runs, refresh)) latest.push(run);
+    return resultOf(latest, false);
   });
 }
 

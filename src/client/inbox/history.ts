@@ -2,7 +2,9 @@
 
 import type { QuestionState } from "../../kernel/commits.js";
 import type { Decision } from "../../kernel/run.js";
+import { JOURNALS_AT_ONCE } from "../../kernel/store.js";
 import { sameJson } from "../../plumbing/json.js";
+import { inGroups } from "../../plumbing/pages.js";
 import { statusOf } from "../../questions/answers.js";
 import { withEdits } from "../../questions/votes.js";
 import { audienceOf } from "../access/audience.js";
@@ -50,25 +52,29 @@ export function historyOf(engine: Engine, caller: Caller, { search, limit, after
     for (let searched = 0; searched < MOST_SEARCHED; searched += size) {
       const rows = await questions.answeredBy(caller.name, last, size);
       const read = new Map((await questions.read(rows.map(({ id }) => id))).map((one) => [one.question.id, one]));
-      for (const row of rows) {
-        if (items.length === limit) return page();
-        last = row;
+      const itemOf = async (row: (typeof rows)[number]): Promise<HistoryItem | undefined> => {
         const stored = read.get(row.id);
         const place = stored?.decisions.findLastIndex(({ by }) => by === caller.name) ?? -1;
         const own = stored?.decisions[place];
-        if (!stored || !own) continue;
+        if (!stored || !own) return undefined;
         const { question, decisions, workflow, starters } = stored;
         const decided = withEdits(question, decisions.slice(0, place + 1));
         const line = searchable(decided, workflow);
-        if (!matches(line)) continue;
+        if (!matches(line)) return undefined;
         const known = { project: engine.project, internal: { starters: async () => starters } };
-        if (!has(caller, "read") && !(await answerer(known, caller, question))) continue;
+        if (!has(caller, "read") && !(await answerer(known, caller, question))) return undefined;
         const status = statusOf(stored, engine.clock.now());
         const outcome = (await outcomeOf(store, status))?.status;
         const { state, approvalsDue } = status;
         const answer = { ...(own.action && { action: own.action }), at: own.at };
         const editedSince = !sameJson(decided.question, withEdits(question, decisions).question);
-        items.push({ ...line.listed, answer, editedSince, state, approvalsDue, outcome });
+        return { ...line.listed, answer, editedSince, state, approvalsDue, outcome };
+      };
+      const withItem = async (row: (typeof rows)[number]) => ({ row, item: await itemOf(row) });
+      for await (const { row, item } of inGroups(rows, withItem, JOURNALS_AT_ONCE)) {
+        if (items.length === limit) return page();
+        last = row;
+        if (item) items.push(item);
       }
       if (rows.length < size) return { items, next: null };
     }

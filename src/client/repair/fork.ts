@@ -4,6 +4,7 @@ import { NO_USAGE, type Run } from "../../kernel/run.js";
 import type { WorkflowReference } from "../../loader/programs.js";
 import { HoldfastError } from "../../plumbing/errors.js";
 import { isObject, toJson } from "../../plumbing/json.js";
+import { inGroups } from "../../plumbing/pages.js";
 import { forkEntries } from "../../repair/fork.js";
 import { Past } from "../../repair/past.js";
 import { isTaken } from "../../worker/missing.js";
@@ -87,10 +88,8 @@ export async function fork(context: RepairContext, parent: string, options: Fork
 export async function forksOf(runner: Runner, parent: string): Promise<Pick<Run, "id" | "status">[]> {
   await runner.stored(parent);
   const forks: Pick<Run, "id" | "status">[] = [];
-  for (const { id } of await runner.store.forkGroup(parent)) {
-    const run = id === parent ? undefined : await runner.store.run(id);
-    if (run?.parent === parent) forks.push({ id, status: run.status });
-  }
+  for await (const run of inGroups(await runner.store.forkGroup(parent), ({ id }) => runner.store.run(id)))
+    if (run?.parent === parent) forks.push({ id: run.id, status: run.status });
   return forks;
 }
 

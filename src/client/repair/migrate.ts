@@ -1,9 +1,10 @@
 import type { Services } from "../../kernel/execution.js";
 import type { EntryOf } from "../../kernel/journal/entries.js";
 import type { Question, RunStatus } from "../../kernel/run.js";
+import { JOURNALS_AT_ONCE, journalOf } from "../../kernel/store.js";
 import type { WorkflowReference } from "../../loader/programs.js";
 import { HoldfastError } from "../../plumbing/errors.js";
-import { paged } from "../../plumbing/pages.js";
+import { inGroups, paged } from "../../plumbing/pages.js";
 import { type Finding, judgeMigration, type Verdict } from "../../repair/migration.js";
 import { Past } from "../../repair/past.js";
 import type { Program } from "../../workflow/run/program.js";
@@ -38,6 +39,7 @@ export async function migrate(context: RepairContext, options: MigrateOptions): 
   const target =
     options.workflow === undefined ? undefined : await programs[options.dryRun ? "current" : "toRun"](options.workflow);
   const migrations: Migration[] = [];
+  const move = ({ id }: { readonly id: string }): Promise<Migration> => migrateOne(context, id, target, options);
   if (options.runs) {
     const runs = await Promise.all([...new Set(options.runs)].map((id) => runner.stored(id)));
     const other = runs.find(({ status }) => status !== "waiting");
@@ -45,11 +47,11 @@ export async function migrate(context: RepairContext, options: MigrateOptions): 
       const message = `The run ${other.id} is ${other.status}, and only a waiting run can be migrated. To run it on today's definition: holdfast fork ${other.id} --latest`;
       throw new HoldfastError("not_waiting", message);
     }
-    for (const { id } of runs) migrations.push(await migrateOne(context, id, target, options));
+    for await (const migration of inGroups(runs, move, JOURNALS_AT_ONCE)) migrations.push(migration);
     return migrations;
   }
-  for await (const { id } of runsThatAre("waiting", context, target))
-    migrations.push(await migrateOne(context, id, target, options));
+  for await (const migration of inGroups(runsThatAre("waiting", context, target), move, JOURNALS_AT_ONCE))
+    migrations.push(migration);
   if (!options.dryRun) return migrations;
   // A run that is under way does not move, but after a deploy it is replayed by today's code all the same.
   for await (const run of runsThatAre("running", context, target)) {
@@ -126,7 +128,7 @@ async function migrateOne(
         await runner.drive(id).catch(() => {});
         return result("migrated");
       }
-      const past = new Past(id, await store.journal(id, 0));
+      const past = new Past(id, await journalOf(store, id));
       const inputs = inputsFor(program, past, {});
       const verdict = await judgeMigration(past, { program, inputs, keepAnswers }, runner.services);
       if (verdict.fault || dryRun) return result(verdict.fault ? "incompatible" : "compatible", verdict);

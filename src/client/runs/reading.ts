@@ -37,7 +37,7 @@ export async function* eventsOf(
 ): AsyncGenerator<RunEvent | DeltaEvent> {
   const { use, listeners } = parts;
   // An unknown run is an error, and not a run with no events.
-  await use(false, (runner) => runner.get(id));
+  await use(false, (runner) => runner.stored(id));
   // Before any code is loaded, because a call in this process waits only one turn for its readers.
   const following = new Following(listeners, id, options.deltas ?? false);
   try {

@@ -30,7 +30,7 @@ export function databaseStorage(database: Database): Storage {
     async list(prefix) {
       const query = "SELECT key FROM main.artifacts WHERE key >= ? AND key < ?";
       // "0" is the character after "/".
-      return (await database.read<{ key: string }>(query, [prefix, `${prefix.slice(0, -1)}0`])).map(({ key }) => key);
+      return (await database.lookUp<{ key: string }>(query, [prefix, `${prefix.slice(0, -1)}0`])).map(({ key }) => key);
     },
     delete: async (key) => void (await database.write(`DELETE ${named}`, [key])),
   };

@@ -77,10 +77,11 @@ class Admission {
   /** Forgets those of a user's queued runs, or of the oldest few, that no longer count. */
   async #review(user: string, most?: number): Promise<void> {
     const queued = this.#shares.get(user)?.queued ?? new Set<string>();
-    for (const id of [...queued].slice(0, most)) {
+    const review = async (id: string): Promise<void> => {
       const run = await this.engine.get(id).catch(ignoring("unknown_run", "erased"));
       if (!run || (run.status !== "running" && !run.waitingFor)) queued.delete(id);
-    }
+    };
+    await Promise.all([...queued].slice(0, most).map(review));
     this.#tidy(user);
   }
 

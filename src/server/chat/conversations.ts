@@ -1,10 +1,12 @@
 // A user's chats: listing, loading, following and stopping them. Every route sees only its caller's own.
 import * as z from "zod";
 import { demand, has } from "../../client/access/roles.js";
-import { demandRun, noSuch, startOf } from "../../client/access/rules.js";
+import { demandRun, noSuch } from "../../client/access/rules.js";
 import type { Engine } from "../../client/engine.js";
 import { takesFiles } from "../../client/runs/files.js";
+import type { EventOf } from "../../events/event.js";
 import { RUN_STATUSES, type Run } from "../../kernel/run.js";
+import { inGroups } from "../../plumbing/pages.js";
 import { publicUrl } from "../../questions/links.js";
 import { messageIn } from "../../sessions/history.js";
 import { DEFAULT_BODY_LIMIT } from "../http/body.js";
@@ -15,6 +17,9 @@ import { messageSchema, UI_CHAT_ROUTE } from "./ui-chat.js";
 import { MessageBuilder, messageIdOf, type UiMessage } from "./ui-message.js";
 import { chunksFor, type Reader, sdkKeys, turnAfter, uiStream } from "./ui-stream.js";
 import type { ChatView, PartnerView, TranscriptView } from "./views.js";
+
+/** The size of a page, unless the client asks for another. */
+const EXCHANGES_AT_ONCE = 50;
 
 const partnerShape = z.object({
   name: z.string(),
@@ -101,7 +106,13 @@ export const CHAT_ROUTES: readonly Route[] = [
     needs: "chat",
     query: z.strictObject({
       ...sdkKeys,
-      limit: z.coerce.number().int().min(1).max(200).default(50).describe("The most messages of the user's to give."),
+      limit: z.coerce
+        .number()
+        .int()
+        .min(1)
+        .max(200)
+        .default(EXCHANGES_AT_ONCE)
+        .describe("The most messages of the user's to give."),
       before: z.string().optional().describe("The `earlier` of the page after this one."),
     }),
     gives: transcriptShape,
@@ -111,19 +122,20 @@ export const CHAT_ROUTES: readonly Route[] = [
       const found = await runsOf(call, target, limit + 1, before);
       const runs = found.slice(0, limit);
       const messages: UiMessage[] = [];
-      for (const run of runs.toReversed()) {
-        const sent = await sentIn(call, target, run.id);
+      const read = (run: Run) => {
+        // A client that resumes the stream is sent the whole of that reply, and some would then have it twice.
+        const streams = before === undefined && run === runs[0] && run.status === "running";
+        return Promise.all([run, openingOf(call, target, run.id), streams ? undefined : replyOf(call, run)]);
+      };
+      for await (const [run, { sent, into }, reply] of inGroups(runs.toReversed(), read, EXCHANGES_AT_ONCE)) {
         // A message that steered an earlier run comes before the reply that they share.
-        const into = await steeredInto(call.engine, run.id);
         const shared = into === undefined ? -1 : messages.findLastIndex(({ id }) => id === into);
         if (into !== undefined && shared >= 0) {
           messages.splice(shared, 0, { ...sent, metadata: { run: run.id, steered: into } });
           continue;
         }
         messages.push(sent);
-        // A client that resumes the stream is sent the whole of that reply, and some would then have it twice.
-        const streams = before === undefined && run === runs[0] && run.status === "running";
-        if (!streams) messages.push(await replyOf(call, run));
+        if (reply) messages.push(reply);
       }
       return { id: call.param("id"), messages, earlier: found.length > limit ? (runs.at(-1)?.id ?? null) : null };
     },
@@ -182,10 +194,21 @@ function headerText(name: string): string {
   return [...Buffer.from(name)].map((byte) => `%${byte.toString(16).padStart(2, "0")}`).join("");
 }
 
-/** The user's message that began a run. */
-async function sentIn({ engine, request }: Call, { input }: ChatTarget, run: string): Promise<UiMessage> {
-  const started = await startOf(engine, run);
-  if (!started) throw noSuch("run");
+/** The user's message that began a run, and the earlier run that it was steered into, if any. */
+async function openingOf(call: Call, target: ChatTarget, run: string) {
+  let sent: UiMessage | undefined;
+  let into: string | undefined;
+  for await (const event of call.engine.events(run, { live: false })) {
+    if (event.type === "run.started") sent ??= messageOf(call, target, event);
+    if (event.type === "session.steered") into = event.into;
+    if (into !== undefined || event.type === "step.started") break;
+  }
+  if (!sent) throw noSuch("run");
+  return { sent, into };
+}
+
+function messageOf({ engine, request }: Call, { input }: ChatTarget, started: EventOf<"run.started">): UiMessage {
+  const { run } = started;
   const files = (started.files ?? []).map(({ name, mediaType }, index) => ({
     type: "file",
     mediaType,
@@ -199,14 +222,6 @@ async function sentIn({ engine, request }: Call, { input }: ChatTarget, run: str
 
 function rootOf(engine: Engine, { url }: Request): string {
   return publicUrl(engine.project) ?? url.replace(/\/v1\/chats\/[^/]+\/[^/?]+(\?.*)?$/, "");
-}
-
-async function steeredInto(engine: Engine, run: string): Promise<string | undefined> {
-  for await (const event of engine.events(run, { live: false })) {
-    if (event.type === "session.steered") return event.into;
-    if (event.type === "step.started") break;
-  }
-  return undefined;
 }
 
 async function replyOf(reader: Reader, run: Run): Promise<UiMessage> {

@@ -42,7 +42,7 @@ export async function brief(
   const needsName = share || (searchesOwn && recall > 0) || (await hasAgentTool(agentTools, tools, base, resources));
   if (needsName && name === undefined) {
     const message = "Memories, scratchpads and notes belong to an agent, and this one has no name.";
-    check.error("unnamed_agent", [], message, 'Give it a "name", or use one from agents/.');
+    check.error("unnamed_agent", [], message, "Name it, as in agent: { name: clerk }, or use one from agents/.");
   }
   const { fixed, fill } = await compileInstructions(agent.instructions ?? "", base, step);
   agent.instructions = fixed;

@@ -49,7 +49,7 @@ export function questionSearchOn(sql: Sql): QuestionSearch {
         [storedPerson(sql.cipher, person), at, key, limit],
       ),
     async origin(id) {
-      const [row] = await sql.read<{ generation: number; startedAt: number }>(
+      const [row] = await sql.lookUp<{ generation: number; startedAt: number }>(
         `SELECT started_at AS "startedAt", coalesce((SELECT max(number) FROM main.generations
            WHERE run = questions.run AND base < questions.seq), 0) AS generation
          FROM main.questions JOIN main.runs ON runs.key = questions.run WHERE questions.id = ?`,

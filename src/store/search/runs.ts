@@ -42,7 +42,7 @@ interface RunRow {
 }
 
 export async function readRun(sql: Sql, id: string): Promise<StoredRun | undefined> {
-  const [row] = await selectRuns(sql, withId(id), ALL, 1);
+  const row = await selectRun(sql, id);
   return row && storedRun(sql, row);
 }
 
@@ -56,11 +56,13 @@ export async function readRuns(sql: Sql, page: RunPage): Promise<StoredRun[]> {
     if (rows.length >= limit) break;
   }
   let room = outputs ? sql.cipher.storedSize(LARGE_OUTPUTS) : 0;
+  const fitting: RunRow[] = [];
   for (const row of rows) {
     if (row.bytes === null || row.bytes <= small || row.bytes > room) continue;
     room -= row.bytes;
-    row.output = (await selectRuns(sql, withId(row.id), ALL, 1))[0]?.output ?? null;
+    fitting.push(row);
   }
+  await Promise.all(fitting.map(async (row) => (row.output = (await selectRun(sql, row.id))?.output ?? null)));
   return rows.map((row) => storedRun(sql, row));
 }
 
@@ -89,21 +91,23 @@ export async function readLastId(sql: Sql, from: string, to: string): Promise<st
   return (await sql.read<{ id: string }>(query, [from, to]))[0]?.id;
 }
 
-function withId(id: string): Clause {
-  return { text: "FROM main.runs WHERE id = ?", values: [columnText(id)] };
+async function selectRun(sql: Sql, id: string): Promise<RunRow | undefined> {
+  const text = `SELECT ${await columnsOf(sql, ALL)} FROM main.runs WHERE id = ?`;
+  return (await sql.lookUp<RunRow>(text, [columnText(id)]))[0];
 }
 
 /** It reads no output of more than `most` bytes. Both databases know the length of a value without reading it. */
 async function selectRuns(sql: Sql, { text, values }: Clause, most: number, limit: number): Promise<RunRow[]> {
+  return sql.read(`SELECT ${await columnsOf(sql, most)} ${text} ORDER BY key DESC LIMIT ?`, [...values, limit]);
+}
+
+/** An output of over `most` bytes is left out. */
+async function columnsOf(sql: Sql, most: number): Promise<string> {
   const newer = (await isUpgraded(sql))
     ? `undo, sources, labels, parent, ${QUEUED} AS queued`
     : `NULL AS undo, NULL AS sources, NULL AS labels, ${PARENT_IN_FORMAT_1[sql.dialect]} AS parent, 0 AS queued`;
-  return sql.read(
-    `SELECT id, workflow, hash, status, "user", session, error, usage, ${newer}, started_at, updated_at,
-       octet_length(output) AS bytes, CASE WHEN octet_length(output) <= ${most} THEN output END AS output
-     ${text} ORDER BY key DESC LIMIT ?`,
-    [...values, limit],
-  );
+  return `id, workflow, hash, status, "user", session, error, usage, ${newer}, started_at, updated_at,
+    octet_length(output) AS bytes, CASE WHEN octet_length(output) <= ${most} THEN output END AS output`;
 }
 
 function storedRun({ cipher }: Sql, row: RunRow): StoredRun {
