@@ -4,7 +4,7 @@ import type { Store } from "../kernel/store.js";
 import { parseDuration } from "../plumbing/duration.js";
 import { HoldfastError } from "../plumbing/errors.js";
 import type { Backend } from "./backend.js";
-import { unlock } from "./encryption/record.js";
+import { unlock } from "./encryption/unlock.js";
 import { DEFAULT_LEASE, type Holder, newHolder } from "./holder.js";
 import { openSqlite } from "./sqlite/backend.js";
 import { storeOn } from "./store.js";

@@ -1,23 +1,15 @@
-// The store's record of its key: reading it, making it and changing it.
+// The store's record of its key: making it and changing it.
 import { TABLES, type Table } from "../../encryption/columns.js";
-import type { KeyRecord, Keyring } from "../../encryption/keyring.js";
+import type { Keyring } from "../../encryption/keyring.js";
 import { KEY_VARIABLE, type MasterKey } from "../../encryption/keys.js";
 import { StoreSecrets } from "../../encryption/secrets.js";
 import { HoldfastError } from "../../plumbing/errors.js";
 import type { Backend, Sql } from "../backend.js";
 import { isUpgraded } from "../schema/current.js";
 
-async function readRecord(sql: Sql): Promise<KeyRecord | undefined> {
-  if (!(await isUpgraded(sql))) return undefined;
-  return (await sql.read<KeyRecord>("SELECT key, secrets, unfinished FROM main.encryption", []))[0];
-}
-
-/** Gives a keyring its store's secrets. With a key, an empty store is encrypted here. No refusal changes the store. */
-export async function unlock(backend: Backend, keyring: Keyring, rekeying: boolean): Promise<void> {
+/** Encrypts an empty store with the first key, and refuses any other that is not wholly encrypted. */
+export async function demandEncryption(backend: Backend, keyring: Keyring, first: MasterKey): Promise<void> {
   const { location } = backend;
-  await keyring.attach(location, () => readRecord(backend));
-  const [first] = keyring.keys;
-  if (!first || rekeying) return;
   if (!keyring.encrypts && (await isUpgraded(backend))) {
     if ((await backend.read(`SELECT 1 WHERE ${isEmpty()}`, [])).length > 0) await createRecord(backend, first, "empty");
     await keyring.check();
