@@ -6,6 +6,7 @@ import type { Json } from "../plumbing/json.js";
 import { callOf } from "../questions/summary.js";
 import type { RunEvent } from "./event.js";
 import { isDetached } from "./paths.js";
+import { planningSteps } from "./planning-steps.js";
 import { UndoStates } from "./undo-states.js";
 
 /** One step, item, call or question of a run. */
@@ -65,8 +66,10 @@ export class Outline {
   #tree = new Tree();
   #undos = new UndoStates();
   #ended = false;
+  readonly #onlyPlans = planningSteps();
 
   hear(event: RunEvent): void {
+    if (this.#onlyPlans(event)) return;
     this.#undos.hear(event);
     if (/^run\.(completed|failed|cancelled|resumed)$/.test(event.type)) this.#ended = event.type !== "run.resumed";
     if (event.type === "run.continued") [this.#tree, this.#undos] = [new Tree(), new UndoStates()];

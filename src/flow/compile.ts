@@ -1,4 +1,5 @@
 // Makes a workflow in code into the run function of a plan.
+import { finishWithin } from "../cleanup/boundaries.js";
 import { enterCode } from "../cleanup/lookup.js";
 import { HALTED } from "../kernel/journal/failure.js";
 import type { Scope } from "../kernel/program/scope.js";
@@ -21,6 +22,7 @@ import { ToolCalls } from "./calls/tools.js";
 import { type Calls, flowOf } from "./flow.js";
 import { Body } from "./replay/body.js";
 import { fault } from "./replay/faults.js";
+import { hasFinally } from "./replay/handled.js";
 import { Instance } from "./replay/instance.js";
 import { note, noted, notedBefore } from "./replay/notes.js";
 import { WORKFLOW } from "./types.js";
@@ -67,6 +69,7 @@ export async function compileCode(
     const output = await runBody(instance, frame, (body) => options.run(copyOf(input), flowOf(body, calls, input)));
     const stray = instance.cancelled ? undefined : instance.strays.first();
     if (stray) refuseStray(await frame.execution.inFlight(stray), frame);
+    if (hasFinally(frame)) await finishWithin(frame);
     const { nextInputs } = frame.execution;
     // Inputs that are refused must fail this generation, which can still be put right.
     if (parse && nextInputs) await frame.busy(parse(nextInputs, frame.limits.value));

@@ -56,7 +56,7 @@ async function checkUndos(execution: Execution): Promise<void> {
     if (!isPending(owed) || ![...outwards(plan.path)].some((path) => steps.get(path)?.call)) continue;
     const found = await findCode(scope, registry, plan, valuesOf(plan, cleanup).values).catch(() => undefined);
     if (found?.code) continue;
-    const difference = `The step "${plan.path}" has an undo, which the code no longer gives it in the same way.`;
+    const difference = `The step "${plan.path}" has ${plan.kind === "undo" ? "an undo" : "a clean-up"}, which the code no longer gives it in the same way.`;
     scope.handOver(new CodeChanged(plan.path, difference)).catch(() => {});
     return;
   }

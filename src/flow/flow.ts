@@ -13,6 +13,7 @@ import type { Binder } from "./calls/binder.js";
 import { Each } from "./calls/each.js";
 import { type KindCalls, sleepRequest } from "./calls/kinds.js";
 import type { ToolCalls } from "./calls/tools.js";
+import { finallyRequest } from "./calls/undo.js";
 import { workflowRequest } from "./calls/workflows.js";
 import type { Body } from "./replay/body.js";
 import { fault } from "./replay/faults.js";
@@ -118,6 +119,10 @@ class BodyFlow {
   tools(tools: unknown, options?: unknown): object {
     const seen = (): string => this.#digestOfGiven();
     return this.#body.declare("tools", () => durableTools(this.#body, this.#calls.tools, tools, options, seen));
+  }
+
+  finally(name: string, work: (context: ToolContext) => unknown, options?: unknown): Promise<Json> {
+    return this.#body.call("finally", name, () => finallyRequest(name, work, options, this.#calls.binder));
   }
 
   cleanup(work: (flow: this) => unknown): Promise<unknown> {

@@ -247,6 +247,16 @@ export interface Flow {
   /** False in a run that had passed this point before the code had this patch, and true in every other. */
   patched(name: string): boolean;
 
+  /**
+   * Has a function run once when this workflow or item has ended, however it ends. Unlike a `finally` block, it also runs
+   * if the code is stopped from outside, as by another item's failure.
+   */
+  finally(
+    name: string,
+    work: (context: ToolContext) => unknown,
+    options?: UndoOptions<Record<never, never>>,
+  ): Promise<null>;
+
   /** Runs a function whose calls start even after a cancel. */
   cleanup<Result>(work: (flow: Flow) => Result): Promise<Awaited<Result>>;
 }

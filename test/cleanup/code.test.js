@@ -3,21 +3,8 @@ import { scriptedModel } from "holdfast/testing";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { z } from "zod";
-import { made, noted, shop } from "./shop.js";
-
-/** A shop in which `flows(make, world)` gives the workflows in code. Each engine replays them afresh. */
-function codeShop(flows, options) {
-  const world = shop(options);
-  const make = (flow, what, more) =>
-    flow.step(what, () => world.tools.make({ what }), { undo: (made) => world.tools.unmake(made), ...more });
-  const workflows = flows(make, world);
-  const engine = (extra) => world.engine({ workflows, ...extra });
-  const answer = async ({ questions: [{ id }] }, given) => (await engine()).answer(id, given);
-  return { ...world, engine, answer, start: async () => (await engine()).run(workflows[0]) };
-}
-
-const main = (run) => workflow({ name: "main", run: (_, flow) => run(flow) });
-const wait = (flow) => flow.ask("wait", { ask: "Go?" });
+import { codeShop, main, wait } from "./code-shop.js";
+import { made, noted } from "./shop.js";
 
 describe("undo in a workflow in code", () => {
   test("runs newest first when the code throws, and a resume tries nothing again", async () => {

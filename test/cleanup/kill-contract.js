@@ -29,6 +29,7 @@ import { charge, send } from "../tools.mjs";
 export default workflow({
   async run(_, flow) {
     const undo = (result, context) => send({ what: "release " + result }, context);
+    await flow.finally("close", (context) => send({ what: "close" }, context));
     await flow.step("hold", (context) => send({ what: "hold" }, context), { undo });
     const pay = (what, flow) => flow.call("pay", charge, { what }, { undo: true });
     await flow.each("items", ["a", "b"], pay, { concurrency: 1 });
@@ -60,8 +61,7 @@ async function bank(fatal, when) {
 /** `storeOf` gives the address of a new store, or nothing for the project's own. */
 export function killContract(storeOf) {
   for (const [form, files] of Object.entries(FORMS)) {
-    const backward = BACKWARD.filter((what) => form === "YAML" || what !== "close");
-    const deaths = ["b", ...backward].flatMap((what) => ["before", "after"].map((when) => [what, when]));
+    const deaths = ["b", ...BACKWARD].flatMap((what) => ["before", "after"].map((when) => [what, when]));
     test.each(deaths)(
       `in ${form}, kill -9 at "%s", %s it takes effect, leaves each undo made once`,
       async (fatal, when) => {
@@ -75,7 +75,7 @@ export function killContract(storeOf) {
           ends.push(await here.json("answer", question.id, done.has(`r/${question.path}`) ? "done" : "retry"));
         }
         expect(ends.filter(({ signal }) => signal === "SIGKILL")).toHaveLength(1);
-        expect(ledger).toEqual([...FORWARD, ...backward]);
+        expect(ledger).toEqual([...FORWARD, ...BACKWARD]);
         expect(ends.at(-1).json).toMatchObject({ status: "cancelled", undo: { standing: [], unknown: [] } });
       },
     );

@@ -10,6 +10,7 @@ const weighted = (weight, arbitrary) => ({ weight, arbitrary });
 const { node } = fc.letrec((tie) => ({
   leaf: fc.oneof(
     weighted(8, is("make", { how: fc.constantFrom("step", "idempotent", "reconciled", "gated") })),
+    weighted(3, is("lock")),
     weighted(1, is("refuse")),
     weighted(1, is("throw")),
     weighted(1, is("ask")),
@@ -61,6 +62,9 @@ export async function interpret(tree, flow, at, label, world) {
   switch (tree.type) {
     case "make":
       return seen(make(tree.how, flow, at, label, world));
+    case "lock":
+      await flow.finally(`${at}-unlock`, ({ key }) => world.act("unlock", label, key));
+      return seen(flow.step(at, ({ key }) => world.act("lock", label, key)));
     case "refuse":
       return flow.step(at, () => Promise.reject(new ToolError("Refused", { code: "refused" })));
     case "throw":
@@ -157,6 +161,8 @@ export function predict(tree, label) {
   switch (tree.type) {
     case "make":
       return give(made(label));
+    case "lock":
+      return give(label);
     case "refuse":
     case "throw":
       return fail();

@@ -104,6 +104,12 @@ test("a program that is stopped after any entry gives the same result, with each
     expect(world.repeated, note).toEqual([]);
     expect(made, note).toEqual([...new Set(made)].filter((label) => fates.has(label)));
     expect(unmade, note).toEqual(made.filter((label) => unmade.includes(label)));
+    const held = new Set();
+    for (const [what, label] of world.done.values()) {
+      if (what === "lock") held.add(label);
+      if (what === "unlock") held.delete(label);
+    }
+    expect([...held], note).toEqual([]);
     const raced = (label) => fates.get(label) === "may";
     const stands = [...fates.keys()].filter((label) => fates.get(label) === "stands").sort();
     if (ending === "return")

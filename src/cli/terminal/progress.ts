@@ -1,6 +1,7 @@
 import type { Engine } from "../../client/engine.js";
 import type { RunEvent } from "../../events/event.js";
 import { isModelsCall, isNested } from "../../events/paths.js";
+import { planningSteps } from "../../events/planning-steps.js";
 import { progressText } from "../../events/progress-text.js";
 import { formatDuration } from "../../plumbing/duration.js";
 import { clip } from "../../plumbing/json.js";
@@ -36,11 +37,13 @@ class Progress {
   /** When each call last had a line for a report, and a newer report that has had none. */
   readonly #reports = new Map<string, { readonly at: number; unshown?: string }>();
   readonly #lines: string[] = [];
+  readonly #onlyPlans = planningSteps();
   #nested = 0;
 
   constructor(private readonly output: Output) {}
 
   hear(event: RunEvent): void {
+    if (this.#onlyPlans(event)) return;
     // One command may drive several runs, whose paths are alike.
     const key = `${event.run} ${event.path}`;
     if (event.type === "tool.progress" && !this.#live) this.#report(key, progressText(event.value));

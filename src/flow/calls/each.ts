@@ -1,7 +1,8 @@
 // `flow.each`. The start of an item is a turn like a result, so items begin at the same points live and on replay.
 
 import * as z from "zod";
-import { beginCleanup } from "../../cleanup/boundaries.js";
+import { beginCleanup, finishWithin } from "../../cleanup/boundaries.js";
+import { dueWithin } from "../../cleanup/pending.js";
 import { failedAt, HALTED } from "../../kernel/journal/failure.js";
 import { type Slot, Slots } from "../../kernel/program/concurrency.js";
 import { failStep } from "../../kernel/program/step.js";
@@ -12,6 +13,7 @@ import { recordListing } from "../../steps/listing.js";
 import type { Frame } from "../../workflow/run/frame.js";
 import { Body } from "../replay/body.js";
 import type { Request } from "../replay/call.js";
+import { hasFinally } from "../replay/handled.js";
 import { itemStarts } from "../replay/history.js";
 import { digestOfArguments, parseOptions } from "./arguments.js";
 
@@ -86,7 +88,9 @@ export class Each implements Request {
     }
     await this.#allEnded();
     if (this.#failure) throw this.#failure.thrown;
-    if (results.length < this.#items.length) throw HALTED;
+    // The replay of an `each` that has finished could not wait for the clean-up of its items.
+    if (results.length < this.#items.length || (frame.stopped && dueWithin(execution.journal, path).length > 0))
+      throw HALTED;
     return toJson(results, "The items' results", { limit: limits.value });
   }
 
@@ -119,7 +123,10 @@ export class Each implements Request {
         (outcome) => {
           this.#running.delete(body);
           if ("output" in outcome) this.#results[index] = outcome.output;
-          ended();
+          // A clean-up that fails stops the run.
+          if ("output" in outcome && hasFinally(frame))
+            instance.whenLive(() => void finishWithin(frame).then(ended, ended));
+          else ended();
         },
       );
     };

@@ -1,15 +1,17 @@
-// The `undo` option of a flow's calls.
+// The `undo` option of a flow's calls, and `flow.finally`.
 import * as z from "zod";
 import { type CleanupRegistry, newRegistry } from "../../cleanup/code.js";
 import type { Mount } from "../../cleanup/lookup.js";
 import { planCleanup } from "../../cleanup/plan.js";
+import type { Owed } from "../../kernel/journal/cleanups.js";
+import type { JsonObject } from "../../plumbing/json.js";
 import { withStub } from "../../steps/tools/tools.js";
-import { undoSource, writtenUndoSchema } from "../../tools/call/binding.js";
+import { cleanupSource, isFunction, undoSchema, writtenUndoSchema } from "../../tools/call/binding.js";
 import { plainFrame, undoCode } from "../../tools/call/undo.js";
 import type { Frame } from "../../workflow/run/frame.js";
 import type { Request } from "../replay/call.js";
 import { fault } from "../replay/faults.js";
-import { checked, workKeys } from "./arguments.js";
+import { checked, parseOptions, workKeys } from "./arguments.js";
 import type { Binder, Bound } from "./binder.js";
 
 export const undoKeys = { undo: z.union([z.boolean(), writtenUndoSchema]).optional() };
@@ -23,7 +25,7 @@ export function withUndo(
   request: Request,
   name: string,
   undo: Undo,
-  { resources }: Binder,
+  binder: Binder,
   bind?: (frame: Frame, resumed: boolean) => Bound<unknown> | Promise<Bound<unknown>>,
 ): Request {
   if (!undo) return request;
@@ -37,15 +39,10 @@ export function withUndo(
     return { ...request, work, hasUndo: true, mounts: [tools] };
   }
 
-  const { source, retry } = checked((reporter) => undoSource(name, undo, ({ result }) => [result], reporter));
+  const written = checked((reporter) => cleanupSource(`${name}.undo`, undo, ({ result }) => [result], reporter));
   const isCall = request.kind === "step" || request.kind === "call";
   const own: Mount = ({ path }): CleanupRegistry => {
-    const registry = newRegistry();
-    const binding = withStub({ ...source, id: source.name, secrets: resources.secrets }, resources);
-    registry.code.set(
-      placeAt(path),
-      undoCode(binding, retry, ({ result }) => ({ result })),
-    );
+    const registry = registryOf(path, written, ({ result }) => ({ result }), binder);
     registry.tools.set(placeAt(path), async (scope) => request.work(plainFrame(scope, scope.path), true));
     return registry;
   };
@@ -55,6 +52,32 @@ export function withUndo(
     return request.work(frame, resumed);
   };
   return { ...request, work, hasUndo: true, mounts: [own, ...(request.mounts ?? [])] };
+}
+
+const finallySchema = undoSchema.omit({ run: true });
+
+/** Its step only records that the clean-up is owed. */
+export function finallyRequest(name: string, run: unknown, options: unknown, binder: Binder): Request {
+  if (!isFunction(run)) throw new Error("Give it a function, as in () => unlock(order).");
+  const settings = { ...parseOptions(finallySchema, options ?? {}), run };
+  const written = checked((reporter) => cleanupSource(name, settings, () => [], reporter));
+  const work = (frame: Frame): null => {
+    planCleanup(frame, { kind: "finally", place: placeAt(frame.path) });
+    return null;
+  };
+  return { kind: "finally", digest: "", work, mounts: [({ path }) => registryOf(path, written, () => ({}), binder)] };
+}
+
+function registryOf(
+  path: string,
+  { source, retry }: ReturnType<typeof cleanupSource>,
+  argumentsOf: (owed: Owed) => JsonObject,
+  { resources }: Binder,
+): CleanupRegistry {
+  const registry = newRegistry();
+  const binding = withStub({ ...source, id: source.name, secrets: resources.secrets }, resources);
+  registry.code.set(placeAt(path), undoCode(binding, retry, argumentsOf));
+  return registry;
 }
 
 function placeAt(path: string): string {

@@ -1,6 +1,6 @@
-// When code goes on from a failed call or item, what that did is undone first.
+// The clean-up that comes before code goes on: from a failed call or item, and from a function that has a `finally`.
 import { finishWithin } from "../../cleanup/boundaries.js";
-import { dueWithin } from "../../cleanup/pending.js";
+import { dueWithin, owesFinally } from "../../cleanup/pending.js";
 import type { Scope } from "../../kernel/program/scope.js";
 
 /** The failed calls and items of one function, for as long as their work may have to be undone. */
@@ -24,6 +24,11 @@ export class Failures {
   undo(): Promise<unknown> {
     return Promise.allSettled(this.#scopes.filter(isHandled).map(finishWithin));
   }
+}
+
+/** Whether a function that has returned has a `finally` to run now. After a cancel, those take their turn among the undos. */
+export function hasFinally({ execution: { journal }, path }: Scope): boolean {
+  return journal.cleanup !== undefined && !journal.cancelling && owesFinally(journal, path);
 }
 
 function isHandled({ execution, path }: Scope): boolean {

@@ -89,14 +89,14 @@ export function isIdempotent({ idempotent }: Source, args: JsonObject, frame: Fr
   return frame.idempotent ?? (typeof idempotent === "function" ? idempotent(args) : idempotent);
 }
 
-const isFunction = (value: unknown): value is (...args: unknown[]) => unknown => typeof value === "function";
+export const isFunction = (value: unknown): value is (...args: unknown[]) => unknown => typeof value === "function";
 const functionSchema = z.custom<(...args: unknown[]) => unknown>(isFunction, "must be a function");
 const sourceSchema = z.custom<NonNullable<Tool["input"]>>(
   (value) => isStandardSchema(value) || isObject(value),
   "must be a schema",
 );
 
-const undoSchema = z.strictObject({
+export const undoSchema = z.strictObject({
   run: functionSchema,
   wait: toolWaitSchema.optional(),
   idempotent: z.boolean().optional(),
@@ -106,14 +106,13 @@ const undoSchema = z.strictObject({
 /** An undo as it is written: a function, or that with its options. */
 export const writtenUndoSchema = z.preprocess((undo) => (isFunction(undo) ? { run: undo } : undo), undoSchema);
 
-/** An undo as a tool, whose arguments are `{args, result}`. `argumentsOf` gives what its function gets before `ctx`. */
-export function undoSource(
-  of: string,
+/** An undo or a `finally` as a tool. `argumentsOf` makes of the tool's arguments what the function gets before `ctx`. */
+export function cleanupSource(
+  name: string,
   undo: z.output<typeof undoSchema>,
   argumentsOf: (given: Readonly<Record<string, unknown>>) => unknown[],
   reporter: Reporter,
 ): NonNullable<Source["undo"]> {
-  const name = `${of}.undo`;
   const source: Source = {
     ...PLAIN_CODE,
     name,
@@ -157,7 +156,7 @@ export function bindTool(name: string, exported: unknown): Source | Problem[] {
   const tool = reporter.parse(toolSchema, isObject(exported) ? Object.fromEntries(Object.entries(exported)) : exported);
   if (!tool) return reporter.problems;
   const gates = toolGates(name, tool.wait, reporter);
-  const undo = tool.undo && undoSource(name, tool.undo, ({ result, args }) => [result, args], reporter);
+  const undo = tool.undo && cleanupSource(`${name}.undo`, tool.undo, ({ result, args }) => [result, args], reporter);
   for (const schema of [tool.input, tool.output])
     if (schema && !isStandardSchema(schema)) checkJsonSchema(schema as Json, [], reporter);
   if (reporter.problems.length > 0) return reporter.problems;

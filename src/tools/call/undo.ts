@@ -1,4 +1,4 @@
-// An undo that is written as a function. It is called like any tool.
+// An undo or a `finally` that is written as a function. It is called like any tool.
 import type { CleanupCode, CleanupRegistry } from "../../cleanup/code.js";
 import type { Owed } from "../../kernel/journal/cleanups.js";
 import { cleanupPath } from "../../kernel/journal/paths.js";
@@ -26,7 +26,7 @@ export function undoCode(
   const run: CleanupCode["run"] = (scope, owed) => {
     const args = argumentsOf(owed);
     const call = (frame: Frame) => callTool(frame, undo, args, { fixed: Object.keys(args) });
-    return step(plainFrame(scope, cleanupPath(scope.path, "undo")), { kind: "call", retry }, call);
+    return step(plainFrame(scope, cleanupPath(scope.path, owed.plan.kind)), { kind: "call", retry }, call);
   };
   return { run, readsResult: true };
 }

@@ -52,6 +52,9 @@ const order = workflow({
     try {
       await flow.sleep("nap", "2d");
     } catch (error) {
+      await flow.finally("unlock", ({ key }) => key.length, { retry: 2, idempotent: true });
+      // @ts-expect-error: it takes no timeout.
+      await flow.finally("close", () => {}, { timeout: "1s" });
       if (error instanceof Cancelled) is<number>()(await flow.cleanup((flow) => flow.step("free", () => 1)));
     }
     return { receipt, at: new Date() };
