@@ -97,8 +97,8 @@ function indexOf({ journal }: Execution) {
   return { steps, traced: steps.size > 0 ? tracedIn(journal) : undefined, entered: new Set<string>() };
 }
 
-/** The paths at or beneath which something has been done, may have been done, or is waited for. */
-function tracedIn({ steps, effects, asked, timers }: Journal): Set<string> {
+/** The paths at or beneath which something has been done, may have been done, is waited for, or is owed. */
+function tracedIn({ steps, effects, asked, timers, cleanup }: Journal): Set<string> {
   const traced = new Set<string>();
   const trace = (path: string): void => {
     if (steps.get(path)?.end?.type === "step.finished") path = parentOf(path);
@@ -112,5 +112,6 @@ function tracedIn({ steps, effects, asked, timers }: Journal): Set<string> {
     if (entry.type !== "effect.failed" || entry.uncertain || entry.handled) trace(path);
   for (const { question, state, decision } of asked.values()) if (state === "open" || decision) trace(question.path);
   for (const key of timers.keys()) if (key.endsWith("#sleep")) trace(key.slice(0, -"#sleep".length));
+  for (const { plan } of cleanup?.owed.values() ?? []) if (plan.kind === "finally") trace(plan.path);
   return traced;
 }
