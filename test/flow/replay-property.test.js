@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { z } from "zod";
 import { open } from "../support/engine.js";
 import { openPrefixes, pathOf } from "../support/prefixes.js";
-import { project } from "../support/project.js";
+import { eventually, project } from "../support/project.js";
 import { interpret, predict, programs } from "./programs.js";
 
 const SEED = Number(process.env.HOLDFAST_TEST_SEED ?? 19);
@@ -72,17 +72,26 @@ test("a program that is stopped after any entry gives the same result, with each
 
   async function finish(first, closed = new Set()) {
     let run = first;
-    while (run.status === "waiting") {
-      const open = run.questions.filter(({ id, path }) => !closed.has(id) && !path.endsWith("-end"));
+    while (/ing$/.test(run.status)) {
+      const open = run.questions.filter((question) => isOpen(question, closed));
       const question = open.find(({ path }) => path !== "cancel");
-      if (!question) {
-        expect(open, "it waits for nothing").toHaveLength(1);
+      // Beside a deadline that has lost its race, the run parks during an outside await. It must then wake by itself.
+      if (open.length === 0) run = await woken(run.id, closed);
+      else if (!question) {
+        expect(open).toHaveLength(1);
         closed.add(open[0].id);
         run = await engine.cancel(run.id);
       } else run = await engine.answer(question.id, answerTo(question));
     }
     return run;
   }
+
+  const isOpen = ({ id, path }, closed) => !closed.has(id) && !path.endsWith("-end");
+  const woken = (id, closed) =>
+    eventually(async () => {
+      const run = await engine.get(id);
+      return (run.questions.some((question) => isOpen(question, closed)) || !/ing$/.test(run.status)) && run;
+    });
 
   function answerTo({ kind, path, actions }) {
     if (kind !== "unknown-outcome") return { action: "approve" };
