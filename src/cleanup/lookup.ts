@@ -1,6 +1,5 @@
 // Finds the code of an undo. A file's is in its program. That of a workflow in code exists only once the code has come to
 // its step, so a process that has not run that code replays it.
-import type { Execution } from "../kernel/execution.js";
 import { outwards } from "../kernel/journal/paths.js";
 import type { Scope } from "../kernel/program/scope.js";
 import { hasCode } from "../plumbing/errors.js";
@@ -14,14 +13,14 @@ export type Mount = (scope: Scope) => CleanupRegistry | Promise<CleanupRegistry>
 /** Comes before the path of a workflow in code, among the values of a plan. No expression can have such a name. */
 const WORKFLOW = "(workflow)";
 
-const mountsOf = () => new Map<string, readonly Mount[]>();
+const mountsOf = () => new Map<string, { readonly mounts: readonly Mount[] } & Pick<Scope, "idempotent">>();
 /** What it takes to replay each workflow in code that has run in this process, by its path. */
 const enteredOf = () => new Map<string, JsonObject>();
 const replaysOf = () => new Map<string, Promise<void>>();
 
 /** Notes the clean-up code that a step of a workflow in code brings, for itself and all beneath it. */
-export function mount({ execution, path }: Scope, mounts: readonly Mount[]): void {
-  execution.local(mountsOf).set(path, mounts);
+export function mount({ execution, path, idempotent }: Scope, mounts: readonly Mount[]): void {
+  execution.local(mountsOf).set(path, { mounts, idempotent });
 }
 
 /** Notes that a workflow in code runs at this path. `place` names it among the `workflows` of its program. */
@@ -84,14 +83,12 @@ async function nearest<Value>(
   path: string,
   find: (registry: CleanupRegistry) => Value | undefined,
 ): Promise<Value | undefined> {
-  for (const outer of outwards(path))
-    for (const registryOf of mountsAt(scope.execution, outer)) {
-      const found = find(await registryOf(scope.at(outer)));
+  for (const outer of outwards(path)) {
+    const { mounts = [], idempotent } = scope.execution.local(mountsOf).get(outer) ?? {};
+    for (const registryOf of mounts) {
+      const found = find(await registryOf(Object.assign(scope.at(outer), { idempotent })));
       if (found) return found;
     }
+  }
   return find(root);
-}
-
-function mountsAt(execution: Execution, path: string): readonly Mount[] {
-  return execution.local(mountsOf).get(path) ?? [];
 }

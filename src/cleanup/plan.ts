@@ -39,7 +39,7 @@ export function planCleanup(
   const known = cleanup?.owed.get(own)?.plan;
   const same = known?.place === place && sameJson(known.values, stored.values) && sameJson(known.hashes, stored.hashes);
   if (same) return;
-  const where = { scope: workflow.path || undefined, input: known?.input };
+  const where = { scope: workflow.path || undefined, input: known?.input, idempotent: scope.idempotent };
   execution.record({ type: "cleanup.planned", path, kind, place, tool, ...where, ...stored });
 }
 

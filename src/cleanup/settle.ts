@@ -8,8 +8,8 @@ import { isObject } from "../plumbing/json.js";
 import type { CallAgain } from "./code.js";
 
 /**
- * Finds out whether the call at this scope's path took effect. An idempotent one is made once more under its key. Any other,
- * and one that fails again, is put to its tool's `reconcile` and then to a person.
+ * Finds out whether the call at this scope's path took effect. One that was idempotent, and still is, is made once more under
+ * its key. Any other, and one that fails again, is put to its tool's `reconcile` and then to a person.
  *
  * A `"retry"` from `reconcile` has the call made too. It promises only that the call will not take effect twice: the lost
  * request may still arrive, and with no second one to take its key, it would never be undone.
@@ -19,7 +19,7 @@ export async function settle(scope: Scope, owed: Owed, callAgain: CallAgain | un
   const perform = (): never => {
     throw new HoldfastError("not_made", `${name} was cut off, and cannot be made again here.`);
   };
-  const attempt = async (asIdempotent: boolean): Promise<unknown> => {
+  const attempt = async (asIdempotent: boolean | undefined): Promise<unknown> => {
     const call = scope.child("");
     call.idempotent = asIdempotent;
     // Its recorded failure is what is being looked into.
@@ -28,7 +28,7 @@ export async function settle(scope: Scope, owed: Owed, callAgain: CallAgain | un
     return effect(call, { kind: "tool", name, input, digest, idempotent: false, perform });
   };
   if (idempotent && callAgain)
-    await attempt(true).catch((thrown: unknown) => {
+    await attempt(owed.plan.idempotent).catch((thrown: unknown) => {
       if (thrown === HALTED) throw thrown;
     });
   if (owed.state === "unknown")

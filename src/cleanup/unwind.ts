@@ -12,7 +12,6 @@ import { type CallAgain, type CleanupCode, type CleanupRegistry, sharedWork } fr
 import { findCode } from "./lookup.js";
 import { dueWithin, undoReport } from "./pending.js";
 import { valuesOf } from "./plan.js";
-import { settle } from "./settle.js";
 
 const MOST_NAMED = 10;
 
@@ -81,9 +80,10 @@ export class Unwinding {
     }
   }
 
-  #settle(shield: Scope, owed: Owed, code: CleanupCode, callAgain: CallAgain | undefined): Promise<void> {
+  async #settle(shield: Scope, owed: Owed, code: CleanupCode, callAgain: CallAgain | undefined): Promise<void> {
     const scope = this.#scopeOf(shield, owed, owed.callPath);
     scope.resultRead = code.readsResult ?? false;
+    const { settle } = await scope.load(import("./settle.js"));
     return settle(scope, owed, callAgain);
   }
 

@@ -2,6 +2,7 @@
 
 import { isToBeUndone } from "../kernel/journal/cleanups.js";
 import { requestOf } from "../kernel/journal/digest.js";
+import { unsettledStart } from "../kernel/journal/entries.js";
 import { lostAt } from "../kernel/journal/lost-calls.js";
 import type { Attempt, Effect, Performed } from "../kernel/program/attempt.js";
 import { finishEffect, isUncertain, refuse } from "../kernel/program/effect.js";
@@ -9,7 +10,7 @@ import { type Asking, ask, asked } from "../kernel/program/question.js";
 import type { Interceptor, Scope } from "../kernel/program/scope.js";
 import type { Settled } from "../kernel/seams.js";
 import { HoldfastError } from "../plumbing/errors.js";
-import { isObject, type JsonObject } from "../plumbing/json.js";
+import { isObject, type JsonObject, sameJson } from "../plumbing/json.js";
 import { type Doubt, doubtOf } from "./doubt.js";
 import { reconcile } from "./reconcile.js";
 
@@ -28,12 +29,18 @@ async function settle(scope: Scope, attempt: Attempt): Promise<Settled | undefin
   return done && finishEffect(scope, attempt.effect, done);
 }
 
-/** An idempotent call is simply made again, unless that has been tried and cut off, or a person is being asked. */
+/**
+ * An idempotent call is simply made again, unless that has been tried and cut off, or a person is being asked. The lost
+ * attempt must have been idempotent too: older code may have sent no key.
+ */
 async function askIfItHappened(scope: Scope, attempt: Attempt): Promise<Performed | undefined> {
   const { effect, cutOff } = attempt;
-  const { seq, entry } = scope.execution.journal.effects.get(scope.path) ?? {};
+  const record = scope.execution.journal.effects.get(scope.path);
+  const { seq, entry } = record ?? {};
+  const start = unsettledStart(record);
+  const repeatable = effect.idempotent && (start?.kind !== "tool" || start.idempotent);
   const key = `outcome@${seq}`;
-  if (!isUncertain(scope) || (effect.idempotent && !cutOff && !asked(scope, key))) return undefined;
+  if (!isUncertain(scope) || (repeatable && !cutOff && !asked(scope, key))) return undefined;
   const { output, error = cutOff } = entry?.type === "effect.failed" ? entry : {};
   if (output !== undefined)
     return askOutcome(scope, effect, key, "ran", { show: { result: output }, policy: { reason: error?.message } });
@@ -42,7 +49,8 @@ async function askIfItHappened(scope: Scope, attempt: Attempt): Promise<Performe
   const finding = await reconcile(scope, attempt, { path: scope.path, key: inherited, question: key });
   if (finding.found !== "unknown") return finding.found === "done" ? finding.result : undefined;
   const undoing = isToBeUndone(scope.execution.journal.cleanup, scope.path);
-  const causes = [error?.message, finding.reason, undoing && TO_UNDO].filter(Boolean);
+  const sent = start && !sameJson(start.input, effect.input) && `It was sent ${JSON.stringify(start.input)}.`;
+  const causes = [error?.message, sent, finding.reason, undoing && TO_UNDO].filter(Boolean);
   const reason = causes.length > 0 ? [...causes, LOOK_FIRST].join(" ") : undefined;
   return askOutcome(scope, effect, key, "was interrupted", { policy: { reason } });
 }

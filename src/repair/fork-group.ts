@@ -123,7 +123,7 @@ export class ForkGroup {
   /** What the siblings say to this run undoing some work. "shared": they have it too, and may be about to undo it. */
   objectionTo(undo: Owed): Objection | "shared" | undefined {
     const key = workKey(this.#own.run, undo);
-    const sharing = [...this.#siblings.values()].filter(({ undos, byKey }) => undos.byKey.has(key) || byKey.has(key));
+    const sharing = [...this.#siblings.values()].filter(({ undos, byKey }) => undos.has(key, undo) || byKey.has(key));
     for (const { run, undos } of sharing) {
       const theirs = undos.byKey.get(key);
       if (theirs && undos.undone.has(theirs)) return { undoneBy: run };

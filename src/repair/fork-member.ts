@@ -87,7 +87,7 @@ export class ForkMember {
         return undefined;
       }
       details = aboutRepeat(found, effect, group.seen);
-      if (!found.exact || found.call.output !== undefined) continue;
+      if (!found.exact || found.call.output !== undefined || found.call.undoing) continue;
       const noRepeat = "the other run may still be making it";
       const lost = { path, key: found.call.key, question: `repeat@${round + 1}`, terms: details.terms, noRepeat };
       const finding = await reconcile(scope, attempt, lost);
@@ -145,19 +145,12 @@ export class ForkMember {
 }
 
 function isSameCall({ call, exact }: Repeat, effect: Effect): boolean {
-  return exact && call.idempotent && effect.idempotent;
+  return exact && call.idempotent && !call.undoing && effect.idempotent;
 }
 
 /** What a person is told of a sibling's call, when asked whether to repeat it. */
 function aboutRepeat({ call, exact }: Repeat, effect: Effect, seen: Seen): OutcomeDetails {
   const { run, path, name, input, output } = call;
-  const sibling = `This run shares a fork history with ${run}, which`;
-  const other = name === effect.name ? `${name} with other arguments or settings` : `${name} in its place`;
-  const reason = !exact
-    ? `This call has not been made. ${sibling} called ${other}. If this call is needed as well, "retry" makes it. Answer "done" only if that call did the job of this one. Its result is not taken.`
-    : output === undefined
-      ? `${sibling} has started this same call, and has no result for it. ${LOOK_FIRST} If it took effect, answer "done". If not, "retry" makes the call.`
-      : `${sibling} has already made this same call. "done" takes its result. "retry" makes the call a second time.`;
   const show = {
     run,
     path,
@@ -166,5 +159,21 @@ function aboutRepeat({ call, exact }: Repeat, effect: Effect, seen: Seen): Outco
     sameCall: exact,
     ...(output !== undefined && { result: output }),
   };
-  return { policy: { reason }, show, terms: { repeat: { request: requestOf(effect), seen } } };
+  return {
+    policy: { reason: whyAsk({ call, exact }, effect) },
+    show,
+    terms: { repeat: { request: requestOf(effect), seen } },
+  };
+}
+
+function whyAsk({ call: { run, name, output, undoing }, exact }: Repeat, effect: Effect): string {
+  const sibling = `This run shares a fork history with ${run}, which`;
+  const other = name === effect.name ? `${name} with other arguments or settings` : `${name} in its place`;
+  if (!exact)
+    return `This call has not been made. ${sibling} called ${other}. If this call is needed as well, "retry" makes it. Answer "done" only if that call did the job of this one. Its result is not taken.`;
+  if (undoing)
+    return `${sibling} has made this same call, and has begun to undo it. "retry" makes the call anew. Answer "done" only if that undo has not taken effect.`;
+  return output === undefined
+    ? `${sibling} has started this same call, and has no result for it. ${LOOK_FIRST} If it took effect, answer "done". If not, "retry" makes the call.`
+    : `${sibling} has already made this same call. "done" takes its result. "retry" makes the call a second time.`;
 }

@@ -25,6 +25,8 @@ export interface RecordedCall {
   readonly taken: boolean;
   /** Undefined if it is in flight, threw or was cut off. */
   output?: Json;
+  /** Its undo has begun. Its service may still report it as done. */
+  undoing?: true;
   /** What it wrote to the state. */
   changes?: (() => readonly StateChange[]) | undefined;
 }
@@ -145,7 +147,7 @@ export class RecordedCalls {
       const call = this.byPath.get(path);
       this.byRunId.delete(path);
       if (undone) this.#put(path, undefined);
-      else if (call) Object.assign(call, { output: undefined, changes: undefined });
+      else if (call) Object.assign(call, { output: undefined, changes: undefined, undoing: true });
     }
   }
 

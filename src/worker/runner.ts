@@ -149,7 +149,9 @@ export class Runner {
     if (this.#closing || this.#leases.has(id) || this.#claims.has(id)) return this.store.decide(decision);
     const request = this.#request(id, false, this.#horizon, decision);
     // Whatever keeps the run from going on here, `drive` meets it too.
-    this.#alone(id, this.#takeUp(id, request, this.#horizon)).catch(() => {});
+    this.#alone(id, this.#takeUp(id, request, this.#horizon))
+      .then((found) => (typeof found === "object" ? found.released : undefined))
+      .catch(() => {});
     return request.then(({ type }) => type !== "lost");
   }
 

@@ -1,11 +1,12 @@
 import type { Services } from "../../kernel/execution.js";
 import type { EntryOf } from "../../kernel/journal/entries.js";
 import type { Question, RunStatus } from "../../kernel/run.js";
-import { JOURNALS_AT_ONCE, journalOf } from "../../kernel/store.js";
+import { JOURNALS_AT_ONCE, journalOf, type StoredRun } from "../../kernel/store.js";
 import type { WorkflowReference } from "../../loader/programs.js";
 import { HoldfastError } from "../../plumbing/errors.js";
 import { inGroups, paged } from "../../plumbing/pages.js";
 import { type Finding, judgeMigration, type Verdict } from "../../repair/migration.js";
+import { missingUndo } from "../../repair/missing-undos.js";
 import { Past } from "../../repair/past.js";
 import type { Program } from "../../workflow/run/program.js";
 import { inputsFor, type RepairContext, referenceOf } from "./context.js";
@@ -53,11 +54,12 @@ export async function migrate(context: RepairContext, options: MigrateOptions): 
   for await (const migration of inGroups(runsThatAre("waiting", context, target), move, JOURNALS_AT_ONCE))
     migrations.push(migration);
   if (!options.dryRun) return migrations;
-  // A run that is under way does not move, but after a deploy it is replayed by today's code all the same.
-  for await (const run of runsThatAre("running", context, target)) {
-    const fault = await faultOfCode(context, run, target, options);
-    if (fault) migrations.push({ run: run.id, workflow: run.workflow, status: "incompatible", fault, voided: [] });
-  }
+  // A run that is under way or owes an undo does not move, but after a deploy it goes on with today's code all the same.
+  for (const status of ["running", "failed"] as const)
+    for await (const run of runsThatAre(status, context, target)) {
+      const fault = (status === "running" || run.undo?.owed) && (await faultOfCode(context, run, target, options));
+      if (fault) migrations.push({ run: run.id, workflow: run.workflow, status: "incompatible", fault, voided: [] });
+    }
   return migrations;
 }
 
@@ -67,14 +69,15 @@ function runsThatAre(status: RunStatus, { runner }: RepairContext, target: Progr
 
 async function faultOfCode(
   { runner }: RepairContext,
-  { id }: { readonly id: string },
+  { id, hash }: StoredRun,
   target: Program | undefined,
   { keepAnswers = false }: MigrateOptions,
 ): Promise<Finding | undefined> {
   try {
-    const program = target ?? (await runner.programOf(id));
-    const kept = program?.definition.code ? await replayCode(id, program, runner.services, keepAnswers) : [];
-    return Array.isArray(kept) ? undefined : kept;
+    const program = target?.definition.code ? target : await runner.services.load(hash);
+    const kept = program.definition.code ? await replayCode(id, program, runner.services, keepAnswers) : [];
+    if (!Array.isArray(kept)) return kept;
+    return program.hash === hash ? await missingUndo(id, program, runner.store) : undefined;
   } catch (error) {
     if (!(error instanceof HoldfastError) || error.code.startsWith("store_")) throw error;
     return { path: "", message: error.message };
@@ -119,6 +122,8 @@ async function migrateOne(
       const program = target ?? (await programs.current(await referenceOf(context, run)));
       const kept = program.definition.code ? await replayCode(id, program, runner.services, keepAnswers) : [];
       if (!Array.isArray(kept)) return result("incompatible", { fault: kept });
+      const fault = program.hash === run.hash ? await missingUndo(id, program, store) : undefined;
+      if (fault) return result("incompatible", { fault });
       if (program.hash === run.hash && kept.length === 0) return result("current");
       if (attempt > MOST_ATTEMPTS) {
         if (program.hash !== run.hash)

@@ -1,9 +1,11 @@
 // The `undo` option of a flow's calls, and `flow.finally`.
 import * as z from "zod";
-import { type CleanupRegistry, newRegistry } from "../../cleanup/code.js";
+import { type CallAgain, type CleanupRegistry, newRegistry } from "../../cleanup/code.js";
 import type { Mount } from "../../cleanup/lookup.js";
 import { planCleanup } from "../../cleanup/plan.js";
 import type { Owed } from "../../kernel/journal/cleanups.js";
+import type { Scope } from "../../kernel/program/scope.js";
+import { HoldfastError } from "../../plumbing/errors.js";
 import type { JsonObject } from "../../plumbing/json.js";
 import { withStub } from "../../steps/tools/tools.js";
 import { cleanupSource, isFunction, undoSchema, writtenUndoSchema } from "../../tools/call/binding.js";
@@ -31,9 +33,9 @@ export function withUndo(
   if (!undo) return request;
   if (undo === true) {
     if (!bind) throw new Error('"undo: true" is for flow.call and flow.prompt. Give a function here.');
-    const tools: Mount = async (scope) => (await bind(plainFrame(scope, scope.path), true)).cleanups;
+    const tools: Mount = async (scope) => asToday((await bind(plainFrame(scope, scope.path), true)).cleanups, scope);
     const work: Request["work"] = async (frame, resumed) => {
-      if ((await bind(frame, resumed)).cleanups.code.size === 0) throw noUndo(frame.path);
+      if ((await bind(frame, resumed)).cleanups.code.size === 0) await noUndo(frame);
       return request.work(Object.assign(frame, { undoesCalls: true }), resumed);
     };
     return { ...request, work, hasUndo: true, mounts: [tools] };
@@ -41,10 +43,11 @@ export function withUndo(
 
   const written = checked((reporter) => cleanupSource(`${name}.undo`, undo, ({ result }) => [result], reporter));
   const isCall = request.kind === "step" || request.kind === "call";
-  const own: Mount = ({ path }): CleanupRegistry => {
+  const own: Mount = (step): CleanupRegistry => {
+    const { path } = step;
     const registry = registryOf(path, written, ({ result }) => ({ result }), binder);
     registry.tools.set(placeAt(path), async (scope) => request.work(plainFrame(scope, scope.path), true));
-    return registry;
+    return asToday(registry, step);
   };
   const work: Request["work"] = (frame, resumed) => {
     const place = placeAt(frame.path);
@@ -80,11 +83,25 @@ function registryOf(
   return registry;
 }
 
+/** A plan has the `idempotent` of the code that made it. Today's code has to say the same for a call to be repeated. */
+function asToday(registry: CleanupRegistry, { idempotent }: Scope): CleanupRegistry {
+  const tools = [...registry.tools].map(([name, callAgain]): [string, CallAgain] => [
+    name,
+    (scope, input) => callAgain(Object.assign(scope, { idempotent: scope.idempotent !== false && idempotent }), input),
+  ]);
+  return { ...registry, tools: new Map(tools) };
+}
+
 function placeAt(path: string): string {
   return `#${path}`;
 }
 
-function noUndo(path: string): Error {
+/** A call that began with an undo is left to a process whose tool still has it. */
+function noUndo(frame: Frame): Promise<never> {
+  const { execution, path } = frame;
   const message = `The step "${path}" has "undo: true", and calls no tool that has an "undo". Add one to the tool, or give a function here.`;
-  return fault("bad_call", message, path);
+  if (!execution.journal.cleanup?.within.has(path)) throw fault("bad_call", message, path);
+  return frame.handOver(
+    new HoldfastError("code_missing", `The run cannot go on here, and stays as it is. ${message}`, { path }),
+  );
 }

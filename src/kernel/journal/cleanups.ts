@@ -89,13 +89,19 @@ export function isToBeUndone(all: Cleanups | undefined, path: string): boolean {
   return undoOfCall(all, path)?.cause !== undefined;
 }
 
+/** The other run's call that this entry is about. If the call here is then finished without being made, it has that result. */
+export function siblingsWork(entry: Entry): string | undefined {
+  if (!("terms" in entry && entry.terms?.repeat)) return undefined;
+  if (entry.type === "tool.reconciled") return entry.lostKey;
+  const { show } = entry.question;
+  return isObject(show) ? `${show.run}/${show.path}` : undefined;
+}
+
 function noteCall(owed: Owed, entry: Entry & { path: string }, seq: number): void {
   if (entry.type === "question.raised" || entry.type === "question.reused") {
-    const { show } = entry.question;
     if (entry.terms?.detached) owed.callPath = entry.path;
-    // If the call is then finished without being made, its result is that of the other run's call.
-    if (entry.terms?.repeat && isObject(show)) owed.key = `${show.run}/${show.path}`;
   }
+  owed.key = siblingsWork(entry) ?? owed.key;
   if (entry.path !== owed.callPath) return;
   if (entry.type === "effect.started")
     Object.assign(owed, { state: "unknown", seq, start: { entry, before: owed.state }, key: entry.key });

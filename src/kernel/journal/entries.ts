@@ -212,6 +212,8 @@ export type Entry =
       readonly tool?: string | undefined;
       /** That call's arguments before validation, if they differ from those that it starts with. */
       readonly input?: JsonObject | undefined;
+      /** What the call's step says of it, which beats what its tool says. */
+      readonly idempotent?: boolean | undefined;
       /** In a fork: names the work that it took from its parent. */
       readonly key?: string | undefined;
       /** The workflow whose state it sees. */
@@ -351,6 +353,13 @@ export interface EffectRecord {
   readonly entry: EntryOf<"effect.started" | "effect.finished" | "effect.failed">;
   /** How often it was started again while its outcome was unknown. */
   readonly repeats?: number | undefined;
+  /** The start of an attempt that has failed, and may have taken effect. */
+  readonly start?: EntryOf<"effect.started"> | undefined;
+}
+
+/** How the attempt began whose outcome is unknown. The code may have changed since. */
+export function unsettledStart(record: EffectRecord | undefined): EffectRecord["start"] {
+  return record?.entry.type === "effect.started" ? record.entry : record?.start;
 }
 
 /** Whether the effect has no result, and may have happened all the same. */

@@ -22,6 +22,7 @@ import {
   type QuestionContext,
   type RaisedLimits,
   type RunStarted,
+  unsettledStart,
 } from "./entries.js";
 import { unknownType } from "./failure.js";
 import { type LostCalls, noteLostCalls } from "./lost-calls.js";
@@ -356,7 +357,9 @@ export class Journal implements Summary {
   #endEffect(entry: EntryOf<"effect.finished" | "effect.failed">, seq: number): void {
     const { path, usage } = entry;
     const finished = entry.type === "effect.finished";
-    this.effects.set(path, { seq, entry, repeats: finished ? undefined : this.effects.get(path)?.repeats });
+    const before = finished ? undefined : this.effects.get(path);
+    const record = { seq, entry, repeats: before?.repeats };
+    this.effects.set(path, !finished && entry.uncertain ? { ...record, start: unsettledStart(before) } : record);
     this.queued?.delete(path);
     this.recoveries = 0;
     if (usage && !entry.reused) this.usage = addUsage(this.usage, usage);

@@ -9,7 +9,7 @@ import {
   Uncertain,
   Unconfirmed,
 } from "../../kernel/program/attempt.js";
-import { effect, recorded, refuse } from "../../kernel/program/effect.js";
+import { effect, isUncertain, recorded, refuse } from "../../kernel/program/effect.js";
 import { HoldfastError, messageOf } from "../../plumbing/errors.js";
 import { type Json, type JsonObject, sameJson, toJson } from "../../plumbing/json.js";
 import { isThenable } from "../../plumbing/thenable.js";
@@ -28,6 +28,7 @@ import { type Binding, isIdempotent } from "./binding.js";
 import { CallContext } from "./context.js";
 import { judgesOf, type Pass, tagsOf, throughGates } from "./gates.js";
 import { lookUp, noteRunning } from "./reconcile.js";
+import { RefusedInDoubt, unlessRefused } from "./refused-in-doubt.js";
 import { Worded } from "./reply.js";
 import { concealed, revealed, secretKeys } from "./secret-arguments.js";
 import { ToolService } from "./service.js";
@@ -50,10 +51,14 @@ export function callTool(frame: Frame, binding: Binding, input: JsonObject, opti
     if (known) return Promise.resolve(known.output);
     const { fixed, handled = false } = options;
     const site = { frame, binding, input, fixed, handled, secrets: binding.secrets.of(frame) };
-    return site.secrets.loading || binding.spots ? callWithSecrets(site) : validateAndCall(site, binding);
+    return isUncertain(frame) ? unlessRefused(site, () => begin(site)) : begin(site);
   } catch (thrown) {
     return Promise.reject(thrown);
   }
+}
+
+function begin(site: Site): Promise<Json> {
+  return site.secrets.loading || site.binding.spots ? callWithSecrets(site) : validateAndCall(site, site.binding);
 }
 
 async function callWithSecrets(site: Site): Promise<Json> {
@@ -76,12 +81,12 @@ function validateAndCall(site: Site, seen: Binding): Promise<Json> {
 }
 
 function gateAndCall(site: Site, seen: Binding, args: Arguments): Promise<Json> {
-  const { frame, binding, handled } = site;
+  const { frame, binding } = site;
   if (binding.undo && frame.undoesCalls) planCleanup(frame, { kind: "undo", place: binding.id, tool: binding.id });
   if (frame.execution.journal.cleanup) noteInput(frame, site.input, args);
   if (binding.gates.length === 0) return run(site, { args });
   const fixed = [...new Set([...(site.fixed ?? []), ...secretKeys(binding.spots ?? []), ...(binding.reserved ?? [])])];
-  return throughGates(frame, seen, args, { handled, fixed }, (pass) => run(site, pass));
+  return throughGates(frame, seen, args, { fixed, refuse: refusing(site) }, (pass) => run(site, pass));
 }
 
 /** A clean-up may have to settle the call without its step, and a schema's transforms must not be applied twice. */
@@ -104,6 +109,7 @@ interface Site {
 function refusal({ frame, binding, secrets, handled }: Site, thrown: unknown): unknown {
   if (thrown === HALTED) return thrown;
   const error = maskedError(thrown, secrets.masker);
+  if (isUncertain(frame)) return new RefusedInDoubt(error);
   return handled ? refuse(frame, error, true, binding.name) : error;
 }
 

@@ -2,7 +2,7 @@ import type { Detachment } from "../../kernel/journal/entries.js";
 import { HALTED } from "../../kernel/journal/failure.js";
 import type { QuestionRecord } from "../../kernel/journal/journal.js";
 import { DETACHED, isInCleanup } from "../../kernel/journal/paths.js";
-import { finishEffect, refuse } from "../../kernel/program/effect.js";
+import { finishEffect } from "../../kernel/program/effect.js";
 import { type Asking, asked, decisionOf, raise, stands } from "../../kernel/program/question.js";
 import type { Interceptor } from "../../kernel/program/scope.js";
 import type { Decision } from "../../kernel/run.js";
@@ -31,8 +31,8 @@ export interface Pass {
 interface GateOptions {
   /** The arguments that an approver cannot edit. */
   readonly fixed?: readonly string[] | undefined;
-  /** The caller goes on from a refusal, so it is recorded as the call's failure. */
-  readonly handled?: boolean | undefined;
+  /** Throws the error for a call that a gate has stopped. */
+  readonly refuse: (thrown: unknown) => never;
 }
 
 /** Takes a call through its gates, and then to `run`. Throws `rejected` or `expired` if a gate stops it. */
@@ -40,14 +40,12 @@ export function throughGates(
   frame: Frame,
   binding: Binding,
   args: Arguments,
-  { fixed, handled }: GateOptions,
+  { fixed, refuse }: GateOptions,
   run: (pass: Pass) => Promise<Json>,
 ): Promise<Json> {
   const approval = new Approval(frame, binding, fixed);
   return untilUsable(async (lapsed) => {
-    const outcome = await approval.clear(args, lapsed).catch((thrown: unknown) => {
-      throw handled && thrown !== HALTED ? refuse(frame, thrown, true, binding.name) : thrown;
-    });
+    const outcome = await approval.clear(args, lapsed).catch(refuse);
     return "pending" in outcome ? outcome.pending : run(outcome);
   });
 }
