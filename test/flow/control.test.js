@@ -1,7 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { Cancelled, UnknownOutcome } from "holdfast";
 import { manualClock } from "holdfast/testing";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { eventsOf, latch, open } from "../support/engine.js";
 import { eventually } from "../support/project.js";
 import { approve, code, logging, restarts, runCode } from "./support.js";
@@ -269,6 +269,40 @@ describe("an await that is not the flow's own", () => {
     expect(log).toEqual(["r/tell", "r/all[0]/item"]);
     expect((await approve(await restart(slow))).output).toBe("done");
     expect(log).toHaveLength(2);
+  });
+
+  test("keeps the run from parking within and after an async function that races a deadline", async () => {
+    const raced = code(async (flow) => {
+      const work = async () => {
+        await flow.step("a", () => 1);
+        await delay(20);
+        await flow.ask("ok", { ask: "Go on?" });
+      };
+      await Promise.race([flow.sleep("deadline", "9d"), work()]);
+      await delay(20);
+      return flow.step("b", () => "done");
+    });
+    const restart = restarts();
+    expect((await (await restart()).run(raced)).questions).toMatchObject([{ path: "ok" }]);
+    expect((await approve(await restart(raced))).output).toBe("done");
+  });
+
+  const besideABranch = (waitFor) => {
+    const other = async (flow) => void (await flow.step("a", () => 1));
+    return runCode((flow) => Promise.all([other(flow), waitFor(flow.ask("ok", { ask: "Go on?" }), flow)]));
+  };
+
+  test.each([
+    ["Promise.all", (ask) => Promise.all([ask])],
+    ["a race of flow calls", (ask, flow) => Promise.race([ask, flow.sleep("deadline", "9d")])],
+  ])("is not suspected behind %s, so the run parks with no grace period", async (_, waitFor) => {
+    vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
+    onTestFinished(() => vi.useRealTimers());
+    expect((await besideABranch(waitFor)).status).toBe("waiting");
+  });
+
+  test("is suspected behind a race of one only for a grace period", async () => {
+    expect((await besideABranch((ask) => Promise.race([ask]))).status).toBe("waiting");
   });
 
   test("in a branch beside a question, wakes the parked run, and is waited for on replay", async () => {

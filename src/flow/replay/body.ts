@@ -73,6 +73,10 @@ export class Body implements Caller {
     return this.#blocks === 0;
   }
 
+  get blocks(): number {
+    return this.#blocks;
+  }
+
   get cleaningUp(): boolean {
     return this.#cleanups > 0;
   }

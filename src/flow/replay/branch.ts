@@ -5,11 +5,20 @@ const MEMBER = /at async Promise\.\w+ \(index (\d+)\)/g;
 
 /** Where the calling code stands in each `Promise.all`, or the like, around it, outermost first. It costs a stack trace. */
 export function currentBranch(): string[] {
+  return Array.from(stackOf(100).matchAll(MEMBER), ([, index = ""]) => index).reverse();
+}
+
+/** Whether the `then` that asks was called by a race. Nothing else tells that from `Promise.all` at its first member. */
+export function isCalledByRace(): boolean {
+  return /\.then .*\n.*\.(race|any) \(<anonymous>\)/.test(stackOf(5));
+}
+
+function stackOf(frames: number): string {
   const { stackTraceLimit } = Error;
-  Error.stackTraceLimit = 100;
+  Error.stackTraceLimit = frames;
   const { stack = "" } = new Error();
   Error.stackTraceLimit = stackTraceLimit;
-  return Array.from(String(stack).matchAll(MEMBER), ([, index = ""]) => index).reverse();
+  return String(stack);
 }
 
 /** Whether neither of two branches lies within the other. */

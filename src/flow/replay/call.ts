@@ -44,6 +44,8 @@ export interface Caller extends Activity {
   readonly instance: Instance;
   /** A call that is pending has got its first waiter (1), or has none any more (-1). */
   blocked(call: Call, change: 1 | -1): void;
+  /** How many pending calls it waits for. */
+  readonly blocks: number;
   touched(call: Call): void;
   working(change: 1 | -1): void;
   /** The call is no longer pending. */
@@ -133,6 +135,20 @@ export class Call implements Turn {
     }
   }
 
+  get mayBeDeadline(): boolean {
+    return this.waits && this.#blocks && this.caller.blocks > 1;
+  }
+
+  /** The function that it races may end, or await something outside, so the run must not park for this call alone. */
+  doubt(): void {
+    this.#block(false);
+    this.caller.instance.doubted.add(this);
+  }
+
+  trust(): void {
+    if (this.state === "pending" && !this.promise.lost) this.#block(true);
+  }
+
   /** Withdraws it if it waits. If it is in flight, it ends, and its result is recorded for nobody. */
   drop({ replaced = false, stop = true } = {}): void {
     this.state = "dropped";
@@ -150,6 +166,7 @@ export class Call implements Turn {
   #block(blocks: boolean): void {
     if (blocks !== this.#blocks) this.caller.blocked(this, blocks ? 1 : -1);
     this.#blocks = blocks;
+    if (this.waits) this.caller.instance.doubted.delete(this);
   }
 
   #differenceFrom({ call }: Known): string | undefined {

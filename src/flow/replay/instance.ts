@@ -26,6 +26,8 @@ const STALL = 500;
 const LATE_STALL = 60_000;
 /** How long an outside await is given after a cancel, so that the code can come to its clean-up. */
 const AFTER_A_CANCEL = 5000;
+/** How long an outside await is given beside a deadline. After that, the code is taken to wait for the deadline after all. */
+const BESIDE_A_DEADLINE = 5000;
 const WARN_AFTER = 30_000;
 
 const failsFirst = (error: unknown): string =>
@@ -41,6 +43,8 @@ export class Instance {
   readonly turns: Turns;
   /** The functions that wait for no call. As a rule there is none when a turn is over. */
   readonly unblocked = new SmallSet<Activity>();
+  /** The deadlines of races with async functions. The code may have gone on from those, so it is not taken to wait for them. */
+  readonly doubted = new SmallSet<{ trust(): void }>();
   /** The failures that the code has seen, and has not yet gone on from, with the function that saw each. */
   readonly seen = new Map<string, Activity>();
   readonly strays = new Strays();
@@ -189,6 +193,7 @@ export class Instance {
     const watch = this.#watch;
     if (!watch) return;
     const now = performance.now();
+    if (now - watch.since > BESIDE_A_DEADLINE) for (const deadline of [...this.doubted]) deadline.trust();
     const outside = this.#outside();
     if (execution.leaving || hasCode(frame.aborted, "lease_lost")) this.#abandon(undefined);
     // A dry run has no lease that could be given up, so nothing else would end it.

@@ -1,9 +1,14 @@
 // The promise of a flow call. It knows whether anything waits for it, which is how the flow tells a call that is never
 // awaited, a race's loser, and code that waits for something other than the flow.
+import { isCalledByRace } from "./branch.js";
 
 interface Watcher {
   /** Something has begun (true) to wait for the promise, or nothing does any more (false). */
   awaited(now: boolean): void;
+  /** Whether it may be the deadline of an async function that is under way. */
+  readonly mayBeDeadline: boolean;
+  /** Only races with no other flow call in them wait for it. Their ends cannot be seen. */
+  doubt(): void;
 }
 
 /** `Promise.race` reads each member's `constructor` twice: to adopt it, and in `then`. */
@@ -24,6 +29,8 @@ export class FlowPromise<Value> extends Promise<Value> {
   readonly #settlers = settlers;
   #watcher: Watcher | undefined;
   #waiters = 0;
+  /** How many of the waiters are races in which it is the only flow call. */
+  #doubted = 0;
   #chained = false;
   #races: FlowPromise<unknown>[][] | undefined;
 
@@ -61,7 +68,10 @@ export class FlowPromise<Value> extends Promise<Value> {
     const derived = super.then(onFulfilled, onRejected);
     if (onFulfilled?.name !== "") return derived;
     if (last?.callback === onFulfilled) this.#join(last.members);
-    else last = { callback: onFulfilled, members: [this] };
+    else {
+      last = { callback: onFulfilled, members: [this] };
+      if (this.#watcher?.mayBeDeadline && isCalledByRace()) this.#doubt();
+    }
     return derived;
   }
 
@@ -83,13 +93,22 @@ export class FlowPromise<Value> extends Promise<Value> {
   }
 
   #addWaiter(): void {
-    const first = this.#waiters++ === 0;
+    const first = this.#waiters++ === this.#doubted;
     this.touched = true;
     if (first) this.#watcher?.awaited(true);
   }
 
+  #doubt(): void {
+    this.#doubted += READS_OF_A_RACE;
+    if (this.#waiters === this.#doubted) this.#watcher?.doubt();
+  }
+
   #join(race: FlowPromise<unknown>[]): void {
-    race.push(this);
+    const [first] = race;
+    if (race.push(this) === 2 && first && first.#doubted > 0) {
+      first.#doubted -= READS_OF_A_RACE;
+      first.#watcher?.awaited(true);
+    }
     for (const member of race.length === 2 ? race : [this]) {
       member.#races ??= [];
       member.#races.push(race);
