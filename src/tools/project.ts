@@ -24,6 +24,8 @@ export interface ToolStubs {
   /** Whether this tool really runs. */
   real(name: string): boolean;
   run(name: string, args: unknown, context: ToolContext): unknown;
+  /** What stands in for this tool's `reconcile`, if any of its calls is to be lost. */
+  reconcileOf?(name: string): ((args: unknown, context: ToolContext) => unknown) | undefined;
 }
 
 /** One place in a workflow that names a tool. */

@@ -321,6 +321,40 @@ steps:
     expect([code, here.exists("pids")], stdout + here.read("tests/r3.test.yaml")).toEqual([0, false]);
   });
 
+  test.each([
+    ["its reconcile finds", "{ call: found }", undefined, 1],
+    ["is made again, being idempotent", "{ call: late, idempotent: true }", undefined, 1],
+    ["a person says was made", "{ call: silent }", "done", 1],
+    ["a person says was not made", "{ call: silent }", "fail", 0],
+    ["a person is still asked about", "{ call: silent }", undefined, 0],
+  ])("repeats a call that timed out, and that in the clean-up %s", async (_how, step, action, refunds) => {
+    const here = project({
+      "tools.mjs": `import { tool } from "holdfast";
+let calls = 0;
+export const silent = (_args, { signal }) => new Promise((resolve) => signal.addEventListener("abort", resolve));
+export const found = tool({ run: silent, reconcile: () => ({ done: "R-1" }) });
+export const late = (args, ctx) => (calls++ ? "R-1" : silent(args, ctx));
+export const refund = () => "refunded";`,
+      "w.yaml": { steps: { pay: { ...parse(step), timeout: "100ms", undo: { call: "refund" } } } },
+    });
+    const { json } = await here.json("run", "w.yaml", "--id", "r4");
+    if (action) await here.json("answer", json.questions[0].id, action);
+    const { code, stdout } = await here.holdfast("test", "--record", "r4");
+    const recorded = here.read("tests/r4.test.yaml");
+    expect([code, parse(recorded).tools.refund?.length ?? 0], stdout + recorded).toEqual([0, refunds]);
+  });
+
+  test("repeats a run that waits to hear what became of a call", async () => {
+    const here = project({
+      "tools.mjs": `import { tool, UnknownOutcome } from "holdfast";
+export const pay = tool({ run() { throw new UnknownOutcome("No reply"); }, reconcile() {} });`,
+      "w.yaml": "steps: { pay: { call: pay } }",
+    });
+    expect((await here.json("run", "w.yaml", "--id", "r5")).json.status).toBe("waiting");
+    const { code, stdout } = await here.holdfast("test", "--record", "r5");
+    expect(code, stdout + here.read("tests/r5.test.yaml")).toBe(0);
+  });
+
   test("repeats cycles, sleeps, expiries, and the time and author of each answer", async () => {
     const here = project({
       "replies.yaml": "[{ match: Shorter, text: Hi }, { text: Hello there }]",

@@ -138,7 +138,7 @@ export function withStub(binding: Binding, { tools }: Resources): Binding {
     needs: undefined,
     preflight: undefined,
     before: undefined,
-    reconcile: undefined,
+    reconcile: tools.stubs?.reconcileOf?.(binding.name),
     run,
   };
 }

@@ -17,6 +17,10 @@ const stubSchema = z.strictObject({
   text: z.string().optional().describe("What a model is told of the result, if not just the result."),
   state: mapSchema.optional().describe("What the tool writes to `ctx.state`."),
   error: errorSchema.optional().describe("The tool throws this."),
+  reconcile: z
+    .union([z.strictObject({ done: jsonSchema.describe("The call's result.") }), z.literal("unknown")])
+    .optional()
+    .describe("The call's outcome is lost, and a look-up finds this. With `error`, its step fails first."),
 });
 
 export type Stub = z.output<typeof stubSchema> & {

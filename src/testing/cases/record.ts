@@ -12,6 +12,7 @@ import { cached } from "../../plumbing/maps.js";
 import { OWNER, parseApprover } from "../../questions/approvers.js";
 import type { Stub } from "./case.js";
 import { historyBefore, readerOf } from "./history.js";
+import { lostCalls } from "./lost-calls.js";
 import { sentTexts } from "./sent.js";
 
 /** A case that repeats a run: its replies, results, answers and waits, with what each model call was sent. */
@@ -35,11 +36,11 @@ export async function recordCase(engine: Engine, id: string): Promise<JsonObject
 
   const replies = calls.filter(({ kind }) => kind === "model").flatMap((call) => replyOf(call, sent.get(call.path)));
   const tools = stubsOf(calls, events);
-  // A call that fails is made again if its step has `retry`.
-  const failing = new Set(calls.flatMap(({ name, error }) => (error ? name : [])));
-  const expect = [...tools].map(
-    ([name, { length }]) => `${callsOf(name)}.size() ${failing.has(name) ? ">=" : "=="} ${length}`,
-  );
+  const expect = [...tools].map(([name, stubs]) => {
+    // A call that fails is made again if its step has `retry`, and one that is lost if it is idempotent.
+    const repeats = stubs.some(({ error, reconcile }) => error ?? reconcile);
+    return `${callsOf(name)}.size() ${repeats ? ">=" : "=="} ${stubs.length}`;
+  });
   if (calls.some((call) => readerOf(call) !== undefined)) expect.push("calls.history.size() > 0");
   const { session, user } = started ?? {};
   const recorded = {
@@ -72,6 +73,7 @@ export function stubsOf(calls: readonly Call[], events: readonly RunEvent[]): Ma
     ),
   );
   const steps = new Set(events.flatMap(({ type, path }) => (type === "step.started" ? path : [])));
+  const lost = lostCalls(events);
   const tools = new Map<string, Stub[]>();
   for (const { kind, name, path, sent, output, text, error, permanent } of calls) {
     // One with nothing sent was refused, and will be again. One that asked a person is played by its answer.
@@ -87,6 +89,7 @@ export function stubsOf(calls: readonly Call[], events: readonly RunEvent[]): Ma
       text,
       state: writes.get(path),
       error: failure,
+      ...lost.get(path),
     };
     cached(tools, name, () => []).push(stub);
   }

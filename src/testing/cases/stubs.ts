@@ -1,11 +1,12 @@
 import * as z from "zod";
+import { CutOff, Uncertain } from "../../kernel/program/attempt.js";
 import type { MemoryStubs } from "../../memory/stores.js";
 import { fitsRequest } from "../../models/script.js";
 import { HoldfastError } from "../../plumbing/errors.js";
 import { clip, copyOf, isObject, type Json, own, put, sameJson, toJson } from "../../plumbing/json.js";
 import { Worded } from "../../tools/call/reply.js";
 import type { ToolStubs } from "../../tools/project.js";
-import type { ToolContext } from "../../tools/tool.js";
+import type { Reconciled, ToolContext } from "../../tools/tool.js";
 import { START_OF_TESTS } from "../manual-clock.js";
 import { isAmong, ScriptedEntries } from "../placement.js";
 import { type CaseReply, recording, type ScriptedModel, unanswered } from "../scripted-model.js";
@@ -36,11 +37,16 @@ export class CaseStubs implements ToolStubs, MemoryStubs {
   replyOverride: CaseReply | undefined;
   readonly #stubs: ReadonlyMap<string, ScriptedEntries<Stub>>;
   readonly #allowed: readonly string[];
+  /** The tools that have a stub with `reconcile`. */
+  readonly #losing: readonly string[];
+  /** The stubs of the calls that were lost, by `ctx.key`. */
+  readonly #lost = new Map<string, Stub>();
 
   constructor({ replies = [], tools = {}, allow = [] }: Script) {
     this.replies = new ScriptedEntries(replies);
     this.#stubs = new Map(Object.entries(tools).map(([name, stubs]) => [name, new ScriptedEntries(stubs)]));
     this.#allowed = allow;
+    this.#losing = Object.keys(tools).filter((name) => tools[name]?.some(({ reconcile }) => reconcile));
     this.names = [...new Set([...this.#stubs.keys(), ...allow])];
     this.model = recording((request) => {
       const reply = this.replyOverride ?? this.replies.take(request.path, fitsRequest(request));
@@ -81,11 +87,31 @@ export class CaseStubs implements ToolStubs, MemoryStubs {
       this.faults.add(message);
       throw new HoldfastError("not_stubbed", message, { final: true });
     }
-    const { error, result = null, text, state = {} } = stub;
+    const { error, result = null, reconcile } = stub;
+    if (reconcile) {
+      this.#lost.set(context.key, stub);
+      if (error) throw new Uncertain(error.code ?? "tool_failed", error.message, { final: true });
+      throw new CutOff("unknown_outcome", `${name} lost its reply, and may have taken effect.`);
+    }
     if (error) throw thrownBy(error);
-    for (const [key, value] of Object.entries(state)) put(context.state, key, copyOf(value));
-    return text === undefined ? result : new Worded(result, text);
+    return returnedBy(stub, result, context);
   }
+
+  reconcileOf(name: string): ((args: unknown, context: ToolContext) => Reconciled) | undefined {
+    if (!this.#losing.includes(name)) return undefined;
+    return (_args, context) => {
+      const stub = this.#lost.get(context.key);
+      if (typeof stub?.reconcile !== "object") return undefined;
+      // A tool's own `{ done: false }` is taken for a mistake. In a case it is a result like any other.
+      const done = returnedBy(stub, stub.reconcile.done, context);
+      return { done: done === false ? new Worded(done, "false") : done };
+    };
+  }
+}
+
+function returnedBy({ text, state = {} }: Stub, result: Json, context: ToolContext): unknown {
+  for (const [key, value] of Object.entries(state)) put(context.state, key, copyOf(value));
+  return text === undefined ? result : new Worded(result, text);
 }
 
 function thrownBy({ code, message, permanent = false }: NonNullable<Stub["error"]>): Error {
