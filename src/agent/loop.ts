@@ -21,8 +21,8 @@ import { type Result, resultOf, type Turn } from "./round.js";
 import { FINISH, meantArguments, setupOf, wireName } from "./setup.js";
 import { citeSources } from "./sources.js";
 import { Steering } from "./steering.js";
-import type { Task } from "./task.js";
-import { addTranscript, loadHistory } from "./transcript.js";
+import type { Link, Task } from "./task.js";
+import { addTranscript, loadHistory, type Transcript } from "./transcript.js";
 import { type Judge, Turns } from "./turn.js";
 
 /** Runs an agent on a task, within its hooks and its timeout. `depth` counts the agents that handed the task down. */
@@ -72,9 +72,7 @@ async function open(frame: Frame, agent: Agent, task: Task): Promise<Turns> {
   // The hook sees the result last, and may keep any of it from the reader.
   turns.streams = agent.afterRun === undefined;
   if (agent.context.compact === "summary") turns.summarise = summariser(frame, agent, turns.conversation);
-  const earlier = task.history
-    ? await frame.load(loadHistory(task.history, execution.store, execution.journal.started.user))
-    : [];
+  const earlier = task.history ? await frame.load(historyOf(frame, task.history)) : [];
   const earlierFiles = earlier.flatMap(({ opening }) => opening.files ?? []);
   const { files = [] } = task;
   const load =
@@ -85,6 +83,12 @@ async function open(frame: Frame, agent: Agent, task: Task): Promise<Turns> {
   turns.earlierRefusal = earlier.at(-1)?.refusal;
   turns.conversation.ask(task, setup, load);
   return turns;
+}
+
+async function historyOf({ execution }: Frame, link: Link): Promise<Transcript[]> {
+  // The end of a conversation of this very run may not be stored yet. Code that is replaying has added nothing to one.
+  if (link.run === execution.id && execution.replays === 0) await execution.batcher.committed();
+  return loadHistory(link, execution.store, execution.journal.started.user);
 }
 
 /** Every call has ended before this does. One that fails the step withdraws the questions of the others. */

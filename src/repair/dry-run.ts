@@ -13,7 +13,7 @@ import type { Driver, Scope } from "../kernel/program/scope.js";
 import type { Question } from "../kernel/run.js";
 import { type Json, sameJson } from "../plumbing/json.js";
 import { mainOf, type Program } from "../workflow/run/program.js";
-import { keepNamedValues, sameInput } from "./model-inputs.js";
+import { keepNamedValues, sameInput, withOwnHistory } from "./model-inputs.js";
 import type { Past, PastCall } from "./past.js";
 
 /** How a call differs from the one that was made at its path: in who is called, what is sent, or the state that it reads. */
@@ -46,8 +46,8 @@ export abstract class DryRun implements Driver {
   protected abstract idOf(old: QuestionRecord): string | undefined;
 
   /** Takes a program as far as the past lets it go. Gives all that it recorded, after the entries that it began with. */
-  run(execution: Execution, program: Program): Promise<Entry[]> {
-    return runDry(execution, program, this, () => this.#releaseNext());
+  run(execution: Execution, program: Program, batches?: (readonly Entry[])[]): Promise<Entry[]> {
+    return runDry(execution, program, this, () => this.#releaseNext(), batches);
   }
 
   /** Hands out the next outcome. False if there is none. */
@@ -66,7 +66,8 @@ export abstract class DryRun implements Driver {
     scope.throwIfStopped();
     const call = this.excludes(path) ? undefined : this.past.call(path);
     if (!call) return scope.suspend();
-    const { start, end } = call;
+    const { end } = call;
+    const start = withOwnHistory(call.start, effect, this.past.id, execution.id);
     // A call may read the state at any moment of its flight. If it was stored whole then, its digest is of the whole.
     const sawSameState = (): boolean =>
       !end.sawState || end.sawState === scope.stateDigest() || end.sawState === digestOf(scope.state(Infinity));
@@ -155,8 +156,9 @@ export async function runDry(
   program: Program,
   driver: Driver,
   more = () => false,
+  /** Gets each batch where a live run would commit it. */
+  batches: (readonly Entry[])[] = [],
 ): Promise<Entry[]> {
-  const batches: (readonly Entry[])[] = [];
   void new Lifecycle(execution, []).run(mainOf(program), driver, program.limits);
   do {
     await (execution.idle ? nextTurn() : delay(1));

@@ -5,6 +5,7 @@ import type { Entry, EntryOf, RunStarted } from "../kernel/journal/entries.js";
 import { Journal, type QuestionRecord } from "../kernel/journal/journal.js";
 import { outwards } from "../kernel/journal/paths.js";
 import type { Question } from "../kernel/run.js";
+import type { Store } from "../kernel/store.js";
 import { sameJson } from "../plumbing/json.js";
 import { cached } from "../plumbing/maps.js";
 import type { Program } from "../workflow/run/program.js";
@@ -36,9 +37,13 @@ export async function forkEntries(past: Past, fork: Fork, services: Services): P
   // The secrets that the run knows to mask.
   const secrets = past.entries.filter((entry) => entry.type === "secret.read");
 
-  const execution = new Execution(id, new Journal(), services);
+  // The fork is not stored yet, and a step's `history` may name it.
+  const batches: (readonly Entry[])[] = [];
+  const journal: Store["journal"] = async (run, ...rest) =>
+    run === id ? [{ seq: 1, at: services.clock.now(), entries: batches.flat() }] : services.store.journal(run, ...rest);
+  const execution = new Execution(id, new Journal(), { ...services, store: { ...services.store, journal } });
   for (const entry of [started, forked, ...secrets, ...steeringOf(past)]) execution.record(entry);
-  const entries = await new ForkDryRun(past, isAfresh, unchanged ? point : 0).run(execution, program);
+  const entries = await new ForkDryRun(past, isAfresh, unchanged ? point : 0).run(execution, program, batches);
   const { questions, cleanup } = execution.journal;
   return entries.flatMap((entry): Entry | [] => {
     // The run ends when it is driven.

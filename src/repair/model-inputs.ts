@@ -1,6 +1,8 @@
 // A model call's recorded input names values that its run keeps: its setup, and the pieces of a long prompt.
 import { isShort } from "../events/long-prompts.js";
 import type { Execution } from "../kernel/execution.js";
+import type { EntryOf } from "../kernel/journal/entries.js";
+import type { Effect } from "../kernel/program/attempt.js";
 import { isList, isObject, type Json, sameJson } from "../plumbing/json.js";
 
 /** Whether a model call has the input that was recorded, given that it has the digest, which stands for its text. */
@@ -10,6 +12,20 @@ export function sameInput(input: Json | undefined, recorded: Json | undefined): 
 
 function withoutText(input: Json | undefined): Json {
   return { ...(isObject(input) && input), prompt: 0, messages: 0, whole: 0 };
+}
+
+/** A call that continued a conversation of its own run is the same call in a fork that continues its copy of that. */
+export function withOwnHistory(
+  start: EntryOf<"effect.started">,
+  effect: Effect,
+  parent: string,
+  fork: string,
+): EntryOf<"effect.started"> {
+  const { kind, input } = start;
+  const fresh = isObject(effect.input) ? effect.input.history : undefined;
+  if (kind !== "model" || !isObject(input) || !isObject(input.history) || !isObject(fresh)) return start;
+  if (input.history.run !== parent || fresh.run !== fork) return start;
+  return { ...start, input: { ...input, history: { ...input.history, run: fork } } };
 }
 
 /** Gives a run the values that an input of another run names, and none of that run's other prompts. */

@@ -517,3 +517,32 @@ steps:
   await here.json("prune", "--older-than", "1ms");
   expect((await here.json("runs")).json).toEqual([]);
 });
+
+describe("a step that continues a conversation of its own run", () => {
+  const talk = (last) => ({
+    steps: {
+      a: { prompt: "One" },
+      b: { after: "a", prompt: "Two", history: { run: "${run.id}", step: "a" } },
+      c: { after: "b", prompt: last, history: { run: "${run.id}", step: "b" } },
+    },
+  });
+  const WHOLE = /One.*Reply to a.*Two.*Reply to b/s;
+
+  test.each([
+    ["with the same definition", { from: "c" }],
+    ["with another", { workflow: talk("Four") }],
+  ])("has all of it, also in a fork %s, which asks for no reply again", async (_how, options) => {
+    const model = scriptedModel(({ path }) => `Reply to ${path[0]}`);
+    const engine = await open({ model });
+    const { id } = await engine.run(talk("Three"));
+    const fork = await engine.fork(id, options);
+    const second = await engine.fork(fork.id, { workflow: talk("Five") });
+    expect([fork.error, second.error, model.requests.map(({ path }) => path[0]).join("")]).toEqual([
+      null,
+      null,
+      "abccc",
+    ]);
+    for (const { messages } of model.requests.slice(2)) expect(JSON.stringify(messages)).toMatch(WHOLE);
+    expect(JSON.stringify((await engine.inspect(second.id, "c"))[0].sent)).toMatch(WHOLE);
+  });
+});
