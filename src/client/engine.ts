@@ -14,12 +14,14 @@ import type { Conversion, ConvertOptions } from "../loader/convert.js";
 import type { WorkflowReference } from "../loader/programs.js";
 import type { Project } from "../loader/project/project.js";
 import type { Metrics, Stats } from "../metrics/metrics.js";
+import type { Json } from "../plumbing/json.js";
 import { checkOptions } from "../plumbing/options.js";
 import type { Problem } from "../plumbing/problem.js";
 import type { AnswerMessage } from "../questions/answer-message.js";
 import type { QuestionStatus } from "../questions/answers.js";
 import { loadAnswering } from "../questions/load.js";
 import type { Signalled, SignalOptions } from "../questions/signals.js";
+import type { Then } from "../schema/inferred.js";
 import type { Answer } from "../schema/policy.js";
 import type { ErasureRecord } from "../store/erasure/records.js";
 import type { WorkOptions } from "../worker/worker.js";
@@ -78,11 +80,17 @@ import { prune, workUntil } from "./upkeep.js";
 import { EngineParts } from "./wiring/parts.js";
 
 /** A definition holds its inputs to their types. Whatever may be a name takes any. */
-type InputsFor<Reference, Tools> = Reference extends WorkflowObject
+export type InputsFor<Reference, Tools> = Reference extends WorkflowObject
   ? InputsOf<Reference, Tools>
   : Reference extends Workflow<infer Input>
     ? Input
     : Readonly<Record<string, unknown>>;
+
+export type OutputFor<Reference, Tools> = Reference extends WorkflowObject
+  ? OutputOf<Reference, Tools>
+  : Reference extends Workflow<unknown, infer Output>
+    ? Output
+    : Json;
 
 /** Opens a project. Close the engine when you are done with it. */
 export function createEngine<Tools extends ToolsByName = ToolsByName>(
@@ -154,19 +162,18 @@ export class Engine<Tools = unknown> {
   /** Starts a run, and drives it until it ends or waits. A run that fails is a result; a refusal throws. */
   run<Input, Output>(
     workflow: Workflow<Input, Output>,
-    inputs?: NoInfer<Input>,
+    inputs: NoInfer<Input>,
     options?: RunOptions,
   ): Promise<Run<Output>>;
   run<Definition extends WorkflowObject>(
     workflow: Definition,
-    inputs?: InputsOf<Definition, Tools>,
+    inputs: InputsOf<Definition, Tools>,
     options?: RunOptions,
   ): Promise<Run<OutputOf<Definition, Tools>>>;
   run<Reference extends WorkflowReference>(
     workflow: Reference,
-    inputs?: InputsFor<Reference, Tools>,
-    options?: RunOptions,
-  ): Promise<Run>;
+    ...rest: Then<InputsFor<Reference, Tools>, RunOptions>
+  ): Promise<Run<OutputFor<Reference, Tools>>>;
   async run(workflow: WorkflowReference, inputs: unknown = {}, options: RunOptions = {}): Promise<Run<unknown>> {
     checkOptions("engine.run", options, RUN_KEYS);
     return (await launch(this.#parts, workflow, inputs, options)).settled;
@@ -175,19 +182,18 @@ export class Engine<Tools = unknown> {
   /** `run` without the waiting: it gives the run as soon as its start is durable. */
   start<Input, Output>(
     workflow: Workflow<Input, Output>,
-    inputs?: NoInfer<Input>,
+    inputs: NoInfer<Input>,
     options?: RunOptions,
   ): Promise<Run<Output>>;
   start<Definition extends WorkflowObject>(
     workflow: Definition,
-    inputs?: InputsOf<Definition, Tools>,
+    inputs: InputsOf<Definition, Tools>,
     options?: RunOptions,
   ): Promise<Run<OutputOf<Definition, Tools>>>;
   start<Reference extends WorkflowReference>(
     workflow: Reference,
-    inputs?: InputsFor<Reference, Tools>,
-    options?: RunOptions,
-  ): Promise<Run>;
+    ...rest: Then<InputsFor<Reference, Tools>, RunOptions>
+  ): Promise<Run<OutputFor<Reference, Tools>>>;
   async start(workflow: WorkflowReference, inputs: unknown = {}, options: RunOptions = {}): Promise<Run<unknown>> {
     checkOptions("engine.start", options, RUN_KEYS);
     const launched = await launch(this.#parts, workflow, inputs, options, { waits: false });

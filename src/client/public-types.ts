@@ -8,6 +8,7 @@ export type {
   Kind as AnnouncerKind,
   Kinds as AnnouncerKinds,
 } from "../announce/announcer-settings.js";
+export type { Announce } from "../announce/announcers.js";
 export type { ReplyTo, Transition } from "../announce/envelope.js";
 export type { Body as WebhookBody, HeaderSource, VerifyOptions } from "../announce/signature.js";
 export type { Origin as EventOrigin } from "../events/event.js";
@@ -60,6 +61,14 @@ export type { OfferedName } from "../models/text/tool-calls.js";
 export type { Details as ErrorDetails } from "../plumbing/errors.js";
 export type { SignalOptions } from "../questions/signals.js";
 export type { Finding as MigrationFinding } from "../repair/migration.js";
+export type {
+  AcceptedBy,
+  GivenBy,
+  Outcome as ToolOutcome,
+  Recorded,
+  ResultOf,
+  Then as ArgsAndOptions,
+} from "../schema/inferred.js";
 export type { GivenLabels, Labels } from "../schema/labels.js";
 export type { Limits } from "../schema/limits.js";
 export type { SchemaSource } from "../schema/schema.js";
@@ -70,12 +79,13 @@ export type { ErasedCounts, ErasureRecord } from "../store/erasure/records.js";
 export type { TelemetrySettings } from "../telemetry/telemetry-settings.js";
 export type { Wait } from "../tools/call/gate.js";
 export type { Asker as SecretRequest, Found as SecretValue, Values as SecretValues } from "../tools/secrets/secrets.js";
-export type { Reconciled, Throttle, ToolDefinition, ToolFunction } from "../tools/tool.js";
+export type { ArgsOf, Reconciled, Throttle, ToolDefinition, ToolFunction } from "../tools/tool.js";
 export type { WorkOptions } from "../worker/worker.js";
 export type { GraphEdge, GraphNode, WorkflowGraph } from "../workflow/check/graph.js";
 export type { Inputs as InputSchemas } from "../workflow/check/inputs.js";
 export type { WorkflowObject } from "../workflow/syntax/typed.js";
 export type { BulkOptions, BulkResult, BulkRun } from "./bulk/bulk.js";
+export type { InputsFor, OutputFor } from "./engine.js";
 export type { EraseOptions, Erasure } from "./erasure/erase.js";
 export type { ErasedRun, EraseTarget } from "./erasure/plan.js";
 export type { Ingested, IngestedDocument, IngestProgress } from "./ingest.js";

@@ -5,7 +5,7 @@ import type * as z from "zod";
 import type { AgentDefinition } from "../agent/definition.js";
 import type { LanguageModel } from "../models/model.js";
 import type { Json, JsonObject } from "../plumbing/json.js";
-import type { GivenBy, Outcome, Recorded, ResultOf } from "../schema/inferred.js";
+import type { GivenBy, Outcome, Recorded, ResultOf, Then } from "../schema/inferred.js";
 import type { policyKeys } from "../schema/policy.js";
 import type { SchemaSource } from "../schema/schema.js";
 import type { AgentOptions } from "../steps/agents/given-agents.js";
@@ -145,10 +145,6 @@ type InputOf<Other> =
       : Readonly<Record<string, unknown>>;
 type ResultOfWorkflow<Other> =
   Other extends Workflow<unknown, infer Output> ? Output : Other extends WorkflowObject ? OutputOf<Other> : Json;
-
-/** Arguments may be left out only if none is required. */
-type Then<Args, Options> =
-  Record<never, never> extends Args ? [args?: Args, options?: Options] : [args: Args, options?: Options];
 
 /**
  * The durable calls of a workflow. Each has a name, which is its place in the run, and gives a copy of what is recorded.

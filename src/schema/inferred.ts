@@ -79,3 +79,7 @@ export type ResultOf<Callable> = Callable extends (...args: never) => infer Resu
   : Callable extends Giving<infer Result>
     ? Recorded<Result>
     : Json;
+
+/** The last parameters of a call. Its arguments may be left out only if none is required. */
+export type Then<Args, Options> =
+  Record<never, never> extends Args ? [args?: Args | undefined, options?: Options] : [args: Args, options?: Options];

@@ -47,7 +47,7 @@ export interface Throttle<Args = JsonObject> {
 export type ArgsOf<Input> = Input extends StandardSchemaV1 ? StandardSchemaV1.InferOutput<Input> : JsonObject;
 
 /** The call took effect and this is its result, or it did not and can no longer, or the service cannot tell. */
-export type Reconciled = { readonly done: unknown } | "retry" | null | undefined;
+export type Reconciled<Result = unknown> = { readonly done: Result } | "retry" | null | undefined;
 
 /** How an undo is run. It is a call like any other, named after what it undoes, such as `charge.undo`. */
 export interface UndoOptions<Args> {
@@ -89,7 +89,10 @@ export interface ToolDefinition<
    * Asks the service what became of a call whose outcome is unknown. `context.key` is that call's. If it gives nothing,
    * throws or takes more than 30 seconds, a person is asked.
    */
-  reconcile?(args: Args, context: ToolContext): Reconciled | PromiseLike<Reconciled>;
+  reconcile?(
+    args: Args,
+    context: ToolContext,
+  ): NoInfer<Reconciled<Found<Output, Returned>> | PromiseLike<Reconciled<Found<Output, Returned>>>>;
   /** Takes a call back after a failure or a cancel, in a step that has `undo: true`. */
   readonly undo?: NoInfer<ToolUndo<Recorded<Args>, Recorded<ToolResult<Output, Returned>>>>;
 }
@@ -110,6 +113,28 @@ export interface Tool<Args = never, Result = unknown, Passed = unknown>
 
 /** A result is validated and not transformed, so it has the type that `output` accepts. Without one, it is what `run` returns. */
 type ToolResult<Output, Returned> = [Output] extends [never] ? Outcome<Returned> : AcceptedBy<Output>;
+
+/** What `reconcile` may give for a result. A tool that returns nothing must give something, so that can be anything. */
+type Found<Output, Returned> = [Output] extends [never]
+  ? [Exclude<Outcome<Returned>, void>] extends [never]
+    ? unknown
+    : Widened<Outcome<Returned>> | Widened<Recorded<Outcome<Returned>>>
+  : Widened<AcceptedBy<Output>>;
+
+/** TypeScript widens the literals that `reconcile` returns before it knows the result's type, so only a schema can check those. */
+type Widened<Value> = Value extends string
+  ? string
+  : Value extends number
+    ? number
+    : Value extends boolean
+      ? boolean
+      : Value extends Date
+        ? Value
+        : Value extends readonly (infer Item)[]
+          ? readonly Widened<Item>[]
+          : Value extends object
+            ? { [Key in keyof Value]: Widened<Value[Key]> }
+            : Value;
 
 /** A plain function, which a `call` step can run and a model cannot. */
 export type ToolFunction = (args: never, context: ToolContext) => unknown;

@@ -31,7 +31,14 @@ test("programs that use each entry point compile under strict tsc, and so do the
   const text = files.map(here.read).join("\n");
   expect(ENTRIES.map(([name]) => join("holdfast", name)).filter((name) => !text.includes(`"${name}"`))).toEqual([]);
 
-  const settings = { strict: true, module: "nodenext", target: "es2023", noEmit: true, types: ["node"] };
+  const settings = {
+    strict: true,
+    module: "nodenext",
+    target: "es2023",
+    noEmit: true,
+    declaration: true,
+    types: ["node"],
+  };
   const { options } = ts.convertCompilerOptionsFromJson(settings, here.root);
   const program = ts.createProgram(files.map(here.path), { ...options, typeRoots: [here.path("node_modules/@types")] });
   // The other packages are links, so their files are outside this folder.
@@ -43,7 +50,16 @@ test("programs that use each entry point compile under strict tsc, and so do the
   expect((await here.spawn(process.execPath, ["typed.js"]).done).stdout).toBe("R-A-1\n");
 }, 300_000);
 
-test("every type that a public signature names is exported", () => {
-  const entries = ENTRIES.map(([, { types }]) => join(REPOSITORY, types));
-  expect(unexportedTypes(entries, join(REPOSITORY, "dist/types/"))).toEqual([]);
-}, 120_000);
+const isWait = ([name]) => name.startsWith("./wait");
+
+test.each([
+  ["the engine", ENTRIES.filter((entry) => !isWait(entry))],
+  ["holdfast/wait", ENTRIES.filter(isWait)],
+])(
+  "every type that a public signature names is exported: %s",
+  (_name, group) => {
+    const entries = group.map(([, { types }]) => join(REPOSITORY, types));
+    expect(unexportedTypes(entries, join(REPOSITORY, "dist/types/"))).toEqual([]);
+  },
+  120_000,
+);

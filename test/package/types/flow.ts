@@ -1,4 +1,4 @@
-import { Cancelled, createEngine, defineWorkflow, type Flow, type Json, tool, workflow } from "holdfast";
+import { Cancelled, createEngine, defineWorkflow, type Flow, type Json, tool, type Workflow, workflow } from "holdfast";
 import { z } from "zod";
 import { is } from "./is.js";
 
@@ -66,9 +66,24 @@ const run = await engine.run(order, { order: "A-1" });
 if (run.status === "completed") is<{ receipt: { id: string; at: string }; at: string }>()(run.output);
 is<number | null>()((await engine.start(double, { n: 1 })).output);
 is<string | null>()((await engine.run(workflow({ run: async () => "no inputs" }))).output);
+// @ts-expect-error: it needs an order.
+await engine.run(order);
+// @ts-expect-error: it needs an order.
+await engine.start(order);
+const lenient = workflow({ input: z.object({ n: z.number().default(1) }), run: ({ n }) => n });
+is<number | null>()((await engine.run(lenient, undefined, { id: "a" })).output);
+const runAny = <Input, Output>(given: Workflow<Input, Output>, input: Input) => engine.run(given, input);
+is<number | null>()((await runAny(double, { n: 1 })).output);
 // @ts-expect-error: order is text.
 await engine.run(order, { order: 1 });
 // @ts-expect-error: there is no such input.
 await engine.run(order, { order: "A-1", rushed: true });
 // @ts-expect-error: the key is "input".
 workflow({ inputs: z.object({}), run: () => 1 });
+
+// A library's declarations must be able to name what its generic helpers give.
+export const stepOf = <Result>(flow: Flow, work: () => Result) => flow.step("a", work);
+export const workflowOf = <Result>(work: () => Result) => workflow({ run: work });
+export const toolOf = <Input extends z.ZodType>(input: Input) => tool({ input, run: () => 1 });
+export const promptOf = <Schema extends z.ZodType>(flow: Flow, schema: Schema) =>
+  flow.prompt("a", { prompt: "Hi", schema });

@@ -28,6 +28,39 @@ engine satisfies Engine;
 tool({ input: z.object({ amount: z.number() }), run: ({ amont }) => amont });
 tool({ ...tools.charge, run: ({ cents }) => cents.toFixed() });
 
+const Receipt = z.object({ receipt: z.string() });
+tool({ output: Receipt, run: () => ({ receipt: "a" }), reconcile: async () => ({ done: { receipt: "a" } }) });
+tool({
+  input: z.object({ cents: z.int() }),
+  async reconcile({ cents }, { key }) {
+    if (cents > 1) return { done: { key, at: new Date() } };
+    return cents > 0 ? "retry" : undefined;
+  },
+  run: async (_args, { key }) => ({ key, at: new Date() }),
+});
+tool({
+  run: async (_args, { key }) => ({ key, state: "paid" as const }),
+  reconcile: async (_args, { key }) => ({ done: { key, state: "paid" } }),
+});
+tool({ run: () => "paid", reconcile: () => ({ done: "found" }) });
+tool({
+  output: z.enum(["paid"]),
+  reconcile: async (_args, { key }) => (key ? { done: "paid" } : null),
+  run: () => "paid",
+});
+tool({ run: (): Json => 1, reconcile: () => ({ done: { list: [1] } }) });
+tool({
+  output: z.object({ ok: z.literal(true), at: z.tuple([z.int(), z.int()]) }),
+  run: () => 1,
+  reconcile: (_args, { key }) => (key ? { done: { ok: true, at: [1, 2] } } : null),
+});
+tool({ run: async () => {}, reconcile: () => ({ done: true }) });
+tool({ ...tools.charge, reconcile: () => "retry" });
+// @ts-expect-error: its output has a receipt
+tool({ output: Receipt, run: () => ({ receipt: "a" }), reconcile: async () => ({ done: { id: 1 } }) });
+// @ts-expect-error: it returns a number
+tool({ run: () => 1, reconcile: () => ({ done: "1" }) });
+
 const order = defineWorkflow({
   inputs: {
     order: "Order",
@@ -109,6 +142,19 @@ await engine.run(order, { order: { id: "A" }, ids: [1] });
 await engine.run(order, { ids: [] });
 // @ts-expect-error: an order has an id
 await engine.run(order, { order: {}, ids: [] });
+// @ts-expect-error: it has required inputs
+await engine.run(order);
+// @ts-expect-error: it has required inputs
+await engine.start(order, undefined, { id: "a" });
+const optional = defineWorkflow({
+  inputs: { n: { type: "number", default: 1 } },
+  steps: { n: { value: "${inputs.n}" } },
+});
+is<number | null>()((await engine.start(optional, undefined, { id: "a" })).output);
+is<Json>()((await engine.run("by-name")).output);
+await engine.run({ steps: { one: { value: 1 } } });
+await engine.run(JSON.parse("{}"));
+await engine.run((await engine.conversation("support")).workflow);
 const talk = await engine.conversation("support");
 await engine.start(talk.workflow, { [talk.input]: "Hello" });
 await engine.run("by-name", { anything: new Date() });
