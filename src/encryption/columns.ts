@@ -40,7 +40,7 @@ export const TABLES = {
     key: ["id"],
     readable: `key id holder epoch mail wake_at status workflow session user family started_at updated_at usage
       recoveries recovery_limit crashed isolated labels parent`,
-    sealed: { output: ["id"], error: ["id"], undo: ["id"], sources: ["id"] },
+    sealed: { output: ["id"], error: ["id"], undo: ["id"], sources: ["id"], held: ["id"] },
     mixed: ["hash", "locks"],
   },
   run_labels: { readable: "label run" },

@@ -51,6 +51,7 @@ async function viewOf(stored: StoredRun, questions: Question[], store: Store, pl
     ...outcomeOf(status, output, error),
     questions,
     ...(wait && { waitingFor: wait }),
+    ...(stored.held && { held: stored.held }),
     ...spendOf(usage),
     ...(undo && { undo }),
     ...(stored.failedItems && { failedItems: stored.failedItems }),

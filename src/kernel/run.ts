@@ -84,6 +84,8 @@ export interface RunFacts extends RunTags {
   readonly questions: readonly Question[];
   /** Only while it is queued for something. */
   readonly waitingFor?: WaitingFor;
+  /** Why the last process to try could not go on with it, such as `code_changed`. Gone once a process takes it up. */
+  readonly held?: Failure;
   readonly usage: Usage;
   /** Of its model calls, in the currency of `prices`. Null if any of them had no price. */
   readonly cost: number | null;

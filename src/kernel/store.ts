@@ -17,7 +17,7 @@ import type {
 } from "./commits.js";
 import type { Batch, Entry, Message, QuestionContext } from "./journal/entries.js";
 import type { Locks } from "./locks.js";
-import type { Decision, Question, RunCounts, RunStatus, RunTags } from "./run.js";
+import type { Decision, Failure, Question, RunCounts, RunStatus, RunTags } from "./run.js";
 
 /**
  * Where runs live. An open store is also a lease holder: it keeps its own leases alive until it is closed.
@@ -45,8 +45,11 @@ export interface Store {
   append(take: () => Append): Promise<Appended>;
   /** Takes a run's lease, unless a live holder has it or the run has nothing to do. */
   claim(claim: Claim): Promise<Claimed>;
-  /** Gives up the lease, if this store has it, and leaves the run in `status` and due: for one that cannot go on with it. */
-  release(run: string, status: RunStatus): Promise<void>;
+  /**
+   * Gives up the lease, if this store has it, and leaves the run in `status` and due: for one that cannot go on with it.
+   * `held` is why, and is shown until the run is next claimed.
+   */
+  release(run: string, status: RunStatus, held?: Failure): Promise<void>;
   /** Changes an open question by compare-and-set, and posts the message to its run. False if it lost. */
   decide(decision: Decide): Promise<boolean>;
   /** Posts a message to a run that has not ended. False if it has. */
@@ -236,6 +239,7 @@ export interface StoredRun extends Summary, RunTags {
   readonly updatedAt: number;
   /** False if it is in no queue for a lock or a throttle. */
   readonly mayBeQueued: boolean;
+  readonly held?: Failure;
   /** A list has left its output out, and gives null in its place. */
   readonly outputOmitted?: true;
 }

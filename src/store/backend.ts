@@ -36,7 +36,7 @@ export interface Backend extends Sql {
   append(pending: PendingAppend): void;
   /** A run that another holds is taken only if that holder is `gone`. */
   claim(claim: ClaimRequest, gone: string | null): Promise<WithMailRows<Claimed>>;
-  release(run: string, status: RunStatus): Promise<void>;
+  release(run: string, status: RunStatus, held: string | undefined): Promise<void>;
   post(run: string, message: string): Promise<boolean>;
   decide(decision: DecideRow): Promise<boolean>;
   migrate(migration: MoveRow): Promise<boolean>;

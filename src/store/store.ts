@@ -69,7 +69,9 @@ export function storeOn(backend: Backend, holder: Holder, cipher: Keyring): Stor
     queueAppend,
     append: (take) => new Promise((resolve, reject) => queueAppend({ take, resolve, reject })),
     claim: sealing((request) => claim(backend, holder, request)),
-    release: sealing((run, status) => backend.release(columnText(run), status)),
+    release: sealing((run, status, held) =>
+      backend.release(columnText(run), status, held && cipher.seal("runs.held", [run], JSON.stringify(held))),
+    ),
     post: sealing((run, message) => backend.post(columnText(run), messageText(cipher, message))),
     decide: sealing((decision) => backend.decide(decideRow(cipher, decision))),
     migrate: sealing((migration) => backend.migrate(moveRow(cipher, migration))),

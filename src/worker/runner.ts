@@ -5,6 +5,7 @@ import { SHORT_TIMER } from "../kernel/clock.js";
 import type { Claimed, Decide, NewRun } from "../kernel/commits.js";
 import { Execution } from "../kernel/execution.js";
 import type { Cancel } from "../kernel/journal/entries.js";
+import { failedAt } from "../kernel/journal/failure.js";
 import { Journal } from "../kernel/journal/journal.js";
 import type { Failure, Run, RunStatus } from "../kernel/run.js";
 import type { Store, StoredRun } from "../kernel/store.js";
@@ -220,15 +221,18 @@ export class Runner {
 
   /**
    * Gives up a lease that this process cannot use. Its heartbeat would keep the run from everyone else for good, so if
-   * the store fails, it tries again for as long as the process lives.
+   * the store fails, it tries again for as long as the process lives. `obstacle` is kept for whoever wonders why the run
+   * does not move, unless it is the store's own.
    */
-  async #abandon(id: string, status: RunStatus): Promise<"idle"> {
+  async #abandon(id: string, status: RunStatus, obstacle?: unknown): Promise<"idle"> {
     this.#quarantine.leave(id);
+    const holds = status !== "failed" && obstacle instanceof HoldfastError && obstacle.code !== "store_failed";
+    const held = holds ? failedAt("", obstacle).error : undefined;
     const again = (): void => {
       if (!this.#closing && !this.#leases.has(id) && !this.#claims.has(id))
-        void this.#alone(id, this.#abandon(id, status));
+        void this.#alone(id, this.#abandon(id, status, obstacle));
     };
-    await this.store.release(id, status).catch(() => setTimeout(again, RETRY_INTERVAL).unref());
+    await this.store.release(id, status, held).catch(() => setTimeout(again, RETRY_INTERVAL).unref());
     return "idle";
   }
 
@@ -258,7 +262,7 @@ export class Runner {
       await this.#abandon(id, claimed.was);
       return "later";
     } catch (error) {
-      await this.#abandon(id, claimed.was);
+      await this.#abandon(id, claimed.was, error);
       throw error;
     }
   }
@@ -285,7 +289,10 @@ export class Runner {
         if (refused) resolve(this.#fail(id, epoch, refused));
         else if (outcome.type === "dropped") {
           // Code that could not replay has left the run as it was.
-          void this.#alone(id, this.#abandon(id, execution.replays > 0 && !lease.wrote ? was : "running"));
+          void this.#alone(
+            id,
+            this.#abandon(id, execution.replays > 0 && !lease.wrote ? was : "running", outcome.error),
+          );
           reject(lease.stored ? aboutRun(id, outcome.error) : outcome.error);
         } else if (outcome.type === "released") {
           const { summary, at, parked } = outcome;

@@ -126,6 +126,8 @@ export async function begin(engine, store, keys) {
   const opened = await openStore(store, undefined, keys);
   await opened.post("cancelled", { type: "run.cancelled", by: marked("canceller") });
   await opened.addNotice({ announcer: "gone", subject: "schedule:order:", body: marked("alert") });
+  await opened.claim({ run: "queued", horizon: Date.now(), revive: false });
+  await opened.release("queued", "running", { code: "code_changed", message: marked("held") });
   // What a run that cited a document leaves, and a sign-in to an MCP server.
   const { database } = opened;
   const sources = database.cipher.seal("runs.sources", ["attach"], JSON.stringify(SOURCES));

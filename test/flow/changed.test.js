@@ -55,7 +55,23 @@ describe("code that has changed under a waiting run", () => {
     expect([await eventsOf(engine, id), log]).toEqual([events, made]);
 
     engine = await restart(order(log, ...before, "ship"));
+    expect(await engine.list()).toMatchObject([{ status: "waiting", held: { code: "code_changed", ...fault } }]);
     expect([(await engine.resume(id)).output, log]).toEqual(["done", [...made, `${id}/ship`]]);
+    expect(await engine.get(id)).not.toHaveProperty("held");
+  });
+
+  test.each([
+    ["code_changed", (here, source) => here.write({ "w.workflow.mjs": source.replace('"pay"', '"charge"') })],
+    ["code_missing", (here) => here.remove("w.workflow.mjs")],
+  ])("the command says that a run is held with %s", async (code, change) => {
+    const source = `import { workflow } from "holdfast";
+      export default workflow({ run: (_, flow) => flow.step("pay", () => 1).then(() => flow.ask("ok", { ask: "Ship?" })) });`;
+    const here = project({ "w.workflow.mjs": source });
+    const { json } = await here.json("run", "w.workflow.mjs", "--id", "r");
+    change(here, source);
+    await here.json("answer", json.questions[0].id, "approve");
+    expect((await here.holdfast("show", "r")).stdout).toContain(`Held with ${code}: `);
+    expect((await here.holdfast("runs")).stdout).toMatch(new RegExp(`HELD\\n.*${code}`));
   });
 
   const refund = () => "refunded";

@@ -34,6 +34,23 @@ test("a cancel warns of the call under way, which is then shown as one that may 
   expect(await page.getByRole("alert").count()).toBe(0);
 });
 
+test("an open page, and the list, say why a run is held", async () => {
+  const source = (name) => `import { workflow } from "holdfast";
+    export default workflow({ run: (_, flow) => flow.step("${name}", () => 1).then(() => flow.ask("ok", { ask: "Ship?" })) });`;
+  const server = await mounted({ ...shop(), "workflows/job.workflow.mjs": source("pay") });
+  const { id, questions } = await server.engine.run("job");
+  const { page, see, accessible } = await visit(server.url, "admin", { at: `runs/${id}` });
+  await see("Ship?");
+  server.home.write({ "workflows/job.workflow.mjs": source("charge") });
+  await expect(server.engine.answer(questions[0].id, { action: "approve" })).rejects.toMatchObject({
+    code: "code_changed",
+  });
+  await see(/Held with code_changed\. .*step "pay"/);
+  await accessible();
+  await page.getByRole("link", { name: "Runs" }).first().click();
+  await page.getByRole("cell", { name: "Held with code_changed" }).waitFor();
+});
+
 test("an open page follows someone else's retry, with every attempt's error and true durations", async () => {
   const clock = manualClock(Date.now());
   const last = latch();

@@ -287,6 +287,16 @@ export function storeContract(locate) {
       expect(await a.due(0, 10)).toEqual(["timer"]);
       expect((await a.run("bad")).status).toBe("failed");
     });
+
+    test("a run says why its holder could not go on, until it is claimed again", async () => {
+      const [a, b] = await stores();
+      const held = { code: "code_changed", message: "It no longer fits.", path: "pay" };
+      await create(a, "r");
+      await a.release("r", "waiting", held);
+      expect(await b.runs({})).toMatchObject([{ status: "waiting", error: null, held }]);
+      await claim(b, "r");
+      expect(await a.run("r")).not.toHaveProperty("held");
+    });
   });
 
   describe("the inbox", () => {

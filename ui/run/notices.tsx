@@ -19,7 +19,7 @@ interface Props {
 }
 
 export function Notices({ run, followed }: Props): ReactNode {
-  const { status, error, failedItems, waitingFor } = run;
+  const { status, error, failedItems, waitingFor, held } = run;
   const { story, connected } = followed;
   // Until it has stopped, the run itself repeats such a call or asks about it.
   const cutOff = status === "failed" || status === "cancelled" ? [...story.uncertain] : [];
@@ -40,6 +40,11 @@ export function Notices({ run, followed }: Props): ReactNode {
             .
           </strong>{" "}
           {safe(error.message)}
+        </Notice>
+      )}
+      {held && (
+        <Notice tone="failed">
+          <strong>Held with {held.code}.</strong> {safe(held.message)}
         </Notice>
       )}
       {cutOff.length > 0 && (

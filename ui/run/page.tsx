@@ -38,8 +38,9 @@ export function RunPage({ name: id }: { name: string }): ReactNode {
   const { story } = followed;
   const load = useLoad<Run>(url`v1/runs/${id}`, { version: story.turn });
   const { data: run } = load;
-  // A place in a queue changes with no event of this run's. A second observer of the same query looks again for it.
-  useLoad(run?.waitingFor && url`v1/runs/${id}`, { every: 3000 });
+  // A run moves up a queue, or is held, with no event of its own. A second observer of the same query looks again for that.
+  const unended = run?.status === "running" || run?.status === "waiting";
+  useLoad(unended ? url`v1/runs/${id}` : undefined, { every: 3000 });
   // Whether the workflow has been edited matters to whoever is about to retry.
   const steps = useLoad<RunSteps>(url`v1/runs/${id}/steps`, {
     version: story.newest("", "run.migrated")?.seq,

@@ -29,7 +29,8 @@ function RunBadge({ run: { status, failedItems } }: { run: Run }): ReactNode {
   );
 }
 
-function noteOf({ error, questions: [question], waitingFor, failedItems }: Run): string {
+function noteOf({ error, questions: [question], waitingFor, failedItems, held }: Run): string {
+  if (held) return `Held with ${held.code}`;
   if (failedItems) return "Completed without them";
   return error?.message ?? (question ? titleOf(question) : waitingFor ? queueText(waitingFor) : "");
 }

@@ -31,10 +31,11 @@ export const runs: Action<Flags> = (_args, flags, output) =>
     return output.result(found, () => (found.length > 0 ? runsTable(found) : undefined));
   });
 
-/** Users and labels have columns only if some run has one. */
+/** Reasons for being held, users and labels have columns only if some run has one. */
 function runsTable(found: readonly ListedRun[]): string {
   const column = (title: string, cell: (run: ListedRun) => string): string[] => [title, ...found.map(cell)];
   const optional = [
+    column("HELD", ({ held }) => held?.code ?? ""),
     column("USER", ({ user }) => user ?? ""),
     column("LABELS", ({ labels }) => labelPairs(labels).join(" ")),
   ];

@@ -86,6 +86,7 @@ function runText(run: Run, events: readonly RunEvent[], steps: readonly Line[], 
   const rows = all || lines.length <= MOST_LINES ? lines.map(row) : abridged(lines);
   const sections = [[oneLine(head), ...tagLines(run), ...events.flatMap(history)].join("\n"), table(rows)];
   if (run.error) sections.push(safe(`${run.error.path ? `Failed at ${run.error.path}: ` : ""}${run.error.message}`));
+  if (run.held) sections.push(safe(`Held with ${run.held.code}: ${run.held.message}`));
   sections.push(undoLines(run).join("\n"));
   if (run.status === "completed") sections.push(safe(JSON.stringify(run.output, null, 2)));
   sections.push(sourcesLines(run.sources).join("\n"));

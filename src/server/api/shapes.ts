@@ -54,6 +54,10 @@ export const runShape = keysOf<Run>({
     .object({ type: z.enum(["session", "queue", "throttle"]), key: z.string(), place: z.int().nullable() })
     .optional()
     .describe("Only while it is queued: for what, and its place from 1."),
+  held: z
+    .object({ code: z.string(), message: z.string(), path: z.string().optional() })
+    .optional()
+    .describe("Why the last process to try could not go on with it, such as `code_changed`."),
   usage: z.object({ input: z.int(), output: z.int(), cacheRead: z.int(), cacheWrite: z.int() }).describe("Tokens."),
   cost: z.number().nullable().describe("Of its model calls, in the currency of `prices`. Null if any had no price."),
   undo: z

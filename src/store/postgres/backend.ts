@@ -88,7 +88,7 @@ export async function openPostgres(url: string, holder: Holder, cipher: Cipher):
       const attempt = await write<ClaimedRow>("claim", { run, horizon, revive, gone, decide: decision }, { kind, run });
       return attempt.type === "claimed" ? { ...attempt, mail: attempt.mail.map(mailOf) } : attempt;
     },
-    release: async (run, status) => void (await write("release", { run, status })),
+    release: async (run, status, held) => void (await write("release", { run, status, held })),
     post: (run, message) => write("post", { run, message }),
     decide: (decision) => write("decide", decision),
     migrate: (row) => write("migrate", row, { defines: row }),

@@ -42,7 +42,8 @@ CREATE FUNCTION main.release(me text, w jsonb) RETURNS boolean LANGUAGE plpgsql 
 DECLARE
   run_key bigint;
 BEGIN
-  UPDATE main.runs SET holder = NULL, status = w->>'status', wake_at = CASE WHEN w->>'status' <> 'failed' THEN 0 END
+  UPDATE main.runs SET holder = NULL, status = w->>'status', held = w->>'held',
+      wake_at = CASE WHEN w->>'status' <> 'failed' THEN 0 END
     WHERE id = w->>'run' AND holder IS NOT DISTINCT FROM me RETURNING key INTO run_key;
   IF w->>'status' = 'failed' THEN PERFORM main.leave_locks(run_key); END IF;
   RETURN run_key IS NOT NULL;
@@ -52,7 +53,7 @@ CREATE FUNCTION main.migrate(me text, w jsonb) RETURNS boolean LANGUAGE plpgsql 
 DECLARE
   taken bigint;
 BEGIN
-  UPDATE main.runs SET holder = me, epoch = epoch + 1, hash = w->>'hash'
+  UPDATE main.runs SET holder = me, epoch = epoch + 1, held = NULL, hash = w->>'hash'
     WHERE id = w->>'run' AND status IS NOT DISTINCT FROM 'waiting' AND NOT EXISTS (SELECT FROM main.inbox WHERE run = key)
       AND (SELECT max(seq) FROM main.journal WHERE run = key) = (w->'after')::bigint
     RETURNING epoch INTO taken;

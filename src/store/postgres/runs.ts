@@ -171,7 +171,7 @@ BEGIN
     END IF;
   END LOOP;
   IF taken <> '{}' THEN
-    UPDATE main.runs SET holder = me, epoch = epoch + 1, status = 'running', wake_at = NULL, recoveries = ${RECOVERIES}
+    UPDATE main.runs SET holder = me, epoch = epoch + 1, status = 'running', wake_at = NULL, held = NULL, recoveries = ${RECOVERIES}
       WHERE key = ANY (taken);
   END IF;
   IF wanted IS NOT NULL THEN PERFORM main.enter_locks(taken[1], wanted); END IF;

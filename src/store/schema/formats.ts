@@ -7,6 +7,7 @@ import { ENCRYPTION } from "./encryption.js";
 import { ERASURE } from "./erasure.js";
 import { EVALS } from "./evals.js";
 import { GENERATIONS } from "./generations.js";
+import { HELD_RUNS } from "./held.js";
 import { HOLDERS } from "./holders.js";
 import { LABELS } from "./labels.js";
 import { LOCKS } from "./locks.js";
@@ -33,6 +34,7 @@ const FORMAT_2: readonly SchemaChange[] = [
   CHECKPOINTS,
   UNDO,
   SOURCES,
+  HELD_RUNS,
   LABELS,
   SKETCHES,
   ERASURE,

@@ -37,6 +37,7 @@ interface RunRow {
   readonly usage: string | null;
   readonly undo: string | null;
   readonly sources: string | null;
+  readonly held: string | null;
   readonly started_at: number;
   readonly updated_at: number;
 }
@@ -104,14 +105,14 @@ async function selectRuns(sql: Sql, { text, values }: Clause, most: number, limi
 /** An output of over `most` bytes is left out. */
 async function columnsOf(sql: Sql, most: number): Promise<string> {
   const newer = (await isUpgraded(sql))
-    ? `undo, sources, labels, parent, ${QUEUED} AS queued`
-    : `NULL AS undo, NULL AS sources, NULL AS labels, ${PARENT_IN_FORMAT_1[sql.dialect]} AS parent, 0 AS queued`;
+    ? `undo, sources, held, labels, parent, ${QUEUED} AS queued`
+    : `NULL AS undo, NULL AS sources, NULL AS held, NULL AS labels, ${PARENT_IN_FORMAT_1[sql.dialect]} AS parent, 0 AS queued`;
   return `id, workflow, hash, status, "user", session, error, usage, ${newer}, started_at, updated_at,
     octet_length(output) AS bytes, CASE WHEN octet_length(output) <= ${most} THEN output END AS output`;
 }
 
 function storedRun({ cipher }: Sql, row: RunRow): StoredRun {
-  const { id, workflow, hash, status, user, session, labels, parent, output, error, usage, undo, sources } = row;
+  const { id, workflow, hash, status, user, session, labels, parent, output, error, usage, undo, sources, held } = row;
   const ending = status === "running" ? null : JSON.parse(cipher.open("runs.error", [id], error ?? "null"));
   return {
     id,
@@ -129,6 +130,7 @@ function storedRun({ cipher }: Sql, row: RunRow): StoredRun {
     usage: usage === null ? NO_USAGE : JSON.parse(usage),
     ...(undo !== null && { undo: JSON.parse(cipher.open("runs.undo", [id], undo)) }),
     ...(sources !== null && { sources: JSON.parse(cipher.open("runs.sources", [id], sources)) }),
+    ...(held !== null && { held: JSON.parse(cipher.open("runs.held", [id], held)) }),
     startedAt: row.started_at,
     updatedAt: row.updated_at,
     ...(status === "completed" && output === null && { outputOmitted: true }),

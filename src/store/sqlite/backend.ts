@@ -64,7 +64,7 @@ export async function openSqlite(path: string, holder: Holder, cipher: Cipher): 
       if (attempt.type === "claimed") hold();
       return attempt;
     },
-    release: (run, status) => writer.write("release", { run, status }),
+    release: (run, status, held) => writer.write("release", { run, status, held }),
     post: (run, message) => writer.write("post", { run, message }),
     decide: (decision) => writer.write("decide", decision),
     migrate: (migration) => writer.write("migrate", migration),

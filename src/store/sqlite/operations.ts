@@ -1,5 +1,4 @@
 // Every write to a SQLite store. Each takes plain data, so that it can be made on another thread.
-import type { RunStatus } from "../../kernel/run.js";
 import type { Value } from "../../kernel/store.js";
 import type { LineChange } from "../../throttle/store.js";
 import type { ClaimRequest } from "../backend.js";
@@ -9,7 +8,7 @@ import { type AppendRow, type MoveRow, takesLease } from "../rows.js";
 import type { Connection } from "./connection.js";
 import { post } from "./inbox.js";
 import { changeThrottles } from "./throttles.js";
-import { append, claim, decide, keepContent, keepSignal, migrate, release } from "./writes.js";
+import { append, claim, decide, keepContent, keepSignal, migrate, type ReleaseRow, release } from "./writes.js";
 
 /** The process that writes. `renewal` makes it a holder. */
 export interface Author {
@@ -43,7 +42,7 @@ export function operationsOn(connection: Connection, { id, renewal }: Author) {
       if (attempt.type === "claimed") register();
       return attempt;
     },
-    release: ({ run, status }: { run: string; status: RunStatus }) => release(connection, id, run, status),
+    release: (row: ReleaseRow) => release(connection, id, row),
     post: ({ run, message }: { run: string; message: string }) => post(connection, run, message),
     decide: (decision: DecideRow) => decide(connection, decision),
     migrate: (row: MoveRow) => migrate(connection, id, row),

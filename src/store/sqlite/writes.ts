@@ -149,7 +149,9 @@ export function claim(
   if (!due && !(request.revive && was === "failed")) return { type: "idle" };
   const count = holder === null || holder === me ? before : before + 1;
   connection
-    .sql("UPDATE runs SET holder = ?, epoch = ?, status = 'running', wake_at = NULL, recoveries = ? WHERE key = ?")
+    .sql(
+      "UPDATE runs SET holder = ?, epoch = ?, status = 'running', wake_at = NULL, held = NULL, recoveries = ? WHERE key = ?",
+    )
     .run(me, epoch, count, key);
   const recoveries = { count, limit, crashed: crashed === 1, isolated: isolated === 1 };
   if (was === "failed") reenterLocks(connection, key);
@@ -167,16 +169,22 @@ export function claim(
   };
 }
 
-export function release(connection: Connection, holder: string, run: string, status: RunStatus): void {
+export interface ReleaseRow {
+  readonly run: string;
+  readonly status: RunStatus;
+  readonly held: string | undefined;
+}
+
+export function release(connection: Connection, holder: string, { run, status, held }: ReleaseRow): void {
   const [row] = connection
-    .sql("UPDATE runs SET holder = NULL, wake_at = ?, status = ? WHERE id = ? AND holder = ? RETURNING key")
-    .all(status === "failed" ? null : 0, status, run, holder);
+    .sql("UPDATE runs SET holder = NULL, wake_at = ?, status = ?, held = ? WHERE id = ? AND holder = ? RETURNING key")
+    .all(status === "failed" ? null : 0, status, held ?? null, run, holder);
   if (row && hasEnded(status)) leaveLocks(connection, row.key);
 }
 
 export function migrate(connection: Connection, holder: string, row: MoveRow): boolean {
   const taken = connection
-    .sql(`UPDATE runs SET holder = ?, epoch = epoch + 1, hash = ?
+    .sql(`UPDATE runs SET holder = ?, epoch = epoch + 1, held = NULL, hash = ?
           WHERE id = ? AND status = 'waiting' AND NOT EXISTS (SELECT 1 FROM inbox WHERE run = key)
             AND (SELECT max(seq) FROM journal WHERE run = key) = ? RETURNING epoch`)
     .all(holder, row.hash, row.run, row.after)[0];
