@@ -150,6 +150,33 @@ test.each([
   expect([questions, log]).toMatchObject([[{ reason: expect.stringContaining("begun to undo") }], ["pay", "refund"]]);
 });
 
+describe("a gate that is removed while its question is open", () => {
+  async function answered(form, answer) {
+    const paid = [];
+    const run = ({ cents }, { key }) => paid.push(cents) && key;
+    const { start, deploy } = shop(form);
+    const { questions } = await start({ run, wait: true });
+    await (await deploy({ run })).answer(questions[0].id, answer);
+    return paid;
+  }
+
+  test.each(Object.keys(FORMS))("still stops the call of %s that is rejected", async (form) => {
+    expect(await answered(form, { action: "reject" })).not.toContain(500);
+  });
+
+  test("still applies an edit", async () => {
+    expect(await answered("a YAML step", { action: "approve", args: { cents: 100 } })).toEqual([100]);
+  });
+
+  test("still stops an undo that is rejected", async () => {
+    const { log, act, start, deploy } = shop("a call in code");
+    await start({ undo: { run: act("refund"), wait: true } });
+    const { questions } = await (await deploy({ undo: { run: act("refund"), wait: true } })).cancel("r");
+    const { undo } = await (await deploy()).answer(questions[0].id, { action: "reject" });
+    expect([undo.standing, log]).toEqual([["pay"], ["pay"]]);
+  });
+});
+
 describe("a dry run", () => {
   const verdicts = async (engine) => (await engine.migrate({ dryRun: true })).map(({ status }) => status);
 

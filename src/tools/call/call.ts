@@ -26,6 +26,7 @@ import type { RunSecrets } from "../secrets/secrets.js";
 import { type Arguments, editedKeys, editedValues, validateArguments } from "./arguments.js";
 import { type Binding, isIdempotent } from "./binding.js";
 import { CallContext } from "./context.js";
+import { withFormerGates } from "./former-gates.js";
 import { judgesOf, type Pass, tagsOf, throughGates } from "./gates.js";
 import { lookUp, noteRunning } from "./reconcile.js";
 import { RefusedInDoubt, unlessRefused } from "./refused-in-doubt.js";
@@ -45,11 +46,12 @@ export interface CallOptions {
 const BY_A_STEP: CallOptions = {};
 
 /** The one way that a tool runs, from a step or from a model: validated, gated, and recorded as the effect at `frame`. */
-export function callTool(frame: Frame, binding: Binding, input: JsonObject, options = BY_A_STEP): Promise<Json> {
+export function callTool(frame: Frame, tool: Binding, input: JsonObject, options = BY_A_STEP): Promise<Json> {
   try {
     const known = recorded(frame);
     if (known) return Promise.resolve(known.output);
     const { fixed, handled = false } = options;
+    const binding = withFormerGates(frame, tool);
     const site = { frame, binding, input, fixed, handled, secrets: binding.secrets.of(frame) };
     return isUncertain(frame) ? unlessRefused(site, () => begin(site)) : begin(site);
   } catch (thrown) {

@@ -2,8 +2,7 @@
 // Whoever heard of that refusal would take it that nothing was done, and could pay in another way.
 import { unsettledStart } from "../../kernel/journal/entries.js";
 import { effect } from "../../kernel/program/effect.js";
-import type { Json, JsonObject } from "../../plumbing/json.js";
-import { isObject } from "../../plumbing/json.js";
+import { isObject, type Json, type JsonObject } from "../../plumbing/json.js";
 import type { Frame } from "../../workflow/run/frame.js";
 import type { Binding } from "./binding.js";
 import { judgesOf, tagsOf } from "./gates.js";
