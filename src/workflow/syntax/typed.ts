@@ -110,8 +110,8 @@ type KindResult<Step, Seen extends Visible> = Step extends { readonly value: inf
               ? string
               : BlockResult<Step, Seen>;
 
+// The condition keeps this type's name in a user's declarations. Without it, tsc tries to write `BlockResult` out, and never ends.
 /** Follows `output` through plain paths such as `${steps.x.total}`. Whatever it cannot follow is `Json`. */
-export type OutputOf<Definition, Tools = unknown> = BlockResult<
-  Definition,
-  { inputs: Filled<Declared<Definition>, Tools>; steps: Record<never, never>; tools: Tools }
->;
+export type OutputOf<Definition, Tools = unknown> = Definition extends unknown
+  ? BlockResult<Definition, { inputs: Filled<Declared<Definition>, Tools>; steps: Record<never, never>; tools: Tools }>
+  : never;

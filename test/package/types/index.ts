@@ -201,3 +201,7 @@ const declined = new ToolError("Declined", { code: "declined", permanent: true, 
 is<string>()(declined.code);
 // @ts-expect-error: there is no such option
 new ToolError("Declined", { permanant: true });
+
+// Its declaration names the types of every overload.
+export const start = engine.start.bind(engine);
+export const { run: runAny } = engine;
