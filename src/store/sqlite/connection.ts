@@ -84,7 +84,8 @@ export class Connection {
   }
 
   #prepare(text: string, asArrays: boolean): Prepared {
-    const statement = this.database.prepare(text);
+    // SQLite plans with the value of a bare `LIMIT ?`, and so compiles the statement again each time that it is bound.
+    const statement = this.database.prepare(text.replace(/LIMIT \?\d*/g, "$& + 0"));
     statement.setReturnArrays(asArrays);
     const get = statement.get.bind(statement);
     const prepared = { get, run: get, all: statement.all.bind(statement), counted: statement.run.bind(statement) };
