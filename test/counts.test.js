@@ -4,11 +4,12 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join, relative } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { DatabaseSync } from "@photostructure/sqlite";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { fanout, tools } from "../bench/cases/library.js";
 import { range } from "../bench/lists.js";
 import { open as openSubject } from "../bench/subjects/holdfast.js";
 import { WORKLOADS } from "../bench/workloads.js";
+import { Connection } from "../src/store/sqlite/connection.ts";
 import { open } from "./support/engine.js";
 import { project } from "./support/project.js";
 
@@ -136,6 +137,20 @@ test.each([
   expect(loaded.packages).toEqual(packages);
   expect(loaded.files).toBeLessThanOrEqual(files);
   expect(loaded.kilobytes).toBeLessThanOrEqual(kilobytes);
+});
+
+test("SQLite compiles a statement with a limit once", async () => {
+  const connection = await Connection.open(":memory:", []);
+  onTestFinished(() => connection.close());
+  const read = (limit) => connection.sql("SELECT id FROM runs ORDER BY key LIMIT ?").all(limit);
+  // It is asked whenever a statement is compiled.
+  const authorize = vi.fn(() => 0);
+  connection.database.setAuthorizer(authorize);
+  read(1);
+  expect(authorize).toHaveBeenCalled();
+  authorize.mockClear();
+  read(2);
+  expect(authorize).not.toHaveBeenCalled();
 });
 
 /** The heap is large enough that no full collection takes place, so all that outlives the minor ones is counted. */

@@ -49,7 +49,9 @@ export function dispatching(store, { hold, ...more } = {}) {
   const taken = [];
   const stop = new AbortController();
   const take = async (run) => {
-    if ((await claim(store, run, { horizon: Date.now() + 1000 })).type !== "claimed") return;
+    const { type, recovered } = await claim(store, run, { horizon: Date.now() + 1000 });
+    // A run may be handed over twice, and a store can claim a run that it holds. A worker would know that it has it.
+    if (type !== "claimed" || (recovered && taken.includes(run))) return;
     taken.push(run);
     await hold?.(run);
   };
