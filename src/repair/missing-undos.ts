@@ -12,7 +12,7 @@ export function isInCode({ steps }: Journal, path: string): boolean {
   return [...outwards(path)].some((outer) => steps.get(outer)?.call);
 }
 
-/** The first call of a YAML step that has been made or waits for an answer, and whose tool has lost its undo. */
+/** The first call of a YAML step that has been made or waits for an answer or a permit, and whose tool has lost its undo. */
 export async function missingUndo(id: string, program: Program, store: Store): Promise<Finding | undefined> {
   if (!JSON.stringify(program.definition.documents).includes('"undo":true')) return undefined;
   const { journal } = await loadJournal(store, id, program.hash);
@@ -23,7 +23,7 @@ export async function missingUndo(id: string, program: Program, store: Store): P
   for (const owed of journal.cleanup?.owed.values() ?? []) {
     const { path, place } = owed.plan;
     if (program.cleanups.code.has(place) || isInCode(journal, path)) continue;
-    if (isPending(owed) || asking.has(owed.callPath ?? path))
+    if (isPending(owed) || asking.has(owed.callPath ?? path) || journal.queued?.has(path))
       return { path, message: "This call has an undo, which its tool no longer has." };
   }
   return undefined;

@@ -192,6 +192,14 @@ describe("a dry run", () => {
     expect(log).toEqual(["pay", "refund", "refund"]);
   });
 
+  test("finds that a YAML agent's call that waits for a permit has lost its undo", async () => {
+    const throttle = { rate: "1/h" };
+    const { start, deploy } = shop("a YAML agent");
+    await start({ throttle });
+    await (await deploy({ throttle })).run("shop");
+    expect(await verdicts(await deploy({ throttle, undo: undefined }))).toEqual(["incompatible", "incompatible"]);
+  });
+
   test("finds that a call at a gate or in a retry has lost its undo", async () => {
     for (const keys of [{ wait: true }, { run: fail }]) {
       const { act, start, deploy } = shop("a call in code");
