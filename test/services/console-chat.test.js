@@ -187,6 +187,17 @@ test("a failed reply can be retried here or elsewhere, and a broken agent is poi
   await see("agents/support.prompt.md:2");
 });
 
+test("the newest reply streams when it is retried", async () => {
+  const rest = latch();
+  const replies = [[new Error("No credit.")], ["Once more", rest, ", and done."]];
+  const { button, see, say } = await chatting(() => replies.shift());
+  await say("one");
+  await button("Retry").click();
+  await see("Once more");
+  rest.open();
+  await see("Once more, and done.");
+});
+
 const MARKDOWN = `### Plan
 
 | Tea | Price |

@@ -26,7 +26,7 @@ interface Props {
 export function Conversation({ partner, id, begun, children }: Props): ReactNode {
   const chat = { partner: partner.name, id };
   const draft = useDraft();
-  const { all, current, lost, error, loadEarlier, add, catchUp, reload } = useExchanges(chat);
+  const { all, current, lost, error, loadEarlier, add, catchUp, reload, reopen } = useExchanges(chat);
   const outbox = useOutbox(chat, { onAccepted: add, onRefused: draft.takeBack });
   const stopping = useAction();
   const { list, scrollToEnd } = useScrolling();
@@ -68,7 +68,12 @@ export function Conversation({ partner, id, begun, children }: Props): ReactNode
             {exchange.sent.map((message) => (
               <Sent key={message.id} message={message} />
             ))}
-            <Reply {...exchange} isCurrent={exchange === current} onAnswered={catchUp} onRetried={reload} />
+            <Reply
+              {...exchange}
+              isCurrent={exchange === current}
+              onAnswered={catchUp}
+              onRetried={() => reopen(exchange.run)}
+            />
           </div>
         ))}
         {outbox.unsent.map((message) => (

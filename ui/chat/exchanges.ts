@@ -28,6 +28,8 @@ export interface Exchanges {
   /** Looks at the current reply now. */
   catchUp(): void;
   reload(): Promise<unknown>;
+  /** Follows a reply again whose run has been resumed. */
+  reopen(run: string): Promise<void>;
 }
 
 /** Someone else may answer a question at any time. A queued message's turn comes as the one before it ends. */
@@ -75,6 +77,11 @@ export function useExchanges(chat: ChatAddress): Exchanges {
     add: (sent, run) => setAdded((others) => [...others, { ...sent, id: messageIdOf(run), metadata: { run } }]),
     catchUp: () => void following.refetch(),
     reload: stored.refetch,
+    async reopen(run) {
+      await stored.refetch();
+      // What is stored may have nothing newer yet than the failure that was streamed.
+      setStreamed((all) => new Map([...all].filter(([id]) => id !== run)));
+    },
   };
 }
 
