@@ -72,7 +72,7 @@ test.each(Object.keys(SOURCES))(
   async (source) => {
     const here = project({ "app/package.json": { name: "app", type: "module" } });
     const app = here.path("app");
-    await succeed(here, "npm", ["install", "--prefer-offline", "--no-audit", await SOURCES[source](here)], app);
+    await succeed(here, "npm", ["install", "--no-audit", await SOURCES[source](here)], app);
     cpSync(join(app, "node_modules/holdfast/examples/refunds"), join(app, "refunds"), { recursive: true });
     expect(await succeed(here, process.execPath, ["refunds/demo.js"], app)).toContain(PAID_ONCE);
     expect(await succeed(here, "npx", ["--no", "holdfast", "check"], join(app, "refunds"))).toBe("No problems.\n");

@@ -23,7 +23,6 @@ const NPM = {
       .filter((name) => /^npm_(package|lifecycle|config_(local_)?prefix)/i.test(name))
       .map((name) => [name, undefined]),
   ),
-  npm_config_prefer_offline: "true",
   npm_config_audit: "false",
 };
 
