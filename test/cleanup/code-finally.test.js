@@ -131,6 +131,15 @@ describe("flow.finally", () => {
     await expect(changed.cancel(id)).rejects.toMatchObject({ code: "code_changed" });
   });
 
+  test("a dry migration lists a failed run that still owes it, if the code has lost it", async () => {
+    const { broken, start, engine } = lockShop((lock) => [main((flow) => lock(flow, "run").then(refuse))]);
+    broken.add("unlock run");
+    const { id } = await start();
+    expect(await (await engine()).migrate({ dryRun: true })).toEqual([]);
+    const changed = await engine({ workflows: [main((flow) => flow.step("lock", () => {}))] });
+    expect(await changed.migrate({ dryRun: true })).toMatchObject([{ run: id, fault: { path: "unlock" } }]);
+  });
+
   test.each([
     [(flow) => flow.finally("unlock"), "Give it a function"],
     [(flow) => flow.finally("unlock", () => {}, { timeout: "1s" }), '"timeout" is not a key here'],

@@ -54,10 +54,11 @@ export async function migrate(context: RepairContext, options: MigrateOptions): 
   for await (const migration of inGroups(runsThatAre("waiting", context, target), move, JOURNALS_AT_ONCE))
     migrations.push(migration);
   if (!options.dryRun) return migrations;
-  // A run that is under way or owes an undo does not move, but after a deploy it goes on with today's code all the same.
+  // A run that is under way or owes a clean-up does not move, but after a deploy it goes on with today's code all the same.
   for (const status of ["running", "failed"] as const)
     for await (const run of runsThatAre(status, context, target)) {
-      const fault = (status === "running" || run.undo?.owed) && (await faultOfCode(context, run, target, options));
+      const goesOn = status === "running" || run.undo?.owed || run.error?.code === "finally_failed";
+      const fault = goesOn && (await faultOfCode(context, run, target, options));
       if (fault) migrations.push({ run: run.id, workflow: run.workflow, status: "incompatible", fault, voided: [] });
     }
   return migrations;
