@@ -71,9 +71,9 @@ export interface Append extends Commit {
   readonly summary: Summary | undefined;
   /**
    * Also gives up the lease, if the inbox is then empty, or the run has ended or continued. The run is next due at `wakeAt`.
-   * A run that keeps its lease stays `running`.
+   * A run that keeps its lease stays `running`. `held` is why this holder could not go on with it.
    */
-  readonly release: { readonly wakeAt: number | null } | undefined;
+  readonly release: { readonly wakeAt: number | null; readonly held?: Failure | undefined } | undefined;
   /** Given when they have changed. */
   readonly recoveries?: Recoveries | undefined;
 }

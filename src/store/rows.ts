@@ -2,7 +2,7 @@ import type { Cipher } from "../encryption/cipher.js";
 import type { Append, Definition, Move, NewRun, Notice } from "../kernel/commits.js";
 import type { Entry, EntryOf } from "../kernel/journal/entries.js";
 import type { Lock, LockKey } from "../kernel/locks.js";
-import { NO_USAGE, type RunStatus } from "../kernel/run.js";
+import { type Failure, NO_USAGE, type RunStatus } from "../kernel/run.js";
 import { hasEnded } from "../kernel/store.js";
 import { batchText, ENTRY_BYTES } from "./batch-text.js";
 
@@ -70,6 +70,7 @@ export interface AppendRow extends BatchRow {
         output: string;
         undo: string | undefined;
         sources: string | undefined;
+        held: string | undefined;
       }
     | undefined;
 }
@@ -88,6 +89,10 @@ export function columnText(text: string): string {
 
 export function storedCorrelation(cipher: Cipher, correlation: string): string {
   return cipher.hash("correlation", columnText(correlation));
+}
+
+export function heldText(cipher: Cipher, run: string, held: Failure | undefined): string | undefined {
+  return held && cipher.seal("runs.held", [run], JSON.stringify(held));
 }
 
 function columnTextOrNull(text: string | undefined): string | null {
@@ -147,6 +152,7 @@ export function appendRow(cipher: Cipher, append: Append): AppendRow {
         output: cipher.seal("runs.output", [run], JSON.stringify(summary.output)),
         undo: summary.undo && cipher.seal("runs.undo", [run], JSON.stringify(summary.undo)),
         sources: summary.sources && cipher.seal("runs.sources", [run], JSON.stringify(summary.sources)),
+        held: heldText(cipher, run, release.held),
       },
   };
 }

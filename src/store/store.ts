@@ -26,7 +26,7 @@ import {
   readSignals,
   readUnread,
 } from "./reads.js";
-import { columnText, moveRow } from "./rows.js";
+import { columnText, heldText, moveRow } from "./rows.js";
 import type { QuestionSearch } from "./search/questions.js";
 import { countRuns, readLastId, readRun, readRuns } from "./search/runs.js";
 import type { Overview } from "./search/summary.js";
@@ -69,9 +69,7 @@ export function storeOn(backend: Backend, holder: Holder, cipher: Keyring): Stor
     queueAppend,
     append: (take) => new Promise((resolve, reject) => queueAppend({ take, resolve, reject })),
     claim: sealing((request) => claim(backend, holder, request)),
-    release: sealing((run, status, held) =>
-      backend.release(columnText(run), status, held && cipher.seal("runs.held", [run], JSON.stringify(held))),
-    ),
+    release: sealing((run, status, held) => backend.release(columnText(run), status, heldText(cipher, run, held))),
     post: sealing((run, message) => backend.post(columnText(run), messageText(cipher, message))),
     decide: sealing((decision) => backend.decide(decideRow(cipher, decision))),
     migrate: sealing((migration) => backend.migrate(moveRow(cipher, migration))),

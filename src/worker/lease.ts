@@ -19,6 +19,7 @@ import { askAboutUnknownOutcomes } from "../questions/unknown-outcome.js";
 import type { Limits } from "../schema/limits.js";
 import { mainOf, type Program } from "../workflow/run/program.js";
 import { busyError } from "./beginning.js";
+import { heldBy } from "./held.js";
 import { liveDriver } from "./live-driver.js";
 import { isCheckpointDue, noSizes, type Sizes } from "./loading/checkpoint.js";
 import { checkMail } from "./mail.js";
@@ -221,7 +222,7 @@ export class Lease implements Committer, PendingWrite<Append, Appended> {
     // The next holder reads only the new generation, so nothing of this one stays in memory.
     this.continued = this.lifecycle.continue();
     if (this.continued) return { wakeAt: execution.clock.now() };
-    if (execution.handedOver) return { wakeAt: 0 };
+    if (execution.handedOver) return { wakeAt: 0, held: heldBy(execution.handedOver.obstacle) };
     const now = execution.clock.now();
     const { next, nextWork } = alarms;
     if (!leaving && next <= now) alarms.ring();

@@ -5,7 +5,6 @@ import { SHORT_TIMER } from "../kernel/clock.js";
 import type { Claimed, Decide, NewRun } from "../kernel/commits.js";
 import { Execution } from "../kernel/execution.js";
 import type { Cancel } from "../kernel/journal/entries.js";
-import { failedAt } from "../kernel/journal/failure.js";
 import { Journal } from "../kernel/journal/journal.js";
 import type { Failure, Run, RunStatus } from "../kernel/run.js";
 import type { Store, StoredRun } from "../kernel/store.js";
@@ -16,6 +15,7 @@ import type { AnswerContext } from "../questions/answers.js";
 import type { Program } from "../workflow/run/program.js";
 import { beginning, type Start } from "./beginning.js";
 import { enqueue } from "./enqueue.js";
+import { heldBy } from "./held.js";
 import { Lease, type ReleaseOutcome } from "./lease.js";
 import { loadJournal } from "./loading/checkpoint.js";
 import { Parked } from "./loading/parked.js";
@@ -221,13 +221,11 @@ export class Runner {
 
   /**
    * Gives up a lease that this process cannot use. Its heartbeat would keep the run from everyone else for good, so if
-   * the store fails, it tries again for as long as the process lives. `obstacle` is kept for whoever wonders why the run
-   * does not move, unless it is the store's own.
+   * the store fails, it tries again for as long as the process lives.
    */
   async #abandon(id: string, status: RunStatus, obstacle?: unknown): Promise<"idle"> {
     this.#quarantine.leave(id);
-    const holds = status !== "failed" && obstacle instanceof HoldfastError && obstacle.code !== "store_failed";
-    const held = holds ? failedAt("", obstacle).error : undefined;
+    const held = status === "failed" ? undefined : heldBy(obstacle);
     const again = (): void => {
       if (!this.#closing && !this.#leases.has(id) && !this.#claims.has(id))
         void this.#alone(id, this.#abandon(id, status, obstacle));

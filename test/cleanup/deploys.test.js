@@ -217,6 +217,16 @@ test("a call at a gate is left to a process whose tool still has its undo", asyn
   expect((await (await deploy({ wait: true })).resume("r")).questions).toMatchObject([{ path: "keep" }]);
 });
 
+test.each(["a YAML step", "a call in code"])("a run says why the clean-up of %s is held", async (form) => {
+  const { log, start, deploy } = shop(form);
+  await start();
+  await expect((await deploy({ undo: undefined })).cancel("r")).rejects.toMatchObject({ code: "code_missing" });
+  const engine = await deploy();
+  expect((await engine.get("r")).held).toMatchObject({ code: "code_missing" });
+  await engine.resume("r");
+  expect([(await engine.get("r")).held, log]).toEqual([undefined, ["pay", "refund"]]);
+});
+
 test("an answer to a run whose code has changed leaves no rejection unhandled", async () => {
   const steps = { sub: { workflow: "child" }, stop: { needs: ["sub"], fail: "No" } };
   const restart = restarts({}, project({ "workflows/shop.yaml": { steps } }));

@@ -298,6 +298,8 @@ export function storeContract(locate) {
       expect(await b.runs({})).toMatchObject([{ status: "waiting", error: null, held }]);
       await claim(b, "r");
       expect(await a.run("r")).not.toHaveProperty("held");
+      await append(b, "r", { epoch: 2, ...rest("running"), release: { wakeAt: 0, held } });
+      expect((await a.run("r")).held).toEqual(held);
     });
   });
 

@@ -121,9 +121,9 @@ BEGIN
   END LOOP;
 
   IF released <> '{}' THEN
-    UPDATE main.runs SET holder = NULL, (wake_at, status, updated_at, usage, error, output, undo, sources) = (
+    UPDATE main.runs SET holder = NULL, (wake_at, status, updated_at, usage, error, output, undo, sources, held) = (
         SELECT ceil((rest->>'wakeAt')::numeric), rest->>'status', (writes[i]->'at')::bigint, coalesce(writes[i]->>'usage', usage),
-          rest->>'error', rest->>'output', rest->>'undo', rest->>'sources'
+          rest->>'error', rest->>'output', rest->>'undo', rest->>'sources', rest->>'held'
         FROM array_position(keys, key) AS i, jsonb_extract_path(writes[i], 'release') AS rest)
       WHERE key = ANY (released);
   END IF;

@@ -52,6 +52,7 @@ export function append(connection: Connection, holder: string, row: AppendRow): 
             error = ?, output = ?, undo = ? WHERE key = ?`)
       .run(release.wakeAt, release.status, at, usage, release.error, release.output, release.undo ?? null, key);
     if (release.sources) connection.sql("UPDATE runs SET sources = ? WHERE key = ?").run(release.sources, key);
+    if (release.held) connection.sql("UPDATE runs SET held = ? WHERE key = ?").run(release.held, key);
   } else if (usage !== null)
     connection.sql("UPDATE runs SET usage = ?, updated_at = ? WHERE key = ?").run(usage, at, key);
   if (hasLocks && release?.ended) leaveLocks(connection, key);
