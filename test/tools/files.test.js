@@ -46,25 +46,6 @@ test("another encoding is refused by name, and read when it is given", async () 
   expect(await result("read_file", { path: "a.txt", encoding: "windows-1252" })).toBe("café");
 });
 
-describe("tags for a file that is not HTML", () => {
-  const files = { "a.xml": "<a>b</a>", "a.png": "x", "a.pdf": "x" };
-
-  test.each(Object.keys(files))("are refused from a step: %s", async (path) => {
-    const { error } = await bench(files);
-    const refusal = { code: "bad_arguments", message: expect.stringContaining('Remove "tags".') };
-    for (const tags of [true, false]) expect(await error("read_file", { path, tags })).toMatchObject(refusal);
-  });
-
-  test.each([
-    [true, "<a>b</a>"],
-    [false, '<a>b</a>\n("tags" had no effect, because this is not an HTML file.)'],
-  ])("still give a model the file: %s", async (tags, told) => {
-    const { agent, model } = await bench(files);
-    await agent(["read_file"], ["read_file", { path: "a.xml", tags }]);
-    expect(JSON.stringify(model.requests[1].prompt.slice(2))).toContain(JSON.stringify(told));
-  });
-});
-
 describe("an image", () => {
   const data = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
   const files = { "a.png": Buffer.from(data, "base64") };

@@ -57,10 +57,6 @@ export const readFile = builtin({
         "bad_arguments",
         `${args.path} has its own encoding, as every PDF or Word file does. Remove "encoding".`,
       );
-    if (args.tags !== undefined && named !== "html" && use.by === "step")
-      throw refused("bad_arguments", `Only HTML has tags, and ${args.path} is not HTML. Remove "tags".`);
-    const untagged =
-      args.tags === false && named !== "html" ? '\n("tags" had no effect, because this is not an HTML file.)' : "";
     const forText = { offset: (args.offset ?? 1) > 1, limit: args.limit !== undefined, encoding: asksForEncoding };
     const unfit = Object.entries(forText).flatMap(([name, given]) => (mediaType && given ? `"${name}"` : []));
     if (unfit.length > 0 && use.by === "step")
@@ -71,7 +67,7 @@ export const readFile = builtin({
     const bytes = await workspace.bytes(path, Math.max(frame.limits.value, format ? LARGEST[format] : 0));
     if (mediaType) {
       const note = unfit.length > 0 ? `\n(This is the whole image. Only text takes ${unfit.join(" and ")}.)` : "";
-      return new Worded({ text: path, media: [{ mediaType, data: bytes.toString("base64") }] }, path + note + untagged);
+      return new Worded({ text: path, media: [{ mediaType, data: bytes.toString("base64") }] }, path + note);
     }
     const text = format ? (await readDocument(bytes, { ...args, format }, args.page)).text : await textOf(bytes, args);
     if (offset === 1 && limit === Infinity) return text;
@@ -79,9 +75,8 @@ export const readFile = builtin({
     if (offset > lines.length) throw refused("bad_arguments", `${path} has only ${lines.length} lines.`);
     const last = offset - 1 + limit;
     const part = lines.slice(offset - 1, last).join("");
-    const more =
-      last < lines.length ? `\n(Lines ${offset} to ${last} of ${lines.length}. Give "offset" to read on.)` : "";
-    return use.by === "step" || !(more || untagged) ? part : new Worded(part, part + more + untagged);
+    if (use.by === "step" || last >= lines.length) return part;
+    return new Worded(part, `${part}\n(Lines ${offset} to ${last} of ${lines.length}. Give "offset" to read on.)`);
   },
 });
 
