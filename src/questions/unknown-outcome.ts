@@ -16,6 +16,7 @@ import { reconcile } from "./reconcile.js";
 
 export const LOOK_FIRST = "Check with the other system before you answer.";
 
+const SENT_OTHERS = "It was sent other arguments than these. The run's record of this call has them.";
 const TO_UNDO = 'If it took effect, answer "done", and it will be undone. If it did not, answer "fail".';
 
 /** The outermost interceptor of every live run. */
@@ -49,7 +50,8 @@ async function askIfItHappened(scope: Scope, attempt: Attempt): Promise<Performe
   const finding = await reconcile(scope, attempt, { path: scope.path, key: inherited, question: key });
   if (finding.found !== "unknown") return finding.found === "done" ? finding.result : undefined;
   const undoing = isToBeUndone(scope.execution.journal.cleanup, scope.path);
-  const sent = start && !sameJson(start.input, effect.input) && `It was sent ${JSON.stringify(start.input)}.`;
+  // The arguments may be long or name secrets, and a reason is shown as it is.
+  const sent = start && !sameJson(start.input, effect.input) && SENT_OTHERS;
   const causes = [error?.message, sent, finding.reason, undoing && TO_UNDO].filter(Boolean);
   const reason = causes.length > 0 ? [...causes, LOOK_FIRST].join(" ") : undefined;
   return askOutcome(scope, effect, key, "was interrupted", { policy: { reason } });
