@@ -1,10 +1,10 @@
 import { tool, workflow } from "holdfast";
 import { createHandler } from "holdfast/server";
-import { scriptedModel, testEngine } from "holdfast/testing";
+import { manualClock, scriptedModel, testEngine } from "holdfast/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { installHoldfast } from "../examples/support.js";
-import { filesOf, runTranscripts } from "../support/docs.js";
+import { blocksOf, filesOf, runTranscripts } from "../support/docs.js";
 import { open } from "../support/engine.js";
 import { eventually, project } from "../support/project.js";
 import { approve, code, logging, restarts } from "./support.js";
@@ -15,6 +15,21 @@ test("the examples of the manual run as shown", async () => {
   const here = project(filesOf(PAGE));
   installHoldfast(here);
   expect(await runTranscripts(PAGE, here)).toBeGreaterThan(0);
+});
+
+test("the reference's reminders go on until the signal comes", async () => {
+  const { code: text } = blocksOf("docs/reference/typescript.md").find((block) => block.code.includes('"remind"'));
+  const remind = new Function("flow", "order", "email", `return (async () => { ${text} })()`);
+  const [clock, sent] = [manualClock(), []];
+  const email = ({ order }) => void sent.push(order);
+  const engine = await restarts({ clock })(code((flow) => remind(flow, "A-1", email)));
+  const { id } = await engine.run("code");
+  for (const _ of [1, 2]) {
+    await clock.advance("2d");
+    await engine.resume(id);
+  }
+  const { run } = await engine.signal("payment:A-1", { action: "approve" });
+  expect([run.status, sent]).toEqual(["completed", ["A-1", "A-1"]]);
 });
 
 test("a run is shown, recorded as a case, and passes that case with no step performed", async () => {
